@@ -1,0 +1,39 @@
+# shellcheck shell=bash
+# Installs Debian and Ubuntu packages, as root or through sudo.
+
+source "$(dirname "${BASH_SOURCE[0]}")/messages.sh"
+
+is_installed() {
+    # A package that was removed but left its configuration is still known to dpkg.
+    dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null |
+        grep -x installed >/dev/null
+}
+
+# Calls neither apt nor sudo when every package is there.
+install_missing() {
+    local package missing=() as_root=()
+    (($#)) || return 0
+    if [[ -n ${HETBENCH_NO_INSTALL:-} ]] || ! hash apt-get dpkg-query 2>/dev/null; then
+        say "installing nothing here; these packages (Debian's names) or their equivalents are needed: $*"
+        return
+    fi
+    for package; do
+        is_installed "$package" || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+
+    say "packages to install: ${missing[*]}"
+    local install=(apt-get install -y --no-install-recommends "${missing[@]}")
+    if (($(id -u) != 0)); then
+        if ! hash sudo 2>/dev/null || ! sudo true; then
+            say "that needs root, and sudo is absent or refused. Run this as root, then try again:"
+            printf '\n    apt-get update && %s\n\n' "${install[*]}" >&2
+            die "if you have them from elsewhere (modules, Spack), set HETBENCH_NO_INSTALL=1"
+        fi
+        as_root=(sudo)
+    fi
+    # One unreachable third-party source fails the update, but rarely the installation.
+    "${as_root[@]}" apt-get update >&2 || say "apt-get update failed; using the lists at hand"
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive "${install[@]}" >&2 ||
+        die "apt-get could not install the packages: fix what it reports above, then try again"
+}

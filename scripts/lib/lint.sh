@@ -1,0 +1,73 @@
+# shellcheck shell=bash
+# The linters. Call these from the root of the checkout.
+
+source "$(dirname "${BASH_SOURCE[0]}")/cmake.sh"
+source "$(dirname "${BASH_SOURCE[0]}")/messages.sh"
+
+LINT_VENV=build/lint-venv
+LINT_REQUIREMENTS=scripts/lint-requirements.txt
+
+# Prints, each ended by NUL, the files that match git pathspecs. New files count before they are
+# added, and deleted ones do not.
+project_files() {
+    local file
+    git ls-files -z --cached --others --exclude-standard -- "$@" | while IFS= read -rd '' file; do
+        [[ ! -f $file ]] || printf '%s\0' "$file"
+    done
+}
+
+shell_scripts() {
+    local file first_line shebang='^#!.*[/ ](ba|da)?sh( |$)'
+    project_files | while IFS= read -rd '' file; do
+        IFS= read -rn 100 first_line <"$file" || true
+        if [[ $file == *.sh || $first_line =~ $shebang ]]; then printf '%s\0' "$file"; fi
+    done
+}
+
+# run_on_files KIND COMMAND...: appends the NUL-ended names on standard input to COMMAND.
+run_on_files() {
+    local kind=$1 files
+    shift
+    mapfile -td '' files
+    ((${#files[@]})) || die "found no $kind files to check: linting needs a git checkout"
+    say "${1##*/}: ${#files[@]} $kind files"
+    "$@" -- "${files[@]}"
+}
+
+install_python_linters() {
+    # The environment's programs hold its absolute path, so a moved checkout needs a new one.
+    local wanted
+    wanted=$(pwd -P && cat "$LINT_REQUIREMENTS")
+    [[ ! -f $LINT_VENV/installed || $(<"$LINT_VENV/installed") != "$wanted" ]] || return 0
+    say "installing $LINT_REQUIREMENTS from PyPI into $LINT_VENV"
+    python3 -m venv --clear "$LINT_VENV"
+    "$LINT_VENV/bin/pip" install --quiet --disable-pip-version-check -r "$LINT_REQUIREMENTS"
+    echo "$wanted" >"$LINT_VENV/installed"
+}
+
+lint_cpp_format() {
+    project_files '*.cpp' '*.hpp' '*.cc' '*.h' '*.cu' '*.cuh' |
+        run_on_files C++ clang-format-19 --dry-run --Werror
+}
+
+lint_shell() {
+    shell_scripts | run_on_files shell shellcheck --external-sources --source-path=SCRIPTDIR
+}
+
+lint_python() {
+    install_python_linters
+    project_files '*.py' | run_on_files Python "$LINT_VENV/bin/ruff" check
+    project_files '*.py' | run_on_files Python "$LINT_VENV/bin/ruff" format --check
+    project_files 'plots/*.py' 'scripts/*.py' | run_on_files Python "$LINT_VENV/bin/mypy" --strict
+}
+
+# clang_tidy BUILD_DIRECTORY [OPTION]...
+clang_tidy() {
+    local directory=$1
+    shift
+    grep -qs '"file"' "$directory/compile_commands.json" ||
+        die "$directory/compile_commands.json lists nothing to check: delete $directory and try again"
+    # The configuration is named because the entries are CMake's unity files, not the sources.
+    run-clang-tidy-19 -quiet -j "$(build_jobs)" -p "$directory" -config-file .clang-tidy \
+        -extra-arg=-Wno-unknown-warning-option "$@"
+}

@@ -1,0 +1,80 @@
+# shellcheck shell=bash
+# The stages of scripts/test. Call these from the root of the checkout, after set_up.
+
+source "$(dirname "${BASH_SOURCE[0]}")/lint.sh"
+
+# shellcheck disable=SC2034 # read by scripts/test
+declare -A STAGE_PACKAGE_SETS=(
+    [tests]='build test'
+    [style]='style'
+    [lint]='build test style tidy'
+    [sanitizers]='build test'
+    [lab]='build test lab'
+    [slow]='build test'
+    [minimal]='build test'
+    [clang]='build test clang'
+    [analyzer]='build test clang tidy'
+)
+
+# run_pytest BUILD_DIRECTORY [ARGUMENT]...
+run_pytest() {
+    [[ -n ${HETBENCH_PYTHON:-} ]] ||
+        die "the tests need HETBENCH_PYTHON to name a Python with matplotlib, pytest and jsonschema"
+    HETBENCH_BUILD_DIR=$PWD/$1 "$HETBENCH_PYTHON" -m pytest "${@:2}"
+}
+
+build_and_ctest() {
+    build_with_tests "$1"
+    ctest --preset "$1"
+}
+
+stage_tests() {
+    build_and_ctest release
+    run_pytest build tests --ignore tests/lab
+}
+
+stage_style() {
+    lint_cpp_format
+    lint_shell
+    lint_python
+}
+
+stage_lint() {
+    stage_style
+    build_with_tests release # clang-tidy needs any generated headers
+    clang_tidy build
+}
+
+stage_sanitizers() {
+    build_and_ctest asan
+    run_pytest build/asan tests/harness -m 'not slow and not release_only'
+    build_and_ctest tsan
+}
+
+stage_lab() {
+    build_with_tests release
+    rm -rf build/lab
+    mkdir build/lab
+    tests/lab/vm/run --no-nvdimm --second-adapter --timeout 900 tests/lab/in-guest build/lab
+    run_pytest build tests/lab
+}
+
+stage_slow() {
+    build_with_tests release
+    run_pytest build tests --ignore tests/lab -m slow
+}
+
+stage_minimal() {
+    build_and_ctest minimal
+}
+
+stage_clang() {
+    build_and_ctest clang
+}
+
+# The analyzer follows paths only in a unit's main file, so unity files would hide everything
+# from it. The clang preset has none.
+stage_analyzer() {
+    build_with_tests clang
+    clang_tidy build/clang -checks='-*,clang-analyzer-*'
+}
