@@ -1,0 +1,225 @@
+"""Reads run directories.
+
+Histograms are nearly all of a run's bytes and few are ever drawn. So records are streamed without
+them, and `load_distribution` goes back to the lines of a case whose curve is wanted.
+"""
+
+import json
+import math
+import os
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from plots.errors import InputError, reading, tell
+from plots.histogram import Step, cumulative, samples_by_value
+from plots.model import (
+    FIDELITIES,
+    Benchmark,
+    Case,
+    FigureSpec,
+    Finding,
+    Origin,
+    Parameter,
+    Params,
+    Problem,
+    Results,
+    Run,
+)
+from plots.units import Value
+
+FORMAT = 1
+_UNIT_OF_TYPE = {"count": "1", "size": "B", "time": "s", "rate": "B/s"}
+
+Json = dict[str, Any]
+
+
+def load_results(directories: Sequence[Path]) -> Results:
+    for directory in directories:
+        remedy = "name a directory that `hetbench run` wrote"
+        with reading(directory, remedy):
+            if not (directory / "run.json").is_file():
+                cause = "holds no run.json" if directory.exists() else "does not exist"
+                raise InputError(f"{directory} {cause}; {remedy}")
+    distinct = {directory.resolve(): directory for directory in directories}
+    results = Results([], {})
+    for name, directory in zip(_run_names(list(distinct)), distinct.values(), strict=True):
+        run = _read_manifest(name, directory, results)
+        _read_records(run, results.benchmarks)
+        _read_findings(run)
+        results.runs.append(run)
+        if run.incompleteness:
+            tell(run.incompleteness)
+    return results
+
+
+def load_distribution(case: Case, name: str) -> list[Step]:
+    run = case.origin.run
+    path = run.directory / "records.jsonl"
+    samples: Counter[float] = Counter()
+    with reading(path), path.open("rb") as records:
+        for number in case.lines:
+            with reading(f"{path}, line {number},"):
+                records.seek(run.line_offsets[number - 1])
+                histogram = json.loads(records.readline()).get("histograms", {}).get(name)
+                if histogram and histogram["count"]:
+                    samples.update(samples_by_value(histogram))
+    if not samples:
+        raise InputError(f"{path} was rewritten while it was read; try again when the run ends")
+    return cumulative(samples)
+
+
+def _run_names(directories: list[Path]) -> list[str]:
+    """The fewest trailing components that tell all the directories apart."""
+    depth = 1
+    while len({path.parts[-depth:] for path in directories}) < len(directories):
+        depth += 1
+    tails = (Path(*path.parts[-depth:]) for path in directories)
+    return [os.fsencode(tail).decode(errors="replace") for tail in tails]
+
+
+def _parse(text: bytes, place: object) -> Json:
+    document: Json = json.loads(text)
+    if document["format"] > FORMAT:
+        raise InputError(
+            f"{place} has format {document['format']}, and this program reads up to {FORMAT}; "
+            "use a newer hetbench"
+        )
+    return document
+
+
+def _one_of(value: str, choices: Sequence[str]) -> str:
+    if value not in choices:
+        raise ValueError(f"{value!r} is none of {', '.join(choices)}")
+    return sys.intern(value)
+
+
+def _finite(value: float) -> float:
+    if not math.isfinite(value):
+        raise ValueError(f"{value} is not a finite number")
+    return value
+
+
+def _read_manifest(name: str, directory: Path, results: Results) -> Run:
+    path = directory / "run.json"
+    with reading(path):
+        manifest = _parse(path.read_bytes(), path)
+        for key, declaration in manifest["benchmarks"].items():
+            declared = _declared_benchmark(key, declaration)
+            # Another version of the program may know parameters that the first run's did not.
+            known = results.benchmarks.setdefault(key, declared)
+            known.parameters |= declared.parameters
+        planned = len(manifest["plan"]["cases"]) * int(manifest["plan"]["repetitions"])
+        del manifest["plan"]["cases"]  # As large as the records, and only its length matters.
+    return Run(name, len(results.runs), directory, manifest, planned)
+
+
+def _declared_benchmark(name: str, declaration: Json) -> Benchmark:
+    parameters = {
+        entry["name"]: Parameter(
+            str(entry.get("unit", _UNIT_OF_TYPE.get(entry["type"], "1"))),
+            entry["type"] in _UNIT_OF_TYPE,
+            str(entry["help"]),
+            tuple(entry.get("words", ())),
+        )
+        for entry in declaration["parameters"]
+    }
+    figures = [
+        FigureSpec(
+            str(entry["name"]),
+            str(entry["title"]),
+            _one_of(entry["kind"], ("line", "bar", "cdf")),
+            str(entry["metric"]),
+            str(entry["x"]),
+            bool(entry["log_y"]),
+        )
+        for entry in declaration["figures"]
+    ]
+    metric_help = {entry["name"]: str(entry["help"]) for entry in declaration["metrics"]}
+    headline = [str(metric) for metric in declaration["headline"]]
+    return Benchmark(name, str(declaration["summary"]), parameters, metric_help, headline, figures)
+
+
+def _read_findings(run: Run) -> None:
+    path = run.directory / "findings.json"
+    with reading(path, "delete it, as it only derives from the records"):
+        if path.exists():
+            run.findings = [
+                Finding(str(f["benchmark"]), _one_of(f["fidelity"], FIDELITIES), str(f["text"]))
+                for f in _parse(path.read_bytes(), path)["findings"]
+            ]
+
+
+def _read_records(run: Run, benchmarks: dict[str, Benchmark]) -> None:
+    path = run.directory / "records.jsonl"
+    cases: dict[object, Case] = {}
+    offset = 0
+    with reading(path), path.open("rb") as records:
+        for number, line in enumerate(records, start=1):
+            run.line_offsets.append(offset)
+            offset += len(line)
+            place = f"{path}, line {number},"
+            if not line.endswith(b"\n"):
+                tell(f"{place} was cut short and is ignored; --resume measures that case again")
+                break
+            with reading(place, "delete that line, and --resume measures its case again"):
+                record = _parse(line, place)
+                if record["benchmark"] not in benchmarks:
+                    raise ValueError(f"run.json does not declare {record['benchmark']!r}")
+                benchmark = benchmarks[record["benchmark"]]
+                run.statuses[_one_of(record["status"], list(run.statuses))] += 1
+                if record["status"] == "ok":
+                    case = _case_of(record, run, benchmark, cases)
+                    case.lines.append(number)
+                    _add_repetition(record, case, benchmark)
+                else:
+                    _add_problem(record, run, benchmark)
+
+
+def _params_of(record: Json, benchmark: Benchmark) -> Params:
+    params: Params = {}
+    for name, value in record["params"].items():
+        if name not in benchmark.parameters:
+            benchmark.parameters[name] = Parameter()
+        kept: Value = sys.intern(value) if isinstance(value, str) else _finite(value)
+        params[sys.intern(name)] = kept
+    return params
+
+
+def _case_of(record: Json, run: Run, benchmark: Benchmark, cases: dict[object, Case]) -> Case:
+    params = _params_of(record, benchmark)
+    backends = tuple(sorted((sys.intern(k), sys.intern(v)) for k, v in record["backends"].items()))
+    origin = Origin(backends, _one_of(record["fidelity"], FIDELITIES), run)
+    names = sorted(params)
+    key = (benchmark.name, origin, *names, *(params[name] for name in names))
+    if key not in cases:
+        cases[key] = Case(params, origin)
+        benchmark.cases.append(cases[key])
+        benchmark.backend_kinds.update(record["backends"])
+    return cases[key]
+
+
+def _add_repetition(record: Json, case: Case, benchmark: Benchmark) -> None:
+    for name, metric in record["metrics"].items():
+        case.metrics.setdefault(sys.intern(name), []).append(_finite(metric["value"]))
+        benchmark.units[name] = str(metric["unit"])
+        benchmark.better[name] = str(metric["better"])
+    for name, histogram in record.get("histograms", {}).items():
+        if histogram["count"] and name not in case.histograms:
+            case.histograms += (sys.intern(name),)
+            benchmark.units[name] = str(histogram["unit"])
+    for note in record.get("notes", ()):
+        if note not in case.notes:
+            case.notes += (sys.intern(note),)
+    case.oversubscribed |= bool(record.get("oversubscribed"))
+
+
+def _add_problem(record: Json, run: Run, benchmark: Benchmark) -> None:
+    key = (record["status"], benchmark.name, str(record["reason"]))
+    problem = run.problems.setdefault(key, Problem(*key))
+    problem.records += 1
+    problem.cases[tuple(sorted(_params_of(record, benchmark).items()))] = None
+    logs = (str(rank["log"]) for rank in record.get("ranks", ()) if "log" in rank)
+    problem.log = problem.log or next(logs, "")

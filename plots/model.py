@@ -1,0 +1,114 @@
+"""Runs in memory: the declarations, and the records folded into cases."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from plots.units import Value
+
+FIDELITIES = ("hardware", "software", "modelled")
+
+Params = dict[str, Value]
+
+
+class Parameter(NamedTuple):
+    unit: str = "1"
+    numeric: bool = False
+    help: str = ""
+    words: tuple[str, ...] = ()
+
+
+class FigureSpec(NamedTuple):
+    name: str
+    title: str
+    kind: str
+    metric: str
+    x: str
+    log_y: bool = False
+
+
+@dataclass
+class Benchmark:
+    name: str
+    summary: str
+    parameters: dict[str, Parameter]
+    metric_help: dict[str, str]
+    headline: list[str]
+    figures: list[FigureSpec]
+    units: dict[str, str] = field(default_factory=dict)  # Of the metrics and histograms seen.
+    better: dict[str, str] = field(default_factory=dict)
+    backend_kinds: set[str] = field(default_factory=set)
+    cases: list[Case] = field(default_factory=list)  # Of all runs.
+
+
+class Origin(NamedTuple):
+    """What a number was measured on. Numbers of different origins are never pooled."""
+
+    backends: tuple[tuple[str, str], ...]
+    fidelity: str
+    run: Run
+
+
+@dataclass(slots=True, eq=False)
+class Case:
+    """The successful repetitions of one set of parameters."""
+
+    params: Params
+    origin: Origin
+    metrics: dict[str, list[float]] = field(default_factory=dict)
+    lines: list[int] = field(default_factory=list)  # In records.jsonl, counted from 1.
+    histograms: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    oversubscribed: bool = False
+
+
+@dataclass(slots=True)
+class Problem:
+    """The records of one benchmark that were skipped, or failed, for one reason."""
+
+    status: str
+    benchmark: str
+    reason: str
+    records: int = 0
+    cases: dict[tuple[tuple[str, Value], ...], None] = field(default_factory=dict)  # Ordered set.
+    log: str = ""
+
+
+class Finding(NamedTuple):
+    benchmark: str
+    fidelity: str
+    text: str
+
+
+@dataclass(eq=False)
+class Run:
+    name: str
+    position: int
+    directory: Path
+    manifest: dict[str, Any]
+    planned: int
+    statuses: dict[str, int] = field(default_factory=lambda: {"ok": 0, "skipped": 0, "failed": 0})
+    problems: dict[tuple[str, str, str], Problem] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    line_offsets: list[int] = field(default_factory=list)
+
+    @property
+    def records(self) -> int:
+        return sum(self.statuses.values())
+
+    @property
+    def incompleteness(self) -> str:
+        """A sentence if planned records are missing, else empty."""
+        if self.records >= self.planned:
+            return ""
+        return (
+            f"{self.name} is incomplete: it has {self.records:,} of {self.planned:,} planned "
+            "records; repeat its command with --resume to finish it"
+        )
+
+
+class Results(NamedTuple):
+    runs: list[Run]
+    benchmarks: dict[str, Benchmark]
