@@ -1,0 +1,192 @@
+"""Arranges selected cases into labelled series, split until each chart is readable."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from plots.histogram import Step
+from plots.labels import (
+    assignments,
+    case_rank,
+    fidelity_text,
+    is_worth_stating,
+    series_labels,
+    value_rank,
+    value_text,
+    varying,
+)
+from plots.load import load_distribution
+from plots.model import Benchmark, Case, FigureSpec
+from plots.partition import grouped, pack, split
+from plots.selection import Selection, select_figures
+from plots.summary import Summary, summarize
+from plots.units import counted
+
+MAX_SERIES = {"line": 8, "cdf": 8, "bar": 5}
+MAX_BAR_GROUPS = 6
+# One stall among millions of samples would otherwise squeeze every curve against the left edge.
+CDF_SHARE_SHOWN = 0.999
+
+
+class Series(NamedTuple):
+    label: str
+    cases: list[Case]  # In order of x. A CDF's curve has one.
+
+
+class Context(NamedTuple):
+    """What differs among all of a benchmark's cases, and so must be stated where it is fixed."""
+
+    parameters: list[str]
+    runs: bool
+
+
+@dataclass
+class Chart:
+    """All that one figure shows, independent of style."""
+
+    benchmark: Benchmark
+    selection: Selection
+    context: Context
+    members: list[list[Case]]
+    part: int
+    parts: int
+
+    @property
+    def spec(self) -> FigureSpec:
+        return self.selection.spec
+
+    @property
+    def unit(self) -> str:
+        return self.benchmark.units[self.spec.metric]
+
+    @property
+    def title(self) -> str:
+        return self.spec.title + (f" ({self.part} of {self.parts})" if self.parts > 1 else "")
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        """In order of x."""
+        cases = [case for members in self.members for case in members]
+        return _in_order_of_x(self.benchmark, self.spec, cases)
+
+    @cached_property
+    def series(self) -> list[Series]:
+        firsts = [members[0] for members in self.members]
+        names = _series_parameters(self.benchmark, self.selection)
+        labels = series_labels(self.benchmark, firsts, names)
+        if self.spec.kind == "cdf":
+            labels = [
+                ", ".join(filter(None, [label, *_departures(self.benchmark, self.selection, case)]))
+                for label, case in zip(labels, firsts, strict=True)
+            ]
+        return list(map(Series, labels, self.members))
+
+    def summary(self, case: Case) -> Summary:
+        return summarize(case.metrics[self.spec.metric])
+
+    def distribution(self, case: Case) -> list[Step]:
+        return load_distribution(case, self.spec.metric)
+
+    def group_label(self, case: Case) -> str:
+        return _group_label(self.benchmark, self.selection, case)
+
+    @property
+    def footnote(self) -> str:
+        """What must travel with the figure into a paper: fidelity, conditions and statistics."""
+        fidelities = sorted({fidelity_text(case.origin) for case in self.cases})
+        conditions = ", ".join(self._conditions())
+        sentences = [
+            "Fidelity: " + ", ".join(fidelities),
+            self.benchmark.name + (f": {conditions}" if conditions else ""),
+            self._statistics(),
+        ]
+        if any(case.oversubscribed for case in self.cases):
+            sentences.append("Includes cases with more threads than cores")
+        return ". ".join(sentences) + "."
+
+    def _conditions(self) -> list[str]:
+        first, swept = self.cases[0], self.context.parameters
+        differing = varying(self.benchmark, [case.params for case in self.cases])
+        names = _series_parameters(self.benchmark, self.selection)
+        fixed = {n: first.params[n] for n in names if n not in differing and n in first.params}
+        fixed |= {name: value for name, value in self.selection.held.items() if value is not None}
+        stated = (
+            name
+            for name in self.benchmark.parameters
+            if name in fixed
+            and (name in swept or is_worth_stating(self.benchmark, name, fixed[name]))
+        )
+        conditions = assignments(self.benchmark, fixed, stated)
+        if self.context.runs and all(case.origin.run is first.origin.run for case in self.cases):
+            conditions.append(f"run {first.origin.run.name}")
+        return conditions
+
+    def _statistics(self) -> str:
+        if self.spec.kind == "cdf":
+            repetitions = _repetitions([len(case.lines) for case in self.cases])
+            return f"Samples of {repetitions}, up to p{100 * CDF_SHARE_SHOWN:g}"
+        summaries = [self.summary(case) for case in self.cases]
+        repetitions = _repetitions([summary.repetitions for summary in summaries])
+        intervals = " or ".join(sorted({summary.interval for summary in summaries} - {""}))
+        return f"Median and {intervals} of {repetitions}" if intervals else "One repetition"
+
+
+def build_charts(benchmark: Benchmark) -> list[Chart]:
+    context = Context(
+        varying(benchmark, [case.params for case in benchmark.cases]),
+        len({case.origin.run for case in benchmark.cases}) > 1,
+    )
+    charts = []
+    for selection in select_figures(benchmark):
+        parts = _readable_parts(benchmark, selection)
+        for number, members in enumerate(parts, start=1):
+            charts.append(Chart(benchmark, selection, context, members, number, len(parts)))
+    return charts
+
+
+def _readable_parts(benchmark: Benchmark, selection: Selection) -> list[list[list[Case]]]:
+    """For each chart, the cases of each series."""
+    spec = selection.spec
+    pages = [_in_order_of_x(benchmark, spec, selection.cases)]
+    if spec.kind == "bar":
+        groups = grouped(pages[0], lambda case: _group_label(benchmark, selection, case))
+        packed = pack([[label] for label in groups], MAX_BAR_GROUPS)
+        pages = [[case for label in labels for case in groups[label]] for labels in packed]
+    names = _series_parameters(benchmark, selection)
+    parts = []
+    for page in pages:
+        series = grouped(page, lambda case: case_rank(benchmark, case, names))
+        divided = split(sorted(series), MAX_SERIES[spec.kind])
+        parts += [[series[key] for key in keys] for keys in divided]
+    return parts
+
+
+def _in_order_of_x(benchmark: Benchmark, spec: FigureSpec, cases: list[Case]) -> list[Case]:
+    return sorted(cases, key=lambda case: value_rank(benchmark, spec.x, case.params.get(spec.x)))
+
+
+def _series_parameters(benchmark: Benchmark, selection: Selection) -> list[str]:
+    x = selection.spec.x
+    names = [name for name in benchmark.parameters if name != x and name not in selection.held]
+    if selection.spec.kind == "cdf" and x:
+        names.append(x)
+    # Last, so that a split keeps one case's back ends in one figure.
+    return sorted(names, key=benchmark.backend_kinds.__contains__)
+
+
+def _departures(benchmark: Benchmark, selection: Selection, case: Case) -> list[str]:
+    """Where a case is not at the setting that its figure holds."""
+    names = (name for name, value in selection.held.items() if case.params.get(name) != value)
+    return assignments(benchmark, case.params, names)
+
+
+def _group_label(benchmark: Benchmark, selection: Selection, case: Case) -> str:
+    x = selection.spec.x
+    label = value_text(benchmark, x, case.params[x]) if x else benchmark.name
+    return "\n".join([label, *_departures(benchmark, selection, case)])
+
+
+def _repetitions(counts: Sequence[int]) -> str:
+    most = counted(max(counts), "repetition")
+    return most if min(counts) == max(counts) else f"{min(counts)} to {most}"

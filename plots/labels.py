@@ -1,0 +1,88 @@
+"""Orders cases, and puts into words what tells them apart and what they share."""
+
+from collections.abc import Iterable, Sequence
+
+from plots.model import FIDELITIES, Benchmark, Case, Origin, Params
+from plots.units import Value, setting
+
+# These shape how a number is sampled, not what is measured.
+_SAMPLING_PARAMETERS = ("duration", "warmup", "seed")
+_UNREMARKABLE_VALUES = ("auto", "none", "", 0)
+
+Rank = tuple[int, float, str]
+
+
+def value_rank(benchmark: Benchmark, name: str, value: Value | None) -> Rank:
+    """Numbers ascending, then words as they are declared, then other text."""
+    if not isinstance(value, str):
+        return (-1, 0, "") if value is None else (0, value, "")
+    words = benchmark.parameters[name].words
+    return (1, words.index(value) if value in words else len(words), value)
+
+
+def case_rank(benchmark: Benchmark, case: Case, names: Iterable[str]) -> tuple[Rank, ...]:
+    """By the named parameters and then by origin, so that one case's runs are neighbours."""
+    backends, fidelity, run = case.origin
+    return (
+        *(value_rank(benchmark, name, case.params.get(name)) for name in names),
+        (0, FIDELITIES.index(fidelity), str(backends)),
+        (0, run.position, ""),
+    )
+
+
+def varying(benchmark: Benchmark, settings: Sequence[Params]) -> list[str]:
+    return [n for n in benchmark.parameters if len({params.get(n) for params in settings}) > 1]
+
+
+def value_text(benchmark: Benchmark, name: str, value: Value) -> str:
+    return setting(value, benchmark.parameters[name].unit)
+
+
+def assignments(benchmark: Benchmark, params: Params, names: Iterable[str]) -> list[str]:
+    return [f"{n}={value_text(benchmark, n, params[n])}" for n in names if n in params]
+
+
+def backends_text(origin: Origin) -> str:
+    return ", ".join(f"{kind}={name}" for kind, name in origin.backends)
+
+
+def fidelity_text(origin: Origin) -> str:
+    names = ", ".join(name for _, name in origin.backends)
+    return f"{origin.fidelity} ({names})" if names else origin.fidelity
+
+
+def heading(name: str) -> str:
+    """`round_trip_p50` as "Round trip p50"."""
+    words = name.replace("_p999", "_p99.9").replace("_", " ")
+    return words[:1].upper() + words[1:]
+
+
+def series_labels(benchmark: Benchmark, cases: Sequence[Case], names: Sequence[str]) -> list[str]:
+    """One label for each case, from what differs among the named parameters and the origins."""
+    differing = [n for n in varying(benchmark, [case.params for case in cases]) if n in names]
+    runs_differ = len({case.origin.run for case in cases}) > 1
+    paths_differ = len({(case.origin.backends, case.origin.fidelity) for case in cases}) > 1
+
+    def label(case: Case, shown: list[str]) -> str:
+        parts = [case.origin.run.name] if runs_differ else []
+        for name in shown:
+            value = case.params.get(name)
+            if value in benchmark.parameters[name].words and value not in _UNREMARKABLE_VALUES:
+                parts.append(str(value))
+            else:
+                parts += assignments(benchmark, case.params, [name])
+        return ", ".join([*parts, fidelity_text(case.origin)] if paths_differ else parts)
+
+    # The back end taken says more than the one asked for, which is needed only to break a tie.
+    implied = benchmark.backend_kinds if paths_differ else set()
+    brief = [label(case, [n for n in differing if n not in implied]) for case in cases]
+    return brief if len(set(brief)) == len(cases) else [label(case, differing) for case in cases]
+
+
+def is_worth_stating(benchmark: Benchmark, name: str, value: Value) -> bool:
+    """Whether a figure should spend words on a parameter that no case varies."""
+    return not (
+        name in _SAMPLING_PARAMETERS
+        or name in benchmark.backend_kinds
+        or value in _UNREMARKABLE_VALUES
+    )

@@ -1,0 +1,126 @@
+"""Lays a chart out at an exact width, and turns it into the bytes of a PDF, SVG or PNG."""
+
+import io
+import textwrap
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.style
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from matplotlib.transforms import Bbox
+
+from plots.axes import literal
+from plots.charts import Chart
+from plots.errors import tell
+from plots.marks import draw_bars, draw_cdfs, draw_lines
+from plots.styles import Style
+
+# Without the date and the library's version, the same input gives the same bytes.
+_METADATA: dict[str, dict[str, str | None]] = {
+    "pdf": {"Creator": "hetbench", "Producer": None, "CreationDate": None},
+    "svg": {"Creator": "hetbench", "Date": None},
+    "png": {"Software": "hetbench"},
+}
+FORMATS = tuple(_METADATA)
+
+_DRAW = {"line": draw_lines, "bar": draw_bars, "cdf": draw_cdfs}
+_EDGE = 0.03  # Inches left blank around and between the parts of a figure.
+
+
+def render(chart: Chart, style: Style, formats: Sequence[str]) -> dict[str, bytes]:
+    images = {}
+    # "default" first, to undo the user's matplotlibrc.
+    with (
+        matplotlib.style.context(["default", style.settings()]),
+        warnings.catch_warnings(record=True) as caught,
+    ):
+        warnings.simplefilter("always")
+        figure = build_figure(chart, style)
+        for extension in formats:
+            image = io.BytesIO()
+            metadata = {"Title": chart.title, **_METADATA[extension]}
+            figure.savefig(image, format=extension, metadata=metadata)
+            images[extension] = image.getvalue()
+    if any("missing from" in str(warning.message) for warning in caught):
+        tell(
+            f"the font lacks characters in {chart.benchmark.name}'s figure {chart.spec.name}, "
+            "which shows boxes for them; use Latin, Greek or Cyrillic in names of runs and values"
+        )
+    return images
+
+
+def build_figure(chart: Chart, style: Style) -> Figure:
+    """Legend, axes and footnote from top to bottom. Text adds height and never hides data."""
+    figure = Figure(figsize=(style.width, style.plot_height), dpi=300)
+    FigureCanvasAgg(figure)
+    axes = figure.add_axes((0.15, 0, 0.8, 1))
+    handles = _DRAW[chart.spec.kind](axes, chart, style)
+    labels = [series.label for series in chart.series]
+    above = _add_legend(figure, handles, labels, style) if any(labels) else 0.0
+    below = _add_footnote(figure, chart.footnote, style)
+    _fit_axes(figure, axes, style, above, below)
+    return figure
+
+
+def _extent(figure: Figure, artist: Artist) -> Bbox:
+    """In inches."""
+    canvas: Any = figure.canvas
+    box = artist.get_tightbbox(canvas.get_renderer()) or Bbox.null()
+    return box.transformed(figure.dpi_scale_trans.inverted())
+
+
+def _set_wrapped(figure: Figure, text: Text, words: str, inches: float) -> None:
+    columns = max(len(words), 1)
+    while True:
+        text.set_text(literal(textwrap.fill(words, columns, break_on_hyphens=False)))
+        width = _extent(figure, text).width
+        if width <= inches or columns == 1:
+            return
+        columns = max(min(columns - 1, int(columns * inches / width) + 4), 1)
+
+
+def _add_legend(figure: Figure, handles: list[Artist], labels: list[str], style: Style) -> float:
+    """Uses the fewest rows that fit, and returns their height."""
+    for rows in range(1, len(labels) + 1):
+        columns = -(-len(labels) // rows)
+        # The text comes afterwards, as matplotlib would drop a label that starts with "_".
+        legend = figure.legend(handles, ["-"] * len(labels), loc="upper center", ncol=columns)
+        for text, label in zip(legend.get_texts(), labels, strict=True):
+            _set_wrapped(figure, text, label, style.width - 0.5)
+        box = _extent(figure, legend)
+        if box.width <= style.width - 2 * _EDGE or columns == 1:
+            break
+        legend.remove()
+    return float(box.height) + 2 * _EDGE
+
+
+def _add_footnote(figure: Figure, footnote: str, style: Style) -> float:
+    text = figure.text(_EDGE, _EDGE, "", va="bottom", size=style.font_size - 2, color="#333333")
+    text.set_transform(figure.dpi_scale_trans)
+    # The slack allows for PDF and SVG, whose unhinted text runs a little wider.
+    _set_wrapped(figure, text, footnote, style.width * 0.98 - 2 * _EDGE)
+    return float(_extent(figure, text).height) + 3 * _EDGE
+
+
+def _fit_axes(figure: Figure, axes: Axes, style: Style, above: float, below: float) -> None:
+    for _ in range(2):  # How far the outermost tick labels stick out depends on the width.
+        inner = axes.bbox.transformed(figure.dpi_scale_trans.inverted())
+        outer = Bbox.union([inner, _extent(figure, axes.xaxis), _extent(figure, axes.yaxis)])
+        left = inner.x0 - outer.x0 + _EDGE
+        right = outer.x1 - inner.x1 + _EDGE
+        bottom = inner.y0 - outer.y0 + below
+        height = bottom + style.plot_height + outer.y1 - inner.y1 + above + _EDGE
+        figure.set_size_inches(style.width, height)
+        axes.set_position(
+            (
+                left / style.width,
+                bottom / height,
+                1 - (left + right) / style.width,
+                style.plot_height / height,
+            )
+        )

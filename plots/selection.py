@@ -1,0 +1,115 @@
+"""Decides which figures a benchmark gets, and which cases each of them shows."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from plots.labels import Rank, heading, value_rank, varying
+from plots.model import Benchmark, Case, FigureSpec
+from plots.partition import grouped
+from plots.units import Value, is_number
+
+_FEWEST_X = {"line": 2, "bar": 2, "cdf": 1}
+
+
+class Selection(NamedTuple):
+    spec: FigureSpec
+    cases: list[Case]
+    held: dict[str, Value | None]  # The numeric parameters that bars and CDFs fix.
+
+
+def headline_metrics(benchmark: Benchmark) -> list[str]:
+    """Those that were measured. A percentile is absent when a case had too few samples."""
+    measured = list(benchmark.better)
+    return [name for name in benchmark.headline if name in measured] or measured[:1]
+
+
+def select_figures(benchmark: Benchmark) -> list[Selection]:
+    """The declared figures that have data, then one for each other sweep, then a last resort."""
+    if not benchmark.better:
+        return []
+    main_metric = headline_metrics(benchmark)[0]
+    specs = [*benchmark.figures, *_undeclared_sweeps(benchmark, main_metric)]
+    selections = [
+        selection
+        for selection in (_select(benchmark, spec) for spec in specs)
+        if len(_values(selection.cases, selection.spec.x)) >= _FEWEST_X[selection.spec.kind]
+    ]
+    shown = {case.origin.run for s in selections if s.spec.kind != "cdf" for case in s.cases}
+    if any(case.origin.run not in shown for case in benchmark.cases):
+        overview = _select(benchmark, _overview(benchmark, main_metric))
+        selections += [overview] if overview.cases else []
+    return selections
+
+
+def _values(cases: Iterable[Case], x: str) -> set[object]:
+    return {case.params.get(x) for case in cases}
+
+
+def _swept(benchmark: Benchmark, cases: Iterable[Case], x: str) -> list[Case]:
+    """The cases from which another of their run differs in `x` alone.
+
+    Back ends are not compared here: `x` may be what changes them, as a link's delay does.
+    """
+    others = [name for name in benchmark.parameters if name != x]
+    sweeps = grouped(cases, lambda case: (case.origin.run, *map(case.params.get, others)))
+    return [case for sweep in sweeps.values() if len(_values(sweep, x)) > 1 for case in sweep]
+
+
+def _undeclared_sweeps(benchmark: Benchmark, metric: str) -> Iterator[FigureSpec]:
+    declared = {spec.x for spec in benchmark.figures}
+    for x in varying(benchmark, [case.params for case in benchmark.cases]):
+        values = set() if x in declared else _values(_swept(benchmark, benchmark.cases, x), x)
+        if values:
+            kind = "line" if sum(map(is_number, values)) > 1 else "bar"
+            log_y = kind == "line" and any(s.log_y for s in benchmark.figures if s.metric == metric)
+            title = f"{heading(metric)} by {x.replace('_', ' ')}"
+            yield FigureSpec(f"{metric}_by_{x}", title, kind, metric, x, log_y)
+
+
+def _overview(benchmark: Benchmark, metric: str) -> FigureSpec:
+    """Bars of the main metric, for a run that sweeps nothing."""
+    candidates = [
+        *varying(benchmark, [case.params for case in benchmark.cases]),
+        *(spec.x for spec in benchmark.figures),
+        *benchmark.parameters,
+    ]
+    x = next((x for x in candidates if all(x in case.params for case in benchmark.cases)), "")
+    return FigureSpec("overview", heading(metric), "bar", metric, x)
+
+
+def _select(benchmark: Benchmark, spec: FigureSpec) -> Selection:
+    cases = [
+        case
+        for case in benchmark.cases
+        if spec.metric in (case.histograms if spec.kind == "cdf" else case.metrics)
+        and (spec.x in case.params or not spec.x)
+    ]
+    if spec.kind == "line":
+        return Selection(spec, _swept(benchmark, cases, spec.x), {})
+    return _hold(benchmark, spec, cases) if cases else Selection(spec, [], {})
+
+
+def _hold(benchmark: Benchmark, spec: FigureSpec, cases: Sequence[Case]) -> Selection:
+    """Fixes the other numeric parameters at the setting that most x values share.
+
+    They are fixed together, since separate sweeps do not hold every combination. An x value that
+    was never measured there, as an atomic has only one size, keeps the best setting that it has.
+    """
+    names = [
+        name for name, entry in benchmark.parameters.items() if entry.numeric and name != spec.x
+    ]
+
+    def setting_of(case: Case) -> tuple[Rank, ...]:
+        return tuple(value_rank(benchmark, name, case.params.get(name)) for name in names)
+
+    def slot_of(case: Case) -> Hashable:
+        return (case.origin.run, case.params.get(spec.x))
+
+    by_setting = grouped(cases, setting_of)
+    preferred = sorted(by_setting, key=lambda s: (-len(set(map(slot_of, by_setting[s]))), s))
+    chosen: dict[Hashable, list[Case]] = {}
+    for setting in preferred:
+        for slot, members in grouped(by_setting[setting], slot_of).items():
+            chosen.setdefault(slot, members)
+    kept = [case for members in chosen.values() for case in members]
+    return Selection(spec, kept, {name: kept[0].params.get(name) for name in names})

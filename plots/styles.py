@@ -1,0 +1,102 @@
+"""Sizes, type and pens."""
+
+from typing import Any, NamedTuple
+
+
+class Style(NamedTuple):
+    width: float  # Of the whole figure, in inches.
+    plot_height: float  # Of the axes alone: legend and footnote add to it.
+    font: str  # One that ships with matplotlib, so that every machine has it.
+    font_size: float
+
+    def settings(self) -> dict[str, Any]:
+        small = self.font_size - 1
+        return {
+            "font.family": self.font,
+            "font.size": self.font_size,
+            "xtick.labelsize": small,
+            "ytick.labelsize": small,
+            "legend.fontsize": small,
+            **_COMMON_SETTINGS,
+        }
+
+
+class Pen(NamedTuple):
+    """Each of marker, dashes and hatch tells series apart by itself, as print has no colour."""
+
+    colour: str
+    marker: str
+    dashes: tuple[float, ...]
+
+
+class Fill(NamedTuple):
+    colour: str
+    hatch: str
+
+
+PENS = (
+    Pen("#0b4f8a", "o", ()),
+    Pen("#d55e00", "s", (4, 1.5)),
+    Pen("#00916a", "^", (1, 1.2)),
+    Pen("#000000", "D", (5, 1.3, 1, 1.3)),
+    Pen("#c2629b", "v", (2.2, 1.2)),
+    Pen("#3d9fd6", "P", (8, 1.5)),
+    Pen("#b58500", "X", (4, 1.2, 1, 1.2, 1, 1.2)),
+    Pen("#666666", "<", (1, 2.6)),
+)
+FILLS = (
+    Fill("#3f7cb4", ""),
+    Fill("#f6c08c", "////"),
+    Fill("#6fc2a6", "...."),
+    Fill("#ffffff", "xxxx"),
+    Fill("#d9a0c2", "\\\\\\\\"),
+)
+
+# Column and text widths in inches of the USENIX template, acmart's sigconf and IEEEtran.
+VENUES = {
+    "usenix": {"column": 3.33, "page": 7.0},
+    "acm": {"column": 3.337, "page": 7.006},
+    "ieee": {"column": 3.5, "page": 7.16},
+}
+SCREEN = Style(width=4.6, plot_height=2.2, font="DejaVu Sans", font_size=9)
+
+_COMMON_SETTINGS = {
+    "pdf.fonttype": 42,  # TrueType: publishers refuse the default, Type 3.
+    "svg.hashsalt": "hetbench",  # Otherwise identifiers are random.
+    "savefig.dpi": 300,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.labelpad": 3,
+    "grid.color": "#dddddd",
+    "grid.linewidth": 0.4,
+    "hatch.linewidth": 0.4,
+    "lines.linewidth": 1.0,
+    "lines.markersize": 3.4,
+    "lines.markeredgewidth": 0.6,
+    "legend.frameon": False,
+    "legend.borderpad": 0,
+    "legend.borderaxespad": 0.2,
+    "legend.columnspacing": 1.1,
+    "legend.handlelength": 2.6,
+    "legend.handletextpad": 0.4,
+    "legend.labelspacing": 0.25,
+    **{
+        f"{axis}tick.{key}": value
+        for axis in "xy"
+        for key, value in {
+            "major.size": 2.5,
+            "major.width": 0.6,
+            "major.pad": 2,
+            "minor.size": 1.3,
+            "minor.width": 0.4,
+        }.items()
+    },
+}
+
+
+def paper_style(venue: str, width: str) -> Style:
+    """Type is the size of the venue's captions or one point less, in a face that matches Times."""
+    plot_height = 1.45 if width == "column" else 1.9
+    return Style(VENUES[venue][width], plot_height, "STIXGeneral", 9 if venue == "usenix" else 8)
