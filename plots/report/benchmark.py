@@ -1,0 +1,116 @@
+"""One benchmark's section: what it measures, its figures, and a table of its cases."""
+
+import base64
+
+from plots.charts import Chart, build_charts
+from plots.labels import assignments, case_rank, heading, value_text, varying
+from plots.model import Benchmark, Case
+from plots.render import render
+from plots.report.markup import Html, aside, badge, facts, join, left_out, table, tag, void_tag
+from plots.selection import headline_metrics
+from plots.styles import SCREEN
+from plots.summary import summarize
+from plots.units import counted, measurement, rounded, scale_for
+
+MAX_PARTS = 4  # Of one figure that had to be split.
+MAX_ROWS = 300
+MAX_NOTES = 30
+MAX_UNFOLDED_ROWS = 40
+
+
+def benchmark_section(benchmark: Benchmark, several_runs: bool) -> Html:
+    charts = build_charts(benchmark)
+    shown = [chart for chart in charts if chart.part <= MAX_PARTS]
+    return join(
+        [
+            tag("p", benchmark.summary),
+            tag("div", *map(_figure, shown), class_="figures"),
+            left_out(len(charts), len(shown), "figure", "hetbench plot draws them all"),
+            _cases(benchmark, several_runs),
+            _glossary(benchmark),
+        ],
+        "\n",
+    )
+
+
+def _figure(chart: Chart) -> Html:
+    # As an image, so that the identifiers within different SVGs cannot collide.
+    svg = base64.b64encode(render(chart, SCREEN, ["svg"])["svg"]).decode()
+    description = f"{chart.title}. {chart.footnote}"
+    image = void_tag("img", src=f"data:image/svg+xml;base64,{svg}", alt=description)
+    return tag("figure", tag("figcaption", chart.title), image)
+
+
+def _cases(benchmark: Benchmark, several_runs: bool) -> Html:
+    names = varying(benchmark, [case.params for case in benchmark.cases])
+    cases = sorted(benchmark.cases, key=lambda case: case_rank(benchmark, case, names))[:MAX_ROWS]
+    metrics = headline_metrics(benchmark)
+    notes = list(dict.fromkeys(note for case in cases for note in case.notes))
+    note_numbers = {note: number for number, note in enumerate(notes[:MAX_NOTES], start=1)}
+    with_remarks = bool(notes) or any(case.oversubscribed for case in cases)
+
+    def row(case: Case) -> list[str]:
+        backends = ", ".join(name for _, name in case.origin.backends)
+        return [
+            *(value_text(benchmark, name, case.params.get(name, "")) for name in names),
+            *([case.origin.run.name] if several_runs else []),
+            *(_summary(case, metric, benchmark.units[metric]) for metric in metrics),
+            str(len(case.lines)),
+            join([badge(case.origin.fidelity), backends], " "),
+            *([_remarks(case, note_numbers)] if with_remarks else []),
+        ]
+
+    headings = [
+        *names,
+        *(["Run"] if several_runs else []),
+        *(_metric_heading(metric, benchmark.better[metric]) for metric in metrics),
+        "Repetitions",
+        "Fidelity",
+        *(["Notes"] if with_remarks else []),
+    ]
+    fixed = assignments(
+        benchmark, cases[0].params, (name for name in benchmark.parameters if name not in names)
+    )
+    total = len(benchmark.cases)
+    details = tag(
+        "details",
+        tag("summary", f"Table of {counted(total, 'case')}"),
+        aside(f"In every case: {', '.join(fixed)}.") if fixed else "",
+        table(headings, map(row, cases), class_="numbers"),
+        left_out(total, MAX_ROWS, "case", "hetbench export writes them all"),
+        **({"open": ""} if total <= MAX_UNFOLDED_ROWS else {}),
+    )
+    # Outside the fold: notes qualify the figures too.
+    listed = (aside(f"Note {number}: {note}") for note, number in note_numbers.items())
+    return join(
+        [details, *listed, left_out(len(notes), MAX_NOTES, "note", "records.jsonl has them all")]
+    )
+
+
+def _metric_heading(metric: str, better: str) -> Html:
+    hint = tag("small", f"{better} is better") if better != "neither" else ""
+    return join([heading(metric), hint])
+
+
+def _summary(case: Case, metric: str, unit: str) -> str:
+    if metric not in case.metrics:
+        return "–"
+    summary = summarize(case.metrics[metric])
+    factor = scale_for(summary.median, unit).factor
+    details = []
+    if summary.interval:
+        details.append(f"[{rounded(summary.low / factor)}, {rounded(summary.high / factor)}]")
+    if summary.repetitions < len(case.lines):
+        details.append(f"from {summary.repetitions}")
+    return join([measurement(summary.median, unit), tag("small", " ".join(details))], " ")
+
+
+def _remarks(case: Case, note_numbers: dict[str, int]) -> Html:
+    numbers = ", ".join(dict.fromkeys(str(note_numbers.get(note, "…")) for note in case.notes))
+    return join([numbers, badge("oversubscribed") if case.oversubscribed else ""], " ")
+
+
+def _glossary(benchmark: Benchmark) -> Html:
+    terms = [*benchmark.metric_help.items()]
+    terms += [(name, parameter.help) for name, parameter in benchmark.parameters.items()]
+    return tag("details", tag("summary", "What the metrics and parameters mean"), facts(terms))

@@ -1,0 +1,84 @@
+"""The machine section, from each host's probe."""
+
+from typing import Any
+
+from plots.errors import reading
+from plots.model import Run
+from plots.partition import grouped
+from plots.report.markup import Html, aside, facts, join, left_out, table, tag
+from plots.units import counted, measurement, setting
+
+MAX_MACHINES = 8
+MAX_HOST_NAMES = 8
+
+Probe = dict[str, Any]
+Description = tuple[tuple[tuple[str, str], ...], tuple[tuple[str, str, str], ...]]
+
+
+def machine_section(runs: list[Run]) -> Html:
+    """Hosts that read the same are described once."""
+    hosts: list[tuple[str, Description]] = []
+    for run in runs:
+        with reading(run.directory / "run.json"):
+            for session in [run.manifest, *run.manifest["resumes"]]:
+                for probe in session["hosts"]:
+                    name = str(probe["host"]) + (f" ({run.name})" if len(runs) > 1 else "")
+                    hosts.append((name, (_facts(probe), _advice(probe))))
+    machines = grouped(dict.fromkeys(hosts), lambda host: host[1])
+    parts = []
+    for (described, advice), alike in list(machines.items())[:MAX_MACHINES]:
+        names = ", ".join(name for name, _ in alike[:MAX_HOST_NAMES])
+        if len(alike) > MAX_HOST_NAMES:
+            names += f" and {len(alike) - MAX_HOST_NAMES:,} more"
+        parts += [tag("h3", names), facts(described)]
+        if advice:
+            parts.append(table(["Advice on", "What the probe found", "What to do"], advice))
+    parts.append(left_out(len(machines), MAX_MACHINES, "machine", "run.json describes every host"))
+    return join(parts, "\n") if hosts else aside("No host was probed.")
+
+
+def _advice(probe: Probe) -> tuple[tuple[str, str, str], ...]:
+    return tuple((str(a["subject"]), str(a["problem"]), str(a["remedy"])) for a in probe["advice"])
+
+
+def _facts(probe: Probe) -> tuple[tuple[str, str], ...]:
+    pages, clock, limit = probe["huge_pages"], probe["clock"], probe["locked_memory_limit"]
+    memory = measurement(probe["memory"]["total"], "B")
+    reserved = f"{pages['total']:,} × {setting(pages['size'], 'B')}"
+    caches = (f"L{c['level']} {c['count']} × {setting(c['size'], 'B')}" for c in probe["caches"])
+    ports = [_port(port) for port in probe["rdma"]["ports"]]
+    if "chosen" in probe["rdma"]:
+        ports.append(f"adapter=auto takes {probe['rdma']['chosen']}")
+    system = [f"kernel {probe['kernel']}", f"virtualization {probe['virtualization']}"]
+    system += [f"{key} {probe[key]}" for key in ("container", "governor") if key in probe]
+    return (
+        ("Processor", _processor(probe["cpu"])),
+        ("Caches", ", ".join(caches)),
+        ("Memory", f"{memory} in {counted(len(probe['numa']), 'NUMA node')}"),
+        ("Huge pages", f"{reserved} reserved; transparent: {pages['transparent']}"),
+        ("Locked memory", limit if limit == "unlimited" else f"up to {measurement(limit, 'B')}"),
+        ("RDMA", "\n".join(ports) or "no device"),
+        ("System", ", ".join(system)),
+        ("Clock", f"{clock['source']}, {measurement(clock['cost'], 's')} to read"),
+    )
+
+
+def _processor(cpu: Probe) -> str:
+    text = (
+        f"{cpu['model']} ({cpu['architecture']}): {counted(cpu['packages'], 'package')}, "
+        f"{counted(cpu['cores'], 'core')}, {counted(cpu['threads'], 'thread')}"
+    )
+    if len(cpu["allowed"]) < cpu["threads"]:
+        text += f", of which the run could use {len(cpu['allowed'])}"
+    return text + (f"; limited to {cpu['quota']:g} CPUs' time" if "quota" in cpu else "")
+
+
+def _port(port: Probe) -> str:
+    traits = [port["link_layer"], port["state"], f"{port['rate'] * 8 / 1e9:g} Gb/s"]
+    traits.append(f"MTU {port['mtu']}")
+    traits.append("in software" if port["software"] else f"firmware {port['firmware']}")
+    if port["management"]:
+        traits.append("management network")
+    if "unusable" in port:
+        traits.append(f"unusable: {port['unusable']}")
+    return f"{port['device']} port {port['port']}: {', '.join(traits)}"

@@ -1,0 +1,140 @@
+"""Puts the report together, with its opening, findings, key and provenance."""
+
+import shlex
+from typing import Any
+
+from plots.errors import reading
+from plots.model import FIDELITIES, Results, Run
+from plots.output import file_stem
+from plots.report.benchmark import benchmark_section
+from plots.report.machine import machine_section
+from plots.report.markup import Html, aside, badge, facts, join, left_out, tag, void_tag
+from plots.report.problems import problems_section
+from plots.report.stylesheet import STYLESHEET
+from plots.units import counted
+
+MAX_FINDINGS = 100
+
+_KEY = {
+    badge("hardware"): "Measured on the device in question.",
+    badge("software"): (
+        "The real protocol on a stand-in, such as shared memory or Soft-RoCE. Its times describe "
+        "the stand-in, and do not predict the device."
+    ),
+    badge("modelled"): "Delay was injected, so times follow from the model's settings.",
+    badge("oversubscribed"): "Busy threads outnumbered the cores, so times include waiting.",
+    "Case": "A benchmark with one setting of its parameters. Each repetition gives one record.",
+    "Median [low, high]": (
+        "The median over repetitions. Brackets and error bars give its 95% confidence interval "
+        "from six repetitions upwards, and the range with two to five."
+    ),
+    "p50, p99": "Within a repetition, the time that 50% or 99% of operations did not exceed.",
+}
+
+
+def report_html(results: Results) -> str:
+    runs = results.runs
+    # Before the figures, so that a damaged run.json is reported at once.
+    machine, provenance = machine_section(runs), _provenance(runs)
+    sections = [
+        ("Machine", machine),
+        ("Findings", _findings(runs)),
+        *(
+            (benchmark.name, benchmark_section(benchmark, len(runs) > 1))
+            for benchmark in results.benchmarks.values()
+            if benchmark.cases
+        ),
+        ("Skips and failures", problems_section(results)),
+        ("Key", facts(_KEY.items())),
+        ("Provenance", provenance),
+    ]
+    anchors: set[str] = set()
+    links, body = [], []
+    for name, content in sections:
+        anchor = file_stem(name, anchors)
+        links.append(tag("a", name, href=f"#{anchor}"))
+        body.append(tag("section", tag("h2", name), content, id=anchor))
+    head = [
+        void_tag("meta", charset="utf-8"),
+        void_tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", "hetbench report: " + ", ".join(run.name for run in runs)),
+        tag("style", Html(STYLESHEET)),
+    ]
+    header = tag("header", tag("h1", "hetbench report"), _opening(results), tag("nav", *links))
+    page = [tag("head", join(head, "\n")), tag("body", join([header, *body], "\n"))]
+    return f"<!DOCTYPE html>\n{tag('html', *page, lang='en')}\n"
+
+
+def _opening(results: Results) -> Html:
+    parts = []
+    for run in results.runs:
+        ok, skipped, failed = run.statuses.values()
+        outcome = f"{ok:,} measured and checked, {skipped:,} skipped, {failed:,} failed"
+        counts = f", started {_time(run.manifest)}. {counted(run.records, 'record')}: {outcome}."
+        parts.append(tag("p", tag("strong", run.name), counts))
+        if run.incompleteness:
+            parts.append(tag("p", f"Run {run.incompleteness}.", class_="warning"))
+    reasons = tag("a", "the reasons", href="#skips-and-failures")
+    if any(run.statuses["failed"] for run in results.runs):
+        parts.append(tag("p", "Some cases failed: see ", reasons, ".", class_="warning"))
+    elif any(run.statuses["skipped"] and not run.statuses["ok"] for run in results.runs):
+        parts.append(tag("p", "A run measured nothing: see ", reasons, ".", class_="warning"))
+    return join([*parts, _fidelities(results)], "\n")
+
+
+def _fidelities(results: Results) -> Html:
+    """Says at the top which numbers come from real devices."""
+    rows = []
+    for fidelity in FIDELITIES:
+        names = [
+            benchmark.name
+            for benchmark in results.benchmarks.values()
+            if any(case.origin.fidelity == fidelity for case in benchmark.cases)
+        ]
+        if names:
+            meaning = {
+                "hardware": "On the real device",
+                "software": "On a stand-in for the device",
+                "modelled": "With injected delay",
+            }[fidelity]
+            rows.append((badge(fidelity), f"{meaning}: {', '.join(names)}"))
+    return facts(rows)
+
+
+def _findings(runs: list[Run]) -> Html:
+    items = [
+        tag(
+            "li",
+            tag("strong", finding.benchmark),
+            f" ({run.name})" if len(runs) > 1 else "",
+            f": {finding.text} ",
+            badge(finding.fidelity),
+        )
+        for run in runs
+        for finding in run.findings
+    ]
+    if not items:
+        return aside("None. Findings, such as cache levels, come from whole sweeps as a run ends.")
+    omitted = left_out(len(items), MAX_FINDINGS, "finding", "findings.json has them all")
+    return join([tag("ul", *items[:MAX_FINDINGS]), omitted])
+
+
+def _time(session: dict[str, Any]) -> str:
+    return str(session["started"]).replace("T", " ").replace("Z", " UTC")
+
+
+def _provenance(runs: list[Run]) -> Html:
+    parts = []
+    for run in runs:
+        rows: list[tuple[str, str]] = []
+        with reading(run.directory / "run.json"):
+            for session in [run.manifest, *run.manifest["resumes"]]:
+                build = session["build"]
+                rows += [
+                    ("Started" if session is run.manifest else "Resumed", _time(session)),
+                    ("Command", tag("code", shlex.join(session["command"]))),
+                    ("Program", f"hetbench {build['version']}, commit {build['commit']}"),
+                    ("Build", f"{build['type']}, {build['compiler']} {build['flags']}"),
+                ]
+        parts += [tag("h3", run.name), facts(rows)]
+    return join(parts, "\n")

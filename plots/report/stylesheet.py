@@ -1,0 +1,41 @@
+"""The report's CSS."""
+
+STYLESHEET = """
+body { margin: 0 auto; max-width: 68rem; padding: 1.5rem 1.25rem 4rem; background: #fff;
+  color: #1c2127; font: 15px/1.5 system-ui, sans-serif; overflow-wrap: break-word }
+h1 { font-size: 1.8rem; margin: 0 }
+h2 { font-size: 1.35rem; margin: 2.4rem 0 .6rem; padding-bottom: .2rem;
+  border-bottom: 2px solid #0b4f8a }
+h3 { font-size: 1.1rem; margin: 1.6rem 0 .4rem }
+p, ul, ol { margin: .5rem 0 }
+a { color: #0b4f8a }
+nav { display: flex; flex-wrap: wrap; gap: .2rem 1.1rem; margin: .8rem 0 }
+code { font: .9em ui-monospace, monospace }
+summary { cursor: pointer; color: #0b4f8a; margin: .5rem 0 }
+dl { display: grid; grid-template-columns: fit-content(30%) minmax(0, 1fr); gap: .2rem 1.4rem;
+  margin: .6rem 0 }
+dt, .aside, small { color: #56606b }
+dd { margin: 0; white-space: pre-line }
+.aside { font-size: .9rem }
+.warning { background: #fff6e0; border-left: 4px solid #b58500; padding: .5rem .8rem }
+.scroll { overflow-x: auto }
+table { border-collapse: collapse; width: 100%; margin: .5rem 0; font-size: .92rem }
+th, td { text-align: left; vertical-align: baseline; padding: .3rem .9rem .3rem 0;
+  border-bottom: 1px solid #e1e5e9 }
+th { border-bottom-color: #7d8791 }
+th small { display: block; font-weight: normal }
+.numbers { font-variant-numeric: tabular-nums; white-space: nowrap }
+.reason { white-space: pre-wrap; overflow-wrap: anywhere }
+.badge { padding: 0 .45em; border: 1px solid; border-radius: .7em; font-size: .82rem;
+  white-space: nowrap }
+.hardware { color: #0a5c36; background: #e6f5ec }
+.software { color: #0b4f8a; background: #e8f1fa }
+.modelled, .oversubscribed { color: #7a4b00; background: #fff3dc }
+.skipped { color: #444; background: #f1f1f1 }
+.failed { color: #a3160e; background: #fdeceb }
+.figures { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(26rem, 100%), 1fr));
+  gap: 1.4rem 2.5rem; margin: 1rem 0 }
+figure { margin: 0; break-inside: avoid }
+figcaption { font-weight: 600; margin-bottom: .3rem }
+figure img { width: 100%; max-width: 36rem }
+"""
