@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.22)
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${CCACHE}")
+endif()
+
+project(hetbench VERSION 0.1.0 LANGUAGES CXX)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12)
+  message(FATAL_ERROR "hetbench needs g++ 12 or later. Set CXX to one, and remove build/.")
+endif()
+
+option(HETBENCH_TESTS "Build the tests" OFF)
+option(HETBENCH_VERBS "Build the verbs fabric if rdma-core is found" ON)
+set(HETBENCH_SANITIZE "" CACHE STRING "A value for -fsanitize=")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+include(cmake/Targets.cmake)
+include(cmake/Dependencies.cmake)
+
+# A folder includes only from those before it.
+add_subdirectory(core)
+add_subdirectory(hardware)
+add_subdirectory(runtime)
+add_subdirectory(microbench)
+add_subdirectory(harness)
+
+if(HETBENCH_TESTS)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(tests)
+endif()

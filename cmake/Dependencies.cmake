@@ -1,0 +1,16 @@
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(fmt 8 REQUIRED)
+find_package(CLI11 2 REQUIRED)
+find_package(tomlplusplus 3 REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(benchmark REQUIRED)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2)
+
+if(HETBENCH_VERBS)
+  # 1.14 is rdma-core 36, the first with ibv_query_qp_data_in_order.
+  pkg_check_modules(ibverbs IMPORTED_TARGET libibverbs>=1.14)
+else()
+  set(ibverbs_FOUND FALSE)
+endif()

@@ -1,0 +1,24 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# One unit for each target, so that a heavy header is compiled once for each folder.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
+                    -Wno-missing-field-initializers)
+if(HETBENCH_SANITIZE)
+  string(APPEND CMAKE_CXX_FLAGS
+         " -fsanitize=${HETBENCH_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS")
+endif()
+
+# hetbench_library(NAME SOURCES file... [PUBLIC target...] [PRIVATE target...])
+function(hetbench_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+  add_library(hetbench_${name} STATIC ${arg_SOURCES})
+  add_library(hetbench::${name} ALIAS hetbench_${name})
+  target_compile_features(hetbench_${name} PUBLIC cxx_std_20)
+  target_include_directories(hetbench_${name} PUBLIC "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(hetbench_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()

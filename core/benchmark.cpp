@@ -1,0 +1,185 @@
+#include "core/benchmark.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "core/names.hpp"
+
+namespace hetbench {
+namespace {
+
+constexpr double kDay = 86400;
+constexpr std::array<std::pair<const char*, double>, 3> kPercentiles = {
+    {{"_p50", 0.5}, {"_p99", 0.99}, {"_p999", 0.999}}};
+
+std::vector<Parameter> common_parameters() {
+  return {
+      {.name = "duration",
+       .type = ParameterType::kTime,
+       .fallback = "200ms",
+       .min = 1e-3,
+       .max = kDay,
+       .help = "Length of the timed part"},
+      {.name = "warmup",
+       .type = ParameterType::kTime,
+       .fallback = "50ms",
+       .max = kDay,
+       .help = "Length of the untimed part before it"},
+      {.name = "timeout",
+       .type = ParameterType::kTime,
+       .fallback = "auto",
+       .min = 1e-3,
+       .max = 7 * kDay,
+       .words = {"auto"},
+       .help = "Limit for one case, set-up included; auto is 30 s plus four times its estimate"},
+      {.name = "seed",
+       .fallback = "1",
+       .max = 4294967295.0,
+       .help = "Seed of payloads and access orders"},
+      {.name = "numa",
+       .fallback = "auto",
+       .max = 1023,
+       .words = {"auto"},
+       .phase = Phase::kSetup,
+       .help = "NUMA node of the cores; auto starts with the adapter's node, or the first"},
+  };
+}
+
+bool stores_metric(const Benchmark& benchmark, const std::string& name) {
+  return std::ranges::any_of(benchmark.metrics, [&](const Metric& metric) {
+    if (metric.combine != Combine::kDistribution) return metric.name == name;
+    return metric.name + "_mean" == name || std::ranges::any_of(kPercentiles, [&](const auto& p) {
+             return metric.name + p.first == name;
+           });
+  });
+}
+
+void check_declaration(const Benchmark& benchmark) {
+  const auto require = [&](bool holds, const std::string& fault) {
+    if (!holds) throw Error("the declaration of {} {}", benchmark.name, fault);
+  };
+  require(benchmark.demand && benchmark.set_up, "lacks demand or set_up");
+  require(!benchmark.checks.empty(), "has no check");
+  require(!benchmark.headline.empty(), "has no headline metric");
+  for (const std::string& name : benchmark.headline) {
+    require(stores_metric(benchmark, name), "headlines the unknown metric " + name);
+  }
+  for (const Figure& figure : benchmark.figures) {
+    const Metric* metric = benchmark.find_metric(figure.metric);
+    require(figure.kind == FigureKind::kCdf
+                ? metric != nullptr && metric->combine == Combine::kDistribution
+                : stores_metric(benchmark, figure.metric),
+            "draws the unknown metric " + figure.metric);
+    require(benchmark.find_parameter(figure.x) != nullptr,
+            "draws the unknown parameter " + figure.x);
+  }
+  for (const Parameter& parameter : benchmark.parameters) {
+    try {
+      static_cast<void>(parameter.parse(parameter.fallback));
+    } catch (const InputError& error) {
+      require(false, fmt::format("has a bad default for {}: {}", parameter.name, error.what()));
+    }
+  }
+}
+
+}  // namespace
+
+const Parameter* Benchmark::find_parameter(std::string_view key) const {
+  const auto found = std::ranges::find(parameters, key, &Parameter::name);
+  return found == parameters.end() ? nullptr : &*found;
+}
+
+const Metric* Benchmark::find_metric(std::string_view key) const {
+  const auto found = std::ranges::find(metrics, key, &Metric::name);
+  return found == metrics.end() ? nullptr : &*found;
+}
+
+Params Benchmark::notable(const Params& params) const {
+  Params kept;
+  for (const auto& [key, value] : params) {
+    const Parameter* parameter = find_parameter(key);
+    const bool background = parameter != nullptr &&
+                            (parameter->phase == Phase::kSetup || key == "seed" || key == "warmup");
+    if (!background || parameter->fallback != parameter->format(value)) {
+      kept.set(key, value);
+    }
+  }
+  return kept;
+}
+
+std::string Benchmark::describe(const Params& params) const {
+  std::vector<std::string> settings;
+  for (const Parameter& parameter : parameters) {
+    if (const Value* value = params.find(parameter.name)) {
+      settings.push_back(parameter.name + "=" + parameter.format(*value));
+    }
+  }
+  for (const auto& [key, value] : params) {
+    if (find_parameter(key) == nullptr) settings.push_back(key + "=" + Parameter{}.format(value));
+  }
+  return join(settings, " ");
+}
+
+void Catalog::add(Benchmark benchmark) {
+  for (Parameter& common : common_parameters()) {
+    if (benchmark.find_parameter(common.name) == nullptr) {
+      benchmark.parameters.push_back(std::move(common));
+    }
+  }
+  check_declaration(benchmark);
+  for (Parameter& parameter : benchmark.parameters) {
+    // One spelling, so that a value can be told from the default without parsing that again.
+    const std::vector<Value> values = parameter.parse(parameter.fallback);
+    if (values.size() == 1) parameter.fallback = parameter.format(values.front());
+  }
+  const std::string name = benchmark.name;
+  if (!benchmarks_.emplace(name, std::move(benchmark)).second) {
+    throw Error("{} is declared twice", name);
+  }
+}
+
+const Benchmark* Catalog::find(std::string_view name) const {
+  const auto found = benchmarks_.find(name);
+  return found == benchmarks_.end() ? nullptr : &found->second;
+}
+
+std::vector<const Benchmark*> Catalog::match(const std::string& pattern) const {
+  const std::string family = pattern.ends_with('/') ? pattern : pattern + "/";
+  std::vector<const Benchmark*> matches;
+  for (const auto& [name, benchmark] : benchmarks_) {
+    if (fnmatch(pattern.c_str(), name.c_str(), 0) == 0 || name.starts_with(family)) {
+      matches.push_back(&benchmark);
+    }
+  }
+  return matches;
+}
+
+std::vector<std::string> Catalog::names() const {
+  std::vector<std::string> names;
+  names.reserve(benchmarks_.size());
+  for (const auto& entry : benchmarks_) names.push_back(entry.first);
+  return names;
+}
+
+std::map<std::string, double> summarize_distribution(const std::string& name,
+                                                     const Histogram& histogram) {
+  std::map<std::string, double> metrics;
+  if (const auto mean = histogram.mean()) metrics[name + "_mean"] = *mean;
+  for (const auto& [suffix, fraction] : kPercentiles) {
+    if (const auto value = histogram.quantile(fraction)) metrics[name + suffix] = *value;
+  }
+  return metrics;
+}
+
+Parameter threads_parameter() {
+  return {.name = "threads",
+          .fallback = "1",
+          .min = 1,
+          .max = 1024,
+          .phase = Phase::kSetup,
+          .help = "Threads in each rank"};
+}
+
+}  // namespace hetbench

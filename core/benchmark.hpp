@@ -1,0 +1,151 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/histogram.hpp"
+#include "core/parameter.hpp"
+
+namespace hetbench {
+
+class Rank;
+
+enum class Better { kLower, kHigher, kNeither };
+inline constexpr std::array<std::string_view, 3> kBetterNames = {"lower", "higher", "neither"};
+
+inline std::string_view to_string(Better better) {
+  return kBetterNames.at(static_cast<std::size_t>(better));
+}
+
+/// How the ranks' values become the record's.
+enum class Combine {
+  kMean,
+  kSum,
+  kDistribution,  ///< Histograms are merged, and stored as NAME_mean, NAME_p50 and so on.
+};
+
+struct Metric {
+  std::string name;
+  Unit unit = Unit::kOne;
+  Better better = Better::kNeither;
+  Combine combine = Combine::kMean;
+  std::string help;
+};
+
+struct Check {
+  std::string name;
+  std::string help;
+};
+
+enum class FigureKind { kLine, kBar, kCdf };
+
+struct Figure {
+  std::string name;
+  std::string title;
+  FigureKind kind = FigureKind::kLine;
+  std::string metric;  ///< A stored metric, or for a CDF the distribution.
+  std::string x;       ///< The parameter on the x axis, or that tells CDFs apart.
+  bool log_y = false;
+};
+
+/// What one rank measured in one case. Every name must be declared.
+struct Outcome {
+  std::map<std::string, double> metrics;
+  std::map<std::string, Histogram> distributions;
+  std::map<std::string, bool> checks;
+  std::map<std::string, std::string> details;  ///< Settings as granted, not as asked for.
+};
+
+/// One rank's state between set-up and exit. It runs every case that shares the set-up, so
+/// measure() must restore what it changes.
+class Fixture {
+ public:
+  Fixture() = default;
+  Fixture(const Fixture&) = delete;
+  Fixture& operator=(const Fixture&) = delete;
+  virtual ~Fixture() = default;
+
+  virtual Outcome measure(const Params& params) = 0;
+};
+
+/// For Benchmark::set_up, where the fixture's constructor does it.
+template <class T>
+std::unique_ptr<Fixture> set_up_with(Rank& rank, const Params& params) {
+  return std::make_unique<T>(rank, params);
+}
+
+struct RankDemand {
+  std::string role;
+  std::size_t threads = 1;
+  bool busy = true;  ///< False if the rank sleeps while others are timed.
+  std::uint64_t memory = 0;
+};
+
+/// What a case takes from the machine.
+struct Demand {
+  std::vector<RankDemand> ranks;
+  double extra_seconds = 0;  ///< An estimate of the time beyond `warmup` and `duration`.
+};
+
+/// One case's medians over repetitions.
+struct Point {
+  Params params;
+  std::map<std::string, double> metrics;
+};
+
+/// The one declaration from which validation, `list`, the manual and the figures derive.
+struct Benchmark {
+  std::string name;
+  std::string summary;
+  std::vector<std::string> needs;
+  std::vector<Parameter> parameters;  ///< Its own; Catalog adds those that all benchmarks have.
+  std::vector<Metric> metrics;
+  std::vector<std::string> headline;  ///< The stored metrics that tables show, main one first.
+  std::vector<Check> checks;
+  std::vector<Figure> figures;
+
+  /// Optional. Corrects a case that a sweep made and says so, or throws InputError to leave it out.
+  std::function<std::optional<std::string>(Params&)> reconcile;
+  std::function<Demand(const Params&)> demand;
+  /// Runs in each rank. Throws Unavailable to skip.
+  std::function<std::unique_ptr<Fixture>(Rank&, const Params&)> set_up;
+  /// Optional. Conclusions from all the cases of a run that share back ends and fidelity.
+  std::function<std::vector<std::string>(std::span<const Point>)> findings;
+
+  [[nodiscard]] const Parameter* find_parameter(std::string_view key) const;
+  [[nodiscard]] const Metric* find_metric(std::string_view key) const;
+  /// Leaves out the background: set-up and timing parameters that are at their default.
+  [[nodiscard]] Params notable(const Params& params) const;
+  /// "verb=read size=64B"
+  [[nodiscard]] std::string describe(const Params& params) const;
+};
+
+/// The benchmarks that a program offers, in order of name.
+class Catalog {
+ public:
+  /// Adds the common parameters, and throws if the declaration contradicts itself.
+  void add(Benchmark benchmark);
+
+  [[nodiscard]] const Benchmark* find(std::string_view name) const;
+  /// `pattern` is a name, a family such as "rdma", or a shell pattern.
+  [[nodiscard]] std::vector<const Benchmark*> match(const std::string& pattern) const;
+  [[nodiscard]] std::vector<std::string> names() const;
+
+ private:
+  std::map<std::string, Benchmark, std::less<>> benchmarks_;
+};
+
+/// The stored metrics of a distribution: its mean, and the percentiles that it has samples for.
+std::map<std::string, double> summarize_distribution(const std::string& name,
+                                                     const Histogram& histogram);
+
+/// For benchmarks that can use several threads in each rank.
+Parameter threads_parameter();
+
+}  // namespace hetbench

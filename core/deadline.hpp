@@ -1,0 +1,61 @@
+#pragma once
+
+#include <string_view>
+#include <thread>
+
+#include "core/clock.hpp"
+#include "core/error.hpp"
+
+namespace hetbench {
+
+class Deadline {
+ public:
+  static Deadline after(double seconds) { return Deadline(monotonic_seconds() + seconds); }
+  /// Counts from the moment that a Waiter starts to yield, so a hot path that seldom waits need
+  /// not read the clock.
+  static Deadline once_waiting(double seconds) { return Deadline(-seconds); }
+
+  [[nodiscard]] double seconds_left() const { return at_ < 0 ? -at_ : at_ - monotonic_seconds(); }
+  [[nodiscard]] bool expired() const { return seconds_left() <= 0; }
+
+ private:
+  explicit Deadline(double at) : at_(at) {}
+
+  double at_;  // Negative: a length of time that has not started.
+};
+
+/// The one way to wait. It spins for some microseconds and then yields, because ranks may
+/// outnumber cores. `what` and `peer` must outlive it.
+class Waiter {
+ public:
+  Waiter(Deadline deadline, std::string_view what, std::string_view peer)
+      : deadline_(deadline), running_(deadline), what_(what), peer_(peer) {}
+
+  /// Call after each fruitless poll. Throws Timeout past the deadline.
+  void idle() {
+    if (++spins_ < kSpinsBeforeYield) [[likely]] {
+      return;
+    }
+    if (spins_ == kSpinsBeforeYield) running_ = Deadline::after(deadline_.seconds_left());
+    if (running_.expired()) throw Timeout("timed out waiting for {} {}", what_, peer_);
+    std::this_thread::yield();
+  }
+  void progressed() { spins_ = 0; }
+
+  template <class Condition>
+  void until(Condition&& condition) {
+    while (!condition()) idle();
+    progressed();
+  }
+
+ private:
+  static constexpr std::uint64_t kSpinsBeforeYield = 2000;
+
+  Deadline deadline_;
+  Deadline running_;
+  std::string_view what_;
+  std::string_view peer_;
+  std::uint64_t spins_ = 0;
+};
+
+}  // namespace hetbench

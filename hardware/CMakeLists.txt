@@ -1,0 +1,3 @@
+add_subdirectory(topology)
+add_subdirectory(memory)
+add_subdirectory(fabric)

@@ -1,0 +1,40 @@
+#include "hardware/fabric/shm/peer.hpp"
+
+namespace hetbench::fabric::shm {
+
+Peer::Peer(const ShmAddress& address, std::uint64_t token)
+    : directory_pages_(attach(address.directory, 0, sizeof(Directory))),
+      mailbox_pages_(attach(address.mailbox, 0, Mailbox::bytes(address.slots))),
+      directory_(reinterpret_cast<Directory*>(directory_pages_->data())),
+      mailbox_(reinterpret_cast<Mailbox*>(mailbox_pages_->data())),
+      arrivals_(mailbox_->arrivals()),
+      receives_(mailbox_->receives(address.slots)),
+      ring_mask_(address.slots - 1),
+      token_(token) {}
+
+void Peer::map_region(std::uint64_t key) {
+  const std::size_t index = key % kMaxRegions;
+  const RegionSlot& slot = directory_->regions[index];
+  if (index >= windows_.size()) windows_.resize(index + 1);
+  Window& window = windows_[index];
+  window = {};
+  const std::uint64_t lead = slot.offset % slot.alignment;
+  try {
+    window.pages =
+        attach(slot.file, slot.offset - lead, round_up(lead + slot.length, slot.alignment));
+  } catch (const Error&) {
+    // A process loses its descriptors while it dies, perhaps before its life sign changes. The
+    // empty window then makes this an error completion; anything else is this process's fault.
+    const Deadline deadline = Deadline::after(1);
+    while (directory_->owner.alive() && !deadline.expired()) std::this_thread::yield();
+    if (directory_->owner.alive()) throw;
+    return;
+  }
+  window.key = key;
+  window.address = slot.address;
+  window.length = slot.length;
+  window.data = window.pages->data() + lead;
+  window.access = slot.access;
+}
+
+}  // namespace hetbench::fabric::shm

@@ -1,0 +1,205 @@
+#include "hardware/fabric/shm/shm_endpoint.hpp"
+
+#include <bit>
+
+#include "core/log.hpp"
+#include "hardware/fabric/address.hpp"
+
+namespace hetbench::fabric::shm {
+
+ShmEndpoint::ShmEndpoint(ShmFabric& fabric, const EndpointOptions& options)
+    : Endpoint(options, fabric.capabilities().max_message),
+      fabric_(fabric),
+      wire_(fabric.make_wire()),
+      send_mask_(std::bit_ceil(options.send_depth) - 1),
+      queue_(send_mask_ + 1),
+      finished_(send_mask_ + 1),
+      receive_mask_(static_cast<std::uint32_t>(std::bit_ceil(options.receive_depth) - 1)),
+      receives_(receive_mask_ + std::size_t{1}) {
+  limit_inline(ShmFabric::kMaxInline);
+  inline_copies_.resize(queue_.size() * inline_limit());
+  renew();
+}
+
+ShmEndpoint::~ShmEndpoint() {
+  try {
+    fabric_.close_gate(gate_);
+  } catch (const Timeout& stuck) {
+    // The fabric keeps the gate, so revoking a region still waits for this peer.
+    warn("{}", stuck.what());
+  }
+}
+
+Address ShmEndpoint::address() const {
+  return encode_address(fabric_.identity().backend, address_);
+}
+
+void ShmEndpoint::renew() {
+  if (gate_) fabric_.close_gate(gate_);
+  far_end_.reset();
+  gate_ = std::make_shared<Gate>(receives_.size());
+  address_ = fabric_.new_address(*gate_, receives_.size());
+  arrivals_ = gate_->mailbox->arrivals();
+  shown_receives_ = gate_->mailbox->receives(receives_.size());
+  failed_ = false;
+  queue_head_ = queue_tail_ = finished_head_ = finished_tail_ = 0;
+  receive_head_ = receive_tail_ = 0;
+}
+
+void ShmEndpoint::establish(const Address& address) {
+  const auto far = decode_address<ShmAddress>(fabric_.identity().backend, address, peer());
+  if (far.process_namespace != address_.process_namespace) {
+    throw Unavailable("{} is on another host or in another container, where shm cannot reach",
+                      peer());
+  }
+  try {
+    far_end_.emplace(far, address_.token);
+  } catch (const Error& error) {
+    throw Error("cannot connect to {}: {}", peer(), error.what());
+  }
+  gate_->peer_directory = far_end_->directory_pages();
+  gate_->peer = peer();
+  fabric_.open_gate(gate_);
+  gate_->mailbox->admitted.store(far.token);
+}
+
+void ShmEndpoint::submit(std::span<const Request> batch, std::uint64_t first) {
+  std::size_t done = 0;
+  if (!wire_ && queue_head_ == queue_tail_ && !failed_) [[likely]] {
+    const Peer::Visit visit(*far_end_);
+    DirectMover mover;
+    for (const Request& request : batch) {
+      const std::optional<Status> status = far_end_->perform(request, mover);
+      if (!status) [[unlikely]] {
+        break;
+      }
+      if (request.signalled || *status != Status::kOk) finish(first + done, *status, 0);
+      ++done;
+      if (*status != Status::kOk) [[unlikely]] {
+        break;
+      }
+    }
+  }
+  if (done < batch.size()) [[unlikely]] {
+    enqueue(batch.subspan(done), first + done);
+  }
+}
+
+void ShmEndpoint::enqueue(std::span<const Request> batch, std::uint64_t first) {
+  const Ticks now = clock_.now();
+  for (const Request& request : batch) {
+    const std::size_t slot = queue_tail_++ & send_mask_;
+    Queued& queued = queue_[slot];
+    queued = {request, first++, wire_ ? wire_->schedule(request, now) : Wire::Timing{}};
+    if (goes_inline(request) && request.local.length > 0) {
+      queued.request.local.data = &inline_copies_[slot * inline_limit()];
+      std::memcpy(queued.request.local.data, request.local.data, request.local.length);
+    }
+  }
+}
+
+std::optional<Status> ShmEndpoint::perform_queued(const Request& request) {
+  const Peer::Visit visit(*far_end_);
+  DirectMover mover;
+  return wire_ ? far_end_->perform(request, *wire_) : far_end_->perform(request, mover);
+}
+
+void ShmEndpoint::let_write_overtake() {
+  if (queue_tail_ - queue_head_ < 2) return;
+  const Queued& head = queue_[queue_head_ & send_mask_];
+  Queued& next = queue_[(queue_head_ + 1) & send_mask_];
+  if (head.request.opcode == Opcode::kRead && next.request.opcode == Opcode::kWrite &&
+      !next.request.fence && !next.performed && wire_->lets_write_overtake()) {
+    // If it fails, it fails again in its turn.
+    next.performed = perform_queued(next.request) == Status::kOk;
+  }
+}
+
+void ShmEndpoint::advance() {
+  const Ticks now = clock_.now();
+  for (; queue_head_ != queue_tail_; ++queue_head_) {
+    const Queued& head = queue_[queue_head_ & send_mask_];
+    std::optional<Status> status = Status::kOk;
+    if (failed_) {
+      status = Status::kFlushed;
+    } else if (!head.performed) {
+      if (head.timing.arrives > now) return;
+      if (wire_) let_write_overtake();
+      status = perform_queued(head.request);
+      if (!status) return;
+    }
+    if (head.request.signalled || *status != Status::kOk) {
+      finish(head.number, *status, head.timing.completes);
+    }
+  }
+}
+
+inline void ShmEndpoint::finish(std::uint64_t number, Status status, Ticks due) {
+  finished_[finished_tail_++ & send_mask_] = {number, due, status};
+  if (status != Status::kOk) [[unlikely]] {
+    fail();
+  }
+}
+
+void ShmEndpoint::fail() {
+  failed_ = true;
+  gate_->mailbox->admitted.store(Mailbox::kClosed);
+}
+
+std::size_t ShmEndpoint::reap(std::span<Completion> out) {
+  if (queue_head_ != queue_tail_) [[unlikely]] {
+    advance();
+  }
+  std::size_t count = 0;
+  for (; finished_head_ != finished_tail_ && count < out.size(); ++finished_head_) {
+    const Finished& finished = finished_[finished_head_ & send_mask_];
+    if (finished.due != 0 && finished.due > clock_.now()) break;
+    out[count++] = {.id = finished.number, .status = finished.status};
+  }
+  return count;
+}
+
+void ShmEndpoint::submit_receives(std::span<const Receive> batch) {
+  for (const Receive& receive : batch) {
+    const std::size_t slot = receive_tail_ & receive_mask_;
+    receives_[slot] = receive;
+    PostedReceive& shown = shown_receives_[slot];
+    shown.length = receive.local.length;
+    shown.buffer = {reinterpret_cast<std::uintptr_t>(receive.local.data), receive.local.key};
+    shown.serial.store(++receive_tail_, std::memory_order_release);
+  }
+}
+
+std::size_t ShmEndpoint::reap_receives(std::span<Completion> out) {
+  if (queue_head_ != queue_tail_) [[unlikely]] {
+    advance();
+  }
+  // Read before the arrivals, so that no delivery can fall between the two.
+  const bool abandoned = failed_ && !gate_->is_occupied();
+  std::size_t count = 0;
+  for (; count < out.size(); ++count) {
+    const std::size_t slot = receive_head_ & receive_mask_;
+    const Arrival& arrival = arrivals_[slot];
+    if (arrival.serial.load(std::memory_order_acquire) != receive_head_ + 1) break;
+    ++receive_head_;
+    if (arrival.carried && arrival.length > 0) {
+      std::memcpy(receives_[slot].local.data, arrival.payload.data(), arrival.length);
+    }
+    out[count] = {receives_[slot].id, arrival.length, arrival.immediate, arrival.has_immediate,
+                  arrival.status};
+    if (arrival.status != Status::kOk) [[unlikely]] {
+      fail();
+    }
+  }
+  return abandoned ? count + flush_receives(out.subspan(count)) : count;
+}
+
+std::size_t ShmEndpoint::flush_receives(std::span<Completion> out) {
+  std::size_t count = 0;
+  for (; count < out.size() && receive_head_ != receive_tail_; ++count) {
+    out[count] = {.id = receives_[receive_head_++ & receive_mask_].id, .status = Status::kFlushed};
+  }
+  return count;
+}
+
+}  // namespace hetbench::fabric::shm

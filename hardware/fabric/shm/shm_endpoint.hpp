@@ -1,0 +1,75 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "hardware/fabric/shm/peer.hpp"
+#include "hardware/fabric/shm/shm_fabric.hpp"
+
+namespace hetbench::fabric::shm {
+
+/// Performs each request while it is being posted. Only one that must wait, for a receive or on a
+/// Wire, is queued, and polls then move the queue along.
+class ShmEndpoint final : public Endpoint {
+ public:
+  ShmEndpoint(ShmFabric& fabric, const EndpointOptions& options);
+  ~ShmEndpoint() override;
+
+  [[nodiscard]] Address address() const override;
+
+ private:
+  struct Queued {
+    Request request;
+    std::uint64_t number = 0;
+    Wire::Timing timing;
+    bool performed = false;  ///< Ahead of its turn.
+  };
+  struct Finished {
+    std::uint64_t number = 0;
+    Ticks due = 0;
+    Status status = Status::kOk;
+  };
+
+  void establish(const Address& address) override;
+  void renew() override;
+  void submit(std::span<const Request> batch, std::uint64_t first) override;
+  std::size_t reap(std::span<Completion> out) override;
+  void submit_receives(std::span<const Receive> batch) override;
+  std::size_t reap_receives(std::span<Completion> out) override;
+
+  void enqueue(std::span<const Request> batch, std::uint64_t first);
+  void advance();
+  void let_write_overtake();
+  std::optional<Status> perform_queued(const Request& request);
+  void finish(std::uint64_t number, Status status, Ticks due);
+  void fail();
+  std::size_t flush_receives(std::span<Completion> out);
+
+  ShmFabric& fabric_;
+  Clock clock_ = Clock::get();
+  std::unique_ptr<Wire> wire_;
+  std::shared_ptr<Gate> gate_;
+  ShmAddress address_{};
+  std::optional<Peer> far_end_;
+  bool failed_ = false;
+
+  // Rings whose positions only rise. The base class bounds what is outstanding.
+  std::uint64_t send_mask_;
+  std::vector<Queued> queue_;
+  std::vector<std::byte> inline_copies_;
+  std::uint64_t queue_head_ = 0;
+  std::uint64_t queue_tail_ = 0;
+  std::vector<Finished> finished_;
+  std::uint64_t finished_head_ = 0;
+  std::uint64_t finished_tail_ = 0;
+
+  std::uint32_t receive_mask_;
+  std::vector<Receive> receives_;
+  Arrival* arrivals_ = nullptr;
+  PostedReceive* shown_receives_ = nullptr;
+  std::uint32_t receive_head_ = 0;
+  std::uint32_t receive_tail_ = 0;
+};
+
+}  // namespace hetbench::fabric::shm

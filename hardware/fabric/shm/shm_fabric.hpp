@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "hardware/fabric/open.hpp"
+#include "hardware/fabric/shm/layout.hpp"
+#include "hardware/fabric/shm/wire.hpp"
+
+namespace hetbench::fabric::shm {
+
+/// A peer's way into this process's memory. It outlives its endpoint if the peer is stuck in it.
+struct Gate {
+  explicit Gate(std::size_t slots) : mailbox(Mailbox::bytes(slots)) {}
+
+  /// Whether the peer is in the middle of an access. A dead one is not.
+  [[nodiscard]] bool is_occupied() const;
+  /// Waits for the access in progress, if any. Throws Timeout.
+  void await_exit(double seconds) const;
+
+  Owned<Mailbox> mailbox;
+  std::shared_ptr<Pages> peer_directory;
+  std::string peer;
+};
+
+class ShmFabric final : public Fabric {
+ public:
+  static constexpr std::size_t kMaxInline = 256;
+
+  explicit ShmFabric(const Options& options);
+
+  [[nodiscard]] Pages reserve(std::size_t bytes, bool huge) const override {
+    return Pages(bytes, {.huge = huge, .shareable = true});
+  }
+
+  /// The rest is for this fabric's regions and endpoints.
+  void revoke(std::uint64_t key);
+  void open_gate(std::shared_ptr<const Gate> gate);
+  /// Shuts the peer out and waits for it to leave.
+  void close_gate(const std::shared_ptr<const Gate>& gate);
+  [[nodiscard]] ShmAddress new_address(const Gate& gate, std::size_t slots);
+  /// Null if requests take effect at once.
+  std::unique_ptr<Wire> make_wire();
+
+ private:
+  std::unique_ptr<Region> register_memory(const ExternalMemory& memory, Access access) override;
+  std::unique_ptr<Endpoint> make_endpoint(const EndpointOptions& options) override;
+
+  Options options_;
+  Owned<Directory> directory_;
+  LifeKeeper keeper_;
+  std::uint64_t process_namespace_ = process_namespace();
+  LinkLoad link_load_;
+  std::atomic<std::uint64_t> serial_{0};
+
+  std::mutex mutex_;
+  std::size_t slots_used_ = 0;
+  std::vector<std::size_t> free_slots_;
+  std::set<std::shared_ptr<const Gate>> gates_;
+};
+
+}  // namespace hetbench::fabric::shm

@@ -1,0 +1,16 @@
+// Takes the place of the verbs back end in a build without rdma-core.
+#include "hardware/fabric/verbs/verbs.hpp"
+
+namespace hetbench::fabric::verbs {
+
+std::string why_closed(const std::string& /*device*/) {
+  return "this build has no verbs; install libibverbs-dev and run scripts/build";
+}
+
+std::unique_ptr<Fabric> open(const Adapter& adapter, const Options& /*options*/) {
+  throw Unavailable("{}", why_closed(adapter.port.device));
+}
+
+int active_mtu(const Port& /*port*/) { return 0; }
+
+}  // namespace hetbench::fabric::verbs

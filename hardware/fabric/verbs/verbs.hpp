@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "hardware/fabric/adapter_choice.hpp"
+#include "hardware/fabric/open.hpp"
+
+/// The verbs back end, for code that must build without rdma-core's headers.
+namespace hetbench::fabric::verbs {
+
+std::unique_ptr<Fabric> open(const Adapter& adapter, const Options& options);
+
+/// Why this build or user cannot open the device, and what to do; empty if it can.
+std::string why_closed(const std::string& device);
+
+/// In bytes; 0 if the device cannot be opened.
+int active_mtu(const Port& port);
+
+}  // namespace hetbench::fabric::verbs

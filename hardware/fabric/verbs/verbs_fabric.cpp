@@ -1,0 +1,164 @@
+#include "hardware/fabric/verbs/verbs_fabric.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "core/units.hpp"
+#include "hardware/fabric/verbs/verbs_endpoint.hpp"
+#include "hardware/topology/settings.hpp"
+
+namespace hetbench::fabric::verbs {
+namespace {
+
+/// Null if libibverbs does not know the device. The list keeps it alive.
+ibv_device* find_device(const Handle<ibv_device*, ibv_free_device_list>& list,
+                        const std::string& name) {
+  for (ibv_device** device = list.get(); device != nullptr && *device != nullptr; ++device) {
+    if (name == ibv_get_device_name(*device)) return *device;
+  }
+  return nullptr;
+}
+
+Handle<ibv_context, ibv_close_device> open_device(const std::string& name) {
+  const Handle<ibv_device*, ibv_free_device_list> list(ibv_get_device_list(nullptr));
+  ibv_device* device = find_device(list, name);
+  if (device == nullptr) errno = ENODEV;
+  return Handle<ibv_context, ibv_close_device>(device != nullptr ? ibv_open_device(device)
+                                                                 : nullptr);
+}
+
+Atomicity atomicity_of(ibv_atomic_cap level) {
+  if (level == IBV_ATOMIC_GLOB) return Atomicity::kGlobal;
+  return level == IBV_ATOMIC_HCA ? Atomicity::kAdapter : Atomicity::kNone;
+}
+
+std::string explain_registration_failure(const ExternalMemory& memory) {
+  if (memory.on_gpu && errno != ENOMEM) {
+    return last_error() + (memory.fd >= 0 ? "; dma-buf needs Linux 5.12 and a driver that has it"
+                                          : "; load nvidia-peermem, or pass a dma-buf");
+  }
+  if (errno == EOPNOTSUPP && memory.fd >= 0) {
+    return last_error() + "; a file on a DAX file system cannot be pinned, so use device DAX";
+  }
+  if (errno == EFAULT && memory.fd >= 0) {
+    return last_error() + "; the kernel pins no file on disk, so use tmpfs or device DAX";
+  }
+  return explain_allocation_failure();
+}
+
+}  // namespace
+
+std::string explain_allocation_failure() {
+  const bool may_be_limit = errno == ENOMEM || errno == EPERM;
+  std::string cause = last_error();
+  if (const auto limit = locked_memory_limit(); limit && may_be_limit) {
+    cause += fmt::format(
+        "; the locked-memory limit here is {}, so raise it with `ulimit -l unlimited` or as "
+        "memlock in /etc/security/limits.conf",
+        format_exact(*limit, Unit::kBytes));
+  }
+  return cause;
+}
+
+VerbsRegion::VerbsRegion(std::span<std::byte> bytes, ibv_mr* registration)
+    : Region(bytes, registration->lkey,
+             {reinterpret_cast<std::uintptr_t>(bytes.data()), bytes.size(), registration->rkey}),
+      registration_(registration) {}
+
+void VerbsRegion::revoke() {
+  if (!registration_) return;
+  ibv_mr* registration = registration_.release();
+  if (const int error = ibv_dereg_mr(registration); error != 0) {
+    registration_.reset(registration);
+    errno = error;
+    throw Error("cannot revoke a region: {}", last_error());
+  }
+}
+
+VerbsFabric::VerbsFabric(const Adapter& adapter, const Options& options)
+    : adapter_(adapter), options_(options), context_(open_device(adapter.port.device)) {
+  if (!context_) throw Unavailable("cannot open {}: {}", adapter.port.device, last_error());
+  domain_.reset(ibv_alloc_pd(context()));
+  if (!domain_ || ibv_query_device(context(), &device_) != 0 ||
+      ibv_query_port(context(), static_cast<std::uint8_t>(adapter.port.number), &port_) != 0) {
+    throw Error("cannot set up {}: {}", adapter.name(), last_error());
+  }
+  identity_ = {.backend = "verbs",
+               .fidelity = adapter.port.software ? Fidelity::kSoftware : Fidelity::kHardware,
+               .adapter = adapter.name(),
+               .numa = adapter.port.numa};
+  capabilities_ = {
+      .atomicity = atomicity_of(device_.atomic_cap),
+      .device_memory = !adapter.port.software,
+      .max_message = port_.max_msg_sz,
+      .max_depth = static_cast<std::size_t>(std::min(device_.max_qp_wr, device_.max_cqe))};
+  probe_queue_pair();
+}
+
+/// Neither the inline limit nor the order of placement can be asked of the device, only of a
+/// queue pair.
+void VerbsFabric::probe_queue_pair() {
+  const VerbsEndpoint probe(*this, {.send_depth = 1, .receive_depth = 1, .inline_limit = 512});
+  capabilities_.max_inline = probe.inline_limit();
+  capabilities_.last_byte_lands_last =
+      ibv_query_qp_data_in_order(probe.queue_pair(), IBV_WR_RDMA_WRITE, 0) == 1;
+}
+
+unsigned VerbsFabric::remote_flags(Access access) const {
+  const bool atomic = access.atomic && capabilities_.atomicity != Atomicity::kNone;
+  return (access.read ? IBV_ACCESS_REMOTE_READ : 0) | (access.write ? IBV_ACCESS_REMOTE_WRITE : 0) |
+         (atomic ? IBV_ACCESS_REMOTE_ATOMIC : 0);
+}
+
+std::unique_ptr<Region> VerbsFabric::register_memory(const ExternalMemory& memory, Access access) {
+  const unsigned flags = IBV_ACCESS_LOCAL_WRITE | remote_flags(access);
+  const std::span<std::byte> bytes = memory.bytes;
+  ibv_mr* registration = memory.on_gpu && memory.fd >= 0
+                             ? ibv_reg_dmabuf_mr(protection_domain(), memory.offset, bytes.size(),
+                                                 reinterpret_cast<std::uintptr_t>(bytes.data()),
+                                                 memory.fd, static_cast<int>(flags))
+                             : ibv_reg_mr(protection_domain(), bytes.data(), bytes.size(), flags);
+  if (registration == nullptr) {
+    const std::string cause = explain_registration_failure(memory);
+    throw Error("cannot register {} with {}: {}",
+                format_measured(static_cast<double>(bytes.size()), Unit::kBytes), adapter_.name(),
+                cause);
+  }
+  return std::make_unique<VerbsRegion>(bytes, registration);
+}
+
+std::unique_ptr<Endpoint> VerbsFabric::make_endpoint(const EndpointOptions& options) {
+  EndpointOptions granted = options;
+  granted.inline_limit = std::min(options.inline_limit, capabilities_.max_inline);
+  return std::make_unique<VerbsEndpoint>(*this, granted);
+}
+
+std::unique_ptr<Fabric> open(const Adapter& adapter, const Options& options) {
+  return std::make_unique<VerbsFabric>(adapter, options);
+}
+
+std::string why_closed(const std::string& device) {
+  const Handle<ibv_device*, ibv_free_device_list> list(ibv_get_device_list(nullptr));
+  const ibv_device* found = find_device(list, device);
+  if (found == nullptr) {
+    return "libibverbs does not list it; install ibverbs-providers, load ib_uverbs, and pass "
+           "/dev/infiniband to a container";
+  }
+  const std::string node = fmt::format("/dev/infiniband/{}", found->dev_name);
+  if (access(node.c_str(), R_OK | W_OK) == 0) return {};
+  return fmt::format("{} cannot be opened ({}); ask for access to it", node, last_error());
+}
+
+int active_mtu(const Port& port) {
+  const auto context = open_device(port.device);
+  ibv_port_attr attributes{};
+  if (!context ||
+      ibv_query_port(context.get(), static_cast<std::uint8_t>(port.number), &attributes) != 0) {
+    return 0;
+  }
+  return 128 << attributes.active_mtu;
+}
+
+}  // namespace hetbench::fabric::verbs

@@ -1,0 +1,1 @@
+hetbench_library(memory SOURCES pages.cpp PUBLIC hetbench::core)

@@ -1,0 +1,141 @@
+#include "hardware/memory/pages.hpp"
+
+#include <linux/mempolicy.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "core/error.hpp"
+#include "core/names.hpp"
+#include "core/units.hpp"
+
+namespace hetbench {
+namespace {
+
+constexpr int kMadviseCollapse = 25;         // MADV_COLLAPSE, Linux 6.1, missing in older headers.
+constexpr int kTwoMebibytePages = 21 << 26;  // The same in the flags of mmap and memfd_create.
+
+std::size_t base_page() { return sysconf(_SC_PAGESIZE); }
+
+void bind_to_node(void* data, std::size_t bytes, int node) {
+  std::array<unsigned long, 17> mask{};
+  mask.at(node / 64) = 1UL << (node % 64);
+  if (syscall(SYS_mbind, data, bytes, MPOL_BIND, mask.data(), mask.size() * 64, 0) != 0) {
+    throw Unavailable("cannot take memory from NUMA node {} ({}); `hetbench probe` lists the nodes",
+                      node, last_error());
+  }
+}
+
+}  // namespace
+
+bool Pages::map(std::size_t bytes, int flags, int fd, std::uint64_t offset) {
+  // Huge pages and device DAX need an aligned address, which mmap does not promise.
+  const std::size_t alignment = bytes >= kHugePage ? kHugePage : base_page();
+  const std::size_t span = bytes + alignment;
+  void* reserved = mmap(nullptr, span, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (reserved == MAP_FAILED) return false;
+  auto* first = static_cast<std::byte*>(reserved);
+  auto* start =
+      reinterpret_cast<std::byte*>(round_up(reinterpret_cast<std::uintptr_t>(first), alignment));
+  if (mmap(start, bytes, PROT_READ | PROT_WRITE, flags | MAP_FIXED, fd,
+           static_cast<off_t>(offset)) == MAP_FAILED) {
+    munmap(first, span);
+    return false;
+  }
+  if (start != first) munmap(first, start - first);
+  munmap(start + bytes, first + span - (start + bytes));
+  data_ = start;
+  size_ = mapped_ = bytes;
+  return true;
+}
+
+bool Pages::allocate(std::size_t bytes, bool shareable, bool reserved_huge) {
+  if (!shareable) {
+    const int huge = reserved_huge ? MAP_HUGETLB | kTwoMebibytePages : 0;
+    return map(bytes, MAP_PRIVATE | MAP_ANONYMOUS | huge, -1, 0);
+  }
+  const unsigned huge = reserved_huge ? MFD_HUGETLB | kTwoMebibytePages : 0;
+  file_ = FileDescriptor(memfd_create("hetbench", MFD_CLOEXEC | huge));
+  return file_ && fchmod(file_.get(), S_IRUSR | S_IWUSR) == 0 &&
+         ftruncate(file_.get(), static_cast<off_t>(bytes)) == 0 &&
+         map(bytes, MAP_SHARED, file_.get(), 0);
+}
+
+Pages::Pages(std::size_t bytes, const PageOptions& options) : Pages() {
+  // Below this, base pages fit the first-level TLB, and a huge page would be mostly waste.
+  const bool huge = options.huge && bytes >= kHugePage / 8;
+  const std::size_t whole =
+      round_up(std::max<std::size_t>(bytes, 1), huge ? kHugePage : base_page());
+  // Reserved pages are counted for the whole machine: a bound mapping could find its node empty.
+  const bool reserved = huge && !options.node && allocate(whole, options.shareable, true);
+  if (!reserved && !allocate(whole, options.shareable, false)) {
+    throw Error("cannot allocate {}: {}", format_measured(static_cast<double>(bytes), Unit::kBytes),
+                last_error());
+  }
+  size_ = bytes;
+  if (options.node) bind_to_node(data_, mapped_, *options.node);
+  if (!reserved) madvise(data_, mapped_, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+  if (!options.populate) return;
+
+  volatile std::byte* const memory = data_;
+  if (huge && !reserved && options.shareable) {
+    // Shared memory seldom gets huge pages by advice. It does by collapse, from one page of each.
+    for (std::size_t offset = 0; offset < mapped_; offset += kHugePage) memory[offset] = {};
+    madvise(data_, mapped_, kMadviseCollapse);
+  }
+  const std::size_t page = base_page();
+  for (std::size_t offset = 0; offset < size_; offset += page) memory[offset] = {};
+}
+
+Pages Pages::map_file(int fd, std::uint64_t offset, std::size_t bytes) {
+  Pages pages;
+  bytes = round_up(bytes, base_page());
+  // On a DAX file system, stores through a mapping without MAP_SYNC cannot be made durable.
+  if (!pages.map(bytes, MAP_SHARED_VALIDATE | MAP_SYNC | MAP_POPULATE, fd, offset) &&
+      !pages.map(bytes, MAP_SHARED | MAP_POPULATE, fd, offset)) {
+    throw Error("cannot map {} bytes of a shared file: {}", bytes, last_error());
+  }
+  return pages;
+}
+
+Pages& Pages::operator=(Pages&& other) noexcept {
+  std::swap(data_, other.data_);
+  std::swap(size_, other.size_);
+  std::swap(mapped_, other.mapped_);
+  std::swap(file_, other.file_);
+  return *this;
+}
+
+Pages::~Pages() {
+  if (data_ != nullptr) munmap(data_, mapped_);
+}
+
+std::string Pages::page_kind() const {
+  const auto address = reinterpret_cast<std::uintptr_t>(data_);
+  std::uint64_t huge = 0;
+  std::uint64_t length = 0;
+  bool ours = false;
+  for (const std::string& line : split(read_setting("/proc/self/smaps"), '\n')) {
+    char* rest = nullptr;
+    const std::uint64_t start = std::strtoull(line.c_str(), &rest, 16);
+    if (*rest == '-') {
+      const std::uint64_t end = std::strtoull(rest + 1, nullptr, 16);
+      ours = start <= address && address < end;
+      if (ours) length = end - start;
+    }
+    if (!ours) continue;
+    for (const std::string_view key :
+         {"AnonHugePages:", "ShmemPmdMapped:", "Shared_Hugetlb:", "Private_Hugetlb:"}) {
+      if (line.starts_with(key)) huge += std::strtoull(&line[key.size()], nullptr, 10) * 1024;
+    }
+  }
+  if (huge == 0) return "base";
+  return huge >= length ? "huge" : "mixed";
+}
+
+}  // namespace hetbench

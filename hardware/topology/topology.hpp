@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace hetbench {
+
+/// A hardware thread.
+struct Cpu {
+  int id = 0;       ///< The kernel's number.
+  int node = 0;     ///< NUMA node.
+  int sibling = 0;  ///< Position among the allowed threads of its core.
+  int speed = 0;    ///< Higher on the fast cores of a hybrid processor.
+};
+
+/// The data or unified caches of one level.
+struct CacheLevel {
+  int level = 0;
+  std::uint64_t size = 0;
+  unsigned line = 0;
+  int count = 0;
+};
+
+struct NumaNode {
+  int id = 0;
+  std::vector<int> cpus;
+  std::uint64_t memory = 0;
+};
+
+struct Topology {
+  std::string cpu_model;
+  int packages = 0;
+  int cores = 0;
+  int threads = 0;
+  std::vector<Cpu> allowed;  ///< Those that this process may run on, neighbours together.
+  std::vector<CacheLevel> caches;
+  std::vector<NumaNode> nodes;
+};
+
+Topology discover_topology();
+
+}  // namespace hetbench

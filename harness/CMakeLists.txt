@@ -1,0 +1,15 @@
+add_subdirectory(plan)
+add_subdirectory(store)
+add_subdirectory(probe)
+add_subdirectory(launch)
+add_subdirectory(output)
+add_subdirectory(cli)
+
+hetbench_library(builtin
+  SOURCES builtin.cpp
+  PUBLIC hetbench::cli
+  PRIVATE hetbench::microbench_memory hetbench::microbench_rdma)
+
+add_executable(hetbench main.cpp)
+target_link_libraries(hetbench PRIVATE hetbench::builtin)
+set_target_properties(hetbench PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

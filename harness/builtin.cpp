@@ -1,0 +1,19 @@
+#include "harness/builtin.hpp"
+
+#include "microbench/memory/benchmarks.hpp"
+#include "microbench/rdma/benchmarks.hpp"
+
+namespace hetbench {
+
+Catalog builtin_benchmarks() {
+  Catalog catalog;
+  catalog.add(microbench::memory_bandwidth());
+  catalog.add(microbench::memory_latency());
+  catalog.add(microbench::rdma_bandwidth());
+  catalog.add(microbench::rdma_latency());
+  catalog.add(microbench::rdma_registration());
+  catalog.add(microbench::rdma_rpc());
+  return catalog;
+}
+
+}  // namespace hetbench

@@ -1,0 +1,58 @@
+#include "harness/cli/python.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "core/error.hpp"
+#include "core/names.hpp"
+#include "core/posix.hpp"
+#include "harness/cli/build_info.hpp"
+#include "harness/launch/child.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+// Both take the current directory off the search path, since it may hold any module.
+constexpr const char* kTest =
+    "import sys; sys.path[:] = filter(None, sys.path); import matplotlib; "
+    "sys.exit(sys.version_info < (3, 10))";
+constexpr const char* kStart =
+    "import sys; sys.path[:] = [sys.argv[1], *filter(None, sys.path)]; "
+    "from plots.cli import main; sys.exit(main(sys.argv[2:]))";
+
+bool can_draw(const std::string& python) {
+  return Child({python, {python, "-c", kTest}}).wait(120) == 0;
+}
+
+std::string find_python() {
+  if (const char* named = std::getenv("HETBENCH_PYTHON"); named != nullptr && *named != '\0') {
+    if (can_draw(named)) return named;
+    throw InputError("HETBENCH_PYTHON={} is not Python 3.10 or later with matplotlib", named);
+  }
+  const char* path = std::getenv("PATH");
+  for (const std::string& folder :
+       split(std::string(path != nullptr ? path : "") + ":/usr/bin", ':')) {
+    std::string python = folder + "/python3";
+    if (access(python.c_str(), X_OK) == 0 && can_draw(python)) return python;
+  }
+  throw Error(
+      "no Python 3.10 or later here has matplotlib; install python3-matplotlib, or name "
+      "one that has it in HETBENCH_PYTHON");
+}
+
+}  // namespace
+
+void become_plots_package(const std::vector<std::string>& arguments) {
+  const std::string package = std::string(kBuild.plots_parent) + "/plots/cli.py";
+  if (access(package.c_str(), R_OK) != 0) {
+    throw Error("{} is gone; if the sources have moved, build again", package);
+  }
+  const std::string python = find_python();
+  std::vector<std::string> words = {python, "-c", kStart, kBuild.plots_parent};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  replace_process(python, words);
+  throw Error("cannot start {}: {}", python, last_error());
+}
+
+}  // namespace hetbench::harness

@@ -1,0 +1,183 @@
+#include "harness/cli/resume.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "core/names.hpp"
+#include "harness/plan/suite.hpp"
+#include "harness/store/run_directory.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+std::string name_case(const Catalog& catalog, const CaseKey& key) {
+  const Benchmark& benchmark = *catalog.find(key.benchmark);
+  return key.benchmark + " " + benchmark.describe(benchmark.notable(key.params));
+}
+
+void require_runnable(const Catalog& catalog, const Case& stored) {
+  const Benchmark* benchmark = catalog.find(stored.benchmark);
+  const auto is_stored = [&](const Parameter& parameter) {
+    return parameter.name == "timeout" || stored.params.find(parameter.name) != nullptr;
+  };
+  const auto is_declared = [&](const Params::Entry& entry) {
+    return benchmark->find_parameter(entry.first) != nullptr;
+  };
+  if (benchmark == nullptr || !std::ranges::all_of(benchmark->parameters, is_stored) ||
+      !std::ranges::all_of(stored.params, is_declared)) {
+    throw InputError(
+        "this program does not have {} as the run declares it; resume with the "
+        "program that began the run, or start a new one",
+        stored.benchmark);
+  }
+}
+
+void require_subset(const Catalog& catalog, const Plan& some, const Plan& all,
+                    const char* complaint) {
+  const std::set<CaseKey> known(all.cases.begin(), all.cases.end());
+  for (const Case& planned : some.cases) {
+    if (known.contains(planned)) continue;
+    throw InputError(
+        "{} {}. To resume, repeat the run's own command, or give only --resume --out DIR",
+        complaint, name_case(catalog, planned));
+  }
+}
+
+void apply_timeout(const Catalog& catalog, Plan& plan, const Setting& setting) {
+  if (setting.key != "timeout") {
+    throw InputError("--set {} would change the run's cases; start a new run instead", setting.key);
+  }
+  for (Case& planned : plan.cases) {
+    const Benchmark& benchmark = *catalog.find(planned.benchmark);
+    planned.params.set("timeout",
+                       benchmark.find_parameter("timeout")->parse(setting.values).back());
+    planned.timeout = resolve_timeout(benchmark, planned.params);
+  }
+}
+
+std::set<Value> rerun_values(const Catalog& catalog, const Plan& plan, const Setting& setting) {
+  std::set<Value> values;
+  const auto add = [&](const Parameter& parameter) {
+    for (Value& value : parameter.parse(setting.values)) values.insert(std::move(value));
+  };
+  if (setting.key == "repetition") add({.max = kMaxRepetitions});
+  if (setting.key == "host") add({.type = ParameterType::kText});
+  if (setting.key == "status") {
+    add({.type = ParameterType::kChoice, .words = {kStatusNames.begin(), kStatusNames.end()}});
+  }
+  if (setting.key == "benchmark") {
+    for (const std::string& pattern : split(setting.values, ',')) {
+      const auto matches = catalog.match(pattern);
+      if (matches.empty())
+        throw InputError("{}", unknown_name("benchmark", pattern, catalog.names()));
+      for (const Benchmark* benchmark : matches) values.insert(benchmark->name);
+    }
+  }
+  std::set<std::string> keys = {"benchmark", "host", "repetition", "status"};
+  std::set<std::string> seen;
+  std::string refusal;
+  for (const Case& planned : plan.cases) {
+    if (!seen.insert(planned.benchmark).second) continue;
+    for (const auto& entry : planned.params) keys.insert(entry.first);
+    if (planned.params.find(setting.key) == nullptr) continue;
+    try {
+      add(*catalog.find(planned.benchmark)->find_parameter(setting.key));
+    } catch (const InputError& error) {
+      refusal = error.what();  // Another benchmark may allow the value.
+    }
+  }
+  if (!values.empty()) return values;
+  if (!refusal.empty()) throw InputError("{}", refusal);
+  throw InputError("{}", unknown_name("key", setting.key, std::vector(keys.begin(), keys.end())));
+}
+
+}  // namespace
+
+std::size_t Pending::repetitions_of(std::size_t index) const {
+  return std::ranges::count(wanted_[index], true);
+}
+
+std::size_t Pending::records() const {
+  std::size_t count = 0;
+  for (std::size_t index = 0; index < wanted_.size(); ++index) count += repetitions_of(index);
+  return count;
+}
+
+double estimate_seconds(const Catalog& catalog, const Plan& plan, const Pending& pending) {
+  double seconds = 0;
+  for (std::size_t index = 0; index < plan.cases.size(); ++index) {
+    const Case& planned = plan.cases[index];
+    seconds += static_cast<double>(pending.repetitions_of(index)) *
+               estimate_seconds(*catalog.find(planned.benchmark), planned.params);
+  }
+  return seconds;
+}
+
+Reruns::Reruns(const Catalog& catalog, const Plan& plan, const std::vector<std::string>& settings) {
+  for (const std::string& text : settings) {
+    const Setting setting = parse_setting(text, "--rerun");
+    try {
+      conditions_[setting.key].merge(rerun_values(catalog, plan, setting));
+    } catch (const InputError& error) {
+      throw InputError("--rerun {}: {}", text, error.what());
+    }
+  }
+}
+
+bool Reruns::chooses(const Record& record) const {
+  return !is_empty() && std::ranges::all_of(conditions_, [&](const auto& condition) {
+    const auto& [key, values] = condition;
+    if (key == "benchmark") return values.contains(record.benchmark);
+    if (key == "status") return values.contains(std::string(to_string(record.status)));
+    if (key == "repetition") return values.contains(static_cast<std::int64_t>(record.repetition));
+    if (key == "host") {
+      return std::ranges::any_of(record.ranks, [&](const RankRecord& rank) {
+        return condition.second.contains(rank.host);
+      });
+    }
+    const Value* value = record.params.find(key);
+    return value != nullptr && values.contains(*value);
+  });
+}
+
+Plan continued_plan(const Catalog& catalog, const Plan& stored, const PlanRequest& request) {
+  for (const Case& planned : stored.cases) require_runnable(catalog, planned);
+  Plan plan = stored;
+  if (request.targets.empty()) {
+    for (const std::string& text : request.settings) {
+      apply_timeout(catalog, plan, parse_setting(text, "--set"));
+    }
+  } else {
+    plan = make_plan(catalog, request);
+    require_subset(catalog, plan, stored, "the run does not have");
+    require_subset(catalog, stored, plan, "the run also has");
+  }
+  plan.repetitions = request.repetitions.value_or(stored.repetitions);
+  if (plan.repetitions < stored.repetitions) {
+    throw InputError("the run has {} repetitions, which --repetitions can raise but not lower",
+                     stored.repetitions);
+  }
+  return plan;
+}
+
+Pending pending_in(const std::filesystem::path& run, const Plan& plan, const Reruns& reruns) {
+  std::map<CaseKey, std::size_t> positions;
+  for (const Case& planned : plan.cases) positions.emplace(planned, positions.size());
+  Pending pending(plan);
+  bool any_chosen = false;
+  read_records(records_file(run), [&](Record& record, std::string_view /*line*/) {
+    any_chosen |= reruns.chooses(record);
+    const auto position = positions.find(record);
+    if (reruns.keeps(record) && position != positions.end() &&
+        record.repetition < plan.repetitions) {
+      pending.remove(position->second, record.repetition);
+    }
+  });
+  if (!reruns.is_empty() && !any_chosen) {
+    throw InputError("--rerun matches no record of {}; `hetbench show` lists its cases",
+                     run.string());
+  }
+  return pending;
+}
+
+}  // namespace hetbench::harness

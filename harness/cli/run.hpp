@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "harness/plan/plan.hpp"
+
+namespace hetbench::harness {
+
+struct RunRequest {
+  std::vector<std::string> command;
+  PlanRequest plan;
+  std::string out;
+  bool resume = false;
+  std::vector<std::string> reruns;
+  bool dry_run = false;
+};
+
+/// `hetbench run`. Returns its exit status.
+int run_benchmarks(const Catalog& catalog, const RunRequest& request);
+
+}  // namespace hetbench::harness

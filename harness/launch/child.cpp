@@ -1,0 +1,95 @@
+#include "harness/launch/child.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "core/deadline.hpp"
+#include "core/log.hpp"
+#include "core/posix.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+[[noreturn]] void become(const Child::Command& command, pid_t parent) {
+  // Its own group keeps a terminal's Ctrl-C from it, or it would be reported as a crash.
+  setpgid(0, 0);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) _exit(1);
+  sigset_t none;
+  sigemptyset(&none);
+  pthread_sigmask(SIG_SETMASK, &none, nullptr);
+
+  std::map<int, int> descriptors = command.descriptors;
+  const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+  for (const int standard : {0, 1, 2}) descriptors.try_emplace(standard, nothing);
+  // First out of the way, since one of ours may have the number that another is to get.
+  const int above = descriptors.rbegin()->first + 1;
+  for (auto& entry : descriptors) entry.second = fcntl(entry.second, F_DUPFD_CLOEXEC, above);
+  for (const auto& [number, ours] : descriptors) dup2(ours, number);
+
+  replace_process(command.program, command.arguments);
+  warn("cannot start {}: {}", command.program, last_error());
+  _exit(127);
+}
+
+}  // namespace
+
+void replace_process(const std::string& program, std::vector<std::string> arguments) {
+  std::vector<char*> pointers;
+  pointers.reserve(arguments.size() + 1);
+  for (std::string& argument : arguments) pointers.push_back(argument.data());
+  pointers.push_back(nullptr);
+  execvp(program.c_str(), pointers.data());
+}
+
+Child::Child(const Command& command) {
+  const pid_t parent = getpid();
+  pid_ = fork();
+  if (pid_ < 0) throw Error("cannot start a process: {}", last_error());
+  if (pid_ == 0) become(command, parent);
+  setpgid(pid_, pid_);
+}
+
+Child::~Child() {
+  signal(SIGKILL);
+  if (!wait(10)) warn("process {} is stuck in the kernel, and ends once that lets it", pid_);
+}
+
+void Child::signal(int number) const {
+  if (!status_) kill(-pid_, number);
+}
+
+std::optional<int> Child::wait(double seconds) {
+  const Deadline deadline = Deadline::after(seconds);
+  for (useconds_t pause = 100; !status_; pause = std::min(pause + pause / 4, 10000U)) {
+    int status = 0;
+    if (waitpid(pid_, &status, WNOHANG) == pid_) {
+      status_ = status;
+    } else if (deadline.expired()) {
+      break;
+    } else {
+      usleep(pause);
+    }
+  }
+  return status_;
+}
+
+bool Child::is_stopped() const {
+  const std::string fields = read_setting(fmt::format("/proc/{}/stat", pid_));
+  const std::size_t name_end = fields.rfind(") ");
+  return name_end != std::string::npos && fields[name_end + 2] == 'T';
+}
+
+std::string describe_exit(int status) {
+  if (WIFEXITED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
+  const int number = WTERMSIG(status);
+  return fmt::format("was killed by signal {} ({}){}", number, strsignal(number),
+                     number == SIGKILL ? ", perhaps for want of memory" : "");
+}
+
+}  // namespace hetbench::harness

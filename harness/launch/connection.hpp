@@ -1,0 +1,65 @@
+#pragma once
+
+#include <poll.h>
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "core/posix.hpp"
+
+namespace hetbench::harness {
+
+enum class FrameKind : char { kOrder = 'o', kReport = 'r', kGather = 'g' };
+
+struct Frame {
+  FrameKind kind = FrameKind::kOrder;
+  std::string payload;
+};
+
+/// Frames over a stream socket. The harness never blocks on one, since a rank may be stopped.
+class Connection {
+ public:
+  explicit Connection(FileDescriptor socket) : socket_(std::move(socket)) {}
+
+  /// Queues the frame, and sends what the socket takes now.
+  void send(FrameKind kind, std::string_view payload);
+  /// Moves what can be moved in both directions. False once the other end has closed.
+  bool transfer();
+  std::optional<Frame> take();
+  [[nodiscard]] pollfd interest() const;
+
+  /// For a rank: sends everything queued. False if the harness is gone.
+  bool flush();
+  /// For a rank: absent if the harness is gone.
+  std::optional<Frame> await();
+
+  void close() { socket_ = {}; }
+
+ private:
+  void send_some();
+
+  FileDescriptor socket_;
+  std::string inbox_;
+  std::string outbox_;
+};
+
+/// Two connected sockets, which close on exec.
+std::pair<FileDescriptor, FileDescriptor> socket_pair();
+
+/// Collects the end of what a process prints.
+class LogTail {
+ public:
+  /// Returns the descriptor for the process to write to. Close it once that has started.
+  FileDescriptor open();
+  void collect();
+  [[nodiscard]] pollfd interest() const { return {pipe_.get(), POLLIN, 0}; }
+  /// Hands over what came since the last call.
+  std::string take();
+
+ private:
+  FileDescriptor pipe_;
+  std::string text_;
+};
+
+}  // namespace hetbench::harness

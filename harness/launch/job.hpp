@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "harness/launch/messages.hpp"
+
+namespace hetbench::harness {
+
+/// What the harness knows of one rank when a case has ended.
+struct RankResult {
+  std::string host;
+  int pid = 0;
+  std::optional<Report> report;
+  std::string fault;  ///< What befell a rank that could not report: "exited with status 3".
+  std::string log;
+};
+
+/// One set of processes. Destroying it ends them.
+class Job {
+ public:
+  Job() = default;
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+  virtual ~Job() = default;
+
+  /// Returns within the case's timeout, calling `tick` a few times a second. Unless every rank
+  /// reported success, the job is good for nothing more. Throws Interrupted.
+  virtual std::vector<RankResult> run(const Case& what, const std::function<void()>& tick) = 0;
+  /// Lets the ranks exit by themselves, and warns of any that does so badly.
+  virtual void finish() = 0;
+};
+
+/// Turns the ranks' results into a record, leaving time, build and logs to the caller.
+Record assemble_record(const Benchmark& benchmark, const Case& what,
+                       const std::vector<RankResult>& ranks);
+
+}  // namespace hetbench::harness

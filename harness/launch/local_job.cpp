@@ -1,0 +1,169 @@
+#include "harness/launch/local_job.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <csignal>
+
+#include "core/log.hpp"
+#include "harness/launch/child.hpp"
+#include "harness/launch/connection.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+struct LocalRank {
+  LocalRank(std::size_t index, std::size_t ranks, std::pair<FileDescriptor, FileDescriptor> sockets)
+      : connection(std::move(sockets.first)) {
+    const FileDescriptor output = log.open();
+    // Through /proc, the ranks are this very program even if it is rebuilt during the run.
+    child.emplace(Child::Command{
+        "/proc/self/exe",
+        {"hetbench", kLocalRankCommand, std::to_string(index), std::to_string(ranks)},
+        {{1, output.get()}, {2, output.get()}, {kHarnessDescriptor, sockets.second.get()}}});
+  }
+
+  [[nodiscard]] bool has_ended() const { return result.report || !result.fault.empty(); }
+  [[nodiscard]] bool has_succeeded() const {
+    return result.fault.empty() && result.report && result.report->status == Status::kOk;
+  }
+
+  void attend() {
+    log.collect();
+    if (closed) return;
+    closed = !connection.transfer();
+    while (std::optional<Frame> frame = connection.take()) {
+      if (frame->kind == FrameKind::kReport) {
+        result.report = decode_report(frame->payload);
+      } else {
+        contribution = std::move(frame->payload);
+      }
+    }
+    if (!closed) return;
+    connection.close();
+    if (result.report && result.report->status != Status::kOk) return;
+    const std::optional<int> status = child->wait(1);
+    result.fault = status ? describe_exit(*status) : "closed its connection to the harness";
+  }
+
+  Connection connection;
+  LogTail log;
+  std::optional<Child> child;
+  bool closed = false;
+  std::optional<std::string> contribution;  ///< To the collective that it is waiting in.
+  RankResult result;
+};
+
+class LocalJob final : public Job {
+ public:
+  LocalJob(std::size_t ranks, std::vector<Cpu> cpus, const Interrupts& interrupts)
+      : cpus_(std::move(cpus)), interrupts_(interrupts) {
+    for (std::size_t index = 0; index < ranks; ++index) {
+      ranks_.push_back(std::make_unique<LocalRank>(index, ranks, socket_pair()));
+    }
+  }
+
+  ~LocalJob() override {
+    // All at once, before waiting for any.
+    for (const auto& rank : ranks_) rank->child->signal(SIGKILL);
+  }
+
+  std::vector<RankResult> run(const Case& what, const std::function<void()>& tick) override {
+    const std::string order = encode(Order{what, cpus_});
+    for (const auto& rank : ranks_) {
+      rank->result = {.host = host_name(), .pid = rank->child->pid()};
+      rank->connection.send(FrameKind::kOrder, order);
+    }
+    Deadline deadline = Deadline::after(what.timeout);
+    bool troubled = false;
+    while (!all(&LocalRank::has_ended) && !deadline.expired()) {
+      attend(std::min(deadline.seconds_left(), 0.25));
+      tick();
+      if (!troubled && std::ranges::any_of(ranks_, in_trouble)) {
+        // The first to complain is often only the victim, so the others get a moment.
+        troubled = true;
+        deadline = Deadline::after(std::min(deadline.seconds_left(), 0.05));
+      }
+      if (troubled &&
+          all([](const LocalRank& rank) { return rank.has_ended() || rank.contribution; })) {
+        break;
+      }
+    }
+    blame_the_absent(troubled, what.timeout);
+    std::vector<RankResult> results;
+    for (const auto& rank : ranks_) {
+      rank->result.log = rank->log.take();
+      results.push_back(std::move(rank->result));
+    }
+    return results;
+  }
+
+  void finish() override {
+    for (const auto& rank : ranks_) rank->connection.close();
+    const Deadline deadline = Deadline::after(10);
+    for (std::size_t index = 0; index < ranks_.size(); ++index) {
+      const std::optional<int> status = ranks_[index]->child->wait(deadline.seconds_left());
+      if (status == 0) continue;
+      warn("after its last case, rank {} {}", index, status ? describe_exit(*status) : "hung");
+      std::fputs(ranks_[index]->log.take().c_str(), stderr);
+    }
+  }
+
+ private:
+  static bool in_trouble(const std::unique_ptr<LocalRank>& rank) {
+    return rank->has_ended() && !rank->has_succeeded();
+  }
+
+  template <class Predicate>
+  [[nodiscard]] bool all(Predicate predicate) const {
+    return std::ranges::all_of(ranks_,
+                               [&](const auto& rank) { return std::invoke(predicate, *rank); });
+  }
+
+  void attend(double seconds) {
+    std::vector<pollfd> descriptors;
+    for (const auto& rank : ranks_) {
+      descriptors.push_back(rank->connection.interest());
+      descriptors.push_back(rank->log.interest());
+    }
+    interrupts_.wait(descriptors, seconds);
+    for (std::size_t index = 0; index < ranks_.size(); ++index) {
+      if ((descriptors[2 * index].revents | descriptors[2 * index + 1].revents) != 0) {
+        ranks_[index]->attend();
+      }
+    }
+    if (!all([](const LocalRank& rank) { return rank.contribution.has_value(); })) return;
+    std::vector<std::string> contributions;
+    contributions.reserve(ranks_.size());
+    for (const auto& rank : ranks_) contributions.push_back(*std::exchange(rank->contribution, {}));
+    const std::string gathered = pack_strings(contributions);
+    for (const auto& rank : ranks_) rank->connection.send(FrameKind::kGather, gathered);
+  }
+
+  /// A rank that waits in a collective is innocent as long as another has not come.
+  void blame_the_absent(bool troubled, double timeout) {
+    const bool someone_is_absent =
+        !all([](const LocalRank& rank) { return rank.has_ended() || rank.contribution; });
+    for (const auto& rank : ranks_) {
+      if (rank->has_ended()) continue;
+      const std::string limit = format_exact(std::round(timeout * 1000) / 1000, Unit::kSeconds);
+      if (rank->child->is_stopped()) {
+        rank->result.fault = fmt::format("is stopped, and did not answer (timeout {})", limit);
+      } else if (!troubled && !(rank->contribution && someone_is_absent)) {
+        rank->result.fault = fmt::format("hung or was too slow, and timed out after {}", limit);
+      }
+    }
+  }
+
+  std::vector<Cpu> cpus_;
+  const Interrupts& interrupts_;
+  std::vector<std::unique_ptr<LocalRank>> ranks_;
+};
+
+}  // namespace
+
+std::unique_ptr<Job> start_local_job(std::size_t ranks, const std::vector<Cpu>& cpus,
+                                     const Interrupts& interrupts) {
+  return std::make_unique<LocalJob>(ranks, cpus, interrupts);
+}
+
+}  // namespace hetbench::harness

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+
+#include "harness/launch/interrupts.hpp"
+#include "harness/launch/job.hpp"
+
+/// Ranks on this host: the program starts itself, and stays the hub of their collectives. That
+/// needs no MPI and no open port.
+namespace hetbench::harness {
+
+inline constexpr const char* kLocalRankCommand = "local-rank";
+inline constexpr int kHarnessDescriptor = 3;
+
+std::unique_ptr<Job> start_local_job(std::size_t ranks, const std::vector<Cpu>& cpus,
+                                     const Interrupts& interrupts);
+
+/// The main function of one such rank.
+int serve_as_local_rank(const Catalog& catalog, std::size_t rank, std::size_t ranks);
+
+}  // namespace hetbench::harness

@@ -1,0 +1,67 @@
+#include "harness/launch/messages.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "harness/store/json.hpp"
+
+namespace hetbench::harness {
+
+std::string encode(const Order& order) {
+  Json cpus = Json::array();
+  for (const Cpu& cpu : order.cpus) cpus.push_back({cpu.id, cpu.node, cpu.sibling, cpu.speed});
+  return dump({{"benchmark", order.what.benchmark},
+               {"params", params_to_json(order.what.params)},
+               {"timeout", order.what.timeout},
+               {"cpus", cpus}});
+}
+
+Order decode_order(std::string_view text) {
+  const Json json = Json::parse(text);
+  Order order{{{json.at("benchmark"), params_from_json(json.at("params"))}, json.at("timeout")}};
+  for (const Json& cpu : json.at("cpus")) order.cpus.push_back({cpu[0], cpu[1], cpu[2], cpu[3]});
+  return order;
+}
+
+std::string encode(const Report& report) {
+  Json distributions = Json::object();
+  for (const auto& [name, histogram] : report.outcome.distributions) {
+    distributions[name] = histogram_to_json(histogram);
+  }
+  return dump({{"status", report.status},
+               {"reason", report.reason},
+               {"during_setup", report.during_setup},
+               {"host", report.host},
+               {"pid", report.pid},
+               {"cpus", report.cpus},
+               {"oversubscribed", report.oversubscribed},
+               {"backends", report.conditions.backends},
+               {"fidelity", report.conditions.fidelity},
+               {"adapter", report.conditions.adapter},
+               {"notes", report.conditions.notes},
+               {"metrics", report.outcome.metrics},
+               {"distributions", distributions},
+               {"checks", report.outcome.checks},
+               {"details", report.outcome.details}});
+}
+
+Report decode_report(std::string_view text) {
+  const Json json = Json::parse(text);
+  Report report{.status = json.at("status"),
+                .reason = json.at("reason"),
+                .during_setup = json.at("during_setup"),
+                .host = json.at("host"),
+                .pid = json.at("pid"),
+                .cpus = json.at("cpus"),
+                .oversubscribed = json.at("oversubscribed"),
+                .conditions = {json.at("backends"), json.at("fidelity"), json.at("adapter"),
+                               json.at("notes")},
+                .outcome = {.metrics = json.at("metrics"),
+                            .checks = json.at("checks"),
+                            .details = json.at("details")}};
+  for (const auto& [name, histogram] : json.at("distributions").items()) {
+    report.outcome.distributions.emplace(name, histogram_from_json(histogram));
+  }
+  return report;
+}
+
+}  // namespace hetbench::harness

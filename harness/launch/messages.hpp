@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "hardware/topology/topology.hpp"
+#include "harness/store/record.hpp"
+#include "runtime/rank/rank.hpp"
+
+/// What the harness and its ranks say to each other, whatever carries it.
+namespace hetbench::harness {
+
+/// Tells every rank to run a case, after setting up if it is their first.
+struct Order {
+  Case what;
+  /// The CPUs to place threads on. Asking hwloc in each rank would take longer than the rest of
+  /// its start, so a harness on the same host passes them on.
+  std::vector<Cpu> cpus;
+};
+
+/// One rank's answer.
+struct Report {
+  Status status = Status::kOk;
+  std::string reason;
+  bool during_setup = false;
+  std::string host;
+  int pid = 0;
+  std::vector<int> cpus;
+  bool oversubscribed = false;
+  Conditions conditions;
+  Outcome outcome;
+};
+
+std::string encode(const Order& order);
+std::string encode(const Report& report);
+Order decode_order(std::string_view text);
+Report decode_report(std::string_view text);
+
+}  // namespace hetbench::harness

@@ -1,0 +1,104 @@
+#include "harness/launch/worker.hpp"
+
+#include <unistd.h>
+
+#include <cmath>
+
+#include "core/log.hpp"
+#include "hardware/topology/placement.hpp"
+#include "runtime/rank/fabric_setup.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+void require_declared(const Benchmark& benchmark, const Outcome& outcome) {
+  const auto require_metric = [&](const std::string& name, bool distribution) {
+    const Metric* metric = benchmark.find_metric(name);
+    if (metric == nullptr || (metric->combine == Combine::kDistribution) != distribution) {
+      throw Error("the benchmark does not declare '{}' as it reports it", name);
+    }
+  };
+  for (const auto& [name, value] : outcome.metrics) {
+    require_metric(name, false);
+    if (!std::isfinite(value)) throw Error("{} came out as {}", name, value);
+  }
+  for (const auto& distribution : outcome.distributions) require_metric(distribution.first, true);
+}
+
+}  // namespace
+
+Worker::Worker(const Catalog& catalog, Group& group, std::function<void(const Report&)> give_up)
+    : catalog_(catalog), give_up_(std::move(give_up)), rank_(group) {
+  rank_.on_thread_error = [this](const std::exception_ptr& error) { abandon(error); };
+}
+
+Report Worker::run(const Order& order) {
+  rank_.deadline = Deadline::after(patience_of_ranks(order.what.timeout));
+  try {
+    const Benchmark* benchmark = catalog_.find(order.what.benchmark);
+    if (benchmark == nullptr) throw Error("this program has no {}", order.what.benchmark);
+    warn("rank {} starts {} {}", rank_.index(), benchmark->name,
+         benchmark->describe(order.what.params));
+    if (!fixture_) rank_.hosts = rank_.group.all_gather(host_name());
+    place_threads(*benchmark, order);
+    if (!fixture_) fixture_ = benchmark->set_up(rank_, order.what.params);
+    Outcome outcome = fixture_->measure(order.what.params);
+    require_declared(*benchmark, outcome);
+    Report report = blank_report();
+    report.outcome = std::move(outcome);
+    return report;
+  } catch (...) {
+    abandon(std::current_exception());
+    throw;
+  }
+}
+
+void Worker::place_threads(const Benchmark& benchmark, const Order& order) {
+  const Params& params = order.what.params;
+  const Demand demand = benchmark.demand(params);
+  std::vector<RankDemand> neighbours;
+  std::size_t own_turn = 0;
+  NodeChoice choice;
+  for (std::size_t other = 0; other < rank_.hosts.size(); ++other) {
+    if (!rank_.shares_host_with(other)) continue;
+    // The ranks of a host must agree on the placement, so all follow the first one's adapter.
+    if (neighbours.empty() && params.find("fabric") != nullptr) {
+      choice.preferred = fabric::nearest_node(fabric_options(params, other));
+    }
+    if (other == rank_.index()) own_turn = neighbours.size();
+    neighbours.push_back(demand.ranks.at(other));
+  }
+  if (const auto node = params.optional_count("numa")) choice.required = static_cast<int>(*node);
+  const Placement placement = place(order.cpus, neighbours, choice);
+  rank_.cpus = placement.cpus[own_turn];
+  oversubscribed_ = placement.oversubscribed;
+  pin_this_thread(rank_.cpus.at(0));
+}
+
+Report Worker::blank_report() const {
+  return {.during_setup = !fixture_,
+          .host = host_name(),
+          .pid = getpid(),
+          .cpus = rank_.cpus,
+          .oversubscribed = oversubscribed_,
+          .conditions = rank_.conditions};
+}
+
+void Worker::abandon(const std::exception_ptr& error) const {
+  Report report = blank_report();
+  report.status = Status::kFailed;
+  try {
+    std::rethrow_exception(error);
+  } catch (const Unavailable& missing) {
+    report.status = Status::kSkipped;
+    report.reason = missing.what();
+  } catch (const std::bad_alloc&) {
+    report.reason = "out of memory";
+  } catch (const std::exception& other) {
+    report.reason = other.what();
+  }
+  warn("rank {} {}: {}", rank_.index(), to_string(report.status), report.reason);
+  give_up_(report);
+}
+
+}  // namespace hetbench::harness

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "harness/launch/messages.hpp"
+
+namespace hetbench::harness {
+
+/// A rank's side of a job: it places itself, sets up once, and measures case after case.
+class Worker {
+ public:
+  /// `give_up` must send the report and end the process. It is called, from any thread, when a
+  /// case fails or is skipped.
+  Worker(const Catalog& catalog, Group& group, std::function<void(const Report&)> give_up);
+
+  Report run(const Order& order);
+
+ private:
+  void place_threads(const Benchmark& benchmark, const Order& order);
+  [[nodiscard]] Report blank_report() const;
+  void abandon(const std::exception_ptr& error) const;
+
+  const Catalog& catalog_;
+  std::function<void(const Report&)> give_up_;
+  Rank rank_;
+  bool oversubscribed_ = false;
+  std::unique_ptr<Fixture> fixture_;
+};
+
+}  // namespace hetbench::harness

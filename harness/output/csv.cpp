@@ -1,0 +1,67 @@
+#include <fmt/format.h>
+
+#include <set>
+
+#include "harness/output/output.hpp"
+#include "harness/store/run_directory.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+void add_text(std::string& row, std::string_view text) {
+  // A spreadsheet would run such a cell as a formula.
+  const bool formula = !text.empty() && std::string_view("=+-@\t\r").find(text[0]) != text.npos;
+  const bool quoted = text.find_first_of(",;\"\r\n") != text.npos;
+  row.append(quoted ? "\"" : "").append(formula ? "'" : "");
+  for (const char c : text) row.append(c == '"' ? 2 : 1, c);
+  row.append(quoted ? "\"," : ",");
+}
+
+void add_value(std::string& row, const Value* value) {
+  if (value == nullptr) {
+    row += ',';
+  } else if (const auto* text = std::get_if<std::string>(value)) {
+    add_text(row, *text);
+  } else {
+    std::visit([&](const auto& held) { fmt::format_to(std::back_inserter(row), "{},", held); },
+               *value);
+  }
+}
+
+}  // namespace
+
+void export_csv(const std::filesystem::path& run) {
+  // The columns come from the plan, so that the records need only one pass.
+  std::set<std::string> keys;
+  for (const Case& planned : read_manifest(run).plan.cases) {
+    for (const auto& entry : planned.params) keys.insert(entry.first);
+  }
+  std::string heading = "benchmark,";
+  for (const std::string& key : keys) add_text(heading, key);
+  print(heading +
+        "repetition,status,reason,backends,fidelity,oversubscribed,metric,value,unit,better\n");
+
+  std::string prefix;
+  std::string rows;
+  read_records(records_file(run), [&](Record& record, std::string_view /*line*/) {
+    prefix.clear();
+    rows.clear();
+    add_text(prefix, record.benchmark);
+    for (const std::string& key : keys) add_value(prefix, record.params.find(key));
+    fmt::format_to(std::back_inserter(prefix), "{},{},", record.repetition,
+                   to_string(record.status));
+    add_text(prefix, record.reason);
+    add_text(prefix, describe(record.backends));
+    fmt::format_to(std::back_inserter(prefix), "{},{},", to_string(record.fidelity),
+                   record.oversubscribed);
+    if (record.metrics.empty()) rows = prefix + ",,,\n";
+    for (const Measurement& metric : record.metrics) {
+      add_text(rows.append(prefix), metric.name);
+      fmt::format_to(std::back_inserter(rows), "{},{},{}\n", metric.value, to_string(metric.unit),
+                     to_string(metric.better));
+    }
+    print(rows);
+  });
+}
+
+}  // namespace hetbench::harness

@@ -1,0 +1,92 @@
+#include <nlohmann/json.hpp>
+
+#include "core/error.hpp"
+#include "harness/output/output.hpp"
+#include "harness/store/run_directory.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+Json gbench_context(const Manifest& manifest) {
+  const Invocation& first = manifest.invocations.front();
+  Json context = {{"date", first.started},
+                  {"executable", first.command.empty() ? "hetbench" : first.command.front()},
+                  {"library_build_type", first.build.type == "Debug" ? "debug" : "release"},
+                  {"hetbench_commit", first.build.commit}};
+  if (first.hosts->empty()) return context;
+  const Json& host = first.hosts->front();
+  context["host_name"] = host.at("host");
+  context["num_cpus"] = host.at("cpu").at("threads");
+  context["cpu_scaling_enabled"] = host.value("governor", "performance") != "performance";
+  return context;
+}
+
+/// The format's tools compare one time, where lower is better. A rate gives its inverse: the time
+/// for one operation or byte.
+std::optional<double> gbench_nanoseconds(const Benchmark& declaration, const Record& record) {
+  std::vector<std::string> names = declaration.headline;
+  for (const Measurement& metric : record.metrics) names.push_back(metric.name);
+  for (const std::string& name : names) {
+    const auto metric = std::ranges::find(record.metrics, name, &Measurement::name);
+    if (metric == record.metrics.end() || metric->value <= 0) continue;
+    if (metric->unit == Unit::kSeconds) return metric->value * 1e9;
+    if (to_string(metric->unit).ends_with("/s")) return 1e9 / metric->value;
+  }
+  return std::nullopt;
+}
+
+std::string gbench_name(const Benchmark& declaration, const Record& record) {
+  std::string name = record.benchmark;
+  for (const auto& [key, value] : declaration.notable(record.params)) {
+    name += fmt::format("/{}:{}", key, Parameter{.type = ParameterType::kText}.format(value));
+  }
+  return name;
+}
+
+}  // namespace
+
+void export_gbench(const std::filesystem::path& run) {
+  const Manifest manifest = read_manifest(run);
+  print("{\n\"context\": " + dump(gbench_context(manifest)) + ",\n\"benchmarks\": [");
+  std::map<std::string, std::pair<std::size_t, std::map<std::string, std::size_t>>> families;
+  const char* separator = "\n";
+  read_records(records_file(run), [&](Record& record, std::string_view /*line*/) {
+    const Benchmark& declaration = manifest.declaration(record.benchmark);
+    const std::string name = gbench_name(declaration, record);
+    auto& [family, instances] =
+        families
+            .try_emplace(record.benchmark, families.size(), std::map<std::string, std::size_t>{})
+            .first->second;
+    Json entry = Json::object();
+    entry.get_ref<Json::object_t&>().reserve(record.metrics.size() + 16);
+    entry["name"] = name;
+    entry["family_index"] = family;
+    entry["per_family_instance_index"] =
+        instances.try_emplace(name, instances.size()).first->second;
+    entry["run_name"] = name;
+    entry["run_type"] = "iteration";
+    entry["repetitions"] = manifest.plan.repetitions;
+    entry["repetition_index"] = record.repetition;
+    entry["threads"] = 1;
+    entry["iterations"] = 1;
+    if (record.status != Status::kOk) {
+      entry["error_occurred"] = true;
+      entry["error_message"] = fmt::format("{}: {}", to_string(record.status), record.reason);
+    } else if (const auto time = gbench_nanoseconds(declaration, record)) {
+      entry["real_time"] = *time;
+      entry["cpu_time"] = *time;
+      entry["time_unit"] = "ns";
+    }
+    for (const Measurement& metric : record.metrics) {
+      entry[metric.name] = metric.value;
+      if (metric.name == "bandwidth") entry["bytes_per_second"] = metric.value;
+      if (metric.name == "throughput") entry["items_per_second"] = metric.value;
+    }
+    entry["label"] =
+        fmt::format("fidelity={} {}", to_string(record.fidelity), describe(record.backends));
+    print(std::exchange(separator, ",\n") + dump(entry));
+  });
+  print("\n]\n}\n");
+}
+
+}  // namespace hetbench::harness

@@ -1,0 +1,80 @@
+#include "harness/output/progress.hpp"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+
+#include "core/clock.hpp"
+#include "core/error.hpp"
+#include "core/names.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+bool can_redraw() {
+  const char* term = std::getenv("TERM");
+  return isatty(STDERR_FILENO) == 1 && (term == nullptr || std::string_view(term) != "dumb");
+}
+
+std::size_t terminal_columns() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+Progress::Progress(std::size_t records, double estimated_seconds)
+    : terminal_(can_redraw()), total_(records), estimate_left_(estimated_seconds) {}
+
+void Progress::begin(std::string label, double estimated_seconds) {
+  label_ = printable(std::move(label));
+  current_estimate_ = estimated_seconds;
+  current_start_ = monotonic_seconds();
+  redraw();
+}
+
+double Progress::seconds_left() const {
+  // The estimate, corrected by how it has fared; the added second steadies the first few cases.
+  const double pace = (measured_actual_ + 1) / (measured_estimate_ + 1);
+  const double into_current =
+      std::min(monotonic_seconds() - current_start_, current_estimate_ * pace);
+  return std::max(0.0, estimate_left_ * pace - into_current);
+}
+
+void Progress::redraw() {
+  constexpr std::size_t kBarWidth = 20;
+  if (!terminal_ || monotonic_seconds() - drawn_at_ < 0.1) return;
+  drawn_at_ = monotonic_seconds();
+  const std::string line =
+      fmt::format("[{:<{}}] {}/{}, {} left: {}", std::string(kBarWidth * done_ / total_, '#'),
+                  kBarWidth, done_, total_, format_wait(seconds_left()), label_);
+  std::fputs(("\r" + line.substr(0, terminal_columns() - 1) + "\x1b[K").c_str(), stderr);
+}
+
+void Progress::end(const Record& record) {
+  ++done_;
+  estimate_left_ -= current_estimate_;
+  if (record.status == Status::kOk) {
+    measured_estimate_ += current_estimate_;
+    measured_actual_ += monotonic_seconds() - current_start_;
+  }
+  current_estimate_ = 0;
+  if (terminal_ && (record.status == Status::kOk || record.reason == last_reason_)) return;
+  last_reason_ = record.reason;
+  clear();
+  const std::string line =
+      fmt::format("[{}/{}, {} left] {}: {}{}\n", done_, total_, format_wait(seconds_left()), label_,
+                  to_string(record.status),
+                  record.status == Status::kOk ? "" : ": " + printable(record.reason));
+  std::fputs(line.c_str(), stderr);
+}
+
+void Progress::clear() {
+  if (drawn_at_ != 0) std::fputs("\r\x1b[K", stderr);
+  drawn_at_ = 0;
+}
+
+}  // namespace hetbench::harness

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+
+#include "harness/store/record.hpp"
+
+namespace hetbench::harness {
+
+/// On standard error: a bar with the time left on a terminal, and a line for each record in a log.
+class Progress {
+ public:
+  Progress(std::size_t records, double estimated_seconds);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() { clear(); }
+
+  void begin(std::string label, double estimated_seconds);
+  void redraw();
+  void end(const Record& record);
+  /// Makes way for other output.
+  void clear();
+
+ private:
+  [[nodiscard]] double seconds_left() const;
+
+  bool terminal_;
+  std::size_t total_;
+  std::size_t done_ = 0;
+  double estimate_left_;
+  double current_estimate_ = 0;
+  double current_start_ = 0;
+  double measured_estimate_ = 0;
+  double measured_actual_ = 0;
+  double drawn_at_ = 0;
+  std::string label_;
+  std::string last_reason_;
+};
+
+}  // namespace hetbench::harness

@@ -1,0 +1,155 @@
+#include "harness/output/table.hpp"
+
+#include <algorithm>
+#include <cstdio>
+
+#include "core/error.hpp"
+#include "core/names.hpp"
+#include "core/posix.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+using Row = std::vector<std::string>;
+
+std::string escape_latex(char c) {
+  switch (c) {
+    case '\\':
+      return "\\textbackslash{}";
+    case '~':
+      return "\\textasciitilde{}";
+    case '^':
+      return "\\textasciicircum{}";
+    case '<':
+      return "\\textless{}";
+    case '>':
+      return "\\textgreater{}";
+    case '|':
+      return "\\textbar{}";
+    // After the \\ that ends a row, these would be read as its arguments.
+    case '[':
+    case '*':
+      return {'{', c, '}'};
+    default:
+      return std::string_view("#$%&_{}").find(c) == std::string_view::npos ? std::string{c}
+                                                                           : std::string{'\\', c};
+  }
+}
+
+Row heading_of(const Table& table) {
+  Row names;
+  for (const Table::Column& column : table.columns) names.push_back(column.name);
+  return names;
+}
+
+std::string joined(Row row, Markup markup, std::string_view separator) {
+  for (std::string& cell : row) cell = escape(cell, markup);
+  return join(row, separator);
+}
+
+std::string text_grid(const Table& table) {
+  std::vector<std::size_t> widths;
+  for (const Table::Column& column : table.columns) widths.push_back(column.name.size());
+  for (const Row& row : table.rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  const auto add = [&](const Row& row) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::size_t padding = widths[i] - row[i].size();
+      const bool right = table.columns[i].numeric;
+      text.append(2 + (right ? padding : 0), ' ').append(printable(row[i]));
+      text.append(right ? 0 : padding, ' ');
+    }
+    while (text.ends_with(' ')) text.pop_back();
+    text += '\n';
+  };
+  if (!table.rows.empty()) add(heading_of(table));
+  for (const Row& row : table.rows) add(row);
+  return text;
+}
+
+std::string render_text(const Table& table) {
+  std::string text = printable(join(Row{table.title, table.subtitle}, "  "));
+  text = text == "  " ? "" : std::string(trim(text)) + "\n";
+  text += text_grid(table);
+  for (const std::string& note : table.notes) text += "  " + printable(note) + "\n";
+  return text + "\n";
+}
+
+std::string render_markdown(const Table& table) {
+  constexpr Markup kMarkup = Markup::kMarkdown;
+  std::string text = table.title.empty() ? "" : "## " + render_paragraph(table.title, kMarkup);
+  if (!table.subtitle.empty()) text += render_paragraph(table.subtitle, kMarkup);
+  if (!table.rows.empty()) {
+    text += "| " + joined(heading_of(table), kMarkup, " | ") + " |\n|";
+    for (const Table::Column& column : table.columns) text += column.numeric ? " ---: |" : " --- |";
+    for (const Row& row : table.rows) text += "\n| " + joined(row, kMarkup, " | ") + " |";
+    text += "\n\n";
+  }
+  for (const std::string& note : table.notes) text += "- " + escape(note, kMarkup) + "\n";
+  return table.notes.empty() ? text : text + "\n";
+}
+
+/// Needs no package.
+std::string render_latex(const Table& table) {
+  constexpr Markup kMarkup = Markup::kLatex;
+  std::string text = "\\noindent\\textbf{" + escape(table.title, kMarkup) + "} " +
+                     render_paragraph(table.subtitle, kMarkup);
+  if (!table.rows.empty()) {
+    text += "\\noindent\\begin{tabular}{";
+    for (const Table::Column& column : table.columns) text += column.numeric ? 'r' : 'l';
+    text += "}\n\\hline\n" + joined(heading_of(table), kMarkup, " & ") + " \\\\\n\\hline\n";
+    for (const Row& row : table.rows) text += joined(row, kMarkup, " & ") + " \\\\\n";
+    text += "\\hline\n\\end{tabular}\n\n";
+  }
+  for (const std::string& note : table.notes)
+    text += "\\noindent " + render_paragraph(note, kMarkup);
+  return text + "\\bigskip\n\n";
+}
+
+[[noreturn]] void fail_to_print() { throw Error("cannot write the output: {}", last_error()); }
+
+}  // namespace
+
+std::string escape(const std::string& text, Markup markup) {
+  std::string plain = printable(text);
+  if (markup == Markup::kText) return plain;
+  const auto is_word = [&](std::size_t i) {
+    return i < plain.size() && std::isalnum(static_cast<unsigned char>(plain[i])) != 0;
+  };
+  std::string escaped;
+  for (std::size_t i = 0; i < plain.size(); ++i) {
+    const char c = plain[i];
+    if (markup == Markup::kLatex) {
+      escaped += escape_latex(c);
+    } else if (c == '<' || c == '&') {
+      escaped += c == '<' ? "&lt;" : "&amp;";
+    } else {
+      // Inside a word, an underscore is no markup.
+      const bool special = c == '_' ? !(is_word(i - 1) && is_word(i + 1))
+                                    : std::string_view("\\`*[]|#~$>").find(c) != std::string::npos;
+      escaped.append(special ? 1 : 0, '\\').append(1, c);
+    }
+  }
+  return escaped;
+}
+
+std::string render_paragraph(const std::string& text, Markup markup) {
+  return escape(text, markup) + "\n\n";
+}
+
+std::string render(const Table& table, Markup markup) {
+  if (markup == Markup::kText) return render_text(table);
+  return markup == Markup::kMarkdown ? render_markdown(table) : render_latex(table);
+}
+
+void print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size()) fail_to_print();
+}
+
+void finish_printing() {
+  if (std::fflush(stdout) != 0) fail_to_print();
+}
+
+}  // namespace hetbench::harness

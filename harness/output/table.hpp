@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace hetbench::harness {
+
+enum class Markup { kText, kMarkdown, kLatex };
+
+/// Every string is plain text; rendering escapes it.
+struct Table {
+  struct Column {
+    std::string name;
+    bool numeric = false;
+  };
+
+  std::string title;
+  std::string subtitle;
+  std::vector<Column> columns;
+  std::vector<std::vector<std::string>> rows;
+  std::vector<std::string> notes;
+};
+
+std::string escape(const std::string& text, Markup markup);
+/// Ends with a blank line.
+std::string render(const Table& table, Markup markup);
+std::string render_paragraph(const std::string& text, Markup markup);
+
+/// Writes to standard output. Throws if that fails, as on a full disk.
+void print(std::string_view text);
+void finish_printing();
+
+}  // namespace hetbench::harness

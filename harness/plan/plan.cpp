@@ -1,0 +1,219 @@
+#include "harness/plan/plan.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "core/error.hpp"
+#include "core/names.hpp"
+#include "harness/plan/suite.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+using Benchmarks = std::vector<const Benchmark*>;
+
+/// One benchmark, with the values of each of its parameters.
+struct Sweep {
+  const Benchmark* benchmark = nullptr;
+  std::vector<std::vector<Value>> values;
+
+  /// A double, since a product of ranges overflows any integer.
+  [[nodiscard]] double cases() const {
+    double product = 1;
+    for (const auto& axis : values) product *= static_cast<double>(axis.size());
+    return product;
+  }
+};
+
+Suite suite_of_target(const Catalog& catalog, const std::string& target) {
+  if (const auto found = builtin_suites().find(target); found != builtin_suites().end()) {
+    return found->second;
+  }
+  if (!catalog.match(target).empty()) return {.entries = {{.pattern = target}}};
+  std::error_code error;
+  const auto status = std::filesystem::status(target, error);
+  if (target.ends_with(".toml") || (exists(status) && !is_directory(status))) {
+    return read_suite(target);
+  }
+  if (target.find('=') != std::string::npos) {
+    throw InputError("'{0}' is no benchmark or suite; did you mean --set {0}?", target);
+  }
+  std::vector<std::string> names = catalog.names();
+  for (const auto& suite : builtin_suites()) names.push_back(suite.first);
+  throw InputError("{}", unknown_name("benchmark or suite", target, names));
+}
+
+void require_declared(const std::vector<Setting>& settings, const Benchmarks& benchmarks) {
+  std::set<std::string> keys;
+  for (const Benchmark* benchmark : benchmarks) {
+    for (const Parameter& parameter : benchmark->parameters) keys.insert(parameter.name);
+  }
+  for (const Setting& setting : settings) {
+    if (keys.contains(setting.key)) continue;
+    if (setting.key == "repetitions") {
+      throw InputError(
+          "{}: repetitions is not a parameter; use --repetitions, or put it at the "
+          "top of the suite",
+          setting.origin);
+    }
+    throw InputError("{}: {} `hetbench list {}` shows its keys.", setting.origin,
+                     unknown_name("key", setting.key, std::vector(keys.begin(), keys.end())),
+                     benchmarks.front()->name);
+  }
+}
+
+/// Of several layers that set a key, the last counts, but each must be valid.
+Sweep make_sweep(const Benchmark& benchmark,
+                 std::initializer_list<const std::vector<Setting>*> layers) {
+  Sweep sweep{&benchmark};
+  for (const Parameter& parameter : benchmark.parameters) {
+    std::vector<Value> values = parameter.parse(parameter.fallback);
+    for (const std::vector<Setting>* layer : layers) {
+      const auto setting = std::ranges::find(*layer, parameter.name, &Setting::key);
+      if (setting == layer->end()) continue;
+      try {
+        values = parameter.parse(setting->values);
+      } catch (const InputError& error) {
+        throw InputError("{}: {} of {}: {}", setting->origin, parameter.name, benchmark.name,
+                         error.what());
+      }
+    }
+    sweep.values.push_back(std::move(values));
+  }
+  return sweep;
+}
+
+class Planner {
+ public:
+  Planner(const Catalog& catalog, const PlanRequest& request) : catalog_(catalog) {
+    for (const std::string& text : request.settings) {
+      const Setting setting = parse_setting(text, "--set");
+      if (std::ranges::count(flags_, setting.key, &Setting::key) > 0) {
+        throw InputError("--set {0} is given twice; for a sweep, write {0}=A,B", setting.key);
+      }
+      flags_.push_back(setting);
+    }
+    std::optional<std::size_t> most;
+    for (const std::string& target : request.targets) {
+      const Suite suite = suite_of_target(catalog, target);
+      most = std::max(most.value_or(0), suite.repetitions.value_or(kDefaultRepetitions));
+      add_sweeps(suite);
+    }
+    require_declared(flags_, chosen_);
+    plan_.repetitions = request.repetitions.value_or(most.value_or(kDefaultRepetitions));
+  }
+
+  Plan expand() && {
+    for (const Sweep& sweep : sweeps_) add_cases(sweep);
+    return std::move(plan_);
+  }
+
+ private:
+  void add_sweeps(const Suite& suite) {
+    Benchmarks in_suite;
+    for (const SuiteEntry& entry : suite.entries) {
+      const Benchmarks matches = catalog_.match(entry.pattern);
+      if (matches.empty()) {
+        throw InputError("{}: {}", entry.origin,
+                         unknown_name("benchmark", entry.pattern, catalog_.names()));
+      }
+      require_declared(entry.settings, matches);
+      for (const Benchmark* benchmark : matches) {
+        sweeps_.push_back(make_sweep(*benchmark, {&suite.settings, &entry.settings, &flags_}));
+        cases_ += sweeps_.back().cases();
+        if (cases_ > kMaxCases) {
+          throw InputError(
+              "with {} the sweep has {:.0f} cases, and the limit is {}; use fewer "
+              "values, or split it into several runs",
+              benchmark->name, cases_, kMaxCases);
+        }
+        in_suite.push_back(benchmark);
+      }
+    }
+    require_declared(suite.settings, in_suite);
+    chosen_.insert(chosen_.end(), in_suite.begin(), in_suite.end());
+  }
+
+  void add_cases(const Sweep& sweep) {
+    const Benchmark& benchmark = *sweep.benchmark;
+    const auto count = static_cast<std::size_t>(sweep.cases());
+    std::map<std::string, std::size_t> left_out;
+    std::size_t kept = 0;
+    for (std::size_t number = 0; number < count; ++number) {
+      Case made{{benchmark.name}};
+      // The last parameter varies fastest.
+      for (std::size_t rest = number, axis = sweep.values.size(); axis-- > 0;) {
+        const std::vector<Value>& values = sweep.values[axis];
+        made.params.set(benchmark.parameters[axis].name, values[rest % values.size()]);
+        rest /= values.size();
+      }
+      try {
+        const auto correction =
+            benchmark.reconcile ? benchmark.reconcile(made.params) : std::nullopt;
+        if (correction) plan_.remarks.insert(benchmark.name + ": " + *correction);
+      } catch (const InputError& error) {
+        ++left_out[error.what()];
+        continue;
+      }
+      made.timeout = resolve_timeout(benchmark, made.params);
+      ++kept;
+      if (seen_.insert(made).second) plan_.cases.push_back(std::move(made));
+    }
+    for (const auto& [why, cases] : left_out) {
+      if (kept == 0) throw InputError("{}: {}", benchmark.name, why);
+      plan_.remarks.insert(
+          fmt::format("{}: {} of {} cases are left out: {}", benchmark.name, cases, count, why));
+    }
+  }
+
+  const Catalog& catalog_;
+  std::vector<Setting> flags_;
+  Benchmarks chosen_;
+  std::vector<Sweep> sweeps_;
+  double cases_ = 0;
+  std::set<CaseKey> seen_;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan make_plan(const Catalog& catalog, const PlanRequest& request) {
+  return Planner(catalog, request).expand();
+}
+
+void require_memory(const Catalog& catalog, const Plan& plan, std::uint64_t available) {
+  constexpr double kBareProcess = 4 * kMiB;
+  for (const Case& planned : plan.cases) {
+    const Benchmark& benchmark = *catalog.find(planned.benchmark);
+    double needed = 0;
+    for (const RankDemand& rank : benchmark.demand(planned.params).ranks) {
+      needed += static_cast<double>(rank.memory) + kBareProcess;
+    }
+    if (needed <= static_cast<double>(available)) continue;
+    throw InputError("{} needs {} of memory and {} is available; make it smaller: {}",
+                     benchmark.name, format_measured(needed, Unit::kBytes),
+                     format_measured(static_cast<double>(available), Unit::kBytes),
+                     benchmark.describe(benchmark.notable(planned.params)));
+  }
+}
+
+double estimate_seconds(const Benchmark& benchmark, const Params& params) {
+  constexpr double kStartingAndStoring = 0.005;
+  return params.number("warmup") + params.number("duration") +
+         benchmark.demand(params).extra_seconds + kStartingAndStoring;
+}
+
+double resolve_timeout(const Benchmark& benchmark, Params& params) {
+  const bool automatic = std::holds_alternative<std::string>(*params.find("timeout"));
+  const double timeout =
+      automatic ? 30 + 4 * estimate_seconds(benchmark, params) : params.number("timeout");
+  params.erase("timeout");
+  if (patience_of_ranks(timeout) <= params.number("warmup") + params.number("duration")) {
+    throw InputError("the timeout must exceed warmup plus duration by a margin; raise it");
+  }
+  return timeout;
+}
+
+double patience_of_ranks(double timeout) { return timeout - std::min(timeout / 10, 1.0); }
+
+}  // namespace hetbench::harness

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/benchmark.hpp"
+
+namespace hetbench::harness {
+
+inline constexpr std::size_t kMaxCases = 20000;
+inline constexpr std::size_t kDefaultRepetitions = 6;
+
+/// What makes two records measurements of the same thing.
+struct CaseKey {
+  std::string benchmark;
+  Params params;
+
+  bool operator==(const CaseKey&) const = default;
+  bool operator<(const CaseKey& other) const {
+    return benchmark != other.benchmark ? benchmark < other.benchmark : params < other.params;
+  }
+};
+
+struct Case : CaseKey {
+  double timeout = 0;  ///< Not part of the key, so that a retry may raise it.
+};
+
+struct Plan {
+  std::size_t repetitions = kDefaultRepetitions;
+  std::vector<Case> cases;
+  std::set<std::string> remarks;  ///< About the cases that were corrected or left out.
+};
+
+struct PlanRequest {
+  std::vector<std::string> targets;
+  std::vector<std::string> settings;  ///< KEY=VALUES
+  std::optional<std::size_t> repetitions;
+};
+
+/// Expands and validates everything, before any work. Throws InputError.
+Plan make_plan(const Catalog& catalog, const PlanRequest& request);
+
+/// Throws InputError if a case needs more than `available` bytes on one host.
+void require_memory(const Catalog& catalog, const Plan& plan, std::uint64_t available);
+
+double estimate_seconds(const Benchmark& benchmark, const Params& params);
+
+/// Takes `timeout` out of the parameters, and returns it in seconds. Throws InputError.
+double resolve_timeout(const Benchmark& benchmark, Params& params);
+
+/// How long ranks wait for each other. It is short of the timeout, so that a rank which can name
+/// the peer that it waited for does so before the harness gives up.
+double patience_of_ranks(double timeout);
+
+}  // namespace hetbench::harness

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace hetbench::harness {
+
+inline constexpr std::size_t kMaxRepetitions = 1000;
+
+struct Setting {
+  std::string key;
+  std::string values;
+  std::string origin;  ///< For messages: "FILE:LINE", or the flag.
+};
+
+/// Reads KEY=VALUES, as given after `flag`. Throws InputError.
+Setting parse_setting(const std::string& text, const std::string& flag);
+
+struct SuiteEntry {
+  std::string pattern;
+  std::string origin;
+  std::vector<Setting> settings;
+};
+
+/// A suite as written. The plan checks its names and values.
+struct Suite {
+  std::string description;
+  std::optional<std::size_t> repetitions;
+  std::vector<Setting> settings;
+  std::vector<SuiteEntry> entries;
+};
+
+Suite read_suite(const std::string& path);
+const std::map<std::string, Suite>& builtin_suites();
+
+}  // namespace hetbench::harness

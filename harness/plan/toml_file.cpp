@@ -1,0 +1,52 @@
+#include "harness/plan/toml_file.hpp"
+
+#include <fstream>
+#include <vector>
+
+#include "core/error.hpp"
+#include "core/names.hpp"
+#include "core/posix.hpp"
+#include "core/units.hpp"
+
+namespace hetbench::harness {
+
+toml::table parse_toml(std::string_view text, const std::string& name) {
+  try {
+    return toml::parse(text, name);
+  } catch (const toml::parse_error& error) {
+    throw InputError(
+        "{}: not valid TOML: {}. Save it as UTF-8, with text and units in straight "
+        "quotes, as in size = \"4KiB\"",
+        origin_of(error.source()), error.description());
+  }
+}
+
+toml::table read_toml(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string text(kMiB + 1, '\0');
+  file.read(text.data(), static_cast<std::streamsize>(text.size()));
+  if (!file && !file.eof()) throw InputError("cannot read {}: {}", path, last_error());
+  if (file.gcount() > kMiB) throw InputError("{} is over 1 MiB, the limit for a TOML file", path);
+  text.resize(file.gcount());
+  return parse_toml(text, path);
+}
+
+std::string origin_of(const toml::source_region& region) {
+  return fmt::format("{}:{}", region.path ? *region.path : "", region.begin.line);
+}
+
+std::string as_setting(const toml::node& node) {
+  if (const auto* text = node.as_string()) return text->get();
+  if (const auto* whole = node.as_integer()) return std::to_string(whole->get());
+  if (const auto* real = node.as_floating_point()) return fmt::format("{}", real->get());
+  if (const auto* flag = node.as_boolean()) return flag->get() ? "true" : "false";
+  if (const auto* array = node.as_array()) {
+    std::vector<std::string> values;
+    for (const toml::node& element : *array) values.push_back(as_setting(element));
+    return join(values, ",");
+  }
+  throw InputError("{}: expected a number, text, true, false or an array of those",
+                   origin_of(node.source()));
+}
+
+}  // namespace hetbench::harness

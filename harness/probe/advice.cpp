@@ -1,0 +1,105 @@
+#include <nlohmann/json.hpp>
+
+#include "core/error.hpp"
+#include "core/units.hpp"
+#include "hardware/fabric/adapter_choice.hpp"
+#include "harness/probe/probe.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+struct Adviser {
+  const Json& probe;
+  Json advice = Json::array();
+
+  void say(const std::string& subject, const std::string& problem, const std::string& remedy) {
+    advice.push_back({{"subject", subject}, {"problem", problem}, {"remedy", remedy}});
+  }
+
+  void on_rdma() {
+    const Json& ports = probe.at("rdma").at("ports");
+    if (ports.empty()) {
+      return say("RDMA", "The kernel lists no adapter, so fabric=auto takes shm",
+                 fabric::explain_no_ports());
+    }
+    bool hardware = false;
+    for (const Json& port : ports) {
+      const std::string name = fmt::format("{} port {}", port.at("device").get<std::string>(),
+                                           port.at("port").get<int>());
+      if (port.contains("unusable")) {
+        say("RDMA", name + " cannot be used", port.at("unusable"));
+      } else if (!port.at("software")) {
+        hardware = true;
+        if (port.at("link_layer") == "Ethernet" && port.at("mtu") < 4096) {
+          say("RDMA", fmt::format("{} has an MTU of {}", name, port.at("mtu").get<int>()),
+              "for full bandwidth, set an Ethernet MTU of 4200 or more on hosts and switches");
+        }
+      }
+    }
+    if (!hardware && probe.at("rdma").contains("chosen")) {
+      say("RDMA", "The only usable adapter is a software one, so fabric=auto takes shm",
+          "use fabric=verbs to run on it");
+    }
+    const Json& limit = probe.at("locked_memory_limit");
+    if (limit.is_number() && limit < kGiB) {
+      say("Locked memory",
+          fmt::format("verbs can register at most {}",
+                      format_exact(limit.get<std::int64_t>(), Unit::kBytes)),
+          "set memlock to unlimited in /etc/security/limits.conf, or LimitMEMLOCK=infinity for a "
+          "service");
+    }
+  }
+
+  void on_processor() {
+    const Json& cpu = probe.at("cpu");
+    const auto allowed = static_cast<double>(cpu.at("allowed").size());
+    if (allowed < 2) {
+      say("CPU", "One CPU is allowed, so ranks must take turns",
+          "ask for more cores, or widen the taskset");
+    }
+    if (cpu.value("quota", allowed) < allowed) {
+      say("CPU", fmt::format("A quota of {:g} CPUs stalls busy ranks", cpu.value("quota", 0.0)),
+          "limit the container by a CPU set instead");
+    }
+    if (const std::string governor = probe.value("governor", "performance");
+        governor != "performance") {
+      say("Governor", fmt::format("With {} the frequency varies, and results with it", governor),
+          "run `sudo cpupower frequency-set -g performance`");
+    }
+    if (const std::string hypervisor = probe.at("virtualization");
+        hypervisor != "none" && hypervisor != "unknown") {
+      say("Virtualization",
+          fmt::format("Under {} the host moves and shares cores, so times between cores can change "
+                      "severalfold",
+                      hypervisor),
+          "compare only alternating runs, or measure on bare metal");
+    }
+    if (probe.at("clock").at("cost") > 100e-9) {
+      say("Clock",
+          fmt::format("A timestamp takes {}, which each latency sample includes",
+                      format_measured(probe.at("clock").at("cost"), Unit::kSeconds)),
+          "give a guest an invariant TSC, or select the tsc clock source");
+    }
+  }
+
+  void on_pages() {
+    const Json& pages = probe.at("huge_pages");
+    if (pages.at("free") == 0 && pages.at("transparent") != "always" &&
+        pages.at("transparent") != "madvise") {
+      say("Huge pages", "There are none, so large footprints also measure TLB misses",
+          "write madvise to /sys/kernel/mm/transparent_hugepage/enabled, or set vm.nr_hugepages");
+    }
+  }
+};
+
+}  // namespace
+
+Json advise(const Json& probe) {
+  Adviser adviser{probe};
+  adviser.on_rdma();
+  adviser.on_processor();
+  adviser.on_pages();
+  return adviser.advice;
+}
+
+}  // namespace hetbench::harness

@@ -1,0 +1,96 @@
+#include "harness/probe/probe.hpp"
+
+#include <nlohmann/json.hpp>
+#include <sys/utsname.h>
+
+#include "core/clock.hpp"
+#include "hardware/fabric/verbs/verbs.hpp"
+#include "hardware/topology/settings.hpp"
+#include "hardware/topology/topology.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+Json probe_port(const fabric::Port& port) {
+  Json json = {{"device", port.device},
+               {"port", port.number},
+               {"firmware", port.firmware},
+               {"software", port.software},
+               {"link_layer", port.link_layer},
+               {"state", port.state},
+               {"mtu", fabric::verbs::active_mtu(port)},
+               {"rate", port.rate},
+               {"management", !port.gids.empty() && fabric::best_gid(port).management},
+               {"gids", Json::array()}};
+  for (const fabric::Gid& gid : port.gids) {
+    Json entry = {{"index", gid.index}, {"type", to_string(gid.type)}, {"address", gid.address()}};
+    if (!gid.interface.empty()) entry["interface"] = gid.interface;
+    json["gids"].push_back(entry);
+  }
+  if (port.numa) json["numa"] = *port.numa;
+  if (!port.unusable.empty()) json["unusable"] = port.unusable;
+  return json;
+}
+
+Json probe_rdma() {
+  const std::vector<fabric::Port> ports = fabric::usable_ports();
+  Json json = {{"ports", Json::array()}};
+  for (const fabric::Port& port : ports) json["ports"].push_back(probe_port(port));
+  if (std::ranges::any_of(ports, [](const fabric::Port& port) { return port.unusable.empty(); })) {
+    json["chosen"] = fabric::choose_adapters("auto", ports, std::nullopt).front().name();
+  }
+  return json;
+}
+
+void add_topology(Json& probe, const Topology& topology, const std::string& architecture) {
+  std::vector<int> allowed;
+  allowed.reserve(topology.allowed.size());
+  for (const Cpu& cpu : topology.allowed) allowed.push_back(cpu.id);
+  std::ranges::sort(allowed);
+  probe["cpu"] = {{"model", topology.cpu_model},   {"architecture", architecture},
+                  {"packages", topology.packages}, {"cores", topology.cores},
+                  {"threads", topology.threads},   {"allowed", allowed}};
+  if (const auto quota = cpu_quota()) probe["cpu"]["quota"] = *quota;
+  if (const std::string governor = cpu_governor(allowed.at(0)); !governor.empty()) {
+    probe["governor"] = governor;
+  }
+  probe["caches"] = Json::array();
+  for (const CacheLevel& cache : topology.caches) {
+    probe["caches"].push_back({{"level", cache.level},
+                               {"size", cache.size},
+                               {"line", cache.line},
+                               {"count", cache.count}});
+  }
+  probe["numa"] = Json::array();
+  for (const NumaNode& node : topology.nodes) {
+    probe["numa"].push_back({{"node", node.id}, {"cpus", node.cpus}, {"memory", node.memory}});
+  }
+}
+
+}  // namespace
+
+Json probe_host() {
+  utsname system{};
+  uname(&system);
+  Json probe = {{"host", system.nodename},
+                {"kernel", fmt::format("{} {}", system.sysname, system.release)}};
+  add_topology(probe, discover_topology(), system.machine);
+  const MemoryLimits memory = memory_limits();
+  probe["memory"] = {{"total", memory.total}, {"available", memory.available}};
+  const HugePages pages = huge_pages();
+  probe["huge_pages"] = {{"size", pages.size},
+                         {"total", pages.total},
+                         {"free", pages.free},
+                         {"transparent", pages.transparent}};
+  const auto locked = locked_memory_limit();
+  probe["locked_memory_limit"] = locked ? Json(*locked) : Json("unlimited");
+  probe["virtualization"] = virtualization();
+  if (const std::string runtime = container_runtime(); !runtime.empty())
+    probe["container"] = runtime;
+  probe["clock"] = {{"source", Clock::get().source()}, {"cost", Clock::get().cost()}};
+  probe["rdma"] = probe_rdma();
+  probe["advice"] = advise(probe);
+  return probe;
+}
+
+}  // namespace hetbench::harness

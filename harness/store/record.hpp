@@ -1,0 +1,77 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/fidelity.hpp"
+#include "harness/plan/plan.hpp"
+
+namespace hetbench::harness {
+
+inline constexpr int kFormatVersion = 1;
+
+enum class Status { kOk, kSkipped, kFailed };
+inline constexpr std::array<std::string_view, 3> kStatusNames = {"ok", "skipped", "failed"};
+
+inline std::string_view to_string(Status status) {
+  return kStatusNames.at(static_cast<std::size_t>(status));
+}
+
+struct Measurement {
+  std::string name;
+  double value = 0;
+  Unit unit = Unit::kOne;
+  Better better = Better::kNeither;
+};
+
+using Backends = std::map<std::string, std::string>;
+
+/// "fabric=shm htm=rtm"
+std::string describe(const Backends& backends);
+
+struct RankRecord {
+  std::string host;
+  int pid = 0;
+  std::string role;
+  std::vector<int> cores;
+  std::string adapter;
+  std::map<std::string, std::string> details;
+  std::vector<Measurement> metrics;
+  std::string log;
+};
+
+/// One line of records.jsonl.
+struct Record : CaseKey {
+  std::size_t repetition = 0;
+  Status status = Status::kOk;
+  std::string reason;
+  Backends backends;
+  Fidelity fidelity = Fidelity::kSoftware;
+  std::vector<Measurement> metrics;
+  std::map<std::string, bool> checks;
+  std::set<std::string> notes;
+  bool oversubscribed = false;
+  std::string time;
+  double elapsed = 0;
+  std::string build;
+  std::vector<RankRecord> ranks;
+  std::map<std::string, Histogram> histograms;
+};
+
+/// With its newline.
+std::string to_line(const Record& record);
+
+/// Streams a file of records to `visit`, each with its line. Histograms stay unread, and of a rank
+/// only its host and adapter. Warns of a torn last line; throws InputError for other damage.
+void read_records(const std::filesystem::path& file,
+                  const std::function<void(Record&, std::string_view line)>& visit);
+
+/// "2026-01-31T12:00:00Z"
+std::string utc_now();
+
+}  // namespace hetbench::harness

@@ -1,0 +1,75 @@
+#include <nlohmann/json.hpp>
+
+#include <ctime>
+
+#include "harness/store/json.hpp"
+#include "harness/store/record.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+Json metrics_to_json(const std::vector<Measurement>& metrics) {
+  Json json = Json::object();
+  for (const Measurement& metric : metrics) {
+    json[metric.name] = {{"value", metric.value},
+                         {"unit", to_string(metric.unit)},
+                         {"better", to_string(metric.better)}};
+  }
+  return json;
+}
+
+Json rank_to_json(std::size_t index, const RankRecord& rank) {
+  Json json = {{"rank", index},       {"host", rank.host},
+               {"pid", rank.pid},     {"role", rank.role},
+               {"cores", rank.cores}, {"metrics", metrics_to_json(rank.metrics)}};
+  if (!rank.adapter.empty()) json["adapter"] = rank.adapter;
+  if (!rank.details.empty()) json["details"] = rank.details;
+  if (!rank.log.empty()) json["log"] = rank.log;
+  return json;
+}
+
+}  // namespace
+
+std::string describe(const Backends& backends) {
+  std::string text;
+  for (const auto& [kind, name] : backends) {
+    text.append(text.empty() ? "" : " ").append(kind).append("=").append(name);
+  }
+  return text;
+}
+
+std::string to_line(const Record& record) {
+  Json json = {{"format", kFormatVersion},
+               {"benchmark", record.benchmark},
+               {"repetition", record.repetition},
+               {"status", to_string(record.status)}};
+  if (record.status != Status::kOk) json["reason"] = record.reason;
+  json["params"] = params_to_json(record.params);
+  json["backends"] = record.backends;
+  json["fidelity"] = to_string(record.fidelity);
+  json["metrics"] = metrics_to_json(record.metrics);
+  json["checks"] = record.checks;
+  if (!record.notes.empty()) json["notes"] = record.notes;
+  json["oversubscribed"] = record.oversubscribed;
+  json["time"] = record.time;
+  json["elapsed"] = record.elapsed;
+  json["build"] = record.build;
+  json["ranks"] = Json::array();
+  for (std::size_t index = 0; index < record.ranks.size(); ++index) {
+    json["ranks"].push_back(rank_to_json(index, record.ranks[index]));
+  }
+  for (const auto& [name, histogram] : record.histograms) {
+    json["histograms"][name] = histogram_to_json(histogram);
+  }
+  return dump(json) + "\n";
+}
+
+std::string utc_now() {
+  const std::time_t now = std::time(nullptr);
+  std::tm fields{};
+  std::array<char, 32> text{};
+  std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&now, &fields));
+  return text.data();
+}
+
+}  // namespace hetbench::harness

@@ -1,0 +1,189 @@
+#include "harness/store/run_directory.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+
+#include "core/error.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail_to_write(const fs::path& file) {
+  const std::string cause = last_error();
+  throw Error("cannot write {}: {}. Finished records are kept; mend that, then use --resume",
+              file.string(), cause);
+}
+
+FileDescriptor open_to_write(const fs::path& file, int flags) {
+  FileDescriptor fd(open(file.c_str(), O_CREAT | O_CLOEXEC | flags, 0666));
+  if (!fd) fail_to_write(file);
+  return fd;
+}
+
+void sync_directory(const fs::path& directory) {
+  // Some network file systems cannot, and make names durable without it.
+  fsync(FileDescriptor(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)).get());
+}
+
+void make_directories(const fs::path& directory) {
+  std::error_code error;
+  fs::create_directories(directory, error);
+  if (!error) return;
+  if (error == std::errc::no_space_on_device) {
+    throw Error("cannot create {}: {}", directory.string(), error.message());
+  }
+  throw InputError("cannot create {}: {}; choose another place with --out", directory.string(),
+                   error.message());
+}
+
+/// A file that takes the place of `target` whole, or not at all.
+class Replacement {
+ public:
+  explicit Replacement(fs::path target)
+      : target_(std::move(target)),
+        temporary_(target_.parent_path() / ("." + target_.filename().string() + ".new")),
+        file_(open_to_write(temporary_, O_WRONLY | O_TRUNC)) {}
+  Replacement(const Replacement&) = delete;
+  Replacement& operator=(const Replacement&) = delete;
+  ~Replacement() { unlink(temporary_.c_str()); }
+
+  void write(std::string_view text) {
+    if (!write_all(file_.get(), text)) fail_to_write(target_);
+  }
+  void write_line(std::string_view line) { write(std::string(line) + "\n"); }
+
+  void commit() {
+    if (fsync(file_.get()) != 0 || rename(temporary_.c_str(), target_.c_str()) != 0) {
+      fail_to_write(target_);
+    }
+    sync_directory(target_.parent_path());
+  }
+
+ private:
+  fs::path target_;
+  fs::path temporary_;
+  FileDescriptor file_;
+};
+
+std::string file_name_from(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char c) { return std::isalnum(c) == 0; }, '-');
+  while (text.ends_with('-')) text.pop_back();
+  return text.substr(0, 100);
+}
+
+}  // namespace
+
+bool holds_run(const fs::path& directory) {
+  std::error_code unreadable;
+  return fs::exists(directory / "run.json", unreadable);
+}
+
+fs::path make_default_directory(const std::string& label) {
+  const fs::path parent = "results/runs";
+  make_directories(parent);
+  std::string time = utc_now();
+  std::erase(time, ':');
+  const std::string stem = file_name_from(time + "-" + label);
+  for (int attempt = 1;; ++attempt) {
+    fs::path path = parent / (attempt == 1 ? stem : fmt::format("{}-{}", stem, attempt));
+    if (mkdir(path.c_str(), 0777) == 0) return path;
+    if (errno != EEXIST) {
+      const std::string cause = last_error();
+      throw InputError("cannot create {}: {}; choose another place with --out", path.string(),
+                       cause);
+    }
+  }
+}
+
+RunDirectory::RunDirectory(fs::path path) : path_(std::move(path)) {
+  make_directories(path_);
+  lock_ = FileDescriptor(open((path_ / ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  if (lock_ && flock(lock_.get(), LOCK_EX | LOCK_NB) == 0) return;
+  if (errno == ENOSPC) fail_to_write(path_);
+  const std::string cause =
+      errno == EWOULDBLOCK ? "another hetbench is running there" : last_error();
+  throw InputError("cannot lock {}: {}; choose another place with --out", path_.string(), cause);
+}
+
+void RunDirectory::start(const Manifest& manifest) {
+  if (holds_run(path_)) {
+    throw InputError("{} already holds a run; add --resume to complete it, or choose another --out",
+                     path_.string());
+  }
+  for (const char* name : {"records.jsonl", "superseded.jsonl", "findings.json"}) {
+    if (fs::exists(path_ / name) && !fs::is_empty(path_ / name)) {
+      throw InputError("{} already exists; choose another --out", (path_ / name).string());
+    }
+  }
+  open_records();
+  replace("run.json", to_text(manifest));
+}
+
+void RunDirectory::resume(const Manifest& manifest,
+                          const std::function<bool(const Record&)>& keep) {
+  const fs::path aside = path_ / "superseded.jsonl";
+  Replacement kept(records_file(path_));
+  Replacement superseded(aside);
+  if (fs::exists(aside)) {
+    read_records(aside,
+                 [&](Record& /*record*/, std::string_view line) { superseded.write_line(line); });
+  }
+  bool any_superseded = false;
+  read_records(records_file(path_), [&](Record& record, std::string_view line) {
+    const bool stays = keep(record);
+    (stays ? kept : superseded).write_line(line);
+    any_superseded |= !stays;
+  });
+  // In this order, a crash may leave a record in both files, but never in neither.
+  if (any_superseded) superseded.commit();
+  replace("run.json", to_text(manifest));
+  fs::remove(path_ / "findings.json");
+  kept.commit();
+  open_records();
+}
+
+void RunDirectory::open_records() {
+  records_ = open_to_write(records_file(path_), O_WRONLY | O_APPEND);
+}
+
+void RunDirectory::append(const Record& record) {
+  const off_t whole = lseek(records_.get(), 0, SEEK_END);
+  if (write_all(records_.get(), to_line(record)) && fdatasync(records_.get()) == 0) return;
+  const int cause = errno;
+  // Should this fail too, readers still know a torn line when they see one.
+  [[maybe_unused]] const int ignored = ftruncate(records_.get(), whole);
+  errno = cause;
+  fail_to_write(records_file(path_));
+}
+
+std::string RunDirectory::save_log(const std::string& name, const std::string& text) {
+  std::error_code reported_below;
+  fs::create_directory(path_ / "logs", reported_below);
+  // A superseded record keeps its own log.
+  for (int attempt = 1;; ++attempt) {
+    std::string file = fmt::format("logs/{}.{}.log", file_name_from(name), attempt);
+    if (fs::exists(path_ / file)) continue;
+    replace(file, text);
+    return file;
+  }
+}
+
+void RunDirectory::save_findings(const std::vector<Finding>& findings) {
+  replace("findings.json", to_text(findings));
+}
+
+void RunDirectory::replace(const std::string& name, const std::string& text) {
+  Replacement file(path_ / name);
+  file.write(text);
+  file.commit();
+}
+
+}  // namespace hetbench::harness

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+
+#include "core/posix.hpp"
+#include "harness/store/manifest.hpp"
+#include "harness/store/record.hpp"
+
+namespace hetbench::harness {
+
+inline std::filesystem::path records_file(const std::filesystem::path& run) {
+  return run / "records.jsonl";
+}
+
+bool holds_run(const std::filesystem::path& directory);
+
+/// A new directory under results/runs, named for the time and `label`.
+std::filesystem::path make_default_directory(const std::string& label);
+
+/// The one writer of a run. Whatever a method has written is on disk when it returns, and a crash
+/// at any point leaves whole files, but for the last line of a record file.
+class RunDirectory {
+ public:
+  /// Creates the directory if need be. Throws InputError if another process is writing there.
+  explicit RunDirectory(std::filesystem::path path);
+
+  /// Throws InputError rather than overwrite anything.
+  void start(const Manifest& manifest);
+  /// Moves the records that `keep` refuses to superseded.jsonl, and drops a torn line.
+  void resume(const Manifest& manifest, const std::function<bool(const Record&)>& keep);
+
+  void append(const Record& record);
+  /// Returns the file's name within the run.
+  std::string save_log(const std::string& name, const std::string& text);
+  void save_findings(const std::vector<Finding>& findings);
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  void replace(const std::string& name, const std::string& text);
+  void open_records();
+
+  std::filesystem::path path_;
+  FileDescriptor lock_;
+  FileDescriptor records_;
+};
+
+}  // namespace hetbench::harness

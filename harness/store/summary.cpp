@@ -1,0 +1,112 @@
+#include "harness/store/summary.hpp"
+
+#include <algorithm>
+
+#include "harness/store/run_directory.hpp"
+#include "harness/store/statistics.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+/// The element that `matches`, added if there is none.
+template <class T, class Predicate>
+T& find_or_add(std::vector<T>& items, const Predicate& matches, T fresh) {
+  const auto found = std::ranges::find_if(items, matches);
+  return found != items.end() ? *found : items.emplace_back(std::move(fresh));
+}
+
+void add_measured(CaseSummary& summary, const Record& record) {
+  const std::string backends = describe(record.backends);
+  Measured& measured = find_or_add(
+      summary.measured,
+      [&](const Measured& m) { return m.backends == backends && m.fidelity == record.fidelity; },
+      {backends, record.fidelity});
+  ++measured.repetitions;
+  measured.oversubscribed |= record.oversubscribed;
+  measured.metrics.reserve(record.metrics.size());
+  for (const Measurement& metric : record.metrics) {
+    find_or_add(measured.metrics, [&](const Series& series) { return series.name == metric.name; },
+                {metric.name, metric.unit, metric.better})
+        .values.push_back(metric.value);
+  }
+}
+
+void add_problem(CaseSummary& summary, const Record& record) {
+  Problem& problem = find_or_add(
+      summary.problems,
+      [&](const Problem& p) { return p.status == record.status && p.reason == record.reason; },
+      {record.status, record.reason});
+  ++problem.repetitions;
+  for (const RankRecord& rank : record.ranks) {
+    if (problem.log.empty()) problem.log = rank.log;
+  }
+}
+
+}  // namespace
+
+const Series* Measured::find(std::string_view name) const {
+  const auto found = std::ranges::find(metrics, name, &Series::name);
+  return found == metrics.end() ? nullptr : &*found;
+}
+
+std::size_t RunSummary::missing() const {
+  const std::size_t planned = manifest.plan.cases.size() * manifest.plan.repetitions;
+  return planned - std::min(planned, counts[0] + counts[1] + counts[2]);
+}
+
+std::vector<std::vector<const RunSummary::Entry*>> RunSummary::by_benchmark() const {
+  std::vector<std::vector<const Entry*>> groups;
+  for (const Entry& entry : cases) {
+    if (groups.empty() || groups.back().back()->first.benchmark != entry.first.benchmark) {
+      groups.emplace_back();
+    }
+    groups.back().push_back(&entry);
+  }
+  const auto position = [](const Entry* entry) { return entry->second.position; };
+  for (auto& group : groups) std::ranges::sort(group, {}, position);
+  std::ranges::sort(groups, {}, [&](const auto& group) { return position(group.front()); });
+  return groups;
+}
+
+RunSummary summarize(const std::filesystem::path& run) {
+  RunSummary summary{run, read_manifest(run)};
+  for (const Case& planned : summary.manifest.plan.cases) {
+    summary.cases.try_emplace(planned, CaseSummary{summary.cases.size()});
+  }
+  read_records(records_file(run), [&](Record& record, std::string_view /*line*/) {
+    ++summary.counts.at(static_cast<std::size_t>(record.status));
+    CaseSummary& of_case =
+        summary.cases.try_emplace(record, CaseSummary{summary.cases.size()}).first->second;
+    if (record.status != Status::kOk) return add_problem(of_case, record);
+    add_measured(of_case, record);
+    summary.notes[record.benchmark].merge(record.notes);
+  });
+  return summary;
+}
+
+std::vector<Finding> derive_findings(const Catalog& catalog, const RunSummary& summary) {
+  std::vector<Finding> findings;
+  for (const auto& group : summary.by_benchmark()) {
+    const Benchmark* benchmark = catalog.find(group.front()->first.benchmark);
+    if (benchmark == nullptr || !benchmark->findings) continue;
+    std::map<std::pair<std::string, Fidelity>, std::vector<Point>> comparable;
+    for (const RunSummary::Entry* entry : group) {
+      for (const Measured& measured : entry->second.measured) {
+        Point& point = comparable[{measured.backends, measured.fidelity}].emplace_back();
+        point.params = entry->first.params;
+        for (const Series& series : measured.metrics) {
+          point.metrics[series.name] = median(series.values);
+        }
+      }
+    }
+    for (const auto& [on, points] : comparable) {
+      const std::string prefix = comparable.size() > 1 ? "With " + on.first + ": " : "";
+      for (const std::string& text : benchmark->findings(points)) {
+        findings.push_back({benchmark->name, on.second, prefix + text});
+      }
+    }
+  }
+  return findings;
+}
+
+}  // namespace hetbench::harness

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/benchmark.hpp"
+#include "microbench/memory/stream_kernels.hpp"
+
+namespace hetbench::microbench {
+
+Benchmark memory_latency();
+Benchmark memory_bandwidth(const StreamKernels& kernels = available_stream_kernels().front());
+
+}  // namespace hetbench::microbench

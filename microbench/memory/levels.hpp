@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <vector>
+
+namespace hetbench::microbench {
+
+/// A stretch of footprints with about one latency.
+struct Level {
+  std::size_t from = 0;
+  std::size_t up_to = 0;
+  double latency = 0;
+};
+
+/// The plateaus of a curve of latency by footprint. A plateau spans at least one doubling; points
+/// between two plateaus belong to neither.
+std::vector<Level> find_levels(const std::map<std::size_t, double>& curve);
+
+}  // namespace hetbench::microbench

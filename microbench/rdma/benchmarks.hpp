@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/benchmark.hpp"
+
+namespace hetbench::microbench {
+
+Benchmark rdma_latency();
+Benchmark rdma_bandwidth();
+Benchmark rdma_rpc();
+Benchmark rdma_registration();
+
+}  // namespace hetbench::microbench

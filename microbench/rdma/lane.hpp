@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "core/parameter.hpp"
+#include "core/units.hpp"
+#include "hardware/fabric/fabric.hpp"
+
+namespace hetbench::microbench {
+
+/// How a case of rdma/bandwidth fills one queue pair.
+struct LaneShape {
+  explicit LaneShape(const Params& params);
+
+  /// A source and a sink.
+  [[nodiscard]] std::size_t bytes() const { return 2 * area; }
+
+  fabric::Opcode verb;
+  std::size_t size;
+  std::size_t batch;
+  std::size_t window;        ///< Requests in flight: the depth, in whole batches.
+  std::size_t signal_every;  ///< In whole batches.
+  std::size_t inline_limit;
+  std::size_t stride;  ///< Small payloads cycle through the lines of a page, as in perftest.
+  std::size_t slots;
+  std::size_t area;
+};
+
+/// A queue pair kept full of one kind of request.
+class alignas(2 * kCacheLine) Lane {
+ public:
+  /// It takes shape.bytes() of the region, from `offset`.
+  Lane(fabric::Fabric& fabric, const fabric::Region& region, std::size_t offset,
+       const LaneShape& shape, std::uint64_t seed);
+
+  [[nodiscard]] fabric::Endpoint& endpoint() const { return *endpoint_; }
+  [[nodiscard]] fabric::RemoteRegion offer() const;
+  void aim_at(const fabric::RemoteRegion& peer);
+
+  /// Clears the sink, so that what is found there afterwards came in this run.
+  void begin_run(bool sends, bool receives);
+  /// Posts, polls and receives what it can. With `wind_down` it works towards finished().
+  /// Returns whether anything happened.
+  bool step(bool wind_down);
+  [[nodiscard]] bool sent_all() const { return !sending_; }
+  [[nodiscard]] bool finished() const { return !sending_ && !receiving_; }
+
+  [[nodiscard]] std::uint64_t posted_in_run() const { return posted_ - posted_before_run_; }
+  [[nodiscard]] std::uint64_t posted() const { return posted_; }
+  /// Call it once both ends have finished.
+  [[nodiscard]] bool is_intact(std::uint64_t peer_seed, std::uint64_t peer_posted) const;
+
+ private:
+  [[nodiscard]] fabric::LocalBuffer source(std::size_t slot) const;
+  [[nodiscard]] fabric::LocalBuffer sink(std::size_t slot) const;
+  void post_batch(bool signal);
+  bool step_sending(bool wind_down);
+  bool step_receiving();
+
+  LaneShape shape_;
+  const fabric::Region* region_;
+  std::size_t offset_;
+  std::unique_ptr<fabric::Endpoint> endpoint_;
+  std::vector<fabric::Request> ring_;
+  std::size_t ring_position_ = 0;
+  std::array<fabric::Completion, 32> completions_;
+  std::array<fabric::Receive, 32> reposts_;
+  std::uint64_t posted_ = 0;
+  std::uint64_t posted_before_run_ = 0;
+  std::uint64_t received_ = 0;
+  std::size_t unsignalled_ = 0;
+  bool sending_ = false;
+  bool announced_end_ = false;
+  bool receiving_ = false;
+  bool lengths_right_ = true;
+};
+
+}  // namespace hetbench::microbench

@@ -1,0 +1,294 @@
+#include <algorithm>
+#include <atomic>
+
+#include "core/pattern.hpp"
+#include "hardware/fabric/poster.hpp"
+#include "microbench/rdma/benchmarks.hpp"
+#include "microbench/rdma/pairs.hpp"
+
+namespace hetbench::microbench {
+namespace {
+
+using fabric::Opcode;
+
+/// Enough for a median, however short the duration.
+constexpr std::uint64_t kLeastSamples = 6;
+
+/// One rank's side of one case. Its region holds a source, and on another page a sink.
+class LatencyCase {
+ public:
+  LatencyCase(Rank& rank, fabric::Fabric& fabric, const Params& params)
+      : rank_(rank),
+        verb_(verb_of(params)),
+        size_(params.count("size")),
+        sink_offset_(round_up(size_, 4096)),
+        own_seed_(mix(params.count("seed"), rank.index())),
+        peer_seed_(mix(params.count("seed"), peer_of(rank))),
+        region_(fabric.allocate(2 * sink_offset_)),
+        source_(region_->slice(0, size_)),
+        sink_(region_->slice(sink_offset_, size_)),
+        endpoint_(fabric.create_endpoint({.inline_limit = params.count("inline")})),
+        poster_(*endpoint_) {
+    if (!fabric::is_atomic(verb_)) fill_pattern({source_.data, size_}, own_seed_);
+    if (verb_ == Opcode::kSend) {
+      for (std::size_t i = 0; i < endpoint_->options().receive_depth; ++i) {
+        endpoint_->post_receive({sink_});
+      }
+    }
+    remote_ = connect_to_peer(rank, peer_of(rank), std::array{endpoint_.get()},
+                              std::array{region_->remote()})[0];
+  }
+
+  /// Both ranks call this. Only an initiator gets samples.
+  Histogram run(double seconds) {
+    // What is found in the sink afterwards must then have come during this run.
+    std::fill_n(sink_.data, size_, std::byte{0});
+    rank_.group.barrier();
+    Histogram samples;
+    if (!is_initiator(rank_)) {
+      if (verb_ == Opcode::kWrite) echo_writes();
+      if (verb_ == Opcode::kSend) echo_sends();
+    } else if (verb_ == Opcode::kRead) {
+      time_reads(seconds, samples);
+    } else if (verb_ == Opcode::kWrite) {
+      time_writes(seconds, samples);
+    } else if (verb_ == Opcode::kSend) {
+      time_sends(seconds, samples);
+    } else {
+      time_atomics(seconds, samples);
+    }
+    poster_.drain(rank_.deadline);
+    rank_.group.barrier();
+    return samples;
+  }
+
+  /// Collective.
+  bool payload_intact() {
+    const std::uint64_t peer_atomics = rank_.group.all_gather_values(atomics_)[peer_of(rank_)];
+    if (fabric::is_atomic(verb_)) return intact_ && load_word(source_.data) == peer_atomics;
+    if (verb_ == Opcode::kRead && !is_initiator(rank_)) return true;
+    // In a write, the last byte is the signal.
+    return intact_ &&
+           holds_pattern({sink_.data, size_ - (verb_ == Opcode::kWrite ? 1 : 0)}, peer_seed_);
+  }
+
+  [[nodiscard]] std::size_t inline_limit() const { return endpoint_->inline_limit(); }
+
+ private:
+  static constexpr std::byte kLastWrite{0xff};
+
+  static std::uint64_t load_word(std::byte* data) {
+    return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(data)).load();
+  }
+
+  /// One timestamp for each operation, as perftest takes them: a sample runs from one to the next.
+  template <class Operation>
+  static void sample(double seconds, Histogram& samples, const Operation& operation) {
+    const Clock clock = Clock::get();
+    Ticks last = clock.now_ordered();
+    const Ticks end = last + clock.ticks(seconds);
+    for (std::uint64_t count = 0; last < end || count < kLeastSamples; ++count) {
+      operation();
+      const Ticks now = clock.now_ordered();
+      samples.record(clock.picoseconds(now - last));
+      last = now;
+    }
+  }
+
+  void time_reads(double seconds, Histogram& samples) {
+    const fabric::Request read{.opcode = Opcode::kRead, .local = sink_, .remote = remote_.at(0)};
+    std::byte& last = sink_.data[size_ - 1];
+    sample(seconds, samples, [&] {
+      last = {};
+      endpoint_->execute(read, rank_.deadline);
+      intact_ &= last != std::byte{0};
+    });
+  }
+
+  void time_atomics(double seconds, Histogram& samples) {
+    fabric::Request atomic{.opcode = verb_, .local = sink_, .remote = remote_.at(0)};
+    sample(seconds, samples, [&] {
+      atomic.expected = atomics_;
+      atomic.operand = verb_ == Opcode::kFetchAdd ? 1 : atomics_ + 1;
+      endpoint_->execute(atomic, rank_.deadline);
+      intact_ &= load_word(sink_.data) == atomics_++;
+    });
+  }
+
+  void post_write(std::byte signal) {
+    source_.data[size_ - 1] = signal;
+    fabric::Request write{
+        .opcode = Opcode::kWrite, .local = source_, .remote = remote_.at(sink_offset_)};
+    poster_.post({&write, 1}, rank_.deadline);
+  }
+
+  std::byte await_write(std::byte previous) {
+    const std::atomic_ref signal(sink_.data[size_ - 1]);
+    Waiter waiter(rank_.deadline, "a write from", endpoint_->peer());
+    while (true) {
+      const std::byte seen = signal.load(std::memory_order_acquire);
+      if (seen != previous) return seen;
+      poster_.progress();
+      waiter.idle();
+    }
+  }
+
+  // In a ping-pong the timestamp follows the post, where it overlaps the flight and costs nothing.
+  void time_writes(double seconds, Histogram& samples) {
+    std::byte previous{0};
+    std::byte signal{1};
+    const auto await_echo = [&] {
+      previous = await_write(previous);
+      intact_ &= previous == signal;
+    };
+    post_write(signal);
+    sample(seconds, samples, [&] {
+      await_echo();
+      signal = (signal & std::byte{0x3f}) == std::byte{0x3f}
+                   ? std::byte{1}
+                   : static_cast<std::byte>(std::to_integer<int>(signal) + 1);
+      post_write(signal);
+    });
+    await_echo();
+    signal = kLastWrite;
+    post_write(signal);
+    await_echo();
+  }
+
+  void echo_writes() {
+    // Signals count in the low six bits, and the top bit ends the run.
+    for (std::byte signal{0}; (signal & std::byte{0x80}) == std::byte{0};) {
+      signal = await_write(signal);
+      post_write(signal);
+    }
+  }
+
+  /// An empty message ends the run.
+  void post_send(std::size_t length) {
+    fabric::Request send{.opcode = Opcode::kSend, .local = region_->slice(0, length)};
+    poster_.post({&send, 1}, rank_.deadline);
+  }
+
+  std::size_t await_send() {
+    fabric::Completion arrival;
+    Waiter waiter(rank_.deadline, "a message from", endpoint_->peer());
+    while (endpoint_->poll_receives({&arrival, 1}) == 0) waiter.idle();
+    if (arrival.status != fabric::Status::kOk) poster_.drain(rank_.deadline);  // For the cause.
+    endpoint_->require_ok(arrival);
+    return arrival.length;
+  }
+
+  void time_sends(double seconds, Histogram& samples) {
+    const auto answer_with = [&](std::size_t length) {
+      intact_ &= await_send() == size_;
+      post_send(length);
+      endpoint_->post_receive({sink_});
+    };
+    post_send(size_);
+    sample(seconds, samples, [&] { answer_with(size_); });
+    answer_with(0);
+  }
+
+  void echo_sends() {
+    for (std::size_t length = size_; length > 0;) {
+      length = await_send();
+      if (length > 0) post_send(length);
+      endpoint_->post_receive({sink_});
+    }
+  }
+
+  Rank& rank_;
+  Opcode verb_;
+  std::size_t size_;
+  std::size_t sink_offset_;
+  std::uint64_t own_seed_;
+  std::uint64_t peer_seed_;
+  std::unique_ptr<fabric::Region> region_;
+  fabric::LocalBuffer source_;
+  fabric::LocalBuffer sink_;
+  std::unique_ptr<fabric::Endpoint> endpoint_;
+  fabric::Poster poster_;
+  fabric::RemoteRegion remote_;
+  std::uint64_t atomics_ = 0;
+  bool intact_ = true;
+};
+
+bool is_ping_pong(const Params& params) { return !fabric::fetches(verb_of(params)); }
+
+class LatencyFixture final : public Fixture {
+ public:
+  LatencyFixture(Rank& rank, const Params& params)
+      : rank_(rank), fabric_(open_fabric(rank, params)) {}
+
+  Outcome measure(const Params& params) override {
+    require_support(*fabric_, params);
+    LatencyCase latency(rank_, *fabric_, params);
+    latency.run(params.number("warmup"));
+    const Histogram round_trip = latency.run(params.number("duration"));
+
+    Outcome outcome;
+    outcome.checks["payload_intact"] = latency.payload_intact();
+    outcome.details["inline"] = std::to_string(latency.inline_limit());
+    if (!is_initiator(rank_)) return outcome;
+    outcome.distributions["round_trip"] = round_trip;
+    if (is_ping_pong(params)) outcome.distributions["one_way"] = round_trip.halved();
+    outcome.metrics["clock_cost"] = Clock::get().cost();
+    return outcome;
+  }
+
+ private:
+  Rank& rank_;
+  std::unique_ptr<fabric::Fabric> fabric_;
+};
+
+std::vector<std::string> quickest_of_each_verb(std::span<const Point> points) {
+  std::string list;
+  for (const std::string& verb : verb_parameter("").words) {
+    std::optional<std::pair<std::size_t, double>> best;
+    for (const Point& point : points) {
+      if (point.params.text("verb") != verb) continue;
+      const std::pair here(point.params.count("size"), point.metrics.at("round_trip_p50"));
+      best = std::min(best.value_or(here), here);
+    }
+    if (!best) continue;
+    list += fmt::format("{}{} {} ({})", list.empty() ? "" : ", ", verb,
+                        format_measured(best->second, Unit::kSeconds),
+                        format_exact(best->first, Unit::kBytes));
+  }
+  return {fmt::format("Best median round trip at the smallest size: {}.", list)};
+}
+
+}  // namespace
+
+Benchmark rdma_latency() {
+  return {
+      .name = "rdma/latency",
+      .summary = "The time of one operation at a time. Writes and sends are a ping-pong.",
+      .needs = {kNeedsFabric},
+      .parameters = with_fabric_parameters({verb_parameter("read"), size_parameter("8"),
+                                            inline_parameter("220"), paired_ranks_parameter()}),
+      .metrics = {{"round_trip", Unit::kSeconds, Better::kLower, Combine::kDistribution,
+                   "From one post to the next; perftest's figure for reads and atomics"},
+                  {"one_way", Unit::kSeconds, Better::kLower, Combine::kDistribution,
+                   "Half a ping-pong; perftest's figure for writes and sends"},
+                  {"clock_cost", Unit::kSeconds, Better::kNeither, Combine::kMean,
+                   "One timestamp, which each sample includes"}},
+      .headline = {"round_trip_p50", "round_trip_mean", "round_trip_p99", "one_way_p50"},
+      .checks =
+          {{"payload_intact",
+            "Each operation delivered, the payload is the peer's, and atomics counted right"}},
+      .figures = {{"size", "Round trip by size", FigureKind::kLine, "round_trip_p50", "size", true},
+                  {"verb", "Round trip by verb", FigureKind::kBar, "round_trip_p50", "verb"},
+                  {"cdf", "Distribution of round trips", FigureKind::kCdf, "round_trip", "verb"}},
+      .reconcile = reconcile_pairs,
+      .demand =
+          [](const Params& params) {
+            return paired_demand(params, {.memory = 2 * params.count("size")},
+                                 is_ping_pong(params));
+          },
+      .set_up = set_up_with<LatencyFixture>,
+      .findings = quickest_of_each_verb,
+  };
+}
+
+}  // namespace hetbench::microbench

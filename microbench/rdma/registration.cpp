@@ -1,0 +1,108 @@
+
+#include "core/pattern.hpp"
+#include "microbench/rdma/benchmarks.hpp"
+#include "microbench/rdma/pairs.hpp"
+
+namespace hetbench::microbench {
+namespace {
+
+class RegistrationFixture final : public Fixture {
+ public:
+  RegistrationFixture(Rank& rank, const Params& params)
+      : rank_(rank), fabric_(open_fabric(rank, params)), landing_(fabric_->allocate(8)) {}
+
+  Outcome measure(const Params& params) override {
+    const Pages pages = fabric_->reserve(params.count("size"), params.flag("huge_pages"));
+    const auto loopback = fabric_->create_endpoint();
+    loopback->connect(loopback->address(), "its own endpoint");
+    cycle(pages, *loopback, params.number("warmup"), 1);
+    Outcome outcome = cycle(pages, *loopback, params.number("duration"), 6);
+    outcome.details["pages"] = pages.page_kind();
+    return outcome;
+  }
+
+ private:
+  /// Registers the same touched pages over and over, reading their last word in between.
+  Outcome cycle(const Pages& pages, fabric::Endpoint& loopback, double seconds,
+                std::uint64_t least_cycles) {
+    const Clock clock = Clock::get();
+    const std::size_t last_word = pages.bytes().size() - 8;
+    Histogram registering;
+    Histogram first_access;
+    Histogram deregistering;
+    bool intact = true;
+    const Ticks end = clock.now() + clock.ticks(seconds);
+    for (std::uint64_t count = 0; count < least_cycles || clock.now() < end; ++count) {
+      fill_pattern(pages.bytes().subspan(last_word), count);
+      const Ticks start = clock.now_ordered();
+      const auto region = fabric_->wrap({.bytes = pages.bytes(), .fd = pages.fd()});
+      const Ticks registered = clock.now_ordered();
+      loopback.execute({.opcode = fabric::Opcode::kRead,
+                        .local = landing_->slice(0, 8),
+                        .remote = region->remote().at(last_word)},
+                       rank_.deadline);
+      const Ticks accessed = clock.now_ordered();
+      region->revoke();
+      deregistering.record(clock.picoseconds(clock.now_ordered() - accessed));
+      first_access.record(clock.picoseconds(accessed - registered));
+      registering.record(clock.picoseconds(registered - start));
+      intact &= holds_pattern(landing_->bytes(), count);
+    }
+    return {.distributions = {{"register", registering},
+                              {"first_access", first_access},
+                              {"deregister", deregistering}},
+            .checks = {{"payload_intact", intact}}};
+  }
+
+  Rank& rank_;
+  std::unique_ptr<fabric::Fabric> fabric_;
+  std::unique_ptr<fabric::Region> landing_;
+};
+
+}  // namespace
+
+Benchmark rdma_registration() {
+  const auto time = [](const std::string& name, const std::string& help) {
+    return Metric{name, Unit::kSeconds, Better::kLower, Combine::kDistribution, help};
+  };
+  return {
+      .name = "rdma/registration",
+      .summary = "The cost of registering memory, reaching it for the first time, and revoking it.",
+      .needs = {kNeedsFabric, "On verbs, a locked-memory limit above the size"},
+      .parameters = with_fabric_parameters({
+          {.name = "size",
+           .type = ParameterType::kSize,
+           .fallback = "1MiB",
+           .min = 8,
+           .max = 1024 * kGiB,
+           .help = "Bytes in the region"},
+          {.name = "huge_pages",
+           .type = ParameterType::kFlag,
+           .fallback = "true",
+           .help = "Ask for huge pages from 256KiB upwards; the record has what was granted"},
+      }),
+      .metrics = {time("register", "Registering pages that are already in memory"),
+                  time("first_access",
+                       "The first 8-byte read, by loopback; shm maps the region then"),
+                  time("deregister", "Revoking the region")},
+      .headline = {"register_p50", "first_access_p50", "deregister_p50"},
+      .checks = {{"payload_intact", "Each new key read the word that was written for it"}},
+      .figures = {{"size", "Registration time by size", FigureKind::kLine, "register_p50", "size",
+                   true},
+                  {"first_access", "First access by region size", FigureKind::kLine,
+                   "first_access_p50", "size", true}},
+      .reconcile =
+          [](Params& params) {
+            validate_fabric_parameters(params);
+            return std::nullopt;
+          },
+      .demand =
+          [](const Params& params) {
+            return Demand{.ranks = {{.role = "owner", .memory = params.count("size")}},
+                          .extra_seconds = params.number("size") / 5e8};
+          },
+      .set_up = set_up_with<RegistrationFixture>,
+  };
+}
+
+}  // namespace hetbench::microbench

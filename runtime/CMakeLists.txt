@@ -1,0 +1,3 @@
+add_subdirectory(group)
+add_subdirectory(rank)
+add_subdirectory(rpc)

@@ -1,0 +1,1 @@
+hetbench_library(group SOURCES group.cpp PUBLIC hetbench::core)

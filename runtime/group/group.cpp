@@ -1,0 +1,38 @@
+#include "runtime/group/group.hpp"
+
+#include <cstdint>
+
+namespace hetbench {
+
+std::vector<std::vector<std::string>> Group::all_gather_lists(std::span<const std::string> items) {
+  std::vector<std::vector<std::string>> lists;
+  for (const std::string& bytes : all_gather(pack_strings(items))) {
+    lists.push_back(unpack_strings(bytes));
+  }
+  return lists;
+}
+
+std::string pack_strings(std::span<const std::string> items) {
+  std::string bytes;
+  for (const std::string& item : items) {
+    const std::uint64_t length = item.size();
+    bytes.append(reinterpret_cast<const char*>(&length), sizeof length).append(item);
+  }
+  return bytes;
+}
+
+std::vector<std::string> unpack_strings(std::string_view bytes) {
+  std::vector<std::string> items;
+  while (!bytes.empty()) {
+    std::uint64_t length = 0;
+    if (bytes.size() >= sizeof length) std::memcpy(&length, bytes.data(), sizeof length);
+    if (bytes.size() < sizeof length || length > bytes.size() - sizeof length) {
+      throw Error("the ranks made different collective calls");
+    }
+    items.emplace_back(bytes.substr(sizeof length, length));
+    bytes.remove_prefix(sizeof length + length);
+  }
+  return items;
+}
+
+}  // namespace hetbench

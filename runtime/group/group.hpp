@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstring>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "core/error.hpp"
+
+namespace hetbench {
+
+/// The ranks of one set of processes, for setting up and lining up, not for timed work. Every rank
+/// must make the same calls in the same order, from one thread. The launcher bounds each wait by
+/// the case's timeout, and names the ranks that did not come.
+class Group {
+ public:
+  Group(std::size_t rank, std::size_t size) : rank_(rank), size_(size) {}
+  Group(const Group&) = delete;
+  Group& operator=(const Group&) = delete;
+  virtual ~Group() = default;
+
+  [[nodiscard]] std::size_t rank() const { return rank_; }
+  [[nodiscard]] std::size_t size() const { return size_; }
+
+  /// Every rank's bytes, in order of rank.
+  virtual std::vector<std::string> all_gather(std::string_view bytes) = 0;
+  void barrier() { all_gather({}); }
+
+  /// all_gather() for several byte strings from each rank.
+  std::vector<std::vector<std::string>> all_gather_lists(std::span<const std::string> items);
+
+  template <class T>
+  std::vector<T> all_gather_values(const T& value) {
+    static_assert(std::is_trivially_copyable_v<T>);
+    std::vector<T> values;
+    for (const std::string& bytes :
+         all_gather({reinterpret_cast<const char*>(&value), sizeof value})) {
+      if (bytes.size() != sizeof value) throw Error("the ranks made different collective calls");
+      std::memcpy(&values.emplace_back(), bytes.data(), sizeof value);
+    }
+    return values;
+  }
+
+ private:
+  std::size_t rank_;
+  std::size_t size_;
+};
+
+/// Byte strings as one, and back.
+std::string pack_strings(std::span<const std::string> items);
+std::vector<std::string> unpack_strings(std::string_view bytes);
+
+}  // namespace hetbench

@@ -1,0 +1,4 @@
+hetbench_library(rank
+  SOURCES fabric_setup.cpp rank.cpp
+  PUBLIC hetbench::fabric hetbench::group
+  PRIVATE hetbench::topology)

@@ -1,0 +1,124 @@
+#include "runtime/rank/fabric_setup.hpp"
+
+#include <algorithm>
+
+#include "core/names.hpp"
+#include "core/pattern.hpp"
+#include "hardware/topology/placement.hpp"
+
+namespace hetbench {
+namespace {
+
+void note_conditions(Rank& rank, const fabric::Identity& identity) {
+  std::set<std::string>& notes = rank.conditions.notes;
+  const auto on_this_host = std::ranges::count(rank.hosts, rank.hosts[rank.index()]);
+  if (identity.backend == "shm" && identity.fidelity == Fidelity::kSoftware) {
+    notes.insert("shm copies between processes with the CPU: these are not a network's figures.");
+  }
+  if (identity.fidelity == Fidelity::kHardware && rank.hosts.size() > 1 &&
+      static_cast<std::size_t>(on_this_host) == rank.hosts.size()) {
+    notes.insert("All ranks are on one host: traffic through one port never reaches the cable.");
+  }
+  if (identity.numa && *identity.numa != current_node()) {
+    notes.insert(fmt::format("{} is on NUMA node {}, and a rank that uses it is not.",
+                             identity.adapter, *identity.numa));
+  }
+}
+
+}  // namespace
+
+std::vector<Parameter> with_fabric_parameters(std::vector<Parameter> own) {
+  std::vector<Parameter> shared = {
+      {.name = "fabric",
+       .type = ParameterType::kChoice,
+       .fallback = "auto",
+       .words = {"auto", "shm", "verbs", "hostile"},
+       .help = "auto is verbs on a hardware adapter, else shm; hostile is for testing"},
+      {.name = "adapter",
+       .type = ParameterType::kText,
+       .fallback = "auto",
+       .help = "NAME[:PORT[:GID]] or all; A+B gives a rank both, A/B gives the ranks one in turn"},
+      {.name = "traffic_class",
+       .fallback = "0",
+       .max = 255,
+       .help = "RoCE traffic class: four times the DSCP value, plus the ECN bits"},
+      {.name = "service_level", .fallback = "0", .max = 15, .help = "InfiniBand service level"},
+      {.name = "link_latency",
+       .type = ParameterType::kTime,
+       .fallback = "0",
+       .max = 1,
+       .help = "One-way delay of a link modelled over shm"},
+      {.name = "link_bandwidth",
+       .type = ParameterType::kRate,
+       .fallback = "0",
+       .max = 1e13,
+       .help = "Bandwidth of that link in each direction; 0 is no limit"},
+  };
+  for (Parameter& parameter : shared) {
+    parameter.phase = Phase::kSetup;
+    own.push_back(std::move(parameter));
+  }
+  return own;
+}
+
+fabric::Options fabric_options(const Params& params, std::size_t rank) {
+  const std::vector<std::string> adapters = split(params.text("adapter"), '/');
+  fabric::Options options{.backend = params.text("fabric"),
+                          .adapter = adapters[rank % adapters.size()],
+                          .traffic_class = static_cast<std::uint8_t>(params.count("traffic_class")),
+                          .service_level = static_cast<std::uint8_t>(params.count("service_level")),
+                          .link_latency = params.number("link_latency"),
+                          .link_bandwidth = params.number("link_bandwidth"),
+                          .seed = mix(params.count("seed"), rank)};
+  fabric::validate(options);
+  return options;
+}
+
+void validate_fabric_parameters(const Params& params) {
+  const std::size_t turns = split(params.text("adapter"), '/').size();
+  for (std::size_t rank = 0; rank < turns; ++rank) fabric_options(params, rank);
+}
+
+Fabrics open_fabrics(Rank& rank, const Params& params) {
+  fabric::Options options = fabric_options(params, rank.index());
+  if (rank.alter_fabric) rank.alter_fabric(options);
+  Fabrics fabrics = fabric::open_all(options);
+  std::vector<std::string> adapters;
+  for (const auto& opened : fabrics) {
+    const fabric::Identity& identity = opened->identity();
+    rank.use_backend("fabric", identity.backend, identity.fidelity);
+    note_conditions(rank, identity);
+    adapters.push_back(identity.adapter);
+  }
+  rank.conditions.adapter = join(adapters, "+");
+  return fabrics;
+}
+
+std::unique_ptr<fabric::Fabric> open_fabric(Rank& rank, const Params& params) {
+  Fabrics fabrics = open_fabrics(rank, params);
+  if (fabrics.size() > 1) {
+    throw Unavailable("this benchmark uses one adapter, not {}; sweep them with adapter=A,B",
+                      rank.conditions.adapter);
+  }
+  return std::move(fabrics.front());
+}
+
+std::vector<fabric::RemoteRegion> connect_to_peer(Rank& rank, std::size_t peer,
+                                                  std::span<fabric::Endpoint* const> endpoints,
+                                                  std::span<const fabric::RemoteRegion> regions) {
+  std::vector<std::string> offers;
+  for (std::size_t i = 0; i < endpoints.size(); ++i) {
+    offers.emplace_back(reinterpret_cast<const char*>(&regions[i]), sizeof regions[i]);
+    offers.push_back(endpoints[i]->address());
+  }
+  const std::vector<std::string> theirs = rank.group.all_gather_lists(offers).at(peer);
+  std::vector<fabric::RemoteRegion> remote(endpoints.size());
+  for (std::size_t i = 0; i < endpoints.size(); ++i) {
+    std::memcpy(&remote[i], theirs.at(2 * i).data(), sizeof remote[i]);
+    endpoints[i]->connect(theirs.at(2 * i + 1), rank.name_of(peer));
+  }
+  rank.group.barrier();
+  return remote;
+}
+
+}  // namespace hetbench

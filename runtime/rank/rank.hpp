@@ -1,0 +1,72 @@
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/benchmark.hpp"
+#include "core/deadline.hpp"
+#include "core/fidelity.hpp"
+#include "hardware/fabric/open.hpp"
+#include "runtime/group/group.hpp"
+
+namespace hetbench {
+
+/// What a rank's numbers were measured on. It holds for every case of one set-up.
+struct Conditions {
+  std::map<std::string, std::string> backends;
+  Fidelity fidelity = Fidelity::kHardware;
+  std::string adapter;
+  std::set<std::string> notes;
+};
+
+/// A benchmark's view of the process that it runs in. The launcher fills in the public fields.
+class Rank {
+ public:
+  explicit Rank(Group& ranks) : group(ranks) {}
+
+  [[nodiscard]] std::size_t index() const { return group.rank(); }
+  /// For messages: "rank 1", with its host if that is another.
+  [[nodiscard]] std::string name_of(std::size_t rank) const;
+  [[nodiscard]] bool shares_host_with(std::size_t rank) const;
+
+  /// Names a back end in the record, which takes the weakest fidelity of all.
+  void use_backend(const std::string& kind, const std::string& name, Fidelity fidelity);
+
+  /// Runs `work(thread)` on each of this rank's CPUs at once, thread 0 on the caller's.
+  void on_each_thread(const std::function<void(std::size_t)>& work) const;
+
+  Group& group;
+  std::vector<std::string> hosts;  ///< Of every rank.
+  std::vector<int> cpus;
+  Deadline deadline = Deadline::after(0);  ///< Of the current case; pass it to every wait.
+  Conditions conditions;
+
+  /// Told at once when a thread throws, since the others may be waiting for it.
+  std::function<void(const std::exception_ptr&)> on_thread_error;
+  /// Lets a test put the benchmark on a faulty fabric.
+  std::function<void(fabric::Options&)> alter_fabric;
+};
+
+/// Lines up the threads of one rank. Reusable.
+class ThreadBarrier {
+ public:
+  explicit ThreadBarrier(std::size_t threads) : threads_(threads) {}
+
+  void wait(Deadline deadline) {
+    const std::size_t all_here = (arrivals_.fetch_add(1) / threads_ + 1) * threads_;
+    Waiter(deadline, "the other threads of", "this rank").until([&] {
+      return arrivals_.load() >= all_here;
+    });
+  }
+
+ private:
+  std::size_t threads_;
+  std::atomic<std::size_t> arrivals_{0};
+};
+
+}  // namespace hetbench

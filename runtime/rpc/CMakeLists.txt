@@ -1,0 +1,1 @@
+hetbench_library(rpc SOURCES channel.cpp client.cpp server.cpp PUBLIC hetbench::fabric)

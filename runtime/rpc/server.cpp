@@ -1,0 +1,72 @@
+#include "runtime/rpc/server.hpp"
+
+#include <algorithm>
+
+namespace hetbench::rpc {
+namespace {
+
+/// The send queue has room for every slot, so only a stuck adapter makes a flush wait at all.
+constexpr double kFlushSeconds = 10;
+
+}  // namespace
+
+void Server::handle(Method method, Handler handler) {
+  if (method >= handlers_.size()) handlers_.resize(method + std::size_t{1});
+  handlers_[method] = std::move(handler);
+}
+
+fabric::Address Server::accept(const fabric::Address& client, std::string name) {
+  Options options;
+  if (client.size() < sizeof options) throw Error("{} gave no RPC client's address", name);
+  std::memcpy(&options, client.data(), sizeof options);
+  auto channel = std::make_unique<Channel>(fabric_, options);
+  channel->endpoint().connect(client.substr(sizeof options), std::move(name));
+  return channels_.emplace_back(std::move(channel))->endpoint().address();
+}
+
+void Server::serve(Channel& channel, Header header, Bytes request) {
+  const std::span<std::byte> reply = channel.payload(header.slot);
+  std::size_t length = 0;
+  try {
+    if (header.method >= handlers_.size() || !handlers_[header.method]) {
+      throw Error("no such method");
+    }
+    length = handlers_[header.method](request, reply);
+    if (length > reply.size()) throw Error("the reply exceeds the connection's max_message");
+  } catch (const std::exception& error) {
+    header.failed = 1;
+    length = std::min(std::strlen(error.what()), reply.size());
+    std::memcpy(reply.data(), error.what(), length);
+  }
+  channel.queue(header, length);
+}
+
+template <class Work>
+void Server::for_each_client(const Work& work) {
+  for (std::size_t i = 0; i < channels_.size();) {
+    try {
+      work(*channels_[i]);
+      ++i;
+    } catch (const Error& error) {
+      channels_.erase(channels_.begin() + static_cast<std::ptrdiff_t>(i));
+      if (on_drop) on_drop(error);
+    }
+  }
+}
+
+std::size_t Server::poll() {
+  std::size_t calls = 0;
+  for_each_client([&](Channel& channel) {
+    const std::size_t served =
+        channel.receive([&](Header header, Bytes request) { serve(channel, header, request); });
+    if (served > 0) channel.flush(Deadline::once_waiting(kFlushSeconds));
+    calls += served;
+  });
+  return calls;
+}
+
+void Server::drain(Deadline deadline) {
+  for_each_client([&](Channel& channel) { channel.drain(deadline); });
+}
+
+}  // namespace hetbench::rpc

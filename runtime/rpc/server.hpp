@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/rpc/channel.hpp"
+
+namespace hetbench::rpc {
+
+/// Writes the reply and returns its length. What it throws goes to the client as an error.
+using Handler = std::function<std::size_t(Bytes request, std::span<std::byte> reply)>;
+
+/// One thread's service to any number of clients. Each client's calls run in order.
+class Server {
+ public:
+  explicit Server(fabric::Fabric& fabric) : fabric_(fabric) {}
+
+  void handle(Method method, Handler handler);
+  /// Returns the address for Client::connect().
+  fabric::Address accept(const fabric::Address& client, std::string name);
+
+  /// Serves what has come, and returns the number of calls. A client whose connection fails is
+  /// dropped, and the others are served as before.
+  std::size_t poll();
+  /// Waits until every reply has left. Call it before the last poll() is followed by anything else.
+  void drain(Deadline deadline);
+
+  [[nodiscard]] std::size_t clients() const { return channels_.size(); }
+  /// Told why, whenever a client is dropped.
+  std::function<void(const Error&)> on_drop;
+
+ private:
+  void serve(Channel& channel, Header header, Bytes request);
+  template <class Work>
+  void for_each_client(const Work& work);
+
+  fabric::Fabric& fabric_;
+  std::vector<Handler> handlers_;
+  std::vector<std::unique_ptr<Channel>> channels_;
+};
+
+}  // namespace hetbench::rpc
