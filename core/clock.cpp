@@ -29,9 +29,9 @@ ClockReading read_both(const Clock& clock) {
   ClockReading best{};
   Ticks narrowest = std::numeric_limits<Ticks>::max();
   for (int attempt = 0; attempt < 16; ++attempt) {
-    const Ticks before = clock.now_ordered();
+    const Ticks before = clock.now();
     const double seconds = monotonic_seconds();
-    const Ticks width = clock.now_ordered() - before;
+    const Ticks width = clock.now() - before;
     if (width < narrowest) {
       narrowest = width;
       best = {before + width / 2, seconds};
@@ -60,9 +60,9 @@ double Clock::cost() const {
   constexpr int kReadings = 200;
   Ticks least = std::numeric_limits<Ticks>::max();
   for (int attempt = 0; attempt < 5; ++attempt) {
-    const Ticks start = now_ordered();
+    const Ticks start = now();
     Ticks end = start;
-    for (int i = 0; i < kReadings; ++i) end = now_ordered();
+    for (int i = 0; i < kReadings; ++i) end = now();
     least = std::min(least, end - start);
   }
   return seconds(least) / kReadings;

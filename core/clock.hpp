@@ -24,15 +24,6 @@ class Clock {
     return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
   }
 
-  /// Like now(), but not before earlier loads have finished. Without that, the stall of one
-  /// operation would be charged to the next.
-  [[nodiscard]] Ticks now_ordered() const {
-#if defined(__x86_64__)
-    __builtin_ia32_lfence();
-#endif
-    return now();
-  }
-
   [[nodiscard]] double seconds(Ticks ticks) const {
     return static_cast<double>(ticks) * picoseconds_per_tick_ * 1e-12;
   }
@@ -46,7 +37,7 @@ class Clock {
   }
 
   [[nodiscard]] std::string_view source() const { return uses_tsc_ ? "tsc" : "monotonic"; }
-  /// Measures the seconds that one now_ordered() takes.
+  /// Measures the seconds that one now() takes.
   [[nodiscard]] double cost() const;
 
  private:

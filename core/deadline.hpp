@@ -33,12 +33,13 @@ class Waiter {
 
   /// Call after each fruitless poll. Throws Timeout past the deadline.
   void idle() {
-    if (++spins_ < kSpinsBeforeYield) [[likely]] {
-      return;
+#if defined(__x86_64__)
+    // Looks that run ahead keep taking the awaited line from its writer, and are undone afterwards.
+    __builtin_ia32_pause();
+#endif
+    if (++spins_ >= kSpinsBeforeYield) [[unlikely]] {
+      yield();
     }
-    if (spins_ == kSpinsBeforeYield) running_ = Deadline::after(deadline_.seconds_left());
-    if (running_.expired()) throw Timeout("timed out waiting for {} {}", what_, peer_);
-    std::this_thread::yield();
   }
   void progressed() { spins_ = 0; }
 
@@ -49,7 +50,13 @@ class Waiter {
   }
 
  private:
-  static constexpr std::uint64_t kSpinsBeforeYield = 2000;
+  static constexpr std::uint64_t kSpinsBeforeYield = 500;
+
+  [[gnu::noinline]] void yield() {
+    if (spins_ == kSpinsBeforeYield) running_ = Deadline::after(deadline_.seconds_left());
+    if (running_.expired()) throw Timeout("timed out waiting for {} {}", what_, peer_);
+    std::this_thread::yield();
+  }
 
   Deadline deadline_;
   Deadline running_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 
 namespace hetbench::fabric {
 
@@ -43,6 +44,46 @@ void Endpoint::reset() {
   connected_ = false;
   renew();
   posted_ = retired_ = receives_posted_ = 0;
+}
+
+void Endpoint::post_batch(std::span<const Request> batch) {
+  if (batch.empty()) return;
+  if (!connected_ || batch.size() > room()) refuse(batch);
+  Counters counted = counters_;
+  std::uint64_t number = posted_;
+  bool fetching = false;
+  for (const Request& request : batch) {
+    if (!is_well_formed(request)) refuse(batch);
+    if (request.fence && std::exchange(fetching, false)) ++counted.round_trips;
+    if (fetches(request.opcode)) {
+      fetching = true;
+      counted.bytes_in += request.local.length;
+    } else {
+      counted.bytes_out += request.local.length;
+    }
+    ids_[number++ & id_mask_] = request.id;
+  }
+  submit(batch, posted_);
+  posted_ = number;
+  counted.requests += batch.size();
+  ++counted.round_trips;
+  counters_ = counted;
+}
+
+void Endpoint::execute(std::span<const Request> batch, Deadline deadline) {
+  if (batch.empty() || !batch.back().signalled) {
+    throw Error("execute() needs a batch whose last request is signalled");
+  }
+  post(batch);
+  Waiter waiter(deadline, "a completion from", peer_);
+  while (outstanding() > 0) {
+    Completion completion;
+    if (poll({&completion, 1}) == 0) {
+      waiter.idle();
+    } else {
+      require_ok(completion);
+    }
+  }
 }
 
 void Endpoint::post_receives(std::span<const Receive> batch) {

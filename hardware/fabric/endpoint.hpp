@@ -49,8 +49,11 @@ class Endpoint {
 
   /// Posts a batch under one doorbell. Throws, with nothing posted, if it exceeds room() or holds
   /// a malformed request.
-  void post(std::span<const Request> batch);
-  void post(const Request& request) { post({&request, 1}); }
+  void post(std::span<const Request> batch) {
+    if (batch.size() == 1) return post(batch.front());
+    post_batch(batch);
+  }
+  void post(const Request& request);
   /// Fills the front of `out`, and returns how much of it.
   std::size_t poll(std::span<Completion> out) {
     const std::size_t count = reap(out);
@@ -63,7 +66,7 @@ class Endpoint {
   /// Posts a batch whose last request is signalled, and waits for everything outstanding.
   /// Throws CompletionError or Timeout.
   void execute(std::span<const Request> batch, Deadline deadline);
-  void execute(const Request& request, Deadline deadline) { execute({&request, 1}, deadline); }
+  void execute(const Request& request, Deadline deadline);
 
   /// A send waits until its peer has posted a receive. Allowed before connect().
   void post_receives(std::span<const Receive> batch);
@@ -103,10 +106,26 @@ class Endpoint {
   virtual void renew() = 0;
   /// Requests are numbered from `first`, and reap() gives that number as a completion's id.
   virtual void submit(std::span<const Request> batch, std::uint64_t first) = 0;
+  virtual void submit_one(const Request& request, std::uint64_t number) {
+    submit({&request, 1}, number);
+  }
+  /// A back end that can finish a request on the spot spares execute() the completion queue.
+  /// False, with nothing done, if it cannot.
+  virtual bool perform_at_once(const Request& /*request*/) { return false; }
   virtual std::size_t reap(std::span<Completion> out) = 0;
   virtual void submit_receives(std::span<const Receive> batch) = 0;
   virtual std::size_t reap_receives(std::span<Completion> out) = 0;
 
+  [[nodiscard]] bool is_well_formed(const Request& request) const {
+    return is_atomic(request.opcode) ? request.local.length == 8
+                                     : request.local.length <= max_message_;
+  }
+  void post_batch(std::span<const Request> batch);
+  void count_one(const Request& request) {
+    ++counters_.requests;
+    ++counters_.round_trips;
+    (fetches(request.opcode) ? counters_.bytes_in : counters_.bytes_out) += request.local.length;
+  }
   [[noreturn]] void refuse(std::span<const Request> batch) const;
 
   EndpointOptions options_;
@@ -121,52 +140,21 @@ class Endpoint {
   std::string peer_;
 };
 
-inline void Endpoint::post(std::span<const Request> batch) {
-  if (batch.empty()) return;
-  if (!connected_ || batch.size() > room()) [[unlikely]] {
-    refuse(batch);
+[[gnu::always_inline]] inline void Endpoint::post(const Request& request) {
+  if (!connected_ || room() == 0 || !is_well_formed(request)) [[unlikely]] {
+    refuse({&request, 1});
   }
-  std::uint64_t round_trips = 1, bytes_in = 0, bytes_out = 0, number = posted_;
-  bool fetching = false;
-  for (const Request& request : batch) {
-    const std::uint32_t length = request.local.length;
-    if (length > max_message_ || (is_atomic(request.opcode) && length != 8)) [[unlikely]] {
-      refuse(batch);
-    }
-    if (request.fence && fetching) {
-      ++round_trips;
-      fetching = false;
-    }
-    if (fetches(request.opcode)) {
-      fetching = true;
-      bytes_in += length;
-    } else {
-      bytes_out += length;
-    }
-    ids_[number++ & id_mask_] = request.id;
-  }
-  submit(batch, posted_);
-  posted_ = number;
-  counters_.requests += batch.size();
-  counters_.round_trips += round_trips;
-  counters_.bytes_in += bytes_in;
-  counters_.bytes_out += bytes_out;
+  submit_one(request, posted_);
+  ids_[posted_++ & id_mask_] = request.id;
+  count_one(request);
 }
 
-inline void Endpoint::execute(std::span<const Request> batch, Deadline deadline) {
-  if (batch.empty() || !batch.back().signalled) [[unlikely]] {
-    throw Error("execute() needs a batch whose last request is signalled");
+[[gnu::always_inline]] inline void Endpoint::execute(const Request& request, Deadline deadline) {
+  if (connected_ && outstanding() == 0 && request.signalled && is_well_formed(request) &&
+      perform_at_once(request)) [[likely]] {
+    return count_one(request);
   }
-  post(batch);
-  Waiter waiter(deadline, "a completion from", peer_);
-  while (outstanding() > 0) {
-    Completion completion;
-    if (poll({&completion, 1}) == 0) {
-      waiter.idle();
-    } else {
-      require_ok(completion);
-    }
-  }
+  execute({&request, 1}, deadline);
 }
 
 }  // namespace hetbench::fabric

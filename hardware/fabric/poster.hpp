@@ -29,6 +29,8 @@ class Poster {
     endpoint_->post(batch);
   }
 
+  void post(Request& request, Deadline deadline) { post({&request, 1}, deadline); }
+
   /// Call while waiting for anything that depends on the posted requests.
   void progress() {
     const std::size_t count = endpoint_->poll(completions_);

@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <atomic>
+#include <bit>
+#include <cstring>
 
 #include "core/pattern.hpp"
 #include "hardware/fabric/poster.hpp"
@@ -12,7 +14,7 @@ namespace {
 using fabric::Opcode;
 
 /// Enough for a median, however short the duration.
-constexpr std::uint64_t kLeastSamples = 6;
+constexpr std::size_t kLeastSamples = 6;
 
 /// One rank's side of one case. Its region holds a source, and on another page a sink.
 class LatencyCase {
@@ -37,6 +39,7 @@ class LatencyCase {
     }
     remote_ = connect_to_peer(rank, peer_of(rank), std::array{endpoint_.get()},
                               std::array{region_->remote()})[0];
+    write_ = {.opcode = Opcode::kWrite, .local = source_, .remote = remote_.at(sink_offset_)};
   }
 
   /// Both ranks call this. Only an initiator gets samples.
@@ -82,26 +85,36 @@ class LatencyCase {
   }
 
   /// One timestamp for each operation, as perftest takes them: a sample runs from one to the next.
+  /// They go into the histogram between bursts, so that no sample includes that work.
   template <class Operation>
-  static void sample(double seconds, Histogram& samples, const Operation& operation) {
+  [[gnu::flatten]] static void sample(double seconds, Histogram& samples, Operation operation) {
     const Clock clock = Clock::get();
-    Ticks last = clock.now_ordered();
-    const Ticks end = last + clock.ticks(seconds);
-    for (std::uint64_t count = 0; last < end || count < kLeastSamples; ++count) {
-      operation();
-      const Ticks now = clock.now_ordered();
-      samples.record(clock.picoseconds(now - last));
-      last = now;
+    const Ticks end = clock.now() + clock.ticks(seconds);
+    std::array<Ticks, 1024> stamps;
+    // A burst starts with an operation of unknown start, which gives no sample.
+    for (std::size_t least = kLeastSamples + 1;; least = 1) {
+      std::size_t taken = 0;
+      Ticks now = 0;
+      do {
+        operation();
+        stamps[taken++] = now = clock.now();
+      } while (taken < stamps.size() && (now < end || taken < least));
+      for (std::size_t i = 1; i < taken; ++i) {
+        samples.record(clock.picoseconds(stamps[i] - stamps[i - 1]));
+      }
+      if (now >= end) return;
     }
   }
 
   void time_reads(double seconds, Histogram& samples) {
     const fabric::Request read{.opcode = Opcode::kRead, .local = sink_, .remote = remote_.at(0)};
     std::byte& last = sink_.data[size_ - 1];
-    sample(seconds, samples, [&] {
+    sample(seconds, samples, [&, &endpoint = *endpoint_, deadline = rank_.deadline] {
       last = {};
-      endpoint_->execute(read, rank_.deadline);
-      intact_ &= last != std::byte{0};
+      endpoint.execute(read, deadline);
+      if (last == std::byte{0}) [[unlikely]] {
+        intact_ = false;
+      }
     });
   }
 
@@ -116,19 +129,26 @@ class LatencyCase {
   }
 
   void post_write(std::byte signal) {
-    source_.data[size_ - 1] = signal;
-    fabric::Request write{
-        .opcode = Opcode::kWrite, .local = source_, .remote = remote_.at(sink_offset_)};
-    poster_.post({&write, 1}, rank_.deadline);
+    if (size_ >= 8 && std::endian::native == std::endian::little) [[likely]] {
+      // A whole word, because loading one that was just stored in part stalls the CPU.
+      std::uint64_t word = 0;
+      std::memcpy(&word, source_.data + size_ - 8, 8);
+      word = (word << 8 >> 8) | (std::to_integer<std::uint64_t>(signal) << 56);
+      std::memcpy(source_.data + size_ - 8, &word, 8);
+    } else {
+      source_.data[size_ - 1] = signal;
+    }
+    poster_.post(write_, rank_.deadline);
   }
 
   std::byte await_write(std::byte previous) {
     const std::atomic_ref signal(sink_.data[size_ - 1]);
     Waiter waiter(rank_.deadline, "a write from", endpoint_->peer());
-    while (true) {
+    for (unsigned look = 1;; ++look) {
       const std::byte seen = signal.load(std::memory_order_acquire);
       if (seen != previous) return seen;
-      poster_.progress();
+      // Polling the queue at every turn would delay the look that finds the write.
+      if (look % 8 == 0) poster_.progress();
       waiter.idle();
     }
   }
@@ -155,7 +175,7 @@ class LatencyCase {
     await_echo();
   }
 
-  void echo_writes() {
+  [[gnu::flatten]] void echo_writes() {
     // Signals count in the low six bits, and the top bit ends the run.
     for (std::byte signal{0}; (signal & std::byte{0x80}) == std::byte{0};) {
       signal = await_write(signal);
@@ -166,7 +186,7 @@ class LatencyCase {
   /// An empty message ends the run.
   void post_send(std::size_t length) {
     fabric::Request send{.opcode = Opcode::kSend, .local = region_->slice(0, length)};
-    poster_.post({&send, 1}, rank_.deadline);
+    poster_.post(send, rank_.deadline);
   }
 
   std::size_t await_send() {
@@ -189,7 +209,7 @@ class LatencyCase {
     answer_with(0);
   }
 
-  void echo_sends() {
+  [[gnu::flatten]] void echo_sends() {
     for (std::size_t length = size_; length > 0;) {
       length = await_send();
       if (length > 0) post_send(length);
@@ -209,6 +229,7 @@ class LatencyCase {
   std::unique_ptr<fabric::Endpoint> endpoint_;
   fabric::Poster poster_;
   fabric::RemoteRegion remote_;
+  fabric::Request write_;
   std::uint64_t atomics_ = 0;
   bool intact_ = true;
 };

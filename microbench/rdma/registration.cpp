@@ -34,16 +34,16 @@ class RegistrationFixture final : public Fixture {
     const Ticks end = clock.now() + clock.ticks(seconds);
     for (std::uint64_t count = 0; count < least_cycles || clock.now() < end; ++count) {
       fill_pattern(pages.bytes().subspan(last_word), count);
-      const Ticks start = clock.now_ordered();
+      const Ticks start = clock.now();
       const auto region = fabric_->wrap({.bytes = pages.bytes(), .fd = pages.fd()});
-      const Ticks registered = clock.now_ordered();
+      const Ticks registered = clock.now();
       loopback.execute({.opcode = fabric::Opcode::kRead,
                         .local = landing_->slice(0, 8),
                         .remote = region->remote().at(last_word)},
                        rank_.deadline);
-      const Ticks accessed = clock.now_ordered();
+      const Ticks accessed = clock.now();
       region->revoke();
-      deregistering.record(clock.picoseconds(clock.now_ordered() - accessed));
+      deregistering.record(clock.picoseconds(clock.now() - accessed));
       first_access.record(clock.picoseconds(accessed - registered));
       registering.record(clock.picoseconds(registered - start));
       intact &= holds_pattern(landing_->bytes(), count);

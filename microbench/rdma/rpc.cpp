@@ -78,7 +78,7 @@ class alignas(2 * kCacheLine) EchoEnd {
     round_trips = {};
     std::uint64_t issued = 0;
     std::uint64_t answered = 0;
-    Ticks now = clock.now_ordered();
+    Ticks now = clock.now();
     do {
       for (; client->free_slots() > 0 && (now < end || issued < 64); ++issued) {
         started[issued & mask] = now;
@@ -93,7 +93,7 @@ class alignas(2 * kCacheLine) EchoEnd {
           if (reply.failed) throw Error("{} refused a call", client->endpoint().peer());
         }) > 0;
       });
-      now = clock.now_ordered();
+      now = clock.now();
       for (std::uint64_t call = first; call < answered; ++call) {
         round_trips.record(clock.picoseconds(now - started[call & mask]));
       }

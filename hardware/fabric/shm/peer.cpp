@@ -2,6 +2,18 @@
 
 namespace hetbench::fabric::shm {
 
+namespace {
+
+unsigned permitted_opcodes(Access access) {
+  const auto bit = [](Opcode opcode) { return 1U << static_cast<unsigned>(opcode); };
+  // A send goes where the owner itself has posted a receive.
+  return bit(Opcode::kSend) | (access.read ? bit(Opcode::kRead) : 0) |
+         (access.write ? bit(Opcode::kWrite) | bit(Opcode::kWriteImmediate) : 0) |
+         (access.atomic ? bit(Opcode::kCompareSwap) | bit(Opcode::kFetchAdd) : 0);
+}
+
+}  // namespace
+
 Peer::Peer(const ShmAddress& address, std::uint64_t token)
     : directory_pages_(attach(address.directory, 0, sizeof(Directory))),
       mailbox_pages_(attach(address.mailbox, 0, Mailbox::bytes(address.slots))),
@@ -15,9 +27,11 @@ Peer::Peer(const ShmAddress& address, std::uint64_t token)
 void Peer::map_region(std::uint64_t key) {
   const std::size_t index = key % kMaxRegions;
   const RegionSlot& slot = directory_->regions[index];
-  if (index >= windows_.size()) windows_.resize(index + 1);
+  for (; window_count_ <= index; ++window_count_) {
+    windows_.push_back({.current_key = &directory_->regions[window_count_].key});
+  }
   Window& window = windows_[index];
-  window = {};
+  window = {.current_key = &slot.key};
   const std::uint64_t lead = slot.offset % slot.alignment;
   try {
     window.pages =
@@ -34,7 +48,7 @@ void Peer::map_region(std::uint64_t key) {
   window.address = slot.address;
   window.length = slot.length;
   window.data = window.pages->data() + lead;
-  window.access = slot.access;
+  window.opcodes = permitted_opcodes(slot.access);
 }
 
 }  // namespace hetbench::fabric::shm

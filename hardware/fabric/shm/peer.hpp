@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "hardware/fabric/shm/layout.hpp"
+#include "hardware/fabric/shm/wire.hpp"
 
 namespace hetbench::fabric::shm {
 
@@ -18,18 +18,41 @@ class Peer {
   /// Brackets calls of perform(), so that the target can wait for them when it revokes.
   class Visit {
    public:
-    explicit Visit(Peer& peer) : peer_(peer) { peer_.mailbox_->activity.exchange(++peer_.visits_); }
+    explicit Visit(Peer& peer) : activity_(peer.mailbox_->activity), entry_(peer.visits_ += 2) {
+      activity_.exchange(entry_);
+    }
     Visit(const Visit&) = delete;
     Visit& operator=(const Visit&) = delete;
-    ~Visit() { peer_.mailbox_->activity.store(++peer_.visits_, std::memory_order_release); }
+    ~Visit() { activity_.store(entry_ + 1, std::memory_order_release); }
 
    private:
-    Peer& peer_;
+    std::atomic<std::uint64_t>& activity_;
+    std::uint64_t entry_;
   };
+
+  /// The short way for a read, write or atomic on a region that is already mapped, within a visit.
+  /// False, with nothing done, if anything at all is unusual; perform() then finds out what.
+  [[gnu::always_inline]] bool perform_plain(const Request& request) {
+    const Window* window = window_for(request);
+    if (window == nullptr || !is_open(*window)) return false;
+    if (request.opcode == Opcode::kRead) order_after_writes();
+    if (request.opcode == Opcode::kWrite) wrote_in_ = visits_;
+    return move(request, window->at(request.remote), request.local.length);
+  }
+
+  /// The same in a visit of its own, which begins only when all else is worked out, because later
+  /// loads cannot start ahead of it. A constant `length` leaves no call in here.
+  [[gnu::always_inline]] bool perform_alone(const Request& request, std::size_t length) {
+    const Window* window = window_for(request);
+    if (window == nullptr) return false;
+    std::byte* remote = window->at(request.remote);
+    const Visit visit(*this);
+    return is_open(*window) && move(request, remote, length);
+  }
 
   /// Absent if the request must wait: the peer has not connected, or has no receive posted.
   template <class Mover>
-  [[gnu::always_inline]] std::optional<Status> perform(const Request& request, Mover& mover) {
+  std::optional<Status> perform(const Request& request, Mover& mover) {
     const std::uint64_t admitted = mailbox_->admitted.load();
     if (admitted != token_ || !directory_->owner.alive()) [[unlikely]] {
       if (admitted == Mailbox::kUnconnected && directory_->owner.alive()) return std::nullopt;
@@ -39,7 +62,7 @@ class Peer {
       case Opcode::kRead:
         return read(request, mover);
       case Opcode::kWrite:
-        return write(request.remote, request.local, &Access::write, mover);
+        return write(request.remote, request, mover);
       case Opcode::kSend:
       case Opcode::kWriteImmediate:
         return deliver(request, mover);
@@ -51,28 +74,71 @@ class Peer {
   [[nodiscard]] const std::shared_ptr<Pages>& directory_pages() const { return directory_pages_; }
 
  private:
-  struct Window {
+  /// A region of the peer, as last seen in its slot of the directory.
+  struct alignas(kCacheLine) Window {
+    [[nodiscard]] bool grants(Opcode opcode, std::uint64_t offset, std::size_t bytes) const {
+      return offset <= length && bytes <= length - offset &&
+             (opcodes >> static_cast<unsigned>(opcode) & 1) != 0;
+    }
+
+    [[nodiscard]] std::byte* at(RemoteAddress remote) const {
+      return data + (remote.address - address);
+    }
+
     std::uint64_t key = 0;
+    const std::atomic<std::uint64_t>* current_key = nullptr;
     std::uint64_t address = 0;
     std::uint64_t length = 0;
     std::byte* data = nullptr;
-    Access access;
+    unsigned opcodes = 0;  ///< A bit for each that the region permits.
     std::shared_ptr<Pages> pages;
   };
 
-  /// Null unless the key is current and grants `right` over the whole range. A receive buffer
-  /// needs no right.
-  [[gnu::always_inline]] std::byte* resolve(RemoteAddress remote, std::size_t length,
-                                            bool Access::* right) {
+  [[gnu::always_inline]] const Window* window_for(const Request& request) const {
+    const std::size_t slot = request.remote.key % kMaxRegions;
+    if (slot >= window_count_) return nullptr;
+    const Window& window = windows_[slot];
+    const bool fits = window.key == request.remote.key && request.local.length > 0 &&
+                      window.grants(request.opcode, request.remote.address - window.address,
+                                    request.local.length);
+    return fits ? &window : nullptr;
+  }
+  [[nodiscard, gnu::always_inline]] bool is_open(const Window& window) const {
+    return window.current_key->load() == window.key && mailbox_->admitted.load() == token_ &&
+           directory_->owner.alive();
+  }
+  [[gnu::always_inline]] bool move(const Request& request, std::byte* remote, std::size_t length) {
+    if (request.opcode == Opcode::kRead) {
+      DirectMover::read(request.local.data, remote, length);
+    } else if (request.opcode == Opcode::kWrite) {
+      DirectMover::write(remote, request.local.data, length);
+    } else if (is_atomic(request.opcode) && is_word_aligned(remote)) {
+      const std::uint64_t old = DirectMover::atomic(remote, request, *directory_);
+      std::memcpy(request.local.data, &old, 8);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  /// Null unless the key is current and permits the request over its whole length.
+  std::byte* resolve(RemoteAddress remote, const Request& request) {
     const std::size_t slot = remote.key % kMaxRegions;
     if (remote.key == 0 || directory_->regions[slot].key.load() != remote.key) return nullptr;
-    if (slot >= windows_.size() || windows_[slot].key != remote.key) [[unlikely]] {
+    if (slot >= window_count_ || windows_[slot].key != remote.key) [[unlikely]] {
       map_region(remote.key);
     }
     const Window& window = windows_[slot];
     const std::uint64_t offset = remote.address - window.address;
-    if (offset > window.length || length > window.length - offset) return nullptr;
-    return right == nullptr || window.access.*right ? window.data + offset : nullptr;
+    return window.grants(request.opcode, offset, request.local.length) ? window.data + offset
+                                                                       : nullptr;
+  }
+  /// The CPU would let a load pass an earlier store of the same visit; an adapter would not.
+  [[gnu::always_inline]] void order_after_writes() {
+    if (wrote_in_ == visits_) [[unlikely]] {
+      mailbox_->activity.exchange(visits_);
+      wrote_in_ = 0;
+    }
   }
   void map_region(std::uint64_t key);
   /// A region that cannot be resolved belongs to a peer that has died meanwhile, or was misused.
@@ -81,35 +147,30 @@ class Peer {
   }
 
   template <class Mover>
-  [[gnu::always_inline]] Status read(const Request& request, Mover& mover) {
+  Status read(const Request& request, Mover& mover) {
     if (request.local.length == 0) return Status::kOk;
-    std::byte* remote = resolve(request.remote, request.local.length, &Access::read);
+    std::byte* remote = resolve(request.remote, request);
     if (remote == nullptr) return refusal();
-    // The CPU would let this load pass an earlier store of the same visit; an adapter would not.
-    if (wrote_in_ == visits_) [[unlikely]] {
-      mailbox_->activity.exchange(visits_);
-      wrote_in_ = 0;
-    }
+    order_after_writes();
     mover.read(request.local.data, remote, request.local.length);
     return Status::kOk;
   }
 
   template <class Mover>
-  [[gnu::always_inline]] Status write(RemoteAddress to, const LocalBuffer& from,
-                                      bool Access::* right, Mover& mover) {
-    if (from.length == 0) return Status::kOk;
-    std::byte* remote = resolve(to, from.length, right);
+  Status write(RemoteAddress to, const Request& request, Mover& mover) {
+    if (request.local.length == 0) return Status::kOk;
+    std::byte* remote = resolve(to, request);
     if (remote == nullptr) return refusal();
-    mover.write(remote, from.data, from.length);
+    mover.write(remote, request.local.data, request.local.length);
     wrote_in_ = visits_;
     return Status::kOk;
   }
 
   template <class Mover>
-  [[gnu::always_inline]] Status atomic(const Request& request, Mover& mover) {
-    if (request.remote.address % 8 != 0) return Status::kInvalidRequest;
-    std::byte* remote = resolve(request.remote, 8, &Access::atomic);
+  Status atomic(const Request& request, Mover& mover) {
+    std::byte* remote = resolve(request.remote, request);
     if (remote == nullptr) return refusal();
+    if (!is_word_aligned(remote)) return Status::kInvalidRequest;
     const std::uint64_t old = mover.atomic(remote, request, *directory_);
     std::memcpy(request.local.data, &old, 8);
     return Status::kOk;
@@ -125,12 +186,12 @@ class Peer {
     const bool carried = is_send && message.length <= Arrival::kCarried;
     Status status = Status::kOk;
     if (!is_send) {
-      status = write(request.remote, message, &Access::write, mover);
+      status = write(request.remote, request, mover);
       if (status != Status::kOk) return status;
     } else if (message.length > receive.length) {
       status = Status::kInvalidRequest;
     } else if (!carried) {
-      status = write(receive.buffer, message, nullptr, mover);
+      status = write(receive.buffer, request, mover);
     } else if (message.length > 0) {
       mover.carry(arrival.payload.data(), message.data, message.length);
     }
@@ -154,10 +215,11 @@ class Peer {
   PostedReceive* receives_;
   std::uint64_t ring_mask_;
   std::uint64_t token_;
-  std::uint64_t visits_ = 0;
+  std::uint64_t visits_ = 1;  ///< The odd number of the latest.
   std::uint64_t wrote_in_ = 0;
   std::uint32_t delivered_ = 0;
   std::vector<Window> windows_;
+  std::size_t window_count_ = 0;
 };
 
 }  // namespace hetbench::fabric::shm

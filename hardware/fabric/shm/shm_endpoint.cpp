@@ -63,21 +63,48 @@ void ShmEndpoint::establish(const Address& address) {
   gate_->mailbox->admitted.store(far.token);
 }
 
+// Single words are what synchronization is made of, so they get a path with no call and no saved
+// register in it.
+bool ShmEndpoint::perform_at_once(const Request& request) {
+  if (!is_direct()) return false;
+  return request.local.length == 8 ? far_end_->perform_alone(request, 8)
+                                   : perform_any_length(request);
+}
+
+[[gnu::noinline]] bool ShmEndpoint::perform_any_length(const Request& request) {
+  return far_end_->perform_alone(request, request.local.length);
+}
+
+void ShmEndpoint::submit_one(const Request& request, std::uint64_t number) {
+  if (!is_direct() || request.local.length != 8 || !far_end_->perform_alone(request, 8)) {
+    return submit_any_length(request, number);
+  }
+  if (request.signalled) finish(number, Status::kOk, 0);
+}
+
+[[gnu::noinline]] void ShmEndpoint::submit_any_length(const Request& request,
+                                                      std::uint64_t number) {
+  if (!is_direct() || request.opcode == Opcode::kSend ||
+      !far_end_->perform_alone(request, request.local.length)) {
+    return submit({&request, 1}, number);
+  }
+  if (request.signalled) finish(number, Status::kOk, 0);
+}
+
 void ShmEndpoint::submit(std::span<const Request> batch, std::uint64_t first) {
   std::size_t done = 0;
-  if (!wire_ && queue_head_ == queue_tail_ && !failed_) [[likely]] {
+  if (is_direct()) [[likely]] {
     const Peer::Visit visit(*far_end_);
-    DirectMover mover;
     for (const Request& request : batch) {
-      const std::optional<Status> status = far_end_->perform(request, mover);
-      if (!status) [[unlikely]] {
-        break;
+      std::optional<Status> status = Status::kOk;
+      if (request.opcode == Opcode::kSend || !far_end_->perform_plain(request)) {
+        DirectMover mover;
+        status = far_end_->perform(request, mover);
+        if (!status) break;
       }
       if (request.signalled || *status != Status::kOk) finish(first + done, *status, 0);
       ++done;
-      if (*status != Status::kOk) [[unlikely]] {
-        break;
-      }
+      if (*status != Status::kOk) break;
     }
   }
   if (done < batch.size()) [[unlikely]] {

@@ -34,10 +34,15 @@ class ShmEndpoint final : public Endpoint {
   void establish(const Address& address) override;
   void renew() override;
   void submit(std::span<const Request> batch, std::uint64_t first) override;
+  bool perform_at_once(const Request& request) override;
+  void submit_one(const Request& request, std::uint64_t number) override;
   std::size_t reap(std::span<Completion> out) override;
   void submit_receives(std::span<const Receive> batch) override;
   std::size_t reap_receives(std::span<Completion> out) override;
 
+  [[nodiscard]] bool is_direct() const { return !wire_ && queue_head_ == queue_tail_ && !failed_; }
+  bool perform_any_length(const Request& request);
+  void submit_any_length(const Request& request, std::uint64_t number);
   void enqueue(std::span<const Request> batch, std::uint64_t first);
   void advance();
   void let_write_overtake();

@@ -18,20 +18,30 @@ inline std::atomic_ref<std::uint64_t> word_at(std::byte* address) {
   return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(address));
 }
 
+/// Keeps later requests behind this one, which x86 does unasked.
+inline void keep_order() {
+#if defined(__x86_64__)
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+#else
+  std::atomic_thread_fence(std::memory_order_acq_rel);
+#endif
+}
+
 /// How the plain shm fabric moves data: at once, in order, with the CPU's own atomics.
 struct DirectMover {
-  static void read(std::byte* local, std::byte* remote, std::size_t length) {
+  [[gnu::always_inline]] static void read(std::byte* local, std::byte* remote, std::size_t length) {
     if (length == 8 && is_word_aligned(remote)) {
       const std::uint64_t word = word_at(remote).load(std::memory_order_acquire);
       std::memcpy(local, &word, 8);
     } else {
       std::memmove(local, remote, length);
     }
-    std::atomic_signal_fence(std::memory_order_seq_cst);
+    keep_order();
   }
 
   /// memmove stores in any order, and some bytes twice, so the end is stored apart.
-  static void write(std::byte* remote, const std::byte* local, std::size_t length) {
+  [[gnu::always_inline]] static void write(std::byte* remote, const std::byte* local,
+                                           std::size_t length) {
     if (length >= 8 && is_word_aligned(remote + length)) {
       std::uint64_t word = 0;
       std::memcpy(&word, local + length - 8, 8);
@@ -42,6 +52,7 @@ struct DirectMover {
       std::memmove(remote, local, length - 1);
       std::atomic_ref(remote[length - 1]).store(last, std::memory_order_release);
     }
+    keep_order();
   }
 
   /// Into memory that nobody reads until it is announced.
@@ -49,7 +60,8 @@ struct DirectMover {
     std::memcpy(remote, local, length);
   }
 
-  static std::uint64_t atomic(std::byte* remote, const Request& request, Directory& /*target*/) {
+  [[gnu::always_inline]] static std::uint64_t atomic(std::byte* remote, const Request& request,
+                                                     Directory& /*target*/) {
     if (request.opcode == Opcode::kFetchAdd) return word_at(remote).fetch_add(request.operand);
     std::uint64_t old = request.expected;
     word_at(remote).compare_exchange_strong(old, request.operand);
