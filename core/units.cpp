@@ -124,9 +124,10 @@ std::string format_measured(double value, Unit unit) {
   const auto scaled = static_cast<double>(value / scale.factor);
   const double size = std::abs(scaled);
   const bool whole = scaled == std::floor(scaled) && (unit == Unit::kOne || unit == Unit::kBytes);
-  std::string text = size < 1 ? fmt::format("{:.3g}", scaled)
-                              : fmt::format("{:.{}f}", scaled,
-                                            whole || size >= 99.95 ? 0 : (size >= 9.995 ? 1 : 2));
+  std::string text =
+      size < 0.9995
+          ? fmt::format("{:.3g}", scaled)
+          : fmt::format("{:.{}f}", scaled, whole || size >= 99.95 ? 0 : (size >= 9.995 ? 1 : 2));
   if (unit != Unit::kOne) text += ' ';
   return text.append(scale.suffix).append(displayed_symbol(unit));
 }

@@ -150,7 +150,7 @@ class Endpoint {
 }
 
 [[gnu::always_inline]] inline void Endpoint::execute(const Request& request, Deadline deadline) {
-  if (connected_ && outstanding() == 0 && request.signalled && is_well_formed(request) &&
+  if (outstanding() == 0 && request.signalled && is_well_formed(request) &&
       perform_at_once(request)) [[likely]] {
     return count_one(request);
   }

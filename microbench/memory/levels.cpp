@@ -22,8 +22,7 @@ std::vector<Level> find_levels(const std::map<std::size_t, double>& curve) {
       ++last;
     }
     if (points[last].first < 2 * points[first].first) continue;
-    const Level level{points[first].first, points[last].first,
-                      curve.at(points[(first + last) / 2].first)};
+    const Level level{points[first].first, points[last].first, points[(first + last) / 2].second};
     if (!levels.empty() && level.latency < kStep * levels.back().latency) {
       levels.back().up_to = level.up_to;
     } else {

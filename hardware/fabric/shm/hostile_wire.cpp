@@ -35,20 +35,22 @@ class HostileWire final : public Wire {
     tear(remote, length, [&](std::size_t offset, std::size_t piece) {
       std::array<std::byte, 8> bytes{};
       std::memcpy(bytes.data(), local + offset, piece);
-      if (corrupt_ && offset == 0) bytes[0] ^= std::byte{0x40};
+      // Near the end, but not the last byte, so that headers and signals still get through.
+      if (corrupt_ && offset + piece == length && piece > 1) bytes[piece - 2] ^= std::byte{0x40};
       DirectMover::write(remote + offset, bytes.data(), piece);
     });
   }
 
   /// A read and a later write under the adapter's own lock, which the CPU knows nothing of.
   std::uint64_t atomic(std::byte* remote, const Request& request, Directory& target) override {
+    const std::uint64_t damage = corrupt_ ? 1ULL << 40 : 0;
     lock(target.atomics_holder);
     const std::uint64_t old = word_at(remote).load();
     stall();
     if (request.opcode == Opcode::kFetchAdd) {
-      word_at(remote).store(old + request.operand + (corrupt_ ? 1 : 0));
+      word_at(remote).store(old + request.operand + damage);
     } else {
-      word_at(remote).store(old == request.expected ? request.operand + (corrupt_ ? 1 : 0) : old);
+      word_at(remote).store(old == request.expected ? request.operand + damage : old);
     }
     target.atomics_holder.store(0);
     return old;

@@ -35,6 +35,7 @@ Address ShmEndpoint::address() const {
 }
 
 void ShmEndpoint::renew() {
+  direct_ = false;
   if (gate_) fabric_.close_gate(gate_);
   far_end_.reset();
   gate_ = std::make_shared<Gate>(receives_.size());
@@ -61,12 +62,13 @@ void ShmEndpoint::establish(const Address& address) {
   gate_->peer = peer();
   fabric_.open_gate(gate_);
   gate_->mailbox->admitted.store(far.token);
+  direct_ = !wire_;
 }
 
 // Single words are what synchronization is made of, so they get a path with no call and no saved
 // register in it.
 bool ShmEndpoint::perform_at_once(const Request& request) {
-  if (!is_direct()) return false;
+  if (!direct_) return false;
   return request.local.length == 8 ? far_end_->perform_alone(request, 8)
                                    : perform_any_length(request);
 }
@@ -76,7 +78,7 @@ bool ShmEndpoint::perform_at_once(const Request& request) {
 }
 
 void ShmEndpoint::submit_one(const Request& request, std::uint64_t number) {
-  if (!is_direct() || request.local.length != 8 || !far_end_->perform_alone(request, 8)) {
+  if (!direct_ || request.local.length != 8 || !far_end_->perform_alone(request, 8)) {
     return submit_any_length(request, number);
   }
   if (request.signalled) finish(number, Status::kOk, 0);
@@ -84,7 +86,7 @@ void ShmEndpoint::submit_one(const Request& request, std::uint64_t number) {
 
 [[gnu::noinline]] void ShmEndpoint::submit_any_length(const Request& request,
                                                       std::uint64_t number) {
-  if (!is_direct() || request.opcode == Opcode::kSend ||
+  if (!direct_ || request.opcode == Opcode::kSend ||
       !far_end_->perform_alone(request, request.local.length)) {
     return submit({&request, 1}, number);
   }
@@ -93,7 +95,7 @@ void ShmEndpoint::submit_one(const Request& request, std::uint64_t number) {
 
 void ShmEndpoint::submit(std::span<const Request> batch, std::uint64_t first) {
   std::size_t done = 0;
-  if (is_direct()) [[likely]] {
+  if (direct_) [[likely]] {
     const Peer::Visit visit(*far_end_);
     for (const Request& request : batch) {
       std::optional<Status> status = Status::kOk;
@@ -113,6 +115,7 @@ void ShmEndpoint::submit(std::span<const Request> batch, std::uint64_t first) {
 }
 
 void ShmEndpoint::enqueue(std::span<const Request> batch, std::uint64_t first) {
+  direct_ = false;
   const Ticks now = clock_.now();
   for (const Request& request : batch) {
     const std::size_t slot = queue_tail_++ & send_mask_;
@@ -159,6 +162,7 @@ void ShmEndpoint::advance() {
       finish(head.number, *status, head.timing.completes);
     }
   }
+  direct_ = !wire_ && !failed_;
 }
 
 inline void ShmEndpoint::finish(std::uint64_t number, Status status, Ticks due) {
@@ -170,6 +174,7 @@ inline void ShmEndpoint::finish(std::uint64_t number, Status status, Ticks due) 
 
 void ShmEndpoint::fail() {
   failed_ = true;
+  direct_ = false;
   gate_->mailbox->admitted.store(Mailbox::kClosed);
 }
 

@@ -40,7 +40,6 @@ class ShmEndpoint final : public Endpoint {
   void submit_receives(std::span<const Receive> batch) override;
   std::size_t reap_receives(std::span<Completion> out) override;
 
-  [[nodiscard]] bool is_direct() const { return !wire_ && queue_head_ == queue_tail_ && !failed_; }
   bool perform_any_length(const Request& request);
   void submit_any_length(const Request& request, std::uint64_t number);
   void enqueue(std::span<const Request> batch, std::uint64_t first);
@@ -58,6 +57,7 @@ class ShmEndpoint final : public Endpoint {
   ShmAddress address_{};
   std::optional<Peer> far_end_;
   bool failed_ = false;
+  bool direct_ = false;  ///< Connected and sound, with no wire and nothing queued.
 
   // Rings whose positions only rise. The base class bounds what is outstanding.
   std::uint64_t send_mask_;

@@ -1,0 +1,37 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+# hetbench_test(NAME SOURCES file... LIBRARIES target...)
+function(hetbench_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(test_${name} ${arg_SOURCES})
+  target_link_libraries(test_${name} PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
+  set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+  # A fixed seed: a property test that fails must fail again.
+  gtest_discover_tests(test_${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+                       PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+endfunction()
+
+hetbench_test(core
+  SOURCES core/benchmark_test.cpp core/histogram_test.cpp core/parameter_test.cpp core/wait_test.cpp
+  LIBRARIES hetbench::core rapidcheck)
+hetbench_test(machine
+  SOURCES hardware/adapters_test.cpp hardware/topology_test.cpp
+  LIBRARIES hetbench::fabric hetbench::topology)
+hetbench_test(fabric
+  SOURCES hardware/contract_data_test.cpp hardware/contract_failure_test.cpp
+          hardware/hostile_test.cpp hardware/shm_test.cpp hardware/verbs_test.cpp
+          runtime/rpc_test.cpp
+  LIBRARIES hetbench::fabric hetbench::rpc)
+hetbench_test(microbench
+  SOURCES microbench/memory_test.cpp microbench/rdma_test.cpp
+  LIBRARIES hetbench::microbench_memory hetbench::microbench_rdma hetbench::topology)
+hetbench_test(harness
+  SOURCES harness/assemble_test.cpp harness/plan_test.cpp harness/probe_test.cpp
+          harness/store_test.cpp
+  LIBRARIES hetbench::builtin hetbench::launch hetbench::probe rapidcheck)
+
+# The harness with benchmarks that misbehave on request, for the tests of the command line.
+add_executable(hetbench_faulty harness/faulty.cpp)
+target_link_libraries(hetbench_faulty PRIVATE hetbench::cli hetbench::rank)

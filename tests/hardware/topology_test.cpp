@@ -1,0 +1,85 @@
+#include <sched.h>
+
+#include <thread>
+
+#include "core/error.hpp"
+#include "hardware/memory/pages.hpp"
+#include "hardware/topology/placement.hpp"
+#include "hardware/topology/settings.hpp"
+#include "tests/support/errors.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace hetbench {
+namespace {
+
+using Cpus = std::vector<std::vector<int>>;
+
+/// Two nodes of two cores of two threads. CPUs 4 to 7 are the second threads.
+std::vector<Cpu> two_sockets() {
+  return {{0, 0, 0}, {4, 0, 1}, {1, 0, 0}, {5, 0, 1}, {2, 1, 0}, {6, 1, 1}, {3, 1, 0}, {7, 1, 1}};
+}
+
+TEST(Placement, FillsCoresBeforeSiblingsAndOneNodeBeforeTheNext) {
+  const std::vector<RankDemand> ranks(2, {.threads = 3});
+  const Placement placement = place(two_sockets(), ranks, {});
+  EXPECT_EQ(placement.cpus, (Cpus{{1, 0, 2}, {3, 4, 5}}));
+  EXPECT_FALSE(placement.oversubscribed);
+  EXPECT_EQ(place(two_sockets(), ranks, {.preferred = 1}).cpus, (Cpus{{2, 3, 1}, {0, 6, 7}}));
+}
+
+TEST(Placement, OnlyBusyThreadsOversubscribe) {
+  std::vector<RankDemand> ranks(2, {.threads = 3});
+  const Placement placement = place(two_sockets(), ranks, {.required = 1});
+  EXPECT_EQ(placement.cpus, (Cpus{{2, 3, 6}, {7, 2, 3}}));
+  EXPECT_TRUE(placement.oversubscribed);
+  ranks[1].busy = false;
+  EXPECT_FALSE(place(two_sockets(), ranks, {.required = 1}).oversubscribed);
+  EXPECT_ERROR(place(two_sockets(), ranks, {.required = 2}), Unavailable, "NUMA node 2");
+}
+
+TEST(Placement, TakesFastCoresFirst) {
+  const std::vector<RankDemand> ranks(1);
+  EXPECT_EQ(place({{1, 0, 0, 0}, {2, 0, 0, 1}}, ranks, {}).cpus, (Cpus{{2}}));
+}
+
+TEST(Topology, FollowsTheThreadsBinding) {
+  const int last = discover_topology().allowed.back().id;
+  std::thread([last] {
+    pin_this_thread(last);
+    EXPECT_EQ(sched_getcpu(), last);
+    const Topology topology = discover_topology();
+    ASSERT_EQ(topology.allowed.size(), 1U);
+    EXPECT_EQ(topology.allowed[0].id, last);
+  }).join();
+}
+
+TEST(Settings, AnAncestorControlGroupLimitsMemoryAndCpu) {
+  const test::Scratch root;
+  root.write("proc/meminfo", "MemTotal: 8000 kB\nMemAvailable: 6000 kB\n");
+  EXPECT_EQ(memory_limits(root.path()).available, 6000U * 1024);
+  EXPECT_EQ(cpu_quota(root.path()), std::nullopt);
+
+  root.write("proc/self/cgroup", "0::/job/step\n");
+  root.write("sys/fs/cgroup/job/step/memory.max", "max\n");
+  root.write("sys/fs/cgroup/job/step/cpu.max", "max 100000\n");
+  root.write("sys/fs/cgroup/job/memory.max", "1000000\n");
+  root.write("sys/fs/cgroup/job/memory.stat", "anon 300000\nfile 600000\n");
+  root.write("sys/fs/cgroup/job/cpu.max", "150000 100000\n");
+  EXPECT_EQ(memory_limits(root.path()).available, 700000U);
+  EXPECT_EQ(cpu_quota(root.path()), 1.5);
+
+  root.write("proc/self/cgroup", "4:memory:/old\n");
+  root.write("sys/fs/cgroup/memory/old/memory.limit_in_bytes", "500000\n");
+  EXPECT_EQ(memory_limits(root.path()).available, 500000U);
+}
+
+TEST(Pages, AreZeroAlignedAndSayWhatTheyAre) {
+  const Pages huge(3 * kHugePage);
+  EXPECT_EQ(reinterpret_cast<std::uintptr_t>(huge.data()) % kHugePage, 0U);
+  EXPECT_EQ(huge.bytes().back(), std::byte{0});
+  EXPECT_EQ(Pages(3 * kHugePage, {.huge = false}).page_kind(), "base");
+  EXPECT_ERROR(Pages(4096, {.node = 1000}), Unavailable, "NUMA node 1000");
+}
+
+}  // namespace
+}  // namespace hetbench

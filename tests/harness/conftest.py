@@ -1,0 +1,17 @@
+import pytest
+
+from tests.support.program import BRIEF, hetbench
+
+
+@pytest.fixture(scope="session")
+def real_run(tmp_path_factory):
+    """Every benchmark, briefly. Tests must leave it as it is."""
+    run = tmp_path_factory.mktemp("real") / "run"
+    sweep = ["--set=verb=read,write", "--set=size=64,4KiB", "--set=footprint=16KiB,1MiB"]
+    hetbench("run", "*", *BRIEF, *sweep, "--set=fabric=shm", "--repetitions=2", "--out", run)
+    return run
+
+
+@pytest.fixture
+def run(tmp_path):
+    return tmp_path / "run"

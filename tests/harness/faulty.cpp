@@ -1,0 +1,96 @@
+// The harness with one benchmark, whose rank 1 misbehaves as `fault` says.
+#include <unistd.h>
+
+#include <cmath>
+#include <csignal>
+#include <cstdio>
+
+#include "harness/cli/cli.hpp"
+#include "runtime/rank/rank.hpp"
+
+using namespace hetbench;
+
+namespace {
+
+class FaultyFixture final : public Fixture {
+ public:
+  FaultyFixture(Rank& rank, const Params& params) : rank_(rank) {
+    if (rank.index() == 1 && params.text("setup") == "skip")
+      throw Unavailable("no widget; buy one");
+    if (rank.index() == 1 && params.text("setup") == "throw") throw Error("bad set-up");
+    rank.use_backend("widget", "real", Fidelity::kHardware);
+    rank.use_backend("gadget", "imitated",
+                     rank.index() == 1 ? Fidelity::kSoftware : Fidelity::kHardware);
+  }
+
+  Outcome measure(const Params& params) override {
+    Outcome outcome{.metrics = {{"rate", 10.0 + static_cast<double>(rank_.index())}},
+                    .checks = {{"right", true}}};
+    if (rank_.index() == 1) misbehave(params.text("fault"), params.text("label"), outcome);
+    std::this_thread::sleep_for(std::chrono::duration<double>(params.number("duration")));
+    rank_.group.barrier();
+    return outcome;
+  }
+
+ private:
+  void misbehave(const std::string& fault, const std::string& label, Outcome& outcome) const {
+    std::printf("about to %s\n", fault.c_str());
+    if (fault == "crash") {
+      std::signal(SIGSEGV, SIG_DFL);
+      std::raise(SIGSEGV);
+    }
+    if (fault == "exit") _exit(3);
+    if (fault == "stop") std::raise(SIGSTOP);
+    if (fault == "throw") throw Error("{}", label);
+    if (fault == "wrong") outcome.checks["right"] = false;
+    if (fault == "nan") outcome.metrics["rate"] = std::nan("");
+    if (fault == "flaky" && access(label.c_str(), F_OK) == 0) throw Error("the file exists");
+    if (fault == "hang") std::this_thread::sleep_for(std::chrono::hours(1));
+    if (fault == "flood") {
+      while (std::puts("noise noise noise noise") != EOF) {
+      }
+    }
+    if (fault == "thread") {
+      rank_.on_each_thread([](std::size_t thread) {
+        if (thread == 1) throw Error("in a thread");
+        std::this_thread::sleep_for(std::chrono::hours(1));
+      });
+    }
+  }
+
+  Rank& rank_;
+};
+
+Benchmark faulty() {
+  return {
+      .name = "test/faulty",
+      .parameters =
+          {{.name = "fault",
+            .type = ParameterType::kChoice,
+            .fallback = "none",
+            .words = {"none", "crash", "exit", "stop", "throw", "wrong", "nan", "flaky", "hang",
+                      "flood", "thread"}},
+           {.name = "setup",
+            .type = ParameterType::kChoice,
+            .fallback = "fine",
+            .words = {"fine", "skip", "throw"},
+            .phase = Phase::kSetup},
+           {.name = "label", .type = ParameterType::kText, .fallback = "plain"},
+           {.name = "point", .fallback = "1", .max = 1e9},
+           {.name = "duration", .type = ParameterType::kTime, .fallback = "0", .max = 100},
+           {.name = "warmup", .type = ParameterType::kTime, .fallback = "0"}},
+      .metrics = {{"rate", Unit::kOpsPerSecond, Better::kHigher, Combine::kSum}},
+      .headline = {"rate"},
+      .checks = {{"right"}},
+      .demand = [](const Params& /*params*/) { return Demand{{{"first"}, {"second", 2, false}}}; },
+      .set_up = set_up_with<FaultyFixture>,
+  };
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  Catalog catalog;
+  catalog.add(faulty());
+  return harness::run_command_line(argc, argv, catalog);
+}

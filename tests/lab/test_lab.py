@@ -1,0 +1,69 @@
+"""Judges what tests/lab/in-guest left."""
+
+import json
+import statistics
+
+import pytest
+
+from tests.support.program import BUILD, manifest, records
+
+LAB = BUILD / "lab"
+
+
+def test_the_contract_holds_over_verbs():
+    report = json.loads((LAB / "contract.json").read_text())
+    cases = [case for suite in report["testsuites"] for case in suite["testsuite"]]
+    assert len(cases) >= 30
+    assert [case["name"] for case in cases if "failures" in case] == []
+    skipped = [case["name"] for case in cases if case["result"] != "COMPLETED"]
+    assert skipped == []
+
+
+def test_probe_sees_both_adapters_and_avoids_the_management_network():
+    rdma = json.loads((LAB / "probe.json").read_text())["rdma"]
+    assert rdma["chosen"] == "rxe0:1:1"
+    seen = [(p["device"], p["software"], p["management"], p["mtu"]) for p in rdma["ports"]]
+    assert seen == [("rxe0", True, False, 4096), ("rxe1", True, True, 4096)]
+
+
+def test_every_rdma_benchmark_passes_over_verbs():
+    stored = records(LAB / "verbs")
+    assert [record.get("reason") for record in stored if record["status"] != "ok"] == []
+    assert len(stored) == len(manifest(LAB / "verbs")["plan"]["cases"])
+    for record in stored:
+        assert (record["backends"], record["fidelity"]) == ({"fabric": "verbs"}, "software")
+    adapters = {record["ranks"][0]["adapter"] for record in stored}
+    assert adapters == {"rxe0:1:1", "rxe1:1:1", "rxe0:1:1+rxe1:1:1"}
+
+
+def perftest_median(file):
+    lines = file.read_text().splitlines()
+    heading = next(number for number, line in enumerate(lines) if "t_typical" in line)
+    return float(lines[heading + 1].split()[4]) * 1e-6
+
+
+@pytest.mark.parametrize(
+    ("verb", "tool", "metric"),
+    [
+        ("read", "read", "round_trip_p50"),
+        ("faa", "atomic", "round_trip_p50"),
+        ("write", "write", "one_way_p50"),
+        ("send", "send", "one_way_p50"),
+    ],
+)
+def test_perftest_ran_beside_ours(verb, tool, metric, capsys):
+    """Prints the ratio for docs/speed.md. Times in an emulator on a shared host decide nothing."""
+    ours = [
+        record["metrics"][metric]["value"]
+        for run in LAB.glob("latency-?")
+        for record in records(run)
+        if record["params"]["verb"] == verb
+    ]
+    # perftest prints zeros when it cannot calibrate its clock.
+    theirs = [time for time in map(perftest_median, LAB.glob(f"perftest-{tool}-?.txt")) if time > 0]
+    assert len(ours) == len(list(LAB.glob(f"perftest-{tool}-?.txt"))) > 0
+    if not theirs:
+        pytest.skip("perftest could not calibrate its clock on this busy host")
+    own, other = statistics.median(ours), statistics.median(theirs)
+    with capsys.disabled():
+        print(f"\n| {verb} | {metric} | {own * 1e6:.1f} us | {other * 1e6:.1f} us | {own / other:.2f} |")

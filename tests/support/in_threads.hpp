@@ -1,0 +1,82 @@
+#pragma once
+
+#include <algorithm>
+#include <thread>
+
+#include "core/benchmark.hpp"
+#include "hardware/topology/placement.hpp"
+#include "runtime/rank/rank.hpp"
+
+namespace hetbench::test {
+
+/// Ranks as threads of the test, where the sanitizers see both sides and the fabric can be faulty.
+class ThreadGroup final : public Group {
+ public:
+  struct Meeting {
+    explicit Meeting(std::size_t size) : barrier(size), contributions(size) {}
+    ThreadBarrier barrier;
+    std::vector<std::string> contributions;
+  };
+
+  ThreadGroup(std::size_t rank, Meeting& meeting)
+      : Group(rank, meeting.contributions.size()), meeting_(meeting) {}
+
+  std::vector<std::string> all_gather(std::string_view bytes) override {
+    meeting_.contributions[rank()] = bytes;
+    meeting_.barrier.wait(Deadline::after(60));
+    std::vector<std::string> all = meeting_.contributions;
+    meeting_.barrier.wait(Deadline::after(60));
+    return all;
+  }
+
+ private:
+  Meeting& meeting_;
+};
+
+/// Runs one short case, and returns each rank's outcome.
+inline std::vector<Outcome> run_in_threads(
+    Benchmark declared, const Params& settings,
+    const std::function<void(fabric::Options&)>& alter_fabric = {}) {
+  Catalog catalog;
+  const std::string name = declared.name;
+  catalog.add(std::move(declared));
+  const Benchmark& benchmark = *catalog.find(name);
+  Params params;
+  for (const Parameter& parameter : benchmark.parameters) {
+    params.set(parameter.name, parameter.parse(parameter.fallback).front());
+  }
+  params.set("warmup", 0.002);
+  params.set("duration", 0.01);
+  for (const auto& [key, value] : settings) params.set(key, value);
+  if (benchmark.reconcile) benchmark.reconcile(params);
+
+  const Demand demand = benchmark.demand(params);
+  const Placement placement = place(discover_topology().allowed, demand.ranks, {});
+  ThreadGroup::Meeting meeting(demand.ranks.size());
+  std::vector<Outcome> outcomes(demand.ranks.size());
+  {
+    std::vector<std::jthread> ranks;
+    ranks.reserve(outcomes.size());
+    for (std::size_t index = 0; index < outcomes.size(); ++index) {
+      ranks.emplace_back([&, index] {
+        ThreadGroup group(index, meeting);
+        Rank rank(group);
+        rank.hosts.assign(group.size(), "host");
+        rank.cpus = placement.cpus[index];
+        rank.deadline = Deadline::after(120);
+        rank.alter_fabric = alter_fabric;
+        outcomes[index] = benchmark.set_up(rank, params)->measure(params);
+      });
+    }
+  }
+  return outcomes;
+}
+
+inline bool all_checks_hold(const std::vector<Outcome>& outcomes) {
+  return std::ranges::all_of(outcomes, [](const Outcome& outcome) {
+    return !outcome.checks.empty() &&
+           std::ranges::all_of(outcome.checks, [](const auto& check) { return check.second; });
+  });
+}
+
+}  // namespace hetbench::test

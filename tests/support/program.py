@@ -1,0 +1,59 @@
+"""Runs the built programs, and reads what they leave."""
+
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import jsonschema
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("HETBENCH_BUILD_DIR", ROOT / "build"))
+HETBENCH = BUILD / "hetbench"
+FAULTY = BUILD / "tests/hetbench_faulty"
+BRIEF = ["--set", "duration=5ms", "--set", "warmup=1ms"]
+
+
+def call(program, *arguments, status=0, **options):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 240} | options
+    done = subprocess.run([program, *map(str, arguments)], text=True, check=False, **options)
+    assert done.returncode == status, f"{done.stdout}\n{done.stderr}"
+    # A sanitizer's report at the exit of a rank shows only here.
+    assert "after its last case" not in done.stderr, done.stderr
+    return done
+
+
+def hetbench(*arguments, **options):
+    return call(HETBENCH, *arguments, **options)
+
+
+def faulty(out, *settings, flags=("--repetitions", 1), **options):
+    sets = [f"--set={setting}" for setting in settings]
+    return call(FAULTY, "run", "test/faulty", "--out", out, *sets, *flags, **options)
+
+
+def validate(name, documents):
+    schema = json.loads((ROOT / f"results/schema/{name}.schema.json").read_text())
+    validator = jsonschema.Draft202012Validator(schema)
+    for document in documents:
+        validator.validate(document)
+    return documents
+
+
+def records(run, name="records.jsonl"):
+    """Every record that a test looks at is held to the schema."""
+    lines = (run / name).read_text().split("\n")
+    assert lines.pop() == ""
+    return validate("record", [json.loads(line) for line in lines])
+
+
+def manifest(run):
+    return validate("run", [json.loads((run / "run.json").read_text())])[0]
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
