@@ -11,7 +11,7 @@ std::string_view to_string(Status status) {
   constexpr std::array kMeanings = {
       "success",
       "the remote address is out of bounds, not permitted or revoked",
-      "the peer refused it (a misaligned atomic, or a message longer than its receive)",
+      "the peer refused it (as it does a message longer than its receive)",
       "the peer is dead, has dropped the connection, or cannot be reached",
       "the connection had already failed",
       "the local buffer is not in a registered region",
@@ -109,7 +109,7 @@ void Endpoint::refuse(std::span<const Request> batch) const {
     throw Error("a request of {} bytes exceeds this fabric's limit of {}", request.local.length,
                 max_message_);
   }
-  throw Error("an atomic needs a local buffer of exactly 8 bytes");
+  throw Error("an atomic needs an aligned remote word, and a local buffer of exactly 8 bytes");
 }
 
 }  // namespace hetbench::fabric

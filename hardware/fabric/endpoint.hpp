@@ -117,7 +117,7 @@ class Endpoint {
   virtual std::size_t reap_receives(std::span<Completion> out) = 0;
 
   [[nodiscard]] bool is_well_formed(const Request& request) const {
-    return is_atomic(request.opcode) ? request.local.length == 8
+    return is_atomic(request.opcode) ? request.local.length == 8 && request.remote.address % 8 == 0
                                      : request.local.length <= max_message_;
   }
   void post_batch(std::span<const Request> batch);

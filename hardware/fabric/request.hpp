@@ -64,7 +64,7 @@ struct Receive {
 enum class Status : std::uint8_t {
   kOk,
   kRemoteAccess,    ///< Out of bounds, not permitted, or revoked.
-  kInvalidRequest,  ///< A misaligned atomic, or a message longer than its receive.
+  kInvalidRequest,  ///< Such as a message longer than its receive.
   kUnreachable,     ///< The peer is dead, or its endpoint was reset or has failed.
   kFlushed,         ///< Abandoned because an earlier request failed.
   kLocalAccess,

@@ -55,7 +55,8 @@ stage_lab() {
     build_with_tests release
     rm -rf build/lab
     mkdir build/lab
-    tests/lab/vm/run --second-adapter --timeout 900 tests/lab/in-guest build/lab
+    tests/lab/vm/run --second-adapter --timeout 900 tests/lab/in-guest build/lab \
+        "${HETBENCH_LAB_ROUNDS:-1}"
     run_pytest build tests/lab
 }
 

@@ -51,12 +51,6 @@ TEST_P(FailureContract, AWrongKeyOrAMissingRightIsAnError) {
   }
 }
 
-TEST_P(FailureContract, AMisalignedAtomicIsRefused) {
-  const Link link(options());
-  EXPECT_EQ(status_of(*link.near, link.request(Opcode::kFetchAdd, 0, 4, 8)),
-            Status::kInvalidRequest);
-}
-
 TEST_P(FailureContract, AMessageLongerThanItsReceiveIsAnErrorAtBothEnds) {
   const Link link(options());
   fill_pattern(link.local->bytes().first(32), 1);
@@ -104,6 +98,7 @@ TEST_P(FailureContract, MisuseIsRefusedWithNothingPosted) {
   const std::array batch = {link.request(Opcode::kRead, 0, 0, 8),
                             link.request(Opcode::kFetchAdd, 0, 0, 4)};
   EXPECT_ERROR(link.near->post(batch), Error, "exactly 8 bytes");
+  EXPECT_ERROR(link.near->post(link.request(Opcode::kFetchAdd, 0, 4, 8)), Error, "aligned");
   EXPECT_EQ(link.near->outstanding(), 0U);
   link.near->post_receive({});
   EXPECT_ERROR(link.near->post_receive({}), Error, "do not fit");

@@ -42,28 +42,21 @@ def perftest_median(file):
     return float(lines[heading + 1].split()[4]) * 1e-6
 
 
-@pytest.mark.parametrize(
-    ("verb", "tool", "metric"),
-    [
-        ("read", "read", "round_trip_p50"),
-        ("faa", "atomic", "round_trip_p50"),
-        ("write", "write", "one_way_p50"),
-        ("send", "send", "one_way_p50"),
-    ],
-)
-def test_perftest_ran_beside_ours(verb, tool, metric, capsys):
-    """Prints the ratio for docs/speed.md. Times in an emulator on a shared host decide nothing."""
-    ours = [
-        record["metrics"][metric]["value"]
-        for run in LAB.glob("latency-?")
-        for record in records(run)
-        if record["params"]["verb"] == verb
-    ]
+@pytest.mark.parametrize("verb", ["read", "faa", "write", "send"])
+def test_perftest_ran_beside_ours(verb, capsys):
+    """Prints a row for docs/speed.md. Times in an emulator on a shared host decide no test."""
+    metric = "round_trip_p50" if verb in ("read", "faa") else "one_way_p50"
+    pairs = []
+    for run in LAB.glob(f"latency-{verb}-*"):
+        (record,) = records(run)
+        theirs = perftest_median(LAB / f"{run.name.replace('latency', 'perftest')}.txt")
+        pairs.append((record["metrics"][metric]["value"], theirs))
+    assert pairs
     # perftest prints zeros when it cannot calibrate its clock.
-    theirs = [time for time in map(perftest_median, LAB.glob(f"perftest-{tool}-?.txt")) if time > 0]
-    assert len(ours) == len(list(LAB.glob(f"perftest-{tool}-?.txt"))) > 0
-    if not theirs:
+    pairs = [pair for pair in pairs if pair[1] > 0]
+    if not pairs:
         pytest.skip("perftest could not calibrate its clock on this busy host")
-    own, other = statistics.median(ours), statistics.median(theirs)
+    own, other = (statistics.median(side) * 1e6 for side in zip(*pairs, strict=True))
+    ratio = statistics.median(ours / theirs for ours, theirs in pairs)
     with capsys.disabled():
-        print(f"\n| {verb} | {metric} | {own * 1e6:.1f} us | {other * 1e6:.1f} us | {own / other:.2f} |")
+        print(f"\n| {verb} | `{metric}` | {own:.0f} us | {other:.0f} us | {ratio:.2f} |")

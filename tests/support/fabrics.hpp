@@ -16,7 +16,7 @@ namespace hetbench::test {
 
 using namespace fabric;
 
-inline Deadline soon() { return Deadline::after(60); }
+inline Deadline soon() { return Deadline::after(30); }
 
 inline std::uint64_t word_in(const Region& region, std::size_t offset) {
   return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(region.data() + offset)).load();

@@ -35,7 +35,7 @@ class Line {
 
   std::string hear() const {
     std::array<char, 4096> message{};
-    const ssize_t length = recv(fd_.get(), message.data(), message.size(), 0);
+    const ssize_t length = TEMP_FAILURE_RETRY(recv(fd_.get(), message.data(), message.size(), 0));
     if (length <= 0) throw Error("the other process is silent");
     return {message.data(), static_cast<std::size_t>(length)};
   }

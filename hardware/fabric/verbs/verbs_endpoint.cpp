@@ -13,8 +13,8 @@
 namespace hetbench::fabric::verbs {
 namespace {
 
-constexpr std::uint8_t kAckTimeout = 14;         // 4.096 us * 2^14 = 67 ms, as perftest has it.
-constexpr std::uint8_t kRetries = 7;             // Then the peer counts as dead.
+constexpr std::uint8_t kAckTimeout = 14;  // 4.096 us * 2^14 = 67 ms, as perftest has it.
+constexpr std::uint8_t kRetries = 6;      // Then the peer is dead. Soft-RoCE takes 7 as no limit.
 constexpr std::uint8_t kWaitForReceive = 7;      // The special value for "without limit".
 constexpr std::uint8_t kReceiveRetryDelay = 12;  // 0.64 ms
 constexpr std::uint8_t kHopLimit = 64;
