@@ -86,6 +86,12 @@ void check_declaration(const Benchmark& benchmark) {
 
 }  // namespace
 
+std::size_t Demand::role_of(std::size_t rank) const {
+  std::size_t role = 0;
+  for (std::size_t i = 1; i <= rank; ++i) role += ranks.at(i).role != ranks[i - 1].role ? 1 : 0;
+  return role;
+}
+
 const Parameter* Benchmark::find_parameter(std::string_view key) const {
   const auto found = std::ranges::find(parameters, key, &Parameter::name);
   return found == parameters.end() ? nullptr : &*found;

@@ -89,8 +89,11 @@ struct RankDemand {
 
 /// What a case takes from the machine.
 struct Demand {
-  std::vector<RankDemand> ranks;
-  double extra_seconds = 0;  ///< An estimate of the time beyond `warmup` and `duration`.
+  /// 0 for the role of rank 0, 1 for the next role, and so on.
+  [[nodiscard]] std::size_t role_of(std::size_t rank) const;
+
+  std::vector<RankDemand> ranks;  ///< Those of one role together.
+  double extra_seconds = 0;       ///< An estimate of the time beyond `warmup` and `duration`.
 };
 
 /// One case's medians over repetitions.

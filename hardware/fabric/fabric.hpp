@@ -31,6 +31,9 @@ struct Access {
   bool read = true;
   bool write = true;
   bool atomic = true;
+  /// PCIe may reorder the adapter's writes, which some hosts need for full bandwidth. Only a
+  /// completion then shows that data has landed, never the data itself.
+  bool relaxed_ordering = false;
 };
 inline constexpr Access kNoRemoteAccess{false, false, false};
 

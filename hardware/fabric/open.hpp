@@ -16,6 +16,7 @@ struct Options {
   std::string adapter = "auto";
   std::uint8_t traffic_class = 0;
   std::uint8_t service_level = 0;
+  std::uint16_t pkey_index = 0;
 
   /// shm: a link to model, in seconds one way and in bytes per second. Zero is no limit.
   double link_latency = 0;

@@ -92,7 +92,10 @@ class CommandLine {
         ->allow_extra_args(false);
     command
         ->add_option_function<std::string>(
-            "--repetitions", [this](const std::string& text) { set_repetitions(text); },
+            "--repetitions",
+            [this](const std::string& text) {
+              run_.plan.repetitions = parse_repetitions(text, "--repetitions");
+            },
             "Fresh sets of processes for each case (6, unless the suite says otherwise)")
         ->type_name("N");
     command->add_option("--out", run_.out, "The run's directory (a new one under results/runs)")
@@ -103,16 +106,6 @@ class CommandLine {
         ->allow_extra_args(false);
     command->add_flag("--dry-run", run_.dry_run, "Print the cases and an estimate of the time");
     command->callback([this] { status_ = run_benchmarks(catalog_, run_); });
-  }
-
-  void set_repetitions(const std::string& text) {
-    try {
-      const std::vector<Value> values = Parameter{.min = 1, .max = kMaxRepetitions}.parse(text);
-      if (values.size() != 1) throw InputError("give one number");
-      run_.plan.repetitions = std::get<std::int64_t>(values.front());
-    } catch (const InputError& error) {
-      throw InputError("--repetitions: {}", error.what());
-    }
   }
 
   void declare_show() {

@@ -20,7 +20,7 @@ class Executor {
         interrupts_(interrupts),
         progress_(pending.records(), estimate_seconds(catalog, plan, pending)) {}
 
-  void run(const Batch& batch) {
+  bool run(const Batch& batch) {
     const Benchmark& benchmark = *catalog_.find(plan_.cases[batch.cases.front()].benchmark);
     std::unique_ptr<Job> job;
     std::vector<RankResult> results;
@@ -52,7 +52,7 @@ class Executor {
       directory_.append(record);
       progress_.end(record);
     }
-    if (job) job->finish();
+    return !job || job->finish();
   }
 
  private:
@@ -75,13 +75,16 @@ class Executor {
 
 }  // namespace
 
-void execute_plan(const Catalog& catalog, const Plan& plan, const Pending& pending,
+bool execute_plan(const Catalog& catalog, const Plan& plan, const Pending& pending,
                   RunDirectory& directory, const Interrupts& interrupts) {
   Executor executor(catalog, plan, pending, directory, interrupts);
+  bool clean = true;
   for (std::size_t repetition = 0; repetition < plan.repetitions; ++repetition) {
     const auto wanted = [&](std::size_t index) { return pending.has(index, repetition); };
-    for (const Batch& batch : schedule(catalog, plan, repetition, wanted)) executor.run(batch);
+    for (const Batch& batch : schedule(catalog, plan, repetition, wanted))
+      clean &= executor.run(batch);
   }
+  return clean;
 }
 
 }  // namespace hetbench::harness

@@ -7,8 +7,9 @@
 namespace hetbench::harness {
 
 /// Measures what is pending, one repetition of every case before the next of any, and stores each
-/// record as it ends. A case that fails takes no other with it.
-void execute_plan(const Catalog& catalog, const Plan& plan, const Pending& pending,
+/// record as it ends. A case that fails takes no other with it. False if a rank ended badly after
+/// its last case.
+bool execute_plan(const Catalog& catalog, const Plan& plan, const Pending& pending,
                   RunDirectory& directory, const Interrupts& interrupts);
 
 }  // namespace hetbench::harness

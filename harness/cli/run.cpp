@@ -79,7 +79,10 @@ int run_benchmarks(const Catalog& catalog, const RunRequest& request) {
   const Plan& plan = manifest.plan;
   const Reruns reruns(catalog, plan, request.reruns);
   const Pending pending = continuing ? pending_in(request.out, plan, reruns) : Pending(plan);
-  require_memory(catalog, plan, memory_limits().available);
+  const std::uint64_t available = memory_limits().available;
+  for (std::size_t index = 0; index < plan.cases.size(); ++index) {
+    if (pending.repetitions_of(index) > 0) require_memory(catalog, plan.cases[index], available);
+  }
   for (const std::string& remark : plan.remarks) warn("{}", remark);
   if (request.dry_run) {
     print_dry_run(catalog, plan, pending);
@@ -104,8 +107,9 @@ int run_benchmarks(const Catalog& catalog, const RunRequest& request) {
   }
 
   warn("writing {} records to {}", pending.records(), directory->path().string());
+  bool clean = false;
   try {
-    execute_plan(catalog, plan, pending, *directory, interrupts);
+    clean = execute_plan(catalog, plan, pending, *directory, interrupts);
   } catch (const Interrupted&) {
     conclude(catalog, *directory);
     warn("interrupted; finished records are kept. To go on: hetbench run --resume --out {}",
@@ -114,7 +118,7 @@ int run_benchmarks(const Catalog& catalog, const RunRequest& request) {
   }
   const RunSummary summary = conclude(catalog, *directory);
   show_run(summary, Markup::kText, false);
-  return summary.count(Status::kFailed) > 0 || summary.count(Status::kOk) == 0 ? 1 : 0;
+  return !clean || summary.count(Status::kFailed) > 0 || summary.count(Status::kOk) == 0 ? 1 : 0;
 }
 
 }  // namespace hetbench::harness

@@ -29,8 +29,9 @@ class Job {
   /// Returns within the case's timeout, calling `tick` a few times a second. Unless every rank
   /// reported success, the job is good for nothing more. Throws Interrupted.
   virtual std::vector<RankResult> run(const Case& what, const std::function<void()>& tick) = 0;
-  /// Lets the ranks exit by themselves, and warns of any that does so badly.
-  virtual void finish() = 0;
+  /// Lets the ranks exit by themselves. False, with the cause and its output on standard error, if
+  /// one does so badly.
+  virtual bool finish() = 0;
 };
 
 /// Turns the ranks' results into a record, leaving time, build and logs to the caller.

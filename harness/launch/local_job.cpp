@@ -97,7 +97,8 @@ class LocalJob final : public Job {
     return results;
   }
 
-  void finish() override {
+  bool finish() override {
+    bool clean = true;
     for (const auto& rank : ranks_) rank->connection.close();
     const Deadline deadline = Deadline::after(10);
     for (std::size_t index = 0; index < ranks_.size(); ++index) {
@@ -105,7 +106,9 @@ class LocalJob final : public Job {
       if (status == 0) continue;
       warn("after its last case, rank {} {}", index, status ? describe_exit(*status) : "hung");
       std::fputs(ranks_[index]->log.take().c_str(), stderr);
+      clean = false;
     }
+    return clean;
   }
 
  private:

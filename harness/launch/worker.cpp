@@ -63,13 +63,14 @@ void Worker::place_threads(const Benchmark& benchmark, const Order& order) {
     if (!rank_.shares_host_with(other)) continue;
     // The ranks of a host must agree on the placement, so all follow the first one's adapter.
     if (neighbours.empty() && params.find("fabric") != nullptr) {
-      choice.preferred = fabric::nearest_node(fabric_options(params, other));
+      choice.preferred = fabric::nearest_node(fabric_options(params, demand.role_of(other)));
     }
     if (other == rank_.index()) own_turn = neighbours.size();
     neighbours.push_back(demand.ranks.at(other));
   }
   if (const auto node = params.optional_count("numa")) choice.required = static_cast<int>(*node);
   const Placement placement = place(order.cpus, neighbours, choice);
+  rank_.role = demand.role_of(rank_.index());
   rank_.cpus = placement.cpus[own_turn];
   oversubscribed_ = placement.oversubscribed;
   pin_this_thread(rank_.cpus.at(0));

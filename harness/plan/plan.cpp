@@ -181,20 +181,18 @@ Plan make_plan(const Catalog& catalog, const PlanRequest& request) {
   return Planner(catalog, request).expand();
 }
 
-void require_memory(const Catalog& catalog, const Plan& plan, std::uint64_t available) {
+void require_memory(const Catalog& catalog, const Case& planned, std::uint64_t available) {
   constexpr double kBareProcess = 4 * kMiB;
-  for (const Case& planned : plan.cases) {
-    const Benchmark& benchmark = *catalog.find(planned.benchmark);
-    double needed = 0;
-    for (const RankDemand& rank : benchmark.demand(planned.params).ranks) {
-      needed += static_cast<double>(rank.memory) + kBareProcess;
-    }
-    if (needed <= static_cast<double>(available)) continue;
-    throw InputError("{} needs {} of memory and {} is available; make it smaller: {}",
-                     benchmark.name, format_measured(needed, Unit::kBytes),
-                     format_measured(static_cast<double>(available), Unit::kBytes),
-                     benchmark.describe(benchmark.notable(planned.params)));
+  const Benchmark& benchmark = *catalog.find(planned.benchmark);
+  double needed = 0;
+  for (const RankDemand& rank : benchmark.demand(planned.params).ranks) {
+    needed += static_cast<double>(rank.memory) + kBareProcess;
   }
+  if (needed <= static_cast<double>(available)) return;
+  throw InputError("{} needs {} of memory and {} is available; make it smaller: {}", benchmark.name,
+                   format_measured(needed, Unit::kBytes),
+                   format_measured(static_cast<double>(available), Unit::kBytes),
+                   benchmark.describe(benchmark.notable(planned.params)));
 }
 
 double estimate_seconds(const Benchmark& benchmark, const Params& params) {

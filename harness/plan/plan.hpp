@@ -42,8 +42,8 @@ struct PlanRequest {
 /// Expands and validates everything, before any work. Throws InputError.
 Plan make_plan(const Catalog& catalog, const PlanRequest& request);
 
-/// Throws InputError if a case needs more than `available` bytes on one host.
-void require_memory(const Catalog& catalog, const Plan& plan, std::uint64_t available);
+/// Throws InputError if the case needs more than `available` bytes on one host.
+void require_memory(const Catalog& catalog, const Case& planned, std::uint64_t available);
 
 double estimate_seconds(const Benchmark& benchmark, const Params& params);
 

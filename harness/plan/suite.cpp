@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "core/names.hpp"
+#include "core/parameter.hpp"
 #include "harness/plan/toml_file.hpp"
 
 namespace hetbench::harness {
@@ -35,10 +36,7 @@ Suite suite_from(const toml::table& table, const std::string& name) {
     if (key == "description") {
       suite.description = as_setting(node);
     } else if (key == "repetitions") {
-      suite.repetitions = node.is_integer() ? node.value<std::size_t>() : std::nullopt;
-      if (suite.repetitions.value_or(0) < 1 || *suite.repetitions > kMaxRepetitions) {
-        throw InputError("{}: repetitions is a whole number from 1 to {}", origin, kMaxRepetitions);
-      }
+      suite.repetitions = parse_repetitions(as_setting(node), origin + ": repetitions");
     } else if (key == "set") {
       if (!node.is_table()) throw InputError("{}: write [set], with its keys below", origin);
       suite.settings = settings_in(*node.as_table());
@@ -66,6 +64,16 @@ Setting parse_setting(const std::string& text, const std::string& flag) {
   const std::size_t equals = text.find('=');
   if (equals == std::string::npos) throw InputError("{} takes KEY=VALUE, not '{}'", flag, text);
   return {std::string(trim(text.substr(0, equals))), text.substr(equals + 1), flag};
+}
+
+std::size_t parse_repetitions(const std::string& text, const std::string& origin) {
+  try {
+    const std::vector<Value> values = Parameter{.min = 1, .max = kMaxRepetitions}.parse(text);
+    if (values.size() != 1) throw InputError("give one number");
+    return std::get<std::int64_t>(values.front());
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", origin, error.what());
+  }
 }
 
 Suite read_suite(const std::string& path) { return suite_from(read_toml(path), path); }

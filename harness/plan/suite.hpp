@@ -18,6 +18,8 @@ struct Setting {
 /// Reads KEY=VALUES, as given after `flag`. Throws InputError.
 Setting parse_setting(const std::string& text, const std::string& flag);
 
+std::size_t parse_repetitions(const std::string& text, const std::string& origin);
+
 struct SuiteEntry {
   std::string pattern;
   std::string origin;

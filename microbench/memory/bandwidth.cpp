@@ -180,8 +180,8 @@ Benchmark memory_bandwidth(const StreamKernels& kernels) {
                    "footprint", true},
                   {"threads", "Memory bandwidth by threads", FigureKind::kLine, "bandwidth",
                    "threads"},
-                  {"kernel", "Memory bandwidth by kernel", FigureKind::kBar, "bandwidth",
-                   "kernel"}},
+                  {"bars", "Memory bandwidth of each kernel", FigureKind::kBar, "bandwidth",
+                   "footprint"}},
       .reconcile =
           [](Params& params) {
             if (array_length(params) > 0) return std::nullopt;

@@ -26,7 +26,8 @@ class BandwidthCase {
     }
     for (const auto& fabric : fabrics) {
       require_support(*fabric, params);
-      regions_.push_back(fabric->allocate(round_up(count, adapters) / adapters * shape_.bytes()));
+      regions_.push_back(fabric->allocate(round_up(count, adapters) / adapters * shape_.bytes(),
+                                          {.relaxed_ordering = params.flag("relaxed_ordering")}));
     }
     std::vector<fabric::Endpoint*> endpoints;
     std::vector<fabric::RemoteRegion> offers;
@@ -178,6 +179,11 @@ std::vector<Parameter> bandwidth_parameters() {
        .fallback = "one",
        .words = {"one", "both"},
        .help = "With both, the targets initiate too and the two directions are added"},
+      {.name = "relaxed_ordering",
+       .type = ParameterType::kFlag,
+       .fallback = "true",
+       .phase = Phase::kSetup,
+       .help = "Let PCIe reorder the adapter's writes, as perftest does"},
       threads_parameter(),
       paired_ranks_parameter(),
   });
@@ -200,10 +206,12 @@ Demand bandwidth_demand(const Params& params) {
       {.threads = params.count("threads"),
        .memory = lanes * (shape.bytes() + (shape.window + 128) * kBytesPerQueueEntry)},
       shape.verb == fabric::Opcode::kSend || params.text("direction") == "both");
-  // Warm-up and the timed part each end by draining full queues.
-  const double link = params.number("link_bandwidth");
-  demand.extra_seconds += 2 * static_cast<double>(lanes * shape.window * shape.size) /
-                          (link > 0 ? std::min(link, 1e10) : 1e10);
+  // Warm-up and the timed part each visit every slot twice, and end by draining full queues.
+  const std::size_t in_flight = lanes * shape.window * shape.size;
+  const std::size_t least_windows = 2 * round_up(shape.slots, shape.batch) / shape.window + 1;
+  demand.extra_seconds +=
+      2 * (static_cast<double>(in_flight) / 1e10 +
+           static_cast<double>(least_windows) * modelled_seconds(params, in_flight));
   return demand;
 }
 

@@ -304,8 +304,12 @@ Benchmark rdma_latency() {
       .reconcile = reconcile_pairs,
       .demand =
           [](const Params& params) {
-            return paired_demand(params, {.memory = 2 * params.count("size")},
-                                 is_ping_pong(params));
+            const std::size_t bytes = 2 * params.count("size");
+            Demand demand = paired_demand(params, {.memory = bytes}, is_ping_pong(params));
+            demand.extra_seconds +=
+                2 * (kLeastSamples + 4) *
+                (modelled_seconds(params, bytes) + static_cast<double>(bytes) / 1e10);
+            return demand;
           },
       .set_up = set_up_with<LatencyFixture>,
       .findings = quickest_of_each_verb,

@@ -47,6 +47,11 @@ class RegistrationFixture final : public Fixture {
       first_access.record(clock.picoseconds(accessed - registered));
       registering.record(clock.picoseconds(registered - start));
       intact &= holds_pattern(landing_->bytes(), count);
+      if (fabric_->identity().adapter.empty()) {
+        // shm would otherwise unmap this region during the next one's first access.
+        loopback.reset();
+        loopback.connect(loopback.address(), "its own endpoint");
+      }
     }
     return {.distributions = {{"register", registering},
                               {"first_access", first_access},
@@ -98,8 +103,9 @@ Benchmark rdma_registration() {
           },
       .demand =
           [](const Params& params) {
-            return Demand{.ranks = {{.role = "owner", .memory = params.count("size")}},
-                          .extra_seconds = params.number("size") / 5e8};
+            return Demand{
+                .ranks = {{.role = "owner", .memory = params.count("size")}},
+                .extra_seconds = params.number("size") / 5e8 + 7 * modelled_seconds(params, 8)};
           },
       .set_up = set_up_with<RegistrationFixture>,
   };

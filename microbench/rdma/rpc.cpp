@@ -12,6 +12,7 @@ namespace {
 
 constexpr rpc::Method kEcho = 0;
 constexpr rpc::Method kDone = 1;
+constexpr std::uint64_t kLeastCalls = 6;  // Enough for a median.
 
 /// A message is a call number followed by a pattern. Every call's number and length are checked,
 /// and the whole of one in 64, which keeps the check out of the figure.
@@ -80,7 +81,7 @@ class alignas(2 * kCacheLine) EchoEnd {
     std::uint64_t answered = 0;
     Ticks now = clock.now();
     do {
-      for (; client->free_slots() > 0 && (now < end || issued < 64); ++issued) {
+      for (; client->free_slots() > 0 && (now < end || issued < kLeastCalls); ++issued) {
         started[issued & mask] = now;
         client->start(kEcho, request_.numbered(issued), issued);
       }
@@ -97,7 +98,7 @@ class alignas(2 * kCacheLine) EchoEnd {
       for (std::uint64_t call = first; call < answered; ++call) {
         round_trips.record(clock.picoseconds(now - started[call & mask]));
       }
-    } while (now < end || issued < 64 || client->in_flight() > 0);
+    } while (now < end || issued < kLeastCalls || client->in_flight() > 0);
     finished_at = now;
     batches = (client->endpoint().counters() - before).round_trips;
     client->call(kDone, {}, deadline);
@@ -213,8 +214,10 @@ Demand rpc_demand(const Params& params) {
   const std::size_t threads = params.count("threads");
   const std::size_t clients = params.count("ranks") - 1;
   const std::uint64_t each = threads * 3 * options.slots * (options.max_message + 512UL);
-  Demand demand{.ranks = {{"server", threads, true, clients * each}},
-                .extra_seconds = static_cast<double>(clients * each) / 1e9};
+  Demand demand{
+      .ranks = {{"server", threads, true, clients * each}},
+      .extra_seconds = static_cast<double>(clients * each) / 1e9 +
+                       2 * (kLeastCalls + 2) * modelled_seconds(params, clients * each / 3)};
   demand.ranks.insert(demand.ranks.end(), clients, {"client", threads, true, each});
   return demand;
 }

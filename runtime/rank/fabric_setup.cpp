@@ -37,12 +37,16 @@ std::vector<Parameter> with_fabric_parameters(std::vector<Parameter> own) {
       {.name = "adapter",
        .type = ParameterType::kText,
        .fallback = "auto",
-       .help = "NAME[:PORT[:GID]] or all; A+B gives a rank both, A/B gives the ranks one in turn"},
+       .help = "NAME[:PORT[:GID]] or all; A+B gives a rank both, A/B gives each role its own"},
       {.name = "traffic_class",
        .fallback = "0",
        .max = 255,
        .help = "RoCE traffic class: four times the DSCP value, plus the ECN bits"},
       {.name = "service_level", .fallback = "0", .max = 15, .help = "InfiniBand service level"},
+      {.name = "pkey_index",
+       .fallback = "0",
+       .max = 65535,
+       .help = "InfiniBand partition, by its place in the port's table"},
       {.name = "link_latency",
        .type = ParameterType::kTime,
        .fallback = "0",
@@ -61,26 +65,34 @@ std::vector<Parameter> with_fabric_parameters(std::vector<Parameter> own) {
   return own;
 }
 
-fabric::Options fabric_options(const Params& params, std::size_t rank) {
+fabric::Options fabric_options(const Params& params, std::size_t role) {
   const std::vector<std::string> adapters = split(params.text("adapter"), '/');
   fabric::Options options{.backend = params.text("fabric"),
-                          .adapter = adapters[rank % adapters.size()],
+                          .adapter = adapters[role % adapters.size()],
                           .traffic_class = static_cast<std::uint8_t>(params.count("traffic_class")),
                           .service_level = static_cast<std::uint8_t>(params.count("service_level")),
+                          .pkey_index = static_cast<std::uint16_t>(params.count("pkey_index")),
                           .link_latency = params.number("link_latency"),
                           .link_bandwidth = params.number("link_bandwidth"),
-                          .seed = mix(params.count("seed"), rank)};
+                          .seed = params.count("seed")};
   fabric::validate(options);
   return options;
 }
 
 void validate_fabric_parameters(const Params& params) {
   const std::size_t turns = split(params.text("adapter"), '/').size();
-  for (std::size_t rank = 0; rank < turns; ++rank) fabric_options(params, rank);
+  for (std::size_t role = 0; role < turns; ++role) fabric_options(params, role);
+}
+
+double modelled_seconds(const Params& params, std::size_t bytes) {
+  const double bandwidth = params.number("link_bandwidth");
+  return 2 * params.number("link_latency") +
+         (bandwidth > 0 ? static_cast<double>(bytes) / bandwidth : 0);
 }
 
 Fabrics open_fabrics(Rank& rank, const Params& params) {
-  fabric::Options options = fabric_options(params, rank.index());
+  fabric::Options options = fabric_options(params, rank.role);
+  options.seed = mix(options.seed, rank.index());
   if (rank.alter_fabric) rank.alter_fabric(options);
   Fabrics fabrics = fabric::open_all(options);
   std::vector<std::string> adapters;

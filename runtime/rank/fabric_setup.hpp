@@ -13,10 +13,13 @@ namespace hetbench {
 /// `own`, followed by `fabric`, `adapter` and the rest.
 std::vector<Parameter> with_fabric_parameters(std::vector<Parameter> own);
 
-/// The options of one rank. Throws InputError if the parameters contradict each other.
-fabric::Options fabric_options(const Params& params, std::size_t rank);
-/// Throws InputError if they do for any rank.
+/// The options of the ranks in one role. Throws InputError if the parameters contradict each other.
+fabric::Options fabric_options(const Params& params, std::size_t role);
+/// Throws InputError if they do for any role.
 void validate_fabric_parameters(const Params& params);
+
+/// What a modelled link adds to one round trip that carries `bytes`, for Demand::extra_seconds.
+double modelled_seconds(const Params& params, std::size_t bytes);
 
 using Fabrics = std::vector<std::unique_ptr<fabric::Fabric>>;
 

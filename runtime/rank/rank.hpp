@@ -42,6 +42,7 @@ class Rank {
 
   Group& group;
   std::vector<std::string> hosts;  ///< Of every rank.
+  std::size_t role = 0;            ///< 0 for the role of rank 0, 1 for the next role, and so on.
   std::vector<int> cpus;
   Deadline deadline = Deadline::after(0);  ///< Of the current case; pass it to every wait.
   Conditions conditions;

@@ -124,6 +124,16 @@ TEST_P(FailureContract, ARevokedKeyStaysDeadWhenItsPlaceIsTaken) {
             Status::kOk);
 }
 
+TEST_P(FailureContract, NoMessageLandsInARevokedRegion) {
+  const Link link(options());
+  set_word(*link.local, 0, 1);
+  link.far->post_receive({link.remote->slice(0, 64)});
+  link.remote->revoke();
+  EXPECT_NE(status_of(*link.near, link.request(Opcode::kSend, 0, 0, 8)), Status::kOk);
+  EXPECT_NE(arrivals(*link.far, 1)[0].status, Status::kOk);
+  EXPECT_EQ(word_in(*link.remote, 0), 0U);
+}
+
 /// Calls `shut_out` while another thread writes without pause. Nothing may land after it.
 void expect_fencing(const Options& options, std::size_t rounds,
                     const std::function<void(const Link&)>& shut_out) {

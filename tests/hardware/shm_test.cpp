@@ -50,6 +50,22 @@ TEST(LinkModel, EndpointsShareTheBandwidth) {
   }
 }
 
+TEST(LinkModel, SendersShareTheReceiversLink) {
+  const Options options{.link_bandwidth = 1e7};
+  const Link link(options);
+  const auto third = fabric::open(options);
+  const auto source = third->allocate(100000);
+  const auto near = third->create_endpoint();
+  const auto far = link.far_fabric->create_endpoint();
+  connect_both(*near, *far);
+  EXPECT_GE(seconds_of([&] {
+              link.near->post(link.request(Opcode::kWrite, 0, 0, 100000));
+              near->execute({Opcode::kWrite, source->slice(0, 100000), link.remote->remote().at(0)},
+                            soon());
+            }),
+            19.9e-3);
+}
+
 TEST(Shm, TheLastByteOfAWriteLandsLast) {
   const Link link({.backend = "shm"});
   constexpr std::size_t kLength = 8192;

@@ -39,6 +39,7 @@ class FaultyFixture final : public Fixture {
       std::signal(SIGSEGV, SIG_DFL);
       std::raise(SIGSEGV);
     }
+    if (fault == "late") std::atexit([] { _exit(4); });
     if (fault == "exit") _exit(3);
     if (fault == "stop") std::raise(SIGSTOP);
     if (fault == "throw") throw Error("{}", label);
@@ -68,8 +69,8 @@ Benchmark faulty() {
           {{.name = "fault",
             .type = ParameterType::kChoice,
             .fallback = "none",
-            .words = {"none", "crash", "exit", "stop", "throw", "wrong", "nan", "flaky", "hang",
-                      "flood", "thread"}},
+            .words = {"none", "late", "crash", "exit", "stop", "throw", "wrong", "nan", "flaky",
+                      "hang", "flood", "thread"}},
            {.name = "setup",
             .type = ParameterType::kChoice,
             .fallback = "fine",

@@ -93,7 +93,7 @@ TEST_F(Planning, AMistakeInASuiteNamesFileLineAndTheNearestName) {
   EXPECT_ERROR(suite("repetition = 2\n" + entry), InputError,
                "s.toml:1: unknown key 'repetition'; did you mean 'repetitions'?");
   EXPECT_ERROR(suite("repetitions = -1\n" + entry), InputError,
-               "s.toml:1: repetitions is a whole number");
+               "s.toml:1: repetitions: '-1' is out of range");
   EXPECT_ERROR(suite("[benchmark]\nname = 'rdma/rpc'"), InputError, "two brackets");
   EXPECT_ERROR(suite("[[benchmark]]\nsize = 8"), InputError, "s.toml:1: this [[benchmark]] needs");
   EXPECT_ERROR(suite(""), InputError, "no [[benchmark]]");
@@ -120,7 +120,7 @@ TEST_F(Planning, RefusesWhatIsTooLargeBeforeExpandingIt) {
   EXPECT_ERROR(plan("rdma/bandwidth", {"size=1..1GiB", "depth=1..16384", "batch=1..1024",
                                        "seed=1..1G", "threads=1..1024"}),
                InputError, "the limit is 20000");
-  EXPECT_ERROR(require_memory(catalog, plan("memory/bandwidth", {"footprint=2GiB"}), kGiB),
+  EXPECT_ERROR(require_memory(catalog, plan("memory/bandwidth", {"footprint=2GiB"}).cases[0], kGiB),
                InputError, "1 GiB is available");
   EXPECT_ERROR(plan("rdma/rpc", {"duration=5s", "timeout=5s"}), InputError, "timeout must exceed");
 }

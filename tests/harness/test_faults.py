@@ -7,7 +7,14 @@ from pathlib import Path
 import pytest
 
 from tests.support.program import (
-    FAULTY, HETBENCH, call, faulty, hetbench, manifest, records, wait_until,
+    FAULTY,
+    HETBENCH,
+    call,
+    faulty,
+    hetbench,
+    manifest,
+    records,
+    wait_until,
 )
 
 
@@ -47,6 +54,10 @@ def test_a_set_up_that_skips_or_fails_takes_only_its_own_cases(run):
         ("skip", "skipped", "no widget; buy one"),
         ("throw", "failed", "rank 1: bad set-up"),
     }
+
+
+def test_a_rank_that_fails_on_its_way_out_fails_the_run(run):
+    assert "rank 1 exited with status 4" in faulty(run, "fault=late", status=1).stderr
 
 
 def test_skips_beside_a_measurement_are_no_failure(run):
@@ -94,7 +105,9 @@ def test_a_killed_harness_leaves_nothing_and_resume_completes_the_run(run, how):
     assert len(manifest(run)["resumes"]) == 1
 
 
-@pytest.mark.parametrize(("how", "reason"), [(signal.SIGKILL, "signal 9"), (signal.SIGSTOP, "is stopped")])
+@pytest.mark.parametrize(
+    ("how", "reason"), [(signal.SIGKILL, "signal 9"), (signal.SIGSTOP, "is stopped")]
+)
 def test_a_real_rank_struck_in_mid_ping_pong_is_named(run, how, reason):
     harness = start_real_run(run, "size=8..32", "duration=0.5s", "timeout=3s")
     os.kill(records(run)[0]["ranks"][1]["pid"], how)

@@ -31,7 +31,9 @@ def test_show_gives_the_median_and_the_fidelity(run):
 
 def test_csv_holds_every_metric_exactly(real_run):
     rows = list(csv.DictReader(io.StringIO(export(real_run, "csv"))))
-    assert [(row["benchmark"], row["fidelity"], row["metric"], float(row["value"])) for row in rows] == [
+    assert [
+        (row["benchmark"], row["fidelity"], row["metric"], float(row["value"])) for row in rows
+    ] == [
         (record["benchmark"], record["fidelity"], name, metric["value"])
         for record in records(real_run)
         for name, metric in record["metrics"].items()
@@ -58,7 +60,9 @@ def test_users_text_stays_text_in_every_format(run):
     rows = list(csv.DictReader(io.StringIO(export(run, "csv"))))
     assert {row["label"] for row in rows} == {"'" + AWKWARD, "plain"}
     assert f"rank 1: {AWKWARD}" in {row["reason"] for row in rows}
-    assert r'| =1+2 "q" &lt;b\>\|\*\_a\_ \\input{x} 50% \$5 &amp; \#1 \~^ \[é\] |' in export(run, "markdown")
+    assert r'| =1+2 "q" &lt;b\>\|\*\_a\_ \\input{x} 50% \$5 &amp; \#1 \~^ \[é\] |' in export(
+        run, "markdown"
+    )
     assert (
         r'=1+2 "q" \textless{}b\textgreater{}\textbar{}{*}\_a\_ \textbackslash{}input\{x\} 50\% \$5 '
         r"\& \#1 \textasciitilde{}\textasciicircum{} {[}é] & "
@@ -72,12 +76,17 @@ def test_plot_and_report_find_a_python_that_has_matplotlib(real_run, tmp_path):
     decoy = tmp_path / "python3"
     decoy.write_text("#!/bin/sh\nexit 1\n")
     decoy.chmod(0o755)
-    (tmp_path / "matplotlib.py").write_text("raise SystemExit('the current directory was searched')")
+    (tmp_path / "matplotlib.py").write_text(
+        "raise SystemExit('the current directory was searched')"
+    )
     python = tmp_path / "real/python3"
     python.parent.mkdir()
     python.write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
     python.chmod(0o755)
-    environment = os.environ | {"PATH": f"{tmp_path}:{python.parent}:{os.environ['PATH']}", "HETBENCH_PYTHON": ""}
+    environment = os.environ | {
+        "PATH": f"{tmp_path}:{python.parent}:{os.environ['PATH']}",
+        "HETBENCH_PYTHON": "",
+    }
     options = {"cwd": tmp_path, "env": environment}
 
     hetbench("plot", real_run, "--out", "plots", "--format", "svg", "--style", "acm", **options)

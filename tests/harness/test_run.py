@@ -7,7 +7,16 @@ import subprocess
 import pytest
 
 from tests.support.program import (
-    BRIEF, BUILD, FAULTY, ROOT, call, faulty, hetbench, manifest, records, validate,
+    BRIEF,
+    BUILD,
+    FAULTY,
+    ROOT,
+    call,
+    faulty,
+    hetbench,
+    manifest,
+    records,
+    validate,
 )
 
 
@@ -59,7 +68,9 @@ def test_ranks_keep_to_the_allowed_cpus_and_say_when_they_share_one(run):
 
 
 def test_a_modelled_link_is_marked(run):
-    hetbench("run", "rdma/latency", *BRIEF, "--set=link_latency=20us", "--repetitions=1", "--out", run)
+    hetbench(
+        "run", "rdma/latency", *BRIEF, "--set=link_latency=20us", "--repetitions=1", "--out", run
+    )
     (record,) = records(run)
     assert record["fidelity"] == "modelled"
     assert record["metrics"]["round_trip_p50"]["value"] > 39e-6
@@ -80,7 +91,9 @@ def test_the_default_directory_is_new_each_time(tmp_path):
 
 
 def test_a_dry_run_estimates_and_writes_nothing(tmp_path):
-    shown = hetbench("run", "rdma/rpc", "--set=depth=1..8", "--set=duration=5s", "--dry-run", cwd=tmp_path)
+    shown = hetbench(
+        "run", "rdma/rpc", "--set=depth=1..8", "--set=duration=5s", "--dry-run", cwd=tmp_path
+    )
     assert shown.stdout.count("rdma/rpc ") == 4
     assert "Records to measure: 24. Estimated time: 2 min" in shown.stdout
     assert list(tmp_path.iterdir()) == []
@@ -102,7 +115,10 @@ def test_a_dry_run_estimates_and_writes_nothing(tmp_path):
         ("run quick --resume", "add --out"),
         ("run quick --out /proc/none", "cannot create"),
         ("run memory/bandwidth --set footprint=4TiB", "of memory"),
-        ("run rdma --set seed=1..1G --set size=8..1MiB --set inline=1..512 --set depth=1,2", "limit"),
+        (
+            "run rdma --set seed=1..1G --set size=8..1MiB --set inline=1..512 --set depth=1,2",
+            "limit",
+        ),
         ("run", "name what to run"),
         ("list nothing*", "unknown benchmark"),
         ("show .", "is not a run"),
@@ -153,6 +169,8 @@ def test_the_reference_manual_is_current():
 
 def test_the_example_benchmark_gets_the_whole_harness(run):
     program = BUILD / "examples/example_own_benchmark"
-    call(program, "run", "example/sort", *BRIEF, "--set=keys=10,100", "--repetitions=1", "--out", run)
+    call(
+        program, "run", "example/sort", *BRIEF, "--set=keys=10,100", "--repetitions=1", "--out", run
+    )
     assert [record["checks"] for record in records(run)] == [{"sorted": True}] * 2
     assert "sort_mean" in hetbench("show", run).stdout

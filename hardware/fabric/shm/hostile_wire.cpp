@@ -17,7 +17,7 @@ class HostileWire final : public Wire {
  public:
   HostileWire(std::uint64_t seed, bool corrupt) : state_(mix(seed)), corrupt_(corrupt) {}
 
-  Timing schedule(const Request& /*request*/, Ticks now) override {
+  Timing schedule(const Request& /*request*/, Ticks now, Directory& /*target*/) override {
     const Ticks arrives = now + delay();
     return {arrives, arrives + delay()};
   }

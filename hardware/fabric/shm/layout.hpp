@@ -26,10 +26,17 @@ struct RegionSlot {
   Access access;
 };
 
+/// When each direction of a fabric's modelled link is next free.
+struct LinkLoad {
+  std::atomic<Ticks> outbound;
+  std::atomic<Ticks> inbound;
+};
+
 /// One for each fabric.
 struct Directory {
   LifeSign owner;
   alignas(kApart) std::atomic<std::int32_t> atomics_holder;  ///< The hostile adapter's lock.
+  alignas(kApart) LinkLoad link;
   alignas(kApart) std::array<RegionSlot, kMaxRegions> regions;
 };
 

@@ -71,6 +71,7 @@ class Peer {
     }
   }
 
+  [[nodiscard]] Directory& directory() const { return *directory_; }
   [[nodiscard]] const std::shared_ptr<Pages>& directory_pages() const { return directory_pages_; }
 
  private:
@@ -121,10 +122,13 @@ class Peer {
     return true;
   }
 
+  [[nodiscard]] bool is_current(std::uint64_t key) const {
+    return key != 0 && directory_->regions[key % kMaxRegions].key.load() == key;
+  }
   /// Null unless the key is current and permits the request over its whole length.
   std::byte* resolve(RemoteAddress remote, const Request& request) {
     const std::size_t slot = remote.key % kMaxRegions;
-    if (remote.key == 0 || directory_->regions[slot].key.load() != remote.key) return nullptr;
+    if (!is_current(remote.key)) return nullptr;
     if (slot >= window_count_ || windows_[slot].key != remote.key) [[unlikely]] {
       map_region(remote.key);
     }
@@ -192,6 +196,8 @@ class Peer {
       status = Status::kInvalidRequest;
     } else if (!carried) {
       status = write(receive.buffer, request, mover);
+    } else if (message.length > 0 && !is_current(receive.buffer.key)) {
+      status = Status::kRemoteAccess;
     } else if (message.length > 0) {
       mover.carry(arrival.payload.data(), message.data, message.length);
     }

@@ -120,7 +120,8 @@ void ShmEndpoint::enqueue(std::span<const Request> batch, std::uint64_t first) {
   for (const Request& request : batch) {
     const std::size_t slot = queue_tail_++ & send_mask_;
     Queued& queued = queue_[slot];
-    queued = {request, first++, wire_ ? wire_->schedule(request, now) : Wire::Timing{}};
+    queued = {request, first++,
+              wire_ ? wire_->schedule(request, now, far_end_->directory()) : Wire::Timing{}};
     if (goes_inline(request) && request.local.length > 0) {
       queued.request.local.data = &inline_copies_[slot * inline_limit()];
       std::memcpy(queued.request.local.data, request.local.data, request.local.length);

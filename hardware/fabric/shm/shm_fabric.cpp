@@ -141,7 +141,8 @@ std::unique_ptr<Wire> ShmFabric::make_wire() {
   if (identity_.backend == "hostile") {
     return make_hostile_wire(mix(options_.seed, ++serial_), options_.corrupt);
   }
-  return identity_.fidelity == Fidelity::kModelled ? make_link_wire(options_, link_load_) : nullptr;
+  return identity_.fidelity == Fidelity::kModelled ? make_link_wire(options_, directory_->link)
+                                                   : nullptr;
 }
 
 std::unique_ptr<Endpoint> ShmFabric::make_endpoint(const EndpointOptions& options) {

@@ -53,7 +53,6 @@ class ShmFabric final : public Fabric {
   Owned<Directory> directory_;
   LifeKeeper keeper_;
   std::uint64_t process_namespace_ = process_namespace();
-  LinkLoad link_load_;
   std::atomic<std::uint64_t> serial_{0};
 
   std::mutex mutex_;

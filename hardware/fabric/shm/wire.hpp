@@ -83,7 +83,7 @@ class Wire {
   Wire& operator=(const Wire&) = delete;
   virtual ~Wire() = default;
 
-  virtual Timing schedule(const Request& request, Ticks now) = 0;
+  virtual Timing schedule(const Request& request, Ticks now, Directory& target) = 0;
   /// Whether the write behind a read is to take effect first.
   virtual bool lets_write_overtake() { return false; }
 
@@ -99,12 +99,6 @@ class Wire {
   virtual std::uint64_t atomic(std::byte* remote, const Request& request, Directory& target) {
     return DirectMover::atomic(remote, request, target);
   }
-};
-
-/// When each direction of a modelled link is next free. A fabric's endpoints share one.
-struct LinkLoad {
-  std::atomic<Ticks> outbound{0};
-  std::atomic<Ticks> inbound{0};
 };
 
 std::unique_ptr<Wire> make_link_wire(const Options& options, LinkLoad& load);

@@ -160,6 +160,11 @@ void VerbsEndpoint::renew() {
   send_completions_.reset(create_completions(sends_.size()));
   if (send_completions_) receive_completions_.reset(create_completions(receives_.size()));
   if (send_completions_ && receive_completions_) create_queue_pair();
+  if (!queue_pair_ && errno == EINVAL && sends_.size() > 1) {
+    // mlx5 states its limit in blocks, of which one request takes several.
+    throw Unavailable("{} refuses a send queue of {}; lower the depth", fabric_.identity().adapter,
+                      sends_.size());
+  }
   if (!queue_pair_) {
     const std::string cause = explain_allocation_failure();
     throw Error("cannot create a queue pair on {}: {}", fabric_.identity().adapter, cause);
@@ -168,7 +173,7 @@ void VerbsEndpoint::renew() {
   first_packet_ = mix(Clock::get().now()) & 0xffffff;
   ibv_qp_attr attributes{.qp_state = IBV_QPS_INIT,
                          .qp_access_flags = fabric_.remote_flags({}),
-                         .pkey_index = 0,
+                         .pkey_index = fabric_.options().pkey_index,
                          .port_num = as_byte(fabric_.adapter().port.number)};
   modify(attributes, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
          "initialize a queue pair");

@@ -113,7 +113,8 @@ unsigned VerbsFabric::remote_flags(Access access) const {
 }
 
 std::unique_ptr<Region> VerbsFabric::register_memory(const ExternalMemory& memory, Access access) {
-  const unsigned flags = IBV_ACCESS_LOCAL_WRITE | remote_flags(access);
+  const unsigned flags = IBV_ACCESS_LOCAL_WRITE | remote_flags(access) |
+                         (access.relaxed_ordering ? IBV_ACCESS_RELAXED_ORDERING : 0);
   const std::span<std::byte> bytes = memory.bytes;
   ibv_mr* registration = memory.on_gpu && memory.fd >= 0
                              ? ibv_reg_dmabuf_mr(protection_domain(), memory.offset, bytes.size(),
