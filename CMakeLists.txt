@@ -13,6 +13,8 @@ endif()
 
 option(HETBENCH_TESTS "Build the tests" OFF)
 option(HETBENCH_VERBS "Build the verbs fabric if rdma-core is found" ON)
+option(HETBENCH_OFI "Build the ofi fabric if libfabric is found" ON)
+option(HETBENCH_MPI "Build the cluster launchers if MPI is found" ON)
 set(HETBENCH_SANITIZE "" CACHE STRING "A value for -fsanitize=")
 
 if(NOT CMAKE_BUILD_TYPE)

@@ -1,3 +1,4 @@
 add_subdirectory(topology)
 add_subdirectory(memory)
 add_subdirectory(fabric)
+add_subdirectory(counters)

@@ -3,6 +3,9 @@ add_subdirectory(store)
 add_subdirectory(probe)
 add_subdirectory(launch)
 add_subdirectory(output)
+add_subdirectory(compare)
+add_subdirectory(claims)
+add_subdirectory(import)
 add_subdirectory(cli)
 
 hetbench_library(builtin

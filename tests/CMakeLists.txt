@@ -35,3 +35,7 @@ hetbench_test(harness
 # The harness with benchmarks that misbehave on request, for the tests of the command line.
 add_executable(hetbench_faulty harness/faulty.cpp)
 target_link_libraries(hetbench_faulty PRIVATE hetbench::cli hetbench::rank)
+
+add_subdirectory(compare)
+add_subdirectory(health)
+add_subdirectory(import)

@@ -10,8 +10,15 @@ add_custom_target(hetbench_commit
   VERBATIM)
 set_source_files_properties("${build_info}" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
+hetbench_library(provenance SOURCES invocation.cpp "${build_info}" PUBLIC hetbench::store)
+hetbench_library(run
+  SOURCES execute.cpp resume.cpp run.cpp
+  PUBLIC hetbench::launch hetbench::provenance
+  PRIVATE hetbench::claims hetbench::output hetbench::probe)
 hetbench_library(cli
-  SOURCES cli.cpp execute.cpp python.cpp resume.cpp run.cpp "${build_info}"
+  SOURCES cli.cpp comparing_commands.cpp drawing_commands.cpp importing_commands.cpp
+          measuring_commands.cpp python.cpp reading_commands.cpp
   PUBLIC hetbench::core
-  PRIVATE hetbench::launch hetbench::output hetbench::probe CLI11::CLI11)
-add_dependencies(hetbench_cli hetbench_commit)
+  PRIVATE hetbench::claims hetbench::compare hetbench::import hetbench::output hetbench::probe
+          hetbench::run CLI11::CLI11)
+add_dependencies(hetbench_provenance hetbench_commit)

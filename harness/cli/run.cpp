@@ -4,9 +4,11 @@
 
 #include "core/log.hpp"
 #include "hardware/topology/settings.hpp"
-#include "harness/cli/build_info.hpp"
+#include "harness/claims/claims.hpp"
 #include "harness/cli/execute.hpp"
+#include "harness/cli/invocation.hpp"
 #include "harness/cli/resume.hpp"
+#include "harness/output/outliers.hpp"
 #include "harness/output/output.hpp"
 #include "harness/probe/probe.hpp"
 
@@ -28,12 +30,6 @@ void print_dry_run(const Catalog& catalog, const Plan& plan, const Pending& pend
                     format_wait(estimate_seconds(catalog, plan, pending))));
 }
 
-Invocation this_invocation(const RunRequest& request) {
-  return {request.command, utc_now(),
-          BuildInfo{kBuild.version, kBuild.commit, kBuild.compiler, kBuild.type, kBuild.flags},
-          std::make_shared<const Json>(Json::array({probe_host()}))};
-}
-
 void warn_of_changes(const Invocation& first, const Invocation& now) {
   if (first.build.commit != now.build.commit) {
     warn("the run began with build {}, and this is {}; each record names its own",
@@ -48,6 +44,8 @@ void warn_of_changes(const Invocation& first, const Invocation& now) {
 RunSummary conclude(const Catalog& catalog, RunDirectory& directory) {
   RunSummary summary = summarize(directory.path());
   directory.save_findings(derive_findings(catalog, summary));
+  save_outliers(directory, summary);
+  save_claims(directory, summary);
   return summary;
 }
 
@@ -92,7 +90,7 @@ int run_benchmarks(const Catalog& catalog, const RunRequest& request) {
   for (const Case& planned : plan.cases) {
     manifest.benchmarks.try_emplace(planned.benchmark, *catalog.find(planned.benchmark));
   }
-  manifest.invocations.push_back(this_invocation(request));
+  manifest.invocations.push_back(this_invocation(request.command, Json::array({probe_host()})));
   const Interrupts interrupts;
   if (continuing) {
     warn_of_changes(manifest.invocations.front(), manifest.invocations.back());

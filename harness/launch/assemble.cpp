@@ -125,6 +125,10 @@ Record assemble_record(const Benchmark& benchmark, const Case& what,
     rank.cores = result.report->cpus;
     rank.adapter = result.report->conditions.adapter;
     rank.details = result.report->outcome.details;
+    rank.counters = result.report->counters;
+    for (const auto& [load, seconds] : result.report->reference) {
+      record.reference[load] = std::max(record.reference[load], seconds);
+    }
     add_conditions(*result.report, record);
   }
   judge_ranks(ranks, record);

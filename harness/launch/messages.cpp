@@ -41,7 +41,9 @@ std::string encode(const Report& report) {
                {"metrics", report.outcome.metrics},
                {"distributions", distributions},
                {"checks", report.outcome.checks},
-               {"details", report.outcome.details}});
+               {"details", report.outcome.details},
+               {"reference", report.reference},
+               {"counters", report.counters}});
 }
 
 Report decode_report(std::string_view text) {
@@ -57,7 +59,9 @@ Report decode_report(std::string_view text) {
                                json.at("notes")},
                 .outcome = {.metrics = json.at("metrics"),
                             .checks = json.at("checks"),
-                            .details = json.at("details")}};
+                            .details = json.at("details")},
+                .reference = json.at("reference"),
+                .counters = json.at("counters")};
   for (const auto& [name, histogram] : json.at("distributions").items()) {
     report.outcome.distributions.emplace(name, histogram_from_json(histogram));
   }

@@ -29,6 +29,8 @@ struct Report {
   bool oversubscribed = false;
   Conditions conditions;
   Outcome outcome;
+  std::map<std::string, double> reference;
+  std::map<std::string, std::uint64_t> counters;
 };
 
 std::string encode(const Order& order);

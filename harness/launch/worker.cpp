@@ -5,8 +5,10 @@
 #include <cmath>
 
 #include "core/log.hpp"
+#include "hardware/counters/port_counters.hpp"
 #include "hardware/topology/placement.hpp"
 #include "runtime/rank/fabric_setup.hpp"
+#include "runtime/rank/reference_load.hpp"
 
 namespace hetbench::harness {
 namespace {
@@ -42,10 +44,14 @@ Report Worker::run(const Order& order) {
     if (!fixture_) rank_.hosts = rank_.group.all_gather(host_name());
     place_threads(*benchmark, order);
     if (!fixture_) fixture_ = benchmark->set_up(rank_, order.what.params);
+    const std::map<std::string, double> reference = time_reference_loads(rank_);
+    const PortCounters counters(rank_.conditions.adapter);
     Outcome outcome = fixture_->measure(order.what.params);
     require_declared(*benchmark, outcome);
     Report report = blank_report();
     report.outcome = std::move(outcome);
+    report.reference = reference;
+    report.counters = counters.rises();
     return report;
   } catch (...) {
     abandon(std::current_exception());

@@ -1,3 +1,3 @@
 hetbench_library(output
-  SOURCES csv.cpp gbench.cpp listing.cpp progress.cpp show.cpp table.cpp
+  SOURCES csv.cpp gbench.cpp listing.cpp outliers.cpp progress.cpp show.cpp table.cpp
   PUBLIC hetbench::store)

@@ -42,6 +42,7 @@ struct RankRecord {
   std::string adapter;
   std::map<std::string, std::string> details;
   std::vector<Measurement> metrics;
+  std::map<std::string, std::uint64_t> counters;  ///< How much its ports' counters rose.
   std::string log;
 };
 
@@ -59,6 +60,8 @@ struct Record : CaseKey {
   std::string time;
   double elapsed = 0;
   std::string build;
+  std::string source;  ///< The other program that an imported record comes from.
+  std::map<std::string, double> reference;  ///< Seconds that the fixed reference loads took.
   std::vector<RankRecord> ranks;
   std::map<std::string, Histogram> histograms;
 };
@@ -67,7 +70,8 @@ struct Record : CaseKey {
 std::string to_line(const Record& record);
 
 /// Streams a file of records to `visit`, each with its line. Histograms stay unread, and of a rank
-/// only its host and adapter. Warns of a torn last line; throws InputError for other damage.
+/// only its host, adapter, counters and log. Warns of a torn last line; throws InputError for other
+/// damage.
 void read_records(const std::filesystem::path& file,
                   const std::function<void(Record&, std::string_view line)>& visit);
 

@@ -57,6 +57,10 @@ RankRecord read_rank(Object object) {
   for (const auto [key, value] : object) {
     if (key == "host") rank.host = text_of(value);
     if (key == "adapter") rank.adapter = text_of(value);
+    if (key == "counters") {
+      for (const auto [name, rise] : Object(value))
+        rank.counters.emplace(name, static_cast<std::uint64_t>(rise));
+    }
     if (key == "log") rank.log = text_of(value);
   }
   return rank;
@@ -68,6 +72,11 @@ void read_optional(Record& record, std::string_view key, Element value) {
   if (key == "time") record.time = text_of(value);
   if (key == "elapsed") record.elapsed = static_cast<double>(value);
   if (key == "build") record.build = text_of(value);
+  if (key == "source") record.source = text_of(value);
+  if (key == "reference") {
+    for (const auto [name, seconds] : Object(value))
+      record.reference.emplace(name, static_cast<double>(seconds));
+  }
   if (key == "notes") {
     for (const Element note : simdjson::dom::array(value)) record.notes.insert(text_of(note));
   }

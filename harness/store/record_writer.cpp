@@ -24,6 +24,7 @@ Json rank_to_json(std::size_t index, const RankRecord& rank) {
                {"cores", rank.cores}, {"metrics", metrics_to_json(rank.metrics)}};
   if (!rank.adapter.empty()) json["adapter"] = rank.adapter;
   if (!rank.details.empty()) json["details"] = rank.details;
+  if (!rank.counters.empty()) json["counters"] = rank.counters;
   if (!rank.log.empty()) json["log"] = rank.log;
   return json;
 }
@@ -54,6 +55,8 @@ std::string to_line(const Record& record) {
   json["time"] = record.time;
   json["elapsed"] = record.elapsed;
   json["build"] = record.build;
+  if (!record.source.empty()) json["source"] = record.source;
+  if (!record.reference.empty()) json["reference"] = record.reference;
   json["ranks"] = Json::array();
   for (std::size_t index = 0; index < record.ranks.size(); ++index) {
     json["ranks"].push_back(rank_to_json(index, record.ranks[index]));

@@ -118,7 +118,8 @@ void RunDirectory::start(const Manifest& manifest) {
     throw InputError("{} already holds a run; add --resume to complete it, or choose another --out",
                      path_.string());
   }
-  for (const char* name : {"records.jsonl", "superseded.jsonl", "findings.json"}) {
+  for (const char* name :
+       {"records.jsonl", "superseded.jsonl", "findings.json", "outliers.json", "claims.json"}) {
     if (fs::exists(path_ / name) && !fs::is_empty(path_ / name)) {
       throw InputError("{} already exists; choose another --out", (path_ / name).string());
     }
@@ -145,7 +146,8 @@ void RunDirectory::resume(const Manifest& manifest,
   // In this order, a crash may leave a record in both files, but never in neither.
   if (any_superseded) superseded.commit();
   replace("run.json", to_text(manifest));
-  fs::remove(path_ / "findings.json");
+  for (const char* derived : {"findings.json", "outliers.json", "claims.json"})
+    fs::remove(path_ / derived);
   kept.commit();
   open_records();
 }

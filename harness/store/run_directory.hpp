@@ -33,12 +33,13 @@ class RunDirectory {
   void append(const Record& record);
   /// Returns the file's name within the run.
   std::string save_log(const std::string& name, const std::string& text);
+  /// Writes a whole file of the run, in place of any earlier one.
+  void replace(const std::string& name, const std::string& text);
   void save_findings(const std::vector<Finding>& findings);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
  private:
-  void replace(const std::string& name, const std::string& text);
   void open_records();
 
   std::filesystem::path path_;

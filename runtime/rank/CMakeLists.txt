@@ -1,4 +1,4 @@
 hetbench_library(rank
-  SOURCES fabric_setup.cpp rank.cpp
+  SOURCES fabric_setup.cpp rank.cpp reference_load.cpp
   PUBLIC hetbench::fabric hetbench::group
   PRIVATE hetbench::topology)

@@ -1,0 +1,1 @@
+hetbench_library(counters SOURCES port_counters.cpp PUBLIC hetbench::core)

@@ -1,0 +1,1 @@
+hetbench_library(claims SOURCES claims.cpp PUBLIC hetbench::output)

@@ -1,0 +1,72 @@
+#include <memory>
+
+#include "core/error.hpp"
+#include "core/names.hpp"
+#include "harness/cli/commands.hpp"
+#include "harness/output/output.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+struct ReadingOptions {
+  std::string subject;
+  std::string format;
+  bool json = false;
+  bool markdown = false;
+  bool all_metrics = false;
+};
+
+void declare_list(Commands& commands) {
+  const auto options = std::make_shared<ReadingOptions>();
+  CLI::App* command = commands.app.add_subcommand("list", "List benchmarks and suites");
+  command->add_option("PATTERN", options->subject, "Give the details of these benchmarks");
+  CLI::Option* json = command->add_flag("--json", options->json, "Print the declarations");
+  command->add_flag("--markdown", options->markdown, "Print the reference manual")->excludes(json);
+  command->callback([options, &catalog = commands.catalog] {
+    const std::string& pattern = options->subject;
+    const auto matches = catalog.match(pattern.empty() ? "*" : pattern);
+    if (matches.empty())
+      throw InputError("{}", unknown_name("benchmark", pattern, catalog.names()));
+    if (options->json) return list_json(matches);
+    if (pattern.empty() && !options->markdown) return list_overview(catalog);
+    list_details(matches, options->markdown ? Markup::kMarkdown : Markup::kText);
+  });
+}
+
+void declare_show(Commands& commands) {
+  const auto options = std::make_shared<ReadingOptions>();
+  CLI::App* command = commands.app.add_subcommand("show", "Print a run as tables");
+  command->add_option("DIR", options->subject, "A run")->required();
+  command->add_flag("--all", options->all_metrics, "Every metric, not only the main ones");
+  command->callback(
+      [options] { show_run(summarize(options->subject), Markup::kText, options->all_metrics); });
+}
+
+void declare_export(Commands& commands) {
+  const auto options = std::make_shared<ReadingOptions>();
+  CLI::App* command = commands.app.add_subcommand("export", "Print a run in another format");
+  command->add_option("DIR", options->subject, "A run")->required();
+  command->add_option("--format", options->format, "csv, gbench, latex or markdown")->required();
+  command->add_flag("--all", options->all_metrics, "Every metric in latex and markdown too");
+  command->callback([options] {
+    const std::string& format = options->format;
+    if (format == "csv") return export_csv(options->subject);
+    if (format == "gbench") return export_gbench(options->subject);
+    if (format != "latex" && format != "markdown") {
+      const std::vector<std::string> formats = {"csv", "gbench", "latex", "markdown"};
+      throw InputError("{}", unknown_name("format", format, formats));
+    }
+    show_run(summarize(options->subject), format == "latex" ? Markup::kLatex : Markup::kMarkdown,
+             options->all_metrics);
+  });
+}
+
+}  // namespace
+
+void declare_reading_commands(Commands& commands) {
+  declare_list(commands);
+  declare_show(commands);
+  declare_export(commands);
+}
+
+}  // namespace hetbench::harness

@@ -1,0 +1,1 @@
+hetbench_library(compare SOURCES compare.cpp PUBLIC hetbench::output)

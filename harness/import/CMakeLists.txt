@@ -1,0 +1,1 @@
+hetbench_library(import SOURCES import.cpp PUBLIC hetbench::output)

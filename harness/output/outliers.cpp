@@ -1,0 +1,7 @@
+#include "harness/output/outliers.hpp"
+
+namespace hetbench::harness {
+
+void save_outliers(RunDirectory& /*directory*/, const RunSummary& /*summary*/) {}
+
+}  // namespace hetbench::harness
