@@ -1,4 +1,5 @@
 add_subdirectory(plan)
+add_subdirectory(cluster)
 add_subdirectory(store)
 add_subdirectory(probe)
 add_subdirectory(launch)

@@ -49,6 +49,12 @@ void pin_this_thread(int cpu) {
   }
 }
 
+void unbind_this_thread() {
+  // The kernel keeps of this mask what exists and is allowed.
+  const std::vector<std::uint64_t> all(128, ~std::uint64_t{0});
+  sched_setaffinity(0, all.size() * sizeof all[0], reinterpret_cast<const cpu_set_t*>(all.data()));
+}
+
 int current_node() {
   unsigned node = 0;
   syscall(SYS_getcpu, nullptr, &node, nullptr);

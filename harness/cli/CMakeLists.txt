@@ -12,7 +12,7 @@ set_source_files_properties("${build_info}" PROPERTIES SKIP_UNITY_BUILD_INCLUSIO
 
 hetbench_library(provenance SOURCES invocation.cpp "${build_info}" PUBLIC hetbench::store)
 hetbench_library(run
-  SOURCES execute.cpp resume.cpp run.cpp
+  SOURCES execute.cpp probe_cluster.cpp resume.cpp run.cpp slurm.cpp
   PUBLIC hetbench::launch hetbench::provenance
   PRIVATE hetbench::claims hetbench::output hetbench::probe)
 hetbench_library(cli

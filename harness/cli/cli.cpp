@@ -6,6 +6,7 @@
 #include "harness/cli/build_info.hpp"
 #include "harness/cli/commands.hpp"
 #include "harness/launch/local_job.hpp"
+#include "harness/launch/mpi_job.hpp"
 #include "harness/output/table.hpp"
 
 namespace hetbench::harness {
@@ -64,6 +65,9 @@ int run_command_line(int argc, char** argv, const Catalog& catalog) {
     const std::vector<std::string> words(argv, argv + argc);
     if (words.size() == 4 && words[1] == kLocalRankCommand) {
       return serve_as_local_rank(catalog, std::stoul(words[2]), std::stoul(words[3]));
+    }
+    if (words.size() == 4 && words[1] == kMpiRankCommand) {
+      return serve_as_mpi_rank(catalog, std::stoul(words[2]), words[3]);
     }
     const int status = execute_command(catalog, argc, argv);
     finish_printing();

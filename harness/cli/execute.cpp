@@ -1,45 +1,63 @@
 #include "harness/cli/execute.hpp"
 
 #include <algorithm>
+#include <mutex>
 
 #include "harness/cli/build_info.hpp"
+#include "harness/launch/in_parallel.hpp"
 #include "harness/launch/local_job.hpp"
+#include "harness/launch/mpi_job.hpp"
 #include "harness/output/progress.hpp"
 #include "harness/plan/schedule.hpp"
 
 namespace hetbench::harness {
 namespace {
 
+std::size_t batches_at_once(const Execution& execution) {
+  if (execution.plan.each.empty()) return 1;
+  const std::size_t hosts = execution.cluster.hosts.size();
+  return std::clamp<std::size_t>(execution.plan.each == "pair" ? hosts / 2 : hosts, 1, execution.cluster.parallel);
+}
+
+double launch_seconds(const Cluster& cluster) { return cluster.launcher == Launcher::kLocal ? 0 : 0.5; }
+
+/// Its methods may be called from several threads, each with a batch of its own.
 class Executor {
  public:
-  Executor(const Catalog& catalog, const Plan& plan, const Pending& pending,
-           RunDirectory& directory, const Interrupts& interrupts)
-      : catalog_(catalog),
-        plan_(plan),
+  Executor(const Execution& execution, RunDirectory& directory, const Interrupts& interrupts)
+      : catalog_(execution.catalog),
+        cluster_(execution.cluster),
+        plan_(execution.plan),
         directory_(directory),
         interrupts_(interrupts),
-        progress_(pending.records(), estimate_seconds(catalog, plan, pending)) {}
+        available_(cluster_.hosts.begin(), cluster_.hosts.end()),
+        progress_(execution.pending.records(), estimate_seconds(catalog_, plan_, execution.pending), batches_at_once(execution)) {}
 
-  bool run(const Batch& batch) {
+  [[nodiscard]] std::vector<std::string> hosts_of(const Batch& batch) const {
+    const Case& first = plan_.cases[batch.cases.front()];
+    return cluster_.hosts_of(catalog_.find(first.benchmark)->demand(first.params), first.params);
+  }
+
+  void run(const Batch& batch, const std::vector<std::string>& hosts) {
     const Benchmark& benchmark = *catalog_.find(plan_.cases[batch.cases.front()].benchmark);
     std::unique_ptr<Job> job;
-    std::vector<RankResult> results;
-    bool setup_failed = false;
+    std::vector<RankResult> results = skip_if_absent(hosts);
+    // The cases of a batch share their set-up, so they share its fate.
+    bool fate_is_known = !results.empty();
     for (const std::size_t index : batch.cases) {
       const Case& what = plan_.cases[index];
-      progress_.begin(
-          fmt::format("{} {}, repetition {}", benchmark.name,
-                      benchmark.describe(benchmark.notable(what.params)), batch.repetition),
-          estimate_seconds(benchmark, what.params));
+      const std::string label = fmt::format("{} {}, repetition {}", benchmark.name,
+                                            benchmark.describe(benchmark.notable(what.params)), batch.repetition);
       const std::string time = utc_now();
       const double start = monotonic_seconds();
-      // The cases of a batch share their set-up, so they share its fate.
-      if (!setup_failed) {
-        if (!job)
-          job = start_local_job(benchmark.demand(what.params).ranks.size(), cpus_, interrupts_);
-        results = job->run(what, [&] { progress_.redraw(); });
-        setup_failed = std::ranges::any_of(results, [](const RankResult& rank) {
-          return rank.report && rank.report->during_setup;
+      if (!fate_is_known) {
+        if (!job) job = start_job(hosts);
+        results = job->run({what}, [&] {
+          const std::scoped_lock lock(mutex_);
+          progress_.redraw(label);
+        });
+        fate_is_known = std::ranges::any_of(results, [](const RankResult& rank) {
+          return rank.never_started || (rank.report && rank.report->during_setup);
         });
       }
       Record record = assemble_record(benchmark, what, results);
@@ -48,43 +66,94 @@ class Executor {
       record.elapsed = monotonic_seconds() - start;
       record.build = kBuild.commit;
       if (record.status != Status::kOk) job.reset();
+      fail_if_required(record, hosts);
+
+      const std::scoped_lock lock(mutex_);
       if (record.status == Status::kFailed) save_logs(record, index, results);
       directory_.append(record);
-      progress_.end(record);
+      progress_.end(label, estimate_seconds(benchmark, what.params), record);
     }
-    return !job || job->finish();
+    if (job && !job->finish()) clean_ = false;
   }
 
+  [[nodiscard]] bool is_clean() const { return clean_; }
+
  private:
+  [[nodiscard]] std::unique_ptr<Job> start_job(const std::vector<std::string>& hosts) const {
+    if (cluster_.launcher != Launcher::kLocal) return start_mpi_job(cluster_, hosts, interrupts_);
+    const auto adapter = cluster_.adapters.find(hosts[0]);
+    return start_local_job(hosts.size(), cpus_, adapter != cluster_.adapters.end() ? adapter->second : "", interrupts_);
+  }
+
+  [[nodiscard]] bool is_absent(const std::string& host) const { return !available_.contains(host); }
+
+  /// A resumed run may have cases for hosts that are no longer among the cluster's.
+  [[nodiscard]] std::vector<RankResult> skip_if_absent(const std::vector<std::string>& hosts) const {
+    const auto absent = std::ranges::find_if(hosts, [&](const std::string& host) { return is_absent(host); });
+    if (absent == hosts.end()) return {};
+    const Report skip{Status::kSkipped, *absent + " is excluded or not allocated; when it is back, use --rerun status=skipped"};
+    std::vector<RankResult> results;
+    results.reserve(hosts.size());
+    for (const std::string& host : hosts) results.push_back({.host = host, .report = skip});
+    return results;
+  }
+
+  /// The preflight has seen the hardware, but it may be lost, or be other than a case asks for.
+  void fail_if_required(Record& record, const std::vector<std::string>& hosts) const {
+    if (record.status != Status::kSkipped || std::ranges::any_of(hosts, [&](const std::string& host) { return is_absent(host); })) return;
+    const bool never_opened = record.params.find("fabric") != nullptr && !record.backends.contains("fabric");
+    if (!cluster_.required.contains("rdma") || !never_opened) return;
+    record.status = Status::kFailed;
+    record.reason = "the cluster file requires rdma, but " + record.reason;
+  }
+
   void save_logs(Record& record, std::size_t index, const std::vector<RankResult>& results) {
     for (std::size_t rank = 0; rank < results.size(); ++rank) {
-      const std::string name = fmt::format("{}-case{}-repetition{}-rank{}", record.benchmark, index,
-                                           record.repetition, rank);
-      record.ranks[rank].log =
-          directory_.save_log(name, results[rank].log + "The case failed: " + record.reason + "\n");
+      // A launcher merges the output of all ranks, and that goes with rank 0.
+      if (rank > 0 && cluster_.launcher != Launcher::kLocal) break;
+      const std::string name = fmt::format("{}-case{}-repetition{}-rank{}", record.benchmark, index, record.repetition, rank);
+      record.ranks[rank].log = directory_.save_log(name, results[rank].log + "The case failed: " + record.reason + "\n");
     }
   }
 
   const Catalog& catalog_;
+  const Cluster& cluster_;
   const Plan& plan_;
   RunDirectory& directory_;
   const Interrupts& interrupts_;
+  std::set<std::string> available_;
   std::vector<Cpu> cpus_ = discover_topology().allowed;
+  std::atomic<bool> clean_ = true;
+  std::mutex mutex_;
   Progress progress_;
 };
 
+std::vector<Batch> pending_batches(const Execution& execution, std::size_t repetition) {
+  return schedule(execution.catalog, execution.plan, repetition,
+                  [&](std::size_t index) { return execution.pending.has(index, repetition); });
+}
+
 }  // namespace
 
-bool execute_plan(const Catalog& catalog, const Plan& plan, const Pending& pending,
-                  RunDirectory& directory, const Interrupts& interrupts) {
-  Executor executor(catalog, plan, pending, directory, interrupts);
-  bool clean = true;
-  for (std::size_t repetition = 0; repetition < plan.repetitions; ++repetition) {
-    const auto wanted = [&](std::size_t index) { return pending.has(index, repetition); };
-    for (const Batch& batch : schedule(catalog, plan, repetition, wanted))
-      clean &= executor.run(batch);
+double estimate_seconds(const Execution& execution) {
+  double seconds = estimate_seconds(execution.catalog, execution.plan, execution.pending);
+  const double launch = launch_seconds(execution.cluster);
+  for (std::size_t repetition = 0; repetition < execution.plan.repetitions && launch > 0; ++repetition) {
+    seconds += launch * static_cast<double>(pending_batches(execution, repetition).size());
   }
-  return clean;
+  return seconds / static_cast<double>(batches_at_once(execution));
+}
+
+bool execute_plan(const Execution& execution, RunDirectory& directory, const Interrupts& interrupts) {
+  Executor executor(execution, directory, interrupts);
+  for (std::size_t repetition = 0; repetition < execution.plan.repetitions; ++repetition) {
+    const std::vector<Batch> batches = pending_batches(execution, repetition);
+    std::vector<std::vector<std::string>> hosts;
+    hosts.reserve(batches.size());
+    for (const Batch& batch : batches) hosts.push_back(executor.hosts_of(batch));
+    run_on_free_hosts(hosts, batches_at_once(execution), [&](std::size_t i) { executor.run(batches[i], hosts[i]); });
+  }
+  return executor.is_clean();
 }
 
 }  // namespace hetbench::harness

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "core/host_list.hpp"
 #include "core/names.hpp"
+#include "harness/cluster/fan_out.hpp"
 #include "harness/plan/suite.hpp"
 #include "harness/store/run_directory.hpp"
 
@@ -21,7 +23,7 @@ void require_runnable(const Catalog& catalog, const Case& stored) {
     return parameter.name == "timeout" || stored.params.find(parameter.name) != nullptr;
   };
   const auto is_declared = [&](const Params::Entry& entry) {
-    return benchmark->find_parameter(entry.first) != nullptr;
+    return entry.first == "host" || entry.first == "peer" || benchmark->find_parameter(entry.first) != nullptr;
   };
   if (benchmark == nullptr || !std::ranges::all_of(benchmark->parameters, is_stored) ||
       !std::ranges::all_of(stored.params, is_declared)) {
@@ -32,14 +34,19 @@ void require_runnable(const Catalog& catalog, const Case& stored) {
   }
 }
 
-void require_subset(const Catalog& catalog, const Plan& some, const Plan& all,
-                    const char* complaint) {
-  const std::set<CaseKey> known(all.cases.begin(), all.cases.end());
-  for (const Case& planned : some.cases) {
-    if (known.contains(planned)) continue;
-    throw InputError(
-        "{} {}. To resume, repeat the run's own command, or give only --resume --out DIR",
-        complaint, name_case(catalog, planned));
+using Timeouts = std::map<CaseKey, double>;
+
+Timeouts unfanned_cases(const Plan& plan, const std::string& each) {
+  Timeouts cases;
+  for (const Case& planned : plan.cases) cases.emplace(before_fan_out(planned, each), planned.timeout);
+  return cases;
+}
+
+void require_subset(const Catalog& catalog, const Timeouts& some, const Timeouts& all, const char* complaint) {
+  for (const auto& entry : some) {
+    if (all.contains(entry.first)) continue;
+    throw InputError("{} {}. To resume, repeat the run's own command, or give only --resume --out DIR",
+                     complaint, name_case(catalog, entry.first));
   }
 }
 
@@ -61,7 +68,10 @@ std::set<Value> rerun_values(const Catalog& catalog, const Plan& plan, const Set
     for (Value& value : parameter.parse(setting.values)) values.insert(std::move(value));
   };
   if (setting.key == "repetition") add({.max = kMaxRepetitions});
-  if (setting.key == "host") add({.type = ParameterType::kText});
+  if (setting.key == "host" || setting.key == "peer") {
+    for (std::string& host : expand_hosts(setting.values)) values.insert(std::move(host));
+    return values;
+  }
   if (setting.key == "status") {
     add({.type = ParameterType::kChoice, .words = {kStatusNames.begin(), kStatusNames.end()}});
   }
@@ -140,7 +150,10 @@ bool Reruns::chooses(const Record& record) const {
   });
 }
 
-Plan continued_plan(const Catalog& catalog, const Plan& stored, const PlanRequest& request) {
+Plan continued_plan(const Catalog& catalog, const Plan& stored, const PlanRequest& request, const std::string& each) {
+  if (!each.empty() && each != stored.each) {
+    throw InputError("--each {} would change the run's cases; start a new run instead", each);
+  }
   for (const Case& planned : stored.cases) require_runnable(catalog, planned);
   Plan plan = stored;
   if (request.targets.empty()) {
@@ -148,9 +161,12 @@ Plan continued_plan(const Catalog& catalog, const Plan& stored, const PlanReques
       apply_timeout(catalog, plan, parse_setting(text, "--set"));
     }
   } else {
-    plan = make_plan(catalog, request);
-    require_subset(catalog, plan, stored, "the run does not have");
-    require_subset(catalog, stored, plan, "the run also has");
+    // The hosts may have changed, so the stored cases stay, and only take the new timeouts.
+    const Timeouts asked = unfanned_cases(make_plan(catalog, request), stored.each);
+    const Timeouts had = unfanned_cases(stored, stored.each);
+    require_subset(catalog, asked, had, "the run does not have");
+    require_subset(catalog, had, asked, "the run also has");
+    for (Case& planned : plan.cases) planned.timeout = asked.at(before_fan_out(planned, stored.each));
   }
   plan.repetitions = request.repetitions.value_or(stored.repetitions);
   if (plan.repetitions < stored.repetitions) {

@@ -2,51 +2,46 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/host_list.hpp"
 #include "core/log.hpp"
-#include "hardware/topology/settings.hpp"
 #include "harness/claims/claims.hpp"
 #include "harness/cli/execute.hpp"
 #include "harness/cli/invocation.hpp"
-#include "harness/cli/resume.hpp"
+#include "harness/cli/slurm.hpp"
+#include "harness/cluster/fan_out.hpp"
+#include "harness/launch/preflight.hpp"
 #include "harness/output/outliers.hpp"
 #include "harness/output/output.hpp"
-#include "harness/probe/probe.hpp"
+#include "harness/probe/differences.hpp"
 
 namespace hetbench::harness {
 namespace {
 
-void print_dry_run(const Catalog& catalog, const Plan& plan, const Pending& pending) {
+void print_dry_run(const Execution& execution) {
+  const Plan& plan = execution.plan;
   std::size_t cases = 0;
   for (std::size_t index = 0; index < plan.cases.size(); ++index) {
-    if (pending.repetitions_of(index) == 0) continue;
-    const Benchmark& benchmark = *catalog.find(plan.cases[index].benchmark);
-    print(printable(benchmark.name + " " +
-                    benchmark.describe(benchmark.notable(plan.cases[index].params))) +
-          "\n");
+    if (execution.pending.repetitions_of(index) == 0) continue;
+    const Params& params = plan.cases[index].params;
+    const Benchmark& benchmark = *execution.catalog.find(plan.cases[index].benchmark);
+    const Cluster& cluster = execution.cluster;
+    const bool placed = cluster.launcher != Launcher::kLocal && !cluster.hosts.empty() && plan.each.empty();
+    print(printable(benchmark.name + " " + benchmark.describe(benchmark.notable(params)) +
+                    (placed ? " on " + compress_hosts(cluster.hosts_of(benchmark.demand(params), params)) : "")) + "\n");
     ++cases;
   }
-  print(fmt::format("\nCases: {}. Repetitions: {}. Records to measure: {}. Estimated time: {}.\n",
-                    cases, plan.repetitions, pending.records(),
-                    format_wait(estimate_seconds(catalog, plan, pending))));
+  print(fmt::format("\nCases: {}. Repetitions: {}. Records to measure: {}. Estimated time: {}.\n", cases,
+                    plan.repetitions, execution.pending.records(), format_wait(estimate_seconds(execution))));
 }
 
 void warn_of_changes(const Invocation& first, const Invocation& now) {
   if (first.build.commit != now.build.commit) {
-    warn("the run began with build {}, and this is {}; each record names its own",
-         first.build.commit, now.build.commit);
+    warn("the run began with build {}, and this is {}; each record names its own", first.build.commit, now.build.commit);
   }
   if (first.host_names() != now.host_names()) {
     warn("the run began on {}, and goes on with {}; each record names its own hosts",
-         join(first.host_names(), ", "), join(now.host_names(), ", "));
+         compress_hosts(first.host_names()), compress_hosts(now.host_names()));
   }
-}
-
-RunSummary conclude(const Catalog& catalog, RunDirectory& directory) {
-  RunSummary summary = summarize(directory.path());
-  directory.save_findings(derive_findings(catalog, summary));
-  save_outliers(directory, summary);
-  save_claims(directory, summary);
-  return summary;
 }
 
 void check_usage(const RunRequest& request, bool continuing) {
@@ -60,63 +55,170 @@ void check_usage(const RunRequest& request, bool continuing) {
   if (!continuing && request.plan.targets.empty()) {
     throw InputError("name what to run, such as `hetbench run quick`; `hetbench list` shows all");
   }
+  if (!continuing && !request.out.empty() && !request.dry_run && holds_run(request.out)) {
+    RunDirectory(request.out).refuse_to_overwrite();
+  }
 }
+
+/// Without probes, the hosts alone; before Slurm has chosen them, places for as many.
+std::vector<HostDevices> devices_in(const Cluster& cluster, const Json& probes) {
+  std::vector<HostDevices> hosts;
+  for (const Json& probe : probes) {
+    HostDevices& host = hosts.emplace_back(HostDevices{probe.at("host"), {}, probe.value("gpus", 0U)});
+    for (const Json& port : probe.at("rdma").at("ports")) {
+      if (port.contains("unusable")) continue;
+      host.adapters.push_back(fmt::format("{}:{}", port.at("device").get<std::string>(), port.at("port").get<int>()));
+    }
+  }
+  if (!probes.empty()) return hosts;
+  for (const std::string& host : cluster.hosts) hosts.push_back({host});
+  for (std::size_t i = 1; cluster.hosts.empty() && i <= cluster.nodes.value_or(1); ++i) {
+    hosts.push_back({fmt::format("allocated{}", i)});
+  }
+  return hosts;
+}
+
+/// One `hetbench run`, step by step.
+class Run {
+ public:
+  Run(const Catalog& catalog, const RunRequest& request)
+      : catalog_(catalog), request_(request),
+        continuing_((request.resume || !request.reruns.empty()) && holds_run(request.out)) {
+    check_usage(request, continuing_);
+    // Locked before it is read, so that no other run changes it in between.
+    if (continuing_ && !request.dry_run) directory_.emplace(request.out);
+    if (continuing_) manifest_ = read_manifest(request.out);
+    choose_cluster();
+    manifest_.plan = continuing_ ? continued_plan(catalog, manifest_.plan, request.plan, request.each)
+                                 : make_plan(catalog, request.plan);
+    if (is_to_fan_out()) check_fan_out(catalog, manifest_.plan, request.each);
+    reruns_.emplace(catalog, manifest_.plan, request.reruns);
+    for (const Case& planned : manifest_.plan.cases) {
+      if (cluster_.hosts.empty() || is_to_fan_out()) break;
+      static_cast<void>(cluster_.hosts_of(catalog.find(planned.benchmark)->demand(planned.params), planned.params));
+    }
+  }
+
+  int carry_out() {
+    if (!request_.dry_run && (request_.submit || needs_allocation(cluster_))) hand_over_to_slurm();
+    for (const std::string& remark : manifest_.plan.remarks) warn("{}", remark);
+    const Interrupts interrupts;
+    const Json probes = probe_hosts(interrupts);
+    if (is_to_fan_out()) fan_out(catalog_, manifest_.plan, request_.each, devices_in(cluster_, probes));
+    const Plan& plan = manifest_.plan;
+    const Pending pending = continuing_ ? pending_in(request_.out, plan, *reruns_) : Pending(plan);
+    check_memory(pending, probes);
+    const Execution execution{catalog_, cluster_, plan, pending};
+    if (request_.dry_run) {
+      print_dry_run(execution);
+      return 0;
+    }
+
+    open_directory(probes);
+    warn("writing {} records to {}", pending.records(), directory_->path().string());
+    bool clean = false;
+    try {
+      clean = execute_plan(execution, *directory_, interrupts);
+    } catch (const Interrupted&) {
+      conclude();
+      warn("interrupted; finished records are kept. To go on: hetbench run --resume --out {}", shell_quoted(directory_->path()));
+      throw;
+    }
+    const RunSummary summary = conclude();
+    show_run(summary, Markup::kText, false);
+    return !clean || summary.count(Status::kFailed) > 0 || summary.count(Status::kOk) == 0 ? 1 : 0;
+  }
+
+ private:
+  [[nodiscard]] bool is_to_fan_out() const { return !continuing_ && !request_.each.empty(); }
+
+  void choose_cluster() {
+    const bool as_before = continuing_ && request_.cluster.empty();
+    cluster_ = resolve_cluster(as_before ? manifest_.invocations.back().cluster_file : request_.cluster, request_.exclusions);
+    if (request_.submit && cluster_.file.empty()) {
+      throw InputError("--submit needs --cluster FILE, which says what to ask Slurm for");
+    }
+    if (!continuing_) return;
+    // One host's figures must not be pooled with a cluster's.
+    const std::string& before = manifest_.invocations.front().launcher;
+    if ((before == "local") == (cluster_.launcher == Launcher::kLocal)) return;
+    throw InputError("the run began with the launcher {}, and would go on with {}; name its cluster with --cluster",
+                     before, to_string(cluster_.launcher));
+  }
+
+  [[nodiscard]] std::filesystem::path run_path() const {
+    if (!request_.out.empty()) return request_.out;
+    const std::filesystem::path target = request_.plan.targets.front();
+    return make_default_directory(target.extension() == ".toml" ? target.stem() : target);
+  }
+
+  [[noreturn]] void hand_over_to_slurm() {
+    // What the job would refuse should not wait in the queue first.
+    if (is_to_fan_out()) fan_out(catalog_, manifest_.plan, request_.each, devices_in(cluster_, Json::array()));
+    if (continuing_) pending_in(request_.out, manifest_.plan, *reruns_);
+    directory_.reset();
+    if (request_.submit) submit(request_, cluster_, run_path());
+    restart_in_allocation(cluster_, request_.command);
+  }
+
+  [[nodiscard]] Json probe_hosts(const Interrupts& interrupts) const {
+    // A dry run starts nothing on other hosts, unless only they can tell what the cases are.
+    const bool needs_devices = is_to_fan_out() && (request_.each == "adapter" || request_.each == "gpu");
+    if (request_.dry_run && cluster_.launcher != Launcher::kLocal && (!needs_devices || needs_allocation(cluster_))) {
+      return Json::array();
+    }
+    const Preflight preflight = run_preflight(cluster_, interrupts);
+    if (!preflight.faults.empty()) throw Error("{}", preflight.complaint());
+    std::vector<std::string> differing;
+    for (const Difference& difference : find_differences(*preflight.probes)) differing.push_back(difference.property);
+    if (!differing.empty()) warn("the hosts differ in: {}; see `probe --cluster`", join(differing, ", "));
+    return *preflight.probes;
+  }
+
+  void check_memory(const Pending& pending, const Json& probes) const {
+    std::map<std::string, std::uint64_t> available;
+    for (const Json& probe : probes) available[probe.at("host")] = probe.at("memory").at("available");
+    for (std::size_t index = 0; index < manifest_.plan.cases.size() && !probes.empty(); ++index) {
+      if (pending.repetitions_of(index) == 0) continue;
+      const Params& params = manifest_.plan.cases[index].params;
+      const Benchmark& benchmark = *catalog_.find(manifest_.plan.cases[index].benchmark);
+      require_memory(benchmark, params, cluster_.hosts_of(benchmark.demand(params), params), available);
+    }
+  }
+
+  void open_directory(const Json& probes) {
+    for (const Case& planned : manifest_.plan.cases) {
+      manifest_.benchmarks.try_emplace(planned.benchmark, *catalog_.find(planned.benchmark));
+    }
+    Invocation& invocation = manifest_.invocations.emplace_back(this_invocation(request_.command, probes));
+    invocation.launcher = to_string(cluster_.launcher);
+    invocation.cluster_file = cluster_.file;
+    if (!continuing_) return directory_.emplace(run_path()).start(manifest_);
+    warn_of_changes(manifest_.invocations.front(), invocation);
+    directory_->resume(manifest_, [&](const Record& record) { return reruns_->keeps(record); });
+  }
+
+  RunSummary conclude() {
+    RunSummary summary = summarize(directory_->path());
+    directory_->save_findings(derive_findings(catalog_, summary));
+    save_outliers(*directory_, summary);
+    save_claims(*directory_, summary);
+    return summary;
+  }
+
+  const Catalog& catalog_;
+  const RunRequest& request_;
+  bool continuing_;
+  std::optional<RunDirectory> directory_;
+  Manifest manifest_;
+  Cluster cluster_;
+  std::optional<Reruns> reruns_;
+};
 
 }  // namespace
 
 int run_benchmarks(const Catalog& catalog, const RunRequest& request) {
-  const bool continuing = (request.resume || !request.reruns.empty()) && holds_run(request.out);
-  check_usage(request, continuing);
-  std::optional<RunDirectory> directory;
-  // Locked before it is read, so that no other run changes it in between.
-  if (continuing && !request.dry_run) directory.emplace(request.out);
-
-  Manifest manifest = continuing ? read_manifest(request.out) : Manifest{};
-  manifest.plan = continuing ? continued_plan(catalog, manifest.plan, request.plan)
-                             : make_plan(catalog, request.plan);
-  const Plan& plan = manifest.plan;
-  const Reruns reruns(catalog, plan, request.reruns);
-  const Pending pending = continuing ? pending_in(request.out, plan, reruns) : Pending(plan);
-  const std::uint64_t available = memory_limits().available;
-  for (std::size_t index = 0; index < plan.cases.size(); ++index) {
-    if (pending.repetitions_of(index) > 0) require_memory(catalog, plan.cases[index], available);
-  }
-  for (const std::string& remark : plan.remarks) warn("{}", remark);
-  if (request.dry_run) {
-    print_dry_run(catalog, plan, pending);
-    return 0;
-  }
-
-  for (const Case& planned : plan.cases) {
-    manifest.benchmarks.try_emplace(planned.benchmark, *catalog.find(planned.benchmark));
-  }
-  manifest.invocations.push_back(this_invocation(request.command, Json::array({probe_host()})));
-  const Interrupts interrupts;
-  if (continuing) {
-    warn_of_changes(manifest.invocations.front(), manifest.invocations.back());
-    directory->resume(manifest, [&](const Record& record) { return reruns.keeps(record); });
-  } else {
-    const std::filesystem::path target = request.plan.targets.front();
-    directory.emplace(
-        request.out.empty()
-            ? make_default_directory(target.extension() == ".toml" ? target.stem() : target)
-            : std::filesystem::path(request.out));
-    directory->start(manifest);
-  }
-
-  warn("writing {} records to {}", pending.records(), directory->path().string());
-  bool clean = false;
-  try {
-    clean = execute_plan(catalog, plan, pending, *directory, interrupts);
-  } catch (const Interrupted&) {
-    conclude(catalog, *directory);
-    warn("interrupted; finished records are kept. To go on: hetbench run --resume --out {}",
-         shell_quoted(directory->path()));
-    throw;
-  }
-  const RunSummary summary = conclude(catalog, *directory);
-  show_run(summary, Markup::kText, false);
-  return !clean || summary.count(Status::kFailed) > 0 || summary.count(Status::kOk) == 0 ? 1 : 0;
+  return Run(catalog, request).carry_out();
 }
 
 }  // namespace hetbench::harness

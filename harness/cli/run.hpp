@@ -14,6 +14,11 @@ struct RunRequest {
   bool resume = false;
   std::vector<std::string> reruns;
   bool dry_run = false;
+  std::string cluster;
+  std::string each;
+  std::vector<std::string> exclusions;
+  bool submit = false;
+  bool wait = false;
 };
 
 /// `hetbench run`. Returns its exit status.

@@ -1,5 +1,5 @@
 hetbench_library(launch
-  SOURCES assemble.cpp child.cpp connection.cpp interrupts.cpp local_job.cpp local_rank.cpp
-          messages.cpp worker.cpp
-  PUBLIC hetbench::store hetbench::rank hetbench::topology
-  PRIVATE hetbench::counters hetbench::probe)
+  SOURCES assemble.cpp child.cpp connection.cpp in_parallel.cpp interrupts.cpp local_job.cpp
+          local_rank.cpp messages.cpp mpi_job.cpp mpi_rank.cpp preflight.cpp worker.cpp
+  PUBLIC hetbench::cluster hetbench::store hetbench::rank hetbench::topology
+  PRIVATE hetbench::counters hetbench::mpi hetbench::probe)

@@ -51,32 +51,6 @@ std::string join_some(std::vector<std::string> causes) {
   return join(causes, "; ");
 }
 
-/// Faults come first, since the errors of other ranks are usually their consequence. So are errors
-/// beside a skip: a rank that skips leaves its peers without a partner.
-void judge_ranks(const std::vector<RankResult>& ranks, Record& record) {
-  std::vector<std::string> faults;
-  std::vector<std::string> errors;
-  std::optional<std::string> skip;
-  for (std::size_t index = 0; index < ranks.size(); ++index) {
-    const RankResult& rank = ranks[index];
-    if (!rank.fault.empty()) faults.push_back(rank_name(ranks, index) + " " + rank.fault);
-    if (!rank.report || rank.report->status == Status::kOk) continue;
-    if (rank.report->status == Status::kFailed) {
-      errors.push_back(rank_name(ranks, index) + ": " + rank.report->reason);
-    } else if (!skip) {
-      skip = rank.report->reason;
-    }
-  }
-  if (skip && faults.empty()) {
-    record.status = Status::kSkipped;
-    record.reason = *skip;
-  } else if (!faults.empty() || !errors.empty()) {
-    faults.insert(faults.end(), errors.begin(), errors.end());
-    record.status = Status::kFailed;
-    record.reason = join_some(faults);
-  }
-}
-
 void judge_checks(const Benchmark& benchmark, const std::vector<RankResult>& ranks,
                   Record& record) {
   std::vector<std::string> causes;
@@ -112,6 +86,33 @@ void add_conditions(const Report& report, Record& record) {
 }
 
 }  // namespace
+
+// Faults come first, since the errors of other ranks are usually their consequence. So are errors
+// beside a skip: a rank that skips leaves its peers without a partner.
+void judge_ranks(const std::vector<RankResult>& ranks, Record& record) {
+  std::vector<std::string> faults;
+  std::vector<std::string> errors;
+  std::optional<std::string> skip;
+  for (std::size_t index = 0; index < ranks.size(); ++index) {
+    const RankResult& rank = ranks[index];
+    if (!rank.fault.empty()) faults.push_back(rank_name(ranks, index) + " " + rank.fault);
+    if (!rank.report || rank.report->status == Status::kOk) continue;
+    if (rank.report->status == Status::kFailed) {
+      errors.push_back(rank_name(ranks, index) + ": " + rank.report->reason);
+    } else if (!skip) {
+      skip = rank.report->reason;
+    }
+  }
+  if (!ranks[0].job_fault.empty()) faults.push_back(ranks[0].job_fault);
+  if (skip && faults.empty()) {
+    record.status = Status::kSkipped;
+    record.reason = *skip;
+  } else if (!faults.empty() || !errors.empty()) {
+    faults.insert(faults.end(), errors.begin(), errors.end());
+    record.status = Status::kFailed;
+    record.reason = join_some(faults);
+  }
+}
 
 Record assemble_record(const Benchmark& benchmark, const Case& what,
                        const std::vector<RankResult>& ranks) {

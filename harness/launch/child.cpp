@@ -5,7 +5,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 
 #include "core/deadline.hpp"
@@ -18,7 +20,7 @@ namespace {
 [[noreturn]] void become(const Child::Command& command, pid_t parent) {
   // Its own group keeps a terminal's Ctrl-C from it, or it would be reported as a crash.
   setpgid(0, 0);
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  prctl(PR_SET_PDEATHSIG, command.ending);
   if (getppid() != parent) _exit(1);
   sigset_t none;
   sigemptyset(&none);
@@ -47,7 +49,15 @@ void replace_process(const std::string& program, std::vector<std::string> argume
   execvp(program.c_str(), pointers.data());
 }
 
-Child::Child(const Command& command) {
+bool is_installed(const std::string& program) {
+  if (program.find('/') != std::string::npos) return access(program.c_str(), X_OK) == 0;
+  const char* path = std::getenv("PATH");
+  return std::ranges::any_of(split(path != nullptr ? path : "", ':'), [&](const std::string& folder) {
+    return access((folder + "/" + program).c_str(), X_OK) == 0;
+  });
+}
+
+Child::Child(const Command& command) : ending_(command.ending) {
   const pid_t parent = getpid();
   pid_ = fork();
   if (pid_ < 0) throw Error("cannot start a process: {}", last_error());
@@ -56,6 +66,11 @@ Child::Child(const Command& command) {
 }
 
 Child::~Child() {
+  if (ending_ != SIGKILL) {
+    // The process alone: it still needs its own children, such as ssh, to reach the other hosts.
+    if (!status_) kill(pid_, ending_);
+    wait(8);
+  }
   signal(SIGKILL);
   if (!wait(10)) warn("process {} is stuck in the kernel, and ends once that lets it", pid_);
 }

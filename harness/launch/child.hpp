@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <csignal>
 #include <map>
 #include <optional>
 #include <string>
@@ -16,6 +17,7 @@ class Child {
     std::string program;                 ///< Searched on PATH.
     std::vector<std::string> arguments;  ///< From argv[0].
     std::map<int, int> descriptors;  ///< The child's number, and ours. Others of 0 to 2: /dev/null.
+    int ending = SIGKILL;  ///< Another signal gives it some seconds to clean up.
   };
 
   explicit Child(const Command& command);
@@ -32,8 +34,12 @@ class Child {
 
  private:
   pid_t pid_;
+  int ending_;
   std::optional<int> status_;
 };
+
+/// Whether it is an executable file, or one on PATH.
+bool is_installed(const std::string& program);
 
 /// execvp(3): it returns only on failure.
 void replace_process(const std::string& program, std::vector<std::string> arguments);

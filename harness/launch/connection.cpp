@@ -9,7 +9,6 @@
 #include <cstring>
 
 #include "core/error.hpp"
-#include "core/units.hpp"
 
 namespace hetbench::harness {
 namespace {
@@ -99,9 +98,8 @@ FileDescriptor LogTail::open() {
 }
 
 void LogTail::collect() {
-  constexpr std::size_t kKept = 256 * kKiB;
   if (pipe_ && !read_waiting(pipe_.get(), text_)) pipe_ = {};
-  if (text_.size() > 2 * kKept) text_.replace(0, text_.size() - kKept, "[earlier output cut]\n");
+  if (text_.size() > 2 * kept_) text_.replace(0, text_.size() - kept_, "[earlier output cut]\n");
 }
 
 std::string LogTail::take() {

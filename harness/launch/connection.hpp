@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <utility>
@@ -50,6 +51,10 @@ std::pair<FileDescriptor, FileDescriptor> socket_pair();
 /// Collects the end of what a process prints.
 class LogTail {
  public:
+  static constexpr std::size_t kUnlimited = SIZE_MAX / 2;
+
+  explicit LogTail(std::size_t kept = std::size_t{256} * 1024) : kept_(kept) {}
+
   /// Returns the descriptor for the process to write to. Close it once that has started.
   FileDescriptor open();
   void collect();
@@ -58,6 +63,7 @@ class LogTail {
   std::string take();
 
  private:
+  std::size_t kept_;
   FileDescriptor pipe_;
   std::string text_;
 };

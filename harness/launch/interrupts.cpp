@@ -30,9 +30,11 @@ void Interrupts::wait(std::vector<pollfd>& descriptors, double seconds) const {
   poll(descriptors.data(), descriptors.size(),
        static_cast<int>(std::ceil(std::clamp(seconds, 0.0, 3600.0) * 1000)));
   descriptors.pop_back();
-  signalfd_siginfo caught{};
-  if (read(signals_.get(), &caught, sizeof caught) > 0) {
-    throw Interrupted{static_cast<int>(caught.ssi_signo)};
+  // The signal stays pending, so that every thread that waits sees it.
+  sigset_t pending;
+  sigpending(&pending);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    if (sigismember(&pending, signal) == 1) throw Interrupted{signal};
   }
 }
 

@@ -16,6 +16,8 @@ struct RankResult {
   std::optional<Report> report;
   std::string fault;  ///< What befell a rank that could not report: "exited with status 3".
   std::string log;
+  std::string job_fault;  ///< In rank 0's result: what befell the job, and no one rank.
+  bool never_started = false;
 };
 
 /// One set of processes. Destroying it ends them.
@@ -28,11 +30,14 @@ class Job {
 
   /// Returns within the case's timeout, calling `tick` a few times a second. Unless every rank
   /// reported success, the job is good for nothing more. Throws Interrupted.
-  virtual std::vector<RankResult> run(const Case& what, const std::function<void()>& tick) = 0;
+  virtual std::vector<RankResult> run(Order order, const std::function<void()>& tick) = 0;
   /// Lets the ranks exit by themselves. False, with the cause and its output on standard error, if
   /// one does so badly.
   virtual bool finish() = 0;
 };
+
+/// Sets the record's status and reason from what befell the ranks.
+void judge_ranks(const std::vector<RankResult>& ranks, Record& record);
 
 /// Turns the ranks' results into a record, leaving time, build and logs to the caller.
 Record assemble_record(const Benchmark& benchmark, const Case& what,

@@ -55,8 +55,7 @@ struct LocalRank {
 
 class LocalJob final : public Job {
  public:
-  LocalJob(std::size_t ranks, std::vector<Cpu> cpus, const Interrupts& interrupts)
-      : cpus_(std::move(cpus)), interrupts_(interrupts) {
+  LocalJob(std::size_t ranks, std::vector<Cpu> cpus, std::string adapter, const Interrupts& interrupts) : cpus_(std::move(cpus)), adapter_(std::move(adapter)), interrupts_(interrupts) {
     for (std::size_t index = 0; index < ranks; ++index) {
       ranks_.push_back(std::make_unique<LocalRank>(index, ranks, socket_pair()));
     }
@@ -67,11 +66,14 @@ class LocalJob final : public Job {
     for (const auto& rank : ranks_) rank->child->signal(SIGKILL);
   }
 
-  std::vector<RankResult> run(const Case& what, const std::function<void()>& tick) override {
-    const std::string order = encode(Order{what, cpus_});
+  std::vector<RankResult> run(Order order, const std::function<void()>& tick) override {
+    order.cpus = cpus_;
+    order.adapters.assign(ranks_.size(), adapter_);
+    const Case& what = order.what;
+    const std::string encoded = encode(order);
     for (const auto& rank : ranks_) {
       rank->result = {.host = host_name(), .pid = rank->child->pid()};
-      rank->connection.send(FrameKind::kOrder, order);
+      rank->connection.send(FrameKind::kOrder, encoded);
     }
     Deadline deadline = Deadline::after(what.timeout);
     bool troubled = false;
@@ -158,15 +160,16 @@ class LocalJob final : public Job {
   }
 
   std::vector<Cpu> cpus_;
+  std::string adapter_;
   const Interrupts& interrupts_;
   std::vector<std::unique_ptr<LocalRank>> ranks_;
 };
 
 }  // namespace
 
-std::unique_ptr<Job> start_local_job(std::size_t ranks, const std::vector<Cpu>& cpus,
+std::unique_ptr<Job> start_local_job(std::size_t ranks, const std::vector<Cpu>& cpus, const std::string& adapter,
                                      const Interrupts& interrupts) {
-  return std::make_unique<LocalJob>(ranks, cpus, interrupts);
+  return std::make_unique<LocalJob>(ranks, cpus, adapter, interrupts);
 }
 
 }  // namespace hetbench::harness

@@ -12,7 +12,8 @@ namespace hetbench::harness {
 inline constexpr const char* kLocalRankCommand = "local-rank";
 inline constexpr int kHarnessDescriptor = 3;
 
-std::unique_ptr<Job> start_local_job(std::size_t ranks, const std::vector<Cpu>& cpus,
+/// `adapter` takes the place of adapter=auto, unless it is empty.
+std::unique_ptr<Job> start_local_job(std::size_t ranks, const std::vector<Cpu>& cpus, const std::string& adapter,
                                      const Interrupts& interrupts);
 
 /// The main function of one such rank.

@@ -12,13 +12,15 @@ std::string encode(const Order& order) {
   return dump({{"benchmark", order.what.benchmark},
                {"params", params_to_json(order.what.params)},
                {"timeout", order.what.timeout},
-               {"cpus", cpus}});
+               {"cpus", cpus}, {"adapters", order.adapters}, {"inputs", order.inputs}});
 }
 
 Order decode_order(std::string_view text) {
   const Json json = Json::parse(text);
   Order order{{{json.at("benchmark"), params_from_json(json.at("params"))}, json.at("timeout")}};
   for (const Json& cpu : json.at("cpus")) order.cpus.push_back({cpu[0], cpu[1], cpu[2], cpu[3]});
+  order.adapters = json.at("adapters");
+  order.inputs = json.at("inputs");
   return order;
 }
 

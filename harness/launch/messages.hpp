@@ -12,10 +12,12 @@ namespace hetbench::harness {
 
 /// Tells every rank to run a case, after setting up if it is their first.
 struct Order {
-  Case what;
+  Case what;  ///< Without a benchmark, it asks for the host's probe.
   /// The CPUs to place threads on. Asking hwloc in each rank would take longer than the rest of
   /// its start, so a harness on the same host passes them on.
   std::vector<Cpu> cpus;
+  std::vector<std::string> adapters;  ///< For each rank, what takes the place of adapter=auto.
+  std::vector<std::string> inputs;  ///< Files for the probe to fingerprint.
 };
 
 /// One rank's answer.

@@ -2,16 +2,33 @@
 
 #include <unistd.h>
 
+#include <nlohmann/json.hpp>
+
 #include <cmath>
 
 #include "core/log.hpp"
 #include "hardware/counters/port_counters.hpp"
 #include "hardware/topology/placement.hpp"
+#include "harness/probe/probe.hpp"
 #include "runtime/rank/fabric_setup.hpp"
 #include "runtime/rank/reference_load.hpp"
 
 namespace hetbench::harness {
 namespace {
+
+/// The case's parameters, with the adapter that the cluster file names for a rank's host.
+Params with_adapter(const Order& order, std::size_t rank) {
+  Params params = order.what.params;
+  const Value* adapter = params.find("adapter");
+  if (order.adapters.at(rank).empty() || adapter == nullptr || *adapter != Value("auto")) return params;
+  params.set("adapter", order.adapters[rank]);
+  try {
+    validate_fabric_parameters(params);
+  } catch (const InputError&) {
+    return order.what.params;  // This case uses no adapter.
+  }
+  return params;
+}
 
 void require_declared(const Benchmark& benchmark, const Outcome& outcome) {
   const auto require_metric = [&](const std::string& name, bool distribution) {
@@ -34,15 +51,19 @@ Worker::Worker(const Catalog& catalog, Group& group, std::function<void(const Re
   rank_.on_thread_error = [this](const std::exception_ptr& error) { abandon(error); };
 }
 
-Report Worker::run(const Order& order) {
+Report Worker::run(Order order) {
   rank_.deadline = Deadline::after(patience_of_ranks(order.what.timeout));
   try {
+    if (order.what.benchmark.empty()) {
+      return {.outcome = {.details = {{"probe", dump(probe_host({order.inputs, true}))}}}};
+    }
     const Benchmark* benchmark = catalog_.find(order.what.benchmark);
     if (benchmark == nullptr) throw Error("this program has no {}", order.what.benchmark);
     warn("rank {} starts {} {}", rank_.index(), benchmark->name,
          benchmark->describe(order.what.params));
     if (!fixture_) rank_.hosts = rank_.group.all_gather(host_name());
     place_threads(*benchmark, order);
+    order.what.params = with_adapter(order, rank_.index());
     if (!fixture_) fixture_ = benchmark->set_up(rank_, order.what.params);
     const std::map<std::string, double> reference = time_reference_loads(rank_);
     const PortCounters counters(rank_.conditions.adapter);
@@ -69,7 +90,7 @@ void Worker::place_threads(const Benchmark& benchmark, const Order& order) {
     if (!rank_.shares_host_with(other)) continue;
     // The ranks of a host must agree on the placement, so all follow the first one's adapter.
     if (neighbours.empty() && params.find("fabric") != nullptr) {
-      choice.preferred = fabric::nearest_node(fabric_options(params, demand.role_of(other)));
+      choice.preferred = fabric::nearest_node(fabric_options(with_adapter(order, other), demand.role_of(other)));
     }
     if (other == rank_.index()) own_turn = neighbours.size();
     neighbours.push_back(demand.ranks.at(other));

@@ -14,7 +14,7 @@ class Worker {
   /// case fails or is skipped.
   Worker(const Catalog& catalog, Group& group, std::function<void(const Report&)> give_up);
 
-  Report run(const Order& order);
+  Report run(Order order);
 
  private:
   void place_threads(const Benchmark& benchmark, const Order& order);

@@ -26,47 +26,39 @@ std::size_t terminal_columns() {
 
 }  // namespace
 
-Progress::Progress(std::size_t records, double estimated_seconds)
-    : terminal_(can_redraw()), total_(records), estimate_left_(estimated_seconds) {}
-
-void Progress::begin(std::string label, double estimated_seconds) {
-  label_ = printable(std::move(label));
-  current_estimate_ = estimated_seconds;
-  current_start_ = monotonic_seconds();
-  redraw();
-}
+Progress::Progress(std::size_t records, double estimated_seconds, std::size_t at_once)
+    : terminal_(can_redraw()), total_(records), estimate_left_(estimated_seconds),
+      at_once_(static_cast<double>(at_once)), last_end_(monotonic_seconds()) {}
 
 double Progress::seconds_left() const {
   // The estimate, corrected by how it has fared; the added second steadies the first few cases.
   const double pace = (measured_actual_ + 1) / (measured_estimate_ + 1);
-  const double into_current =
-      std::min(monotonic_seconds() - current_start_, current_estimate_ * pace);
-  return std::max(0.0, estimate_left_ * pace - into_current);
+  return std::max(0.0, estimate_left_ * pace / at_once_ - (monotonic_seconds() - last_end_));
 }
 
-void Progress::redraw() {
+void Progress::redraw(const std::string& label) {
   constexpr std::size_t kBarWidth = 20;
   if (!terminal_ || monotonic_seconds() - drawn_at_ < 0.1) return;
   drawn_at_ = monotonic_seconds();
   const std::string line =
       fmt::format("[{:<{}}] {}/{}, {} left: {}", std::string(kBarWidth * done_ / total_, '#'),
-                  kBarWidth, done_, total_, format_wait(seconds_left()), label_);
+                  kBarWidth, done_, total_, format_wait(seconds_left()), printable(label));
   std::fputs(("\r" + line.substr(0, terminal_columns() - 1) + "\x1b[K").c_str(), stderr);
 }
 
-void Progress::end(const Record& record) {
+void Progress::end(const std::string& label, double estimated_seconds, const Record& record) {
   ++done_;
-  estimate_left_ -= current_estimate_;
+  estimate_left_ -= estimated_seconds;
+  last_end_ = monotonic_seconds();
   if (record.status == Status::kOk) {
-    measured_estimate_ += current_estimate_;
-    measured_actual_ += monotonic_seconds() - current_start_;
+    measured_estimate_ += estimated_seconds;
+    measured_actual_ += record.elapsed;
   }
-  current_estimate_ = 0;
   if (terminal_ && (record.status == Status::kOk || record.reason == last_reason_)) return;
   last_reason_ = record.reason;
   clear();
   const std::string line =
-      fmt::format("[{}/{}, {} left] {}: {}{}\n", done_, total_, format_wait(seconds_left()), label_,
+      fmt::format("[{}/{}, {} left] {}: {}{}\n", done_, total_, format_wait(seconds_left()), printable(label),
                   to_string(record.status),
                   record.status == Status::kOk ? "" : ": " + printable(record.reason));
   std::fputs(line.c_str(), stderr);

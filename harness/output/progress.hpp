@@ -9,14 +9,14 @@ namespace hetbench::harness {
 /// On standard error: a bar with the time left on a terminal, and a line for each record in a log.
 class Progress {
  public:
-  Progress(std::size_t records, double estimated_seconds);
+  /// `estimated_seconds` is the sum over the records, of which `at_once` are measured in parallel.
+  Progress(std::size_t records, double estimated_seconds, std::size_t at_once);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress() { clear(); }
 
-  void begin(std::string label, double estimated_seconds);
-  void redraw();
-  void end(const Record& record);
+  void redraw(const std::string& label);
+  void end(const std::string& label, double estimated_seconds, const Record& record);
   /// Makes way for other output.
   void clear();
 
@@ -27,12 +27,11 @@ class Progress {
   std::size_t total_;
   std::size_t done_ = 0;
   double estimate_left_;
-  double current_estimate_ = 0;
-  double current_start_ = 0;
+  double at_once_;
+  double last_end_;
   double measured_estimate_ = 0;
   double measured_actual_ = 0;
   double drawn_at_ = 0;
-  std::string label_;
   std::string last_reason_;
 };
 

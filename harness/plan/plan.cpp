@@ -181,18 +181,22 @@ Plan make_plan(const Catalog& catalog, const PlanRequest& request) {
   return Planner(catalog, request).expand();
 }
 
-void require_memory(const Catalog& catalog, const Case& planned, std::uint64_t available) {
+void require_memory(const Benchmark& benchmark, const Params& params, const std::vector<std::string>& hosts,
+                    const std::map<std::string, std::uint64_t>& available) {
   constexpr double kBareProcess = 4 * kMiB;
-  const Benchmark& benchmark = *catalog.find(planned.benchmark);
-  double needed = 0;
-  for (const RankDemand& rank : benchmark.demand(planned.params).ranks) {
-    needed += static_cast<double>(rank.memory) + kBareProcess;
+  const Demand demand = benchmark.demand(params);
+  std::map<std::string, double> needs;
+  for (std::size_t rank = 0; rank < hosts.size(); ++rank) {
+    needs[hosts[rank]] += static_cast<double>(demand.ranks[rank].memory) + kBareProcess;
   }
-  if (needed <= static_cast<double>(available)) return;
-  throw InputError("{} needs {} of memory and {} is available; make it smaller: {}", benchmark.name,
-                   format_measured(needed, Unit::kBytes),
-                   format_measured(static_cast<double>(available), Unit::kBytes),
-                   benchmark.describe(benchmark.notable(planned.params)));
+  for (const auto& [host, needed] : needs) {
+    const auto has = available.find(host);
+    if (has == available.end() || needed <= static_cast<double>(has->second)) continue;
+    throw InputError("{} needs {} of memory on {}, and {} is available; make it smaller: {}", benchmark.name,
+                     format_measured(needed, Unit::kBytes), host,
+                     format_measured(static_cast<double>(has->second), Unit::kBytes),
+                     benchmark.describe(benchmark.notable(params)));
+  }
 }
 
 double estimate_seconds(const Benchmark& benchmark, const Params& params) {

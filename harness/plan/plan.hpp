@@ -30,6 +30,7 @@ struct Case : CaseKey {
 struct Plan {
   std::size_t repetitions = kDefaultRepetitions;
   std::vector<Case> cases;
+  std::string each;  ///< What --each has fanned the cases out over, if anything.
   std::set<std::string> remarks;  ///< About the cases that were corrected or left out.
 };
 
@@ -42,8 +43,9 @@ struct PlanRequest {
 /// Expands and validates everything, before any work. Throws InputError.
 Plan make_plan(const Catalog& catalog, const PlanRequest& request);
 
-/// Throws InputError if the case needs more than `available` bytes on one host.
-void require_memory(const Catalog& catalog, const Case& planned, std::uint64_t available);
+/// Throws InputError if the ranks, on these hosts, need more bytes than one of them has available.
+void require_memory(const Benchmark& benchmark, const Params& params, const std::vector<std::string>& hosts,
+                    const std::map<std::string, std::uint64_t>& available);
 
 double estimate_seconds(const Benchmark& benchmark, const Params& params);
 

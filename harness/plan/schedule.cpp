@@ -15,7 +15,9 @@ std::vector<Batch> schedule(const Catalog& catalog, const Plan& plan, std::size_
     const Benchmark& benchmark = *catalog.find(planned.benchmark);
     CaseKey setup{planned.benchmark};
     for (const auto& [key, value] : planned.params) {
-      if (benchmark.find_parameter(key)->phase == Phase::kSetup) setup.params.set(key, value);
+      // Those that the benchmark does not declare say where the case runs.
+      const Parameter* parameter = benchmark.find_parameter(key);
+      if (parameter == nullptr || parameter->phase == Phase::kSetup) setup.params.set(key, value);
     }
     std::vector<std::size_t> threads;
     for (const RankDemand& rank : benchmark.demand(planned.params).ranks) {

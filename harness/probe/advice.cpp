@@ -30,6 +30,10 @@ struct Adviser {
         say("RDMA", name + " cannot be used", port.at("unusable"));
       } else if (!port.at("software")) {
         hardware = true;
+        if (port.value("pcie", "") != port.value("pcie_capable", "")) {
+          say("PCIe", fmt::format("{} runs at {} and is capable of {}", name, port.value("pcie", ""), port.value("pcie_capable", "")),
+              "reseat the card, or move it to a faster slot");
+        }
         if (port.at("link_layer") == "Ethernet" && port.at("mtu") < 4096) {
           say("RDMA", fmt::format("{} has an MTU of {}", name, port.at("mtu").get<int>()),
               "for full bandwidth, set an Ethernet MTU of 4200 or more on hosts and switches");

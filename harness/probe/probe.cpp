@@ -3,13 +3,37 @@
 #include <nlohmann/json.hpp>
 #include <sys/utsname.h>
 
+#include <filesystem>
+
 #include "core/clock.hpp"
+#include "harness/probe/fingerprint.hpp"
 #include "hardware/fabric/verbs/verbs.hpp"
 #include "hardware/topology/settings.hpp"
 #include "hardware/topology/topology.hpp"
 
 namespace hetbench::harness {
 namespace {
+
+/// `which` is "current" or "max". Empty for a device that is not on PCIe.
+std::string pcie_link(const std::string& device, const std::string& which) {
+  const std::string file = fmt::format("/sys/class/infiniband/{}/device/{}_link_", device, which);
+  const std::string speed = read_setting(file + "speed");
+  if (speed.find("GT/s") == std::string::npos) return {};
+  return speed + " x" + read_setting(file + "width");
+}
+
+/// NVIDIA's and AMD's display controllers and accelerators, whether or not they have a driver.
+int count_gpus() {
+  int gpus = 0;
+  std::error_code absent;
+  for (const auto& device : std::filesystem::directory_iterator("/sys/bus/pci/devices", absent)) {
+    const std::string vendor = read_setting(device.path() / "vendor");
+    if (vendor != "0x10de" && vendor != "0x1002") continue;
+    const std::string kind = read_setting(device.path() / "class");
+    gpus += kind.starts_with("0x03") || kind.starts_with("0x12") ? 1 : 0;
+  }
+  return gpus;
+}
 
 Json probe_port(const fabric::Port& port) {
   Json json = {{"device", port.device},
@@ -26,6 +50,10 @@ Json probe_port(const fabric::Port& port) {
     Json entry = {{"index", gid.index}, {"type", to_string(gid.type)}, {"address", gid.address()}};
     if (!gid.interface.empty()) entry["interface"] = gid.interface;
     json["gids"].push_back(entry);
+  }
+  if (const std::string link = pcie_link(port.device, "current"); !link.empty()) {
+    json["pcie"] = link;
+    json["pcie_capable"] = pcie_link(port.device, "max");
   }
   if (port.numa) json["numa"] = *port.numa;
   if (!port.unusable.empty()) json["unusable"] = port.unusable;
@@ -69,7 +97,7 @@ void add_topology(Json& probe, const Topology& topology, const std::string& arch
 
 }  // namespace
 
-Json probe_host() {
+Json probe_host(const ProbeOptions& options) {
   utsname system{};
   uname(&system);
   Json probe = {{"host", system.nodename},
@@ -89,6 +117,13 @@ Json probe_host() {
     probe["container"] = runtime;
   probe["clock"] = {{"source", Clock::get().source()}, {"cost", Clock::get().cost()}};
   probe["rdma"] = probe_rdma();
+  probe["gpus"] = count_gpus();
+  probe["program"] = own_fingerprint();
+  for (const std::string& path : options.inputs) {
+    const std::optional<std::string> fingerprint = fingerprint_of(path);
+    const std::string text = fingerprint ? *fingerprint : fmt::format("{} ({})", kUnreadableInput, last_error());
+    probe["inputs"][path] = text;
+  }
   probe["advice"] = advise(probe);
   return probe;
 }

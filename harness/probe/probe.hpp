@@ -1,13 +1,22 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "harness/store/json.hpp"
 
 namespace hetbench::harness {
 
+struct ProbeOptions {
+  std::vector<std::string> inputs;  ///< Files to fingerprint.
+  bool providers = false;  ///< Ask libfabric too, which takes long to load.
+};
+
+/// How the fingerprint of an input that cannot be read begins.
+inline constexpr std::string_view kUnreadableInput = "unreadable";
+
 /// What this host has, as run.json stores it.
-Json probe_host();
+Json probe_host(const ProbeOptions& options = {});
 
 /// What is missing or will disturb measurements, why, and what to do. `probe` is all but the
 /// advice.

@@ -75,6 +75,7 @@ std::string probe_to_text(const Json& probe) {
                                        : "no usable adapter");
   for (const Json& port : rdma.at("ports")) {
     line("", port_text(port));
+    if (port.contains("pcie")) line("", "  " + word(port.at("pcie")));
     for (const Json& gid : port.at("gids")) {
       line("", fmt::format("  GID {}: {}, {} {}", word(gid.at("index")), word(gid.at("type")),
                            word(gid.at("address")), gid.value("interface", "")));

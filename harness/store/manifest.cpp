@@ -21,7 +21,7 @@ Json invocation_to_json(const Invocation& invocation) {
             {"compiler", build.compiler},
             {"type", build.type},
             {"flags", build.flags}}},
-          {"hosts", *invocation.hosts}};
+          {"launcher", invocation.launcher}, {"cluster_file", invocation.cluster_file}, {"hosts", *invocation.hosts}};
 }
 
 Invocation invocation_from_json(const Json& json) {
@@ -29,7 +29,7 @@ Invocation invocation_from_json(const Json& json) {
   return {json.at("command"), json.at("started"),
           BuildInfo{build.at("version"), build.at("commit"), build.at("compiler"), build.at("type"),
                     build.at("flags")},
-          std::make_shared<const Json>(json.at("hosts"))};
+          std::make_shared<const Json>(json.at("hosts")), json.value("launcher", "local"), json.value("cluster_file", "")};
 }
 
 Manifest manifest_from_json(const Json& json) {
@@ -39,6 +39,7 @@ Manifest manifest_from_json(const Json& json) {
     manifest.invocations.push_back(invocation_from_json(resume));
   }
   manifest.plan.repetitions = json.at("plan").at("repetitions");
+  manifest.plan.each = json.at("plan").value("each", "");
   for (const Json& planned : json.at("plan").at("cases")) {
     manifest.plan.cases.push_back(
         {{planned.at("benchmark"), params_from_json(planned.at("params"))}, planned.at("timeout")});
@@ -90,6 +91,7 @@ std::string to_text(const Manifest& manifest) {
                      {"timeout", planned.timeout}});
   }
   json["plan"] = {{"repetitions", manifest.plan.repetitions}, {"cases", std::move(cases)}};
+  if (!manifest.plan.each.empty()) json["plan"]["each"] = manifest.plan.each;
   json["benchmarks"] = Json::object();
   for (const auto& [name, benchmark] : manifest.benchmarks) {
     json["benchmarks"][name] = declaration_to_json(benchmark);

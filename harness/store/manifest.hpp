@@ -26,6 +26,8 @@ struct Invocation {
   std::string started;
   BuildInfo build;
   std::shared_ptr<const Json> hosts;  ///< An array of probes.
+  std::string launcher = "local";
+  std::string cluster_file;
 
   [[nodiscard]] std::vector<std::string> host_names() const;
 };

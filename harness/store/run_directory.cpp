@@ -113,7 +113,7 @@ RunDirectory::RunDirectory(fs::path path) : path_(std::move(path)) {
   throw InputError("cannot lock {}: {}; choose another place with --out", path_.string(), cause);
 }
 
-void RunDirectory::start(const Manifest& manifest) {
+void RunDirectory::refuse_to_overwrite() const {
   if (holds_run(path_)) {
     throw InputError("{} already holds a run; add --resume to complete it, or choose another --out",
                      path_.string());
@@ -124,6 +124,10 @@ void RunDirectory::start(const Manifest& manifest) {
       throw InputError("{} already exists; choose another --out", (path_ / name).string());
     }
   }
+}
+
+void RunDirectory::start(const Manifest& manifest) {
+  refuse_to_overwrite();
   open_records();
   replace("run.json", to_text(manifest));
 }

@@ -25,7 +25,8 @@ class RunDirectory {
   /// Creates the directory if need be. Throws InputError if another process is writing there.
   explicit RunDirectory(std::filesystem::path path);
 
-  /// Throws InputError rather than overwrite anything.
+  /// Throws InputError if start() would overwrite anything.
+  void refuse_to_overwrite() const;
   void start(const Manifest& manifest);
   /// Moves the records that `keep` refuses to superseded.jsonl, and drops a torn line.
   void resume(const Manifest& manifest, const std::function<bool(const Record&)>& keep);

@@ -1,0 +1,101 @@
+#include "harness/cluster/cluster.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "core/error.hpp"
+#include "core/host_list.hpp"
+#include "core/names.hpp"
+#include "core/posix.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+using Hosts = std::vector<std::string>;
+
+bool is_served_role(const std::string& role) {
+  return role == "server" || role == "target" || role == "receiver";
+}
+
+/// Appends the hosts of `ranks` ranks: filling each in turn if there is a limit, else spread out.
+void deal_out(std::size_t ranks, const Hosts& hosts, std::optional<std::size_t> limit, Hosts& dealt) {
+  if (limit && ranks > *limit * hosts.size()) {
+    throw InputError("{} ranks do not fit {} with ranks_per_node = {}; lower ranks, or add hosts",
+                     ranks, compress_hosts(hosts), *limit);
+  }
+  const std::size_t used = std::min(ranks, hosts.size());
+  for (std::size_t rank = 0; rank < ranks; ++rank) {
+    dealt.push_back(hosts.at(limit ? rank / *limit : rank * used / ranks));
+  }
+}
+
+void exclude_hosts(Cluster& cluster, const std::vector<std::string>& exclusions) {
+  for (const std::string& list : exclusions) {
+    for (std::string& host : expand_hosts(list)) cluster.excluded.push_back(std::move(host));
+  }
+  if (cluster.hosts.empty()) return;
+  const std::set<std::string> known(cluster.hosts.begin(), cluster.hosts.end());
+  for (const std::string& host : cluster.excluded) {
+    // Slurm has already left those out of an allocation that was asked to.
+    if (known.contains(host) || in_slurm_allocation()) continue;
+    throw InputError("--exclude: {}", unknown_name("host", host, cluster.hosts));
+  }
+  const std::set<std::string> excluded(cluster.excluded.begin(), cluster.excluded.end());
+  for (Hosts* hosts : {&cluster.hosts, &cluster.servers, &cluster.clients}) {
+    if (std::erase_if(*hosts, [&](const std::string& host) { return excluded.contains(host); }) > 0 &&
+        hosts->empty()) {
+      throw InputError("--exclude leaves no host{}", hosts == &cluster.hosts ? "" : " in one role");
+    }
+  }
+}
+
+}  // namespace
+
+Hosts Cluster::hosts_of(const Demand& demand, const Params& params) const {
+  const std::vector<RankDemand>& ranks = demand.ranks;
+  Hosts dealt;
+  if (params.find("host") != nullptr) {
+    const bool paired = params.find("peer") != nullptr;
+    for (const RankDemand& rank : ranks) {
+      dealt.push_back(params.text(paired && rank.role != ranks[0].role ? "peer" : "host"));
+    }
+  } else if (servers.empty()) {
+    deal_out(ranks.size(), hosts, ranks_per_node, dealt);
+  } else {
+    const bool servers_first = is_served_role(ranks[0].role);
+    const auto first_group = static_cast<std::size_t>(
+        std::ranges::find_if(ranks, [&](const RankDemand& rank) { return is_served_role(rank.role) != servers_first; }) -
+        ranks.begin());
+    deal_out(first_group, servers_first ? servers : clients, ranks_per_node, dealt);
+    deal_out(ranks.size() - first_group, servers_first ? clients : servers, ranks_per_node, dealt);
+  }
+  return dealt;
+}
+
+bool in_slurm_allocation() {
+  return std::getenv("SLURM_JOB_ID") != nullptr && std::getenv("SLURM_JOB_NODELIST") != nullptr;
+}
+
+bool needs_allocation(const Cluster& cluster) {
+  const bool through_slurm =
+      cluster.launcher == Launcher::kSrun || !cluster.partition.empty() || cluster.nodes;
+  return through_slurm && cluster.launcher != Launcher::kLocal && !in_slurm_allocation();
+}
+
+std::string own_path() { return std::filesystem::read_symlink("/proc/self/exe"); }
+
+Cluster resolve_cluster(const std::string& file, const std::vector<std::string>& exclusions) {
+  Cluster cluster = file.empty() ? Cluster{} : read_cluster_file(file);
+  if (file.empty() && in_slurm_allocation()) cluster.launcher = Launcher::kSrun;
+  if (cluster.command.empty()) cluster.command = to_string(cluster.launcher);
+  if (cluster.program.empty()) cluster.program = own_path();
+  if (cluster.hosts.empty() && !needs_allocation(cluster)) {
+    const bool allocated = cluster.launcher != Launcher::kLocal && in_slurm_allocation();
+    cluster.hosts = allocated ? expand_hosts(std::getenv("SLURM_JOB_NODELIST")) : Hosts{host_name()};
+  }
+  exclude_hosts(cluster, exclusions);
+  return cluster;
+}
+
+}  // namespace hetbench::harness

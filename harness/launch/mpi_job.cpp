@@ -1,0 +1,217 @@
+#include "harness/launch/mpi_job.hpp"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cmath>
+#include <csignal>
+
+#include "core/host_list.hpp"
+#include "core/log.hpp"
+#include "harness/cluster/launch_command.hpp"
+#include "harness/launch/child.hpp"
+#include "harness/launch/connection.hpp"
+#include "harness/probe/fingerprint.hpp"
+#include "runtime/group/mpi_group.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+/// The launcher's own words in a log, on one line, without the middle if they are many.
+std::string launchers_words(const std::string& log) {
+  constexpr std::size_t kEachEnd = 250;
+  std::vector<std::string> lines = split(log, '\n');
+  std::erase_if(lines, [](const std::string& line) {
+    return line.starts_with("hetbench: rank") || line.find_first_not_of("-=") == std::string::npos;
+  });
+  std::string words = join(lines, " ");
+  if (words.size() > 2 * kEachEnd) words.replace(kEachEnd, words.size() - 2 * kEachEnd, " [...] ");
+  return words;
+}
+
+class MpiJob final : public Job {
+ public:
+  MpiJob(const Cluster& cluster, const std::vector<std::string>& hosts, const Interrupts& interrupts)
+      : cluster_(cluster), hosts_(hosts), interrupts_(interrupts), ranks_(hosts.size()) {
+    std::vector<std::string> command = launch_command(cluster, hosts, mpi_library());
+    command.insert(command.end(), {cluster.program, kMpiRankCommand, std::to_string(hosts.size()), own_fingerprint()});
+    auto [ours, theirs] = socket_pair();
+    for (const FileDescriptor* end : {&ours, &theirs}) fcntl(end->get(), F_SETFL, 0);
+    orders_ = std::move(ours);
+    const FileDescriptor output = output_.open();
+    const FileDescriptor errors = errors_.open();
+    // SIGTERM, because a launcher must live long enough to end its ranks on the other hosts.
+    launcher_.emplace(Child::Command{command[0], command, {{0, theirs.get()}, {1, output.get()}, {2, errors.get()}}, SIGTERM});
+  }
+
+  std::vector<RankResult> run(Order order, const std::function<void()>& tick) override {
+    for (std::size_t index = 0; index < ranks_.size(); ++index) {
+      ranks_[index] = {.result = {.host = hosts_[index], .pid = ranks_[index].result.pid}};
+    }
+    const auto has_started = [](const MpiRank& rank) { return rank.result.pid != 0; };
+    attend_until(cluster_.launch_timeout, tick, [&] { return std::ranges::all_of(ranks_, has_started); });
+    if (!fatal_.empty() || !std::ranges::all_of(ranks_, has_started)) return explain_no_start();
+
+    for (const std::string& host : hosts_) {
+      const auto adapter = cluster_.adapters.find(host);
+      order.adapters.push_back(adapter != cluster_.adapters.end() ? adapter->second : "");
+    }
+    const std::string line = encode(order) + "\n";
+    send(orders_.get(), line.data(), line.size(), MSG_NOSIGNAL);
+    const auto has_reported = [](const MpiRank& rank) { return rank.result.report.has_value(); };
+    attend_until(order.what.timeout, tick, [&] {
+      return std::ranges::all_of(ranks_, has_reported) || std::ranges::any_of(ranks_, &MpiRank::complains);
+    });
+    if (!std::ranges::all_of(ranks_, has_reported)) explain_trouble(order.what.timeout, tick);
+    return results();
+  }
+
+  bool finish() override {
+    orders_ = {};
+    attend_until(cluster_.launch_timeout, [] {}, [] { return false; });
+    if (exit_status_ == 0) return true;
+    warn("after its last case, {} on {} {}: {}", cluster_.command, compress_hosts(hosts_),
+         exit_status_ ? describe_exit(*exit_status_) : "hung", launchers_words(take_log()));
+    return false;
+  }
+
+ private:
+  struct MpiRank {
+    [[nodiscard]] bool complains() const {
+      return !result.fault.empty() || (result.report && result.report->status != Status::kOk);
+    }
+
+    RankResult result;
+    std::optional<LineKind> state;
+  };
+
+  /// Also returns once the launcher has exited, or a rank has found that the job cannot start.
+  template <class Done>
+  void attend_until(double seconds, const std::function<void()>& tick, const Done& done) {
+    const Deadline deadline = Deadline::after(seconds);
+    while (!done() && !exit_status_ && fatal_.empty() && !deadline.expired()) {
+      std::vector<pollfd> descriptors = {output_.interest(), errors_.interest()};
+      interrupts_.wait(descriptors, std::min(deadline.seconds_left(), descriptors[0].fd < 0 ? 0.002 : 0.1));
+      // Before the reading, so that nothing which it wrote is missed.
+      exit_status_ = launcher_->wait(0);
+      errors_.collect();
+      unread_ += output_.take();
+      for (std::size_t end = 0; (end = unread_.find('\n')) != std::string::npos; unread_.erase(0, end + 1)) {
+        read_line(std::string_view(unread_).substr(0, end));
+      }
+      tick();
+    }
+  }
+
+  void read_line(std::string_view line) {
+    // Anywhere in the line, since a launcher may put the rank's number before it.
+    const std::size_t mark = line.find(kLineMark);
+    if (mark == std::string_view::npos || line.size() < mark + kLineMark.size() + 4) {
+      if (!trim(line).empty() && stray_.size() < kMiB) stray_.append(line).append("\n");
+      return;
+    }
+    const auto kind = static_cast<LineKind>(line[mark + kLineMark.size()]);
+    char* rest = nullptr;
+    const std::string fields(line.substr(mark + kLineMark.size() + 2));
+    const std::size_t index = std::strtoul(fields.c_str(), &rest, 10);
+    if (kind == LineKind::kFatal) fatal_.emplace(trim(rest));
+    if (index >= ranks_.size()) return;
+    RankResult& result = ranks_[index].result;
+    if (kind == LineKind::kHello) result.pid = std::atoi(rest);
+    if (kind == LineKind::kCrashed) result.fault = describe_exit(std::atoi(rest));
+    if (kind == LineKind::kWaiting || kind == LineKind::kBusy) ranks_[index].state = kind;
+    if (kind != LineKind::kReport) return;
+    try {
+      result.report = decode_report(rest);
+    } catch (const std::exception&) {
+      result.fault = "sent a report that the launcher garbled; take out options that tag its output";
+    }
+  }
+
+  std::string take_log() { return std::exchange(stray_, {}) + errors_.take(); }
+
+  std::vector<RankResult> results() {
+    std::vector<RankResult> all;
+    all.reserve(ranks_.size());
+    for (const MpiRank& rank : ranks_) all.push_back(rank.result);
+    all[0].log += take_log();
+    return all;
+  }
+
+  /// What the launcher did and said, which ends up in rank 0's log too.
+  std::string launchers_account() {
+    const std::string& log = ranks_[0].result.log += take_log();
+    const std::string words = launchers_words(log);
+    return fmt::format("{} {}{}", cluster_.command,
+                       exit_status_ ? describe_exit(*exit_status_)
+                                    : "gave no answer within the launch_timeout of " +
+                                          format_exact(cluster_.launch_timeout, Unit::kSeconds),
+                       words.empty() ? "" : ": " + words);
+  }
+
+  std::vector<RankResult> explain_no_start() {
+    const std::string cause =
+        fatal_.empty() ? launchers_account() : join(std::vector(fatal_.begin(), fatal_.end()), "; ");
+    ranks_[0].result.job_fault = fmt::format("no start on {}: {}", compress_hosts(hosts_), cause);
+    ranks_[0].result.never_started = true;
+    return results();
+  }
+
+  void explain_trouble(double timeout, const std::function<void()>& tick) {
+    const auto complaint = [&] { return std::ranges::any_of(ranks_, &MpiRank::complains); };
+    // The first to complain is often only the victim, so the others get a moment.
+    if (complaint()) attend_until(0.2, tick, [] { return false; });
+    const bool timed_out = !exit_status_ && !complaint();
+    const auto spoke = [](const MpiRank& rank) { return rank.state || rank.complains(); };
+    const auto is_waiting = [](const MpiRank& rank) { return rank.state == LineKind::kWaiting; };
+    const bool all_waiting = std::ranges::all_of(ranks_, is_waiting);
+    const bool some_spoke = std::ranges::any_of(ranks_, spoke);
+    if (!timed_out && complaint()) return;
+    for (MpiRank& rank : ranks_) {
+      if (timed_out && (all_waiting || !is_waiting(rank))) {
+        rank.result.fault = fmt::format("{} after {}",
+                                        rank.state ? "hung or was too slow, and timed out" : "is stopped or cut off, and timed out",
+                                        format_exact(std::round(timeout * 1000) / 1000, Unit::kSeconds));
+      } else if (!timed_out && some_spoke && !spoke(rank)) {
+        rank.result.fault = "was lost";
+      }
+    }
+    if (!timed_out) ranks_[0].result.job_fault = fmt::format("on {}, {}", compress_hosts(hosts_), launchers_account());
+  }
+
+  const Cluster& cluster_;
+  std::vector<std::string> hosts_;
+  const Interrupts& interrupts_;
+  std::vector<MpiRank> ranks_;
+  FileDescriptor orders_;
+  LogTail output_{LogTail::kUnlimited};
+  LogTail errors_;
+  std::string unread_;
+  std::string stray_;
+  std::set<std::string> fatal_;
+  std::optional<int> exit_status_;
+  std::optional<Child> launcher_;
+};
+
+}  // namespace
+
+void require_launcher(const Cluster& cluster) {
+  if (cluster.launcher == Launcher::kLocal) return;
+  if (mpi_library().empty()) {
+    throw Error("{} needs a build with MPI; install libopenmpi-dev or load the site's MPI, remove "
+                "build/ and run scripts/build. For this host alone, use a cluster file with "
+                "launcher = \"local\"", to_string(cluster.launcher));
+  }
+  if (!is_installed(cluster.command)) {
+    throw Error("the launcher {} is not installed on {}, or not on PATH; load its module, or give "
+                "its path as `command` in the cluster file", cluster.command, host_name());
+  }
+}
+
+std::unique_ptr<Job> start_mpi_job(const Cluster& cluster, const std::vector<std::string>& hosts,
+                                   const Interrupts& interrupts) {
+  return std::make_unique<MpiJob>(cluster, hosts, interrupts);
+}
+
+}  // namespace hetbench::harness

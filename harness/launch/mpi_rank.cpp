@@ -1,0 +1,153 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <csignal>
+#include <iostream>
+#include <mutex>
+
+#include "hardware/topology/placement.hpp"
+#include "harness/launch/mpi_job.hpp"
+#include "harness/launch/worker.hpp"
+#include "harness/probe/fingerprint.hpp"
+#include "runtime/group/mpi_group.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+// Globals, since signal handlers use them.
+int line_descriptor = -1;
+std::size_t own_rank = 0;
+std::atomic<bool> in_collective = false;
+std::array<std::string, NSIG> crash_lines;
+std::array<std::string, 2> state_lines;
+std::array<struct sigaction, NSIG> earlier_actions;
+
+/// It starts on a new line, whatever the launcher was passing on from another rank.
+std::string marked_line(LineKind kind, std::size_t rank, std::string_view rest = {}) {
+  return fmt::format("\n{}{} {} {}\n", kLineMark, static_cast<char>(kind), rank, rest);
+}
+
+void say(const std::string& line) {
+  // If the launcher is gone, so is whoever could be told.
+  if (!write_all(line_descriptor, line)) _exit(1);
+}
+
+void say_state() { say(state_lines[in_collective ? 1 : 0]); }
+
+/// When one rank dies, the launcher ends the others. Those who say so here are not the lost one.
+void on_signal(int number) {
+  if (number == SIGTERM) {
+    say_state();
+  } else {
+    say(crash_lines[number]);
+  }
+  sigaction(number, &earlier_actions[number], nullptr);
+  raise(number);
+}
+
+void report_signals() {
+  state_lines = {marked_line(LineKind::kBusy, own_rank), marked_line(LineKind::kWaiting, own_rank)};
+  for (const int number : {SIGTERM, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT}) {
+    crash_lines[number] = marked_line(LineKind::kCrashed, own_rank, std::to_string(number));
+    struct sigaction action{};
+    action.sa_handler = on_signal;
+    sigaction(number, &action, &earlier_actions[number]);
+  }
+}
+
+class WatchedGroup final : public Group {
+ public:
+  explicit WatchedGroup(Group& inner) : Group(inner.rank(), inner.size()), inner_(inner) {}
+
+  std::vector<std::string> all_gather(std::string_view bytes) override {
+    in_collective = true;
+    std::vector<std::string> all = inner_.all_gather(bytes);
+    in_collective = false;
+    return all;
+  }
+
+ private:
+  Group& inner_;
+};
+
+/// Says what this rank is doing just before a case's timeout, and ends it well after, in case the
+/// harness and the launcher are both gone.
+std::jthread start_watchdog(double timeout) {
+  return std::jthread([timeout](const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    const auto sleep_through = [&](double seconds) {
+      std::condition_variable_any().wait_for(lock, stop, std::chrono::duration<double>(seconds), [] { return false; });
+      return !stop.stop_requested();
+    };
+    if (!sleep_through(patience_of_ranks(timeout))) return;
+    say_state();
+    if (sleep_through(10)) _exit(1);
+  });
+}
+
+/// It must fit one write, or the launcher may mix it with another rank's output.
+[[noreturn]] void give_up(Report report) {
+  report.reason.resize(std::min<std::size_t>(report.reason.size(), 1200));
+  report.conditions.notes.clear();
+  say(marked_line(LineKind::kReport, own_rank, encode(report)));
+  // Exiting now would have the launcher end the others before they can give their own accounts.
+  sleep(10);
+  _exit(1);
+}
+
+int refuse_to_start(const std::string& why) {
+  say(marked_line(LineKind::kFatal, 0, why));
+  return 1;
+}
+
+void serve_orders(const Catalog& catalog, Group& group) {
+  const std::vector<Cpu> cpus = discover_topology().allowed;
+  Worker worker(catalog, group, give_up);
+  while (true) {
+    std::string line;
+    if (group.rank() == 0) std::getline(std::cin, line);
+    line = group.all_gather(line).front();
+    if (line.empty()) return;
+    Order order = decode_order(line);
+    order.cpus = cpus;
+    const std::jthread watchdog = start_watchdog(order.what.timeout);
+    // Long lines from several ranks would be mixed up, so rank 0 speaks for all.
+    const std::vector<std::string> reports = group.all_gather(encode(worker.run(order)));
+    for (std::size_t rank = 0; rank < reports.size() && group.rank() == 0; ++rank) {
+      say(marked_line(LineKind::kReport, rank, reports[rank]));
+    }
+  }
+}
+
+}  // namespace
+
+int serve_as_mpi_rank(const Catalog& catalog, std::size_t ranks, const std::string& fingerprint) {
+  line_descriptor = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  if (fingerprint != own_fingerprint()) {
+    return refuse_to_start(fmt::format(
+        "{} on {} is another version of the program; copy the harness's own file there", own_path(), host_name()));
+  }
+  // Launchers bind a rank to one core by default, and the harness places threads itself.
+  unbind_this_thread();
+  const std::unique_ptr<Group> world = join_mpi_world();
+  if (world->size() != ranks) {
+    std::_Exit(refuse_to_start(fmt::format(
+        "MPI's world has {} of {} ranks, so the launcher does not belong to this build's {}; use that "
+        "MPI's mpirun, or for srun put the right --mpi in launcher_args",
+        world->size(), ranks, mpi_library())));
+  }
+  own_rank = world->rank();
+  report_signals();
+  unbind_this_thread();  // Some MPI libraries bind while they start.
+  say(marked_line(LineKind::kHello, own_rank, std::to_string(getpid())));
+  WatchedGroup group(*world);
+  serve_orders(catalog, group);
+  return 0;
+}
+
+}  // namespace hetbench::harness

@@ -1,0 +1,36 @@
+#include "harness/probe/fingerprint.hpp"
+
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <vector>
+
+#include "core/error.hpp"
+#include "core/pattern.hpp"
+#include "core/units.hpp"
+
+namespace hetbench::harness {
+
+std::optional<std::string> fingerprint_of(const std::string& path) {
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(path, error)) {
+    errno = error ? error.value() : EINVAL;
+    return std::nullopt;
+  }
+  std::ifstream file(path, std::ios::binary);
+  std::vector<char> chunk(kMiB);
+  std::uint64_t hash = 0;
+  while (file) {
+    file.read(chunk.data(), kMiB);
+    const auto length = static_cast<std::size_t>(file.gcount());
+    hash = mix(hash, std::hash<std::string_view>{}({chunk.data(), length}));
+  }
+  return file.eof() ? std::optional(fmt::format("{:016x}", hash)) : std::nullopt;
+}
+
+const std::string& own_fingerprint() {
+  static const std::string fingerprint = fingerprint_of("/proc/self/exe").value_or("unreadable");
+  return fingerprint;
+}
+
+}  // namespace hetbench::harness

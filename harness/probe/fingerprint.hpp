@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace hetbench::harness {
+
+/// Tells files apart by all their content; it is no defence against forgery. Absent, with errno
+/// set, unless the path is a file that can be read.
+std::optional<std::string> fingerprint_of(const std::string& path);
+
+/// Of this program.
+const std::string& own_fingerprint();
+
+}  // namespace hetbench::harness

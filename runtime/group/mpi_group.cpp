@@ -1,0 +1,83 @@
+#include "runtime/group/mpi_group.hpp"
+
+#include <mpi.h>
+
+#include <array>
+#include <climits>
+#include <thread>
+
+#include "core/clock.hpp"
+#include "core/names.hpp"
+
+namespace hetbench {
+namespace {
+
+/// MPI's own waits spin, and a rank that only waits must leave its core to those being timed.
+void sleep_until_done(MPI_Request& request) {
+  const double start = monotonic_seconds();
+  for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && done == 0;) {
+    const double waited = monotonic_seconds() - start;
+    if (waited < 100e-6) continue;
+    // In proportion, so that the ranks leave a short wait together and a long one costs little.
+    std::this_thread::sleep_for(std::chrono::duration<double>(std::min(waited / 50, 1e-3)));
+  }
+}
+
+/// MPI ends the job on any error, so no call's result needs checking.
+class MpiGroup final : public Group {
+ public:
+  using Group::Group;
+  ~MpiGroup() override { MPI_Finalize(); }
+
+  // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not count MPI_Test as a wait.
+  std::vector<std::string> all_gather(std::string_view bytes) override {
+    const std::uint64_t length = bytes.size();
+    std::vector<std::uint64_t> lengths(size());
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Iallgather(&length, 1, MPI_UINT64_T, lengths.data(), 1, MPI_UINT64_T, MPI_COMM_WORLD, &request);
+    sleep_until_done(request);
+
+    std::vector<int> counts;
+    std::vector<int> offsets;
+    std::uint64_t total = 0;
+    for (const std::uint64_t each : lengths) {
+      counts.push_back(static_cast<int>(each));
+      offsets.push_back(static_cast<int>(total));
+      total += each;
+    }
+    if (total > INT_MAX) throw Error("the ranks have {} bytes to exchange, more than MPI carries", total);
+    std::string all(total, '\0');
+    if (total > 0) {
+      MPI_Iallgatherv(bytes.data(), counts[rank()], MPI_BYTE, all.data(), counts.data(), offsets.data(),
+                      MPI_BYTE, MPI_COMM_WORLD, &request);
+      sleep_until_done(request);
+    }
+    std::vector<std::string> pieces;
+    pieces.reserve(size());
+    for (std::size_t i = 0; i < size(); ++i) pieces.push_back(all.substr(offsets[i], counts[i]));
+    return pieces;
+  }
+  // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
+};
+
+}  // namespace
+
+std::string mpi_library() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  const std::string_view all = text.data();
+  return printable(std::string(all.substr(0, all.find_first_of(",\n"))));
+}
+
+std::unique_ptr<Group> join_mpi_world() {
+  int level = 0;
+  int rank = 0;
+  int size = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &level);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  return std::make_unique<MpiGroup>(rank, size);
+}
+
+}  // namespace hetbench
