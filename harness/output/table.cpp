@@ -38,6 +38,7 @@ std::string escape_latex(char c) {
 
 Row heading_of(const Table& table) {
   Row names;
+  names.reserve(table.columns.size());
   for (const Table::Column& column : table.columns) names.push_back(column.name);
   return names;
 }

@@ -15,7 +15,7 @@ namespace {
 using Element = simdjson::dom::element;
 using Object = simdjson::dom::object;
 
-std::string_view view_of(Element element) { return element; }
+std::string_view view_of(Element element) { return element.get_string().value(); }
 std::string text_of(Element element) { return std::string(view_of(element)); }
 
 Element field(Object object, std::string_view key) {

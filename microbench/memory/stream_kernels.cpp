@@ -32,8 +32,14 @@ struct StreamLoops {
   [[gnu::always_inline]] static void copy(double* a, const double* b, std::size_t length) {
     auto* to = reinterpret_cast<Vector*>(a);
     const auto* from = reinterpret_cast<const Vector*>(b);
-#pragma GCC unroll 4
-    for (std::size_t i = 0; i < length / kLanes; ++i) to[i] = from[i];
+    for (std::size_t i = 0; i < length / kLanes; i += kUnroll) {
+#pragma GCC unroll 8
+      for (std::size_t j = 0; j < kUnroll; ++j) {
+        to[i + j] = from[i + j];
+        // Or the compiler would call memcpy, which uses other stores at other sizes.
+        asm volatile("" ::: "memory");
+      }
+    }
   }
 
   [[gnu::always_inline]] static void triad(double* a, const double* b, const double* c,
@@ -41,11 +47,14 @@ struct StreamLoops {
     auto* to = reinterpret_cast<Vector*>(a);
     const auto* added = reinterpret_cast<const Vector*>(b);
     const auto* scaled = reinterpret_cast<const Vector*>(c);
-#pragma GCC unroll 4
-    for (std::size_t i = 0; i < length / kLanes; ++i) to[i] = added[i] + scale * scaled[i];
+    for (std::size_t i = 0; i < length / kLanes; i += kUnroll) {
+#pragma GCC unroll 8
+      for (std::size_t j = 0; j < kUnroll; ++j) to[i + j] = added[i + j] + scale * scaled[i + j];
+    }
   }
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): an attribute cannot be in any.
 #define HETBENCH_STREAM_KERNELS(name, vector, attribute)                                          \
   StreamKernels {                                                                                 \
     name,                                                                                         \
@@ -55,6 +64,7 @@ struct StreamLoops {
         [](double* a, const double* b, const double* c, double scale, std::size_t n)              \
             attribute { StreamLoops<vector>::triad(a, b, c, scale, n); }                          \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace
 

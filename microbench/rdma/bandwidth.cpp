@@ -99,7 +99,7 @@ class BandwidthCase {
     const Clock clock = Clock::get();
     // Reading the clock costs more than a small operation on shm.
     const std::size_t rounds_per_reading =
-        std::max<std::size_t>(1, 64 * 64 / (shape_.window * shape_.stride));
+        std::max<std::size_t>(1, 64 * kCacheLine / (shape_.window * shape_.stride));
     Waiter waiter(rank_.deadline, "traffic with", lanes.front().endpoint().peer());
     Ticks sent_at = 0;
     bool wind_down = false;

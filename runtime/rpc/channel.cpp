@@ -7,7 +7,7 @@
 namespace hetbench::rpc {
 namespace {
 
-const Options& checked(const Options& options, const fabric::Fabric& fabric) {
+Options checked(Options options, const fabric::Fabric& fabric) {
   if (options.slots == 0 || options.slots > kMaxSlots) {
     throw Error("an RPC connection has 1 to {} slots, not {}", kMaxSlots, options.slots);
   }

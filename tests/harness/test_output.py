@@ -64,8 +64,8 @@ def test_users_text_stays_text_in_every_format(run):
         run, "markdown"
     )
     assert (
-        r'=1+2 "q" \textless{}b\textgreater{}\textbar{}{*}\_a\_ \textbackslash{}input\{x\} 50\% \$5 '
-        r"\& \#1 \textasciitilde{}\textasciicircum{} {[}é] & "
+        r'=1+2 "q" \textless{}b\textgreater{}\textbar{}{*}\_a\_ \textbackslash{}input\{x\} 50\% '
+        r"\$5 \& \#1 \textasciitilde{}\textasciicircum{} {[}é] & "
     ) in export(run, "latex")
     failures = [e for e in json.loads(export(run, "gbench"))["benchmarks"] if "error_occurred" in e]
     assert len(failures) == 2
