@@ -36,6 +36,7 @@ hetbench_test(harness
 add_executable(hetbench_faulty harness/faulty.cpp)
 target_link_libraries(hetbench_faulty PRIVATE hetbench::cli hetbench::rank)
 
+add_subdirectory(cluster)
 add_subdirectory(compare)
 add_subdirectory(health)
 add_subdirectory(import)

@@ -15,13 +15,25 @@ namespace {
 void declare_probe(Commands& commands) {
   CLI::App* command =
       commands.app.add_subcommand("probe", "Describe this machine, and what it lacks");
-  const CLI::Option* json = command->add_flag("--json", "Print it as run.json stores it");
-  const CLI::Option* cluster = command->add_option("--cluster", "Probe every host from inside a job; in a Slurm allocation, FILE is optional")->expected(0, 1)->type_name("FILE");
+  const CLI::Option* json =
+      command->add_flag("--json")->description("Print it as run.json stores it");
+  const CLI::Option* cluster =
+      command
+          ->add_option(
+              "--cluster",
+              "Probe every host from inside a job; in a Slurm allocation, FILE is optional")
+          ->expected(0, 1)
+          ->type_name("FILE");
   const auto exclusions = std::make_shared<std::vector<std::string>>();
-  command->add_option("--exclude", *exclusions, "Leave out these hosts")->type_name("HOSTS")->allow_extra_args(false)->needs("--cluster");
+  command->add_option("--exclude", *exclusions, "Leave out these hosts")
+      ->type_name("HOSTS")
+      ->allow_extra_args(false)
+      ->needs("--cluster");
   command->callback([=, &commands] {
     if (*cluster) {
-      commands.status = probe_cluster(commands.words, cluster->results().empty() ? "" : cluster->results().back(), *exclusions, json->count() > 0);
+      commands.status =
+          probe_cluster(commands.words, cluster->results().empty() ? "" : cluster->results().back(),
+                        *exclusions, json->count() > 0);
       return;
     }
     const Json probe = probe_host({.providers = true});
@@ -52,11 +64,19 @@ void declare_run(Commands& commands) {
   command->add_option("--rerun", run->reruns, "Resume, and measure these cases again too")
       ->type_name("KEY=V[,V...]")
       ->allow_extra_args(false);
-  command->add_option("--cluster", run->cluster, "Run on the hosts that this file names")->type_name("FILE");
-  command->add_option("--each", run->each, "Run each case on every host, adapter, gpu or pair of hosts")->type_name("KIND");
-  command->add_option("--exclude", run->exclusions, "Go on without these hosts, such as 'node[03,07]'")->type_name("HOSTS")->allow_extra_args(false);
+  command->add_option("--cluster", run->cluster, "Run on the hosts that this file names")
+      ->type_name("FILE");
+  command
+      ->add_option("--each", run->each,
+                   "Run each case on every host, adapter, gpu or pair of hosts")
+      ->type_name("KIND");
+  command
+      ->add_option("--exclude", run->exclusions, "Go on without these hosts, such as 'node[03,07]'")
+      ->type_name("HOSTS")
+      ->allow_extra_args(false);
   command->add_flag("--submit", run->submit, "Queue the run with sbatch");
-  command->add_flag("--wait", run->wait, "Wait for the submitted job, and exit with its status")->needs("--submit");
+  command->add_flag("--wait", run->wait, "Wait for the submitted job, and exit with its status")
+      ->needs("--submit");
   command->add_flag("--dry-run", run->dry_run, "Print the cases and an estimate of the time");
   command->callback([run, &commands] { commands.status = run_benchmarks(commands.catalog, *run); });
 }

@@ -10,7 +10,8 @@ declare -A STAGE_PACKAGE_SETS=(
     [lint]='build test style tidy'
     [sanitizers]='build test'
     [lab]='build test lab'
-    [slow]='build test'
+    [slow]='build test lab slurm'
+    [mpich]='build test mpich'
     [minimal]='build test'
     [clang]='build test clang'
     [analyzer]='build test clang tidy'
@@ -62,7 +63,12 @@ stage_lab() {
 
 stage_slow() {
     build_with_tests release
-    run_pytest build tests --ignore tests/lab -m slow
+    run_pytest build tests -m slow
+}
+
+stage_mpich() {
+    build_with_tests mpich
+    HETBENCH_MPIRUN=mpirun.mpich run_pytest build/mpich tests/cluster
 }
 
 stage_minimal() {

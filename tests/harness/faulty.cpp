@@ -35,10 +35,7 @@ class FaultyFixture final : public Fixture {
  private:
   void misbehave(const std::string& fault, const std::string& label, Outcome& outcome) const {
     std::printf("about to %s\n", fault.c_str());
-    if (fault == "crash") {
-      std::signal(SIGSEGV, SIG_DFL);
-      std::raise(SIGSEGV);
-    }
+    if (fault == "crash") std::abort();
     if (fault == "late") std::atexit([] { _exit(4); });
     if (fault == "exit") _exit(3);
     if (fault == "stop") std::raise(SIGSTOP);

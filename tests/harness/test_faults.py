@@ -12,6 +12,7 @@ from tests.support.program import (
     call,
     faulty,
     hetbench,
+    is_running,
     manifest,
     records,
     wait_until,
@@ -21,7 +22,7 @@ from tests.support.program import (
 @pytest.mark.parametrize(
     ("fault", "reason"),
     [
-        ("crash", "rank 1 was killed by signal 11"),
+        ("crash", "rank 1 was killed by signal 6"),
         ("exit", "rank 1 exited with status 3"),
         ("stop", "rank 1 is stopped"),
         ("hang", "rank 1 hung"),
@@ -63,13 +64,6 @@ def test_a_rank_that_fails_on_its_way_out_fails_the_run(run):
 def test_skips_beside_a_measurement_are_no_failure(run):
     faulty(run, "setup=fine,skip", status=0)
     assert len(records(run)) == 2
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
 
 
 def start_real_run(run, *settings):

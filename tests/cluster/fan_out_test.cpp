@@ -1,0 +1,96 @@
+#include "harness/cluster/fan_out.hpp"
+
+#include <atomic>
+#include <thread>
+
+#include "core/deadline.hpp"
+#include "harness/builtin.hpp"
+#include "harness/launch/in_parallel.hpp"
+#include "tests/support/errors.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+std::vector<HostDevices> numbered_hosts(std::size_t count) {
+  std::vector<HostDevices> hosts(count);
+  for (std::size_t i = 0; i < count; ++i) hosts[i].host = std::to_string(i);
+  return hosts;
+}
+
+Plan fanned(const PlanRequest& request, const std::string& each,
+            const std::vector<HostDevices>& hosts) {
+  const Catalog catalog = builtin_benchmarks();
+  Plan plan = make_plan(catalog, request);
+  check_fan_out(catalog, plan, each);
+  fan_out(catalog, plan, each, hosts);
+  return plan;
+}
+
+TEST(FanOut, EveryPairOnceWithEachHostInitiatingHalfOfIts) {
+  std::set<std::set<std::string>> pairs;
+  std::map<std::string, int> initiated;
+  const Plan plan = fanned({{"rdma/latency", "memory/bandwidth"}}, "pair", numbered_hosts(7));
+  for (const Case& planned : plan.cases) {
+    if (planned.params.find("peer") == nullptr) continue;
+    pairs.insert({planned.params.text("host"), planned.params.text("peer")});
+    ++initiated[planned.params.text("host")];
+  }
+  EXPECT_EQ(plan.cases.size(), 21U + 7);
+  EXPECT_EQ(pairs.size(), 21U);
+  EXPECT_THAT(initiated, ::testing::Each(::testing::Pair(::testing::_, 3)));
+}
+
+TEST(FanOut, AHostWithoutAnAdapterStillGetsACase) {
+  std::vector<std::string> adapters;
+  for (const Case& planned :
+       fanned({{"rdma/rpc"}}, "adapter", {{"a", {"x:1", "y:1"}}, {"b"}}).cases) {
+    adapters.push_back(planned.params.text("host") + " " + planned.params.text("adapter"));
+  }
+  EXPECT_THAT(adapters, ::testing::ElementsAre("a x:1", "a y:1", "b all"));
+}
+
+TEST(FanOut, EachGpuSetsTheGpuOfABenchmarkThatHasOne) {
+  Plan plan{.cases = {{{"any", {{"gpu", "auto"}}}}}};
+  fan_out({}, plan, "gpu", {{"a", {}, 2}});
+  ASSERT_EQ(plan.cases.size(), 2U);
+  EXPECT_EQ(plan.cases[1].params, (Params{{"gpu", 1}, {"host", "a"}}));
+}
+
+TEST(FanOut, RefusesWhatMeansNothingOrTooMuch) {
+  EXPECT_ERROR(fanned({{"rdma/rpc"}}, "hosts", {}), InputError, "did you mean 'host'");
+  EXPECT_ERROR(fanned({{"memory/bandwidth"}}, "adapter", {}), InputError, "the parameter adapter");
+  EXPECT_ERROR(fanned({{"rdma/rpc"}, {"adapter=x"}}, "adapter", {}), InputError,
+               "sets adapter itself");
+  EXPECT_ERROR(fanned({{"rdma/rpc"}}, "pair", numbered_hosts(1)), InputError, "two hosts");
+  EXPECT_ERROR(fanned({{"rdma/rpc"}}, "pair", numbered_hosts(1001)), InputError, "the limit is");
+}
+
+TEST(InParallel, RunsDisjointPairsAtOnceAndNeverTwoOnAHost) {
+  std::vector<std::vector<std::string>> tasks = {{"0", "1"}, {"2", "3"}, {"4", "5"}};
+  for (int i = 0; i < 200; ++i)
+    tasks.push_back({std::to_string(i % 8), std::to_string((i % 8 + 1 + i / 8 % 7) % 8)});
+  std::array<std::atomic<int>, 8> users{};
+  std::atomic<int> first_three = 0;
+  std::atomic<std::size_t> done = 0;
+  run_on_free_hosts(tasks, 3, [&](std::size_t task) {
+    for (const std::string& host : tasks[task]) EXPECT_EQ(++users[std::stoi(host)], 1);
+    if (task < 3) ++first_three;
+    Waiter(Deadline::after(30), "the start of", "the others").until([&] {
+      return first_three == 3;
+    });
+    std::this_thread::yield();
+    for (const std::string& host : tasks[task]) --users[std::stoi(host)];
+    ++done;
+  });
+  EXPECT_EQ(done, tasks.size());
+}
+
+TEST(InParallel, AnErrorStopsTheRest) {
+  int started = 0;
+  const auto fail = [&](std::size_t /*task*/) { throw Error("task {}", ++started); };
+  EXPECT_ERROR(run_on_free_hosts({{"a"}, {"a"}, {"a"}}, 3, fail), Error, "task 1");
+  EXPECT_EQ(started, 1);
+}
+
+}  // namespace
+}  // namespace hetbench::harness

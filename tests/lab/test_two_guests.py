@@ -1,0 +1,19 @@
+import shutil
+
+import pytest
+
+from tests.support.program import BUILD, ROOT, call, manifest, records
+
+
+@pytest.mark.slow
+def test_a_suite_runs_over_verbs_between_two_guests():
+    out = BUILD / "two-guests"
+    shutil.rmtree(out, ignore_errors=True)
+    out.mkdir()
+    call("tests/lab/two-guests", out.relative_to(ROOT), cwd=ROOT, timeout=600)
+    assert [host["host"] for host in manifest(out / "run")["hosts"]] == ["lab1", "lab2"]
+    stored = records(out / "run")
+    assert len(stored) == 9
+    for record in stored:
+        assert (record["status"], record["backends"]) == ("ok", {"fabric": "verbs"})
+        assert [rank["host"] for rank in record["ranks"]] == ["lab1", "lab2"]
