@@ -14,12 +14,15 @@ using Words = std::vector<std::string>;
 
 void require_slurm(const std::string& program) {
   if (is_installed(program)) return;
-  throw Error("{} is not installed on {}, or not on PATH; start from a Slurm login node", program, host_name());
+  throw Error("{} is not installed on {}, or not on PATH; start from a Slurm login node", program,
+              host_name());
 }
 
-[[noreturn]] void become_slurm(const std::string& program, const Cluster& cluster, const Words& before, const Words& after) {
+[[noreturn]] void become_slurm(const std::string& program, const Cluster& cluster,
+                               const Words& before, const Words& after) {
   Words words = {program};
-  for (const Words& part : {before, allocation_options(cluster), after}) words.insert(words.end(), part.begin(), part.end());
+  for (const Words& part : {before, allocation_options(cluster), after})
+    words.insert(words.end(), part.begin(), part.end());
   replace_process(program, words);
   throw Error("cannot start {}: {}", program, last_error());
 }
@@ -38,7 +41,8 @@ void restart_in_allocation(const Cluster& cluster, Words command) {
   become_slurm("salloc", cluster, {}, command);
 }
 
-std::string batch_script(const RunRequest& request, const Cluster& cluster, const std::string& run) {
+std::string batch_script(const RunRequest& request, const Cluster& cluster,
+                         const std::string& run) {
   Words resume = {cluster.program, "run", "--resume", "--out", run, "--cluster", cluster.file};
   const auto add = [](Words& words, const std::string& flag, const Words& values) {
     for (const std::string& value : values) words.insert(words.end(), {flag, value});
@@ -47,7 +51,8 @@ std::string batch_script(const RunRequest& request, const Cluster& cluster, cons
   Words first = resume;
   add(first, "--set", request.plan.settings);
   add(first, "--rerun", request.reruns);
-  if (request.plan.repetitions) add(first, "--repetitions", {std::to_string(*request.plan.repetitions)});
+  if (request.plan.repetitions)
+    add(first, "--repetitions", {std::to_string(*request.plan.repetitions)});
   if (!request.each.empty()) add(first, "--each", {request.each});
   first.insert(first.end(), request.plan.targets.begin(), request.plan.targets.end());
   return fmt::format(R"(#!/bin/bash
@@ -74,15 +79,23 @@ fi
 scontrol requeue "$SLURM_JOB_ID" && sleep 60
 exit 1
 )",
-                     shell_quoted(std::filesystem::current_path()), shell_quoted(run), shell_words(resume), shell_words(first));
+                     shell_quoted(std::filesystem::current_path()), shell_quoted(run),
+                     shell_words(resume), shell_words(first));
 }
 
 void submit(const RunRequest& request, const Cluster& cluster, const std::string& run) {
   require_slurm("sbatch");
   const std::string directory = std::filesystem::absolute(run);
+  if (directory.find('\\') != std::string::npos) {
+    throw InputError(
+        "Slurm cannot write a log under {}, which has a backslash; choose another --out",
+        directory);
+  }
   RunDirectory(directory).replace("job.sh", batch_script(request, cluster, directory));
-  // The log's name is relative, since Slurm reads % and \ in it as patterns.
-  Words options = {"--chdir=" + directory, "--output=slurm-%j.log", "--open-mode=append", "--requeue", "--signal=B:USR1@60"};
+  // Slurm reads the log's path as a pattern.
+  std::string log = "--output=";
+  for (const char c : directory) log.append(c == '%' ? 2 : 1, c);
+  Words options = {log + "/slurm-%j.log", "--open-mode=append", "--requeue", "--signal=B:USR1@60"};
   if (request.wait) options.emplace_back("--wait");
   warn("the job will write its records and its log to {}", directory);
   become_slurm("sbatch", cluster, options, {directory + "/job.sh"});

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -62,18 +63,14 @@ def test_submit_waits_for_the_status_and_keeps_text_as_text(slurm, tmp_path):
 def test_a_job_warned_of_its_time_limit_queues_itself_again_and_completes(slurm, tmp_path):
     run = tmp_path / "run"
     sets = ["--set=point=1..16", "--set=duration=1s", "--repetitions=1"]
-    flags = ["--submit", "--cluster", cluster_file(tmp_path, "srun", time="10"), "--out", run]
-    job = slurm(FAULTY, "run", "test/faulty", *sets, *flags).stdout.split()[-1]
-    wait_until(lambda: (run / "records.jsonl").exists() and (run / "records.jsonl").stat().st_size)
-    slurm("scancel", "--batch", "--signal=USR1", job)  # What Slurm does a minute before the limit.
-
-    def state():
-        return slurm(
-            "squeue", "--noheader", "--states=all", "--format=%T", "--jobs", job
-        ).stdout.strip()
-
-    wait_until(lambda: state() == "PENDING", 120)
-    assert len(records(run)) < 5
-    wait_until(lambda: state() == "COMPLETED", 300)
+    flags = ["--submit", "--wait", "--cluster", cluster_file(tmp_path, "srun", time="10")]
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(slurm, FAULTY, "run", "test/faulty", *sets, *flags, "--out", run)
+        stored = run / "records.jsonl"
+        wait_until(lambda: stored.exists() and stored.stat().st_size)
+        # What Slurm does a minute before the limit.
+        slurm("scancel", "--batch", "--signal=USR1", "--name=hetbench")
+        waiting.result()
     assert sorted(record["params"]["point"] for record in records(run)) == [1, 2, 4, 8, 16]
     assert len(manifest(run)["resumes"]) == 1
+    assert "interrupted" in next(run.glob("slurm-*.log")).read_text()
