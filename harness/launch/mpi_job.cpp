@@ -32,17 +32,20 @@ std::string launchers_words(const std::string& log) {
 
 class MpiJob final : public Job {
  public:
-  MpiJob(const Cluster& cluster, const std::vector<std::string>& hosts, const Interrupts& interrupts)
+  MpiJob(const Cluster& cluster, const std::vector<std::string>& hosts,
+         const Interrupts& interrupts)
       : cluster_(cluster), hosts_(hosts), interrupts_(interrupts), ranks_(hosts.size()) {
     std::vector<std::string> command = launch_command(cluster, hosts, mpi_library());
-    command.insert(command.end(), {cluster.program, kMpiRankCommand, std::to_string(hosts.size()), own_fingerprint()});
+    command.insert(command.end(), {cluster.program, kMpiRankCommand, std::to_string(hosts.size()),
+                                   own_fingerprint()});
     auto [ours, theirs] = socket_pair();
     for (const FileDescriptor* end : {&ours, &theirs}) fcntl(end->get(), F_SETFL, 0);
     orders_ = std::move(ours);
     const FileDescriptor output = output_.open();
     const FileDescriptor errors = errors_.open();
     // SIGTERM, because a launcher must live long enough to end its ranks on the other hosts.
-    launcher_.emplace(Child::Command{command[0], command, {{0, theirs.get()}, {1, output.get()}, {2, errors.get()}}, SIGTERM});
+    launcher_.emplace(Child::Command{
+        command[0], command, {{0, theirs.get()}, {1, output.get()}, {2, errors.get()}}, SIGTERM});
   }
 
   std::vector<RankResult> run(Order order, const std::function<void()>& tick) override {
@@ -50,7 +53,8 @@ class MpiJob final : public Job {
       ranks_[index] = {.result = {.host = hosts_[index], .pid = ranks_[index].result.pid}};
     }
     const auto has_started = [](const MpiRank& rank) { return rank.result.pid != 0; };
-    attend_until(cluster_.launch_timeout, tick, [&] { return std::ranges::all_of(ranks_, has_started); });
+    attend_until(cluster_.launch_timeout, tick,
+                 [&] { return std::ranges::all_of(ranks_, has_started); });
     if (!fatal_.empty() || !std::ranges::all_of(ranks_, has_started)) return explain_no_start();
 
     for (const std::string& host : hosts_) {
@@ -61,7 +65,8 @@ class MpiJob final : public Job {
     send(orders_.get(), line.data(), line.size(), MSG_NOSIGNAL);
     const auto has_reported = [](const MpiRank& rank) { return rank.result.report.has_value(); };
     attend_until(order.what.timeout, tick, [&] {
-      return std::ranges::all_of(ranks_, has_reported) || std::ranges::any_of(ranks_, &MpiRank::complains);
+      return std::ranges::all_of(ranks_, has_reported) ||
+             std::ranges::any_of(ranks_, &MpiRank::complains);
     });
     if (!std::ranges::all_of(ranks_, has_reported)) explain_trouble(order.what.timeout, tick);
     return results();
@@ -69,8 +74,14 @@ class MpiJob final : public Job {
 
   bool finish() override {
     orders_ = {};
-    attend_until(cluster_.launch_timeout, [] {}, [] { return false; });
-    if (exit_status_ == 0) return true;
+    const auto all_done = [&] {
+      return std::ranges::all_of(ranks_,
+                                 [](const MpiRank& rank) { return rank.state == LineKind::kDone; });
+    };
+    attend_until(cluster_.launch_timeout, [] {}, all_done);
+    // MPICH over UCX's TCP often hangs in MPI_Finalize, which says nothing about our ranks.
+    attend_until(3, [] {}, [] { return false; });
+    if (exit_status_ ? *exit_status_ == 0 : all_done()) return true;
     warn("after its last case, {} on {} {}: {}", cluster_.command, compress_hosts(hosts_),
          exit_status_ ? describe_exit(*exit_status_) : "hung", launchers_words(take_log()));
     return false;
@@ -92,12 +103,14 @@ class MpiJob final : public Job {
     const Deadline deadline = Deadline::after(seconds);
     while (!done() && !exit_status_ && fatal_.empty() && !deadline.expired()) {
       std::vector<pollfd> descriptors = {output_.interest(), errors_.interest()};
-      interrupts_.wait(descriptors, std::min(deadline.seconds_left(), descriptors[0].fd < 0 ? 0.002 : 0.1));
+      interrupts_.wait(descriptors,
+                       std::min(deadline.seconds_left(), descriptors[0].fd < 0 ? 0.002 : 0.1));
       // Before the reading, so that nothing which it wrote is missed.
       exit_status_ = launcher_->wait(0);
       errors_.collect();
       unread_ += output_.take();
-      for (std::size_t end = 0; (end = unread_.find('\n')) != std::string::npos; unread_.erase(0, end + 1)) {
+      for (std::size_t end = 0; (end = unread_.find('\n')) != std::string::npos;
+           unread_.erase(0, end + 1)) {
         read_line(std::string_view(unread_).substr(0, end));
       }
       tick();
@@ -120,12 +133,14 @@ class MpiJob final : public Job {
     RankResult& result = ranks_[index].result;
     if (kind == LineKind::kHello) result.pid = std::atoi(rest);
     if (kind == LineKind::kCrashed) result.fault = describe_exit(std::atoi(rest));
-    if (kind == LineKind::kWaiting || kind == LineKind::kBusy) ranks_[index].state = kind;
+    if (kind == LineKind::kWaiting || kind == LineKind::kBusy || kind == LineKind::kDone)
+      ranks_[index].state = kind;
     if (kind != LineKind::kReport) return;
     try {
       result.report = decode_report(rest);
     } catch (const std::exception&) {
-      result.fault = "sent a report that the launcher garbled; take out options that tag its output";
+      result.fault =
+          "sent a report that the launcher garbled; take out options that tag its output";
     }
   }
 
@@ -151,8 +166,9 @@ class MpiJob final : public Job {
   }
 
   std::vector<RankResult> explain_no_start() {
-    const std::string cause =
-        fatal_.empty() ? launchers_account() : join(std::vector(fatal_.begin(), fatal_.end()), "; ");
+    const std::string cause = fatal_.empty()
+                                  ? launchers_account()
+                                  : join(std::vector(fatal_.begin(), fatal_.end()), "; ");
     ranks_[0].result.job_fault = fmt::format("no start on {}: {}", compress_hosts(hosts_), cause);
     ranks_[0].result.never_started = true;
     return results();
@@ -170,14 +186,18 @@ class MpiJob final : public Job {
     if (!timed_out && complaint()) return;
     for (MpiRank& rank : ranks_) {
       if (timed_out && (all_waiting || !is_waiting(rank))) {
-        rank.result.fault = fmt::format("{} after {}",
-                                        rank.state ? "hung or was too slow, and timed out" : "is stopped or cut off, and timed out",
-                                        format_exact(std::round(timeout * 1000) / 1000, Unit::kSeconds));
+        rank.result.fault =
+            fmt::format("{} after {}",
+                        rank.state ? "hung or was too slow, and timed out"
+                                   : "is dead, stopped or cut off, and timed out",
+                        format_exact(std::round(timeout * 1000) / 1000, Unit::kSeconds));
       } else if (!timed_out && some_spoke && !spoke(rank)) {
         rank.result.fault = "was lost";
       }
     }
-    if (!timed_out) ranks_[0].result.job_fault = fmt::format("on {}, {}", compress_hosts(hosts_), launchers_account());
+    if (!timed_out)
+      ranks_[0].result.job_fault =
+          fmt::format("on {}, {}", compress_hosts(hosts_), launchers_account());
   }
 
   const Cluster& cluster_;
@@ -199,13 +219,17 @@ class MpiJob final : public Job {
 void require_launcher(const Cluster& cluster) {
   if (cluster.launcher == Launcher::kLocal) return;
   if (mpi_library().empty()) {
-    throw Error("{} needs a build with MPI; install libopenmpi-dev or load the site's MPI, remove "
-                "build/ and run scripts/build. For this host alone, use a cluster file with "
-                "launcher = \"local\"", to_string(cluster.launcher));
+    throw Error(
+        "{} needs a build with MPI; install libopenmpi-dev or load the site's MPI, remove "
+        "build/ and run scripts/build. For this host alone, use a cluster file with "
+        "launcher = \"local\"",
+        to_string(cluster.launcher));
   }
   if (!is_installed(cluster.command)) {
-    throw Error("the launcher {} is not installed on {}, or not on PATH; load its module, or give "
-                "its path as `command` in the cluster file", cluster.command, host_name());
+    throw Error(
+        "the launcher {} is not installed on {}, or not on PATH; load its module, or give "
+        "its path as `command` in the cluster file",
+        cluster.command, host_name());
   }
 }
 

@@ -15,11 +15,12 @@ inline constexpr const char* kMpiRankCommand = "mpi-rank";
 /// A line is this, a kind, a rank and the rest, with spaces between.
 inline constexpr std::string_view kLineMark = "@hetbench ";
 enum class LineKind : char {
-  kHello = 'h',    ///< Its process id.
+  kHello = 'h',  ///< Its process id.
   kReport = 'r',
   kWaiting = 'w',  ///< It is out of time or told to end, and was waiting for the others.
   kBusy = 'b',     ///< The same, but it was not.
   kCrashed = 'c',  ///< The signal.
+  kDone = 'd',     ///< Only the ending of MPI is left.
   kFatal = 'f',    ///< Why the job cannot start.
 };
 

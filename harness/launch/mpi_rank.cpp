@@ -79,7 +79,8 @@ std::jthread start_watchdog(double timeout) {
     std::mutex mutex;
     std::unique_lock lock(mutex);
     const auto sleep_through = [&](double seconds) {
-      std::condition_variable_any().wait_for(lock, stop, std::chrono::duration<double>(seconds), [] { return false; });
+      std::condition_variable_any().wait_for(lock, stop, std::chrono::duration<double>(seconds),
+                                             [] { return false; });
       return !stop.stop_requested();
     };
     if (!sleep_through(patience_of_ranks(timeout))) return;
@@ -129,17 +130,19 @@ int serve_as_mpi_rank(const Catalog& catalog, std::size_t ranks, const std::stri
   dup2(STDERR_FILENO, STDOUT_FILENO);
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   if (fingerprint != own_fingerprint()) {
-    return refuse_to_start(fmt::format(
-        "{} on {} is another version of the program; copy the harness's own file there", own_path(), host_name()));
+    return refuse_to_start(
+        fmt::format("{} on {} is another version of the program; copy the harness's own file there",
+                    own_path(), host_name()));
   }
   // Launchers bind a rank to one core by default, and the harness places threads itself.
   unbind_this_thread();
   const std::unique_ptr<Group> world = join_mpi_world();
   if (world->size() != ranks) {
-    std::_Exit(refuse_to_start(fmt::format(
-        "MPI's world has {} of {} ranks, so the launcher does not belong to this build's {}; use that "
-        "MPI's mpirun, or for srun put the right --mpi in launcher_args",
-        world->size(), ranks, mpi_library())));
+    std::_Exit(refuse_to_start(
+        fmt::format("MPI's world has {} of {} ranks, so the launcher does not belong to this "
+                    "build's {}; use that "
+                    "MPI's mpirun, or for srun put the right --mpi in launcher_args",
+                    world->size(), ranks, mpi_library())));
   }
   own_rank = world->rank();
   report_signals();
@@ -147,6 +150,7 @@ int serve_as_mpi_rank(const Catalog& catalog, std::size_t ranks, const std::stri
   say(marked_line(LineKind::kHello, own_rank, std::to_string(getpid())));
   WatchedGroup group(*world);
   serve_orders(catalog, group);
+  say(marked_line(LineKind::kDone, own_rank));
   return 0;
 }
 

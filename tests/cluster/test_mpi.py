@@ -68,8 +68,8 @@ def test_across_hosts_auto_is_never_shm_and_roles_choose_the_hosts(tmp_path, run
         ("crash", "rank 1 on n2 was killed by signal 6"),
         ("throw", "rank 1 on n2: plain"),
         ("hang", "rank 1 on n2 hung"),
-        ("stop", "rank 1 on n2 is stopped or cut off"),
-        ("exit", "n[1-2]"),
+        ("stop", "rank 1 on n2 is dead, stopped or cut off"),
+        ("exit", "rank 1 on n2"),
     ],
 )
 def test_a_lost_rank_fails_its_case_with_host_and_cause(tmp_path, run, fault, reason):
