@@ -17,13 +17,13 @@ hetbench_test(core
   SOURCES core/benchmark_test.cpp core/histogram_test.cpp core/parameter_test.cpp core/wait_test.cpp
   LIBRARIES hetbench::core rapidcheck)
 hetbench_test(machine
-  SOURCES hardware/adapters_test.cpp hardware/topology_test.cpp
+  SOURCES hardware/adapters_test.cpp hardware/agreement_test.cpp hardware/topology_test.cpp
   LIBRARIES hetbench::fabric hetbench::topology)
 hetbench_test(fabric
   SOURCES hardware/contract_data_test.cpp hardware/contract_failure_test.cpp
-          hardware/hostile_test.cpp hardware/shm_test.cpp hardware/verbs_test.cpp
-          runtime/rpc_test.cpp
-  LIBRARIES hetbench::fabric hetbench::rpc)
+          hardware/hostile_test.cpp hardware/ofi_test.cpp hardware/shm_test.cpp
+          hardware/verbs_test.cpp runtime/fabric_setup_test.cpp runtime/rpc_test.cpp
+  LIBRARIES hetbench::fabric hetbench::rank hetbench::rpc)
 hetbench_test(microbench
   SOURCES microbench/memory_test.cpp microbench/rdma_test.cpp
   LIBRARIES hetbench::microbench_memory hetbench::microbench_rdma hetbench::topology)

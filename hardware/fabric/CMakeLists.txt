@@ -1,5 +1,6 @@
 hetbench_library(fabric
-  SOURCES adapter_choice.cpp adapters.cpp endpoint.cpp fabric.cpp open.cpp poster.cpp
+  SOURCES adapter_choice.cpp adapters.cpp agreement.cpp endpoint.cpp fabric.cpp open.cpp poster.cpp
+          ofi/domain_choice.cpp
           shm/hostile_wire.cpp shm/link_wire.cpp shm/liveness.cpp shm/peer.cpp shm/sharing.cpp
           shm/shm_endpoint.cpp shm/shm_fabric.cpp
   PUBLIC hetbench::core hetbench::memory
@@ -11,4 +12,16 @@ if(ibverbs_FOUND)
   target_compile_definitions(hetbench_fabric PUBLIC HETBENCH_HAS_VERBS)
 else()
   target_sources(hetbench_fabric PRIVATE verbs/absent.cpp)
+endif()
+
+if(libfabric_FOUND)
+  # Only its headers: the library is loaded when the fabric is opened.
+  target_sources(hetbench_fabric PRIVATE
+    ofi/library.cpp ofi/native_endpoint.cpp ofi/ofi_complete.cpp ofi/ofi_endpoint.cpp
+    ofi/ofi_fabric.cpp ofi/ofi_issue.cpp ofi/progress.cpp)
+  target_include_directories(hetbench_fabric SYSTEM PUBLIC ${libfabric_INCLUDE_DIRS})
+  target_link_libraries(hetbench_fabric PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
+  target_compile_definitions(hetbench_fabric PUBLIC HETBENCH_HAS_OFI)
+else()
+  target_sources(hetbench_fabric PRIVATE ofi/absent.cpp)
 endif()

@@ -121,7 +121,8 @@ std::string explain_no_ports(const std::string& root) {
           device.path().filename().string());
     }
   }
-  return "use fabric=shm, or try verbs on Soft-RoCE after `rdma link add rxe0 type rxe netdev "
+  return "use fabric=shm or fabric=ofi, or try verbs on Soft-RoCE after `rdma link add rxe0 type "
+         "rxe netdev "
          "INTERFACE`";
 }
 

@@ -26,22 +26,6 @@ std::vector<std::string> folder_entries(const std::string& folder) {
   return names;
 }
 
-/// The interfaces that carry the default route, with the members of such a bond or bridge.
-std::set<std::string> management_interfaces(const std::string& root) {
-  std::set<std::string> interfaces;
-  for (const std::string& line : split(read_setting(root + "/proc/net/route"), '\n')) {
-    const std::vector<std::string> fields = split(line, '\t');
-    if (fields.size() < 8 || fields[1] != "00000000" || fields[7] != "00000000") continue;
-    interfaces.insert(fields[0]);
-    const std::string folder = root + "/sys/class/net/" + fields[0];
-    for (const std::string& member : split(read_setting(folder + "/bonding/slaves"), ' ')) {
-      if (!member.empty()) interfaces.insert(member);
-    }
-    for (const std::string& member : folder_entries(folder + "/brif")) interfaces.insert(member);
-  }
-  return interfaces;
-}
-
 std::vector<Gid> read_gids(const std::string& folder, bool ethernet,
                            const std::set<std::string>& management) {
   const auto setting = [&](const char* table, const std::string& index) {
@@ -71,10 +55,8 @@ std::string enumerator(const std::string& path) {
   return lower_case(split(read_setting(path), ':').back());
 }
 
-std::string why_unusable(const Port& port, const std::string& node_type) {
-  if (node_type != "ca") {
-    return "it is neither InfiniBand nor RoCE, so it has no reliable connections of that kind";
-  }
+std::string why_unusable(const Port& port) {
+  if (port.needs_libfabric) return "it is neither InfiniBand nor RoCE; use fabric=ofi";
   if (port.state == "init") return "no subnet manager has configured it; start opensm";
   if (port.state != "active") return "it is " + port.state + "; check the cable and `ip link`";
   if (port.gids.empty()) return "it has no GID; give its network interface an IP address";
@@ -104,6 +86,21 @@ std::string Gid::address() const {
                    text.size());
 }
 
+std::set<std::string> management_interfaces(const std::string& root) {
+  std::set<std::string> interfaces;
+  for (const std::string& line : split(read_setting(root + "/proc/net/route"), '\n')) {
+    const std::vector<std::string> fields = split(line, '\t');
+    if (fields.size() < 8 || fields[1] != "00000000" || fields[7] != "00000000") continue;
+    interfaces.insert(fields[0]);
+    const std::string folder = root + "/sys/class/net/" + fields[0];
+    for (const std::string& member : split(read_setting(folder + "/bonding/slaves"), ' ')) {
+      if (!member.empty()) interfaces.insert(member);
+    }
+    for (const std::string& member : folder_entries(folder + "/brif")) interfaces.insert(member);
+  }
+  return interfaces;
+}
+
 std::vector<Port> list_ports(const std::string& root) {
   const std::string devices = root + "/sys/class/infiniband/";
   const std::set<std::string> management = management_interfaces(root);
@@ -126,7 +123,8 @@ std::vector<Port> list_ports(const std::string& root) {
                 .rate = std::strtod(read_setting(at + "/rate").c_str(), nullptr) * 1e9 / 8};
       if (!numa.empty() && numa != "-1") port.numa = std::stoi(numa);
       port.gids = read_gids(at, port.link_layer == "Ethernet", management);
-      port.unusable = why_unusable(port, enumerator(folder + "/node_type"));
+      port.needs_libfabric = enumerator(folder + "/node_type") != "ca";
+      port.unusable = why_unusable(port);
       ports.push_back(std::move(port));
     }
   }

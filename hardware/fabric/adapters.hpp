@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -33,12 +34,16 @@ struct Port {
   double rate = 0;  ///< Bytes per second.
   std::optional<int> numa;
   std::vector<Gid> gids;
+  bool needs_libfabric = false;  ///< It is neither InfiniBand nor RoCE, but iWARP or EFA.
   std::string unusable;  ///< Why the verbs fabric cannot use it and what to do; empty if it can.
 };
 
 /// The RDMA ports that the kernel lists under `root`/sys. It opens no device, which on a host with
 /// eight adapters would take longer than a short case.
 std::vector<Port> list_ports(const std::string& root = "");
+
+/// The interfaces that carry the default route, with the members of such a bond or bridge.
+std::set<std::string> management_interfaces(const std::string& root = "");
 
 /// list_ports(), also marking those that this build and user cannot open.
 std::vector<Port> usable_ports();

@@ -16,6 +16,9 @@ struct EndpointOptions {
   std::size_t send_depth = 128;
   std::size_t receive_depth = 128;
   std::size_t inline_limit = 64;  ///< A wish; Endpoint::inline_limit() is what was granted.
+  /// Without it, requests other than sends may take effect in any order, though they still complete
+  /// in order. That keeps many in flight on a network that has no order of its own.
+  bool ordered = true;
 };
 
 /// A request completed with an error.

@@ -24,6 +24,14 @@ struct Capabilities {
   std::size_t max_message = 0;
   std::size_t max_depth = 0;
   std::size_t max_inline = 0;
+
+  // Promises of the contract that some libfabric providers cannot keep.
+  bool passive_target = true;  ///< One-sided requests take nothing from the target's CPU.
+  /// If not, the peer buffers an early message, and a send can succeed though its receive fails.
+  bool send_waits_for_receive = true;
+  bool revoke_fences = true;      ///< If not, an access under way at revoke() may finish.
+  bool reset_fences = true;       ///< If not, the old peer's keys are good until revoke().
+  bool pipelines_atomics = true;  ///< If not, ordered atomics go one at a time.
 };
 
 /// What peers may do to a region.
@@ -88,8 +96,9 @@ class Region {
 struct Identity {
   std::string backend;
   Fidelity fidelity = Fidelity::kSoftware;
-  std::string adapter;  ///< NAME:PORT:GID, or empty.
+  std::string adapter;  ///< NAME:PORT:GID, a libfabric domain, or empty.
   std::optional<int> numa;
+  std::string provider;  ///< Of ofi, with the layers over it.
 };
 
 /// One adapter, or its stand-in. Any thread may use it. It must outlive its regions and endpoints.

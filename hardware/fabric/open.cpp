@@ -4,6 +4,8 @@
 
 #include "core/names.hpp"
 #include "hardware/fabric/adapter_choice.hpp"
+#include "hardware/fabric/agreement.hpp"
+#include "hardware/fabric/ofi/ofi.hpp"
 #include "hardware/fabric/shm/shm_fabric.hpp"
 #include "hardware/fabric/verbs/verbs.hpp"
 #include "hardware/topology/placement.hpp"
@@ -11,44 +13,90 @@
 namespace hetbench::fabric {
 namespace {
 
-bool models_link(const Options& options) {
-  return options.link_latency > 0 || options.link_bandwidth > 0;
-}
-
 const std::vector<Port>& machine_ports() {
   static const std::vector<Port> ports = usable_ports();
   return ports;
 }
 
-bool takes_verbs(const Options& options) {
-  if (options.backend != "auto") return options.backend == "verbs";
-  if (models_link(options)) return false;
-  return options.adapter != "auto" || std::ranges::any_of(machine_ports(), [](const Port& port) {
-           return port.unusable.empty() && !port.software;
-         });
+/// The domain on hardware that these options would open, if there is one.
+std::optional<ofi::Provider> hardware_domain(const Options& options) {
+  const std::vector<ofi::Provider> providers = ofi::list_providers();
+  try {
+    const ofi::Provider& best = providers[ofi::choose_domains(providers, options, {}).front()];
+    if (best.hardware) return best;
+  } catch (const Unavailable&) {
+    return std::nullopt;
+  }
+  return std::nullopt;
+}
+
+/// The back end for ranks that share a host.
+std::string backend_of(const Options& options) {
+  if (options.backend != "auto") return options.backend;
+  if (options.models_link()) return "shm";
+  if (options.provider != "auto") return "ofi";
+  const Reach reach = survey(options);
+  if (reach.verbs) return "verbs";
+  return reach.provider.empty() ? "shm" : "ofi";
 }
 
 }  // namespace
 
+Reach survey(const Options& options) {
+  Reach reach;
+  bool has_verbs = false;
+  for (const Port& port : machine_ports()) {
+    if (port.software || port.needs_libfabric) continue;
+    has_verbs |= port.unusable.empty();
+    // A port without a link or an address is on no fabric. One that waits for a manager is.
+    if (!port.unusable.empty() &&
+        (port.state == "init" || (port.state == "active" && !port.gids.empty()))) {
+      reach.obstacle = fmt::format("{} is unusable: {}", port.device, port.unusable);
+    }
+  }
+  static const std::vector<std::string> devices = ofi::devices_for_libfabric();
+  if (options.backend == "ofi" || !devices.empty()) {
+    if (const auto domain = hardware_domain(options)) reach.provider = domain->name;
+  }
+  if (reach.provider.empty() && !devices.empty()) {
+    reach.obstacle = fmt::format(
+        "libfabric has no provider for {}; install or load the vendor's libfabric", devices[0]);
+  }
+  if (options.backend != "ofi") {
+    reach.verbs = has_verbs || (options.adapter != "auto" && reach.provider.empty());
+  } else if (options.adapter != "auto") {
+    reach.obstacle.clear();  // Whoever names an interface has chosen.
+  } else if (has_verbs && reach.provider.empty()) {
+    reach.obstacle = "libfabric has no provider for the RDMA adapter; use fabric=verbs";
+  }
+  return reach;
+}
+
 void validate(const Options& options) {
-  const std::array<std::string, 4> backends = {"auto", "shm", "verbs", "hostile"};
+  const std::array<std::string, 5> backends = {"auto", "shm", "verbs", "ofi", "hostile"};
   if (std::ranges::find(backends, options.backend) == backends.end()) {
     throw InputError("{}", unknown_name("fabric", options.backend, backends));
   }
   static_cast<void>(AdapterWish::parse_all(options.adapter));
   const bool shared_memory = options.backend == "shm" || options.backend == "hostile";
-  if (options.adapter != "auto" && (shared_memory || models_link(options))) {
+  if (options.adapter != "auto" && (shared_memory || options.models_link())) {
     throw InputError("shared memory and the link model use no adapter; leave adapter=auto");
   }
-  if (models_link(options) && options.backend != "auto" && options.backend != "shm") {
+  if (options.models_link() && options.backend != "auto" && options.backend != "shm") {
     throw InputError("link_latency and link_bandwidth model a link over shm; use fabric=shm");
+  }
+  if (options.provider != "auto" &&
+      (options.models_link() || (options.backend != "auto" && options.backend != "ofi"))) {
+    throw InputError("only fabric=ofi has providers; leave provider=auto");
   }
 }
 
 std::vector<std::unique_ptr<Fabric>> open_all(const Options& options) {
   validate(options);
+  const std::string backend = backend_of(options);
+  if (backend == "ofi") return ofi::open(options);
   std::vector<std::unique_ptr<Fabric>> fabrics;
-  if (!takes_verbs(options)) {
+  if (backend != "verbs") {
     fabrics.push_back(std::make_unique<shm::ShmFabric>(options));
     return fabrics;
   }
@@ -65,7 +113,9 @@ std::unique_ptr<Fabric> open(const Options& options) {
 }
 
 std::optional<int> nearest_node(const Options& options) {
-  if (!takes_verbs(options)) return std::nullopt;
+  const std::string backend = backend_of(options);
+  if (backend == "ofi") return hardware_domain(options).value_or(ofi::Provider{}).numa;
+  if (backend != "verbs") return std::nullopt;
   try {
     return choose_adapters(options.adapter, machine_ports(), std::nullopt).front().port.numa;
   } catch (const Unavailable&) {

@@ -9,14 +9,25 @@
 namespace hetbench::fabric {
 
 struct Options {
-  /// auto, shm, verbs or hostile. auto is verbs if there is a hardware adapter, else shm.
+  [[nodiscard]] bool models_link() const { return link_latency > 0 || link_bandwidth > 0; }
+
+  /// auto, shm, verbs, ofi or hostile. auto is verbs or ofi on a hardware adapter, else shm.
   std::string backend = "auto";
 
-  /// verbs: see AdapterWish.
+  /// verbs: see AdapterWish. ofi: a domain in place of the device.
   std::string adapter = "auto";
   std::uint8_t traffic_class = 0;
   std::uint8_t service_level = 0;
   std::uint16_t pkey_index = 0;
+
+  /// ofi: a libfabric provider. Naming one makes auto mean ofi.
+  std::string provider = "auto";
+  /// ofi: peers are on other hosts. Without it, a provider over IP listens on loopback only.
+  bool across_hosts = false;
+  /// ofi: the CUDA device whose memory wrap() will be given.
+  std::optional<int> gpu;
+  /// ofi: for how many seconds a peer may accept nothing before it counts as dead.
+  double peer_timeout = 10;
 
   /// shm: a link to model, in seconds one way and in bytes per second. Zero is no limit.
   double link_latency = 0;

@@ -26,6 +26,9 @@ class BandwidthCase {
     }
     for (const auto& fabric : fabrics) {
       require_support(*fabric, params);
+      if (shape_.verb == fabric::Opcode::kCompareSwap) {
+        one_at_a_time_ |= !fabric->capabilities().pipelines_atomics;
+      }
       regions_.push_back(fabric->allocate(round_up(count, adapters) / adapters * shape_.bytes(),
                                           {.relaxed_ordering = params.flag("relaxed_ordering")}));
     }
@@ -79,7 +82,7 @@ class BandwidthCase {
     }
     Outcome outcome{.checks = {{"payload_intact", intact}},
                     .details = {{"inline", std::to_string(lanes_[0].endpoint().inline_limit())},
-                                {"depth", std::to_string(shape_.window)},
+                                {"depth", std::to_string(one_at_a_time_ ? 1 : shape_.window)},
                                 {"signal_every", std::to_string(shape_.signal_every)},
                                 {"pages", regions_[0]->pages().page_kind()}}};
     if (sends_) {
@@ -128,6 +131,7 @@ class BandwidthCase {
   std::size_t lanes_per_thread_;
   bool sends_;
   bool receives_;
+  bool one_at_a_time_ = false;
   std::vector<std::unique_ptr<fabric::Region>> regions_;
   std::vector<Lane> lanes_;
 };

@@ -37,7 +37,9 @@ Lane::Lane(fabric::Fabric& fabric, const fabric::Region& region, std::size_t off
                                 ? 1
                                 : std::min(std::max<std::size_t>(512, 4 * shape.window),
                                            fabric.capabilities().max_depth),
-           .inline_limit = shape.inline_limit})) {
+           .inline_limit = shape.inline_limit,
+           // Only the chain of swaps depends on the order in which requests take effect.
+           .ordered = shape.verb == Opcode::kCompareSwap})) {
   for (std::size_t slot = 0; slot < shape.slots && !fabric::is_atomic(shape.verb); ++slot) {
     fill_pattern({source(slot).data, shape.size}, seed);
   }

@@ -236,6 +236,20 @@ class LatencyCase {
 
 bool is_ping_pong(const Params& params) { return !fabric::fetches(verb_of(params)); }
 
+/// The networks behind libfabric spread a write's packets over many paths, so that the last byte
+/// would signal a write that is still arriving.
+void require_whole_writes(const fabric::Fabric& fabric, const Params& params) {
+  const fabric::Identity& identity = fabric.identity();
+  if (verb_of(params) == Opcode::kWrite && params.count("size") > kCacheLine &&
+      identity.backend == "ofi" && identity.fidelity == Fidelity::kHardware &&
+      !fabric.capabilities().last_byte_lands_last) {
+    throw Unavailable(
+        "{} does not promise that a write's last byte lands last; use verb=send, or a size up to "
+        "{}",
+        identity.provider, kCacheLine);
+  }
+}
+
 class LatencyFixture final : public Fixture {
  public:
   LatencyFixture(Rank& rank, const Params& params)
@@ -243,6 +257,7 @@ class LatencyFixture final : public Fixture {
 
   Outcome measure(const Params& params) override {
     require_support(*fabric_, params);
+    require_whole_writes(*fabric_, params);
     LatencyCase latency(rank_, *fabric_, params);
     latency.run(params.number("warmup"));
     const Histogram round_trip = latency.run(params.number("duration"));

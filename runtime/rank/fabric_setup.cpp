@@ -4,19 +4,40 @@
 
 #include "core/names.hpp"
 #include "core/pattern.hpp"
+#include "hardware/fabric/agreement.hpp"
 #include "hardware/topology/placement.hpp"
 
 namespace hetbench {
 namespace {
 
-void note_conditions(Rank& rank, const fabric::Identity& identity) {
+bool spans_hosts(const Rank& rank) {
+  return std::ranges::any_of(rank.hosts, [&](const auto& host) { return host != rank.hosts[0]; });
+}
+
+/// Collective.
+std::vector<fabric::Reach> survey_ranks(Rank& rank, const fabric::Options& options) {
+  const fabric::Reach own = fabric::survey(options);
+  const std::array<std::string, 3> fields = {own.verbs ? "verbs" : "", own.provider, own.obstacle};
+  std::vector<fabric::Reach> ranks;
+  for (const std::vector<std::string>& theirs : rank.group.all_gather_lists(fields)) {
+    ranks.push_back(
+        {rank.hosts.at(ranks.size()), !theirs.at(0).empty(), theirs.at(1), theirs.at(2)});
+  }
+  return ranks;
+}
+
+void note_conditions(Rank& rank, const fabric::Fabric& fabric) {
+  const fabric::Identity& identity = fabric.identity();
   std::set<std::string>& notes = rank.conditions.notes;
-  const auto on_this_host = std::ranges::count(rank.hosts, rank.hosts[rank.index()]);
+  if (!fabric.capabilities().passive_target) {
+    notes.insert(fmt::format(
+        "{} needs its target to poll: the target's CPU takes part in one-sided requests.",
+        identity.provider));
+  }
   if (identity.backend == "shm" && identity.fidelity == Fidelity::kSoftware) {
     notes.insert("shm copies between processes with the CPU: these are not a network's figures.");
   }
-  if (identity.fidelity == Fidelity::kHardware && rank.hosts.size() > 1 &&
-      static_cast<std::size_t>(on_this_host) == rank.hosts.size()) {
+  if (identity.fidelity == Fidelity::kHardware && rank.hosts.size() > 1 && !spans_hosts(rank)) {
     notes.insert("All ranks are on one host: traffic through one port never reaches the cable.");
   }
   if (identity.numa && *identity.numa != current_node()) {
@@ -32,8 +53,13 @@ std::vector<Parameter> with_fabric_parameters(std::vector<Parameter> own) {
       {.name = "fabric",
        .type = ParameterType::kChoice,
        .fallback = "auto",
-       .words = {"auto", "shm", "verbs", "hostile"},
-       .help = "auto is verbs on a hardware adapter, else shm; hostile is for testing"},
+       .words = {"auto", "shm", "verbs", "ofi", "hostile"},
+       .help =
+           "auto is hardware, else shm on one host and TCP across hosts; hostile is for testing"},
+      {.name = "provider",
+       .type = ParameterType::kText,
+       .fallback = "auto",
+       .help = "The libfabric provider of fabric=ofi, such as cxi, efa, opx, verbs or tcp"},
       {.name = "adapter",
        .type = ParameterType::kText,
        .fallback = "auto",
@@ -72,6 +98,7 @@ fabric::Options fabric_options(const Params& params, std::size_t role) {
                           .traffic_class = static_cast<std::uint8_t>(params.count("traffic_class")),
                           .service_level = static_cast<std::uint8_t>(params.count("service_level")),
                           .pkey_index = static_cast<std::uint16_t>(params.count("pkey_index")),
+                          .provider = params.text("provider"),
                           .link_latency = params.number("link_latency"),
                           .link_bandwidth = params.number("link_bandwidth"),
                           .seed = params.count("seed")};
@@ -94,12 +121,20 @@ Fabrics open_fabrics(Rank& rank, const Params& params) {
   fabric::Options options = fabric_options(params, rank.role);
   options.seed = mix(options.seed, rank.index());
   if (rank.alter_fabric) rank.alter_fabric(options);
+  if (spans_hosts(rank)) {
+    std::vector<fabric::Reach> ranks;
+    if (fabric::leaves_choice(options)) ranks = survey_ranks(rank, options);
+    options = fabric::agree_across_hosts(options, ranks);
+  }
   Fabrics fabrics = fabric::open_all(options);
   std::vector<std::string> adapters;
   for (const auto& opened : fabrics) {
     const fabric::Identity& identity = opened->identity();
     rank.use_backend("fabric", identity.backend, identity.fidelity);
-    note_conditions(rank, identity);
+    if (!identity.provider.empty()) {
+      rank.use_backend("provider", split(identity.provider, ';').front(), identity.fidelity);
+    }
+    note_conditions(rank, *opened);
     adapters.push_back(identity.adapter);
   }
   rank.conditions.adapter = join(adapters, "+");

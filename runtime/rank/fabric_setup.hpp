@@ -23,7 +23,7 @@ double modelled_seconds(const Params& params, std::size_t bytes);
 
 using Fabrics = std::vector<std::unique_ptr<fabric::Fabric>>;
 
-/// One fabric for each of this rank's adapters. Names them in the record.
+/// Collective. One fabric for each of this rank's adapters. Names them in the record.
 Fabrics open_fabrics(Rank& rank, const Params& params);
 /// For a benchmark with one connection. Throws Unavailable if there are several adapters.
 std::unique_ptr<fabric::Fabric> open_fabric(Rank& rank, const Params& params);

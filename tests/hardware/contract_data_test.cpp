@@ -136,11 +136,14 @@ TEST_P(DataContract, ASendWaitsForItsReceiveAndInlineDataIsAlreadyCopied) {
   link.near->post(link.request(Opcode::kWrite, 0, 64, 8));
   set_word(*link.local, 0, 0);
   Completion early;
+  const bool waits = link.near_fabric->capabilities().send_waits_for_receive;
+  std::size_t completed = 0;
   for (const Deadline pause = Deadline::after(0.02); !pause.expired();) {
-    ASSERT_EQ(link.near->poll({&early, 1}), 0U);
+    completed += link.near->poll({&early, 1});
+    ASSERT_TRUE(completed == 0 || (!waits && early.status == Status::kOk));
   }
   link.far->post_receive({link.remote->slice(0, 8)});
-  completions(*link.near, 2);
+  completions(*link.near, 2 - completed);
   arrivals(*link.far, 1);
   EXPECT_EQ(word_in(*link.remote, 0), 1234U);
   EXPECT_EQ(word_in(*link.remote, 64), 5678U);
@@ -257,7 +260,8 @@ TEST_P(DataContract, OneSidedRequestsNeedNothingFromTheTargetProcess) {
   const auto region = fabric->allocate(4096);
   const auto endpoint = fabric->create_endpoint();
   const RemoteRegion theirs = meet(target, *endpoint, *region);
-  target.stop();
+  // Where its CPU must take part, its own code still does nothing but sleep.
+  if (fabric->capabilities().passive_target) target.stop();
   endpoint->execute({Opcode::kRead, region->slice(0, 8), theirs.at(0)}, soon());
   endpoint->execute({Opcode::kWrite, region->slice(0, 8), theirs.at(8)}, soon());
   target.resume();

@@ -55,8 +55,12 @@ TEST_P(FailureContract, AMessageLongerThanItsReceiveIsAnErrorAtBothEnds) {
   const Link link(options());
   fill_pattern(link.local->bytes().first(32), 1);
   link.far->post_receive({link.remote->slice(0, 16), 3});
-  EXPECT_NE(status_of(*link.near, link.request(Opcode::kSend, 0, 0, 32)), Status::kOk);
+  Status sent = status_of(*link.near, link.request(Opcode::kSend, 0, 0, 32));
   const Completion arrival = arrivals(*link.far, 1)[0];
+  if (!link.near_fabric->capabilities().send_waits_for_receive) {
+    sent = status_of(*link.near, link.request(Opcode::kSend, 0, 0, 8));
+  }
+  EXPECT_NE(sent, Status::kOk);
   EXPECT_EQ(arrival.id, 3U);
   EXPECT_NE(arrival.status, Status::kOk);
   EXPECT_TRUE(is_all_zero(link.remote->bytes().subspan(16)));
@@ -108,6 +112,7 @@ TEST_P(FailureContract, MisuseIsRefusedWithNothingPosted) {
 
 TEST_P(FailureContract, AWaitHasADeadlineAndNamesThePeer) {
   const Link link(options());
+  if (!link.near_fabric->capabilities().send_waits_for_receive) GTEST_SKIP() << "no send waits";
   EXPECT_ERROR(link.near->execute(link.request(Opcode::kSend, 0, 0, 8), Deadline::after(0.05)),
                Timeout, "a completion from far");
 }
@@ -135,7 +140,7 @@ TEST_P(FailureContract, NoMessageLandsInARevokedRegion) {
 }
 
 /// Calls `shut_out` while another thread writes without pause. Nothing may land after it.
-void expect_fencing(const Options& options, std::size_t rounds,
+void expect_fencing(const Options& options, std::size_t rounds, bool Capabilities::* promise,
                     const std::function<void(const Link&)>& shut_out) {
   constexpr std::size_t kLength = 16384;
   for (std::size_t round = 0; round < rounds; ++round) {
@@ -157,22 +162,28 @@ void expect_fencing(const Options& options, std::size_t rounds,
       set_word(*link.remote, offset - 8, 0);
     writer.join();
     ASSERT_NE(last, Status::kOk);
+    if (!(link.far_fabric->capabilities().*promise)) continue;
     ASSERT_TRUE(is_all_zero(link.remote->bytes().first(kLength))) << "round " << round;
   }
 }
 
 TEST_P(FailureContract, NothingLandsOnceRevokeHasReturned) {
-  expect_fencing(options(), scaled(30), [](const Link& link) { link.remote->revoke(); });
+  expect_fencing(options(), scaled(30), &Capabilities::revoke_fences,
+                 [](const Link& link) { link.remote->revoke(); });
 }
 
 TEST_P(FailureContract, NothingLandsOnceResetHasReturned) {
-  expect_fencing(options(), scaled(30), [](const Link& link) { link.far->reset(); });
+  if (!fabric::open(options())->capabilities().reset_fences) GTEST_SKIP() << "only revoke() fences";
+  expect_fencing(options(), scaled(30), &Capabilities::reset_fences,
+                 [](const Link& link) { link.far->reset(); });
 }
 
 TEST_P(FailureContract, ADestroyedEndpointIsUnreachable) {
   Link link(options());
   link.far.reset();
-  EXPECT_EQ(status_of(*link.near, link.request(Opcode::kRead, 0, 0, 8)), Status::kUnreachable);
+  const Opcode opcode =
+      link.far_fabric->capabilities().reset_fences ? Opcode::kRead : Opcode::kSend;
+  EXPECT_EQ(status_of(*link.near, link.request(opcode, 0, 0, 8)), Status::kUnreachable);
 }
 
 TEST_P(FailureContract, AKilledPeerIsAnErrorAndItsSuccessorFindsTheMemory) {
@@ -218,6 +229,7 @@ TEST_P(FailureContract, ASendThatWaitsForAReceiveFailsWhenThePeerDies) {
   const auto region = fabric->allocate(4096);
   const auto endpoint = fabric->create_endpoint();
   meet(peer, *endpoint, *region);
+  if (!fabric->capabilities().send_waits_for_receive) peer.stop();  // Then it waits all the same.
   endpoint->post({Opcode::kSend, region->slice(0, 8)});
   peer.kill_and_wait();
   EXPECT_EQ(completions(*endpoint, 1)[0].status, Status::kUnreachable);

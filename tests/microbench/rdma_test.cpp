@@ -53,6 +53,18 @@ TEST_P(EachVerb, BandwidthIsRightInEveryShape) {
   }
 }
 
+#ifdef HETBENCH_HAS_OFI
+TEST_P(EachVerb, BandwidthIsRightOverTcpWithThreadsInBothDirections) {
+  EXPECT_TRUE(all_checks_hold(run_in_threads(rdma_bandwidth(), {{"verb", GetParam()},
+                                                                {"provider", "tcp"},
+                                                                {"size", 5000},
+                                                                {"depth", 6},
+                                                                {"batch", 3},
+                                                                {"threads", 2},
+                                                                {"direction", "both"}})));
+}
+#endif
+
 TEST_P(EachVerb, BandwidthNeverExceedsTheModelledLink) {
   const auto outcomes = run_in_threads(
       rdma_bandwidth(),

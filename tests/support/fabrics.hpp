@@ -8,6 +8,7 @@
 
 #include "core/pattern.hpp"
 #include "hardware/fabric/adapters.hpp"
+#include "hardware/fabric/ofi/ofi.hpp"
 #include "hardware/fabric/open.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/other_process.hpp"
@@ -106,25 +107,40 @@ inline bool lacks_verbs() {
   return std::getenv("LAB_IP") == nullptr && std::ranges::none_of(usable_ports(), usable);
 }
 
+#ifdef HETBENCH_HAS_OFI
+inline constexpr bool kBuiltWithOfi = true;
+#else
+inline constexpr bool kBuiltWithOfi = false;
+#endif
+
+/// HETBENCH_TEST_PROVIDER puts another provider to the test, such as a cluster's own.
+inline Options ofi_options() {
+  const char* provider = std::getenv("HETBENCH_TEST_PROVIDER");
+  return {.backend = "ofi", .provider = provider != nullptr ? provider : "tcp", .peer_timeout = 2};
+}
+
 /// The base of every suite that runs on all back ends.
 class OnEveryFabric : public ::testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
     if (GetParam() == "verbs" && lacks_verbs()) GTEST_SKIP() << "no RDMA adapter; the lab has one";
+    if (GetParam() == "ofi" && !kBuiltWithOfi) GTEST_SKIP() << ofi::explain_no_providers();
   }
 
   static Options options() {
     if (GetParam() == "modelled") return {.link_latency = 2e-6, .link_bandwidth = 1e10};
+    if (GetParam() == "ofi") return ofi_options();
     return {.backend = GetParam()};
   }
-  /// Soft-RoCE under emulation is a thousand times slower than the others.
+  /// Soft-RoCE under emulation is a thousand times slower than shm, and TCP a hundred.
   static std::size_t scaled(std::size_t count) {
-    return GetParam() == "verbs" ? count / 10 : count;
+    return GetParam() == "verbs" || GetParam() == "ofi" ? count / 10 : count;
   }
 };
 
-#define HETBENCH_ON_EVERY_FABRIC(suite)                                                         \
-  INSTANTIATE_TEST_SUITE_P(On, suite, ::testing::Values("shm", "modelled", "hostile", "verbs"), \
+#define HETBENCH_ON_EVERY_FABRIC(suite)                                                     \
+  INSTANTIATE_TEST_SUITE_P(On, suite,                                                       \
+                           ::testing::Values("shm", "modelled", "hostile", "verbs", "ofi"), \
                            [](const auto& fabric) { return fabric.param; })
 
 }  // namespace hetbench::test

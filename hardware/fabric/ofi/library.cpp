@@ -1,0 +1,164 @@
+#include "hardware/fabric/ofi/library.hpp"
+
+#include <dlfcn.h>
+#include <netinet/in.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstring>
+
+#include "core/names.hpp"
+#include "core/posix.hpp"
+#include "hardware/fabric/adapters.hpp"
+
+/// Read by ThreadSanitizer only. It sees libfabric's calls of recv and memcpy, but not the
+/// completions that order them, so it would call every remote access a race.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" const char* __tsan_default_suppressions() { return "called_from_lib:libfabric.so.1\n"; }
+
+namespace hetbench::fabric::ofi {
+namespace {
+
+/// Never unloaded, since providers leave threads and exit handlers behind.
+void* load_libfabric() {
+  // The PSM libraries take these over when loaded, and turn a crash or Ctrl-C into exit status 1.
+  constexpr std::array kSignals = {SIGSEGV, SIGBUS, SIGILL, SIGABRT, SIGINT, SIGTERM};
+  std::array<struct sigaction, kSignals.size()> handlers{};
+  for (std::size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], nullptr, &handlers[i]);
+  void* handle = dlopen("libfabric.so.1", RTLD_NOW);
+  for (std::size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &handlers[i], nullptr);
+  if (handle == nullptr) {
+    throw Unavailable("libfabric cannot be loaded ({}); install libfabric1, or load its module",
+                      dlerror());
+  }
+  return handle;
+}
+
+template <class Function>
+void look_up(void* handle, const char* name, Function& function) {
+  function = reinterpret_cast<Function>(dlsym(handle, name));
+  if (function == nullptr) throw Unavailable("libfabric.so.1 lacks {}; install it again", name);
+}
+
+/// Reliable datagram endpoints, since Slingshot, EFA and Omni-Path have no other reliable kind.
+Owned<fi_info> hints_for(std::uint64_t capabilities, std::uint64_t order) {
+  Owned<fi_info> hints(Library::get().dupinfo(nullptr));
+  if (!hints) throw std::bad_alloc();
+  hints->caps = FI_TAGGED | FI_RMA | capabilities;
+  hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_RX_CQ_DATA;
+  hints->ep_attr->type = FI_EP_RDM;
+  hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS | order;
+  hints->tx_attr->op_flags = FI_DELIVERY_COMPLETE;
+  hints->domain_attr->threading = FI_THREAD_SAFE;
+  hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
+  hints->domain_attr->cq_data_size = sizeof(Request::immediate);
+  // All but FI_MR_RAW, whose keys do not fit a RemoteRegion.
+  hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY |
+                                FI_MR_MMU_NOTIFY | FI_MR_RMA_EVENT | FI_MR_ENDPOINT | FI_MR_HMEM;
+  return hints;
+}
+
+bool is_link_local_ipv6(const fi_info& info) {
+  return info.addr_format == FI_SOCKADDR_IN6 && info.src_addr != nullptr &&
+         IN6_IS_ADDR_LINKLOCAL(&static_cast<const sockaddr_in6*>(info.src_addr)->sin6_addr);
+}
+
+Provider describe_offer(const fi_info& info, std::span<const Port> ports,
+                        const std::set<std::string>& management) {
+  constexpr std::array<std::string_view, 6> kNeedHardware = {"cxi", "efa",  "gni",
+                                                             "opx", "psm2", "psm"};
+  Provider provider{.name = split(info.fabric_attr->prov_name, ';').front(),
+                    .stack = info.fabric_attr->prov_name,
+                    .domain = info.domain_attr->name,
+                    .network = info.fabric_attr->name,
+                    .atomics = (info.caps & FI_ATOMIC) != 0};
+  // The others, such as verbs and psm3, are as real as the device under them.
+  const auto port = std::ranges::find_if(ports, [&](const Port& candidate) {
+    return provider.domain == candidate.device || provider.domain == candidate.device + "-rdm";
+  });
+  provider.hardware = std::ranges::find(kNeedHardware, provider.name) != kNeedHardware.end() ||
+                      (port != ports.end() && !port->software);
+  provider.one_host = provider.domain == "lo" || provider.name == "shm" || provider.name == "sm2";
+  provider.management = management.contains(provider.domain);
+  if (port != ports.end()) provider.numa = port->numa;
+  const std::string numa = read_setting("/sys/class/cxi/" + provider.domain + "/device/numa_node");
+  if (!numa.empty() && numa != "-1") provider.numa = std::stoi(numa);
+  return provider;
+}
+
+}  // namespace
+
+const Library& Library::get() {
+  static const Library library = [] {
+    void* handle = load_libfabric();
+    Library loaded{};
+    look_up(handle, "fi_version", loaded.version);
+    look_up(handle, "fi_getinfo", loaded.getinfo);
+    look_up(handle, "fi_dupinfo", loaded.dupinfo);
+    look_up(handle, "fi_freeinfo", loaded.freeinfo);
+    look_up(handle, "fi_fabric", loaded.open_fabric);
+    look_up(handle, "fi_strerror", loaded.describe);
+    if (const std::uint32_t version = loaded.version(); version < FI_VERSION(1, 11)) {
+      throw Unavailable("libfabric {}.{} is too old; install 1.11 or later", FI_MAJOR(version),
+                        FI_MINOR(version));
+    }
+    return loaded;
+  }();
+  return library;
+}
+
+void require(long result, std::string_view step, const fi_info& info) {
+  if (result >= 0) return;
+  const bool may_be_limit = result == -FI_ENOMEM || result == -FI_EMFILE;
+  throw Error("cannot {} with {} on {}: {}; {}", step, info.fabric_attr->prov_name,
+              info.domain_attr->name, Library::get().describe(static_cast<int>(-result)),
+              may_be_limit ? "check `ulimit -l` and `ulimit -n`" : "FI_LOG_LEVEL=warn shows why");
+}
+
+Offers find_offers(bool gpu_memory) {
+  const Library& library = Library::get();
+  const std::uint32_t version =
+      std::min<std::uint32_t>(library.version(), FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION));
+  const std::vector<Port> ports = list_ports();
+  const std::set<std::string> management = management_interfaces();
+  // A provider reports little beyond what it is asked for, so ask for the most first.
+  constexpr std::array<std::pair<std::uint64_t, std::uint64_t>, 3> kWishes = {
+      {{FI_ATOMIC, FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAW}, {FI_ATOMIC, 0}, {0, 0}}};
+  Offers offers;
+  std::set<std::pair<std::string, std::string>> seen;
+  for (const auto& [capabilities, order] : kWishes) {
+    const Owned<fi_info> hints = hints_for(capabilities | (gpu_memory ? FI_HMEM : 0), order);
+    fi_info* first = nullptr;
+    if (library.getinfo(version, nullptr, nullptr, 0, hints.get(), &first) != 0) continue;
+    const Owned<fi_info> list(first);
+    for (const fi_info* info = first; info != nullptr; info = info->next) {
+      if (is_link_local_ipv6(*info)) continue;
+      Provider provider = describe_offer(*info, ports, management);
+      if (!seen.emplace(provider.name, provider.domain).second) continue;
+      offers.providers.push_back(std::move(provider));
+      if (!offers.infos.emplace_back(library.dupinfo(info))) throw std::bad_alloc();
+    }
+  }
+  return offers;
+}
+
+std::vector<Provider> list_providers() {
+  try {
+    return find_offers(false).providers;
+  } catch (const Unavailable&) {
+    return {};
+  }
+}
+
+std::string explain_no_providers() {
+  try {
+    Library::get();
+  } catch (const Unavailable& missing) {
+    return missing.what();
+  }
+  return "libfabric has no provider with reliable messages and remote memory access; see "
+         "`fi_info`, and unset FI_PROVIDER";
+}
+
+}  // namespace hetbench::fabric::ofi

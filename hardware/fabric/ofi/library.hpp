@@ -1,0 +1,57 @@
+#pragma once
+
+#include <rdma/fabric.h>
+#include <rdma/fi_errno.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hardware/fabric/ofi/ofi.hpp"
+
+namespace hetbench::fabric::ofi {
+
+/// The few functions that libfabric exports. All others are inline, and go through its objects.
+struct Library {
+  /// Loads it on the first call, because what it links to can take hundreds of milliseconds to
+  /// start. Throws Unavailable.
+  static const Library& get();
+
+  decltype(&fi_version) version;
+  decltype(&fi_getinfo) getinfo;
+  decltype(&fi_dupinfo) dupinfo;
+  decltype(&fi_freeinfo) freeinfo;
+  decltype(&fi_fabric) open_fabric;
+  decltype(&fi_strerror) describe;
+};
+
+struct Closer {
+  void operator()(fi_info* info) const { Library::get().freeinfo(info); }
+  template <class T>
+  void operator()(T* object) const {
+    fi_close(&object->fid);
+  }
+};
+template <class T>
+using Owned = std::unique_ptr<T, Closer>;
+
+/// Throws Error if a call's result is negative.
+void require(long result, std::string_view step, const fi_info& info);
+
+/// Owns what `open(T**)` makes.
+template <class T, class Open>
+Owned<T> make_owned(std::string_view step, const fi_info& info, const Open& open) {
+  T* object = nullptr;
+  require(open(&object), step, info);
+  return Owned<T>(object);
+}
+
+/// What libfabric offers, and at the same position how to open it.
+struct Offers {
+  std::vector<Provider> providers;
+  std::vector<Owned<fi_info>> infos;
+};
+Offers find_offers(bool gpu_memory);
+
+}  // namespace hetbench::fabric::ofi

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+
+#include <array>
+
+#include "hardware/fabric/ofi/library.hpp"
+
+namespace hetbench::fabric::ofi {
+
+/// An endpoint's address in its provider's format, padded with zeros.
+using NativeName = std::array<char, 128>;
+
+/// An enabled libfabric endpoint, with its own completion queue and address vector.
+class NativeEndpoint {
+ public:
+  NativeEndpoint(fid_domain* domain, fi_info& info);
+
+  [[nodiscard]] fid_ep* get() const { return endpoint_.get(); }
+  [[nodiscard]] fid_cq* completions() const { return completions_.get(); }
+  [[nodiscard]] const NativeName& name() const { return name_; }
+  [[nodiscard]] fi_addr_t insert(const NativeName& name, std::string_view peer) const;
+
+ private:
+  const fi_info& info_;
+  Owned<fid_cq> completions_;
+  Owned<fid_av> addresses_;
+  Owned<fid_ep> endpoint_;
+  NativeName name_{};
+};
+
+}  // namespace hetbench::fabric::ofi

@@ -1,0 +1,128 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "hardware/fabric/ofi/ofi_fabric.hpp"
+#include "hardware/fabric/ofi/ordering.hpp"
+
+namespace hetbench::fabric::ofi {
+
+/// A connection made of a reliable datagram endpoint that has one peer. Requests wait in a queue of
+/// ours until the provider has room and their order is safe, and leave it in the order they came.
+class OfiEndpoint final : public Endpoint, public Polled {
+ public:
+  OfiEndpoint(OfiFabric& fabric, const EndpointOptions& options);
+  ~OfiEndpoint() override;
+
+  [[nodiscard]] Address address() const override;
+  /// It changes at reset(), and is null after an error. Its completions are this object's to read.
+  [[nodiscard]] const NativeEndpoint* native() const { return native_.get(); }
+
+  /// Fails the connection if any queued work uses the region.
+  void withdraw(const OfiRegion& region);
+
+ private:
+  /// What the provider hands back with a completion.
+  struct Work {
+    enum class Kind : std::uint8_t { kRequest, kReceive, kPing, kPingReceive };
+
+    fi_context2 scratch{};  ///< The provider's own, with FI_CONTEXT and FI_CONTEXT2.
+    Kind kind = Kind::kRequest;
+    bool done = false;
+    Status status = Status::kOk;
+  };
+  struct QueuedRequest : Work {
+    Request request;
+    bool staged = false;   ///< Its data is in its place in `staging_`.
+    bool written = false;  ///< Of a write with immediate: only the notice is left.
+  };
+  struct QueuedReceive : Work {
+    LocalBuffer buffer;
+    Completion completion;
+  };
+  /// Entries are numbered for ever. Those before `settled` have their final status.
+  template <class Entry>
+  struct Queue {
+    Entry& operator[](std::uint64_t number) { return entries[number & (entries.size() - 1)]; }
+
+    std::vector<Entry> entries;
+    std::uint64_t reaped = 0;
+    std::uint64_t settled = 0;
+    std::uint64_t issued = 0;
+    std::uint64_t posted = 0;
+  };
+
+  // ofi_endpoint.cpp: the life of a connection, and its queues.
+  void establish(const Address& address) override;
+  void renew() override;
+  void submit(std::span<const Request> batch, std::uint64_t first) override;
+  std::size_t reap(std::span<Completion> out) override;
+  void submit_receives(std::span<const Receive> batch) override;
+  std::size_t reap_receives(std::span<Completion> out) override;
+  void stand_in() override;
+  void advance();
+  void fail(Status status);
+  void close();
+
+  // ofi_issue.cpp: handing work to the provider.
+  void issue_requests();
+  void issue_receives();
+  [[nodiscard]] bool must_wait(const Request& request) const;
+  [[nodiscard]] Status refusal_of(const QueuedRequest& entry) const;
+  ssize_t issue(QueuedRequest& entry);
+  ssize_t issue_atomic(QueuedRequest& entry);
+  ssize_t send_tagged(Work& work, iovec piece, void* descriptor, std::uint64_t tag,
+                      std::uint64_t data, std::uint64_t flags);
+  void* descriptor_of(const LocalBuffer& buffer);
+  std::byte* stage_of(const QueuedRequest& entry);
+
+  // ofi_complete.cpp: what comes back, and what it means when nothing does.
+  bool harvest();
+  void complete(const fi_cq_tagged_entry& event, int error);
+  void finish(QueuedRequest& entry, int error);
+  void settle();
+  void watch_peer();
+
+  [[nodiscard]] std::size_t& under_way(Opcode opcode) {
+    return under_way_[static_cast<std::size_t>(opcode)];
+  }
+
+  /// The low 32 bits of a notice's tag are the length of the write that it announces.
+  static constexpr std::uint64_t kNoticeTag = std::uint64_t{1} << 32;
+  static constexpr std::uint64_t kPingTag = std::uint64_t{1} << 33;
+
+  OfiFabric& fabric_;
+  Ordering ordering_;
+  std::size_t stage_bytes_;
+  std::vector<std::byte> staging_;
+  Queue<QueuedRequest> requests_;
+  Queue<QueuedReceive> receives_;
+
+  std::mutex mutex_;  ///< Between the owner, the progress thread and whoever revokes a region.
+  std::unique_ptr<NativeEndpoint> native_;
+  Owned<fid_mr> staging_registration_;
+  /// With FI_MR_ENDPOINT, local buffers need a registration of this endpoint's own.
+  std::map<const OfiRegion*, Owned<fid_mr>> own_registrations_;
+  NativeName name_{};
+  fi_addr_t message_address_ = FI_ADDR_NOTAVAIL;
+  fi_addr_t memory_address_ = FI_ADDR_NOTAVAIL;
+
+  std::array<std::size_t, 6> under_way_{};  ///< For each opcode.
+  std::size_t longest_under_way_ = 0;
+  bool halted_ = false;  ///< A request has failed, and those before it have yet to finish.
+  bool request_refused_ = false;
+
+  Work ping_{.kind = Work::Kind::kPing};
+  Work ping_receive_{.kind = Work::Kind::kPingReceive};
+  bool ping_under_way_ = false;
+  bool ping_follows_failure_ = false;
+  bool awaiting_ping_ = false;
+  std::uint64_t quiet_polls_ = 0;
+  double quiet_since_ = 0;
+  double next_try_ = 0;
+};
+
+}  // namespace hetbench::fabric::ofi

@@ -1,0 +1,185 @@
+// How an OfiEndpoint hands its queued work to the provider.
+#include <rdma/fi_atomic.h>
+#include <rdma/fi_rma.h>
+#include <rdma/fi_tagged.h>
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "hardware/fabric/ofi/ofi_endpoint.hpp"
+
+namespace hetbench::fabric::ofi {
+namespace {
+
+bool is_registered(const LocalBuffer& buffer) {
+  const auto* region = std::bit_cast<const OfiRegion*>(buffer.key);
+  return buffer.length == 0 || (region != nullptr && !region->revoked());
+}
+
+/// One place in each of the provider's queues is kept for pings.
+std::size_t room_in(std::size_t native_size) { return std::max<std::size_t>(native_size, 2) - 1; }
+
+}  // namespace
+
+std::byte* OfiEndpoint::stage_of(const QueuedRequest& entry) {
+  return &staging_[(&entry - requests_.entries.data()) * stage_bytes_];
+}
+
+void* OfiEndpoint::descriptor_of(const LocalBuffer& buffer) {
+  if (buffer.length == 0) return nullptr;
+  const auto* region = std::bit_cast<const OfiRegion*>(buffer.key);
+  if (!fabric_.has_mode(FI_MR_ENDPOINT)) return region->descriptor();
+  if (!fabric_.has_mode(FI_MR_LOCAL) && !region->on_gpu()) return nullptr;
+  Owned<fid_mr>& own = own_registrations_[region];
+  if (!own) own = fabric_.register_bytes(region->bytes(), region->on_gpu(), kLocalRights, native());
+  return fi_mr_desc(own.get());
+}
+
+bool OfiEndpoint::must_wait(const Request& request) const {
+  const std::size_t length = std::max<std::size_t>(longest_under_way_, request.local.length);
+  for (std::size_t i = 0; i < under_way_.size(); ++i) {
+    if (under_way_[i] == 0) continue;
+    const auto earlier = static_cast<Opcode>(i);
+    // A later message must not take the receive that the notice of this write is due.
+    if (earlier == Opcode::kWriteImmediate || (request.fence && fetches(earlier))) return true;
+    if (options().ordered && !ordering_.keeps(earlier, request.opcode, length)) return true;
+  }
+  return false;
+}
+
+Status OfiEndpoint::refusal_of(const QueuedRequest& entry) const {
+  const Request& request = entry.request;
+  if (!entry.staged && !is_registered(request.local)) return Status::kLocalAccess;
+  if (is_atomic(request.opcode) && fabric_.capabilities().atomicity == Atomicity::kNone) {
+    return Status::kInvalidRequest;
+  }
+  const bool reaches_memory = request.opcode != Opcode::kSend && request.local.length > 0;
+  return reaches_memory && request.remote.key == FI_KEY_NOTAVAIL ? Status::kRemoteAccess
+                                                                 : Status::kOk;
+}
+
+ssize_t OfiEndpoint::send_tagged(Work& work, iovec piece, void* descriptor, std::uint64_t tag,
+                                 std::uint64_t data, std::uint64_t flags) {
+  const fi_msg_tagged message{.msg_iov = &piece,
+                              .desc = &descriptor,
+                              .iov_count = piece.iov_len > 0 ? 1U : 0U,
+                              .addr = message_address_,
+                              .tag = tag,
+                              .context = &work,
+                              .data = data};
+  return fi_tsendmsg(native_->get(), &message, flags | FI_COMPLETION | FI_TRANSMIT_COMPLETE);
+}
+
+ssize_t OfiEndpoint::issue_atomic(QueuedRequest& entry) {
+  const Request& request = entry.request;
+  const bool swaps = request.opcode == Opcode::kCompareSwap;
+  void* staging = staging_registration_ ? fi_mr_desc(staging_registration_.get()) : nullptr;
+  void* landing = descriptor_of(request.local);
+  const fi_ioc operand{stage_of(entry), 1};
+  const fi_ioc expected{stage_of(entry) + 8, 1};
+  fi_ioc result{request.local.data, 1};
+  const fi_rma_ioc word{request.remote.address, 1, request.remote.key};
+  const fi_msg_atomic message{.msg_iov = &operand,
+                              .desc = &staging,
+                              .iov_count = 1,
+                              .addr = memory_address_,
+                              .rma_iov = &word,
+                              .rma_iov_count = 1,
+                              .datatype = FI_UINT64,
+                              .op = swaps ? FI_CSWAP : FI_SUM,
+                              .context = static_cast<Work*>(&entry)};
+  return swaps ? fi_compare_atomicmsg(native_->get(), &message, &expected, &staging, 1, &result,
+                                      &landing, 1, FI_COMPLETION)
+               : fi_fetch_atomicmsg(native_->get(), &message, &result, &landing, 1, FI_COMPLETION);
+}
+
+ssize_t OfiEndpoint::issue(QueuedRequest& entry) {
+  const Request& request = entry.request;
+  if (is_atomic(request.opcode)) return issue_atomic(entry);
+  if (request.opcode == Opcode::kWriteImmediate && (entry.written || request.local.length == 0)) {
+    // Not fi_writedata, which some providers lack, and which takes no receive and gives no length.
+    entry.written = true;
+    return send_tagged(entry, {}, nullptr, kNoticeTag | request.local.length, request.immediate,
+                       FI_REMOTE_CQ_DATA);
+  }
+  const iovec piece{entry.staged ? stage_of(entry) : request.local.data, request.local.length};
+  void* descriptor = nullptr;
+  if (!entry.staged) {
+    descriptor = descriptor_of(request.local);
+  } else if (staging_registration_) {
+    descriptor = fi_mr_desc(staging_registration_.get());
+  }
+  const std::uint64_t inject = entry.staged ? FI_INJECT : 0;
+  if (request.opcode == Opcode::kSend) return send_tagged(entry, piece, descriptor, 0, 0, inject);
+
+  const fi_rma_iov target{request.remote.address, request.local.length, request.remote.key};
+  const fi_msg_rma message{.msg_iov = &piece,
+                           .desc = &descriptor,
+                           .iov_count = 1,
+                           .addr = memory_address_,
+                           .rma_iov = &target,
+                           .rma_iov_count = 1,
+                           .context = static_cast<Work*>(&entry)};
+  if (request.opcode == Opcode::kRead) return fi_readmsg(native_->get(), &message, FI_COMPLETION);
+  // Anything less would complete before the data is in place, and before a bad key is found out.
+  return fi_writemsg(native_->get(), &message, inject | FI_COMPLETION | FI_DELIVERY_COMPLETE);
+}
+
+void OfiEndpoint::issue_requests() {
+  const std::size_t room = room_in(fabric_.info().tx_attr->size);
+  request_refused_ = false;
+  while (!halted_ && requests_.issued < requests_.posted) {
+    QueuedRequest& entry = requests_[requests_.issued];
+    const Request& request = entry.request;
+    const std::size_t busy = std::accumulate(under_way_.begin(), under_way_.end(), std::size_t{0});
+    if (busy == 0) longest_under_way_ = 0;
+    if (busy >= room || must_wait(request)) return;
+    entry.status = refusal_of(entry);
+    const bool moves_nothing = request.local.length == 0 && request.opcode <= Opcode::kWrite;
+    if (entry.status != Status::kOk || moves_nothing) {
+      entry.done = true;
+      halted_ = entry.status != Status::kOk;
+      ++requests_.issued;
+      continue;
+    }
+    ssize_t result = -FI_ENOMEM;
+    try {
+      result = issue(entry);
+    } catch (const Error&) {
+      entry.status = Status::kLocalAccess;  // Its buffer could not be registered.
+    }
+    request_refused_ = result == -FI_EAGAIN;
+    if (request_refused_) return;
+    ++requests_.issued;
+    ++under_way(request.opcode);
+    longest_under_way_ = std::max<std::size_t>(longest_under_way_, request.local.length);
+    if (result != 0) finish(entry, static_cast<int>(-result));
+  }
+}
+
+void OfiEndpoint::issue_receives() {
+  if (!awaiting_ping_) {
+    awaiting_ping_ = fi_trecv(native_->get(), nullptr, 0, nullptr, FI_ADDR_UNSPEC, kPingTag, 0,
+                              &ping_receive_) == 0;
+  }
+  const std::size_t room = room_in(fabric_.info().rx_attr->size);
+  while (receives_.issued < receives_.posted && receives_.issued - receives_.settled < room) {
+    QueuedReceive& entry = receives_[receives_.issued];
+    ssize_t result = -FI_EINVAL;
+    try {
+      if (is_registered(entry.buffer)) {
+        result = fi_trecv(native_->get(), entry.buffer.data, entry.buffer.length,
+                          descriptor_of(entry.buffer), FI_ADDR_UNSPEC, 0, kPingTag - 1,
+                          static_cast<Work*>(&entry));
+      }
+    } catch (const Error&) {
+      result = -FI_ENOMEM;  // Its buffer could not be registered.
+    }
+    if (result == -FI_EAGAIN) return;
+    if (result != 0) return fail(Status::kLocalAccess);
+    ++receives_.issued;
+  }
+}
+
+}  // namespace hetbench::fabric::ofi
