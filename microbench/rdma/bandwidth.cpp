@@ -205,11 +205,12 @@ Demand bandwidth_demand(const Params& params) {
   const LaneShape shape(params);
   const std::size_t lanes = params.count("threads") * params.count("queue_pairs");
   constexpr std::size_t kBytesPerQueueEntry = 1024;
-  Demand demand = paired_demand(
-      params,
-      {.threads = params.count("threads"),
-       .memory = lanes * (shape.bytes() + (shape.window + 128) * kBytesPerQueueEntry)},
-      shape.verb == fabric::Opcode::kSend || params.text("direction") == "both");
+  Demand demand =
+      paired_demand(params,
+                    {.threads = params.count("threads"),
+                     .memory = lanes * (shape.bytes() + bytes_per_endpoint(params) +
+                                        (shape.window + 128) * kBytesPerQueueEntry)},
+                    shape.verb == fabric::Opcode::kSend || params.text("direction") == "both");
   // Warm-up and the timed part each visit every slot twice, and end by draining full queues.
   const std::size_t in_flight = lanes * shape.window * shape.size;
   const std::size_t least_windows = 2 * round_up(shape.slots, shape.batch) / shape.window + 1;

@@ -70,7 +70,7 @@ Demand paired_demand(const Params& params, RankDemand each, bool targets_are_bus
   each.role = "initiator";
   demand.ranks.assign(pairs, each);
   each.role = "target";
-  each.busy = targets_are_busy || params.text("fabric") == "ofi";  // It polls for its peer.
+  each.busy = targets_are_busy || names_ofi(params);  // It polls for its peer.
   demand.ranks.insert(demand.ranks.end(), pairs, each);
   // Filling and checking the buffers.
   demand.extra_seconds = static_cast<double>(each.memory) / 1e9;

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/benchmark.hpp"
+#include "core/units.hpp"
 #include "runtime/rank/fabric_setup.hpp"
 
 /// What the benchmarks share in which the first half of the ranks initiates, and the second half
@@ -25,9 +26,18 @@ std::optional<std::string> reconcile_pairs(Params& params);
 /// Throws Unavailable if the fabric lacks the case's verb or size.
 void require_support(const fabric::Fabric& fabric, const Params& params);
 
+inline bool names_ofi(const Params& params) {
+  return params.text("fabric") == "ofi" || params.text("provider") != "auto";
+}
+
 inline bool is_initiator(const Rank& rank) { return rank.index() < rank.group.size() / 2; }
 inline std::size_t peer_of(const Rank& rank) {
   return (rank.index() + rank.group.size() / 2) % rank.group.size();
+}
+
+/// What libfabric keeps for each endpoint, mostly two pools of bounce buffers.
+inline std::uint64_t bytes_per_endpoint(const Params& params) {
+  return names_ofi(params) ? 40 * kMiB : 0;
 }
 
 /// `each` describes an initiator.

@@ -214,11 +214,12 @@ Demand rpc_demand(const Params& params) {
   const std::size_t threads = params.count("threads");
   const std::size_t clients = params.count("ranks") - 1;
   const std::uint64_t each = threads * 3 * options.slots * (options.max_message + 512UL);
+  const std::uint64_t memory = each + threads * bytes_per_endpoint(params);
   Demand demand{
-      .ranks = {{"server", threads, true, clients * each}},
-      .extra_seconds = static_cast<double>(clients * each) / 1e9 +
+      .ranks = {{"server", threads, true, clients * memory}},
+      .extra_seconds = static_cast<double>(clients * memory) / 1e9 +
                        2 * (kLeastCalls + 2) * modelled_seconds(params, clients * each / 3)};
-  demand.ranks.insert(demand.ranks.end(), clients, {"client", threads, true, each});
+  demand.ranks.insert(demand.ranks.end(), clients, {"client", threads, true, memory});
   return demand;
 }
 

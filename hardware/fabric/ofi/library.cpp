@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
-#include <cstring>
+#include <cstdlib>
 
 #include "core/names.hpp"
 #include "core/posix.hpp"
@@ -22,6 +22,8 @@ namespace {
 
 /// Never unloaded, since providers leave threads and exit handlers behind.
 void* load_libfabric() {
+  // Over TCP, ofi_rxm would fill 4,096 buffers for the many peers that our endpoints never have.
+  setenv("FI_OFI_RXM_MSG_RX_SIZE", "128", 0);
   // The PSM libraries take these over when loaded, and turn a crash or Ctrl-C into exit status 1.
   constexpr std::array kSignals = {SIGSEGV, SIGBUS, SIGILL, SIGABRT, SIGINT, SIGTERM};
   std::array<struct sigaction, kSignals.size()> handlers{};
