@@ -44,7 +44,7 @@ TEST(Agreement, KeepsWhatIsNamedUnlessItCannotLeaveAHost) {
 
 std::string domains(const Options& options, bool with_hardware = false) {
   std::vector<ofi::Provider> providers = {
-      {.name = "shm", .stack = "shm", .domain = "shm", .one_host = true},
+      {.name = "net", .stack = "net", .domain = "lo", .one_host = true},
       {.name = "tcp", .stack = "tcp", .domain = "docker0"},
       {.name = "tcp", .stack = "tcp", .domain = "eth0", .management = true},
       {.name = "tcp", .stack = "tcp", .domain = "lo", .one_host = true}};
@@ -76,9 +76,9 @@ TEST(DomainChoice, HardwareComesFirstAndNearestFirst) {
 }
 
 TEST(DomainChoice, WhatIsNamedIsNeverReplaced) {
-  EXPECT_ERROR(domains({.provider = "cxi"}), Unavailable, "it has shm, tcp");
+  EXPECT_ERROR(domains({.provider = "cxi"}), Unavailable, "it has net, tcp");
   EXPECT_ERROR(domains({.adapter = "eth1"}), Unavailable, "did you mean 'eth0'");
-  EXPECT_ERROR(domains({.provider = "shm", .across_hosts = true}), Unavailable, "no other host");
+  EXPECT_ERROR(domains({.provider = "net", .across_hosts = true}), Unavailable, "no other host");
   EXPECT_ERROR(domains({.adapter = "lo", .across_hosts = true}), Unavailable, "no other host");
   EXPECT_ERROR(validate({.backend = "shm", .provider = "tcp"}), InputError, "only fabric=ofi");
 }

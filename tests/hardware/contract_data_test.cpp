@@ -33,6 +33,7 @@ TEST_P(DataContract, ReadsAndWritesMoveExactlyTheirBytes) {
 }
 
 TEST_P(DataContract, RandomBatchesAgreeWithAPlainArray) {
+  if (lacks_atomics()) GTEST_SKIP() << "the provider has no atomics";
   const Link link(options());
   constexpr std::size_t kArea = 512;
   std::mt19937_64 random(1);
@@ -68,6 +69,7 @@ TEST_P(DataContract, RandomBatchesAgreeWithAPlainArray) {
 }
 
 TEST_P(DataContract, CompareAndSwapChangesOnlyTheExpectedValue) {
+  if (lacks_atomics()) GTEST_SKIP() << "the provider has no atomics";
   const Link link(options());
   set_word(*link.remote, 16, 0x0102030405060708);
   Request swap = link.request(Opcode::kCompareSwap, 0, 16, 8);
@@ -82,6 +84,7 @@ TEST_P(DataContract, CompareAndSwapChangesOnlyTheExpectedValue) {
 }
 
 TEST_P(DataContract, ConcurrentFetchAndAddsEachSeeADifferentValue) {
+  if (lacks_atomics()) GTEST_SKIP() << "the provider has no atomics";
   const Link link(options());
   const std::size_t each = scaled(2000);
   std::array<std::vector<std::uint64_t>, 3> seen;
@@ -217,6 +220,7 @@ TEST_P(DataContract, AFenceKeepsAWriteBehindARead) {
 }
 
 TEST_P(DataContract, AnEndpointConnectsToItself) {
+  if (lacks_atomics()) GTEST_SKIP() << "the provider has no atomics";
   const auto fabric = fabric::open(options());
   const auto region = fabric->allocate(4096);
   const auto endpoint = fabric->create_endpoint();
@@ -229,6 +233,7 @@ TEST_P(DataContract, AnEndpointConnectsToItself) {
 }
 
 TEST_P(DataContract, CountsRequestsRoundTripsAndBytes) {
+  if (lacks_atomics()) GTEST_SKIP() << "the provider has no atomics";
   const Link link(options());
   link.far->post_receive({link.remote->slice(1024, 64)});
   std::array batch = {link.request(Opcode::kRead, 0, 0, 100),

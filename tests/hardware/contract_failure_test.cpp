@@ -8,6 +8,10 @@ namespace {
 
 class FailureContract : public OnEveryFabric {};
 
+bool has_atomics(const Link& link) {
+  return link.near_fabric->capabilities().atomicity != Atomicity::kNone;
+}
+
 bool is_all_zero(std::span<const std::byte> bytes) {
   return std::ranges::all_of(bytes, [](std::byte byte) { return byte == std::byte{0}; });
 }
@@ -16,6 +20,7 @@ TEST_P(FailureContract, AnAccessOutOfBoundsIsAnErrorAndChangesNothing) {
   const Link link(options());
   fill_pattern(link.local->bytes(), 1);
   for (const Opcode opcode : {Opcode::kWrite, Opcode::kRead, Opcode::kFetchAdd}) {
+    if (is_atomic(opcode) && !has_atomics(link)) continue;
     const std::size_t length = is_atomic(opcode) ? 8 : 16;
     for (const std::uint64_t offset :
          {Link::kBytes - length + 8, Link::kBytes + 4096, -8UL, 1UL << 62}) {
@@ -44,6 +49,7 @@ TEST_P(FailureContract, AWrongKeyOrAMissingRightIsAnError) {
                                  Request{Opcode::kRead, buffer, hidden->remote().at(0)},
                                  Request{Opcode::kRead, buffer, {good.address, good.key ^ 0x10000}},
                                  Request{Opcode::kRead, buffer, {good.address, 0}}}) {
+    if (is_atomic(request.opcode) && !has_atomics(link)) continue;
     EXPECT_EQ(status_of(*link.near, {Opcode::kRead, buffer, read_only->remote().at(0)}),
               Status::kOk);
     EXPECT_EQ(status_of(*link.near, request), Status::kRemoteAccess);
@@ -187,6 +193,7 @@ TEST_P(FailureContract, ADestroyedEndpointIsUnreachable) {
 }
 
 TEST_P(FailureContract, AKilledPeerIsAnErrorAndItsSuccessorFindsTheMemory) {
+  if (lacks_atomics()) GTEST_SKIP() << "the provider has no atomics";
   // This process is the supervisor: it owns the memory, which outlives each server.
   const Pages memory(4096, {.shareable = true});
   const auto serve = [&](const Line& line) {

@@ -35,12 +35,12 @@ TEST(Ofi, ListsItsProvidersAndLeavesSignalsAlone) {
 }
 
 TEST(Ofi, EndsWithDifferentProvidersAreNamed) {
-  const auto is_shm = [](const ofi::Provider& provider) { return provider.name == "shm"; };
-  if (std::ranges::none_of(ofi::list_providers(), is_shm)) GTEST_SKIP() << "no second provider";
+  const auto is_net = [](const ofi::Provider& provider) { return provider.name == "net"; };
+  if (std::ranges::none_of(ofi::list_providers(), is_net)) GTEST_SKIP() << "no second provider";
   const auto tcp = fabric::open({.provider = "tcp"});
-  const auto shm = fabric::open({.provider = "shm"});
-  EXPECT_ERROR(tcp->create_endpoint()->connect(shm->create_endpoint()->address(), "it"), Error,
-               "it uses the provider shm");
+  const auto net = fabric::open({.provider = "net"});
+  EXPECT_ERROR(tcp->create_endpoint()->connect(net->create_endpoint()->address(), "it"), Error,
+               "it uses the provider net");
 }
 
 TEST(Ofi, QueuesDeeperThanTheProvidersCompleteInOrder) {

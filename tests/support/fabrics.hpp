@@ -132,6 +132,14 @@ class OnEveryFabric : public ::testing::TestWithParam<std::string> {
     if (GetParam() == "ofi") return ofi_options();
     return {.backend = GetParam()};
   }
+  /// Only a libfabric provider may. In a child, because some tests have yet to fork.
+  static bool lacks_atomics() {
+    if (GetParam() != "ofi" || ofi_options().provider == "tcp") return false;
+    const OtherProcess asker([](const Line& line) {
+      line.say_value(fabric::open(options())->capabilities().atomicity);
+    });
+    return asker.hear_value<Atomicity>() == Atomicity::kNone;
+  }
   /// Soft-RoCE under emulation is a thousand times slower than shm, and TCP a hundred.
   static std::size_t scaled(std::size_t count) {
     return GetParam() == "verbs" || GetParam() == "ofi" ? count / 10 : count;

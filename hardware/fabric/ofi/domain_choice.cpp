@@ -42,7 +42,7 @@ std::vector<std::size_t> domains_for(const std::string& device, std::span<const 
   if (!found.empty()) return found;
   if (named.empty()) {
     throw Unavailable(
-        "libfabric has no provider '{}' here with reliable messages and remote memory access; it "
+        "libfabric has no provider '{}' here with reliable messages and checked remote access; it "
         "has {}",
         options.provider, join(distinct(providers, &Provider::name), ", "));
   }

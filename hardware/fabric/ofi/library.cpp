@@ -81,7 +81,7 @@ Provider describe_offer(const fi_info& info, std::span<const Port> ports,
   });
   provider.hardware = std::ranges::find(kNeedHardware, provider.name) != kNeedHardware.end() ||
                       (port != ports.end() && !port->software);
-  provider.one_host = provider.domain == "lo" || provider.name == "shm" || provider.name == "sm2";
+  provider.one_host = provider.domain == "lo";
   provider.management = management.contains(provider.domain);
   if (port != ports.end()) provider.numa = port->numa;
   const std::string numa = read_setting("/sys/class/cxi/" + provider.domain + "/device/numa_node");
@@ -137,6 +137,8 @@ Offers find_offers(bool gpu_memory) {
     for (const fi_info* info = first; info != nullptr; info = info->next) {
       if (is_link_local_ipv6(*info)) continue;
       Provider provider = describe_offer(*info, ports, management);
+      // It answers an access out of bounds with silence, or does not check at all.
+      if (provider.name == "shm") continue;
       if (!seen.emplace(provider.name, provider.domain).second) continue;
       offers.providers.push_back(std::move(provider));
       if (!offers.infos.emplace_back(library.dupinfo(info))) throw std::bad_alloc();

@@ -19,7 +19,7 @@ struct Provider {
   std::string network;
   bool hardware = false;
   bool atomics = false;
-  bool one_host = false;    ///< Loopback or shared memory.
+  bool one_host = false;    ///< It is the loopback interface.
   bool management = false;  ///< It carries the default route.
   std::optional<int> numa;
 };
