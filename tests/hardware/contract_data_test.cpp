@@ -33,6 +33,7 @@ TEST_P(DataContract, ReadsAndWritesMoveExactlyTheirBytes) {
 }
 
 TEST_P(DataContract, RandomBatchesAgreeWithAPlainArray) {
+  if (lacks_atomics()) GTEST_SKIP() << "the provider has no atomics";
   const Link link(options());
   constexpr std::size_t kArea = 512;
   std::mt19937_64 random(1);
@@ -68,6 +69,7 @@ TEST_P(DataContract, RandomBatchesAgreeWithAPlainArray) {
 }
 
 TEST_P(DataContract, CompareAndSwapChangesOnlyTheExpectedValue) {
+  if (lacks_atomics()) GTEST_SKIP() << "the provider has no atomics";
   const Link link(options());
   set_word(*link.remote, 16, 0x0102030405060708);
   Request swap = link.request(Opcode::kCompareSwap, 0, 16, 8);
@@ -82,6 +84,7 @@ TEST_P(DataContract, CompareAndSwapChangesOnlyTheExpectedValue) {
 }
 
 TEST_P(DataContract, ConcurrentFetchAndAddsEachSeeADifferentValue) {
+  if (lacks_atomics()) GTEST_SKIP() << "the provider has no atomics";
   const Link link(options());
   const std::size_t each = scaled(2000);
   std::array<std::vector<std::uint64_t>, 3> seen;
@@ -136,11 +139,14 @@ TEST_P(DataContract, ASendWaitsForItsReceiveAndInlineDataIsAlreadyCopied) {
   link.near->post(link.request(Opcode::kWrite, 0, 64, 8));
   set_word(*link.local, 0, 0);
   Completion early;
+  const bool waits = link.near_fabric->capabilities().send_waits_for_receive;
+  std::size_t completed = 0;
   for (const Deadline pause = Deadline::after(0.02); !pause.expired();) {
-    ASSERT_EQ(link.near->poll({&early, 1}), 0U);
+    completed += link.near->poll({&early, 1});
+    ASSERT_TRUE(completed == 0 || (!waits && early.status == Status::kOk));
   }
   link.far->post_receive({link.remote->slice(0, 8)});
-  completions(*link.near, 2);
+  completions(*link.near, 2 - completed);
   arrivals(*link.far, 1);
   EXPECT_EQ(word_in(*link.remote, 0), 1234U);
   EXPECT_EQ(word_in(*link.remote, 64), 5678U);
@@ -214,6 +220,7 @@ TEST_P(DataContract, AFenceKeepsAWriteBehindARead) {
 }
 
 TEST_P(DataContract, AnEndpointConnectsToItself) {
+  if (lacks_atomics()) GTEST_SKIP() << "the provider has no atomics";
   const auto fabric = fabric::open(options());
   const auto region = fabric->allocate(4096);
   const auto endpoint = fabric->create_endpoint();
@@ -226,6 +233,7 @@ TEST_P(DataContract, AnEndpointConnectsToItself) {
 }
 
 TEST_P(DataContract, CountsRequestsRoundTripsAndBytes) {
+  if (lacks_atomics()) GTEST_SKIP() << "the provider has no atomics";
   const Link link(options());
   link.far->post_receive({link.remote->slice(1024, 64)});
   std::array batch = {link.request(Opcode::kRead, 0, 0, 100),
@@ -257,7 +265,8 @@ TEST_P(DataContract, OneSidedRequestsNeedNothingFromTheTargetProcess) {
   const auto region = fabric->allocate(4096);
   const auto endpoint = fabric->create_endpoint();
   const RemoteRegion theirs = meet(target, *endpoint, *region);
-  target.stop();
+  // Where its CPU must take part, its own code still does nothing but sleep.
+  if (fabric->capabilities().passive_target) target.stop();
   endpoint->execute({Opcode::kRead, region->slice(0, 8), theirs.at(0)}, soon());
   endpoint->execute({Opcode::kWrite, region->slice(0, 8), theirs.at(8)}, soon());
   target.resume();

@@ -8,6 +8,10 @@ namespace {
 
 class FailureContract : public OnEveryFabric {};
 
+bool has_atomics(const Link& link) {
+  return link.near_fabric->capabilities().atomicity != Atomicity::kNone;
+}
+
 bool is_all_zero(std::span<const std::byte> bytes) {
   return std::ranges::all_of(bytes, [](std::byte byte) { return byte == std::byte{0}; });
 }
@@ -16,6 +20,7 @@ TEST_P(FailureContract, AnAccessOutOfBoundsIsAnErrorAndChangesNothing) {
   const Link link(options());
   fill_pattern(link.local->bytes(), 1);
   for (const Opcode opcode : {Opcode::kWrite, Opcode::kRead, Opcode::kFetchAdd}) {
+    if (is_atomic(opcode) && !has_atomics(link)) continue;
     const std::size_t length = is_atomic(opcode) ? 8 : 16;
     for (const std::uint64_t offset :
          {Link::kBytes - length + 8, Link::kBytes + 4096, -8UL, 1UL << 62}) {
@@ -44,6 +49,7 @@ TEST_P(FailureContract, AWrongKeyOrAMissingRightIsAnError) {
                                  Request{Opcode::kRead, buffer, hidden->remote().at(0)},
                                  Request{Opcode::kRead, buffer, {good.address, good.key ^ 0x10000}},
                                  Request{Opcode::kRead, buffer, {good.address, 0}}}) {
+    if (is_atomic(request.opcode) && !has_atomics(link)) continue;
     EXPECT_EQ(status_of(*link.near, {Opcode::kRead, buffer, read_only->remote().at(0)}),
               Status::kOk);
     EXPECT_EQ(status_of(*link.near, request), Status::kRemoteAccess);
@@ -55,8 +61,12 @@ TEST_P(FailureContract, AMessageLongerThanItsReceiveIsAnErrorAtBothEnds) {
   const Link link(options());
   fill_pattern(link.local->bytes().first(32), 1);
   link.far->post_receive({link.remote->slice(0, 16), 3});
-  EXPECT_NE(status_of(*link.near, link.request(Opcode::kSend, 0, 0, 32)), Status::kOk);
+  Status sent = status_of(*link.near, link.request(Opcode::kSend, 0, 0, 32));
   const Completion arrival = arrivals(*link.far, 1)[0];
+  if (!link.near_fabric->capabilities().send_waits_for_receive) {
+    sent = status_of(*link.near, link.request(Opcode::kSend, 0, 0, 8));
+  }
+  EXPECT_NE(sent, Status::kOk);
   EXPECT_EQ(arrival.id, 3U);
   EXPECT_NE(arrival.status, Status::kOk);
   EXPECT_TRUE(is_all_zero(link.remote->bytes().subspan(16)));
@@ -108,6 +118,7 @@ TEST_P(FailureContract, MisuseIsRefusedWithNothingPosted) {
 
 TEST_P(FailureContract, AWaitHasADeadlineAndNamesThePeer) {
   const Link link(options());
+  if (!link.near_fabric->capabilities().send_waits_for_receive) GTEST_SKIP() << "no send waits";
   EXPECT_ERROR(link.near->execute(link.request(Opcode::kSend, 0, 0, 8), Deadline::after(0.05)),
                Timeout, "a completion from far");
 }
@@ -135,7 +146,7 @@ TEST_P(FailureContract, NoMessageLandsInARevokedRegion) {
 }
 
 /// Calls `shut_out` while another thread writes without pause. Nothing may land after it.
-void expect_fencing(const Options& options, std::size_t rounds,
+void expect_fencing(const Options& options, std::size_t rounds, bool Capabilities::* promise,
                     const std::function<void(const Link&)>& shut_out) {
   constexpr std::size_t kLength = 16384;
   for (std::size_t round = 0; round < rounds; ++round) {
@@ -157,25 +168,32 @@ void expect_fencing(const Options& options, std::size_t rounds,
       set_word(*link.remote, offset - 8, 0);
     writer.join();
     ASSERT_NE(last, Status::kOk);
+    if (!(link.far_fabric->capabilities().*promise)) continue;
     ASSERT_TRUE(is_all_zero(link.remote->bytes().first(kLength))) << "round " << round;
   }
 }
 
 TEST_P(FailureContract, NothingLandsOnceRevokeHasReturned) {
-  expect_fencing(options(), scaled(30), [](const Link& link) { link.remote->revoke(); });
+  expect_fencing(options(), scaled(30), &Capabilities::revoke_fences,
+                 [](const Link& link) { link.remote->revoke(); });
 }
 
 TEST_P(FailureContract, NothingLandsOnceResetHasReturned) {
-  expect_fencing(options(), scaled(30), [](const Link& link) { link.far->reset(); });
+  if (!fabric::open(options())->capabilities().reset_fences) GTEST_SKIP() << "only revoke() fences";
+  expect_fencing(options(), scaled(30), &Capabilities::reset_fences,
+                 [](const Link& link) { link.far->reset(); });
 }
 
 TEST_P(FailureContract, ADestroyedEndpointIsUnreachable) {
   Link link(options());
   link.far.reset();
-  EXPECT_EQ(status_of(*link.near, link.request(Opcode::kRead, 0, 0, 8)), Status::kUnreachable);
+  const Opcode opcode =
+      link.far_fabric->capabilities().reset_fences ? Opcode::kRead : Opcode::kSend;
+  EXPECT_EQ(status_of(*link.near, link.request(opcode, 0, 0, 8)), Status::kUnreachable);
 }
 
 TEST_P(FailureContract, AKilledPeerIsAnErrorAndItsSuccessorFindsTheMemory) {
+  if (lacks_atomics()) GTEST_SKIP() << "the provider has no atomics";
   // This process is the supervisor: it owns the memory, which outlives each server.
   const Pages memory(4096, {.shareable = true});
   const auto serve = [&](const Line& line) {
@@ -218,6 +236,7 @@ TEST_P(FailureContract, ASendThatWaitsForAReceiveFailsWhenThePeerDies) {
   const auto region = fabric->allocate(4096);
   const auto endpoint = fabric->create_endpoint();
   meet(peer, *endpoint, *region);
+  if (!fabric->capabilities().send_waits_for_receive) peer.stop();  // Then it waits all the same.
   endpoint->post({Opcode::kSend, region->slice(0, 8)});
   peer.kill_and_wait();
   EXPECT_EQ(completions(*endpoint, 1)[0].status, Status::kUnreachable);
