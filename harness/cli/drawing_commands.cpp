@@ -1,40 +1,79 @@
+#include <sys/mman.h>
+
 #include <memory>
 
+#include "core/error.hpp"
+#include "core/posix.hpp"
 #include "harness/cli/commands.hpp"
 #include "harness/cli/python.hpp"
+#include "harness/compare/baselines.hpp"
+#include "harness/compare/compare.hpp"
 
 namespace hetbench::harness {
 namespace {
 
 /// A command of the Python package, which checks the options' values itself.
-class DrawingCommand {
- public:
+struct Drawing {
+  std::vector<std::string> arguments;
+  CompareRequest comparison{.json = true};  ///< Its runs are those of every figure.
+  bool ratio = false;
+  bool trend = false;
+
+  [[noreturn]] void draw() {
+    // The verdicts are made here, so that a figure cannot disagree with `compare`.
+    FileDescriptor verdicts;
+    if (ratio) {
+      if (comparison.runs.size() != 2) throw InputError("--ratio takes two runs, BASE and NEW");
+      const std::string json = compare(comparison).output;
+      verdicts = FileDescriptor(memfd_create("comparison", 0));
+      if (!verdicts || !write_all(verdicts.get(), json)) {
+        throw Error("cannot pass on the comparison: {}", last_error());
+      }
+      arguments.push_back(fmt::format("--ratio=/proc/self/fd/{}", verdicts.get()));
+    }
+    if (trend) arguments.emplace_back("--trend");
+    arguments.emplace_back("--");
+    for (const std::string& run : comparison.runs) arguments.push_back(locate_run(run));
+    become_plots_package(arguments);
+  }
+};
+
+struct DrawingCommand {
   DrawingCommand(CLI::App& app, const std::string& name, const std::string& help)
-      : command_(app.add_subcommand(name, help)) {
-    const auto runs = std::make_shared<std::vector<std::string>>();
-    command_->add_option("DIR", *runs, "Runs; several are overlaid")->required();
-    command_->callback([name, runs, options = options_] {
-      std::vector<std::string> arguments = {name};
-      arguments.insert(arguments.end(), options->begin(), options->end());
-      arguments.emplace_back("--");
-      arguments.insert(arguments.end(), runs->begin(), runs->end());
-      become_plots_package(arguments);
-    });
+      : command(app.add_subcommand(name, help)) {
+    drawing->arguments = {name};
+    command->add_option("DIR", drawing->comparison.runs, "Runs or baselines; several are overlaid")
+        ->required();
+    command->callback([shared = drawing] { shared->draw(); });
   }
 
   CLI::Option* pass_on(const std::string& flag, const std::string& help) {
-    return command_->add_option_function<std::string>(
+    return command->add_option_function<std::string>(
         flag,
-        [flag, options = options_](const std::string& value) {
-          options->push_back(flag + "=" + value);
+        [flag, shared = drawing](const std::string& value) {
+          shared->arguments.push_back(flag + "=" + value);
         },
         help);
   }
 
- private:
-  CLI::App* command_;
-  std::shared_ptr<std::vector<std::string>> options_ = std::make_shared<std::vector<std::string>>();
+  CLI::App* command;
+  std::shared_ptr<Drawing> drawing = std::make_shared<Drawing>();
 };
+
+void declare_comparing_figures(DrawingCommand& plot) {
+  CLI::App& command = *plot.command;
+  Drawing& drawing = *plot.drawing;
+  CLI::Option* ratio =
+      command.add_flag("--ratio", drawing.ratio, "Instead, draw what compare says of BASE and NEW");
+  command.add_option("--margin", drawing.comparison.margin, "As for compare")->needs(ratio);
+  command.add_option("--ignore", drawing.comparison.ignored, "As for compare")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->needs(ratio);
+  command.add_flag("--trend", drawing.trend, "Instead, draw each case over the runs, by date")
+      ->excludes(ratio);
+  plot.pass_on("--metric", "For --ratio and --trend, in place of each benchmark's main one");
+}
 
 }  // namespace
 
@@ -44,6 +83,7 @@ void declare_drawing_commands(Commands& commands) {
   plot.pass_on("--style", "usenix (the default), acm or ieee");
   plot.pass_on("--width", "column (the default) or page");
   plot.pass_on("--format", "Some of pdf,svg,png (all)");
+  declare_comparing_figures(plot);
 
   DrawingCommand report(commands.app, "report", "Write one self-contained HTML report");
   report.pass_on("--out", "FILE.html")->required();

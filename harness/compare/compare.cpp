@@ -1,0 +1,66 @@
+#include "harness/compare/compare.hpp"
+
+#include <charconv>
+
+#include "core/error.hpp"
+#include "core/names.hpp"
+#include "harness/compare/baselines.hpp"
+#include "harness/compare/presentation.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+/// "5%" or "0.05". A bare 5 is refused: as a fraction it would let a sixfold slowdown pass.
+double parse_margin(const std::string& typed) {
+  const std::string text(trim(typed));
+  double number = 0;
+  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error == std::errc{} && number >= 0) {
+    if (trim(rest) == "%" && number <= 1000) return number / 100;
+    if (*rest == '\0' && number < 1) return number;
+  }
+  throw InputError("--margin {} is not a share from 0% to 1000%; write it as 5% or 0.05", typed);
+}
+
+void ignore_parameters(const std::vector<std::string>& names, RunSamples& base, RunSamples& fresh) {
+  if (names.empty()) return;
+  std::set<std::string> known;
+  for (const RunSamples* run : {&base, &fresh}) {
+    for (const auto& entry : run->cases) {
+      for (const auto& parameter : entry.first.params) known.insert(parameter.first);
+    }
+  }
+  for (const std::string& name : names) {
+    if (known.contains(name)) continue;
+    throw InputError("--ignore: {}",
+                     unknown_name("parameter", name, std::vector(known.begin(), known.end())));
+  }
+  base.ignore(names);
+  fresh.ignore(names);
+}
+
+}  // namespace
+
+CompareResult compare(const CompareRequest& request) {
+  const double margin = parse_margin(request.margin);
+  if (request.runs.size() != 2 && (request.runs.size() != 1 || !request.limits)) {
+    throw InputError("name two runs, BASE and NEW, or one run and --limits FILE");
+  }
+  RunSamples fresh = read_samples(locate_run(request.runs.back()));
+  // Before any parameter is ignored, since a limit may name it.
+  std::vector<LimitCheck> limits;
+  if (request.limits) limits = check_limits(*request.limits, fresh);
+  RunSamples base;
+  Comparison comparison{.margin = margin};
+  if (request.runs.size() == 2) {
+    base = read_samples(locate_run(request.runs.front()));
+    ignore_parameters(request.ignored, base, fresh);
+    comparison = compare_runs(base, fresh, margin);
+  }
+  comparison.limits = std::move(limits);
+  return {request.json ? comparison_to_json(comparison, request.strict)
+                       : comparison_to_text(comparison, fresh, request.everything),
+          comparison.failures(request.strict)};
+}
+
+}  // namespace hetbench::harness

@@ -1,0 +1,1 @@
+hetbench_test(compare SOURCES judge_test.cpp LIBRARIES hetbench::compare)

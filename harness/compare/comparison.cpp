@@ -1,0 +1,183 @@
+#include "harness/compare/comparison.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "core/names.hpp"
+#include "harness/compare/matching.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+/// Another program's output may not say which back end it took.
+bool same_origin(const Matching::Pair& pair, const Sample& base, const Sample& fresh) {
+  return base.fidelity == fresh.fidelity &&
+         (base.backends == fresh.backends ||
+          (pair.base->second.imported && std::ranges::includes(fresh.backends, base.backends)) ||
+          (pair.fresh->second.imported && std::ranges::includes(base.backends, fresh.backends)));
+}
+
+class Comparer {
+ public:
+  Comparer(const RunSamples& base, const RunSamples& fresh, double margin)
+      : base_(base), fresh_(fresh), result_{.margin = margin, .has_base = true} {}
+
+  Comparison compare() {
+    const Matching matching = match_cases(base_, fresh_);
+    for (const Matching::Pair& pair : matching.pairs) add_pair(pair);
+    for (const RunSamples::Entry* entry : matching.only_base) {
+      if (!entry->second.samples.empty()) result_.only_base.push_back({entry->first});
+    }
+    for (const RunSamples::Entry* entry : matching.only_fresh) {
+      result_.only_fresh.push_back({entry->first, entry->second.trouble()});
+    }
+    result_.environment = environment_differences(base_, fresh_);
+    if (crowded_[0] != crowded_[1]) {
+      result_.environment.push_back(
+          {"oversubscribed cases", std::to_string(crowded_[0]), std::to_string(crowded_[1])});
+    }
+    result_.drift = drift_.summary();
+    // On its own hardware, a machine that got slower is the very thing to report.
+    result_.allows_for_drift = ran_on_guests(base_) || ran_on_guests(fresh_);
+    judge_rows();
+    result_.notes = explain_mismatch(base_, fresh_, matching);
+    add_notes();
+    return std::move(result_);
+  }
+
+ private:
+  void add_pair(const Matching::Pair& pair) {
+    const CaseSamples& before = pair.base->second;
+    const CaseSamples& after = pair.fresh->second;
+    if (before.samples.empty()) {
+      if (after.samples.empty() && after.status != Status::kFailed) return;
+      const std::string now = after.trouble().empty() ? "" : after.trouble() + "; ";
+      result_.only_fresh.push_back({pair.key(), now + "in BASE " + before.trouble()});
+      return;
+    }
+    if (after.status != Status::kOk) {
+      result_.lost.push_back({pair.key(), after.trouble()});
+    } else if (after.samples.empty()) {
+      result_.only_base.push_back({pair.key(), "planned in NEW, but not run"});
+    }
+    for (const Sample& old_sample : before.samples) {
+      const auto like_old = [&](const Sample& s) { return same_origin(pair, old_sample, s); };
+      for (const Sample& new_sample : after.samples) {
+        const auto like_new = [&](const Sample& s) { return same_origin(pair, s, new_sample); };
+        // Unlike samples meet only if one of them has no better partner.
+        if (like_old(new_sample) || std::ranges::none_of(after.samples, like_old) ||
+            std::ranges::none_of(before.samples, like_new)) {
+          add_samples(pair, old_sample, new_sample);
+        }
+      }
+    }
+  }
+
+  void add_samples(const Matching::Pair& pair, const Sample& before, const Sample& after) {
+    const std::size_t rows_before = result_.rows.size();
+    const bool imported = pair.base->second.imported || pair.fresh->second.imported;
+    for (const Series& old_series : before.metrics) {
+      const Series* new_series = after.find(old_series.name);
+      if (new_series == nullptr) {
+        if (!imported) ++vanished_[pair.key().benchmark + " " + old_series.name];
+        continue;
+      }
+      MetricRow row{{}, &pair.key(), &before, &after, &old_series, new_series};
+      if (!same_origin(pair, before, after)) {
+        row.remark = before.origin() + " in BASE, " + after.origin() + " in NEW";
+      } else if (old_series.unit != new_series->unit || old_series.better != new_series->better) {
+        row.remark = "the metric has another unit or direction";
+      }
+      if (!row.remark.empty()) row.verdict = Verdict::kIncomparable;
+      result_.rows.push_back(std::move(row));
+    }
+    if (result_.rows.size() == rows_before) {
+      result_.lost.push_back({pair.key(), "the runs have no metric in common"});
+    }
+    drift_.add(before, after);
+    crowded_[0] += before.oversubscribed ? 1 : 0;
+    crowded_[1] += after.oversubscribed ? 1 : 0;
+  }
+
+  void judge_rows() {
+    result_.tests = std::ranges::count_if(result_.rows, [](const MetricRow& row) {
+      return row.verdict != Verdict::kIncomparable && has_spread(*row.base, *row.fresh);
+    });
+    const Standard standard{result_.margin, std::max<std::size_t>(result_.tests, 1)};
+    for (MetricRow& row : result_.rows) {
+      Judgement& judgement = row;
+      if (row.verdict == Verdict::kIncomparable) {
+        judgement.ratio = ratio_of_medians(*row.base, *row.fresh);
+        continue;
+      }
+      judgement = judge(*row.base, *row.fresh, standard,
+                        result_.allows_for_drift
+                            ? drift_allowance(*row.base_sample, *row.fresh_sample, row.base->name)
+                            : Allowance{});
+      if (row.withheld) row.remark = "drift could explain it";
+      if (!has_spread(*row.base, *row.fresh)) row.remark = "one repetition";
+    }
+  }
+
+  void add_notes() {
+    std::vector<std::string>& notes = result_.notes;
+    for (const auto& [metric, cases] : vanished_) {
+      notes.push_back(
+          fmt::format("NEW lacks {} in {} of the cases where BASE has it.", metric, cases));
+    }
+    for (const auto& [side, run] : {std::pair{"BASE", &base_}, {"NEW", &fresh_}}) {
+      if (run->records >= run->planned_records || !run->sources.empty()) continue;
+      notes.push_back(
+          fmt::format("{} has {} of {} planned records; `hetbench run --resume --out {}` "
+                      "completes it.",
+                      side, run->records, run->planned_records, shell_quoted(run->path.string())));
+    }
+    if (std::ranges::any_of(result_.rows, [](const MetricRow& row) {
+          return !has_spread(*row.base, *row.fresh);
+        })) {
+      notes.emplace_back(
+          "A single repetition has no spread, so its ratio is shown and nothing is claimed.");
+    }
+    if (std::error_code absent; std::filesystem::equivalent(base_.path, fresh_.path, absent)) {
+      notes.emplace_back("BASE and NEW are the same run; measure twice to see the noise floor.");
+    }
+  }
+
+  const RunSamples& base_;
+  const RunSamples& fresh_;
+  Comparison result_;
+  DriftMeter drift_;
+  std::array<std::size_t, 2> crowded_{};
+  std::map<std::string, std::size_t> vanished_;
+};
+
+}  // namespace
+
+std::size_t Comparison::count(Verdict verdict) const {
+  return std::ranges::count(rows, verdict, &MetricRow::verdict);
+}
+
+std::vector<std::string> Comparison::failures(bool strict) const {
+  std::vector<std::string> reasons;
+  const auto add = [&](std::size_t number, std::string_view noun, std::string_view what) {
+    if (number == 0) return;
+    reasons.push_back(fmt::format("{} {}{} {}", number, noun, number == 1 ? "" : "s", what));
+  };
+  if (has_base && rows.empty()) reasons.emplace_back("no case was measured in both runs");
+  add(count(Verdict::kWorse), "metric", "worse");
+  add(count(Verdict::kIncomparable), "metric", "incomparable");
+  add(lost.size(), "case", "of BASE failed or skipped in NEW");
+  add(std::ranges::count_if(limits, [](const LimitCheck& check) { return !check.fault.empty(); }),
+      "limit check", "not met");
+  if (strict) {
+    add(count(Verdict::kUndecided), "metric", "undecided");
+    add(only_base.size(), "case", "of BASE missing from NEW");
+  }
+  return reasons;
+}
+
+Comparison compare_runs(const RunSamples& base, const RunSamples& fresh, double margin) {
+  return Comparer(base, fresh, margin).compare();
+}
+
+}  // namespace hetbench::harness

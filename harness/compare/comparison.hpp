@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/compare/drift.hpp"
+#include "harness/compare/environment.hpp"
+#include "harness/compare/judge.hpp"
+#include "harness/compare/limits.hpp"
+
+namespace hetbench::harness {
+
+/// One metric of a case that both runs measured. It points into the runs.
+struct MetricRow : Judgement {
+  const CaseKey* key = nullptr;
+  const Sample* base_sample = nullptr;
+  const Sample* fresh_sample = nullptr;
+  const Series* base = nullptr;
+  const Series* fresh = nullptr;
+  std::string remark;  ///< Why there is no verdict, where the interval does not say.
+};
+
+/// A case that could not be compared, or not wholly.
+struct Gap {
+  CaseKey key;
+  std::string reason;
+};
+
+struct Comparison {
+  double margin = 0;
+  std::size_t tests = 0;  ///< The intervals that share the confidence.
+  std::vector<MetricRow> rows;
+  std::vector<Gap> lost;       ///< BASE measured them, and NEW tried and did not.
+  std::vector<Gap> only_base;  ///< BASE measured them, and NEW did not try.
+  std::vector<Gap> only_fresh;
+  std::vector<Difference> environment;
+  std::vector<LoadDrift> drift;
+  bool allows_for_drift = false;
+  std::vector<LimitCheck> limits;
+  std::vector<std::string> notes;
+  bool has_base = false;  ///< False if a run is only held against limits.
+
+  [[nodiscard]] std::size_t count(Verdict verdict) const;
+  /// The reasons for exit status 1.
+  [[nodiscard]] std::vector<std::string> failures(bool strict) const;
+};
+
+Comparison compare_runs(const RunSamples& base, const RunSamples& fresh, double margin);
+
+}  // namespace hetbench::harness

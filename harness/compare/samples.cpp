@@ -1,0 +1,100 @@
+#include "harness/compare/samples.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "core/names.hpp"
+#include "harness/store/run_directory.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+void add_repetition(Sample& sample, const Record& record) {
+  ++sample.repetitions;
+  sample.oversubscribed |= record.oversubscribed;
+  sample.metrics.reserve(record.metrics.size());
+  for (const Measurement& metric : record.metrics) {
+    const auto known = std::ranges::find(sample.metrics, metric.name, &Series::name);
+    if (known != sample.metrics.end()) {
+      known->values.push_back(metric.value);
+    } else {
+      sample.metrics.push_back({metric.name, metric.unit, metric.better, {metric.value}});
+    }
+  }
+  for (const auto& [load, seconds] : record.reference) {
+    if (seconds > 0) sample.loads[load].push_back(seconds);
+  }
+}
+
+}  // namespace
+
+const Series* Sample::find(std::string_view name) const {
+  const auto found = std::ranges::find(metrics, name, &Series::name);
+  return found == metrics.end() ? nullptr : &*found;
+}
+
+std::string Sample::origin() const {
+  const std::string name(to_string(fidelity));
+  return backends.empty() ? name : fmt::format("{} ({})", name, describe(backends));
+}
+
+std::string CaseSamples::trouble() const {
+  if (status != Status::kOk) return fmt::format("{}: {}", to_string(status), reason);
+  return samples.empty() ? "not run" : "";
+}
+
+void RunSamples::add(const Record& record) {
+  ++records;
+  CaseSamples& of_case = cases[record];
+  if (!record.source.empty()) {
+    of_case.imported = true;
+    sources.insert(record.source);
+  }
+  if (record.status > of_case.status) {
+    of_case.status = record.status;
+    of_case.reason = record.reason;
+  }
+  if (record.status != Status::kOk) return;
+  const auto known = std::ranges::find_if(of_case.samples, [&](const Sample& sample) {
+    return sample.backends == record.backends && sample.fidelity == record.fidelity;
+  });
+  add_repetition(known != of_case.samples.end()
+                     ? *known
+                     : of_case.samples.emplace_back(Sample{record.backends, record.fidelity}),
+                 record);
+  for (const RankRecord& rank : record.ranks) {
+    if (!rank.adapter.empty()) adapters[rank.host].insert(rank.adapter);
+  }
+}
+
+std::string RunSamples::describe(const CaseKey& key) const {
+  const Benchmark& declaration = manifest.declaration(key.benchmark);
+  return declaration.describe(declaration.notable(key.params));
+}
+
+void RunSamples::ignore(std::span<const std::string> names) {
+  std::map<CaseKey, CaseSamples> renamed;
+  while (!cases.empty()) {
+    auto node = cases.extract(cases.begin());
+    for (const std::string& name : names) node.key().params.erase(name);
+    const auto result = renamed.insert(std::move(node));
+    if (result.inserted) continue;
+    throw InputError(
+        "with --ignore {}, several cases of {} in {} would be one; ignore only what "
+        "a run does not sweep",
+        join(names, ","), result.position->first.benchmark, path.string());
+  }
+  cases = std::move(renamed);
+}
+
+RunSamples read_samples(const std::filesystem::path& run) {
+  RunSamples samples{run, read_manifest(run)};
+  Plan& plan = samples.manifest.plan;
+  samples.planned_records = plan.cases.size() * plan.repetitions;
+  for (const Case& planned : std::exchange(plan.cases, {})) samples.cases.try_emplace(planned);
+  read_records(records_file(run),
+               [&](Record& record, std::string_view /*line*/) { samples.add(record); });
+  return samples;
+}
+
+}  // namespace hetbench::harness
