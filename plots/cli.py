@@ -3,6 +3,8 @@
 import argparse
 import os
 import sys
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -10,10 +12,15 @@ from plots.charts import build_charts
 from plots.data import chart_csv
 from plots.errors import InputError, WriteError, reading, tell
 from plots.load import load_results
+from plots.model import Results
 from plots.output import file_stem, write_file
-from plots.render import FORMATS, render
+from plots.ratio import RatioChart, ratio_charts
+from plots.render import FORMATS, render, render_figure
 from plots.report.page import report_html
-from plots.styles import VENUES, paper_style
+from plots.styles import VENUES, Style, paper_style
+from plots.trend import TrendChart, trend_charts
+
+_Figures = Iterator[tuple[str, dict[str, bytes]]]  # Each one's name, and its files by extension.
 
 
 class _Parser(argparse.ArgumentParser):
@@ -45,6 +52,10 @@ def _parser() -> argparse.ArgumentParser:
     plot.add_argument("--style", choices=list(VENUES), default="usenix")
     plot.add_argument("--width", choices=["column", "page"], default="column")
     plot.add_argument("--format", type=_formats, default=FORMATS, metavar=",".join(FORMATS))
+    across_runs = plot.add_mutually_exclusive_group()
+    across_runs.add_argument("--ratio", type=Path, metavar="COMPARISON.json")
+    across_runs.add_argument("--trend", action="store_true")
+    plot.add_argument("--metric")
     plot.set_defaults(action=_plot)
     report = commands.add_parser("report", help="write one self-contained HTML page")
     report.add_argument("--out", required=True, type=Path, metavar="FILE.html")
@@ -66,9 +77,11 @@ def _plot(options: argparse.Namespace) -> None:
     with reading(options.out, "choose another --out"):
         if options.out.is_file():
             raise InputError(f"{options.out} is a file; give --out a directory")
+    across_runs = options.ratio or options.trend
+    if options.metric and not across_runs:
+        raise InputError("--metric is for --ratio and --trend; add one of them")
     results = load_results(options.runs)
-    charts = [chart for entry in results.benchmarks.values() for chart in build_charts(entry)]
-    if not charts:
+    if not any(benchmark.better for benchmark in results.benchmarks.values()):
         raise InputError(
             "nothing to plot, as no case was measured; `hetbench show` gives the reasons"
         )
@@ -77,12 +90,42 @@ def _plot(options: argparse.Namespace) -> None:
             tell(f"{run.name} has failed cases, which no figure shows; `hetbench show` lists them")
     style = paper_style(options.style, options.width)
     stems: set[str] = set()
-    for chart in charts:
-        part = f"-{chart.part}" if chart.parts > 1 else ""
-        stem = file_stem(f"{chart.benchmark.name}-{chart.spec.name}{part}", stems)
-        files = {**render(chart, style, options.format), "csv": chart_csv(chart)}
+    figures = _figures_across_runs if across_runs else _declared_figures
+    for name, files in figures(results, style, options):
+        stem = file_stem(name, stems)
         for extension, content in files.items():
             _deliver(options.out / f"{stem}.{extension}", content)
+    if not stems:
+        raise InputError("nothing to plot; `hetbench show` gives what was measured")
+
+
+def _declared_figures(results: Results, style: Style, options: argparse.Namespace) -> _Figures:
+    charts = [chart for entry in results.benchmarks.values() for chart in build_charts(entry)]
+    for chart in charts:
+        part = f"-{chart.part}" if chart.parts > 1 else ""
+        files = {**render(chart, style, options.format), "csv": chart_csv(chart)}
+        yield f"{chart.benchmark.name}-{chart.spec.name}{part}", files
+
+
+def _figures_across_runs(results: Results, style: Style, options: argparse.Namespace) -> _Figures:
+    metrics = sorted({name for entry in results.benchmarks.values() for name in entry.better})
+    if options.metric and options.metric not in metrics:
+        raise InputError(
+            f"no run has the metric {options.metric!r}; they have {', '.join(metrics)}"
+        )
+    if options.trend and len(results.runs) < 2:
+        raise InputError("--trend takes two or more runs, as in results/runs/*")
+    charts: list[RatioChart | TrendChart] = []
+    if options.trend:
+        charts += trend_charts(results, options.metric)
+    else:
+        charts += ratio_charts(results, options.ratio, options.metric)
+    if not charts:
+        raise InputError("nothing to plot, as no case is in both runs; `hetbench compare` says why")
+    for chart in charts:
+        build = partial(chart.figure, style)
+        images = render_figure(build, chart.name, chart.title, style, options.format)
+        yield chart.name, {**images, "csv": chart.csv()}
 
 
 def _report(options: argparse.Namespace) -> None:

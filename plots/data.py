@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from plots.charts import Chart
 from plots.labels import backends_text
@@ -48,3 +48,9 @@ def _cell(value: object) -> object:
     if isinstance(value, str) and value.startswith(("=", "+", "-", "@")):
         return "'" + value  # A spreadsheet would run it as a formula.
     return value
+
+
+def table_csv(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_cell, row) for row in (columns, *rows))
+    return text.getvalue().encode()

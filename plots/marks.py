@@ -34,10 +34,10 @@ def draw_lines(axes: Axes, chart: Chart, style: Style) -> list[Artist]:
         medians = [summary.median for summary in summaries]
         # Words sort last. They get a marker and no line, as nothing lies between them.
         joined = sum(is_number(case.params[x]) for case in series.cases)
-        line = _plot(axes, places[:joined], medians[:joined], pen)
+        line = plot_with_pen(axes, places[:joined], medians[:joined], pen)
         line.set(markevery=joined // _MAX_MARKERS + 1, clip_on=False)
-        _plot(axes, places[joined:], medians[joined:], pen).set_linestyle("none")
-        _draw_intervals(axes, places, summaries, pen.colour)
+        plot_with_pen(axes, places[joined:], medians[joined:], pen).set_linestyle("none")
+        draw_intervals(axes, places, summaries, pen.colour)
         handles.append(line)
     axes.set_xlabel(literal(heading(x)))
     _metric_axis(axes, chart)
@@ -65,7 +65,7 @@ def draw_bars(axes: Axes, chart: Chart, style: Style) -> list[Artist]:
             edgecolor="black",
             linewidth=0.5,
         )
-        _draw_intervals(axes, places, summaries, "black")
+        draw_intervals(axes, places, summaries, "black")
         handles.append(bars[0])
     room = int(characters_across(style) / len(groups))
     labels = ["\n".join(textwrap.fill(line, room) for line in g.split("\n")) for g in groups]
@@ -88,13 +88,13 @@ def draw_cdfs(axes: Axes, chart: Chart, style: Style) -> list[Artist]:
     for index, (steps, pen) in enumerate(zip(curves, PENS, strict=False)):
         values = [steps[0].value, *(step.value for step in steps)]
         shares = [0, *(step.share for step in steps)]
-        curve = _plot(axes, values, shares, pen)
+        curve = plot_with_pen(axes, values, shares, pen)
         curve.set(drawstyle="steps-post", markevery=[])
         # Staggered, so that the markers of curves that coincide stay visible.
         marked = [0.1 + 0.28 * (step + (index + 0.5) / len(curves)) for step in range(3)]
-        markers = _plot(axes, [percentile(steps, share) for share in marked], marked, pen)
+        markers = plot_with_pen(axes, [percentile(steps, share) for share in marked], marked, pen)
         markers.set_linestyle("none")
-        handles.append(_plot(axes, [], [], pen))
+        handles.append(plot_with_pen(axes, [], [], pen))
     axes.set_xscale("log")
     axes.set_xlim(limits)
     measurement_axis(axes.xaxis, heading(chart.spec.metric), chart.unit, limits)
@@ -105,7 +105,7 @@ def draw_cdfs(axes: Axes, chart: Chart, style: Style) -> list[Artist]:
     return handles
 
 
-def _plot(axes: Axes, xs: Sequence[float], ys: Sequence[float], pen: Pen) -> Line2D:
+def plot_with_pen(axes: Axes, xs: Sequence[float], ys: Sequence[float], pen: Pen) -> Line2D:
     linestyle = (0, pen.dashes) if pen.dashes else "solid"
     face = "white" if PENS.index(pen) % 2 else pen.colour
     return axes.plot(
@@ -113,7 +113,7 @@ def _plot(axes: Axes, xs: Sequence[float], ys: Sequence[float], pen: Pen) -> Lin
     )[0]
 
 
-def _draw_intervals(
+def draw_intervals(
     axes: Axes, places: Sequence[float], summaries: Sequence[Summary], colour: str
 ) -> None:
     repeated = [(p, s) for p, s in zip(places, summaries, strict=True) if s.interval]

@@ -3,7 +3,7 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import matplotlib.style
@@ -33,6 +33,13 @@ _EDGE = 0.03  # Inches left blank around and between the parts of a figure.
 
 
 def render(chart: Chart, style: Style, formats: Sequence[str]) -> dict[str, bytes]:
+    name = f"{chart.benchmark.name}'s figure {chart.spec.name}"
+    return render_figure(lambda: build_figure(chart, style), name, chart.title, style, formats)
+
+
+def render_figure(
+    build: Callable[[], Figure], name: str, title: str, style: Style, formats: Sequence[str]
+) -> dict[str, bytes]:
     images = {}
     # "default" first, to undo the user's matplotlibrc.
     with (
@@ -40,15 +47,15 @@ def render(chart: Chart, style: Style, formats: Sequence[str]) -> dict[str, byte
         warnings.catch_warnings(record=True) as caught,
     ):
         warnings.simplefilter("always")
-        figure = build_figure(chart, style)
+        figure = build()
         for extension in formats:
             image = io.BytesIO()
-            metadata = {"Title": chart.title, **_METADATA[extension]}
+            metadata = {"Title": title, **_METADATA[extension]}
             figure.savefig(image, format=extension, metadata=metadata)
             images[extension] = image.getvalue()
     if any("missing from" in str(warning.message) for warning in caught):
         tell(
-            f"the font lacks characters in {chart.benchmark.name}'s figure {chart.spec.name}, "
+            f"the font lacks characters in {name}, "
             "which shows boxes for them; use Latin, Greek or Cyrillic in names of runs and values"
         )
     return images
@@ -64,6 +71,19 @@ def build_figure(chart: Chart, style: Style) -> Figure:
     above = _add_legend(figure, handles, labels, style) if any(labels) else 0.0
     below = _add_footnote(figure, chart.footnote, style)
     _fit_axes(figure, axes, style, above, below)
+    return figure
+
+
+def lay_out(
+    draw: Callable[[Axes], list[Artist]], labels: list[str], footnote: str, style: Style
+) -> Figure:
+    """The same layout for any drawing, which returns the legend's handles."""
+    figure = Figure(figsize=(style.width, style.plot_height), dpi=300)
+    FigureCanvasAgg(figure)
+    axes = figure.add_axes((0.15, 0, 0.8, 1))
+    handles = draw(axes)
+    above = _add_legend(figure, handles, labels, style) if any(labels) else 0.0
+    _fit_axes(figure, axes, style, above, _add_footnote(figure, footnote, style))
     return figure
 
 
