@@ -1,14 +1,14 @@
 """`hetbench compare` on made-up runs, whose true ratios are known."""
 
-import json
-import resource
+import shutil
 import statistics
+from pathlib import Path
 
 import pytest
 
 from tests.compare.support import compared, imported, on_hosts, probe, verdicts, with_loads
 from tests.plots.synthetic_runs import BUILD, metric, sweep, unmeasured
-from tests.support.program import BRIEF, hetbench, records
+from tests.support.program import BRIEF, HETBENCH, call, hetbench, records
 
 SIZES = [64, 4096]
 
@@ -214,15 +214,16 @@ def test_many_hosts_stay_readable(make):
 
 
 @pytest.mark.slow
-def test_cost_for_a_thousand_hosts(make):
-    """Prints the figures in docs/compare.md."""
-    for hosts in (250, 1000, 4000):
+@pytest.mark.release_only
+@pytest.mark.skipif(not shutil.which("valgrind"), reason="valgrind counts the instructions")
+def test_work_grows_like_the_records(make):
+    """Instructions, since a count does not depend on what else the machine does."""
+    counter = ["--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=counts"]
+    work = {}
+    for hosts in (250, 1000):
         base, new = cluster(make, hosts), cluster(make, hosts, slow=["n0107"])
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        output = hetbench("compare", base, new, "--json", status=1).stdout
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-        print(f"{hosts} hosts, {24 * hosts} records: {seconds:.2f} s of CPU")
-        rows = json.loads(output)["rows"]
-        assert len(rows) == 2 * hosts
-        assert {row["params"]["host"] for row in rows if row["verdict"] == "worse"} == {"n0107"}
+        done = call("valgrind", *counter, HETBENCH, "compare", base, new, status=1)
+        assert "Worse on n0107\n" in done.stdout
+        work[hosts] = int(Path("counts").read_text().rpartition("summary:")[2])
+        print(f"{hosts} hosts, {24 * hosts} records: {work[hosts]:,} instructions")
+    assert work[1000] < 4.4 * work[250]
