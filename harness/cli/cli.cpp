@@ -1,5 +1,7 @@
 #include "harness/cli/cli.hpp"
 
+#include <sys/resource.h>
+
 #include <csignal>
 
 #include "core/log.hpp"

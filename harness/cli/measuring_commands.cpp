@@ -14,7 +14,8 @@ namespace {
 void declare_probe(Commands& commands) {
   CLI::App* command =
       commands.app.add_subcommand("probe", "Describe this machine, and what it lacks");
-  const CLI::Option* json = command->add_flag("--json", "Print it as run.json stores it");
+  const CLI::Option* json =
+      command->add_flag("--json")->description("Print it as run.json stores it");
   command->callback([json] {
     const Json probe = probe_host();
     print(*json ? dump(probe, 1) + "\n" : probe_to_text(probe));
