@@ -1,6 +1,7 @@
 #include "harness/builtin.hpp"
 
 #include "microbench/memory/benchmarks.hpp"
+#include "microbench/perftest/benchmarks.hpp"
 #include "microbench/rdma/benchmarks.hpp"
 
 namespace hetbench {
@@ -11,6 +12,7 @@ Catalog builtin_benchmarks() {
   catalog.add(microbench::memory_latency());
   catalog.add(microbench::rdma_bandwidth());
   catalog.add(microbench::rdma_latency());
+  catalog.add(microbench::rdma_perftest());
   catalog.add(microbench::rdma_registration());
   catalog.add(microbench::rdma_rpc());
   return catalog;

@@ -1,2 +1,3 @@
 add_subdirectory(memory)
 add_subdirectory(rdma)
+add_subdirectory(perftest)

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.program import BRIEF, hetbench
@@ -5,10 +7,12 @@ from tests.support.program import BRIEF, hetbench
 
 @pytest.fixture(scope="session")
 def real_run(tmp_path_factory):
-    """Every benchmark, briefly. Tests must leave it as it is."""
+    """Every benchmark that runs on shm, briefly. Tests must leave it as it is."""
     run = tmp_path_factory.mktemp("real") / "run"
     sweep = ["--set=verb=read,write", "--set=size=64,4KiB", "--set=footprint=16KiB,1MiB"]
-    hetbench("run", "*", *BRIEF, *sweep, "--set=fabric=shm", "--repetitions=2", "--out", run)
+    listed = json.loads(hetbench("list", "--json").stdout)["benchmarks"]
+    names = [entry["name"] for entry in listed if entry["name"] != "rdma/perftest"]
+    hetbench("run", *names, *BRIEF, *sweep, "--set=fabric=shm", "--repetitions=2", "--out", run)
     return run
 
 

@@ -26,7 +26,7 @@ def test_real_output_meets_the_schemas_and_names_its_provenance(real_run):
     validate("findings", [json.loads((real_run / "findings.json").read_text())])
     assert len(stored) == 2 * len(described["plan"]["cases"])
     assert {record["benchmark"] for record in stored} == set(described["benchmarks"])
-    assert described["command"][1:3] == ["run", "*"]
+    assert described["command"][1:3] == ["run", min(described["benchmarks"])]
     assert described["build"]["flags"]
     for record in stored:
         assert record["status"] == "ok"
@@ -157,7 +157,8 @@ def test_probe_agrees_with_the_system():
 
 def test_list_has_what_a_run_stores(real_run):
     listed = json.loads(hetbench("list", "--json").stdout)["benchmarks"]
-    assert {entry["name"]: entry for entry in listed} == manifest(real_run)["benchmarks"]
+    stored = manifest(real_run)["benchmarks"]
+    assert {entry["name"]: entry for entry in listed if entry["name"] in stored} == stored
     assert "quick" in hetbench("list").stdout
     assert "queue_pairs" in hetbench("list", "rdma/b*").stdout
 

@@ -1,0 +1,1 @@
+hetbench_test(perftest SOURCES perftest_test.cpp LIBRARIES hetbench::microbench_perftest)

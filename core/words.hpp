@@ -1,0 +1,68 @@
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "core/error.hpp"
+#include "core/names.hpp"
+
+/// For reading what other programs print.
+namespace hetbench {
+
+inline bool mentions(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+inline std::vector<std::string_view> words_of(std::string_view line) {
+  std::vector<std::string_view> words;
+  for (line = trim(line); !line.empty(); line = trim(line.substr(words.back().size()))) {
+    words.push_back(line.substr(0, line.find_first_of(" \t")));
+  }
+  return words;
+}
+
+/// Absent unless the whole word is a finite number.
+inline std::optional<double> number_in(std::string_view word) {
+  double number = 0;
+  const char* const end = word.data() + word.size();
+  const auto [rest, error] = std::from_chars(word.data(), end, number);
+  if (error != std::errc{} || rest != end || !std::isfinite(number)) return std::nullopt;
+  return number;
+}
+
+/// For a size, a time or a rate. Throws InputError.
+inline double require_amount(std::string_view word) {
+  const std::optional<double> number = number_in(word);
+  if (!number || *number < 0) {
+    throw InputError("'{}' stands where a number of 0 or more belongs; use the unedited output",
+                     word.substr(0, 40));
+  }
+  return *number;
+}
+
+/// Whether a line is a row of a table of numbers, rather than a message that starts with one.
+inline bool is_numeric_row(const std::vector<std::string_view>& words) {
+  return !words.empty() && number_in(words[0]) &&
+         (words.size() == 1 || words[1] == "nan" || words[1] == "inf" ||
+          mentions("-0123456789", words[1].substr(0, 1)));
+}
+
+/// Calls `visit` with each trimmed line, and puts the line's number before an InputError of it.
+template <class Visitor>
+void for_each_line(std::string_view text, const Visitor& visit) {
+  for (std::size_t number = 1; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(text.size(), line.size() + 1));
+    try {
+      visit(trim(line));
+    } catch (const InputError& error) {
+      throw InputError("line {}: {}", number, error.what());
+    }
+  }
+}
+
+}  // namespace hetbench

@@ -1,0 +1,234 @@
+#include <algorithm>
+
+#include "core/names.hpp"
+#include "hardware/fabric/adapters.hpp"
+#include "microbench/perftest/benchmarks.hpp"
+#include "microbench/perftest/report.hpp"
+#include "microbench/perftest/tool.hpp"
+#include "microbench/rdma/benchmarks.hpp"
+#include "microbench/rdma/pairs.hpp"
+
+namespace hetbench::microbench {
+namespace {
+
+bool tests_latency(const Params& params) { return params.text("test") == "latency"; }
+
+const Benchmark& own_benchmark(const Params& params) {
+  static const Benchmark latency = rdma_latency();
+  static const Benchmark bandwidth = rdma_bandwidth();
+  return tests_latency(params) ? latency : bandwidth;
+}
+
+/// The case of our own benchmark: its defaults, and what this case sets.
+Params own_case(Params params) {
+  for (const Parameter& parameter : own_benchmark(params).parameters) {
+    if (params.find(parameter.name) == nullptr) {
+      params.set(parameter.name, parameter.parse(parameter.fallback).front());
+    }
+  }
+  return params;
+}
+
+std::string tool_name(const Params& params) {
+  return fmt::format("ib_{}_{}",
+                     fabric::is_atomic(verb_of(params)) ? "atomic" : params.text("verb"),
+                     tests_latency(params) ? "lat" : "bw");
+}
+
+/// The one of our metrics that perftest prints.
+std::string shared_metric(const Params& params) {
+  if (!tests_latency(params)) return "bandwidth";
+  return fabric::fetches(verb_of(params)) ? "round_trip_p50" : "one_way_p50";
+}
+
+/// As many as ours made, so that both measure for about as long.
+std::size_t iterations_like(const Outcome& own, const Params& params) {
+  if (tests_latency(params)) {
+    return std::clamp<std::size_t>(own.distributions.at("round_trip").count(), 20, 1'000'000);
+  }
+  const double each =
+      own.metrics.at("throughput") * params.number("duration") / params.number("queue_pairs");
+  return static_cast<std::size_t>(std::clamp(each, params.number("depth") + 5, 1e8));
+}
+
+class CrossCheckFixture final : public Fixture {
+ public:
+  CrossCheckFixture(Rank& rank, const Params& params)
+      : rank_(rank), own_(own_benchmark(params).set_up(rank, own_case(params))) {
+    if (const std::string& fabric = rank.conditions.backends.at("fabric"); fabric != "verbs") {
+      throw Unavailable(
+          "perftest needs a verbs adapter, and the fabric here is {}; run on hosts that have "
+          "one, and set fabric=verbs if it is Soft-RoCE",
+          fabric);
+    }
+    if (split(rank.conditions.adapter, '+').size() > 1) {
+      throw Unavailable("perftest uses one adapter, not {}; sweep them with adapter=A,B",
+                        rank.conditions.adapter);
+    }
+  }
+
+  Outcome measure(const Params& params) override {
+    perftest::find_tool(tool_name(params));
+    const Outcome own = own_->measure(own_case(params));
+    const std::size_t iterations =
+        rank_.group.all_gather_values(is_initiator(rank_) ? iterations_like(own, params) : 0)[0];
+    const std::vector<std::string> command = command_for(params, own, iterations);
+    const double theirs = run_until_calibrated(command, params);
+
+    Outcome outcome{.checks = own.checks, .details = own.details};
+    outcome.details["perftest"] = join(command, " ");
+    if (!is_initiator(rank_)) return outcome;
+    std::map<std::string, double> ours = own.metrics;
+    for (const auto& [name, samples] : own.distributions) {
+      ours.merge(summarize_distribution(name, samples));
+    }
+    const double value = ours.at(shared_metric(params));
+    outcome.metrics = {{params.text("test"), value},
+                       {"perftest_" + params.text("test"), theirs},
+                       {"ratio", value / theirs}};
+    return outcome;
+  }
+
+ private:
+  [[nodiscard]] std::vector<std::string> command_for(const Params& params, const Outcome& own,
+                                                     std::size_t iterations) const {
+    const std::vector<std::string> adapter = split(rank_.conditions.adapter, ':');
+    std::vector<std::string> command = {tool_name(params), "-F"};
+    const auto add = [&](const char* option, const auto& value) {
+      command.insert(command.end(), {option, fmt::format("{}", value)});
+    };
+    add("-d", adapter.at(0));
+    add("-i", adapter.at(1));
+    // On InfiniBand a GID would add a routing header to every packet.
+    if (!is_infiniband(adapter[0], std::stoi(adapter[1]))) add("-x", adapter.at(2));
+    add("-n", iterations);
+    if (fabric::is_atomic(verb_of(params))) {
+      add("-A", params.text("verb") == "cas" ? "CMP_AND_SWAP" : "FETCH_AND_ADD");
+    } else {
+      add("-s", params.count("size"));
+    }
+    if (!fabric::fetches(verb_of(params))) {
+      add("-I",
+          std::min<std::size_t>(params.count("inline"), std::stoul(own.details.at("inline"))));
+    }
+    if (!tests_latency(params)) {
+      add("-t", params.count("depth"));
+      add("-q", params.count("queue_pairs"));
+      command.emplace_back("-N");
+    }
+    for (const auto& [option, key] : {std::pair{"--tclass", "traffic_class"},
+                                      {"--sl", "service_level"},
+                                      {"--pkey_index", "pkey_index"}}) {
+      if (params.count(key) != 0) add(option, params.count(key));
+    }
+    return command;
+  }
+
+  static bool is_infiniband(const std::string& device, int number) {
+    return std::ranges::any_of(fabric::list_ports(), [&](const fabric::Port& port) {
+      return port.device == device && port.number == number && port.link_layer == "InfiniBand";
+    });
+  }
+
+  /// Collective. On a busy host perftest may fail to calibrate its clock, and print zeros.
+  double run_until_calibrated(const std::vector<std::string>& command, const Params& params) {
+    constexpr int kAttempts = 4;
+    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+      const double figure = rank_.group.all_gather_values(run_once(command, params))[0];
+      if (figure > 0) return figure;
+    }
+    throw Unavailable("{} could not calibrate its clock in {} tries; run it on an idle host",
+                      command[0], kAttempts);
+  }
+
+  /// Collective. The initiator is perftest's client, and returns its figure or zero.
+  double run_once(std::vector<std::string> command, const Params& params) {
+    if (!is_initiator(rank_)) {
+      const int port = perftest::free_port();
+      command.insert(command.end(), {"-p", std::to_string(port)});
+      perftest::Tool server(command);
+      server.await_listening(port, rank_.deadline);
+      rank_.group.all_gather_values(port);
+      server.await_output(rank_.deadline);
+      return 0;
+    }
+    const std::size_t peer = peer_of(rank_);
+    const int port = rank_.group.all_gather_values(0)[peer];
+    command.insert(command.end(), {"-p", std::to_string(port),
+                                   rank_.shares_host_with(peer) ? "127.0.0.1" : rank_.hosts[peer]});
+    const std::string output = perftest::Tool(command).await_output(rank_.deadline);
+    const perftest::Report report = perftest::parse_output(output).front();
+    const perftest::Row& row = report.rows.front();
+    if (report.verb != params.text("verb") || row.size != params.number("size")) {
+      throw Error("{} measured {} of {} bytes, which is not this case", command[0], report.verb,
+                  row.size);
+    }
+    const auto figure = row.metrics.find(shared_metric(params));
+    return figure == row.metrics.end() ? 0 : figure->second;
+  }
+
+  Rank& rank_;
+  std::unique_ptr<Fixture> own_;
+};
+
+std::vector<Parameter> cross_check_parameters() {
+  const Benchmark bandwidth = rdma_bandwidth();
+  return with_fabric_parameters({{.name = "test",
+                                  .type = ParameterType::kChoice,
+                                  .fallback = "latency",
+                                  .words = {"latency", "bandwidth"},
+                                  .phase = Phase::kSetup,
+                                  .help = "Which of our benchmarks to run beside its ib_* tool"},
+                                 verb_parameter("read"),
+                                 size_parameter("8"),
+                                 inline_parameter("220"),
+                                 *bandwidth.find_parameter("depth"),
+                                 *bandwidth.find_parameter("queue_pairs")});
+}
+
+std::optional<std::string> reconcile_cross_check(Params& params) {
+  Params own = own_case(params);
+  std::optional<std::string> remark = own_benchmark(params).reconcile(own);
+  params.set("size", *own.find("size"));
+  if (!tests_latency(params)) return remark;
+  if (params.count("queue_pairs") > 1) throw InputError("latency is taken on one queue pair");
+  params.set("depth", 1);
+  return remark;
+}
+
+Demand cross_check_demand(const Params& params) {
+  constexpr double kStartAndCalibration = 1;
+  Demand demand = own_benchmark(params).demand(own_case(params));
+  demand.extra_seconds += demand.extra_seconds + params.number("duration") + kStartAndCalibration;
+  return demand;
+}
+
+}  // namespace
+
+Benchmark rdma_perftest() {
+  return {
+      .name = "rdma/perftest",
+      .summary = "A cross-check: our latency or bandwidth, then perftest's on the same ranks.",
+      .needs = {"A verbs adapter", "perftest on both hosts, and a TCP connection between them"},
+      .parameters = cross_check_parameters(),
+      .metrics = {{"ratio", Unit::kOne, Better::kNeither, Combine::kMean,
+                   "Our figure over perftest's"},
+                  {"latency", Unit::kSeconds, Better::kLower, Combine::kMean,
+                   "Our median: one way for writes and sends, else the round trip"},
+                  {"perftest_latency", Unit::kSeconds, Better::kLower, Combine::kMean,
+                   "perftest's t_typical"},
+                  {"bandwidth", Unit::kBytesPerSecond, Better::kHigher, Combine::kMean,
+                   "Our payload rate"},
+                  {"perftest_bandwidth", Unit::kBytesPerSecond, Better::kHigher, Combine::kMean,
+                   "perftest's BW average"}},
+      .headline = {"ratio", "latency", "perftest_latency", "bandwidth", "perftest_bandwidth"},
+      .checks = {{"payload_intact", "The check of our benchmark; perftest makes none"}},
+      .figures = {{"verb", "Ours over perftest by verb", FigureKind::kBar, "ratio", "verb"},
+                  {"size", "Ours over perftest by size", FigureKind::kLine, "ratio", "size"}},
+      .reconcile = reconcile_cross_check,
+      .demand = cross_check_demand,
+      .set_up = set_up_with<CrossCheckFixture>,
+  };
+}
+
+}  // namespace hetbench::microbench
