@@ -1,7 +1,50 @@
+#include <nlohmann/json.hpp>
+
+#include <memory>
+
+#include "harness/claims/claims.hpp"
 #include "harness/cli/commands.hpp"
+#include "harness/cli/invocation.hpp"
+#include "harness/import/import.hpp"
+#include "harness/output/output.hpp"
 
 namespace hetbench::harness {
+namespace {
 
-void declare_importing_commands(Commands& /*commands*/) {}
+void declare_import(Commands& commands) {
+  const auto request = std::make_shared<ImportRequest>();
+  CLI::App* command = commands.app.add_subcommand("import", "Make a run of other tools' results");
+  command
+      ->add_option("FILE", request->files,
+                   "From perftest, OSU, nccl-tests, nvbandwidth or Google Benchmark, or a CSV")
+      ->required();
+  command->add_option("--out", request->out, "The directory of the new run")->required();
+  command->add_option("--fidelity", request->fidelity,
+                      "hardware, software or modelled, where a file does not show it");
+  command->add_option("--set", request->settings, "KEY=VALUE: a parameter that the files lack")
+      ->allow_extra_args(false);
+  command->callback([request, &commands] {
+    // No probe: this host is not the one that was measured.
+    const Invocation invocation = this_invocation(commands.words, Json::array());
+    show_run(import_files(commands.catalog, *request, invocation), Markup::kText, false);
+  });
+}
+
+void declare_claims(Commands& commands) {
+  const auto request = std::make_shared<ClaimsRequest>();
+  CLI::App* command = commands.app.add_subcommand("claims", "Test published figures against runs");
+  command->add_option("DIR", request->runs, "Runs, which are judged together")->required();
+  command->add_option("--claims", request->files, "A file of claims, in place of the built-in ones")
+      ->allow_extra_args(false);
+  command->add_flag("--json", request->json, "Print the verdicts as JSON");
+  command->callback([request, &catalog = commands.catalog] { print_claims(catalog, *request); });
+}
+
+}  // namespace
+
+void declare_importing_commands(Commands& commands) {
+  declare_claims(commands);
+  declare_import(commands);
+}
 
 }  // namespace hetbench::harness

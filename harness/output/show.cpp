@@ -155,7 +155,8 @@ std::string introduce(const RunSummary& summary) {
   }
   const std::string where = hosts.size() > 4 ? fmt::format("{} hosts", hosts.size())
                                              : join(std::vector(hosts.begin(), hosts.end()), ", ");
-  return fmt::format("Run {} on {}, started {}, build {}", summary.path.string(), where,
+  return fmt::format("Run {}{}, started {}, build {}", summary.path.string(),
+                     hosts.empty() ? "" : " on " + where,
                      summary.manifest.invocations.front().started,
                      join(std::vector(builds.begin(), builds.end()), " and "));
 }

@@ -7,6 +7,7 @@ from plots.errors import reading
 from plots.model import FIDELITIES, Results, Run
 from plots.output import file_stem
 from plots.report.benchmark import benchmark_section
+from plots.report.claims import claims_section
 from plots.report.machine import machine_section
 from plots.report.markup import Html, aside, badge, facts, join, left_out, tag, void_tag
 from plots.report.problems import problems_section
@@ -44,6 +45,7 @@ def report_html(results: Results) -> str:
             for benchmark in results.benchmarks.values()
             if benchmark.cases
         ),
+        ("Claims", claims_section(runs)),
         ("Skips and failures", problems_section(results)),
         ("Key", facts(_KEY.items())),
         ("Provenance", provenance),
@@ -69,7 +71,10 @@ def _opening(results: Results) -> Html:
     parts = []
     for run in results.runs:
         ok, skipped, failed = run.statuses.values()
-        outcome = f"{ok:,} measured and checked, {skipped:,} skipped, {failed:,} failed"
+        obtained = (
+            "imported" if run.manifest["command"][1:2] == ["import"] else "measured and checked"
+        )
+        outcome = f"{ok:,} {obtained}, {skipped:,} skipped, {failed:,} failed"
         counts = f", started {_time(run.manifest)}. {counted(run.records, 'record')}: {outcome}."
         parts.append(tag("p", tag("strong", run.name), counts))
         if run.incompleteness:

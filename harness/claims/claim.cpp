@@ -1,0 +1,206 @@
+#include "harness/claims/claim.hpp"
+
+#include "core/words.hpp"
+#include "harness/plan/toml_file.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+/// A table whose every key is known, and whose errors name their line.
+class ClaimTable {
+ public:
+  ClaimTable(const toml::node& node, const std::vector<std::string>& keys)
+      : table_(node.as_table()), origin_(origin_of(node.source())) {
+    if (table_ == nullptr)
+      throw InputError("{}: expected a table of {}", origin_, join(keys, ", "));
+    for (const auto& [key, value] : *table_) {
+      if (std::ranges::count(keys, key.str()) > 0) continue;
+      throw InputError("{}: {}", origin_of(key.source()), unknown_name("key", key.str(), keys));
+    }
+  }
+
+  [[nodiscard]] const std::string& origin() const { return origin_; }
+  [[nodiscard]] const toml::node* find(std::string_view key) const { return table_->get(key); }
+  [[nodiscard]] const toml::node& at(std::string_view key) const {
+    if (find(key) == nullptr) throw InputError("{}: '{}' is missing here", origin_, key);
+    return *find(key);
+  }
+  [[nodiscard]] std::string text(std::string_view key) const { return as_setting(at(key)); }
+  [[nodiscard]] std::string text_if_any(std::string_view key) const {
+    return find(key) != nullptr ? text(key) : "";
+  }
+
+  template <class Reader>
+  [[nodiscard]] auto read(std::string_view key, const Reader& reader) const {
+    const std::string written = text(key);
+    try {
+      return reader(written);
+    } catch (const InputError& error) {
+      throw InputError("{}: {}: {}", origin_of(at(key).source()), key, error.what());
+    }
+  }
+
+  [[nodiscard]] double quantity(std::string_view key, Unit unit) const {
+    return read(key, [&](const std::string& written) {
+      const auto value = static_cast<double>(parse_quantity(written, unit));
+      if (value < 0) throw InputError("it cannot be negative");
+      return value;
+    });
+  }
+
+  [[nodiscard]] std::size_t position(std::string_view key,
+                                     std::span<const std::string_view> names) const {
+    return read(key, [&](const std::string& word) { return position_of(names, word); });
+  }
+
+  [[nodiscard]] std::vector<Setting> settings(std::string_view key) const {
+    std::vector<Setting> found;
+    if (find(key) == nullptr) return found;
+    if (!at(key).is_table()) {
+      throw InputError("{}: write {} = {{ KEY = VALUE }}", origin_of(at(key).source()), key);
+    }
+    for (const auto& [name, value] : *at(key).as_table()) {
+      found.push_back({std::string(name.str()), as_setting(value), origin_of(name.source())});
+    }
+    return found;
+  }
+
+ private:
+  const toml::table* table_;
+  std::string origin_;
+};
+
+Quantity quantity_from(const toml::node& node) {
+  const ClaimTable table(node, {"benchmark", "metric", "set", "any"});
+  return {table.text("benchmark"), table.text("metric"), table.settings("set"),
+          split(table.text_if_any("any"), ','), table.origin()};
+}
+
+Needs needs_from(const toml::node& node) {
+  const ClaimTable table(node,
+                         {"fidelity", "hosts", "backends", "adapter", "link_layer", "link_rate"});
+  constexpr std::array<std::string_view, 2> kFidelities = {"hardware", "any"};
+  Needs needs{.hardware = table.position("fidelity", kFidelities) == 0,
+              .adapter = table.text_if_any("adapter"),
+              .link_layer = table.text_if_any("link_layer")};
+  if (table.find("hosts") != nullptr) {
+    needs.hosts = static_cast<std::size_t>(std::min(table.quantity("hosts", Unit::kOne), 1e9));
+  }
+  if (table.find("link_rate") != nullptr) {
+    needs.link_rate = table.quantity("link_rate", Unit::kBytesPerSecond);
+  }
+  for (const Setting& backend : table.settings("backends")) {
+    needs.backends[backend.key] = backend.values;
+  }
+  return needs;
+}
+
+double share_from(const std::string& percentage) {
+  const auto number = number_in(trim(percentage.substr(0, percentage.size() - 1)));
+  if (!percentage.ends_with('%') || !number || *number < 0 || *number >= 100) {
+    throw InputError("write a percentage below 100, such as \"10%\"");
+  }
+  return *number / 100;
+}
+
+Claim claim_from(const toml::node& node, const std::string& system) {
+  const ClaimTable table(node, {"name", "statement", "source", "hardware", "published", "unit",
+                                "expect", "tolerance", "needs", "measure", "over"});
+  const Unit unit = table.read("unit", unit_from);
+  Claim claim{.system = system,
+              .name = table.text("name"),
+              .statement = table.text("statement"),
+              .source = table.text("source"),
+              .hardware = table.text("hardware"),
+              .published = table.quantity("published", unit),
+              .unit = unit,
+              .expect = static_cast<Expectation>(table.position("expect", kExpectationNames)),
+              .tolerance = table.read("tolerance", share_from),
+              .needs = needs_from(table.at("needs")),
+              .quantities = {quantity_from(table.at("measure"))}};
+  if (const toml::node* over = table.find("over")) {
+    if (unit != Unit::kOne) throw InputError("{}: a ratio has unit = \"1\"", table.origin());
+    claim.quantities.push_back(quantity_from(*over));
+  }
+  return claim;
+}
+
+std::vector<Claim> claims_from(const toml::table& file) {
+  const ClaimTable table(file, {"system", "claim"});
+  if (!table.at("claim").is_array_of_tables()) {
+    throw InputError("{}: write [[claim]], with two brackets",
+                     origin_of(table.at("claim").source()));
+  }
+  std::vector<Claim> claims;
+  std::set<std::string> names;
+  for (const toml::node& node : *table.at("claim").as_array()) {
+    claims.push_back(claim_from(node, table.text("system")));
+    if (names.insert(claims.back().name).second) continue;
+    throw InputError("{}: an earlier claim has this name", origin_of(node.source()));
+  }
+  return claims;
+}
+
+}  // namespace
+
+bool Claim::is_met_by(double measured) const {
+  // A count that is exactly right may still differ in its last bits, being a quotient.
+  const double slack = published * (tolerance + 1e-12);
+  return (expect == Expectation::kAtMost || measured >= published - slack) &&
+         (expect == Expectation::kAtLeast || measured <= published + slack);
+}
+
+std::string Claim::command() const {
+  std::vector<std::string> commands;
+  for (const Quantity& quantity : quantities) {
+    std::string& line = commands.emplace_back("hetbench run " + shell_quoted(quantity.benchmark));
+    const auto set = [&](const std::string& key, const std::string& values) {
+      line += " --set " + shell_quoted(key + "=" + split(values, ',').front());
+    };
+    for (const Setting& setting : quantity.settings) set(setting.key, setting.values);
+    for (const auto& [kind, backend] : needs.backends) set(kind, backend);
+    if (needs.hosts > 1) line += " --cluster cluster.toml";
+  }
+  if (commands.size() == 2 && commands[0] == commands[1]) commands.pop_back();
+  return join(commands, " && ");
+}
+
+const std::vector<Claim>& builtin_claims() {
+  static const std::vector<Claim> claims = [] {
+    const std::map<std::string, std::string_view> texts = {
+#include "builtin_claims.inc"
+    };
+    std::vector<Claim> all;
+    for (const auto& [name, text] : texts) {
+      for (Claim& claim : claims_from(parse_toml(text, name))) all.push_back(std::move(claim));
+    }
+    return all;
+  }();
+  return claims;
+}
+
+std::vector<Claim> read_claims(const std::string& path) { return claims_from(read_toml(path)); }
+
+void check_quantity(const Quantity& quantity, const Benchmark& declaration) {
+  std::vector<std::string> metrics;
+  for (const Metric& metric : declaration.metrics) {
+    if (metric.combine != Combine::kDistribution) metrics.push_back(metric.name);
+    for (const char* suffix : {"_mean", "_p50", "_p99", "_p999"}) {
+      if (metric.combine == Combine::kDistribution) metrics.push_back(metric.name + suffix);
+    }
+  }
+  if (std::ranges::count(metrics, quantity.metric) == 0) {
+    throw InputError("{}: {}", quantity.origin, unknown_name("metric", quantity.metric, metrics));
+  }
+  for (const Setting& setting : quantity.settings) {
+    try {
+      const Parameter* parameter = declaration.find_parameter(setting.key);
+      if (parameter == nullptr) throw InputError("{} has no such parameter", declaration.name);
+      static_cast<void>(parameter->parse(setting.values));
+    } catch (const InputError& error) {
+      throw InputError("{}: {}: {}", setting.origin, setting.key, error.what());
+    }
+  }
+}
+
+}  // namespace hetbench::harness

@@ -1,0 +1,58 @@
+"""The table of published claims, from each run's claims.json."""
+
+import json
+from typing import Any
+
+from plots.errors import reading
+from plots.model import Run
+from plots.report.markup import Html, aside, badge, join, table, tag
+from plots.units import measurement
+
+Claim = dict[str, Any]
+
+# The words of each verdict, and the badge whose colours it borrows.
+_VERDICTS = {
+    "reproduced": ("reproduced", "hardware"),
+    "not_reproduced": ("not reproduced", "failed"),
+    "needs_hardware": ("needs hardware", "modelled"),
+    "not_run": ("not run", "skipped"),
+}
+_EXPECTATIONS = {"about": "within ±{}", "at_least": "at most {} less", "at_most": "at most {} more"}
+
+
+def claims_section(runs: list[Run]) -> Html:
+    """A claim has a row for each run that bears on it, or one row if none does."""
+    rows: dict[tuple[str, str], list[list[str]]] = {}
+    not_run: dict[tuple[str, str], list[str]] = {}
+    for run in runs:
+        path = run.directory / "claims.json"
+        with reading(path, "delete it, as it only derives from the records"):
+            for claim in json.loads(path.read_bytes())["claims"] if path.exists() else ():
+                key = (claim["system"], claim["name"])
+                bearing = rows.setdefault(key, [])
+                if claim["verdict"] == "not_run":
+                    not_run[key] = _row(claim, "")
+                else:
+                    bearing.append(_row(claim, run.name if len(runs) > 1 else ""))
+    if not rows:
+        return aside("None. Claims are judged as a run ends, or by hetbench claims.")
+    shown = [row for key, bearing in rows.items() for row in bearing or [not_run[key]]]
+    return table(["Claim", "Published", "Measured", "Verdict"], shown)
+
+
+def _row(claim: Claim, run_name: str) -> list[str]:
+    source = tag("small", f"{claim['source']}, on {claim['hardware']}")
+    about = [join([tag("strong", claim["system"]), f": {claim['statement']}"]), source]
+    margin = _EXPECTATIONS[claim["expect"]].format(f"{claim['tolerance'] * 100:g}%")
+    published = [measurement(claim["published"], claim["unit"]), tag("small", margin)]
+    words, style = _VERDICTS[claim["verdict"]]
+    verdict = [tag("span", words, class_=f"badge {style}")]
+    if run_name:
+        verdict.append(tag("small", run_name))
+    measured: list[str] = []
+    if claim["measured"] is None:
+        verdict.append(tag("small", claim["reason"]))
+        about.append(tag("small", tag("code", claim["command"])))
+    else:
+        measured = [measurement(claim["measured"], claim["unit"]), badge(claim["fidelity"])]
+    return [join(cell, "<br>") for cell in (about, published, measured, verdict)]

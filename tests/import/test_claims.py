@@ -1,0 +1,170 @@
+import json
+import shlex
+
+import pytest
+
+from tests.support.program import BRIEF, ROOT, hetbench, manifest, records, validate
+
+OWN = """system = "mine"
+[[claim]]
+name = "reads"
+statement = "A lookup takes <one> read."
+source = "A paper"
+hardware = "theirs"
+published = 1
+unit = "1"
+expect = "about"
+tolerance = "10%"
+needs = { fidelity = "any" }
+measure = { benchmark = "kv", metric = "reads", set = { index = "learned" } }
+"""
+COUNTS = "benchmark,index,metric,value,unit\nkv,learned,reads,{0},{1}\nkv,tree,reads,4,{1}\n"
+
+
+def judged(*arguments):
+    (document,) = validate("claims", [json.loads(hetbench("claims", *arguments, "--json").stdout)])
+    return {claim["name"]: claim for claim in document["claims"]}
+
+
+@pytest.fixture(scope="module")
+def on_shm(tmp_path_factory):
+    run = tmp_path_factory.mktemp("claims") / "run"
+    settings = ["--set=verb=write", "--set=fabric=shm", "--repetitions=1"]
+    hetbench("run", "rdma/latency", "rdma/bandwidth", *BRIEF, *settings, "--out", run)
+    return run
+
+
+def as_if_on_hardware(template, run, *, rate=50e9, hosts="ab", params=None, **changes):
+    """What the run would hold on two hosts with NDR, unless the arguments say otherwise."""
+    described, stored = manifest(template), records(template)
+    port = {"device": "mlx5_0", "port": 1, "link_layer": "InfiniBand", "rate": rate}
+    described["hosts"] = [{"host": host, "rdma": {"ports": [port]}} for host in hosts]
+    for record, case in zip(stored, described["plan"]["cases"], strict=True):
+        assert record["benchmark"] == case["benchmark"]
+        record["params"] |= params or {}
+        case["params"] = record["params"]
+        record |= {"fidelity": "hardware", "backends": {"fabric": "verbs"}, "oversubscribed": False}
+        for rank, host in zip(record["ranks"], hosts, strict=True):
+            rank |= {"host": host, "adapter": "mlx5_0:1:0"}
+        for name in set(changes) & set(record["metrics"]):
+            record["metrics"][name]["value"] = changes[name]
+        record |= {key: value for key, value in changes.items() if key in record}
+    run.mkdir()
+    (run / "run.json").write_text(json.dumps(described))
+    (run / "records.jsonl").write_text("".join(json.dumps(record) + "\n" for record in stored))
+    return run
+
+
+def test_a_stand_in_decides_no_time_and_the_run_keeps_the_verdicts(on_shm):
+    claims = judged(on_shm)
+    assert list(claims.values()) == json.loads((on_shm / "claims.json").read_text())["claims"]
+    assert claims["ndr_write_bandwidth"]["verdict"] == "needs_hardware"
+    assert "fabric=shm" in claims["ndr_write_bandwidth"]["reason"]
+    assert claims["ndr_read_bandwidth"]["verdict"] == "not_run"
+    assert claims["ndr_read_bandwidth"]["command"] in hetbench("claims", on_shm).stdout
+
+
+def test_every_built_in_claim_is_sound_and_its_command_measures_it(on_shm, tmp_path):
+    files = [f"--claims={file}" for file in sorted((ROOT / "results/claims").glob("*.toml"))]
+    claims = judged(on_shm, *files)
+    assert claims == judged(on_shm)
+    for name, claim in claims.items():
+        runs = []
+        for command in claim["command"].split(" && "):
+            local = command.replace(" --cluster cluster.toml", "").replace("=verbs", "=shm")
+            runs.append(tmp_path / f"{name}{len(runs)}")
+            hetbench(*shlex.split(local)[1:], *BRIEF, "--repetitions=1", "--out", runs[-1])
+        assert judged(*runs)[name]["verdict"] != "not_run"
+
+
+@pytest.mark.parametrize(
+    ("changes", "verdict", "reason"),
+    [
+        ({}, "reproduced", ""),
+        ({"bandwidth": 44.0e9}, "not_reproduced", ""),
+        ({"hosts": "aa"}, "needs_hardware", "1 of the 2 hosts"),
+        ({"rate": 12.5e9, "bandwidth": 12e9}, "needs_hardware", "has 100 Gb/s"),
+        ({"rate": 100e9}, "needs_hardware", "has 800 Gb/s"),
+        ({"oversubscribed": True}, "needs_hardware", "outnumbered"),
+        ({"fidelity": "modelled"}, "needs_hardware", "modelled"),
+        ({"backends": {"fabric": "ofi"}}, "needs_hardware", "fabric=verbs"),
+        ({"params": {"direction": "both"}}, "not_run", "no run"),
+        ({"params": {"duration": 9, "host": "a"}}, "reproduced", ""),
+        ({"status": "failed"}, "not_run", "no result"),
+    ],
+)
+def test_what_may_decide_a_timed_claim(on_shm, tmp_path, changes, verdict, reason):
+    run = as_if_on_hardware(on_shm, tmp_path / "run", **{"bandwidth": 44.2e9} | changes)
+    claim = judged(run)["ndr_write_bandwidth"]
+    assert claim["verdict"] == verdict
+    assert reason in claim.get("reason", "")
+
+
+def test_a_ratio_spans_runs_but_not_hosts(on_shm, tmp_path):
+    inlined = as_if_on_hardware(on_shm, tmp_path / "a", one_way_p50=1e-6)
+    plain = {"one_way_p50": 1.5e-6, "params": {"inline": 0}}
+    claim = judged(on_shm, inlined, as_if_on_hardware(on_shm, tmp_path / "b", **plain))[
+        "mlx5_inlining_gain"
+    ]
+    assert (claim["verdict"], claim["measured"]) == ("reproduced", pytest.approx(1.5))
+    elsewhere = as_if_on_hardware(on_shm, tmp_path / "c", hosts="cd", **plain)
+    assert judged(inlined, elsewhere)["mlx5_inlining_gain"]["verdict"] == "not_run"
+
+
+@pytest.mark.parametrize(("peer", "verdict"), [("0x2", "reproduced"), ("0x1", "needs_hardware")])
+def test_imported_perftest_decides_unless_it_is_a_loopback(imported, tmp_path, peer, verdict):
+    imported(
+        "RDMA_Read Latency Test\n Dual-port : OFF  Device : mlx5_0\n"
+        f" local address: LID 0x1 QPN 1\n remote address: LID {peer} QPN 2\n"
+        " #bytes #iterations t_typical[usec]\n 2 1000 2.00\n-----\n"
+    )
+    assert judged(imported.run)["mlx5_read_latency"]["verdict"] == verdict
+    file = imported.run / "claims.json"
+    file.write_text(file.read_text().replace("A small read", "A <small> read"))
+    hetbench("report", imported.run, "--out", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert page.count(f">{verdict.replace('_', ' ')}</span>") == 1
+    assert "A &lt;small&gt; read" in page
+
+
+@pytest.mark.parametrize(
+    ("expect", "verdicts"),
+    [("about", "nyyn"), ("at_least", "nyyy"), ("at_most", "yyyn")],
+)
+def test_counted_claims_are_decided_anywhere(imported, tmp_path, expect, verdicts):
+    (tmp_path / "own.toml").write_text(OWN.replace("about", expect))
+    for value, holds in zip((0.89, 0.9, 1.1, 1.11), verdicts, strict=True):
+        imported(COUNTS.format(value, 1))
+        claim = judged(imported.run, "--claims", tmp_path / "own.toml")["reads"]
+        assert claim["verdict"] == ("reproduced" if holds == "y" else "not_reproduced")
+        assert (claim["measured"], claim["fidelity"]) == (value, "software")
+
+
+def test_a_ratio_of_times_needs_hardware_whatever_the_claim_says(imported, tmp_path):
+    over = 'over = { benchmark = "kv", metric = "reads", set = { index = "tree" } }\n'
+    (tmp_path / "own.toml").write_text(OWN + over)
+    for unit, verdict in (("1", "reproduced"), ("s", "needs_hardware")):
+        imported(COUNTS.format(4, unit))
+        assert (
+            judged(imported.run, "--claims", tmp_path / "own.toml")["reads"]["verdict"] == verdict
+        )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("tolerance", "tolerence", "own.toml:10: unknown key 'tolerence'"),
+        ('"10%"', "10", "own.toml:10: tolerance: write a percentage"),
+        ('source = "A paper"', "", "'source' is missing"),
+        ("about", "near", "own.toml:9: expect"),
+        ('"kv"', '"vk"', "unknown benchmark"),
+        ('metric = "reads"', 'metric = "raeds"', "did you mean 'reads'"),
+        ("index", "idnex", "no such parameter"),
+        ('unit = "1"', 'unit = "B"', "reads is in 1"),
+    ],
+)
+def test_a_bad_claim_names_its_line(imported, tmp_path, old, new, message):
+    imported(COUNTS.format(1, 1))
+    (tmp_path / "own.toml").write_text(OWN.replace(old, new))
+    refused = hetbench("claims", imported.run, "--claims", tmp_path / "own.toml", status=2)
+    assert message in refused.stderr
