@@ -28,10 +28,9 @@ inline std::vector<std::string_view> words_of(std::string_view line) {
 /// Absent unless the whole word is a finite number.
 inline std::optional<double> number_in(std::string_view word) {
   double number = 0;
-  const char* const end = word.data() + word.size();
-  const auto [rest, error] = std::from_chars(word.data(), end, number);
-  if (error != std::errc{} || rest != end || !std::isfinite(number)) return std::nullopt;
-  return number;
+  const auto [rest, error] = std::from_chars(word.data(), word.data() + word.size(), number);
+  const bool whole = error == std::errc{} && rest == word.data() + word.size();
+  return whole && std::isfinite(number) ? std::optional(number) : std::nullopt;
 }
 
 /// For a size, a time or a rate. Throws InputError.

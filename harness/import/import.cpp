@@ -40,6 +40,9 @@ std::string text_of_import(const std::string& path) {
 
 Imports read_any_format(std::string_view text, const Catalog& catalog) {
   if (trim(text).empty()) throw InputError("it is empty");
+  if (!mentions(text, "\n") && mentions(trim(text), "\r") && !trim(text).starts_with('{')) {
+    throw InputError("its lines end in CR alone; save it with Unix or Windows line ends");
+  }
   const std::string_view first_line = trim(text).substr(0, trim(text).find('\n'));
   if (first_line.starts_with('{')) {
     if (mentions(text, "\"nvbandwidth\"") && !mentions(text, "\"benchmarks\"")) {

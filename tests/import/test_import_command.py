@@ -53,6 +53,7 @@ def test_our_own_export_comes_back_the_same(imported, tmp_path):
         (HEADING.encode("utf-16"), "UTF-16"),
         ((HEADING + "a,8,t,1,µs\n").encode("latin-1"), "not UTF-8"),
         (HEADING, "no row"),
+        (OSU.replace("\n", "\r"), "CR alone"),
         (HEADING.replace(",", ";"), "commas"),
         ("benchmark,metric,value\na,t,1\n", "'unit' is missing"),
         (HEADING + "a,8,t,1,s\na,8,t", "line 3: the row has 3 cells"),
