@@ -10,6 +10,7 @@ Catalog builtin_benchmarks() {
   catalog.add(microbench::memory_bandwidth());
   catalog.add(microbench::memory_latency());
   catalog.add(microbench::rdma_bandwidth());
+  catalog.add(microbench::rdma_incast());
   catalog.add(microbench::rdma_latency());
   catalog.add(microbench::rdma_registration());
   catalog.add(microbench::rdma_rpc());

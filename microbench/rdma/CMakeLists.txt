@@ -1,3 +1,3 @@
 hetbench_library(microbench_rdma
-  SOURCES bandwidth.cpp lane.cpp latency.cpp pairs.cpp registration.cpp rpc.cpp
+  SOURCES bandwidth.cpp incast.cpp lane.cpp latency.cpp pairs.cpp registration.cpp rpc.cpp
   PUBLIC hetbench::rank hetbench::rpc)

@@ -1,0 +1,341 @@
+#include <algorithm>
+#include <array>
+
+#include "core/pattern.hpp"
+#include "microbench/rdma/benchmarks.hpp"
+#include "microbench/rdma/pairs.hpp"
+
+namespace hetbench::microbench {
+namespace {
+
+constexpr std::size_t kBystanderBytes = 64;
+
+/// Who does what: rank 0 receives, the last rank may stand by, and those between send.
+struct IncastRoles {
+  explicit IncastRoles(const Params& params)
+      : ranks(params.count("ranks")),
+        senders(ranks - (params.text("bystander") == "none" ? 1 : 2)),
+        bystander_reads(params.text("bystander") == "sender") {}
+
+  [[nodiscard]] bool sends(std::size_t rank) const { return rank >= 1 && rank <= senders; }
+  [[nodiscard]] bool stands_by(std::size_t rank) const { return rank > senders; }
+  /// Every rank but the receiver starts one flow, to this rank.
+  [[nodiscard]] std::size_t target_of(std::size_t rank) const {
+    return stands_by(rank) && bystander_reads ? 1 : 0;
+  }
+
+  std::size_t ranks;
+  std::size_t senders;
+  bool bystander_reads;
+};
+
+/// What one sender did in one run.
+struct IncastShare {
+  double writes = 0;
+  double seconds = 0;
+};
+
+/// One rank's side of one case.
+class IncastCase {
+ public:
+  IncastCase(Rank& rank, fabric::Fabric& fabric, const Params& params)
+      : rank_(rank),
+        roles_(params),
+        size_(params.count("size")),
+        depth_(params.count("depth")),
+        seed_(params.count("seed")) {
+    if (size_ > fabric.capabilities().max_message) {
+      throw Unavailable("{} carries at most {} in one message; lower the size",
+                        fabric.identity().adapter,
+                        format_exact(fabric.capabilities().max_message, Unit::kBytes));
+    }
+    std::size_t bytes = 0;
+    for (std::size_t starter = 1; starter < roles_.ranks; ++starter) {
+      if (starter != rank.index() && roles_.target_of(starter) != rank.index()) continue;
+      const bool streams = starter == rank.index() && roles_.sends(starter);
+      flows_.push_back(
+          {starter, bytes, roles_.sends(starter) ? size_ : kBystanderBytes,
+           fabric.create_endpoint({.send_depth = streams ? depth_ : 1, .receive_depth = 1})});
+      bytes += round_up(flows_.back().length, kCacheLine);
+    }
+    region_ = fabric.allocate(bytes, {.relaxed_ordering = true});
+    connect();
+  }
+
+  /// Collective. The bystander's flow with nothing else on the network.
+  Histogram run_alone(double seconds) {
+    rank_.group.barrier();
+    Histogram times = roles_.stands_by(rank_.index()) ? stand_by(seconds) : Histogram();
+    rank_.group.barrier();
+    return times;
+  }
+
+  /// Collective. All flows at once; `times` gets those of this rank's own.
+  std::vector<IncastShare> run_loaded(double seconds, Histogram& times) {
+    for (const Flow& flow : flows_) {
+      if (!holds_source(flow)) std::ranges::fill(bytes_of(flow), std::byte{0});
+    }
+    // Between two barriers, every rank's clock starts before any rank's first write.
+    rank_.group.barrier();
+    const Ticks start = clock_.now();
+    rank_.group.barrier();
+    IncastShare share;
+    if (roles_.sends(rank_.index())) {
+      times = stream(seconds);
+      share.seconds = clock_.seconds(clock_.now() - start);
+      share.writes = static_cast<double>(times.count());
+    } else if (roles_.stands_by(rank_.index())) {
+      times = stand_by(seconds);
+    }
+    const std::vector<IncastShare> all = rank_.group.all_gather_values(share);
+    return {all.begin() + 1, all.begin() + 1 + static_cast<std::ptrdiff_t>(roles_.senders)};
+  }
+
+  /// Whether every flow that ends here left its payload in the last loaded run.
+  [[nodiscard]] bool is_intact() const {
+    return std::ranges::all_of(flows_, [&](const Flow& flow) {
+      return holds_pattern(bytes_of(flow), mix(seed_, flow.starter));
+    });
+  }
+
+ private:
+  struct Flow {
+    std::size_t starter;
+    std::size_t offset;
+    std::size_t length;
+    std::unique_ptr<fabric::Endpoint> endpoint;
+  };
+
+  [[nodiscard]] std::span<std::byte> bytes_of(const Flow& flow) const {
+    return region_->bytes().subspan(flow.offset, flow.length);
+  }
+  [[nodiscard]] bool reads(const Flow& flow) const {
+    return roles_.stands_by(flow.starter) && roles_.bystander_reads;
+  }
+  [[nodiscard]] bool holds_source(const Flow& flow) const {
+    return (flow.starter == rank_.index()) != reads(flow);
+  }
+
+  void connect() {
+    std::vector<std::string> offers;
+    for (const Flow& flow : flows_) {
+      if (holds_source(flow)) fill_pattern(bytes_of(flow), mix(seed_, flow.starter));
+      offers.push_back(flow.endpoint->address());
+    }
+    const auto addresses = rank_.group.all_gather_lists(offers);
+    const auto regions = rank_.group.all_gather_values(region_->remote());
+    for (const Flow& flow : flows_) {
+      if (flow.starter != rank_.index()) {
+        flow.endpoint->connect(addresses.at(flow.starter).at(0), rank_.name_of(flow.starter));
+        continue;
+      }
+      // A target keeps its flows in order of rank, and a sender's own comes first.
+      const std::size_t target = roles_.target_of(flow.starter);
+      const std::size_t place = target == 0 ? flow.starter - 1 : 1;
+      flow.endpoint->connect(addresses.at(target).at(place), rank_.name_of(target));
+      request_ = {.opcode = reads(flow) ? fabric::Opcode::kRead : fabric::Opcode::kWrite,
+                  .local = region_->slice(flow.offset, flow.length),
+                  .remote = regions.at(target).at(place * round_up(size_, kCacheLine))};
+    }
+    rank_.group.barrier();
+  }
+
+  /// Keeps `depth` writes in flight, and times each from its post to its completion.
+  Histogram stream(double seconds) {
+    fabric::Endpoint& endpoint = *flows_.front().endpoint;
+    Waiter waiter(rank_.deadline, "writes to", endpoint.peer());
+    std::array<fabric::Completion, 32> completions;
+    Histogram times;
+    Ticks now = clock_.now();
+    const Ticks end = now + clock_.ticks(seconds);
+    while (now < end || endpoint.outstanding() > 0) {
+      if (now < end && endpoint.outstanding() < depth_) {
+        request_.id = now;
+        endpoint.post(request_);
+      }
+      const std::size_t count = endpoint.poll(completions);
+      now = clock_.now();
+      for (const fabric::Completion& completion : std::span(completions).first(count)) {
+        endpoint.require_ok(completion);
+        times.record(clock_.picoseconds(now - completion.id));
+      }
+      if (count > 0) {
+        waiter.progressed();
+      } else if (now >= end || endpoint.outstanding() == depth_) {
+        waiter.idle();
+      }
+    }
+    return times;
+  }
+
+  /// One small operation at a time.
+  Histogram stand_by(double seconds) {
+    Histogram times;
+    Ticks before = clock_.now();
+    const Ticks end = before + clock_.ticks(seconds);
+    while (before < end) {
+      flows_.front().endpoint->execute(request_, rank_.deadline);
+      const Ticks after = clock_.now();
+      times.record(clock_.picoseconds(after - before));
+      before = after;
+    }
+    return times;
+  }
+
+  Rank& rank_;
+  IncastRoles roles_;
+  std::size_t size_;
+  std::size_t depth_;
+  std::uint64_t seed_;
+  Clock clock_ = Clock::get();
+  std::unique_ptr<fabric::Region> region_;
+  std::vector<Flow> flows_;  // Those with an end here.
+  fabric::Request request_;
+};
+
+void add_fairness(std::span<const IncastShare> shares, Outcome& outcome) {
+  double sum = 0;
+  double squares = 0;
+  for (const IncastShare& share : shares) {
+    sum += share.writes;
+    squares += share.writes * share.writes;
+  }
+  const auto senders = static_cast<double>(shares.size());
+  outcome.metrics["fairness"] = sum * sum / (senders * squares);
+  outcome.metrics["slowest_share"] =
+      std::ranges::min(shares, {}, &IncastShare::writes).writes * senders / sum;
+}
+
+class IncastFixture final : public Fixture {
+ public:
+  IncastFixture(Rank& rank, const Params& params)
+      : rank_(rank), fabric_(open_fabric(rank, params)) {}
+
+  Outcome measure(const Params& params) override {
+    const IncastRoles roles(params);
+    const double duration = params.number("duration");
+    IncastCase incast(rank_, *fabric_, params);
+    Histogram alone;
+    if (roles.stands_by(roles.ranks - 1)) {
+      incast.run_alone(params.number("warmup"));
+      alone = incast.run_alone(duration);
+    }
+    Histogram loaded;
+    incast.run_loaded(params.number("warmup"), loaded);
+    const std::vector<IncastShare> shares = incast.run_loaded(duration, loaded);
+
+    Outcome outcome{.checks = {{"payload_intact", incast.is_intact()}}};
+    if (roles.sends(rank_.index())) {
+      // One window for all, so that the senders' rates add up to what the receiver got.
+      const double window = std::ranges::max(shares, {}, &IncastShare::seconds).seconds;
+      outcome.metrics["bandwidth"] =
+          shares.at(rank_.index() - 1).writes * params.number("size") / window;
+      outcome.distributions["latency"] = loaded;
+    } else if (roles.stands_by(rank_.index())) {
+      outcome.metrics["bystander_slowdown"] = loaded.mean().value() / alone.mean().value();
+      outcome.distributions = {{"bystander_alone", alone}, {"bystander_loaded", loaded}};
+    } else {
+      add_fairness(shares, outcome);
+      outcome.details["senders"] = std::to_string(roles.senders);
+    }
+    return outcome;
+  }
+
+ private:
+  Rank& rank_;
+  std::unique_ptr<fabric::Fabric> fabric_;
+};
+
+std::optional<std::string> reconcile_incast(Params& params) {
+  validate_fabric_parameters(params);
+  if (params.count("ranks") > 2 || params.text("bystander") == "none") return std::nullopt;
+  params.set("bystander", "none");
+  return "two ranks are a receiver and a sender, so they run with bystander=none";
+}
+
+Demand incast_demand(const Params& params) {
+  const IncastRoles roles(params);
+  const std::size_t size = params.count("size");
+  constexpr std::size_t kBytesPerQueuePair = 64 * kKiB;
+  Demand demand{.ranks = {{.role = "receiver",
+                           .busy = false,
+                           .memory = roles.ranks * (size + kBytesPerQueuePair)}}};
+  demand.ranks.resize(1 + roles.senders,
+                      {.role = "sender", .memory = size + params.count("depth") * kKiB});
+  demand.ranks.resize(roles.ranks, {.role = "bystander"});
+  // Warm-up and the timed part each end by draining every sender's queue through one link.
+  const std::size_t in_flight = roles.senders * params.count("depth") * size;
+  demand.extra_seconds =
+      2 * (static_cast<double>(in_flight) / 1e9 + modelled_seconds(params, in_flight));
+  if (roles.stands_by(roles.ranks - 1)) {
+    demand.extra_seconds += params.number("warmup") + params.number("duration");
+  }
+  return demand;
+}
+
+std::vector<Parameter> incast_parameters() {
+  return with_fabric_parameters({
+      {.name = "size",
+       .type = ParameterType::kSize,
+       .fallback = "64KiB",
+       .min = 1,
+       .max = kGiB,
+       .help = "Bytes in each write"},
+      {.name = "depth",
+       .fallback = "16",
+       .min = 1,
+       .max = 16384,
+       .help = "Writes that each sender keeps in flight"},
+      {.name = "bystander",
+       .type = ParameterType::kChoice,
+       .fallback = "sender",
+       .words = {"sender", "receiver", "none"},
+       .phase = Phase::kSetup,
+       .help = "Whose link the last rank's small flow shares; with none, that rank sends too"},
+      {.name = "ranks",
+       .fallback = "5",
+       .min = 2,
+       .max = 4096,
+       .phase = Phase::kSetup,
+       .help = "Processes: the receiver, the senders and the bystander"},
+  });
+}
+
+}  // namespace
+
+Benchmark rdma_incast() {
+  return {
+      .name = "rdma/incast",
+      .summary = "Many senders write to one receiver, beside a small flow that only stands by.",
+      .needs = {kNeedsFabric, "A host for each rank, to load the switch"},
+      .parameters = incast_parameters(),
+      .metrics = {{"bandwidth", Unit::kBytesPerSecond, Better::kHigher, Combine::kSum,
+                   "Payload bytes that reached the receiver"},
+                  {"latency", Unit::kSeconds, Better::kLower, Combine::kDistribution,
+                   "From posting a write to its completion"},
+                  {"fairness", Unit::kOne, Better::kHigher, Combine::kMean,
+                   "Jain's index of the senders' rates: 1 if equal, 1/senders if one has all"},
+                  {"slowest_share", Unit::kOne, Better::kHigher, Combine::kMean,
+                   "The slowest sender's rate over the mean"},
+                  {"bystander_alone", Unit::kSeconds, Better::kLower, Combine::kDistribution,
+                   "The bystander's 64 B round trip while the senders are idle"},
+                  {"bystander_loaded", Unit::kSeconds, Better::kLower, Combine::kDistribution,
+                   "The same during the incast"},
+                  {"bystander_slowdown", Unit::kOne, Better::kLower, Combine::kMean,
+                   "Its mean under load over its mean alone"}},
+      .headline = {"bandwidth", "latency_p99", "fairness", "bystander_slowdown"},
+      .checks = {{"payload_intact", "Every flow's buffer holds that flow's payload"}},
+      .figures = {{"ranks", "Bandwidth by ranks", FigureKind::kLine, "bandwidth", "ranks"},
+                  {"tail", "Tail latency by ranks", FigureKind::kLine, "latency_p99", "ranks",
+                   true},
+                  {"fairness", "Fairness by ranks", FigureKind::kLine, "fairness", "ranks"},
+                  {"bystander", "The bystander's slowdown by the link it shares", FigureKind::kBar,
+                   "bystander_slowdown", "bystander"},
+                  {"cdf", "Distribution of write latency", FigureKind::kCdf, "latency", "ranks"}},
+      .reconcile = reconcile_incast,
+      .demand = incast_demand,
+      .set_up = set_up_with<IncastFixture>,
+  };
+}
+
+}  // namespace hetbench::microbench
