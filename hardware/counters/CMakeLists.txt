@@ -1,1 +1,1 @@
-hetbench_library(counters SOURCES port_counters.cpp PUBLIC hetbench::core)
+hetbench_library(counters SOURCES ethtool.cpp port_counters.cpp PUBLIC hetbench::core)

@@ -1,8 +1,147 @@
 #include "hardware/counters/port_counters.hpp"
 
-namespace hetbench {
+#include <algorithm>
+#include <charconv>
+#include <chrono>
+#include <filesystem>
+#include <optional>
+#include <thread>
 
-PortCounters::PortCounters(const std::string& /*adapters*/) {}
-std::map<std::string, std::uint64_t> PortCounters::rises() const { return {}; }
+#include "core/names.hpp"
+#include "core/posix.hpp"
+
+namespace hetbench {
+namespace {
+
+/// InfiniBand's own, under counters/, with their widths in bits. They stop at their ceiling.
+constexpr std::pair<const char*, int> kStandardCounters[] = {
+    {"port_xmit_wait", 32},
+    {"port_xmit_discards", 16},
+    {"port_rcv_errors", 16},
+    {"port_rcv_remote_physical_errors", 16},
+    {"symbol_error", 16},
+    {"link_error_recovery", 8},
+    {"link_downed", 8},
+    {"local_link_integrity_errors", 4},
+    {"excessive_buffer_overrun_errors", 4},
+};
+
+/// The drivers' own, under hw_counters/.
+constexpr const char* kDriverCounters[] = {
+    // mlx5
+    "np_cnp_sent", "np_ecn_marked_roce_packets", "rp_cnp_handled", "rp_cnp_ignored",
+    "duplicate_request", "implied_nak_seq_err", "local_ack_timeout_err", "out_of_buffer",
+    "out_of_sequence", "packet_seq_err", "rnr_nak_retry_err", "roce_adp_retrans",
+    "roce_adp_retrans_to", "roce_slow_restart", "req_transport_retries_exceeded",
+    "rx_icrc_encapsulated",
+    // irdma
+    "cnpSent", "cnpHandled", "cnpIgnored", "RxECNMrkd", "RetransSegs", "tcpRetransSegs",
+    "ip4InDiscards", "ip6InDiscards",
+    // bnxt_re
+    "tx_cnp_pkts", "rx_cnp_pkts", "rx_ecn_marked_pkts", "to_retransmits", "seq_err_naks_rcvd",
+    "rnr_naks_rcvd", "max_retry_exceeded", "dup_req", "oos_drop_count", "res_oos_drop_count",
+    "rx_out_of_buffer", "rx_roce_discards", "tx_roce_discards",
+    // EFA
+    "rx_drops", "retrans_pkts", "retrans_timeout_events", "impaired_remote_conn_events",
+    "unresponsive_remote_events",
+    // rxe
+    "completer_retry_err", "out_of_seq_request", "rcvd_seq_err", "rcvd_rnr_err", "send_rnr_err",
+    "retry_exceeded_err", "retry_rnr_exceeded_err"};
+
+/// The kernel keeps hw_counters for `lifespan` milliseconds, and up to one tick more.
+constexpr std::uint64_t kLongestTick = 10;
+/// Values older than this would be those of other cases.
+constexpr std::uint64_t kLongestLifespan = 1000;
+
+/// A port without the counter may answer "N/A (no PMA)".
+std::optional<std::uint64_t> read_count(const std::string& path) {
+  const std::string text = read_setting(path);
+  std::uint64_t count = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), count).ec != std::errc()) return {};
+  return count;
+}
+
+/// Drivers name these freely: rx_prio3_pause, tx_pfc_ena_frames_pri3, tx_priority_3_xoff.nic.
+bool counts_pauses(const std::string& name) {
+  const std::string lower = lower_case(name);
+  return std::ranges::any_of(std::initializer_list<const char*>{"pause", "pfc", "xoff"},
+                             [&](const char* word) { return lower.find(word) != lower.npos; });
+}
+
+}  // namespace
+
+PortCounters::PortCounters(const std::string& adapters, const std::string& sysfs,
+                           InterfaceReader read_interface)
+    : read_interface_(std::move(read_interface)) {
+  for (const std::string& adapter : split(adapters, '+')) {
+    if (adapter.empty()) continue;
+    std::vector<std::string> parts = split(adapter, ':');
+    if (parts.size() != 3) {
+      // A libfabric domain: the device's name, to which EFA adds the kind of endpoint.
+      parts = {adapter.substr(0, adapter.rfind("-rdm")), "1", "0"};
+    }
+    const std::string directory = sysfs + "/class/infiniband/" + parts[0] + "/ports/" + parts[1];
+    add_port(parts[0] + ":" + parts[1], directory);
+    const std::string interface = read_setting(directory + "/gid_attrs/ndevs/" + parts[2]);
+    if (!interface.empty()) add_interface(sysfs, interface);
+  }
+  start_ = read();
+  for (const File& file : files_) {
+    const auto first = start_.find(file.key);
+    if (first != start_.end() && first->second == file.ceiling) start_.erase(first);
+  }
+}
+
+void PortCounters::add_port(const std::string& port, const std::string& directory) {
+  const auto add = [&](const char* folder, const char* name, std::uint64_t ceiling) {
+    File file{port + "/" + name, directory + folder + name, ceiling};
+    std::error_code unreadable;
+    if (std::filesystem::exists(file.path, unreadable)) files_.push_back(std::move(file));
+  };
+  for (const auto& [name, bits] : kStandardCounters) add("/counters/", name, (1ULL << bits) - 1);
+  const std::uint64_t lifespan = read_count(directory + "/hw_counters/lifespan").value_or(0);
+  if (lifespan > kLongestLifespan) return;
+  if (lifespan > 0) wait_milliseconds_ = std::max(wait_milliseconds_, lifespan + kLongestTick);
+  for (const char* name : kDriverCounters) add("/hw_counters/", name, UINT64_MAX);
+}
+
+/// A VLAN or a bond counts no pauses; the interfaces under it do.
+void PortCounters::add_interface(const std::string& sysfs, const std::string& name) {
+  constexpr std::string_view kLower = "lower_";
+  bool stacked = false;
+  std::error_code unreadable;
+  const std::filesystem::path directory = sysfs + "/class/net/" + name;
+  for (const auto& entry : std::filesystem::directory_iterator(directory, unreadable)) {
+    const std::string link = entry.path().filename();
+    if (!link.starts_with(kLower)) continue;
+    stacked = true;
+    add_interface(sysfs, link.substr(kLower.size()));
+  }
+  if (!stacked) interfaces_.push_back(name);
+}
+
+PortCounters::Counts PortCounters::read() const {
+  Counts counts;
+  for (const File& file : files_) {
+    if (const auto count = read_count(file.path)) counts[file.key] = *count;
+  }
+  for (const std::string& interface : interfaces_) {
+    const std::string prefix = interface + "/";
+    for (const auto& [name, count] : read_interface_(interface)) {
+      if (counts_pauses(name)) counts[prefix + name] = count;
+    }
+  }
+  return counts;
+}
+
+PortCounters::Counts PortCounters::rises() const {
+  std::this_thread::sleep_for(std::chrono::milliseconds(wait_milliseconds_));
+  Counts rises;
+  for (const auto& [key, count] : read()) {
+    const auto first = start_.find(key);
+    if (first != start_.end() && count >= first->second) rises[key] = count - first->second;
+  }
+  return rises;
+}
 
 }  // namespace hetbench

@@ -36,6 +36,16 @@ def test_every_rdma_benchmark_passes_over_verbs():
     assert adapters == {"rxe0:1:1", "rxe1:1:1", "rxe0:1:1+rxe1:1:1"}
 
 
+def test_each_rank_stores_the_counters_of_its_ports():
+    stored = [r for r in records(LAB / "verbs") if r["benchmark"] == "rdma/incast"]
+    assert stored
+    for record in stored:
+        for rank in record["ranks"]:
+            for name in ("completer_retry_err", "duplicate_request", "rcvd_rnr_err"):
+                assert f"rxe0:1/{name}" in rank["counters"]
+            assert "rxe0:1/sent_pkts" not in rank["counters"]
+
+
 def perftest_median(file):
     lines = file.read_text().splitlines()
     heading = next(number for number, line in enumerate(lines) if "t_typical" in line)
