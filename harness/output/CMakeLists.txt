@@ -1,3 +1,4 @@
 hetbench_library(output
-  SOURCES csv.cpp gbench.cpp listing.cpp outliers.cpp progress.cpp show.cpp table.cpp
+  SOURCES counter_table.cpp csv.cpp gbench.cpp listing.cpp outlier_report.cpp
+          outlier_statistics.cpp outliers.cpp places.cpp progress.cpp show.cpp table.cpp
   PUBLIC hetbench::store)

@@ -2,19 +2,26 @@
 
 #include "core/error.hpp"
 #include "core/names.hpp"
+#include "harness/output/counter_table.hpp"
+#include "harness/output/outliers.hpp"
 #include "harness/output/output.hpp"
+#include "harness/output/places.hpp"
 #include "harness/store/statistics.hpp"
 
 namespace hetbench::harness {
 namespace {
 
-using Entries = std::vector<const RunSummary::Entry*>;
+/// Beyond this many hosts, devices or pairs in one case, a row stands for all of them.
+constexpr std::size_t kMostPlacesListed = 16;
+constexpr std::size_t kMostReasonsListed = 10;
 
 /// The table of one benchmark. What is the same in every row goes into its subtitle.
 class BenchmarkTable {
  public:
-  BenchmarkTable(const Benchmark& declaration, const Entries& entries, bool all_metrics)
-      : declaration_(declaration), entries_(entries) {
+  /// With `places`, such as "hosts", each value of a series is that of one of them.
+  BenchmarkTable(const Benchmark& declaration, const Entries& entries, bool all_metrics,
+                 std::string places = "")
+      : declaration_(declaration), entries_(entries), places_(std::move(places)) {
     split_parameters();
     choose_metrics(all_metrics);
   }
@@ -30,9 +37,11 @@ class BenchmarkTable {
     }
     for (const std::string& metric : metrics_) {
       table.columns.push_back({metric, true});
-      if (metric == metrics_.front()) table.columns.push_back({"interval", true});
+      if (metric == metrics_.front()) {
+        table.columns.push_back({places_.empty() ? "interval" : "range", true});
+      }
     }
-    table.columns.push_back({"n", true});
+    table.columns.push_back({places_.empty() ? "n" : places_, true});
     if (backends_.size() > 1) table.columns.push_back({"backends"});
     table.columns.push_back({"fidelity"});
     for (const RunSummary::Entry* entry : entries_) {
@@ -40,11 +49,55 @@ class BenchmarkTable {
         table.rows.push_back(row_of(entry->first.params, measured));
       }
     }
-    add_problems(table);
     return table;
   }
 
+  /// One line for each reason, however many cases it struck.
+  [[nodiscard]] std::vector<std::string> problems(std::size_t most) const {
+    struct Struck {
+      Entries cases;
+      std::size_t records = 0;
+      std::string log;
+    };
+    std::map<std::pair<Status, std::string>, Struck> by_reason;
+    for (const RunSummary::Entry* entry : entries_) {
+      for (const Problem& problem : entry->second.problems) {
+        Struck& struck = by_reason[{problem.status, problem.reason}];
+        struck.cases.push_back(entry);
+        struck.records += problem.repetitions;
+        if (struck.log.empty()) struck.log = problem.log;
+      }
+    }
+    std::vector<std::string> lines;
+    std::map<Status, std::size_t> reasons;
+    for (const auto& [cause, struck] : by_reason) {
+      if (++reasons[cause.first] > most) continue;
+      const std::string cases = describe_some(struck.cases);
+      lines.push_back(fmt::format("{} {}x{}: {}{}", to_string(cause.first), struck.records,
+                                  cases.empty() ? "" : " (" + cases + ")", cause.second,
+                                  struck.log.empty() ? "" : " (see " + struck.log + ")"));
+    }
+    for (const auto& [status, count] : reasons) {
+      if (count <= most) continue;
+      lines.push_back(fmt::format("{} for {} more reasons, which --all lists", to_string(status),
+                                  count - most));
+    }
+    return lines;
+  }
+
  private:
+  [[nodiscard]] std::string describe_some(const Entries& cases) const {
+    const std::size_t named = cases.size() > 4 ? 3 : cases.size();
+    std::vector<std::string> texts;
+    for (const RunSummary::Entry* entry : std::span(cases).first(named)) {
+      Params telling = entry->first.params;
+      for (const auto& fixed : fixed_) telling.erase(fixed.first);
+      texts.push_back(declaration_.describe(telling));
+    }
+    if (named < cases.size()) texts.push_back(fmt::format("{} more cases", cases.size() - named));
+    return join(texts, ", ");
+  }
+
   void split_parameters() {
     fixed_ = entries_.front()->first.params;
     std::set<std::string> varying;
@@ -96,7 +149,7 @@ class BenchmarkTable {
       const double middle = series != nullptr ? median(series->values) : 0;
       row.push_back(series != nullptr ? format_measured(middle, series->unit) : "");
       if (metric != metrics_.front()) continue;
-      const auto interval = middle != 0 ? median_interval(series->values) : std::nullopt;
+      const auto interval = middle != 0 ? spread_of(series->values) : std::nullopt;
       row.push_back(interval ? fmt::format("-{:.0f}% +{:.0f}%", 100 * (1 - interval->low / middle),
                                            100 * (interval->high / middle - 1))
                              : "");
@@ -108,43 +161,50 @@ class BenchmarkTable {
     return row;
   }
 
-  /// One line for each reason, however many cases it struck.
-  void add_problems(Table& table) const {
-    struct Struck {
-      std::vector<std::string> cases;
-      std::size_t records = 0;
-      std::string log;
-    };
-    std::map<std::pair<Status, std::string>, Struck> by_reason;
-    for (const RunSummary::Entry* entry : entries_) {
-      for (const Problem& problem : entry->second.problems) {
-        Params telling = entry->first.params;
-        for (const auto& fixed : fixed_) telling.erase(fixed.first);
-        Struck& struck = by_reason[{problem.status, problem.reason}];
-        struck.cases.push_back(declaration_.describe(telling));
-        struck.records += problem.repetitions;
-        if (struck.log.empty()) struck.log = problem.log;
-      }
-    }
-    for (auto& [cause, struck] : by_reason) {
-      if (const std::size_t count = struck.cases.size(); count > 4) {
-        struck.cases.resize(3);
-        struck.cases.push_back(fmt::format("{} more cases", count - 3));
-      }
-      const std::string cases = join(struck.cases, ", ");
-      table.notes.push_back(fmt::format("{} {}x{}: {}{}", to_string(cause.first), struck.records,
-                                        cases.empty() ? "" : " (" + cases + ")", cause.second,
-                                        struck.log.empty() ? "" : " (see " + struck.log + ")"));
-    }
+  [[nodiscard]] std::optional<Interval> spread_of(const std::vector<double>& values) const {
+    if (places_.empty()) return median_interval(values);
+    const auto [low, high] = std::ranges::minmax(values);
+    return Interval{low, high};
   }
 
   const Benchmark& declaration_;
   const Entries& entries_;
+  std::string places_;
   Params fixed_;
   std::vector<Parameter> varying_;
   std::vector<std::string> metrics_;
   std::set<std::string> backends_;
 };
+
+/// A row for each case, or with many hosts one for all the places of a case.
+Table benchmark_table(const Benchmark& declaration, const Entries& entries, bool all) {
+  const BenchmarkTable listed(declaration, entries, all);
+  const std::vector<PlacedCases> groups =
+      all ? std::vector<PlacedCases>() : group_by_place(entries);
+  std::size_t placed = 0;
+  const PlacedCases* largest = nullptr;
+  for (const PlacedCases& group : groups) {
+    placed += group.cases.size();
+    if (largest == nullptr || group.cases.size() > largest->cases.size()) largest = &group;
+  }
+  if (placed < entries.size() || largest->cases.size() <= kMostPlacesListed) {
+    Table table = listed.build();
+    table.notes = listed.problems(SIZE_MAX);
+    return table;
+  }
+  std::vector<RunSummary::Entry> merged;
+  merged.reserve(groups.size());
+  Entries rows;
+  for (const PlacedCases& group : groups) rows.push_back(&merged.emplace_back(merge_places(group)));
+  const std::string places = kind_of(place_of(largest->cases.front()->first.params)) + "s";
+  Table table = BenchmarkTable(declaration, rows, false, places).build();
+  table.notes = listed.problems(kMostReasonsListed);
+  if (!table.rows.empty()) {
+    table.notes.push_back(
+        fmt::format("Each row is the median over its {}; --all lists every one.", places));
+  }
+  return table;
+}
 
 std::string introduce(const RunSummary& summary) {
   std::set<std::string> hosts;
@@ -166,7 +226,7 @@ void show_run(const RunSummary& summary, Markup markup, bool all_metrics) {
   print(render_paragraph(introduce(summary), markup));
   for (const Entries& entries : summary.by_benchmark()) {
     const std::string& name = entries.front()->first.benchmark;
-    Table table = BenchmarkTable(summary.manifest.declaration(name), entries, all_metrics).build();
+    Table table = benchmark_table(summary.manifest.declaration(name), entries, all_metrics);
     if (const auto notes = summary.notes.find(name); notes != summary.notes.end()) {
       table.notes.insert(table.notes.end(), notes->second.begin(), notes->second.end());
     }
@@ -178,6 +238,10 @@ void show_run(const RunSummary& summary, Markup markup, bool all_metrics) {
         fmt::format("{} ({}): {}", finding.benchmark, to_string(finding.fidelity), finding.text));
   }
   if (!findings.notes.empty()) print(render(findings, markup));
+  for (const Table& table :
+       {counter_table(summary), outlier_table(summary, find_outliers(summary), all_metrics)}) {
+    if (!table.rows.empty() || !table.notes.empty()) print(render(table, markup));
+  }
 
   std::string totals =
       fmt::format("Records: {} ok, {} skipped, {} failed.", summary.count(Status::kOk),

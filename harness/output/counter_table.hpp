@@ -1,0 +1,12 @@
+#pragma once
+
+#include "harness/output/table.hpp"
+#include "harness/store/summary.hpp"
+
+namespace hetbench::harness {
+
+/// A row for each benchmark and port counter that rose. Reads the records again if the run used a
+/// fabric that has ports.
+Table counter_table(const RunSummary& summary);
+
+}  // namespace hetbench::harness

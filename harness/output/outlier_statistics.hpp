@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/benchmark.hpp"
+
+/// A score is the logarithm of a value, signed so that higher is worse. Differences between scores
+/// are therefore ratios, whatever the unit.
+namespace hetbench::harness {
+
+/// Of the repetitions at one place.
+struct Score {
+  double middle = 0;
+  double good = 0;   ///< Three quarters of the repetitions were at least this bad.
+  double error = 0;  ///< The standard error of `middle`; 0 with one repetition.
+  std::size_t repetitions = 0;
+};
+
+/// Absent for values that have no logarithm, but a rate of zero is very bad.
+std::optional<Score> score_of(const std::vector<double>& values, Better better);
+double value_of(double score, Better better);
+
+/// The median, or of two middle values the lower one, so that it is one of the values and a bad
+/// half does not move it. Of at least one value.
+double lower_middle(std::vector<double> values);
+
+/// The standard deviation of normal noise that has this median absolute deviation.
+inline double deviation_from(double median_distance) { return 1.4826 * median_distance; }
+/// The robust standard deviation of scores about their centre. Two say nothing about it.
+double deviation_of(std::vector<double> scores, double centre);
+
+/// How far above the typical score a place must be to be named, given the standard deviation of
+/// healthy places, the number of values behind that, and the number of cases judged in the run.
+double outlier_margin(double deviation, std::size_t observations, std::size_t judged);
+
+/// Whether the median is past the margin and the repetitions agree.
+bool stands_out(const Score& score, double typical, double margin);
+
+}  // namespace hetbench::harness
