@@ -1,10 +1,11 @@
 """Arranges selected cases into labelled series, split until each chart is readable."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from plots.heatmap import HeatMap, build_heat_maps
 from plots.histogram import Step
 from plots.labels import (
     assignments,
@@ -132,7 +133,13 @@ class Chart:
         return f"Median and {intervals} of {repetitions}" if intervals else "One repetition"
 
 
-def build_charts(benchmark: Benchmark) -> list[Chart]:
+def build_charts(benchmark: Benchmark) -> list[Chart | HeatMap]:
+    """Cases that ran in many places get heat maps, not a series for each place."""
+    heat_maps, others = build_heat_maps(benchmark)
+    return [*heat_maps, *(_series_charts(replace(benchmark, cases=others)) if others else [])]
+
+
+def _series_charts(benchmark: Benchmark) -> list[Chart]:
     context = Context(
         varying(benchmark, [case.params for case in benchmark.cases]),
         len({case.origin.run for case in benchmark.cases}) > 1,

@@ -2,23 +2,30 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from plots.charts import Chart
+from plots.heatmap import HeatMap
 from plots.labels import backends_text
 from plots.model import Case
+from plots.places import is_pair, place_name
 
 _SUMMARY_COLUMNS = ["median", "low", "high", "interval", "repetitions"]
 _CDF_COLUMNS = ["value", "samples", "cumulative_share"]
 
 
-def chart_csv(chart: Chart) -> bytes:
+def chart_csv(chart: Chart | HeatMap) -> bytes:
+    rows = _heat_map_rows(chart) if isinstance(chart, HeatMap) else _series_rows(chart)
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_cell, row) for row in rows)
+    return text.getvalue().encode()
+
+
+def _series_rows(chart: Chart) -> Iterator[Iterable[object]]:
     names = [n for n in chart.benchmark.parameters if any(n in c.params for c in chart.cases)]
     columns = ["series", "run", "benchmark", *names, "backends", "fidelity", "oversubscribed"]
     columns += ["metric", "unit", *(_CDF_COLUMNS if chart.spec.kind == "cdf" else _SUMMARY_COLUMNS)]
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_cell, columns))
+    yield columns
     for series in chart.series:
         for case in series.cases:
             identity = [
@@ -27,8 +34,36 @@ def chart_csv(chart: Chart) -> bytes:
                 *(backends_text(case.origin), case.origin.fidelity, case.oversubscribed),
                 *(chart.spec.metric, chart.unit),
             ]
-            writer.writerows(map(_cell, [*identity, *row]) for row in _numbers(chart, case))
-    return text.getvalue().encode()
+            yield from ([*identity, *row] for row in _numbers(chart, case))
+
+
+def _heat_map_rows(heat_map: HeatMap) -> Iterator[Iterable[object]]:
+    present = {name for r in heat_map.readings for name, _ in r.cell.place}
+    present |= {name for shared in heat_map.settings for name, _ in shared}
+    names = [name for name in heat_map.benchmark.parameters if name in present]
+    yield [
+        *("run", "benchmark", *names, "backends", "fidelity", "oversubscribed", "metric", "unit"),
+        *("median", "repetitions", "ratio", "status", "outlier"),
+    ]
+    blamed = {}
+    if heat_map.pairs:
+        findings = heat_map.findings(next(iter(heat_map.settings))).items()
+        blamed = {p[0][1]: f"{place_name(p)}: {text}" for p, text in findings if not is_pair(p)}
+    for reading in heat_map.readings:
+        case, place = reading.case, reading.cell.place
+        params = dict(reading.shared + place)
+        origin = (
+            (backends_text(case.origin), case.origin.fidelity, case.oversubscribed)
+            if case
+            else ("", "", "")
+        )
+        through_hosts = "; ".join(blamed[host] for _, host in place if host in blamed)
+        yield [
+            *(heat_map.run.name, heat_map.benchmark.name, *(params.get(n, "") for n in names)),
+            *(*origin, heat_map.metric, heat_map.unit, reading.median),
+            *(len(case.lines) if case else 0, reading.ratio, reading.status),
+            reading.outlier or through_hosts,
+        ]
 
 
 def _numbers(chart: Chart, case: Case) -> Iterator[tuple[object, ...]]:

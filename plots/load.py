@@ -28,7 +28,8 @@ from plots.model import (
     Results,
     Run,
 )
-from plots.units import Value
+from plots.places import split_place
+from plots.units import Value, is_number
 
 FORMAT = 1
 _UNIT_OF_TYPE = {"count": "1", "size": "B", "time": "s", "rate": "B/s"}
@@ -49,6 +50,7 @@ def load_results(directories: Sequence[Path]) -> Results:
         run = _read_manifest(name, directory, results)
         _read_records(run, results.benchmarks)
         _read_findings(run)
+        _read_outliers(run)
         results.runs.append(run)
         if run.incompleteness:
             tell(run.incompleteness)
@@ -152,6 +154,33 @@ def _read_findings(run: Run) -> None:
             ]
 
 
+def _read_outliers(run: Run) -> None:
+    path = run.directory / "outliers.json"
+    with reading(path, "delete it, as it only derives from the records"):
+        if not path.exists():
+            return
+        document = _parse(path.read_bytes(), path)
+        if document["records"] != run.records:
+            return
+        run.outliers, run.exclude = {}, str(document["exclude"])
+        for comparison in document["comparisons"]:
+            key = (str(comparison["benchmark"]), tuple(sorted(comparison["params"].items())))
+            for outlier in comparison["outliers"]:
+                place, _ = split_place({"host": outlier["place"]["host"]} | outlier["place"])
+                run.outliers.setdefault(key, {})[place] = str(outlier["text"])
+
+
+def _is_torn(line: bytes) -> bool:
+    """An editor may drop the last newline, which loses nothing."""
+    if line.endswith(b"\n"):
+        return False
+    try:
+        json.loads(line)
+    except ValueError:
+        return True
+    return False
+
+
 def _read_records(run: Run, benchmarks: dict[str, Benchmark]) -> None:
     path = run.directory / "records.jsonl"
     cases: dict[object, Case] = {}
@@ -161,7 +190,7 @@ def _read_records(run: Run, benchmarks: dict[str, Benchmark]) -> None:
             run.line_offsets.append(offset)
             offset += len(line)
             place = f"{path}, line {number},"
-            if not line.endswith(b"\n"):
+            if _is_torn(line):
                 tell(f"{place} was cut short and is ignored; --resume measures that case again")
                 break
             with reading(place, "delete that line, and --resume measures its case again"):
@@ -182,7 +211,9 @@ def _params_of(record: Json, benchmark: Benchmark) -> Params:
     params: Params = {}
     for name, value in record["params"].items():
         if name not in benchmark.parameters:
-            benchmark.parameters[name] = Parameter()
+            # As in an imported run, or one of --each. Only `size` has a unit that is certain.
+            unit = "B" if name == "size" else "1"
+            benchmark.parameters[name] = Parameter(unit, numeric=is_number(value))
         kept: Value = sys.intern(value) if isinstance(value, str) else _finite(value)
         params[sys.intern(name)] = kept
     return params

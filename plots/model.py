@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from plots.places import Items
 from plots.units import Value
 
 FIDELITIES = ("hardware", "software", "modelled")
@@ -92,6 +93,9 @@ class Run:
     statuses: dict[str, int] = field(default_factory=lambda: {"ok": 0, "skipped": 0, "failed": 0})
     problems: dict[tuple[str, str, str], Problem] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    # By benchmark and shared parameters, each place's finding. None if they are not known.
+    outliers: dict[tuple[str, Items], dict[Items, str]] | None = None
+    exclude: str = ""
     line_offsets: list[int] = field(default_factory=list)
 
     @property

@@ -17,6 +17,8 @@ from matplotlib.transforms import Bbox
 from plots.axes import literal
 from plots.charts import Chart
 from plots.errors import tell
+from plots.heatmap import HeatMap
+from plots.heatmap_marks import draw_heat_map, heat_map_footnote, heat_map_height
 from plots.marks import draw_bars, draw_cdfs, draw_lines
 from plots.styles import Style
 
@@ -32,7 +34,7 @@ _DRAW = {"line": draw_lines, "bar": draw_bars, "cdf": draw_cdfs}
 _EDGE = 0.03  # Inches left blank around and between the parts of a figure.
 
 
-def render(chart: Chart, style: Style, formats: Sequence[str]) -> dict[str, bytes]:
+def render(chart: Chart | HeatMap, style: Style, formats: Sequence[str]) -> dict[str, bytes]:
     images = {}
     # "default" first, to undo the user's matplotlibrc.
     with (
@@ -54,15 +56,21 @@ def render(chart: Chart, style: Style, formats: Sequence[str]) -> dict[str, byte
     return images
 
 
-def build_figure(chart: Chart, style: Style) -> Figure:
+def build_figure(chart: Chart | HeatMap, style: Style) -> Figure:
     """Legend, axes and footnote from top to bottom. Text adds height and never hides data."""
+    if isinstance(chart, HeatMap):
+        style = style._replace(plot_height=heat_map_height(chart, style))
     figure = Figure(figsize=(style.width, style.plot_height), dpi=300)
     FigureCanvasAgg(figure)
     axes = figure.add_axes((0.15, 0, 0.8, 1))
-    handles = _DRAW[chart.spec.kind](axes, chart, style)
-    labels = [series.label for series in chart.series]
+    if isinstance(chart, HeatMap):
+        legend = draw_heat_map(axes, chart, style)
+        handles, labels, footnote = list(legend.values()), list(legend), heat_map_footnote(chart)
+    else:
+        handles = _DRAW[chart.spec.kind](axes, chart, style)
+        labels, footnote = [series.label for series in chart.series], chart.footnote
     above = _add_legend(figure, handles, labels, style) if any(labels) else 0.0
-    below = _add_footnote(figure, chart.footnote, style)
+    below = _add_footnote(figure, footnote, style)
     _fit_axes(figure, axes, style, above, below)
     return figure
 
@@ -110,7 +118,9 @@ def _add_footnote(figure: Figure, footnote: str, style: Style) -> float:
 def _fit_axes(figure: Figure, axes: Axes, style: Style, above: float, below: float) -> None:
     for _ in range(2):  # How far the outermost tick labels stick out depends on the width.
         inner = axes.bbox.transformed(figure.dpi_scale_trans.inverted())
-        outer = Bbox.union([inner, _extent(figure, axes.xaxis), _extent(figure, axes.yaxis)])
+        insets = [child for child in axes.get_children() if isinstance(child, Axes)]
+        parts = [axes.xaxis, axes.yaxis, *insets]
+        outer = Bbox.union([inner, *(_extent(figure, part) for part in parts)])
         left = inner.x0 - outer.x0 + _EDGE
         right = outer.x1 - inner.x1 + _EDGE
         bottom = inner.y0 - outer.y0 + below

@@ -3,6 +3,7 @@
 import base64
 
 from plots.charts import Chart, build_charts
+from plots.heatmap import HeatMap
 from plots.labels import assignments, case_rank, heading, value_text, varying
 from plots.model import Benchmark, Case
 from plots.render import render
@@ -33,7 +34,7 @@ def benchmark_section(benchmark: Benchmark, several_runs: bool) -> Html:
     )
 
 
-def _figure(chart: Chart) -> Html:
+def _figure(chart: Chart | HeatMap) -> Html:
     # As an image, so that the identifiers within different SVGs cannot collide.
     svg = base64.b64encode(render(chart, SCREEN, ["svg"])["svg"]).decode()
     description = f"{chart.title}. {chart.footnote}"

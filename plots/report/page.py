@@ -9,6 +9,7 @@ from plots.output import file_stem
 from plots.report.benchmark import benchmark_section
 from plots.report.machine import machine_section
 from plots.report.markup import Html, aside, badge, facts, join, left_out, tag, void_tag
+from plots.report.outliers import outliers_section
 from plots.report.problems import problems_section
 from plots.report.stylesheet import STYLESHEET
 from plots.units import counted
@@ -39,6 +40,7 @@ def report_html(results: Results) -> str:
     sections = [
         ("Machine", machine),
         ("Findings", _findings(runs)),
+        *([("Outliers", outliers)] if (outliers := outliers_section(results)) else []),
         *(
             (benchmark.name, benchmark_section(benchmark, len(runs) > 1))
             for benchmark in results.benchmarks.values()

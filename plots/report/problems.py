@@ -23,7 +23,9 @@ def problems_section(results: Results) -> Html:
     rows, omissions = [], []
     for status, noun in (("failed", "failure reason"), ("skipped", "skip reason")):
         matching = [(run, problem) for run, problem in problems if problem.status == status]
-        omissions.append(left_out(len(matching), MAX_ROWS, noun, "hetbench show lists them all"))
+        omissions.append(
+            left_out(len(matching), MAX_ROWS, noun, "hetbench show --all lists them all")
+        )
         for run, problem in matching[:MAX_ROWS]:
             name = problem.benchmark
             where = [name, tag("small", run.name)] if len(results.runs) > 1 else [name]

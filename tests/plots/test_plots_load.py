@@ -52,6 +52,13 @@ def test_a_torn_last_line_is_ignored_with_a_warning(tmp_path, capsys):
     assert "2 of 3 planned records" in warnings
 
 
+def test_a_whole_last_line_needs_no_newline(tmp_path, capsys):
+    records = write_run(tmp_path / "run", sweep(repetitions=3)) / "records.jsonl"
+    records.write_bytes(records.read_bytes().rstrip())
+    assert load_results([records.parent]).runs[0].records == 3
+    assert capsys.readouterr().err == ""
+
+
 @pytest.mark.parametrize(
     "line",
     [
