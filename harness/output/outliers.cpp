@@ -223,7 +223,8 @@ class PlaceJudge {
       const auto middle = open.begin() + static_cast<std::ptrdiff_t>(open.size() / 2);
       std::ranges::nth_element(open, middle, {}, &Cell::gravity);
       Outlier& outlier = name({{"host", *hosts_[host]}}, **middle);
-      outlier.bad_peers = static_cast<std::size_t>(std::ranges::count_if(links[host], is_bad));
+      const auto is_alike = [&](const Cell* c) { return is_bad(c) && c->flaw == (*middle)->flaw; };
+      outlier.bad_peers = static_cast<std::size_t>(std::ranges::count_if(links[host], is_alike));
       outlier.peers = links[host].size();
     }
     return blamed;

@@ -20,7 +20,7 @@ struct Outlier {
   Flaw flaw = Flaw::kSlow;
   double value = 0;    ///< If slow.
   std::string detail;  ///< Otherwise the reason, or the back ends.
-  /// For a host that pairs gave away: with how many of its peers it was bad.
+  /// For a host that pairs gave away: with how many of its peers it had this flaw.
   std::size_t bad_peers = 0;
   std::size_t peers = 0;
 };

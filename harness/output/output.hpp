@@ -9,7 +9,8 @@
 /// Each of these prints to standard output.
 namespace hetbench::harness {
 
-/// A table for each benchmark, of its headline metrics or of all, then the skips and failures.
+/// A table for each benchmark, of its headline metrics or of all, then the skips and failures,
+/// and the outliers. Without `all_metrics`, many hosts are also summarized.
 void show_run(const RunSummary& summary, Markup markup, bool all_metrics);
 
 /// A row for each metric of each record.

@@ -78,7 +78,7 @@ RunSummary::Entry merge_places(const PlacedCases& group) {
   }
   CaseSummary summary;
   for (auto& path : by_path) summary.measured.push_back(std::move(path.second));
-  return {{group.cases.front()->first.benchmark, group.shared}, std::move(summary)};
+  return {CaseKey{group.cases.front()->first.benchmark, group.shared}, std::move(summary)};
 }
 
 }  // namespace hetbench::harness

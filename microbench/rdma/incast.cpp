@@ -9,6 +9,7 @@ namespace hetbench::microbench {
 namespace {
 
 constexpr std::size_t kBystanderBytes = 64;
+constexpr double kBystanderPace = 100e-6;
 
 /// Who does what: rank 0 receives, the last rank may stand by, and those between send.
 struct IncastRoles {
@@ -168,17 +169,22 @@ class IncastCase {
     return times;
   }
 
-  /// One small operation at a time.
+  /// One small operation at a time. It is paced, and keeps clear of both ends of the run, because
+  /// a moment without load would otherwise give more samples than all the rest.
   Histogram stand_by(double seconds) {
+    Waiter waiter(rank_.deadline, "the next turn of", "the bystander");
     Histogram times;
-    Ticks before = clock_.now();
-    const Ticks end = before + clock_.ticks(seconds);
-    while (before < end) {
+    const Ticks start = clock_.now();
+    const Ticks end = start + clock_.ticks(0.95 * seconds);
+    Ticks turn = start + clock_.ticks(0.05 * seconds);
+    do {
+      waiter.until([&] { return clock_.now() >= turn; });
+      const Ticks before = clock_.now();
       flows_.front().endpoint->execute(request_, rank_.deadline);
       const Ticks after = clock_.now();
       times.record(clock_.picoseconds(after - before));
-      before = after;
-    }
+      turn = std::max(after, before + clock_.ticks(kBystanderPace));
+    } while (turn < end);
     return times;
   }
 

@@ -29,7 +29,8 @@ def each_pair(count, odd=None, repetitions=1):
     """`odd` is keyed by host or by pair."""
 
     def slowdown(i, j):
-        return next((odd[key] for key in (i, j, (i, j)) if key in (odd or {})), 1.0)
+        found = [(odd or {}).get(key, 1.0) for key in (i, j, (i, j))]
+        return None if None in found else max(found)
 
     return [
         placed(slowdown(i, j), repetition, host=node(i), peer=node(j))

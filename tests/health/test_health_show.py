@@ -23,6 +23,7 @@ def test_hosts_and_links_are_named_with_the_size_of_the_deviation(tmp_path):
     failed, slow = starting(lines, "host ")
     assert failed.startswith("host node004 1 net/bandwidth failed with 11 of 11 peers: ")
     assert slow.startswith("host node003 1 net/bandwidth bandwidth ")
+    assert "with 10 of 11 peers" in slow
     assert -55 <= int(slow.split()[5].rstrip("%")) <= -45
     (link,) = starting(lines, "link ")
     assert link.startswith("link node001 - node009 ")
