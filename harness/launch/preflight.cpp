@@ -77,7 +77,7 @@ std::string Preflight::complaint() const {
 Preflight run_preflight(const Cluster& cluster, const Interrupts& interrupts) {
   Preflight preflight{std::make_shared<Json>(Json::array())};
   if (cluster.launcher == Launcher::kLocal) {
-    preflight.probes->push_back(probe_host({.inputs = cluster.inputs, .providers = cluster.required.contains("rdma")}));
+    preflight.probes->push_back(probe_host({cluster.inputs}));
   } else {
     require_launcher(cluster);
     survey_cluster(cluster, interrupts, preflight);

@@ -18,8 +18,13 @@ struct Adviser {
 
   void on_rdma() {
     const Json& ports = probe.at("rdma").at("ports");
+    if (probe.at("rdma").contains("no_providers")) {
+      say("libfabric", "fabric=ofi cannot be used", probe.at("rdma").at("no_providers"));
+    }
     if (ports.empty()) {
-      return say("RDMA", "The kernel lists no adapter, so fabric=auto takes shm",
+      const Json providers = probe.at("rdma").value("providers", Json::array());
+      if (std::ranges::any_of(providers, [](const Json& provider) { return !provider.at("software"); })) return;
+      return say("RDMA", "The kernel lists no adapter, so fabric=auto takes shm, or TCP across hosts",
                  fabric::explain_no_ports());
     }
     bool hardware = false;

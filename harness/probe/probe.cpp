@@ -7,6 +7,7 @@
 
 #include "core/clock.hpp"
 #include "harness/probe/fingerprint.hpp"
+#include "hardware/fabric/ofi/ofi.hpp"
 #include "hardware/fabric/verbs/verbs.hpp"
 #include "hardware/topology/settings.hpp"
 #include "hardware/topology/topology.hpp"
@@ -58,6 +59,14 @@ Json probe_port(const fabric::Port& port) {
   if (port.numa) json["numa"] = *port.numa;
   if (!port.unusable.empty()) json["unusable"] = port.unusable;
   return json;
+}
+
+void add_providers(Json& rdma) {
+  rdma["providers"] = Json::array();
+  for (const fabric::ofi::Provider& provider : fabric::ofi::list_providers()) {
+    rdma["providers"].push_back({{"name", provider.name}, {"domain", provider.domain}, {"software", !provider.hardware}});
+  }
+  if (rdma["providers"].empty()) rdma["no_providers"] = fabric::ofi::explain_no_providers();
 }
 
 Json probe_rdma() {
@@ -117,6 +126,7 @@ Json probe_host(const ProbeOptions& options) {
     probe["container"] = runtime;
   probe["clock"] = {{"source", Clock::get().source()}, {"cost", Clock::get().cost()}};
   probe["rdma"] = probe_rdma();
+  if (options.providers || !fabric::ofi::devices_for_libfabric().empty()) add_providers(probe["rdma"]);
   probe["gpus"] = count_gpus();
   probe["program"] = own_fingerprint();
   for (const std::string& path : options.inputs) {

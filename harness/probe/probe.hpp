@@ -9,7 +9,7 @@ namespace hetbench::harness {
 
 struct ProbeOptions {
   std::vector<std::string> inputs;  ///< Files to fingerprint.
-  bool providers = false;  ///< Ask libfabric too, which takes long to load.
+  bool providers = false;  ///< Ask libfabric, which is slow, even with no device that needs it.
 };
 
 /// How the fingerprint of an input that cannot be read begins.

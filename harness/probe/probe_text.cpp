@@ -81,6 +81,11 @@ std::string probe_to_text(const Json& probe) {
                            word(gid.at("address")), gid.value("interface", "")));
     }
   }
+  std::vector<std::string> providers;
+  for (const Json& provider : rdma.value("providers", Json::array())) {
+    providers.push_back(fmt::format("{} on {}{}", word(provider.at("name")), word(provider.at("domain")), provider.at("software") ? "" : " (hardware)"));
+  }
+  if (!providers.empty()) line("libfabric", join(providers, ", "));
   for (const Json& advice : probe.at("advice")) {
     text += fmt::format("\n{}: {}.\n  Remedy: {}.\n", word(advice.at("subject")),
                         printable(advice.at("problem")), printable(advice.at("remedy")));
