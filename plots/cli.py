@@ -87,7 +87,7 @@ def _plot(options: argparse.Namespace) -> None:
         )
     for run in results.runs:
         if run.statuses["failed"]:
-            tell(f"{run.name} has failed cases, which no figure shows; `hetbench show` lists them")
+            tell(f"{run.name} has failed cases, which have no value; `hetbench show` lists them")
     style = paper_style(options.style, options.width)
     stems: set[str] = set()
     figures = _figures_across_runs if across_runs else _declared_figures

@@ -16,10 +16,13 @@ namespace {
 std::size_t batches_at_once(const Execution& execution) {
   if (execution.plan.each.empty()) return 1;
   const std::size_t hosts = execution.cluster.hosts.size();
-  return std::clamp<std::size_t>(execution.plan.each == "pair" ? hosts / 2 : hosts, 1, execution.cluster.parallel);
+  return std::clamp<std::size_t>(execution.plan.each == "pair" ? hosts / 2 : hosts, 1,
+                                 execution.cluster.parallel);
 }
 
-double launch_seconds(const Cluster& cluster) { return cluster.launcher == Launcher::kLocal ? 0 : 0.5; }
+double launch_seconds(const Cluster& cluster) {
+  return cluster.launcher == Launcher::kLocal ? 0 : 0.5;
+}
 
 /// Its methods may be called from several threads, each with a batch of its own.
 class Executor {
@@ -31,7 +34,8 @@ class Executor {
         directory_(directory),
         interrupts_(interrupts),
         available_(cluster_.hosts.begin(), cluster_.hosts.end()),
-        progress_(execution.pending.records(), estimate_seconds(catalog_, plan_, execution.pending), batches_at_once(execution)) {}
+        progress_(execution.pending.records(), estimate_seconds(catalog_, plan_, execution.pending),
+                  batches_at_once(execution)) {}
 
   [[nodiscard]] std::vector<std::string> hosts_of(const Batch& batch) const {
     const Case& first = plan_.cases[batch.cases.front()];
@@ -46,8 +50,9 @@ class Executor {
     bool fate_is_known = !results.empty();
     for (const std::size_t index : batch.cases) {
       const Case& what = plan_.cases[index];
-      const std::string label = fmt::format("{} {}, repetition {}", benchmark.name,
-                                            benchmark.describe(benchmark.notable(what.params)), batch.repetition);
+      const std::string label =
+          fmt::format("{} {}, repetition {}", benchmark.name,
+                      benchmark.describe(benchmark.notable(what.params)), batch.repetition);
       const std::string time = utc_now();
       const double start = monotonic_seconds();
       if (!fate_is_known) {
@@ -82,16 +87,21 @@ class Executor {
   [[nodiscard]] std::unique_ptr<Job> start_job(const std::vector<std::string>& hosts) const {
     if (cluster_.launcher != Launcher::kLocal) return start_mpi_job(cluster_, hosts, interrupts_);
     const auto adapter = cluster_.adapters.find(hosts[0]);
-    return start_local_job(hosts.size(), cpus_, adapter != cluster_.adapters.end() ? adapter->second : "", interrupts_);
+    return start_local_job(hosts.size(), cpus_,
+                           adapter != cluster_.adapters.end() ? adapter->second : "", interrupts_);
   }
 
   [[nodiscard]] bool is_absent(const std::string& host) const { return !available_.contains(host); }
 
   /// A resumed run may have cases for hosts that are no longer among the cluster's.
-  [[nodiscard]] std::vector<RankResult> skip_if_absent(const std::vector<std::string>& hosts) const {
-    const auto absent = std::ranges::find_if(hosts, [&](const std::string& host) { return is_absent(host); });
+  [[nodiscard]] std::vector<RankResult> skip_if_absent(
+      const std::vector<std::string>& hosts) const {
+    const auto absent =
+        std::ranges::find_if(hosts, [&](const std::string& host) { return is_absent(host); });
     if (absent == hosts.end()) return {};
-    const Report skip{Status::kSkipped, *absent + " is excluded or not allocated; when it is back, use --rerun status=skipped"};
+    const Report skip{
+        Status::kSkipped,
+        *absent + " is excluded or not allocated; when it is back, use --rerun status=skipped"};
     std::vector<RankResult> results;
     results.reserve(hosts.size());
     for (const std::string& host : hosts) results.push_back({.host = host, .report = skip});
@@ -100,8 +110,11 @@ class Executor {
 
   /// The preflight has seen the hardware, but it may be lost, or be other than a case asks for.
   void fail_if_required(Record& record, const std::vector<std::string>& hosts) const {
-    if (record.status != Status::kSkipped || std::ranges::any_of(hosts, [&](const std::string& host) { return is_absent(host); })) return;
-    const bool never_opened = record.params.find("fabric") != nullptr && !record.backends.contains("fabric");
+    if (record.status != Status::kSkipped ||
+        std::ranges::any_of(hosts, [&](const std::string& host) { return is_absent(host); }))
+      return;
+    const bool never_opened =
+        record.params.find("fabric") != nullptr && !record.backends.contains("fabric");
     if (!cluster_.required.contains("rdma") || !never_opened) return;
     record.status = Status::kFailed;
     record.reason = "the cluster file requires rdma, but " + record.reason;
@@ -111,8 +124,10 @@ class Executor {
     for (std::size_t rank = 0; rank < results.size(); ++rank) {
       // A launcher merges the output of all ranks, and that goes with rank 0.
       if (rank > 0 && cluster_.launcher != Launcher::kLocal) break;
-      const std::string name = fmt::format("{}-case{}-repetition{}-rank{}", record.benchmark, index, record.repetition, rank);
-      record.ranks[rank].log = directory_.save_log(name, results[rank].log + "The case failed: " + record.reason + "\n");
+      const std::string name = fmt::format("{}-case{}-repetition{}-rank{}", record.benchmark, index,
+                                           record.repetition, rank);
+      record.ranks[rank].log =
+          directory_.save_log(name, results[rank].log + "The case failed: " + record.reason + "\n");
     }
   }
 
@@ -138,20 +153,23 @@ std::vector<Batch> pending_batches(const Execution& execution, std::size_t repet
 double estimate_seconds(const Execution& execution) {
   double seconds = estimate_seconds(execution.catalog, execution.plan, execution.pending);
   const double launch = launch_seconds(execution.cluster);
-  for (std::size_t repetition = 0; repetition < execution.plan.repetitions && launch > 0; ++repetition) {
+  for (std::size_t repetition = 0; repetition < execution.plan.repetitions && launch > 0;
+       ++repetition) {
     seconds += launch * static_cast<double>(pending_batches(execution, repetition).size());
   }
   return seconds / static_cast<double>(batches_at_once(execution));
 }
 
-bool execute_plan(const Execution& execution, RunDirectory& directory, const Interrupts& interrupts) {
+bool execute_plan(const Execution& execution, RunDirectory& directory,
+                  const Interrupts& interrupts) {
   Executor executor(execution, directory, interrupts);
   for (std::size_t repetition = 0; repetition < execution.plan.repetitions; ++repetition) {
     const std::vector<Batch> batches = pending_batches(execution, repetition);
     std::vector<std::vector<std::string>> hosts;
     hosts.reserve(batches.size());
     for (const Batch& batch : batches) hosts.push_back(executor.hosts_of(batch));
-    run_on_free_hosts(hosts, batches_at_once(execution), [&](std::size_t i) { executor.run(batches[i], hosts[i]); });
+    run_on_free_hosts(hosts, batches_at_once(execution),
+                      [&](std::size_t i) { executor.run(batches[i], hosts[i]); });
   }
   return executor.is_clean();
 }

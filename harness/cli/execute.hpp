@@ -20,6 +20,7 @@ double estimate_seconds(const Execution& execution);
 /// Measures what is pending, one repetition of every case before the next of any, and stores each
 /// record as it ends. A case that fails takes no other with it. False if a rank ended badly after
 /// its last case.
-bool execute_plan(const Execution& execution, RunDirectory& directory, const Interrupts& interrupts);
+bool execute_plan(const Execution& execution, RunDirectory& directory,
+                  const Interrupts& interrupts);
 
 }  // namespace hetbench::harness

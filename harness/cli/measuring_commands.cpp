@@ -18,8 +18,9 @@ void declare_probe(Commands& commands) {
   const CLI::Option* json =
       command->add_flag("--json")->description("Print it as run.json stores it");
   const CLI::Option* cluster =
-      command
-          ->add_option("--cluster")->description("Probe every host from inside a job; in a Slurm allocation, FILE is optional")
+      command->add_option("--cluster")
+          ->description(
+              "Probe every host from inside a job; in a Slurm allocation, FILE is optional")
           ->expected(0, 1)
           ->type_name("FILE");
   const auto exclusions = std::make_shared<std::vector<std::string>>();

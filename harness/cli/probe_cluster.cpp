@@ -13,14 +13,20 @@ namespace hetbench::harness {
 
 int probe_cluster(const std::vector<std::string>& command, const std::string& file,
                   const std::vector<std::string>& exclusions, bool json) {
-  if (file.empty() && !in_slurm_allocation()) throw InputError("outside a Slurm allocation, --cluster needs a FILE");
+  if (file.empty() && !in_slurm_allocation())
+    throw InputError("outside a Slurm allocation, --cluster needs a FILE");
   const Cluster cluster = resolve_cluster(file, exclusions);
   if (needs_allocation(cluster)) restart_in_allocation(cluster, command);
   const Preflight preflight = run_preflight(cluster, Interrupts());
   if (json) {
     Json faults = Json::array();
-    for (const auto& [fault, hosts] : preflight.faults) faults.push_back({{"hosts", hosts}, {"fault", fault}});
-    print(dump({{"hosts", *preflight.probes}, {"differences", differences_to_json(*preflight.probes)}, {"faults", faults}}, 1) + "\n");
+    for (const auto& [fault, hosts] : preflight.faults)
+      faults.push_back({{"hosts", hosts}, {"fault", fault}});
+    print(dump({{"hosts", *preflight.probes},
+                {"differences", differences_to_json(*preflight.probes)},
+                {"faults", faults}},
+               1) +
+          "\n");
   } else {
     print(cluster_to_text(*preflight.probes));
     for (const auto& [fault, hosts] : preflight.faults) {

@@ -37,7 +37,7 @@ void declare_show(Commands& commands) {
   const auto options = std::make_shared<ReadingOptions>();
   CLI::App* command = commands.app.add_subcommand("show", "Print a run as tables");
   command->add_option("DIR", options->subject, "A run")->required();
-  command->add_flag("--all", options->all_metrics, "Every metric, not only the main ones");
+  command->add_flag("--all", options->all_metrics, "Every metric and row, not only the main ones");
   command->callback(
       [options] { show_run(summarize(options->subject), Markup::kText, options->all_metrics); });
 }
@@ -47,7 +47,8 @@ void declare_export(Commands& commands) {
   CLI::App* command = commands.app.add_subcommand("export", "Print a run in another format");
   command->add_option("DIR", options->subject, "A run")->required();
   command->add_option("--format", options->format, "csv, gbench, latex or markdown")->required();
-  command->add_flag("--all", options->all_metrics, "Every metric in latex and markdown too");
+  command->add_flag("--all", options->all_metrics,
+                    "Every metric and row in latex and markdown too");
   command->callback([options] {
     const std::string& format = options->format;
     if (format == "csv") return export_csv(options->subject);

@@ -23,7 +23,8 @@ void require_runnable(const Catalog& catalog, const Case& stored) {
     return parameter.name == "timeout" || stored.params.find(parameter.name) != nullptr;
   };
   const auto is_declared = [&](const Params::Entry& entry) {
-    return entry.first == "host" || entry.first == "peer" || benchmark->find_parameter(entry.first) != nullptr;
+    return entry.first == "host" || entry.first == "peer" ||
+           benchmark->find_parameter(entry.first) != nullptr;
   };
   if (benchmark == nullptr || !std::ranges::all_of(benchmark->parameters, is_stored) ||
       !std::ranges::all_of(stored.params, is_declared)) {
@@ -38,15 +39,18 @@ using Timeouts = std::map<CaseKey, double>;
 
 Timeouts unfanned_cases(const Plan& plan, const std::string& each) {
   Timeouts cases;
-  for (const Case& planned : plan.cases) cases.emplace(before_fan_out(planned, each), planned.timeout);
+  for (const Case& planned : plan.cases)
+    cases.emplace(before_fan_out(planned, each), planned.timeout);
   return cases;
 }
 
-void require_subset(const Catalog& catalog, const Timeouts& some, const Timeouts& all, const char* complaint) {
+void require_subset(const Catalog& catalog, const Timeouts& some, const Timeouts& all,
+                    const char* complaint) {
   for (const auto& entry : some) {
     if (all.contains(entry.first)) continue;
-    throw InputError("{} {}. To resume, repeat the run's own command, or give only --resume --out DIR",
-                     complaint, name_case(catalog, entry.first));
+    throw InputError(
+        "{} {}. To resume, repeat the run's own command, or give only --resume --out DIR",
+        complaint, name_case(catalog, entry.first));
   }
 }
 
@@ -150,7 +154,8 @@ bool Reruns::chooses(const Record& record) const {
   });
 }
 
-Plan continued_plan(const Catalog& catalog, const Plan& stored, const PlanRequest& request, const std::string& each) {
+Plan continued_plan(const Catalog& catalog, const Plan& stored, const PlanRequest& request,
+                    const std::string& each) {
   if (!each.empty() && each != stored.each) {
     throw InputError("--each {} would change the run's cases; start a new run instead", each);
   }
@@ -166,7 +171,8 @@ Plan continued_plan(const Catalog& catalog, const Plan& stored, const PlanReques
     const Timeouts had = unfanned_cases(stored, stored.each);
     require_subset(catalog, asked, had, "the run does not have");
     require_subset(catalog, had, asked, "the run also has");
-    for (Case& planned : plan.cases) planned.timeout = asked.at(before_fan_out(planned, stored.each));
+    for (Case& planned : plan.cases)
+      planned.timeout = asked.at(before_fan_out(planned, stored.each));
   }
   plan.repetitions = request.repetitions.value_or(stored.repetitions);
   if (plan.repetitions < stored.repetitions) {

@@ -47,7 +47,8 @@ class Reruns {
 
 /// The stored plan, with the timeouts and the further repetitions that `request` gives. Throws
 /// InputError if that describes other cases.
-Plan continued_plan(const Catalog& catalog, const Plan& stored, const PlanRequest& request, const std::string& each);
+Plan continued_plan(const Catalog& catalog, const Plan& stored, const PlanRequest& request,
+                    const std::string& each);
 
 /// Throws InputError if `reruns` chooses nothing.
 Pending pending_in(const std::filesystem::path& run, const Plan& plan, const Reruns& reruns);

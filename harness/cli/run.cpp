@@ -25,18 +25,24 @@ void print_dry_run(const Execution& execution) {
     const Params& params = plan.cases[index].params;
     const Benchmark& benchmark = *execution.catalog.find(plan.cases[index].benchmark);
     const Cluster& cluster = execution.cluster;
-    const bool placed = cluster.launcher != Launcher::kLocal && !cluster.hosts.empty() && plan.each.empty();
-    print(printable(benchmark.name + " " + benchmark.describe(benchmark.notable(params)) +
-                    (placed ? " on " + compress_hosts(cluster.hosts_of(benchmark.demand(params), params)) : "")) + "\n");
+    const bool placed =
+        cluster.launcher != Launcher::kLocal && !cluster.hosts.empty() && plan.each.empty();
+    print(printable(
+              benchmark.name + " " + benchmark.describe(benchmark.notable(params)) +
+              (placed ? " on " + compress_hosts(cluster.hosts_of(benchmark.demand(params), params))
+                      : "")) +
+          "\n");
     ++cases;
   }
-  print(fmt::format("\nCases: {}. Repetitions: {}. Records to measure: {}. Estimated time: {}.\n", cases,
-                    plan.repetitions, execution.pending.records(), format_wait(estimate_seconds(execution))));
+  print(fmt::format("\nCases: {}. Repetitions: {}. Records to measure: {}. Estimated time: {}.\n",
+                    cases, plan.repetitions, execution.pending.records(),
+                    format_wait(estimate_seconds(execution))));
 }
 
 void warn_of_changes(const Invocation& first, const Invocation& now) {
   if (first.build.commit != now.build.commit) {
-    warn("the run began with build {}, and this is {}; each record names its own", first.build.commit, now.build.commit);
+    warn("the run began with build {}, and this is {}; each record names its own",
+         first.build.commit, now.build.commit);
   }
   if (first.host_names() != now.host_names()) {
     warn("the run began on {}, and goes on with {}; each record names its own hosts",
@@ -64,10 +70,12 @@ void check_usage(const RunRequest& request, bool continuing) {
 std::vector<HostDevices> devices_in(const Cluster& cluster, const Json& probes) {
   std::vector<HostDevices> hosts;
   for (const Json& probe : probes) {
-    HostDevices& host = hosts.emplace_back(HostDevices{probe.at("host"), {}, probe.value("gpus", 0U)});
+    HostDevices& host =
+        hosts.emplace_back(HostDevices{probe.at("host"), {}, probe.value("gpus", 0U)});
     for (const Json& port : probe.at("rdma").at("ports")) {
       if (port.contains("unusable")) continue;
-      host.adapters.push_back(fmt::format("{}:{}", port.at("device").get<std::string>(), port.at("port").get<int>()));
+      host.adapters.push_back(
+          fmt::format("{}:{}", port.at("device").get<std::string>(), port.at("port").get<int>()));
     }
   }
   if (!probes.empty()) return hosts;
@@ -82,20 +90,23 @@ std::vector<HostDevices> devices_in(const Cluster& cluster, const Json& probes) 
 class Run {
  public:
   Run(const Catalog& catalog, const RunRequest& request)
-      : catalog_(catalog), request_(request),
+      : catalog_(catalog),
+        request_(request),
         continuing_((request.resume || !request.reruns.empty()) && holds_run(request.out)) {
     check_usage(request, continuing_);
     // Locked before it is read, so that no other run changes it in between.
     if (continuing_ && !request.dry_run) directory_.emplace(request.out);
     if (continuing_) manifest_ = read_manifest(request.out);
     choose_cluster();
-    manifest_.plan = continuing_ ? continued_plan(catalog, manifest_.plan, request.plan, request.each)
-                                 : make_plan(catalog, request.plan);
+    manifest_.plan = continuing_
+                         ? continued_plan(catalog, manifest_.plan, request.plan, request.each)
+                         : make_plan(catalog, request.plan);
     if (is_to_fan_out()) check_fan_out(catalog, manifest_.plan, request.each);
     reruns_.emplace(catalog, manifest_.plan, request.reruns);
     for (const Case& planned : manifest_.plan.cases) {
       if (cluster_.hosts.empty() || is_to_fan_out()) break;
-      static_cast<void>(cluster_.hosts_of(catalog.find(planned.benchmark)->demand(planned.params), planned.params));
+      static_cast<void>(cluster_.hosts_of(catalog.find(planned.benchmark)->demand(planned.params),
+                                          planned.params));
     }
   }
 
@@ -104,7 +115,8 @@ class Run {
     for (const std::string& remark : manifest_.plan.remarks) warn("{}", remark);
     const Interrupts interrupts;
     const Json probes = probe_hosts(interrupts);
-    if (is_to_fan_out()) fan_out(catalog_, manifest_.plan, request_.each, devices_in(cluster_, probes));
+    if (is_to_fan_out())
+      fan_out(catalog_, manifest_.plan, request_.each, devices_in(cluster_, probes));
     const Plan& plan = manifest_.plan;
     const Pending pending = continuing_ ? pending_in(request_.out, plan, *reruns_) : Pending(plan);
     check_memory(pending, probes);
@@ -121,7 +133,8 @@ class Run {
       clean = execute_plan(execution, *directory_, interrupts);
     } catch (const Interrupted&) {
       conclude();
-      warn("interrupted; finished records are kept. To go on: hetbench run --resume --out {}", shell_quoted(directory_->path()));
+      warn("interrupted; finished records are kept. To go on: hetbench run --resume --out {}",
+           shell_quoted(directory_->path()));
       throw;
     }
     const RunSummary summary = conclude();
@@ -134,7 +147,9 @@ class Run {
 
   void choose_cluster() {
     const bool as_before = continuing_ && request_.cluster.empty();
-    cluster_ = resolve_cluster(as_before ? manifest_.invocations.back().cluster_file : request_.cluster, request_.exclusions);
+    cluster_ =
+        resolve_cluster(as_before ? manifest_.invocations.back().cluster_file : request_.cluster,
+                        request_.exclusions);
     if (request_.submit && cluster_.file.empty()) {
       throw InputError("--submit needs --cluster FILE, which says what to ask Slurm for");
     }
@@ -142,8 +157,10 @@ class Run {
     // One host's figures must not be pooled with a cluster's.
     const std::string& before = manifest_.invocations.front().launcher;
     if ((before == "local") == (cluster_.launcher == Launcher::kLocal)) return;
-    throw InputError("the run began with the launcher {}, and would go on with {}; name its cluster with --cluster",
-                     before, to_string(cluster_.launcher));
+    throw InputError(
+        "the run began with the launcher {}, and would go on with {}; name its cluster with "
+        "--cluster",
+        before, to_string(cluster_.launcher));
   }
 
   [[nodiscard]] std::filesystem::path run_path() const {
@@ -154,7 +171,8 @@ class Run {
 
   [[noreturn]] void hand_over_to_slurm() {
     // What the job would refuse should not wait in the queue first.
-    if (is_to_fan_out()) fan_out(catalog_, manifest_.plan, request_.each, devices_in(cluster_, Json::array()));
+    if (is_to_fan_out())
+      fan_out(catalog_, manifest_.plan, request_.each, devices_in(cluster_, Json::array()));
     if (continuing_) pending_in(request_.out, manifest_.plan, *reruns_);
     directory_.reset();
     if (request_.submit) submit(request_, cluster_, run_path());
@@ -163,26 +181,32 @@ class Run {
 
   [[nodiscard]] Json probe_hosts(const Interrupts& interrupts) const {
     // A dry run starts nothing on other hosts, unless only they can tell what the cases are.
-    const bool needs_devices = is_to_fan_out() && (request_.each == "adapter" || request_.each == "gpu");
-    if (request_.dry_run && cluster_.launcher != Launcher::kLocal && (!needs_devices || needs_allocation(cluster_))) {
+    const bool needs_devices =
+        is_to_fan_out() && (request_.each == "adapter" || request_.each == "gpu");
+    if (request_.dry_run && cluster_.launcher != Launcher::kLocal &&
+        (!needs_devices || needs_allocation(cluster_))) {
       return Json::array();
     }
     const Preflight preflight = run_preflight(cluster_, interrupts);
     if (!preflight.faults.empty()) throw Error("{}", preflight.complaint());
     std::vector<std::string> differing;
-    for (const Difference& difference : find_differences(*preflight.probes)) differing.push_back(difference.property);
-    if (!differing.empty()) warn("the hosts differ in: {}; see `probe --cluster`", join(differing, ", "));
+    for (const HostDifference& difference : find_differences(*preflight.probes))
+      differing.push_back(difference.property);
+    if (!differing.empty())
+      warn("the hosts differ in: {}; see `probe --cluster`", join(differing, ", "));
     return *preflight.probes;
   }
 
   void check_memory(const Pending& pending, const Json& probes) const {
     std::map<std::string, std::uint64_t> available;
-    for (const Json& probe : probes) available[probe.at("host")] = probe.at("memory").at("available");
+    for (const Json& probe : probes)
+      available[probe.at("host")] = probe.at("memory").at("available");
     for (std::size_t index = 0; index < manifest_.plan.cases.size() && !probes.empty(); ++index) {
       if (pending.repetitions_of(index) == 0) continue;
       const Params& params = manifest_.plan.cases[index].params;
       const Benchmark& benchmark = *catalog_.find(manifest_.plan.cases[index].benchmark);
-      require_memory(benchmark, params, cluster_.hosts_of(benchmark.demand(params), params), available);
+      require_memory(benchmark, params, cluster_.hosts_of(benchmark.demand(params), params),
+                     available);
     }
   }
 
@@ -190,7 +214,8 @@ class Run {
     for (const Case& planned : manifest_.plan.cases) {
       manifest_.benchmarks.try_emplace(planned.benchmark, *catalog_.find(planned.benchmark));
     }
-    Invocation& invocation = manifest_.invocations.emplace_back(this_invocation(request_.command, probes));
+    Invocation& invocation =
+        manifest_.invocations.emplace_back(this_invocation(request_.command, probes));
     invocation.launcher = to_string(cluster_.launcher);
     invocation.cluster_file = cluster_.file;
     if (!continuing_) return directory_.emplace(run_path()).start(manifest_);

@@ -19,7 +19,8 @@ bool is_served_role(const std::string& role) {
 }
 
 /// Appends the hosts of `ranks` ranks: filling each in turn if there is a limit, else spread out.
-void deal_out(std::size_t ranks, const Hosts& hosts, std::optional<std::size_t> limit, Hosts& dealt) {
+void deal_out(std::size_t ranks, const Hosts& hosts, std::optional<std::size_t> limit,
+              Hosts& dealt) {
   if (limit && ranks > *limit * hosts.size()) {
     throw InputError("{} ranks do not fit {} with ranks_per_node = {}; lower ranks, or add hosts",
                      ranks, compress_hosts(hosts), *limit);
@@ -43,7 +44,8 @@ void exclude_hosts(Cluster& cluster, const std::vector<std::string>& exclusions)
   }
   const std::set<std::string> excluded(cluster.excluded.begin(), cluster.excluded.end());
   for (Hosts* hosts : {&cluster.hosts, &cluster.servers, &cluster.clients}) {
-    if (std::erase_if(*hosts, [&](const std::string& host) { return excluded.contains(host); }) > 0 &&
+    if (std::erase_if(*hosts, [&](const std::string& host) { return excluded.contains(host); }) >
+            0 &&
         hosts->empty()) {
       throw InputError("--exclude leaves no host{}", hosts == &cluster.hosts ? "" : " in one role");
     }
@@ -65,7 +67,9 @@ Hosts Cluster::hosts_of(const Demand& demand, const Params& params) const {
   } else {
     const bool servers_first = is_served_role(ranks[0].role);
     const auto first_group = static_cast<std::size_t>(
-        std::ranges::find_if(ranks, [&](const RankDemand& rank) { return is_served_role(rank.role) != servers_first; }) -
+        std::ranges::find_if(
+            ranks,
+            [&](const RankDemand& rank) { return is_served_role(rank.role) != servers_first; }) -
         ranks.begin());
     deal_out(first_group, servers_first ? servers : clients, ranks_per_node, dealt);
     deal_out(ranks.size() - first_group, servers_first ? clients : servers, ranks_per_node, dealt);
@@ -92,7 +96,8 @@ Cluster resolve_cluster(const std::string& file, const std::vector<std::string>&
   if (cluster.program.empty()) cluster.program = own_path();
   if (cluster.hosts.empty() && !needs_allocation(cluster)) {
     const bool allocated = cluster.launcher != Launcher::kLocal && in_slurm_allocation();
-    cluster.hosts = allocated ? expand_hosts(std::getenv("SLURM_JOB_NODELIST")) : Hosts{host_name()};
+    cluster.hosts =
+        allocated ? expand_hosts(std::getenv("SLURM_JOB_NODELIST")) : Hosts{host_name()};
   }
   exclude_hosts(cluster, exclusions);
   return cluster;

@@ -20,7 +20,8 @@ class PlacedError : public InputError {
 /// Calls `read(key, node)` for each entry, and puts file, line and key before what that throws.
 template <class Reader>
 void read_entries(const toml::node& node, const Reader& read) {
-  if (!node.is_table()) throw InputError("it is a table: put its name in brackets, with its keys below");
+  if (!node.is_table())
+    throw InputError("it is a table: put its name in brackets, with its keys below");
   for (const auto& [key, value] : *node.as_table()) {
     try {
       read(std::string(key.str()), value);
@@ -47,7 +48,8 @@ std::vector<std::string> words_of(const toml::node& node) {
 
 std::vector<std::string> arguments_of(const toml::node& node) {
   // No shell reads them, so one string would reach the launcher as one argument.
-  if (!node.is_array()) throw InputError(R"(write each argument apart, as in ["--mca", "btl", "tcp,self"])");
+  if (!node.is_array())
+    throw InputError(R"(write each argument apart, as in ["--mca", "btl", "tcp,self"])");
   return words_of(node);
 }
 
@@ -67,7 +69,8 @@ std::vector<std::string> hosts_in(const toml::node& node) {
   for (const std::string& host : hosts) {
     // A launcher would take the one for an option, the other for a count or a file.
     if (host.starts_with('-') || host.find_first_of(":/") != std::string::npos) {
-      throw InputError("'{}' is not a host name; for several ranks on a host, set ranks_per_node", host);
+      throw InputError("'{}' is not a host name; for several ranks on a host, set ranks_per_node",
+                       host);
     }
     if (!seen.insert(host).second) throw InputError("{} is listed twice", host);
   }
@@ -93,7 +96,8 @@ void read_roles(Cluster& cluster, const toml::node& roles) {
   cluster.hosts = cluster.servers;
   cluster.hosts.insert(cluster.hosts.end(), cluster.clients.begin(), cluster.clients.end());
   for (const std::string& host : cluster.hosts) {
-    if (servers.contains(host) && clients.contains(host)) throw InputError("{} has both roles", host);
+    if (servers.contains(host) && clients.contains(host))
+      throw InputError("{} has both roles", host);
     if (!listed.empty() && !listed.contains(host)) throw InputError("{} is not in hosts", host);
   }
   if (listed.size() > cluster.hosts.size()) throw InputError("some of hosts have no role");
@@ -109,7 +113,8 @@ void read_adapters(Cluster& cluster, const toml::node& adapters) {
       if (!listed.empty() && !listed.contains(host)) {
         throw InputError("{}", unknown_name("host", host, cluster.hosts));
       }
-      if (!cluster.adapters.emplace(host, adapter).second) throw InputError("{} is listed twice", host);
+      if (!cluster.adapters.emplace(host, adapter).second)
+        throw InputError("{} is listed twice", host);
     }
   });
 }
@@ -124,26 +129,35 @@ KeyReaders key_readers(Cluster& cluster) {
     return (std::filesystem::path(cluster.file).parent_path() / path).lexically_normal().string();
   };
   return {
-      {"launcher", into(cluster.launcher, [](const toml::node& node) {
-         return enum_named<Launcher>(kLauncherNames, lower_case(trim(word_of(node))));
-       })},
+      {"launcher", into(cluster.launcher,
+                        [](const toml::node& node) {
+                          return enum_named<Launcher>(kLauncherNames,
+                                                      lower_case(trim(word_of(node))));
+                        })},
       {"command", into(cluster.command, word_of)},
       {"launcher_args", into(cluster.launcher_args, arguments_of)},
-      {"launch_timeout", into(cluster.launch_timeout, [](const toml::node& node) {
-         const Value seconds = one_value({.type = ParameterType::kTime, .min = 0.1, .max = 86400}, node);
-         return Params{{"seconds", seconds}}.number("seconds");
-       })},
-      {"program", into(cluster.program, [=](const toml::node& node) { return beside_file(word_of(node)); })},
+      {"launch_timeout", into(cluster.launch_timeout,
+                              [](const toml::node& node) {
+                                const Value seconds = one_value(
+                                    {.type = ParameterType::kTime, .min = 0.1, .max = 86400}, node);
+                                return Params{{"seconds", seconds}}.number("seconds");
+                              })},
+      {"program",
+       into(cluster.program, [=](const toml::node& node) { return beside_file(word_of(node)); })},
       {"parallel", into(cluster.parallel, count_of)},
       {"hosts", into(cluster.hosts, hosts_in)},
       {"ranks_per_node", into(cluster.ranks_per_node, count_of)},
-      {"require", [&cluster](const toml::node& node) {
-         const Parameter hardware{.type = ParameterType::kChoice, .words = {"rdma", "huge_pages", "gpu"}};
+      {"require",
+       [&cluster](const toml::node& node) {
+         const Parameter hardware{.type = ParameterType::kChoice,
+                                  .words = {"rdma", "huge_pages", "gpu"}};
          for (const std::string& word : words_of(node)) {
-           for (const Value& value : hardware.parse(word)) cluster.required.insert(std::get<std::string>(value));
+           for (const Value& value : hardware.parse(word))
+             cluster.required.insert(std::get<std::string>(value));
          }
        }},
-      {"inputs", [&cluster, beside_file](const toml::node& node) {
+      {"inputs",
+       [&cluster, beside_file](const toml::node& node) {
          for (const std::string& path : words_of(node)) cluster.inputs.push_back(beside_file(path));
        }},
       {"partition", into(cluster.partition, word_of)},
@@ -172,7 +186,8 @@ Cluster read_cluster_file(const std::string& path) {
     throw InputError("{}", unknown_name("key", key, keys));
   });
   if (!table.contains("launcher")) {
-    throw InputError(R"({}:1: a cluster file starts with launcher = "mpirun", "srun" or "local")", path);
+    throw InputError(R"({}:1: a cluster file starts with launcher = "mpirun", "srun" or "local")",
+                     path);
   }
   // These two refer to the hosts, so they come after the rest.
   read_entries(table, [&](const std::string& key, const toml::node& node) {

@@ -31,7 +31,8 @@ double count_fanned(const std::string& each, const std::vector<HostDevices>& hos
   if (each == "host") return count;
   if (each == "pair") return count * (count - 1) / 2;
   double devices = 0;
-  for (const HostDevices& host : hosts) devices += static_cast<double>(devices_of(host, each).size());
+  for (const HostDevices& host : hosts)
+    devices += static_cast<double>(devices_of(host, each).size());
   return devices;
 }
 
@@ -39,7 +40,8 @@ double count_fanned(const std::string& each, const std::vector<HostDevices>& hos
 
 void check_fan_out(const Catalog& catalog, const Plan& plan, const std::string& each) {
   const std::array<std::string, 4> kinds = {"host", "adapter", "gpu", "pair"};
-  if (std::ranges::count(kinds, each) == 0) throw InputError("--each: {}", unknown_name("value", each, kinds));
+  if (std::ranges::count(kinds, each) == 0)
+    throw InputError("--each: {}", unknown_name("value", each, kinds));
   bool used = false;
   for (Case planned : plan.cases) {
     if (!can_use(catalog, planned, each)) continue;
@@ -69,8 +71,8 @@ void fan_out(const Catalog& catalog, Plan& plan, const std::string& each,
     total += can_use(catalog, planned, each) ? for_each_user : static_cast<double>(hosts.size());
   }
   if (total > kMaxFannedCases) {
-    throw InputError("--each {} makes {:.0f} cases, and the limit is {}; use fewer cases or hosts", each,
-                     total, kMaxFannedCases);
+    throw InputError("--each {} makes {:.0f} cases, and the limit is {}; use fewer cases or hosts",
+                     each, total, kMaxFannedCases);
   }
   std::vector<Case> fanned;
   fanned.reserve(static_cast<std::size_t>(total));
@@ -100,7 +102,8 @@ void fan_out(const Catalog& catalog, Plan& plan, const std::string& each,
 }
 
 CaseKey before_fan_out(CaseKey fanned, const std::string& each) {
-  for (const std::string_view key : {std::string_view("host"), std::string_view("peer"), std::string_view(each)}) {
+  for (const std::string_view key :
+       {std::string_view("host"), std::string_view("peer"), std::string_view(each)}) {
     fanned.params.erase(key);
   }
   return fanned;

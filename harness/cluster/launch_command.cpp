@@ -21,7 +21,8 @@ bool mentions(const Words& arguments, std::string_view option) {
 std::string hosts_with_counts(const Words& hosts) {
   Words blocks;
   for (auto first = hosts.begin(); first != hosts.end();) {
-    const auto next = std::find_if(first, hosts.end(), [&](const std::string& host) { return host != *first; });
+    const auto next =
+        std::find_if(first, hosts.end(), [&](const std::string& host) { return host != *first; });
     blocks.push_back(fmt::format("{}:{}", *first, next - first));
     first = next;
   }
@@ -30,16 +31,23 @@ std::string hosts_with_counts(const Words& hosts) {
 
 Words mpirun_options(const Cluster& cluster, const Words& hosts) {
   Words options = {"-n", std::to_string(hosts.size()), "-host", hosts_with_counts(hosts)};
-  if (!mentions(cluster.launcher_args, "bind-to")) options.insert(options.end(), {"--bind-to", "none"});
+  if (!mentions(cluster.launcher_args, "bind-to"))
+    options.insert(options.end(), {"--bind-to", "none"});
   return options;
 }
 
 Words srun_options(const Cluster& cluster, const Words& hosts, const std::string& mpi_library) {
   // --overlap lets the step run beside an interactive shell's.
-  Words options = {"--ntasks=" + std::to_string(hosts.size()), "--nodelist=" + join(hosts, ","),
-                   "--distribution=arbitrary", "--overlap", "--whole", "--cpu-bind=none", "--input=0",
+  Words options = {"--ntasks=" + std::to_string(hosts.size()),
+                   "--nodelist=" + join(hosts, ","),
+                   "--distribution=arbitrary",
+                   "--overlap",
+                   "--whole",
+                   "--cpu-bind=none",
+                   "--input=0",
                    "--kill-on-bad-exit=1"};
-  if (mentions(cluster.launcher_args, "-mpi") || std::getenv("SLURM_MPI_TYPE") != nullptr) return options;
+  if (mentions(cluster.launcher_args, "-mpi") || std::getenv("SLURM_MPI_TYPE") != nullptr)
+    return options;
   if (mpi_library.starts_with("Open MPI")) options.emplace_back("--mpi=pmix");
   if (mpi_library.starts_with("MPICH")) options.emplace_back("--mpi=pmi2");
   return options;
@@ -60,7 +68,8 @@ Words allocation_options(const Cluster& cluster) {
   Words options = {"--job-name=hetbench", "--exclusive"};
   const bool named = cluster.launcher != Launcher::kLocal && !cluster.hosts.empty();
   if (named) options.push_back("--nodelist=" + join(cluster.hosts, ","));
-  options.push_back("--nodes=" + std::to_string(named ? cluster.hosts.size() : cluster.nodes.value_or(1)));
+  options.push_back("--nodes=" +
+                    std::to_string(named ? cluster.hosts.size() : cluster.nodes.value_or(1)));
   if (!cluster.excluded.empty()) options.push_back("--exclude=" + join(cluster.excluded, ","));
   if (!cluster.partition.empty()) options.push_back("--partition=" + cluster.partition);
   if (!cluster.time.empty()) options.push_back("--time=" + cluster.time);

@@ -7,6 +7,7 @@
 #include "harness/claims/claims.hpp"
 #include "harness/import/declarations.hpp"
 #include "harness/import/formats.hpp"
+#include "harness/output/outliers.hpp"
 #include "harness/plan/suite.hpp"
 #include "microbench/perftest/report.hpp"
 
@@ -229,6 +230,7 @@ RunSummary import_files(const Catalog& catalog, const ImportRequest& request,
                 cause);
   }
   RunSummary summary = summarize(directory.path());
+  save_outliers(directory, summary);
   save_claims(directory, summary);
   return summary;
 }

@@ -52,9 +52,10 @@ void replace_process(const std::string& program, std::vector<std::string> argume
 bool is_installed(const std::string& program) {
   if (program.find('/') != std::string::npos) return access(program.c_str(), X_OK) == 0;
   const char* path = std::getenv("PATH");
-  return std::ranges::any_of(split(path != nullptr ? path : "", ':'), [&](const std::string& folder) {
-    return access((folder + "/" + program).c_str(), X_OK) == 0;
-  });
+  return std::ranges::any_of(split(path != nullptr ? path : "", ':'),
+                             [&](const std::string& folder) {
+                               return access((folder + "/" + program).c_str(), X_OK) == 0;
+                             });
 }
 
 Child::Child(const Command& command) : ending_(command.ending) {

@@ -17,7 +17,7 @@ class Child {
     std::string program;                 ///< Searched on PATH.
     std::vector<std::string> arguments;  ///< From argv[0].
     std::map<int, int> descriptors;  ///< The child's number, and ours. Others of 0 to 2: /dev/null.
-    int ending = SIGKILL;  ///< Another signal gives it some seconds to clean up.
+    int ending = SIGKILL;            ///< Another signal gives it some seconds to clean up.
   };
 
   explicit Child(const Command& command);

@@ -10,8 +10,8 @@
 
 namespace hetbench::harness {
 
-void run_on_free_hosts(const std::vector<std::vector<std::string>>& hosts_of_tasks, std::size_t most,
-                       const std::function<void(std::size_t)>& work) {
+void run_on_free_hosts(const std::vector<std::vector<std::string>>& hosts_of_tasks,
+                       std::size_t most, const std::function<void(std::size_t)>& work) {
   std::list<std::size_t> waiting(hosts_of_tasks.size());
   std::iota(waiting.begin(), waiting.end(), 0);
   std::unordered_set<std::string> busy;
@@ -20,7 +20,8 @@ void run_on_free_hosts(const std::vector<std::vector<std::string>>& hosts_of_tas
   std::condition_variable freed;
 
   const auto can_start = [&](std::size_t task) {
-    return std::ranges::none_of(hosts_of_tasks[task], [&](const std::string& host) { return busy.contains(host); });
+    return std::ranges::none_of(hosts_of_tasks[task],
+                                [&](const std::string& host) { return busy.contains(host); });
   };
   const auto take_tasks = [&] {
     std::unique_lock lock(mutex);
@@ -49,7 +50,8 @@ void run_on_free_hosts(const std::vector<std::vector<std::string>>& hosts_of_tas
   };
   {
     std::vector<std::jthread> others;
-    for (std::size_t i = 1; i < std::min(most, hosts_of_tasks.size()); ++i) others.emplace_back(take_tasks);
+    for (std::size_t i = 1; i < std::min(most, hosts_of_tasks.size()); ++i)
+      others.emplace_back(take_tasks);
     take_tasks();
   }
   if (error) std::rethrow_exception(error);

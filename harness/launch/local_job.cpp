@@ -55,7 +55,9 @@ struct LocalRank {
 
 class LocalJob final : public Job {
  public:
-  LocalJob(std::size_t ranks, std::vector<Cpu> cpus, std::string adapter, const Interrupts& interrupts) : cpus_(std::move(cpus)), adapter_(std::move(adapter)), interrupts_(interrupts) {
+  LocalJob(std::size_t ranks, std::vector<Cpu> cpus, std::string adapter,
+           const Interrupts& interrupts)
+      : cpus_(std::move(cpus)), adapter_(std::move(adapter)), interrupts_(interrupts) {
     for (std::size_t index = 0; index < ranks; ++index) {
       ranks_.push_back(std::make_unique<LocalRank>(index, ranks, socket_pair()));
     }
@@ -167,8 +169,8 @@ class LocalJob final : public Job {
 
 }  // namespace
 
-std::unique_ptr<Job> start_local_job(std::size_t ranks, const std::vector<Cpu>& cpus, const std::string& adapter,
-                                     const Interrupts& interrupts) {
+std::unique_ptr<Job> start_local_job(std::size_t ranks, const std::vector<Cpu>& cpus,
+                                     const std::string& adapter, const Interrupts& interrupts) {
   return std::make_unique<LocalJob>(ranks, cpus, adapter, interrupts);
 }
 

@@ -13,8 +13,8 @@ inline constexpr const char* kLocalRankCommand = "local-rank";
 inline constexpr int kHarnessDescriptor = 3;
 
 /// `adapter` takes the place of adapter=auto, unless it is empty.
-std::unique_ptr<Job> start_local_job(std::size_t ranks, const std::vector<Cpu>& cpus, const std::string& adapter,
-                                     const Interrupts& interrupts);
+std::unique_ptr<Job> start_local_job(std::size_t ranks, const std::vector<Cpu>& cpus,
+                                     const std::string& adapter, const Interrupts& interrupts);
 
 /// The main function of one such rank.
 int serve_as_local_rank(const Catalog& catalog, std::size_t rank, std::size_t ranks);

@@ -12,7 +12,9 @@ std::string encode(const Order& order) {
   return dump({{"benchmark", order.what.benchmark},
                {"params", params_to_json(order.what.params)},
                {"timeout", order.what.timeout},
-               {"cpus", cpus}, {"adapters", order.adapters}, {"inputs", order.inputs}});
+               {"cpus", cpus},
+               {"adapters", order.adapters},
+               {"inputs", order.inputs}});
 }
 
 Order decode_order(std::string_view text) {

@@ -17,7 +17,7 @@ struct Order {
   /// its start, so a harness on the same host passes them on.
   std::vector<Cpu> cpus;
   std::vector<std::string> adapters;  ///< For each rank, what takes the place of adapter=auto.
-  std::vector<std::string> inputs;  ///< Files for the probe to fingerprint.
+  std::vector<std::string> inputs;    ///< Files for the probe to fingerprint.
 };
 
 /// One rank's answer.

@@ -17,7 +17,8 @@ struct Survey {
   std::string fault;
 };
 
-Survey survey(const Cluster& cluster, const std::vector<std::string>& hosts, const Interrupts& interrupts) {
+Survey survey(const Cluster& cluster, const std::vector<std::string>& hosts,
+              const Interrupts& interrupts) {
   const auto job = start_mpi_job(cluster, hosts, interrupts);
   const std::vector<RankResult> ranks =
       job->run({.what = {.timeout = cluster.launch_timeout}, .inputs = cluster.inputs}, [] {});
@@ -36,7 +37,8 @@ Survey survey(const Cluster& cluster, const std::vector<std::string>& hosts, con
 void survey_cluster(const Cluster& cluster, const Interrupts& interrupts, Preflight& preflight) {
   const std::vector<std::string>& hosts = cluster.hosts;
   // Two ranks at least, or a launcher that starts singletons would pass.
-  const Survey together = survey(cluster, hosts.size() > 1 ? hosts : std::vector(2, hosts[0]), interrupts);
+  const Survey together =
+      survey(cluster, hosts.size() > 1 ? hosts : std::vector(2, hosts[0]), interrupts);
   if (together.fault.empty()) {
     for (std::size_t i = 0; i < hosts.size(); ++i) preflight.probes->push_back(together.probes[i]);
     return;
@@ -45,7 +47,8 @@ void survey_cluster(const Cluster& cluster, const Interrupts& interrupts, Prefli
   std::vector<std::vector<std::string>> alone;
   for (std::size_t i = 0; i < hosts.size() && hosts.size() > 1; ++i) alone.push_back({hosts[i]});
   std::vector<Survey> surveys(alone.size());
-  run_on_free_hosts(alone, cluster.parallel, [&](std::size_t i) { surveys[i] = survey(cluster, alone[i], interrupts); });
+  run_on_free_hosts(alone, cluster.parallel,
+                    [&](std::size_t i) { surveys[i] = survey(cluster, alone[i], interrupts); });
   for (std::size_t i = 0; i < surveys.size(); ++i) {
     if (surveys[i].fault.empty()) {
       preflight.probes->push_back(surveys[i].probes[0]);
@@ -67,9 +70,11 @@ std::string Preflight::complaint() const {
     all.insert(hosts.begin(), hosts.end());
   }
   if (faults.size() > kMostCauses) causes.emplace_back("`probe --cluster` gives the other causes");
-  const bool some_are_sound = std::ranges::any_of(*probes, [&](const Json& probe) { return !all.contains(probe.at("host")); });
+  const bool some_are_sound = std::ranges::any_of(
+      *probes, [&](const Json& probe) { return !all.contains(probe.at("host")); });
   if (some_are_sound) {
-    causes.push_back("To go on without them, add --exclude " + shell_quoted(compress_hosts(std::vector(all.begin(), all.end()))));
+    causes.push_back("To go on without them, add --exclude " +
+                     shell_quoted(compress_hosts(std::vector(all.begin(), all.end()))));
   }
   return join(causes, ". ");
 }
@@ -83,7 +88,8 @@ Preflight run_preflight(const Cluster& cluster, const Interrupts& interrupts) {
     survey_cluster(cluster, interrupts, preflight);
   }
   for (const Json& probe : *preflight.probes) {
-    for (const std::string& lack : find_lacks(probe, cluster.required)) preflight.faults[lack].push_back(probe.at("host"));
+    for (const std::string& lack : find_lacks(probe, cluster.required))
+      preflight.faults[lack].push_back(probe.at("host"));
   }
   return preflight;
 }

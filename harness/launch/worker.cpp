@@ -1,8 +1,7 @@
 #include "harness/launch/worker.hpp"
 
-#include <unistd.h>
-
 #include <nlohmann/json.hpp>
+#include <unistd.h>
 
 #include <cmath>
 
@@ -20,7 +19,8 @@ namespace {
 Params with_adapter(const Order& order, std::size_t rank) {
   Params params = order.what.params;
   const Value* adapter = params.find("adapter");
-  if (order.adapters.at(rank).empty() || adapter == nullptr || *adapter != Value("auto")) return params;
+  if (order.adapters.at(rank).empty() || adapter == nullptr || *adapter != Value("auto"))
+    return params;
   params.set("adapter", order.adapters[rank]);
   try {
     validate_fabric_parameters(params);
@@ -90,7 +90,8 @@ void Worker::place_threads(const Benchmark& benchmark, const Order& order) {
     if (!rank_.shares_host_with(other)) continue;
     // The ranks of a host must agree on the placement, so all follow the first one's adapter.
     if (neighbours.empty() && params.find("fabric") != nullptr) {
-      choice.preferred = fabric::nearest_node(fabric_options(with_adapter(order, other), demand.role_of(other)));
+      choice.preferred =
+          fabric::nearest_node(fabric_options(with_adapter(order, other), demand.role_of(other)));
     }
     if (other == rank_.index()) own_turn = neighbours.size();
     neighbours.push_back(demand.ranks.at(other));

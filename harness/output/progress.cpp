@@ -27,8 +27,11 @@ std::size_t terminal_columns() {
 }  // namespace
 
 Progress::Progress(std::size_t records, double estimated_seconds, std::size_t at_once)
-    : terminal_(can_redraw()), total_(records), estimate_left_(estimated_seconds),
-      at_once_(static_cast<double>(at_once)), last_end_(monotonic_seconds()) {}
+    : terminal_(can_redraw()),
+      total_(records),
+      estimate_left_(estimated_seconds),
+      at_once_(static_cast<double>(at_once)),
+      last_end_(monotonic_seconds()) {}
 
 double Progress::seconds_left() const {
   // The estimate, corrected by how it has fared; the added second steadies the first few cases.
@@ -58,8 +61,8 @@ void Progress::end(const std::string& label, double estimated_seconds, const Rec
   last_reason_ = record.reason;
   clear();
   const std::string line =
-      fmt::format("[{}/{}, {} left] {}: {}{}\n", done_, total_, format_wait(seconds_left()), printable(label),
-                  to_string(record.status),
+      fmt::format("[{}/{}, {} left] {}: {}{}\n", done_, total_, format_wait(seconds_left()),
+                  printable(label), to_string(record.status),
                   record.status == Status::kOk ? "" : ": " + printable(record.reason));
   std::fputs(line.c_str(), stderr);
 }

@@ -181,7 +181,8 @@ Plan make_plan(const Catalog& catalog, const PlanRequest& request) {
   return Planner(catalog, request).expand();
 }
 
-void require_memory(const Benchmark& benchmark, const Params& params, const std::vector<std::string>& hosts,
+void require_memory(const Benchmark& benchmark, const Params& params,
+                    const std::vector<std::string>& hosts,
                     const std::map<std::string, std::uint64_t>& available) {
   constexpr double kBareProcess = 4 * kMiB;
   const Demand demand = benchmark.demand(params);
@@ -192,8 +193,8 @@ void require_memory(const Benchmark& benchmark, const Params& params, const std:
   for (const auto& [host, needed] : needs) {
     const auto has = available.find(host);
     if (has == available.end() || needed <= static_cast<double>(has->second)) continue;
-    throw InputError("{} needs {} of memory on {}, and {} is available; make it smaller: {}", benchmark.name,
-                     format_measured(needed, Unit::kBytes), host,
+    throw InputError("{} needs {} of memory on {}, and {} is available; make it smaller: {}",
+                     benchmark.name, format_measured(needed, Unit::kBytes), host,
                      format_measured(static_cast<double>(has->second), Unit::kBytes),
                      benchmark.describe(benchmark.notable(params)));
   }

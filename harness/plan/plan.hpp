@@ -30,7 +30,7 @@ struct Case : CaseKey {
 struct Plan {
   std::size_t repetitions = kDefaultRepetitions;
   std::vector<Case> cases;
-  std::string each;  ///< What --each has fanned the cases out over, if anything.
+  std::string each;               ///< What --each has fanned the cases out over, if anything.
   std::set<std::string> remarks;  ///< About the cases that were corrected or left out.
 };
 
@@ -44,7 +44,8 @@ struct PlanRequest {
 Plan make_plan(const Catalog& catalog, const PlanRequest& request);
 
 /// Throws InputError if the ranks, on these hosts, need more bytes than one of them has available.
-void require_memory(const Benchmark& benchmark, const Params& params, const std::vector<std::string>& hosts,
+void require_memory(const Benchmark& benchmark, const Params& params,
+                    const std::vector<std::string>& hosts,
                     const std::map<std::string, std::uint64_t>& available);
 
 double estimate_seconds(const Benchmark& benchmark, const Params& params);

@@ -23,8 +23,11 @@ struct Adviser {
     }
     if (ports.empty()) {
       const Json providers = probe.at("rdma").value("providers", Json::array());
-      if (std::ranges::any_of(providers, [](const Json& provider) { return !provider.at("software"); })) return;
-      return say("RDMA", "The kernel lists no adapter, so fabric=auto takes shm, or TCP across hosts",
+      if (std::ranges::any_of(providers,
+                              [](const Json& provider) { return !provider.at("software"); }))
+        return;
+      return say("RDMA",
+                 "The kernel lists no adapter, so fabric=auto takes shm, or TCP across hosts",
                  fabric::explain_no_ports());
     }
     bool hardware = false;
@@ -36,7 +39,9 @@ struct Adviser {
       } else if (!port.at("software")) {
         hardware = true;
         if (port.value("pcie", "") != port.value("pcie_capable", "")) {
-          say("PCIe", fmt::format("{} runs at {} and is capable of {}", name, port.value("pcie", ""), port.value("pcie_capable", "")),
+          say("PCIe",
+              fmt::format("{} runs at {} and is capable of {}", name, port.value("pcie", ""),
+                          port.value("pcie_capable", "")),
               "reseat the card, or move it to a faster slot");
         }
         if (port.at("link_layer") == "Ethernet" && port.at("mtu") < 4096) {

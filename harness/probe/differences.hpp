@@ -10,13 +10,13 @@
 /// What the probes of a cluster's hosts say when they are put side by side.
 namespace hetbench::harness {
 
-struct Difference {
+struct HostDifference {
   std::string property;
   std::string remedy;
   std::map<std::string, std::vector<std::string>> hosts_by_value;
 };
 
-std::vector<Difference> find_differences(const Json& probes);
+std::vector<HostDifference> find_differences(const Json& probes);
 
 /// What a host lacks of the `required` hardware and of its input files, each with the remedy.
 std::vector<std::string> find_lacks(const Json& probe, const std::set<std::string>& required);

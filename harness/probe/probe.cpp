@@ -6,11 +6,11 @@
 #include <filesystem>
 
 #include "core/clock.hpp"
-#include "harness/probe/fingerprint.hpp"
 #include "hardware/fabric/ofi/ofi.hpp"
 #include "hardware/fabric/verbs/verbs.hpp"
 #include "hardware/topology/settings.hpp"
 #include "hardware/topology/topology.hpp"
+#include "harness/probe/fingerprint.hpp"
 
 namespace hetbench::harness {
 namespace {
@@ -64,7 +64,8 @@ Json probe_port(const fabric::Port& port) {
 void add_providers(Json& rdma) {
   rdma["providers"] = Json::array();
   for (const fabric::ofi::Provider& provider : fabric::ofi::list_providers()) {
-    rdma["providers"].push_back({{"name", provider.name}, {"domain", provider.domain}, {"software", !provider.hardware}});
+    rdma["providers"].push_back(
+        {{"name", provider.name}, {"domain", provider.domain}, {"software", !provider.hardware}});
   }
   if (rdma["providers"].empty()) rdma["no_providers"] = fabric::ofi::explain_no_providers();
 }
@@ -126,12 +127,14 @@ Json probe_host(const ProbeOptions& options) {
     probe["container"] = runtime;
   probe["clock"] = {{"source", Clock::get().source()}, {"cost", Clock::get().cost()}};
   probe["rdma"] = probe_rdma();
-  if (options.providers || !fabric::ofi::devices_for_libfabric().empty()) add_providers(probe["rdma"]);
+  if (options.providers || !fabric::ofi::devices_for_libfabric().empty())
+    add_providers(probe["rdma"]);
   probe["gpus"] = count_gpus();
   probe["program"] = own_fingerprint();
   for (const std::string& path : options.inputs) {
     const std::optional<std::string> fingerprint = fingerprint_of(path);
-    const std::string text = fingerprint ? *fingerprint : fmt::format("{} ({})", kUnreadableInput, last_error());
+    const std::string text =
+        fingerprint ? *fingerprint : fmt::format("{} ({})", kUnreadableInput, last_error());
     probe["inputs"][path] = text;
   }
   probe["advice"] = advise(probe);

@@ -83,7 +83,9 @@ std::string probe_to_text(const Json& probe) {
   }
   std::vector<std::string> providers;
   for (const Json& provider : rdma.value("providers", Json::array())) {
-    providers.push_back(fmt::format("{} on {}{}", word(provider.at("name")), word(provider.at("domain")), provider.at("software") ? "" : " (hardware)"));
+    providers.push_back(fmt::format("{} on {}{}", word(provider.at("name")),
+                                    word(provider.at("domain")),
+                                    provider.at("software") ? "" : " (hardware)"));
   }
   if (!providers.empty()) line("libfabric", join(providers, ", "));
   for (const Json& advice : probe.at("advice")) {

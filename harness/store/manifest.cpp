@@ -21,15 +21,20 @@ Json invocation_to_json(const Invocation& invocation) {
             {"compiler", build.compiler},
             {"type", build.type},
             {"flags", build.flags}}},
-          {"launcher", invocation.launcher}, {"cluster_file", invocation.cluster_file}, {"hosts", *invocation.hosts}};
+          {"launcher", invocation.launcher},
+          {"cluster_file", invocation.cluster_file},
+          {"hosts", *invocation.hosts}};
 }
 
 Invocation invocation_from_json(const Json& json) {
   const Json& build = json.at("build");
-  return {json.at("command"), json.at("started"),
+  return {json.at("command"),
+          json.at("started"),
           BuildInfo{build.at("version"), build.at("commit"), build.at("compiler"), build.at("type"),
                     build.at("flags")},
-          std::make_shared<const Json>(json.at("hosts")), json.value("launcher", "local"), json.value("cluster_file", "")};
+          std::make_shared<const Json>(json.at("hosts")),
+          json.value("launcher", "local"),
+          json.value("cluster_file", "")};
 }
 
 Manifest manifest_from_json(const Json& json) {

@@ -56,7 +56,8 @@ class IncastCase {
       const bool streams = starter == rank.index() && roles_.sends(starter);
       flows_.push_back(
           {starter, bytes, roles_.sends(starter) ? size_ : kBystanderBytes,
-           fabric.create_endpoint({.send_depth = streams ? depth_ : 1, .receive_depth = 1})});
+           fabric.create_endpoint(
+               {.send_depth = streams ? depth_ : 1, .receive_depth = 1, .ordered = false})});
       bytes += round_up(flows_.back().length, kCacheLine);
     }
     region_ = fabric.allocate(bytes, {.relaxed_ordering = true});

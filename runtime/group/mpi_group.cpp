@@ -34,7 +34,8 @@ class MpiGroup final : public Group {
     const std::uint64_t length = bytes.size();
     std::vector<std::uint64_t> lengths(size());
     MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Iallgather(&length, 1, MPI_UINT64_T, lengths.data(), 1, MPI_UINT64_T, MPI_COMM_WORLD, &request);
+    MPI_Iallgather(&length, 1, MPI_UINT64_T, lengths.data(), 1, MPI_UINT64_T, MPI_COMM_WORLD,
+                   &request);
     sleep_until_done(request);
 
     std::vector<int> counts;
@@ -45,11 +46,12 @@ class MpiGroup final : public Group {
       offsets.push_back(static_cast<int>(total));
       total += each;
     }
-    if (total > INT_MAX) throw Error("the ranks have {} bytes to exchange, more than MPI carries", total);
+    if (total > INT_MAX)
+      throw Error("the ranks have {} bytes to exchange, more than MPI carries", total);
     std::string all(total, '\0');
     if (total > 0) {
-      MPI_Iallgatherv(bytes.data(), counts[rank()], MPI_BYTE, all.data(), counts.data(), offsets.data(),
-                      MPI_BYTE, MPI_COMM_WORLD, &request);
+      MPI_Iallgatherv(bytes.data(), counts[rank()], MPI_BYTE, all.data(), counts.data(),
+                      offsets.data(), MPI_BYTE, MPI_COMM_WORLD, &request);
       sleep_until_done(request);
     }
     std::vector<std::string> pieces;

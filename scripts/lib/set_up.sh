@@ -16,7 +16,7 @@ declare -A PACKAGE_SETS=(
     [clang]='clang-19'
     [lab]='qemu-system-x86 busybox-static cpio kmod iproute2 ndctl e2fsprogs ibverbs-providers
         ibverbs-utils perftest'
-    [slurm]='slurmctld slurmd slurm-client munge iproute2'
+    [slow]='valgrind slurmctld slurmd slurm-client munge iproute2'
     [mpich]='libmpich-dev mpich'
     [peers]='ucx-utils likwid'
     [ci]='ccache'

@@ -36,7 +36,7 @@ TEST(Differences, EachIsNamedWithItsHostsAndARemedy) {
   for (const auto& [path, value, property] : changes) {
     Json probes = alike;
     probes[2][Json::json_pointer(path)] = value;
-    const std::vector<Difference> differences = find_differences(probes);
+    const std::vector<HostDifference> differences = find_differences(probes);
     ASSERT_EQ(differences.size(), 1U) << path;
     EXPECT_EQ(differences[0].property, property);
     EXPECT_THAT(cluster_to_text(probes),

@@ -42,24 +42,28 @@ def hosts_of(record):
 def test_a_suite_runs_through_mpirun_on_one_host_without_its_binding(tmp_path, run):
     cluster = cluster_file(tmp_path, launcher_args=["--bind-to", "core"])
     targets = ["rdma/latency", "rdma/rpc", "memory/bandwidth"]
-    sets = ["--set=verb=read,write", "--set=footprint=1MiB", "--set=fabric=shm"]
+    sets = ["--set=verb=read,write", "--set=footprint=1MiB", "--set=fabric=shm,ofi"]
     hetbench("run", *targets, *BRIEF, *sets, ONCE, "--cluster", cluster, "--out", run)
-    assert [record["status"] for record in records(run)] == ["ok"] * 4
+    assert [record["status"] for record in records(run)] == ["ok"] * 7
     described = manifest(run)
     assert described["launcher"] == "mpirun"
     assert set(described["hosts"][0]["cpu"]["allowed"]) >= os.sched_getaffinity(0)
     if len(os.sched_getaffinity(0)) > 1:
-        assert not any(record["oversubscribed"] for record in records(run))
+        pairs = [record["ranks"] for record in records(run) if len(record["ranks"]) == 2]
+        assert all(first["cores"] != second["cores"] for first, second in pairs)
 
 
 def test_across_hosts_auto_is_never_shm_and_roles_choose_the_hosts(tmp_path, run):
+    if json.loads(hetbench("probe", "--json").stdout)["rdma"]["ports"]:
+        pytest.skip("auto would take this machine's adapter")
     cluster = cluster_file(tmp_path, hosts="n[1-2]", more="[roles]\nservers = 'n1'")
     arguments = ["rdma/latency", *BRIEF, "--set=fabric=auto,shm", ONCE]
-    hetbench("run", *arguments, "--cluster", cluster, "--out", run)
+    hetbench("run", *arguments, "--cluster", cluster, "--out", run, status=1)
     by_fabric = {record["params"]["fabric"]: record for record in records(run)}
-    assert by_fabric["auto"]["backends"]["fabric"] in ("ofi", "verbs")
+    # These hosts are given loopback alone. Two guests of the lab measure over TCP for real.
+    assert "provider=tcp with adapter=auto reaches no other host" in by_fabric["auto"]["reason"]
+    assert "within one host" in by_fabric["shm"]["reason"]
     assert hosts_of(by_fabric["auto"]) == ["n2", "n1"]
-    assert by_fabric["shm"]["status"] == "skipped"
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,9 @@ TEST_P(FailureContract, AMessageLongerThanItsReceiveIsAnErrorAtBothEnds) {
   link.far->post_receive({link.remote->slice(0, 16), 3});
   Status sent = status_of(*link.near, link.request(Opcode::kSend, 0, 0, 32));
   const Completion arrival = arrivals(*link.far, 1)[0];
-  if (!link.near_fabric->capabilities().send_waits_for_receive) {
+  // Where sends are buffered, the sender learns of it only when the hang-up has reached it.
+  const bool buffered = !link.near_fabric->capabilities().send_waits_for_receive;
+  for (const Deadline deadline = soon(); buffered && sent == Status::kOk && !deadline.expired();) {
     sent = status_of(*link.near, link.request(Opcode::kSend, 0, 0, 8));
   }
   EXPECT_NE(sent, Status::kOk);

@@ -120,7 +120,10 @@ TEST_F(Planning, RefusesWhatIsTooLargeBeforeExpandingIt) {
   EXPECT_ERROR(plan("rdma/bandwidth", {"size=1..1GiB", "depth=1..16384", "batch=1..1024",
                                        "seed=1..1G", "threads=1..1024"}),
                InputError, "the limit is 20000");
-  EXPECT_ERROR(require_memory(*catalog.find("memory/bandwidth"), plan("memory/bandwidth", {"footprint=2GiB"}).cases[0].params, {"a"}, {{"a", kGiB}}), InputError, "1 GiB is available");
+  EXPECT_ERROR(require_memory(*catalog.find("memory/bandwidth"),
+                              plan("memory/bandwidth", {"footprint=2GiB"}).cases[0].params, {"a"},
+                              {{"a", kGiB}}),
+               InputError, "1 GiB is available");
   EXPECT_ERROR(plan("rdma/rpc", {"duration=5s", "timeout=5s"}), InputError, "timeout must exceed");
 }
 

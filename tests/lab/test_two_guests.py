@@ -13,7 +13,10 @@ def test_a_suite_runs_over_verbs_between_two_guests():
     call("tests/lab/two-guests", out.relative_to(ROOT), cwd=ROOT, timeout=600)
     assert [host["host"] for host in manifest(out / "run")["hosts"]] == ["lab1", "lab2"]
     stored = records(out / "run")
-    assert len(stored) == 9
+    assert len(stored) == 18
     for record in stored:
-        assert (record["status"], record["backends"]) == ("ok", {"fabric": "verbs"})
+        assert record["status"] == "ok"
+        # Soft-RoCE is no hardware, so auto takes TCP.
+        taken = "verbs" if record["params"]["fabric"] == "verbs" else "ofi"
+        assert record["backends"]["fabric"] == taken
         assert [rank["host"] for rank in record["ranks"]] == ["lab1", "lab2"]
