@@ -47,7 +47,7 @@ struct DrawingCommand {
     command->callback([shared = drawing] { shared->draw(); });
   }
 
-  CLI::Option* pass_on(const std::string& flag, const std::string& help) {
+  CLI::Option* pass_on(const std::string& flag, const std::string& help) const {
     return command->add_option_function<std::string>(
         flag,
         [flag, shared = drawing](const std::string& value) {
@@ -78,14 +78,14 @@ void declare_comparing_figures(DrawingCommand& plot) {
 }  // namespace
 
 void declare_drawing_commands(Commands& commands) {
-  DrawingCommand plot(commands.app, "plot", "Draw each benchmark's figures");
+  const DrawingCommand plot(commands.app, "plot", "Draw each benchmark's figures");
   plot.pass_on("--out", "Directory for the figures and their data")->required();
   plot.pass_on("--style", "usenix (the default), acm or ieee");
   plot.pass_on("--width", "column (the default) or page");
   plot.pass_on("--format", "Some of pdf,svg,png (all)");
   declare_comparing_figures(plot);
 
-  DrawingCommand report(commands.app, "report", "Write one self-contained HTML report");
+  const DrawingCommand report(commands.app, "report", "Write one self-contained HTML report");
   report.pass_on("--out", "FILE.html")->required();
 }
 

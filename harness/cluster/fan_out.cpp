@@ -101,12 +101,10 @@ void fan_out(const Catalog& catalog, Plan& plan, const std::string& each,
   plan.each = each;
 }
 
-CaseKey before_fan_out(CaseKey fanned, const std::string& each) {
-  for (const std::string_view key :
-       {std::string_view("host"), std::string_view("peer"), std::string_view(each)}) {
-    fanned.params.erase(key);
-  }
-  return fanned;
+CaseKey before_fan_out(const CaseKey& fanned, const std::string& each) {
+  CaseKey before = fanned;
+  for (const char* key : {"host", "peer", each.c_str()}) before.params.erase(key);
+  return before;
 }
 
 }  // namespace hetbench::harness

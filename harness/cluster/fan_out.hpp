@@ -25,6 +25,6 @@ void fan_out(const Catalog& catalog, Plan& plan, const std::string& each,
              const std::vector<HostDevices>& hosts);
 
 /// What a case was before it was fanned out, as far as that can be told.
-CaseKey before_fan_out(CaseKey fanned, const std::string& each);
+CaseKey before_fan_out(const CaseKey& fanned, const std::string& each);
 
 }  // namespace hetbench::harness
