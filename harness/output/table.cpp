@@ -50,6 +50,7 @@ std::string joined(Row row, Markup markup, std::string_view separator) {
 
 std::string text_grid(const Table& table) {
   std::vector<std::size_t> widths;
+  widths.reserve(table.columns.size());
   for (const Table::Column& column : table.columns) widths.push_back(column.name.size());
   for (const Row& row : table.rows) {
     for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
