@@ -60,7 +60,7 @@ struct DrawingCommand {
   std::shared_ptr<Drawing> drawing = std::make_shared<Drawing>();
 };
 
-void declare_comparing_figures(DrawingCommand& plot) {
+void declare_comparing_figures(const DrawingCommand& plot) {
   CLI::App& command = *plot.command;
   Drawing& drawing = *plot.drawing;
   CLI::Option* ratio =
