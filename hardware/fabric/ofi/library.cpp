@@ -13,9 +13,12 @@
 #include "hardware/fabric/adapters.hpp"
 
 /// Read by ThreadSanitizer only. It sees libfabric's calls of recv and memcpy, but not the
-/// completions that order them, so it would call every remote access a race.
+/// completions that order them, so it would call every remote access a race. The
+/// library's destructor ends by unlocking a mutex, which is then put down to the loader.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-extern "C" const char* __tsan_default_suppressions() { return "called_from_lib:libfabric.so.1\n"; }
+extern "C" const char* __tsan_default_suppressions() {
+  return "called_from_lib:libfabric.so.1\nmutex:ld-linux\n";
+}
 
 namespace hetbench::fabric::ofi {
 namespace {
