@@ -20,8 +20,8 @@ def machine_section(runs: list[Run]) -> Html:
     hosts: list[tuple[str, Description]] = []
     for run in runs:
         with reading(run.directory / "run.json"):
-            for session in [run.manifest, *run.manifest["resumes"]]:
-                for probe in session["hosts"]:
+            for invocation in [run.manifest, *run.manifest["resumes"]]:
+                for probe in invocation["hosts"]:
                     name = str(probe["host"]) + (f" ({run.name})" if len(runs) > 1 else "")
                     hosts.append((name, (_facts(probe), _advice(probe))))
     machines = grouped(dict.fromkeys(hosts), lambda host: host[1])

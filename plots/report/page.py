@@ -126,8 +126,8 @@ def _findings(runs: list[Run]) -> Html:
     return join([tag("ul", *items[:MAX_FINDINGS]), omitted])
 
 
-def _time(session: dict[str, Any]) -> str:
-    return str(session["started"]).replace("T", " ").replace("Z", " UTC")
+def _time(invocation: dict[str, Any]) -> str:
+    return str(invocation["started"]).replace("T", " ").replace("Z", " UTC")
 
 
 def _provenance(runs: list[Run]) -> Html:
@@ -135,11 +135,11 @@ def _provenance(runs: list[Run]) -> Html:
     for run in runs:
         rows: list[tuple[str, str]] = []
         with reading(run.directory / "run.json"):
-            for session in [run.manifest, *run.manifest["resumes"]]:
-                build = session["build"]
+            for invocation in [run.manifest, *run.manifest["resumes"]]:
+                build = invocation["build"]
                 rows += [
-                    ("Started" if session is run.manifest else "Resumed", _time(session)),
-                    ("Command", tag("code", shlex.join(session["command"]))),
+                    ("Started" if invocation is run.manifest else "Resumed", _time(invocation)),
+                    ("Command", tag("code", shlex.join(invocation["command"]))),
                     ("Program", f"hetbench {build['version']}, commit {build['commit']}"),
                     ("Build", f"{build['type']}, {build['compiler']} {build['flags']}"),
                 ]
