@@ -14,6 +14,7 @@ dependencies:
   - nlohmann_json
   - simdjson
   - libhwloc
+  - libxml2-devel # hwloc.pc requires it
   - benchmark
   - libboost-headers
   - rdma-core
