@@ -1,3 +1,12 @@
+cmake_path(SET conda_prefix "$ENV{CONDA_PREFIX}")
+cmake_path(IS_PREFIX conda_prefix "${CMAKE_CXX_COMPILER}" compiler_is_condas)
+if(conda_prefix AND compiler_is_condas)
+  # Its compiler must not be given the system's headers, which CMake would find first.
+  list(APPEND CMAKE_PREFIX_PATH "${conda_prefix}")
+  # Its linker does not search the system's folders, and so misses what the site's MPI depends on.
+  string(APPEND CMAKE_EXE_LINKER_FLAGS " -Wl,--allow-shlib-undefined")
+endif()
+
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(fmt 8 REQUIRED)
@@ -34,7 +43,11 @@ endif()
 
 set(ONNX_FOUND FALSE)
 if(HETBENCH_ONNX)
-  find_package(Protobuf QUIET)
+  # A recent ONNX loads Protobuf's own package, which clashes with CMake's module for it.
+  find_package(Protobuf CONFIG QUIET)
+  if(NOT Protobuf_FOUND)
+    find_package(Protobuf MODULE QUIET)
+  endif()
   if(Protobuf_FOUND)
     find_package(ONNX QUIET)
     set(ONNX_PROTO $<IF:$<TARGET_EXISTS:onnx_proto>,onnx_proto,ONNX::onnx_proto>)
