@@ -1,4 +1,5 @@
-# What hetbench needs, without root. MPI and libfabric are left to the site, whose own fit its network.
+# What hetbench needs, without root. MPI, libfabric and rdma-core are left to the site, whose own
+# fit its network.
 name: hetbench
 channels:
   - conda-forge
@@ -7,7 +8,7 @@ dependencies:
   - cxx-compiler
   - cmake
   - ninja
-  - pkg-config
+  - pkgconf
   - fmt
   - cli11
   - tomlplusplus
@@ -17,8 +18,8 @@ dependencies:
   - libxml2-devel # hwloc.pc requires it
   - benchmark
   - libboost-headers
-  - rdma-core
   - libonnx
   - libprotobuf
+  - zlib
   - python>=3.11
   - matplotlib-base

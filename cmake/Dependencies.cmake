@@ -1,11 +1,4 @@
-cmake_path(SET conda_prefix "$ENV{CONDA_PREFIX}")
-cmake_path(IS_PREFIX conda_prefix "${CMAKE_CXX_COMPILER}" compiler_is_condas)
-if(conda_prefix AND compiler_is_condas)
-  # Its compiler must not be given the system's headers, which CMake would find first.
-  list(APPEND CMAKE_PREFIX_PATH "${conda_prefix}")
-  # Its linker does not search the system's folders, and so misses what the site's MPI depends on.
-  string(APPEND CMAKE_EXE_LINKER_FLAGS " -Wl,--allow-shlib-undefined")
-endif()
+include("${CMAKE_CURRENT_LIST_DIR}/Conda.cmake")
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)

@@ -22,7 +22,7 @@ install(EXPORT hetbench NAMESPACE hetbench:: FILE hetbenchTargets.cmake
         DESTINATION ${package_folder})
 install(FILES "${PROJECT_BINARY_DIR}/hetbenchConfig.cmake"
               "${PROJECT_BINARY_DIR}/hetbenchConfigVersion.cmake"
-              cmake/CompileKernels.cmake cmake/Dependencies.cmake cmake/Gpu.cmake
+              cmake/CompileKernels.cmake cmake/Conda.cmake cmake/Dependencies.cmake cmake/Gpu.cmake
         DESTINATION ${package_folder})
 
 set(CPACK_GENERATOR TGZ DEB)

@@ -11,6 +11,8 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(HETBENCH_INCLUDE_DIR "${PROJECT_SOURCE_DIR}")
 # An installed program finds the libraries that it was built with, unless a module names others.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+# Or CMake pads the built program's search path with empty entries, which mean the current folder.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 add_link_options(LINKER:--enable-new-dtags)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion

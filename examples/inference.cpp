@@ -2,7 +2,7 @@
 //
 //     example_inference [MODEL [FILE.onnx]]
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 // Serves a real-time and a best-effort model on one device, a GPU if there is one.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "systems/reef/reef.hpp"
 #include "workloads/dnn/models.hpp"

@@ -1,6 +1,6 @@
 #include "systems/drtm/history.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <tuple>

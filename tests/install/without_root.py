@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -28,8 +29,15 @@ def test_quickstart_builds_and_reports_in_the_environment(tmp_path):
 
     assert "Report: " in inside(clone / "scripts/quickstart")
     assert not (traps / "called").exists()
-    assert str(prefix) in call("ldd", clone / "build/hetbench").stdout
-    advice = json.loads(inside(clone / "build/hetbench", "probe", "--json"))["advice"]
-    left_out = " ".join(entry["problem"] for entry in advice if entry["subject"] == "Build")
-    assert "libpmem2" in left_out
-    assert ("MPI" in left_out) == (shutil.which("mpicxx") is None)
+    program = clone / "build/hetbench"
+    libraries = dict(re.findall(r"(\w[\w+]*)\.so\S* => (\S+)", call("ldd", program).stdout))
+    for own in ("libstdc++", "libfmt", "libhwloc"):
+        assert libraries[own].startswith(str(prefix))
+    for sites in ("libibverbs", "libmpi"):
+        assert not libraries[sites].startswith(str(prefix))
+    for number, case in enumerate(
+        ["rdma/latency --set fabric=ofi --set provider=tcp", "gicc/jacobi --set mode=mpi"]
+    ):
+        out = tmp_path / str(number)
+        inside(program, "run", *case.split(), "--repetitions", "1", "--out", out)
+        assert json.loads((out / "records.jsonl").read_text())["status"] == "ok"

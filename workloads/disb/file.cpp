@@ -21,7 +21,7 @@ constexpr std::uintmax_t kMostFileBytes = 64 * kMiB;
 constexpr double kDay = 86400;
 constexpr double kHighestFrequency = 1e6;
 
-const json& member(const json& object, const std::string& key) {
+const json& member(const json& object, const char* key) {
   if (!object.is_object() || !object.contains(key)) throw InputError("\"{}\" is missing", key);
   return object.at(key);
 }
@@ -38,7 +38,7 @@ double number_of(const json& value, std::string_view what, double least, double 
   return value;
 }
 
-const json& list_of(const json& object, const std::string& key) {
+const json& list_of(const json& object, const char* key) {
   const json& list = member(object, key);
   if (!list.is_array()) throw InputError("\"{}\" must be a list in brackets", key);
   return list;
@@ -158,7 +158,7 @@ std::vector<Draft> drafts_in(const json& document, const fs::path& folder) {
   for (const std::string key : {"tasks", "rt", "be"}) {
     if (!document.contains(key)) continue;
     std::size_t number = 0;
-    for (const json& entry : list_of(document, key)) {
+    for (const json& entry : list_of(document, key.c_str())) {
       if (drafts.size() == kMostTasks)
         throw InputError("it has more than {} tasks; use fewer", kMostTasks);
       ++number;

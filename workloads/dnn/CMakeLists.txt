@@ -5,7 +5,7 @@ hetbench_library(dnn
 
 if(ONNX_FOUND)
   target_sources(hetbench_dnn PRIVATE onnx_reading.cpp onnx_writing.cpp)
-  target_link_libraries(hetbench_dnn PRIVATE ${ONNX_PROTO})
+  target_link_libraries(hetbench_dnn PRIVATE ${ONNX_PROTO} protobuf::libprotobuf)
 else()
   target_sources(hetbench_dnn PRIVATE no_onnx.cpp)
 endif()

@@ -1,6 +1,6 @@
 #include "workloads/dnn/builder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

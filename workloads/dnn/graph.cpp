@@ -1,6 +1,6 @@
 #include "workloads/dnn/graph.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

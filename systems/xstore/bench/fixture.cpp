@@ -100,7 +100,6 @@ class YcsbFixture final : public Fixture {
 
   Outcome serve(const Params& params, const Settings& settings) {
     if (!store_ || !store_->suits(settings)) {
-      store_.reset();
       store_.emplace(rank_, *fabric_, params, *keys_, settings);
     }
     Server& server = store_->server();
