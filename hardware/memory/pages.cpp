@@ -74,6 +74,12 @@ bool Pages::allocate(std::size_t bytes, bool shareable, bool reserved_huge) {
          map(bytes, MAP_SHARED, file_.get(), 0);
 }
 
+void touch_pages(std::span<std::byte> zeros) {
+  volatile std::byte* const memory = zeros.data();
+  const std::size_t page = base_page();
+  for (std::size_t offset = 0; offset < zeros.size(); offset += page) memory[offset] = {};
+}
+
 Pages::Pages(std::size_t bytes, const PageOptions& options) : Pages() {
   // Below this, base pages fit the first-level TLB, and a huge page would be mostly waste.
   const bool huge = options.huge && bytes >= kHugePage / 8;
@@ -96,8 +102,7 @@ Pages::Pages(std::size_t bytes, const PageOptions& options) : Pages() {
     for (std::size_t offset = 0; offset < mapped_; offset += kHugePage) memory[offset] = {};
     madvise(data_, mapped_, kMadviseCollapse);
   }
-  const std::size_t page = base_page();
-  for (std::size_t offset = 0; offset < size_; offset += page) memory[offset] = {};
+  touch_pages({data_, size_});
 }
 
 Pages Pages::map_file(int fd, std::uint64_t offset, std::size_t bytes) {

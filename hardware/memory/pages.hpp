@@ -20,6 +20,9 @@ struct PageOptions {
   std::optional<int> node;  ///< By default, that of the thread which touches a page first.
 };
 
+/// Takes the page faults of memory that is still all zeros, and that nobody uses yet.
+void touch_pages(std::span<std::byte> zeros);
+
 /// Owns a mapping of whole pages.
 class Pages {
  public:

@@ -192,6 +192,8 @@ txn::Inspector Node::inspector() const {
   };
 }
 
+void Node::map_ahead(double times) { shared_->store.map_ahead(times); }
+
 std::size_t Node::locks_held() const {
   std::size_t held = 0;
   for (std::size_t id = 0; id < shared_->store.tables(); ++id) {

@@ -97,6 +97,8 @@ class Node {
   /// These are for a node at rest.
   [[nodiscard]] txn::Inspector inspector() const;
   [[nodiscard]] std::size_t locks_held() const;
+  /// Ordered tables take pages as they grow. This takes them now, for `times` the growth so far.
+  void map_ahead(double times);
 
  private:
   explicit Node(std::unique_ptr<Shared> shared);

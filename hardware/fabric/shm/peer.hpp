@@ -44,7 +44,7 @@ class Peer {
   /// An adapter overlaps the fetches of short reads that come together, and copying them in turn
   /// would not.
   void prefetch(const Request& request) const {
-    constexpr std::size_t kLongestPrefetch = 512;
+    constexpr std::size_t kLongestPrefetch = 1024;
     if (request.opcode != Opcode::kRead || request.local.length > kLongestPrefetch) return;
     const Window* window = window_for(request);
     if (window != nullptr) prefetch_lines(window->at(request.remote), request.local.length);

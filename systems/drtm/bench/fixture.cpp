@@ -79,7 +79,10 @@ class TransactionFixture final : public Fixture {
       terminals.push_back(workload->terminal(rank_.index(), terminals.size(), rank_.cpus.size()));
 
     const bool eager = settings.options.protocol == Protocol::kCalvin;
-    run(site, terminals, params.number("warmup"), eager);
+    const double warmed = run(site, terminals, params.number("warmup"), eager).second;
+    // A rank that waits for a page also stalls the ranks that call it. The warm-up is the slower.
+    if (params.number("warmup") > 0)
+      site.node().map_ahead(1.5 * params.number("duration") / warmed);
     const auto [tally, seconds] = run(site, terminals, params.number("duration"), eager);
     Outcome outcome;
     report(tally, seconds, outcome);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -28,6 +29,10 @@ class OrderedIndex {
   EntryId link(Key key, EntryId entry, std::vector<Witness>& witnesses);
   void unlink(Key key);
 
+  /// What no node has used yet.
+  [[nodiscard]] std::span<std::byte> unused() const {
+    return pages_.bytes().subspan(std::min(used_.load(), capacity_) * sizeof(Node));
+  }
   [[nodiscard]] std::array<std::span<std::byte>, 2> memory() {
     return {pages_.bytes(), std::as_writable_bytes(std::span(trees_))};
   }

@@ -177,6 +177,30 @@ void Store::populate(const std::function<void(const txn::Loader&)>& population) 
   if (memory_ != nullptr) memory_->persist(memory_->bytes().first(layout_.size));
   header().magic = kStoreMagic;
   if (memory_ != nullptr) memory_->persist(memory_->bytes().first(8));
+  unused_when_populated_ = unused();
+}
+
+std::vector<std::span<std::byte>> Store::unused() const {
+  std::vector<std::span<std::byte>> ends;
+  for (const auto& table : tables_) {
+    if (!table->ordered) continue;
+    ends.push_back(table->ordered->unused());
+    if (memory_ != nullptr) continue;
+    const EntryId last = table->high_water();
+    ends.emplace_back(reinterpret_cast<std::byte*>(&table->entry(last)) + table->layout.stride,
+                      (table->layout.capacity - last) * table->layout.stride);
+  }
+  return ends;
+}
+
+void Store::map_ahead(double times) {
+  const std::vector<std::span<std::byte>> ends = unused();
+  for (std::size_t i = 0; i < unused_when_populated_.size(); ++i) {
+    const auto left = static_cast<double>(ends[i].size());
+    const double grown = static_cast<double>(unused_when_populated_[i].size()) - left;
+    // The room is generous, and all of it might not fit in memory.
+    touch_pages(ends[i].first(static_cast<std::size_t>(std::min(times * grown, left / 2))));
+  }
 }
 
 void Store::require_populated() const {

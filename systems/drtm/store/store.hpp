@@ -107,6 +107,8 @@ class Store {
   void require_populated() const;
   /// After a crash, with the rows put right: frees what this node had locked, and links the rest.
   void rebuild();
+  /// At rest: takes the page faults of `times` the growth since populate().
+  void map_ahead(double times);
 
   [[nodiscard]] Table& table(TableId id) { return *tables_[id]; }
   [[nodiscard]] std::size_t tables() const { return tables_.size(); }
@@ -120,6 +122,8 @@ class Store {
  private:
   struct Header;
   [[nodiscard]] Header& header() const;
+  /// The ends of the ordered tables and their indexes, which may have no pages yet.
+  [[nodiscard]] std::vector<std::span<std::byte>> unused() const;
 
   Layout layout_;
   std::size_t node_;
@@ -128,6 +132,7 @@ class Store {
   std::unique_ptr<fabric::Region> locks_;
   Pages ordered_rows_;
   std::vector<std::unique_ptr<Table>> tables_;
+  std::vector<std::span<std::byte>> unused_when_populated_;
 };
 
 }  // namespace hetbench::drtm
