@@ -1,5 +1,7 @@
 #include "systems/drtm/store/store.hpp"
 
+#include <sys/mman.h>
+
 #include <random>
 
 #include "tests/drtm/support.hpp"
@@ -73,6 +75,37 @@ TEST(HashIndex, ChainsReusesSlotsAndRefusesWhenFull) {
   EXPECT_EQ(index.link(40, 99, witnesses), 0);
   for (Key key = 0; key <= 40; ++key)
     EXPECT_EQ(index.find(key, witnesses[0]), key == 0 ? 0 : key == 40 ? 99 : key + 1);
+}
+
+TEST(DrtmStore, MapsAheadInProportionToItsGrowthAndKeepsItsRows) {
+  const txn::Schema schema{.tables = {{.name = "rows",
+                                       .kind = txn::Table::Kind::kOrdered,
+                                       .row_size = 96,
+                                       .capacity = 1'000'000}}};
+  const auto fabric = fabric::open({.backend = "shm"});
+  drtm::Store store(*fabric, schema, {}, nullptr);
+  store.populate([](const txn::Loader& /*add*/) {});
+  drtm::Table& table = store.table(0);
+  const auto is_mapped = [&](drtm::EntryId id) {
+    const auto page = static_cast<std::uintptr_t>(getpagesize());
+    const std::uintptr_t start = reinterpret_cast<std::uintptr_t>(&table.entry(id)) / page * page;
+    unsigned char resident = 0;
+    EXPECT_EQ(mincore(reinterpret_cast<void*>(start), 1, &resident), 0);
+    return resident % 2 != 0;
+  };
+  std::vector<drtm::EntryId> taken;
+  table.take_entries(taken, 10'000);
+  for (const drtm::EntryId id : taken) std::memset(&table.entry(id), 1, table.layout.stride);
+  EXPECT_FALSE(is_mapped(100'000));
+
+  store.map_ahead(10);
+  EXPECT_TRUE(is_mapped(100'000));
+  EXPECT_FALSE(is_mapped(200'000));
+  store.map_ahead(1e9);
+  EXPECT_FALSE(is_mapped(900'000));
+  const std::span rows(reinterpret_cast<const char*>(&table.entry(1)),
+                       taken.size() * table.layout.stride);
+  EXPECT_EQ(std::ranges::count(rows, 1), rows.size());
 }
 
 TEST(DrtmHistory, FindsLostUpdatesWriteSkewAndDirtyReads) {

@@ -175,3 +175,8 @@ def test_the_example_benchmark_gets_the_whole_harness(run):
     )
     assert [record["checks"] for record in records(run)] == [{"sorted": True}] * 2
     assert "sort_mean" in hetbench("show", run).stdout
+
+
+def test_a_library_in_the_current_folder_is_not_loaded(tmp_path):
+    (tmp_path / "libhwloc.so.15").write_text("not a library")
+    assert hetbench("list", cwd=tmp_path).stdout
