@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/error.hpp"
 #include "core/host_list.hpp"
 #include "core/log.hpp"
 #include "hardware/counters/host_counts.hpp"

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "core/error.hpp"
 #include "core/log.hpp"
 #include "harness/cluster/launch_command.hpp"
 #include "harness/launch/child.hpp"

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "hardware/fabric/agreement.hpp"
 #include "hardware/fabric/verbs/mlx5.hpp"
 #include "systems/gicc/routes/driver.hpp"

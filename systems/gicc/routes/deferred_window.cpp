@@ -1,5 +1,7 @@
 #include "systems/gicc/routes/deferred_window.hpp"
 
+#include <algorithm>
+
 #include "hardware/fabric/shm/sharing.hpp"
 
 namespace hetbench::gicc {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "core/units.hpp"
 #include "systems/reef/engine/fuse.hpp"
