@@ -84,3 +84,11 @@ clang_tidy_cheap_checks() {
 clang_tidy_costly_checks() {
     clang_tidy_merged "$1" "-*,$(IFS=, && echo "${COSTLY_CHECKS[*]}")"
 }
+
+# analyze BUILD_DIRECTORY: the product's code. Its padding keeps threads on cache lines of their own.
+# With the default of 225,000 steps for each function, this would take most of an hour on two cores.
+analyze() {
+    clang_tidy "$1" -checks='-*,clang-analyzer-*,-clang-analyzer-optin.performance.Padding' \
+        -extra-arg=-Xclang -extra-arg=-analyzer-config -extra-arg=-Xclang -extra-arg=max-nodes=25000 \
+        "^(?!$PWD/tests/)"
+}

@@ -151,5 +151,5 @@ stage_analyzer() {
     build_with_tests release
     clang_tidy_costly_checks build
     build_with_tests clang
-    clang_tidy build/clang -checks='-*,clang-analyzer-*'
+    analyze build/clang
 }
