@@ -30,7 +30,8 @@ FileDescriptor open_to_write(const fs::path& file, int flags) {
 
 void sync_directory(const fs::path& directory) {
   // Some network file systems cannot, and make names durable without it.
-  fsync(FileDescriptor(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)).get());
+  const FileDescriptor fd(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (fd) fsync(fd.get());
 }
 
 void make_directories(const fs::path& directory) {

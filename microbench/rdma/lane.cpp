@@ -45,6 +45,7 @@ Lane::Lane(fabric::Fabric& fabric, const Payloads& payloads, const fabric::Regio
     fill_pattern(payloads.visible(source(slot)), seed);
   }
   for (std::size_t i = 0; i < endpoint_->options().receive_depth; ++i) {
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a lane has at least one slot
     endpoint_->post_receive({sink(i % shape.slots), i % shape.slots});
   }
 }

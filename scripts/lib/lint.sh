@@ -85,10 +85,13 @@ clang_tidy_costly_checks() {
     clang_tidy_merged "$1" "-*,$(IFS=, && echo "${COSTLY_CHECKS[*]}")"
 }
 
-# analyze BUILD_DIRECTORY: the product's code. Its padding keeps threads on cache lines of their own.
-# With the default of 225,000 steps for each function, this would take most of an hour on two cores.
+# analyze BUILD_DIRECTORY: the product's code, without the tests.
 analyze() {
-    clang_tidy "$1" -checks='-*,clang-analyzer-*,-clang-analyzer-optin.performance.Padding' \
+    # Our padding keeps threads on lines of their own. It sees leaks inside libraries where ASan
+    # finds none.
+    local unwanted=-clang-analyzer-optin.performance.Padding,-clang-analyzer-cplusplus.NewDeleteLeaks
+    # The default of 225,000 steps for each function takes most of an hour on two cores.
+    clang_tidy "$1" -checks="-*,clang-analyzer-*,$unwanted" \
         -extra-arg=-Xclang -extra-arg=-analyzer-config -extra-arg=-Xclang -extra-arg=max-nodes=25000 \
         "^(?!$PWD/tests/)"
 }

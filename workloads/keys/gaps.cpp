@@ -15,6 +15,7 @@ int floor_log2(std::uint64_t value) { return 63 - std::countl_zero(value); }
 
 std::uint64_t key_in_gap(std::uint64_t low, std::uint64_t width, std::uint64_t turn) {
   // An odd factor permutes the turns, and takes none of them to zero.
+  // NOLINTNEXTLINE(clang-analyzer-core.BitwiseShift): a gap with room is at least 2 wide
   const std::uint64_t fraction = (turn * (mix(low) | 1)) << (64 - floor_log2(width));
   return low + scale(fraction, width);
 }

@@ -58,6 +58,7 @@ KeySet::KeySet(const std::string& name_or_path, std::optional<std::uint64_t> rec
   } else if (name_or_path == "linear") {
     shape_ = Shape::kSpaced;
     // Room for every record, in keys that a double holds exactly.
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): planned_records() refuses 0
     spacing_ = 4 * kMostRecords / std::bit_floor(size_);
   } else {
     shape_ = Shape::kFile;

@@ -30,6 +30,7 @@ class BucketSorter {
   void sort(std::span<std::uint64_t> bucket) {
     if (bucket.size() < 2) return;
     const int bits = 64 - std::countl_zero(bucket.size());
+    // NOLINTNEXTLINE(clang-analyzer-core.BitwiseShift): `bits` is at least 2
     const auto slot_of = [&](std::uint64_t value) { return (value << kBucketBits) >> (64 - bits); };
     copy_.assign(bucket.begin(), bucket.end());
     next_.assign(std::size_t{1} << bits, 0);

@@ -106,6 +106,7 @@ RecordFile::Run RecordFile::run(Ticks end, Deadline deadline, const Start& start
     waiter.until([&] { return (done = client_.poll() - earlier) > finished; });
     now = clock.now();
     for (; finished < done; ++finished) {
+      // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): the depth is at least 1
       result.latency.record(clock.picoseconds(now - started_at[finished % depth]));
       finish(finished % depth, finished);
     }
