@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <charconv>
 #include <cmath>
 #include <filesystem>
 #include <set>
@@ -17,12 +18,19 @@ bool is_whole(const Parameter& parameter) {
   return parameter.type == ParameterType::kCount || parameter.type == ParameterType::kSize;
 }
 
+/// With the 15 digits that tables show, so that a value copied from one names the same case.
+double as_printed(double number) {
+  const std::string digits = fmt::format("{:.15g}", number);
+  std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  return number;
+}
+
 Value checked_number(const Parameter& parameter, long double number, std::string_view text) {
   const auto rounded = static_cast<double>(number);
   if (rounded < parameter.min || rounded > parameter.max) {
     throw InputError("'{}' is out of range: use {}", text, parameter.allowed());
   }
-  if (!is_whole(parameter)) return canonical(rounded);
+  if (!is_whole(parameter)) return canonical(as_printed(rounded));
   if (std::abs(number - std::round(number)) > 1e-6L) {
     throw InputError("'{}' is not a whole number", text);
   }

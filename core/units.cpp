@@ -113,7 +113,8 @@ long double parse_quantity(std::string_view text, Unit unit) {
   std::erase(digits, '_');
   long double number = 0;
   const auto [rest, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-  const auto factor = suffix_factor(trim(rest), unit);
+  const auto factor =
+      suffix_factor(trim(std::string_view(digits).substr(rest - digits.data())), unit);
   if (error != std::errc{} || !factor || !std::isfinite(number * *factor)) {
     throw InputError("'{}' is not {}", text.substr(0, 80), example_of(unit));
   }

@@ -55,6 +55,9 @@ class NcclReader {
   }
 
   void read_row(std::vector<std::string_view> words) {
+    if (columns_.front() != "size") {
+      throw InputError("the table of nccl-tests does not begin with the column size");
+    }
     // Some versions leave the cell blank where nothing is reduced.
     const auto redop =
         static_cast<std::size_t>(std::ranges::find(columns_, "redop") - columns_.begin());
@@ -77,9 +80,7 @@ class NcclReader {
       }
       read_cell(columns_[i], words[i], halves.empty() ? common : halves.back());
     }
-    if (halves.empty() || common.params.find("size") == nullptr) {
-      throw InputError("the table of nccl-tests lacks the column size or time");
-    }
+    if (halves.empty()) throw InputError("the table of nccl-tests lacks the column time");
     // Sizes too small to divide among the ranks are all printed as 0, and move nothing.
     if (common.params.number("size") == 0 || !seen_.insert(common.params).second) return;
     for (Imported& half : halves) add_import(table_, std::move(half));

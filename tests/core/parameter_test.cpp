@@ -55,6 +55,18 @@ TEST(Parameter, ReadsBackWhatItFormats) {
   }));
 }
 
+TEST(Parameter, ReadsBackARangeWhoseDoublingsGrowLongerThanItPrints) {
+  for (const ParameterType type : {ParameterType::kNumber, ParameterType::kTime}) {
+    const Parameter parameter = numeric(type);
+    for (const Value& value : parameter.parse(".577777777..17777704"))
+      EXPECT_EQ(parameter.parse(parameter.format(value)), Values{value});
+  }
+}
+
+TEST(Parameter, DoesNotEndANumberAtANulCharacter) {
+  EXPECT_THROW(sizes(std::string_view("4\0KiB", 5)), InputError);
+}
+
 TEST(Parameter, AnyTextGivesValuesInRangeOrAnInputError) {
   const auto piece = rc::gen::element<std::string>("1", "0", "9", ".", "..", ",", "e", "-", "K",
                                                    "i", "B", "ms", " ", "inf", "\xff");

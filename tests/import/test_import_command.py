@@ -146,6 +146,11 @@ def test_newer_nccl_names_its_collective_and_counts_wrong_values(imported):
     assert stored[0]["checks"] == {"validation": True}
 
 
+def test_an_nccl_table_without_its_sizes_is_refused(imported):
+    table = "# size% time algbw busbw\n8 35.2 0.00 0.00\n# Out of bounds values : 0 OK\n"
+    assert "does not begin with the column size" in imported.refusal("# nThread 1\n" + table)
+
+
 def test_google_benchmark_with_aggregates_only(imported):
     common = {"run_name": "Sort/NaN/size:64/threads:2", "run_type": "aggregate", "time_unit": "ms"}
     entries = [
