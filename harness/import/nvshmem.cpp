@@ -15,9 +15,12 @@ class NvshmemReader {
       in_table_ = trim(line.substr(1)) == kPutLatency;
     } else if (line.starts_with("&&&& PERF") && words.size() > 2) {
       read_marked_row(words);
+    } else if (line.starts_with('|')) {
+      read_boxed_row(split(line, '|'));
     } else if (in_table_ && line.starts_with("size")) {
       // Later columns are statistics of repetitions.
-      if (words.size() < 3 || words[1] != "scope" || !mentions(line, "latency (us)")) {
+      const bool in_us = mentions(line, "latency (us)") || mentions(line, "latency(us)");
+      if (words.size() < 3 || words[1] != "scope" || !in_us) {
         throw InputError("the columns are not size, scope and latency in us; use unedited output");
       }
     } else if (in_table_ && !words.empty() && number_in(words[0])) {
@@ -40,6 +43,21 @@ class NvshmemReader {
     add(parts[5], parts[3], has_statistics ? words[4].substr(5) : words[3]);
   }
 
+  /// Older versions draw a box for each scope: "| shmem_put_latency | Thread |", then
+  /// "| size (Bytes) | latency us |", then "| 4 | 7.1 |".
+  void read_boxed_row(const std::vector<std::string>& cells) {
+    const bool whole = cells.size() == 4;
+    const bool is_heading = cells[1].starts_with("size");
+    if (!is_heading && !number_in(cells[1])) {
+      boxed_scope_ = whole && cells[1] == kPutLatency ? cells[2] : "";
+      return;
+    }
+    if (boxed_scope_.empty()) return;
+    if (!whole) throw InputError("the row is cut short; run the test again");
+    if (!is_heading) return add(cells[1], boxed_scope_, cells[2]);
+    if (!cells[2].ends_with(" us")) throw InputError("the latency is not in us");
+  }
+
   void add(std::string_view size, std::string_view scope, std::string_view microseconds) {
     Imported& record = add_import(imports_, {});
     record.benchmark = "nvshmem/put_latency";
@@ -52,6 +70,7 @@ class NvshmemReader {
 
   Imports imports_;
   bool in_table_ = false;
+  std::string boxed_scope_;  ///< Empty outside a box of put latencies.
 };
 
 }  // namespace

@@ -21,6 +21,7 @@ SEEDS = {
     "import": [
         b"benchmark,size,metric,value,unit\na/b,8,latency,1,us\n",
         b"#shmem_put_latency\nsize(B) scope latency (us)\n8 Thread 14.0\n",
+        b"| shmem_put_latency | Warp |\n| size | latency us |\n| 8 | 14.0 |\n",
     ],
     "log": [b"", b"\x20\x00\x01\x04\x10\xff"],
 }

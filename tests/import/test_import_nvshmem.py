@@ -22,9 +22,28 @@ shmem_put_latency
 &&&& PERF_STATS shmem_put_latency___Warp___size__4___latency -us mean=12.000000 stddev=NA
 &&&& PERF shmem_get_latency___Thread___size__4___latency 99.000000 -us
 """
+RULE = "+------------------------+----------------------+\n"
+BOXED = RULE + "".join(
+    f"| {left:22} | {right:20} |\n{RULE}"
+    for left, right in [
+        ("shmem_put_latency", "Thread"),
+        ("size (Bytes)", "   latency us"),
+        ("4", "11.500000"),
+        ("1024", "13.250000"),
+        ("shmem_put_latency", "Warp"),
+        ("size (Bytes)", "   latency us"),
+        ("4", "12.000000"),
+        ("shmem_get_latency", "Thread"),
+        ("size (Bytes)", "   latency us"),
+        ("4", "99.000000"),
+    ]
+)
 
 
-@pytest.mark.parametrize("text", [TABLE, MARKED, "\ufeff" + TABLE.replace("\n", "\r\n")])
+@pytest.mark.parametrize(
+    "text",
+    [TABLE, TABLE.replace(" (us)", "(us)"), MARKED, BOXED, "\ufeff" + TABLE.replace("\n", "\r\n")],
+)
 def test_each_layout_gives_the_same_records(imported, text):
     found = {
         (r["benchmark"], r["params"]["scope"], r["params"]["size"]): r["values"]["completion_mean"]
@@ -44,6 +63,8 @@ def test_each_layout_gives_the_same_records(imported, text):
         (TABLE.replace("11.500000", ""), "line 4: the row is cut short"),
         (TABLE.replace("(us)", "(ms)"), "latency in us"),
         (MARKED.replace("-us", "-ms"), "not in us"),
+        (BOXED.replace(" us", " ms"), "not in us"),
+        (BOXED[: BOXED.index("3.25")], "line 8: the row is cut short"),
     ],
 )
 def test_damage_is_refused(imported, text, cause):
