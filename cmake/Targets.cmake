@@ -35,3 +35,18 @@ function(hetbench_library name)
           ARCHIVE DESTINATION ${CMAKE_INSTALL_LIBDIR}/hetbench)
   target_link_libraries(hetbench_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
+
+# Writes NAME.inc for TARGET: a pair of a name and a text for each TOML file in FOLDER. The program
+# then needs no file beside it.
+function(hetbench_embed_toml target name folder)
+  file(GLOB files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${folder}/*.toml")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+  set(pairs "")
+  foreach(file IN LISTS files)
+    get_filename_component(stem "${file}" NAME_WE)
+    file(READ "${file}" text)
+    string(APPEND pairs "{\"${stem}\", R\"toml(${text})toml\"},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${name}.inc CONTENT "@pairs@" @ONLY)
+  target_include_directories(${target} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+endfunction()

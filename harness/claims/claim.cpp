@@ -180,7 +180,9 @@ const std::vector<Claim>& builtin_claims() {
     };
     std::vector<Claim> all;
     for (const auto& [name, text] : texts) {
-      for (Claim& claim : claims_from(parse_toml(text, name))) all.push_back(std::move(claim));
+      for (Claim& claim : claims_from(parse_toml(text, name + ".toml"))) {
+        all.push_back(std::move(claim));
+      }
     }
     return all;
   }();
