@@ -35,6 +35,16 @@ TEST(LinkModel, AWriteIsNotSeenBeforeOneLatency) {
             4.9e-3);
 }
 
+TEST(LinkModel, TheCauseCanBePolledOnceAReceiveIsFlushed) {
+  const Link link({.link_latency = 5e-3});
+  link.near->post_receive({link.local->slice(64, 8)});
+  link.near->post(link.request(Opcode::kWrite, 0, Link::kBytes, 8));
+  EXPECT_EQ(arrivals(*link.near, 1)[0].status, Status::kFlushed);
+  Completion cause;
+  ASSERT_EQ(link.near->poll({&cause, 1}), 1U);
+  EXPECT_EQ(cause.status, Status::kRemoteAccess);
+}
+
 TEST(LinkModel, EndpointsShareTheBandwidth) {
   const Link link({.link_bandwidth = 1e7});
   const auto near = link.near_fabric->create_endpoint();

@@ -213,7 +213,7 @@ std::size_t ShmEndpoint::reap_receives(std::span<Completion> out) {
     advance();
   }
   // Read before the arrivals, so that no delivery can fall between the two.
-  const bool abandoned = failed_ && !gate_->is_occupied();
+  const bool abandoned = failed_ && !cause_is_under_way() && !gate_->is_occupied();
   std::size_t count = 0;
   for (; count < out.size(); ++count) {
     const std::size_t slot = receive_head_ & receive_mask_;
@@ -230,6 +230,18 @@ std::size_t ShmEndpoint::reap_receives(std::span<Completion> out) {
     }
   }
   return abandoned ? count + flush_receives(out.subspan(count)) : count;
+}
+
+/// A wire delays the completion that says why a request failed. Receives that were flushed before
+/// it could be polled would leave their owner without the cause.
+bool ShmEndpoint::cause_is_under_way() const {
+  const Ticks now = clock_.now();
+  for (std::uint64_t i = finished_head_; i != finished_tail_; ++i) {
+    const Finished& finished = finished_[i & send_mask_];
+    if (finished.status == Status::kFlushed) break;
+    if (finished.due > now) return true;
+  }
+  return false;
 }
 
 std::size_t ShmEndpoint::flush_receives(std::span<Completion> out) {

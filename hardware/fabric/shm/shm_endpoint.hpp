@@ -48,6 +48,7 @@ class ShmEndpoint final : public Endpoint {
   std::optional<Status> perform_queued(const Request& request);
   void finish(std::uint64_t number, Status status, Ticks due);
   void fail();
+  [[nodiscard]] bool cause_is_under_way() const;
   std::size_t flush_receives(std::span<Completion> out);
 
   ShmFabric& fabric_;
