@@ -156,7 +156,7 @@ std::vector<std::string> best_at_largest_footprint(std::span<const Point> points
 Benchmark memory_bandwidth(const StreamKernels& kernels) {
   return {
       .name = "memory/bandwidth",
-      .summary = "STREAM's loops, with the widest vectors that the CPU has.",
+      .summary = "STREAM's loops, with vectors chosen for the CPU.",
       .needs = {"For main memory's figure, a footprint several times all caches"},
       .parameters = with_page_parameters({
           {.name = "kernel",

@@ -1,5 +1,7 @@
 #include "microbench/memory/stream_kernels.hpp"
 
+#include <utility>
+
 namespace hetbench::microbench {
 namespace {
 
@@ -79,6 +81,8 @@ std::vector<StreamKernels> available_stream_kernels() {
     kernels.push_back(
         HETBENCH_STREAM_KERNELS("avx2", Vector256, __attribute__((target("avx2,fma")))));
   }
+  // Zen 4 runs a 512-bit instruction as two halves, and its triad is then a tenth slower.
+  if (__builtin_cpu_is("amdfam19h") && kernels.size() == 2) std::swap(kernels[0], kernels[1]);
 #endif
   kernels.push_back(HETBENCH_STREAM_KERNELS("128-bit", Vector128, ));
   return kernels;

@@ -17,7 +17,7 @@ struct StreamKernels {
   void (*triad)(double* a, const double* b, const double* c, double scale, std::size_t length);
 };
 
-/// Those that this CPU can run, the widest first.
+/// Those that this CPU can run, the fastest first.
 std::vector<StreamKernels> available_stream_kernels();
 
 }  // namespace hetbench::microbench
