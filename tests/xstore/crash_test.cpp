@@ -246,7 +246,7 @@ TEST(XStoreLog, RecoveryRefusesLogsThatAreNotTheWholeStore) {
   const std::vector<Key> keys = sorted_random_keys(2000);
   const Disks ours = blank_disks(2);
   const Disks theirs = blank_disks(2);
-  const auto recover = [&](std::vector<ShadowMemory*> disks) {
+  const auto recover = [&](const std::vector<ShadowMemory*>& disks) {
     return xstore::Server::recover(fabric, kSmallServer, logs_on(disks));
   };
   std::mt19937_64 random(1);
