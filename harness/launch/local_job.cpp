@@ -157,18 +157,21 @@ class LocalJob final : public Job {
     for (const auto& rank : ranks_) rank->connection.send(FrameKind::kGather, gathered);
   }
 
-  /// A rank that waits in a collective is innocent as long as another has not come.
+  /// A rank is innocent if it may be waiting for another: in a collective to which that has not
+  /// come, or anywhere if that has failed or is stopped.
   void blame_the_absent(bool troubled, double timeout) {
+    const std::string limit = format_exact(std::round(timeout * 1000) / 1000, Unit::kSeconds);
     const bool someone_is_absent =
         !all([](const LocalRank& rank) { return rank.has_ended() || rank.contribution; });
     for (const auto& rank : ranks_) {
-      if (rank->has_ended()) continue;
-      const std::string limit = format_exact(std::round(timeout * 1000) / 1000, Unit::kSeconds);
-      if (rank->child->is_stopped()) {
-        rank->result.fault = fmt::format("is stopped, and did not answer (timeout {})", limit);
-      } else if (!troubled && !(rank->contribution && someone_is_absent)) {
-        rank->result.fault = fmt::format("hung or was too slow, and timed out after {}", limit);
-      }
+      if (rank->has_ended() || !rank->child->is_stopped()) continue;
+      rank->result.fault = fmt::format("is stopped, and did not answer (timeout {})", limit);
+      troubled = true;
+    }
+    if (troubled) return;
+    for (const auto& rank : ranks_) {
+      if (rank->has_ended() || (rank->contribution && someone_is_absent)) continue;
+      rank->result.fault = fmt::format("hung or was too slow, and timed out after {}", limit);
     }
   }
 

@@ -183,9 +183,11 @@ class MpiJob final : public Job {
     const auto is_waiting = [](const MpiRank& rank) { return rank.state == LineKind::kWaiting; };
     const bool all_waiting = std::ranges::all_of(ranks_, is_waiting);
     const bool some_spoke = std::ranges::any_of(ranks_, spoke);
+    const bool all_spoke = std::ranges::all_of(ranks_, spoke);
     if (!timed_out && complaint()) return;
     for (MpiRank& rank : ranks_) {
-      if (timed_out && (all_waiting || !is_waiting(rank))) {
+      // Beside a silent rank, one that answers may only be waiting for it on the fabric.
+      if (timed_out && (all_spoke ? all_waiting || !is_waiting(rank) : !spoke(rank))) {
         rank.result.fault =
             fmt::format("{} after {}",
                         rank.state ? "hung or was too slow, and timed out"

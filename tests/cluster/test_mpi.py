@@ -73,6 +73,7 @@ def test_across_hosts_auto_is_never_shm_and_roles_choose_the_hosts(tmp_path, run
         ("throw", "rank 1 on n2: plain"),
         ("hang", "rank 1 on n2 hung"),
         ("stop", "rank 1 on n2 is dead, stopped or cut off"),
+        ("strand", "rank 1 on n2 is dead, stopped or cut off"),
         ("exit", "rank 1 on n2"),
     ],
 )

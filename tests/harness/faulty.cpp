@@ -27,6 +27,8 @@ class FaultyFixture final : public Fixture {
     Outcome outcome{.metrics = {{"rate", 10.0 + static_cast<double>(rank_.index())}},
                     .checks = {{"right", true}}};
     if (rank_.index() == 1) misbehave(params.text("fault"), params.text("label"), outcome);
+    // As in a ping-pong, where the harness cannot see whom a rank waits for.
+    if (params.text("fault") == "strand") std::this_thread::sleep_for(std::chrono::hours(1));
     std::optional<TimedPart> timed;
     if (params.number("duration") > 0) timed.emplace(rank_);
     std::this_thread::sleep_for(std::chrono::duration<double>(params.number("duration")));
@@ -40,7 +42,7 @@ class FaultyFixture final : public Fixture {
     if (fault == "crash") std::abort();
     if (fault == "late") std::atexit([] { _exit(4); });
     if (fault == "exit") _exit(3);
-    if (fault == "stop") std::raise(SIGSTOP);
+    if (fault == "stop" || fault == "strand") std::raise(SIGSTOP);
     if (fault == "throw") throw Error("{}", label);
     if (fault == "wrong") outcome.checks["right"] = false;
     if (fault == "nan") outcome.metrics["rate"] = std::nan("");
@@ -69,7 +71,7 @@ Benchmark faulty() {
             .type = ParameterType::kChoice,
             .fallback = "none",
             .words = {"none", "late", "crash", "exit", "stop", "throw", "wrong", "nan", "flaky",
-                      "hang", "flood", "thread"}},
+                      "hang", "flood", "thread", "strand"}},
            {.name = "setup",
             .type = ParameterType::kChoice,
             .fallback = "fine",

@@ -25,6 +25,7 @@ from tests.support.program import (
         ("crash", "rank 1 was killed by signal 6"),
         ("exit", "rank 1 exited with status 3"),
         ("stop", "rank 1 is stopped"),
+        ("strand", "rank 1 is stopped"),
         ("hang", "rank 1 hung"),
         ("flood", "rank 1 hung"),
         ("throw", "rank 1: plain"),
