@@ -92,9 +92,15 @@ function(hetbench_vector_sources target file)
                ${level} -ffp-contract=fast -fno-math-errno -fno-trapping-math)
 endfunction()
 
-# hetbench_kernels(TARGET FILE): adds a file of HETBENCH_DEFINE_KERNEL, for the host and the GPU.
+# hetbench_kernels(TARGET FILE [UNFUSED]): adds a file of HETBENCH_DEFINE_KERNEL, for the host and
+# the GPU. With UNFUSED no compiler fuses a product with a sum, so all copies of a body round alike.
 function(hetbench_kernels target file)
+  cmake_parse_arguments(PARSE_ARGV 2 ARG "UNFUSED" "" "")
   hetbench_vector_sources(${target} ${file})
+  if(ARG_UNFUSED)
+    set_property(SOURCE ${file} APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
+    list(APPEND GPU_COMPILE $<IF:$<STREQUAL:${GPU_VENDOR},cuda>,-fmad=false,-ffp-contract=off>)
+  endif()
   if(GPU_VENDOR STREQUAL "none")
     return()
   endif()

@@ -82,6 +82,15 @@ HETBENCH_PORTABLE constexpr T greater(T a, T b) {
   return a < b ? b : a;
 }
 
+/// One instruction on a GPU, also in a file that is built UNFUSED. A CPU may have none for it.
+HETBENCH_KERNEL_CODE float multiply_add(float a, float b, float c) {
+#if defined(HETBENCH_VENDOR_COMPILER)
+  return fmaf(a, b, c);
+#else
+  return a * b + c;
+#endif
+}
+
 /// Divides numbers below 2^31 by a multiplication, since GPUs have no instruction for it.
 class Divisor {
  public:

@@ -5,14 +5,15 @@ hetbench_library(engine
           engine/site.cpp engine/view.cpp
   PUBLIC hetbench::dnn hetbench::gpu)
 hetbench_vector_sources(hetbench_engine kernels/host_product.cpp)
-hetbench_kernels(hetbench_engine kernels/plain.cpp)
+hetbench_kernels(hetbench_engine kernels/plain.cpp UNFUSED)
 
 hetbench_library(reef
   SOURCES scheduler/dispatcher.cpp scheduler/lane.cpp scheduler/padding.cpp scheduler/request.cpp
           scheduler/served_model.cpp scheduler/tracer.cpp server.cpp
   PUBLIC hetbench::engine
   PRIVATE hetbench::topology)
-hetbench_kernels(hetbench_reef kernels/proxies.cpp)
+hetbench_kernels(hetbench_reef kernels/evictable.cpp UNFUSED)
+hetbench_kernels(hetbench_reef kernels/proxies.cpp UNFUSED)
 
 hetbench_library(reef_bench
   SOURCES bench/bottlenecks.cpp bench/disb_benchmark.cpp bench/disb_player.cpp

@@ -10,9 +10,10 @@ namespace {
 using enum Urgency;
 using Member = Simulation::Member;
 
-const ProxyArguments* proxy_arguments(const gpu::Launch& launch) {
-  const bool is_proxy = std::string_view(launch.kernel->name).ends_with("_proxy");
-  return is_proxy ? static_cast<const ProxyArguments*>(launch.arguments.get()) : nullptr;
+template <class K>
+const typename K::Arguments* arguments_if(const gpu::Launch& launch) {
+  if (launch.kernel != &gpu::Entries<K>::kernel()) return nullptr;
+  return static_cast<const typename K::Arguments*>(launch.arguments.get());
 }
 
 void run_blocks(Simulation& simulation, int blocks) {
@@ -56,7 +57,7 @@ TEST(Dispatch, BoundsTheDeviceQueueAndRestoresFromTheKernelThatWasStopped) {
   Member& patient = simulation.add("b", instant_line(8, 10), kBestEffort);
   std::vector<std::uint32_t> launched;
   simulation.device.on_launch = [&](const gpu::Launch& launch) {
-    if (const ProxyArguments* own = proxy_arguments(launch))
+    if (const auto* own = arguments_if<Evictable<Busy>>(launch))
       launched.push_back(own->eviction.kernel);
   };
   simulation.submit(patient);
@@ -77,10 +78,10 @@ TEST(Dispatch, AKernelHalfDoneByPaddingGoesOnFromThereAndTheNextFromItsStart) {
   Member& patient = simulation.add("b", instant_line(2, 10), kBestEffort);
   std::vector<std::pair<unsigned, unsigned>> stretches;
   simulation.device.on_launch = [&](const gpu::Launch& launch) {
-    const ProxyArguments* own = proxy_arguments(launch);
-    if (own != nullptr)
-      stretches.emplace_back(own->sides[own->side_count - 1].first_block,
-                             own->sides[own->side_count - 1].blocks);
+    if (const auto* own = arguments_if<Proxy<0>>(launch))
+      stretches.emplace_back(own->sides[1].first_block, own->sides[1].blocks);
+    if (const auto* own = arguments_if<Evictable<Busy>>(launch))
+      stretches.emplace_back(own->eviction.first_block, launch.blocks);
   };
   simulation.submit(patient);
   run_blocks(simulation, 1);
@@ -89,6 +90,27 @@ TEST(Dispatch, AKernelHalfDoneByPaddingGoesOnFromThereAndTheNextFromItsStart) {
   simulation.finish();
   using ::testing::Pair;
   EXPECT_THAT(stretches, ::testing::ElementsAre(Pair(0, 3), Pair(3, 3), Pair(6, 4), Pair(0, 10)));
+  EXPECT_EQ(simulation.wrong, 0U);
+}
+
+TEST(Dispatch, KernelsThatTakeNoPaddingStayInGraphs) {
+  Simulation simulation(Policy::kReef, 4);
+  // A map of 4096 elements fills the four units, and so does a softmax of 32 rows. One row does
+  // not.
+  Builder net(0);
+  std::string x = net.input("x", dnn::Type::kFloat, {32, 128});
+  x = net.node("Softmax", {net.node("Tanh", {net.node("Softmax", {x})})});
+  x = net.node("Softmax", {net.node("Flatten", {x}, {{"axis", 0}})});
+  x = net.node("Softmax", {net.node("Tanh", {net.node("Reshape", {x, net.integers({32, 128})})})});
+  Member& urgent = simulation.add("r", compile(net.finish(x)), kRealTime);
+  Member& patient = simulation.add("b", instant_line(2, 10), kBestEffort);
+  simulation.submit(patient);
+  run_blocks(simulation, 1);
+  simulation.device.graph_lengths.clear();
+  simulation.submit(urgent);
+  simulation.finish();
+  EXPECT_THAT(simulation.device.graph_lengths, ::testing::ElementsAre(3, 2));
+  EXPECT_EQ(simulation.dispatcher.statistics().padded_launches, 1U);
   EXPECT_EQ(simulation.wrong, 0U);
 }
 
@@ -114,8 +136,7 @@ TEST(Dispatch, BestEffortClientsGetEqualSharesInBothModes) {
   }
 }
 
-/// Has several blocks in most kernels, and several phases in the products. With a side of 9 it has
-/// every kind of kernel, on three units.
+/// Has several blocks in most kernels, and several phases in the products.
 dnn::Graph varied_network(std::int64_t images, std::int64_t side) {
   Builder net(7);
   const std::string words = net.node(
@@ -130,15 +151,17 @@ dnn::Graph varied_network(std::int64_t images, std::int64_t side) {
   return net.finish(net.dense({net.node("Flatten", {x.name}, {{"axis", 0}}), rows * 66}, 20).name);
 }
 
-TEST(Preempting, AtEveryKernelAndPhaseBoundaryChangesNoBit) {
-  const Plan plan = compile(varied_network(3, 9));
-  test::VirtualDevice device(3);
-  const Model model(device, plan, in_time());
-  const Instance instance(model);
-  std::set<std::size_t> kinds;
-  for (const Encoded& kernel : instance.kernels()) kinds.insert(kernel.call.index());
-  EXPECT_EQ(kinds.size(), std::variant_size_v<Call> - 1) << "all but Busy";
+/// On three units, both its products have one tile of that size for each, and several slabs.
+dnn::Graph network_of_tiles(std::int64_t tile) {
+  Builder net(7);
+  const std::int64_t channels = 2048 / tile + 1;
+  const Builder::Features x{net.input("x", dnn::Type::kFloat, {1, channels, 3, tile}), channels};
+  const Builder::Features narrow = net.convolution(x, tile, {1});
+  return net.finish(net.node("Add", {narrow.name, net.convolution(x, tile, {1, 3}, true).name}));
+}
 
+/// Returns how many boundaries there were.
+std::size_t preempt_at_each_boundary(const Plan& plan) {
   std::size_t boundaries = 0;
   for (std::size_t boundary = 0; boundary <= boundaries; boundary += test::kSanitized ? 23 : 1) {
     Simulation simulation(Policy::kReef, 3);
@@ -153,10 +176,24 @@ TEST(Preempting, AtEveryKernelAndPhaseBoundaryChangesNoBit) {
     simulation.submit(patient);
     simulation.finish();
     if (boundary == 0) boundaries = asked;
-    ASSERT_EQ(simulation.wrong, 0U) << boundary;
-    ASSERT_EQ(simulation.dispatcher.statistics().preemption.count(), boundary > 0 ? 1U : 0U);
+    EXPECT_EQ(simulation.wrong, 0U) << boundary;
+    EXPECT_EQ(simulation.dispatcher.statistics().preemption.count(), boundary > 0 ? 1U : 0U);
   }
-  EXPECT_GT(boundaries, 60U);
+  return boundaries;
+}
+
+TEST(Preempting, AtEveryKernelAndPhaseBoundaryChangesNoBit) {
+  std::set<std::size_t> kinds;
+  for (const dnn::Graph& graph : {varied_network(1, 6), network_of_tiles(16), network_of_tiles(32),
+                                  network_of_tiles(64), network_of_tiles(128)}) {
+    const Plan plan = compile(graph);
+    test::VirtualDevice device(3);
+    const Model model(device, plan, in_time());
+    const Instance instance(model);
+    for (const Encoded& kernel : instance.kernels()) kinds.insert(kernel.call.index());
+    EXPECT_GT(preempt_at_each_boundary(plan), 20U);
+  }
+  EXPECT_EQ(kinds.size(), std::variant_size_v<Call> - 1) << "all but Busy";
 }
 
 /// Preempts at seeded boundaries, and returns the number of wrong outputs.

@@ -122,18 +122,20 @@ TEST_P(Engine, ConvolvesWithAnyWindow) {
   }
 }
 
-/// Enough tiles for a GPU, too, to take the large ones.
-TEST_P(Engine, LargeTilesAgreeWithSmallOnes) {
-  const std::int64_t side = device->properties().is_gpu() ? 210 : 23;
-  for (const std::int64_t taps : {1, 3}) {
-    Builder net(0);
-    const Builder::Features x{net.input("x", dnn::Type::kFloat, {1, 9, side, side}), 9};
-    const dnn::Graph graph = net.finish(net.relu(net.convolution(x, 133, {taps}, true)).name);
-    const Model model(*device, compile(graph), in_time());
-    EXPECT_THAT(Instance(model).launches()[0].kernel->name, ::testing::EndsWith("_128"));
-    EXPECT_LT(relative_error(infer(*device, graph)[0],
-                             infer(*gpu::open_host({.units = 100'000}), graph)[0]),
-              1e-5);
+/// Each size is chosen where it gives every unit one tile, and those lack a row and a few columns.
+TEST_P(Engine, TilesOfEverySizeAgree) {
+  for (const std::int64_t tile : {16, 32, 64, 128}) {
+    for (const std::int64_t taps : {1, 3}) {
+      Builder net(0);
+      const std::int64_t width = (device->properties().units * tile - 1) / 3;
+      const Builder::Features x{net.input("x", dnn::Type::kFloat, {1, 131, 3, width}), 131};
+      const dnn::Graph graph =
+          net.finish(net.relu(net.convolution(x, tile - 1, {taps}, true)).name);
+      const Model model(*device, compile(graph), in_time());
+      EXPECT_EQ(Instance(model).launches()[0].kernel->name,
+                fmt::format("{}_{}", taps == 1 ? "product" : "convolution", tile));
+      EXPECT_LT(relative_error(infer(*device, graph)[0], infer(*gpu::open_host(), graph)[0]), 1e-5);
+    }
   }
 }
 

@@ -44,6 +44,25 @@ TEST(PaddingRules, LeaveOutWhatIsLongerOrWouldLowerTheOccupancy) {
   EXPECT_EQ(padded(facts(70, 0, 100), {facts(10, 2, 0, {1})}), alone);
   EXPECT_EQ(padded(facts(70, 0, 100), {facts(10, 0, 0)}), alone) << "a kernel without a profile";
   EXPECT_EQ(padded(facts(120, 0, 100), {facts(10, 0, 0, {1})}), (Shares{{120, 0, 60, 2}}));
+  EXPECT_EQ(padded(facts(57, 0, 100), {facts(10, 0, 0, {1})}).size(), 1U) << "too few are free";
+  EXPECT_EQ(padded(facts(56, 0, 100), {facts(10, 0, 0, {1})}).size(), 2U);
+}
+
+TEST(PaddingRules, HeedWhereBlocksLandAndWhatPaddingCosts) {
+  const auto share_on = [](const DeviceFacts& device) {
+    const KernelFacts other = facts(1000, 0, 0, {20, 30, 45});
+    const std::array<Candidate, 1> candidates = {{{&other, other.blocks}}};
+    const Share share = choose_padding(facts(20, 0, 100), candidates, device).shares[1];
+    return std::pair(share.layers, share.blocks);
+  };
+  DeviceFacts device = kSixtyUnits;
+  EXPECT_EQ(share_on(device), std::pair(3U, 40U * 3 * 2));
+  device.deals_in_turn = false;
+  EXPECT_EQ(share_on(device), std::pair(1U, 40U * 5));
+  device.padding_slowdown = 1.25;
+  EXPECT_EQ(share_on(device), std::pair(1U, 40U * 4));
+  device.shortest_padded = 101;
+  EXPECT_EQ(share_on(device).second, 0U);
 }
 
 TEST(PaddingRules, SeveralTasksShareWhatIsFree) {

@@ -164,11 +164,11 @@ TEST(ServingBenchmarks, TheirCheckFailsWhenABestEffortBlockIsLost) {
   const Params preemption = {
       {"device", "host"}, {"method", "reset"}, {"kernels", 8}, {"kernel_time", 5e-4}};
   EXPECT_TRUE(test::all_checks_hold(test::run_in_threads(preemption_benchmark(), preemption)));
-  EXPECT_FALSE(test::all_checks_hold(
-      test::run_in_threads(preemption_benchmark(), preemption, {}, test::losing("light_proxy"))));
+  EXPECT_FALSE(test::all_checks_hold(test::run_in_threads(preemption_benchmark(), preemption, {},
+                                                          test::losing("evictable_busy"))));
   const Params disb = {{"device", "host"}, {"models", "small"}};
   EXPECT_FALSE(test::all_checks_hold(
-      test::run_in_threads(disb_benchmark(), disb, {}, test::losing("light_proxy"))));
+      test::run_in_threads(disb_benchmark(), disb, {}, test::losing("evictable_rows"))));
 }
 
 }  // namespace

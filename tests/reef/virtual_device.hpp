@@ -43,6 +43,7 @@ class VirtualDevice final : public gpu::Device {
   bool reverse = false;
   std::function<void()> before_asking;
   std::function<void(const gpu::Launch&)> on_launch;
+  std::vector<std::size_t> graph_lengths;  ///< Of those launched.
 
   gpu::Buffer allocate(std::size_t bytes, gpu::Memory /*kind*/) override {
     const auto memory = std::make_shared<std::vector<gpu::Float4>>(bytes / 16 + 1);
@@ -114,6 +115,7 @@ class VirtualDevice final : public gpu::Device {
                                   }});
     }
     void launch(const gpu::Graph& graph) override {
+      device_.graph_lengths.push_back(static_cast<const Graph&>(graph).launches.size());
       for (const gpu::Launch& own : static_cast<const Graph&>(graph).launches) launch(own);
     }
     void copy(void* to, const void* from, std::size_t bytes) override {

@@ -69,6 +69,8 @@ class HostBlock {
 
   /// Whether to leave the block undone. A plain launch never is; REEF's launches can be.
   [[nodiscard]] static constexpr bool interrupted() { return false; }
+  /// The same as of the call before, so that a GPU never waits for memory to answer.
+  [[nodiscard]] static constexpr bool was_interrupted() { return false; }
 
   /// In a loop over several bodies, keeps a GPU's compiler from working out the addresses of all of
   /// them beforehand, and holding those in registers.

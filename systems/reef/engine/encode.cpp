@@ -52,10 +52,14 @@ class Encoder {
     const std::uint32_t length = narrow(work.length);
     const std::uint32_t rows = reduces(work.function) ? count_ : count_ / length;
     // Where rows are interleaved, neighbouring threads already read neighbouring words.
-    const unsigned lane_bits = work.inner > 1 || length < 16 ? 0
-                               : length < 128                ? 3
-                               : length < 8192               ? 5
-                                                             : 8;
+    unsigned lane_bits = work.inner > 1 || length < 16 ? 0
+                         : length < 128                ? 3
+                         : length < 8192               ? 5
+                                                       : 8;
+    // Too few rows for the units are shared by more threads, as long as each keeps some elements.
+    while (lane_bits > 0 && lane_bits < 8 && length >> lane_bits >= 8 &&
+           ceil_div(rows, Rows::kThreads >> lane_bits) < units_)
+      ++lane_bits;
     const double per_element = reduces(work.function) ? 1 : 7;
     return result<Rows>(ceil_div(rows, Rows::kThreads >> lane_bits),
                         {to_, input(kData), input(kWeights), input(kBias), work.function, rows,
@@ -168,13 +172,31 @@ class Encoder {
     return is_pointwise ? tiled<false>(a) : tiled<true>(a);
   }
 
-  /// Large tiles load less for each sum, unless they leave units idle or are mostly empty.
+  /// Large tiles load less for each sum, but may leave units idle or be mostly empty. So the time
+  /// of the busiest unit decides. The weights are from an H100, and serve a CPU well enough.
   template <bool kConvolves>
   [[nodiscard]] Encoded tiled(const ProductArguments& a) const {
     const std::uint32_t batch = count_ / (a.rows * a.columns);
-    const std::uint32_t large = batch * ceil_div(a.rows, 128) * ceil_div(a.columns, 128);
-    const bool fills = a.rows > 64 && a.columns > 64 && large >= units_;
-    return fills ? tiled<128, kConvolves>(a, batch) : tiled<64, kConvolves>(a, batch);
+    const auto time_of = [&]<unsigned kTile>(Product<kTile, kConvolves>, double per_depth) {
+      constexpr unsigned kSlab = Product<kTile, kConvolves>::kSlab;
+      constexpr double kDepthForStartAndEnd = 64;
+      const std::uint32_t blocks = batch * ceil_div(a.rows, kTile) * ceil_div(a.columns, kTile);
+      return per_depth * ceil_div(blocks, units_) *
+             (ceil_div(a.depth, kSlab) * kSlab + kDepthForStartAndEnd);
+    };
+    const std::array times = {
+        time_of(Product<16, kConvolves>(), 1), time_of(Product<32, kConvolves>(), 2.3),
+        time_of(Product<64, kConvolves>(), 7), time_of(Product<128, kConvolves>(), 24)};
+    switch (std::ranges::min_element(times) - times.begin()) {
+      case 0:
+        return tiled<16, kConvolves>(a, batch);
+      case 1:
+        return tiled<32, kConvolves>(a, batch);
+      case 2:
+        return tiled<64, kConvolves>(a, batch);
+      default:
+        return tiled<128, kConvolves>(a, batch);
+    }
   }
 
   template <unsigned kTile, bool kConvolves>

@@ -20,7 +20,7 @@ struct LargestArguments {
   }();
 };
 
-/// A kernel of the engine with its arguments, as a proxy finds it in device memory.
+/// A kernel of the engine with its arguments, as a proxy takes it.
 struct alignas(16) StoredCall {
   static constexpr std::size_t kWords = OfAllKernels<LargestArguments>::kBytes / 4;
 
@@ -30,26 +30,12 @@ struct alignas(16) StoredCall {
 
 /// Some logical blocks of one kernel, on some of the launch's physical blocks.
 struct Side {
-  const StoredCall* call;
+  const StoredCall* call;  ///< Null for the real-time side.
   std::uint32_t first_block;
   std::uint32_t blocks;
   std::uint32_t first_unit;
   std::uint32_t units;
   std::uint32_t layers;
-};
-
-/// Tells a best-effort launch when to leave, and lets it say so.
-struct Eviction {
-  static constexpr std::uint32_t kNoKernel = 0xffffffff;
-
-  /// Counts the preemptions. Null for a launch that none stops.
-  const std::uint32_t* flag;
-  /// The count at launch. It never comes back, so no flag has to be cleared.
-  std::uint32_t epoch;
-  std::uint32_t kernel;
-  std::uint32_t* noticed;     ///< In device memory, so that one block alone writes across the bus.
-  std::uint32_t* first_left;  ///< In mapped memory: the first kernel with a block undone.
-  bool between_phases;        ///< Otherwise a block looks only as it starts.
 };
 
 struct ProxyArguments {
@@ -58,34 +44,10 @@ struct ProxyArguments {
   /// Physical block b counts as unit b mod `units`, in layer b div `units`.
   Divisor units;
   std::uint32_t side_count;
-  Eviction eviction;
   Side sides[kMostSides];
-};
-
-/// A block whose kernel leaves between two phases once the flag has moved on.
-template <class Block>
-class Evictable : public Block {
- public:
-  HETBENCH_KERNEL_CODE Evictable(const Block& block, const Eviction& eviction)
-      : Block(block), eviction_(eviction) {}
-
-  [[nodiscard]] HETBENCH_KERNEL_CODE bool interrupted() const {
-    return eviction_.between_phases && leaves();
-  }
-
-  /// One thread looks, so that all leave together. Kernels run in order, so the first to notice is
-  /// the first that is not whole.
-  [[nodiscard]] HETBENCH_KERNEL_CODE bool leaves() const {
-    return this->ask([&e = eviction_] {
-      if (e.flag == nullptr || static_cast<std::int32_t>(Block::load(e.flag) - e.epoch) <= 0)
-        return false;
-      if (Block::exchange(e.noticed, e.epoch + 1) != e.epoch + 1) *e.first_left = e.kernel;
-      return true;
-    });
-  }
-
- private:
-  const Eviction& eviction_;
+  /// The call of the first side. A GPU's instructions read a launch's arguments for nothing, so
+  /// here the real-time kernel is as fast as in a launch of its own.
+  StoredCall real_time;
 };
 
 template <unsigned kClass, class... Kernels>
@@ -114,8 +76,7 @@ struct Bodies {
   }
 };
 
-/// Runs the engine's kernels by a switch, with their bodies inlined: one that can be evicted, or a
-/// real-time one and its padding.
+/// Runs a real-time kernel and its padding by a switch, with their bodies inlined.
 template <unsigned kClass>
 struct Proxy : gpu::KernelDefaults {
   static constexpr unsigned kLeastResident = 4 - kClass;
@@ -126,12 +87,18 @@ struct Proxy : gpu::KernelDefaults {
 
   struct Shared {
     gpu::Float4 of_body[Own::kSharedVectors];
-    /// From here a body reads an argument when it needs it, and keeps no register for it.
+    /// From here padding reads an argument when it needs it, and keeps no register for it.
     StoredCall call;
+    /// Nor are any kept for these.
+    struct {
+      unsigned block;
+      unsigned end;
+      unsigned stride;
+    } turn;
   };
 
   template <class Block>
-  HETBENCH_KERNEL_CODE static void run(Block& plain, const Arguments& a, unsigned index) {
+  HETBENCH_KERNEL_CODE static void run(Block& block, const Arguments& a, unsigned index) {
     unsigned layer = index;
     const unsigned unit = a.units.split(layer);
     unsigned number = 0;
@@ -141,23 +108,46 @@ struct Proxy : gpu::KernelDefaults {
     if (unit - side.first_unit >= side.units || layer >= side.layers || first >= side.blocks)
       return;
 
-    Evictable<Block> block(plain, a.eviction);
-    StoredCall& call = block.template shared<Shared>().call;
-    if constexpr (!Block::kVectorized) {
-      block.template for_slots<1>([&](Slot slot) {
-        static_assert(sizeof call / 4 <= kThreads);
-        if (slot.index >= sizeof call / 4) return;
-        const std::size_t at = std::size_t{4} * slot.index;
-        memcpy(reinterpret_cast<char*>(&call) + at,
-               __builtin_assume_aligned(reinterpret_cast<const char*>(side.call) + at, 4), 4);
+    Shared& shared = block.template shared<Shared>();
+    const auto work_through = [&](const StoredCall& call) {
+      block.phase([&](unsigned t) {
+        if (t == 0)
+          shared.turn = {side.first_block + first, side.first_block + side.blocks,
+                         side.layers * side.units};
       });
-    }
-    HETBENCH_ROLLED
-    for (unsigned i = first; i < side.blocks; i += side.layers * side.units) {
-      if (block.leaves()) return;  // Also the barrier after the copy, and between two bodies.
-      block.start_afresh();
-      Own::run(block, Block::kVectorized ? *side.call : call, side.first_block + i);
-    }
+      HETBENCH_ROLLED
+      while (shared.turn.block < shared.turn.end) {
+        block.start_afresh();
+        Own::run(block, call, shared.turn.block);
+        block.phase([](unsigned /*t*/) {});  // Not every body has a barrier.
+        block.phase([&](unsigned t) {
+          if (t == 0) shared.turn.block += shared.turn.stride;
+        });
+      }
+    };
+#if defined(HETBENCH_VENDOR_COMPILER)
+    if (number == 0) return work_through(a.real_time);
+    work_through(bring_near(block, *side.call));
+#else
+    // A CPU gains nothing from a second copy of every body.
+    work_through(number == 0          ? a.real_time
+                 : Block::kVectorized ? *side.call
+                                      : bring_near(block, *side.call));
+#endif
+  }
+
+ private:
+  template <class Block>
+  HETBENCH_KERNEL_CODE static const StoredCall& bring_near(Block& block, const StoredCall& far) {
+    StoredCall& call = block.template shared<Shared>().call;
+    block.template for_slots<1>([&](Slot slot) {
+      static_assert(sizeof call / 4 <= kThreads);
+      if (slot.index >= sizeof call / 4) return;
+      const std::size_t at = std::size_t{4} * slot.index;
+      memcpy(reinterpret_cast<char*>(&call) + at,
+             __builtin_assume_aligned(reinterpret_cast<const char*>(&far) + at, 4), 4);
+    });
+    return call;
   }
 };
 

@@ -123,7 +123,8 @@ struct Window : gpu::KernelDefaults {
     float sum = 0;
     HETBENCH_ROLLED
     for (unsigned i = 0; i < a.inputs_per_group; ++i, from += area, weights += taps) {
-      walk(a, place, [&](int at, int tap) { sum += from[at] * weights[tap]; });
+      walk(a, place,
+           [&](int at, int tap) { sum = gpu::multiply_add(from[at], weights[tap], sum); });
     }
     return a.finish(sum, channel, position);
   }

@@ -62,9 +62,15 @@ void Dispatcher::launch_plain(Lane& lane) const {
                             {lane.name(), name, lane.is_real_time() ? "real_time" : "best_effort"});
 }
 
+bool Dispatcher::launch_stretch(Lane& lane) const {
+  return options_.tracer == nullptr && lane.launch_stretch();
+}
+
 void Dispatcher::run_whole(Lane& lane) {
   if (options_.tracer == nullptr && lane.next_kernel() == 0) lane.launch_all();
-  while (lane.has_kernels_left()) launch_plain(lane);
+  while (lane.has_kernels_left()) {
+    if (!launch_stretch(lane)) launch_plain(lane);
+  }
   lane.finish();
 }
 
@@ -103,15 +109,17 @@ void Dispatcher::launch_evictable(Client& client, std::uint32_t epoch) {
 bool Dispatcher::step_normal() {
   bool moved = false;
   for (std::size_t i = 0; i < clients_.size(); ++i) {
-    Client& client = clients_[(turn_ + i) % clients_.size()];
+    Client& client = clients_[(launches_next_ + i) % clients_.size()];
     Lane& lane = *client.lane;
     moved |= start_next(lane);
     moved |= lane.retire() > 0;
-    if (lane.has_kernels_left()) {
-      if (!lane.has_room()) continue;
+    if (lane.has_kernels_left() && lane.has_room()) {
       launch_evictable(client, epoch_);
-      moved = true;
-    } else if (lane.current() != nullptr && !lane.is_finishing() && lane.in_flight() == 0) {
+      launches_next_ += i + 1;
+      return true;
+    }
+    if (!lane.has_kernels_left() && lane.current() != nullptr && !lane.is_finishing() &&
+        lane.in_flight() == 0) {
       // Only now is it sure that no kernel will be evicted.
       lane.finish();
       moved = true;
@@ -138,11 +146,15 @@ bool Dispatcher::step_preempting() {
   for (Client& client : clients_) {
     Lane& lane = *client.lane;
     if (lane.in_flight() == 0) continue;
-    const bool retired = lane.retire() > 0;
+    // A stock runtime cannot take launches back, so the rest of the request has to pass through.
+    const bool feeds = options_.policy == Policy::kWait && lane.has_kernels_left();
+    // Asking about a launch takes as long as a queued one does to pass, so only two are watched.
+    const bool retired = client.is_stopping ? lane.retire(1) > 0
+                         : feeds            ? lane.retire() > 0
+                                            : lane.retire_if_idle();
     if (retired && std::exchange(client.is_stopping, false)) stopped_at_ = options_.clock();
     moved |= retired;
-    // A stock runtime cannot take launches back, so the rest of the request has to pass through.
-    if (options_.policy == Policy::kWait && lane.has_kernels_left() && lane.has_room()) {
+    if (feeds && lane.has_room()) {
       launch_evictable(client, epoch_ - 1);
       launched_until_ = options_.clock();
       moved = true;
@@ -180,7 +192,7 @@ bool Dispatcher::step_real_time() {
   if (serving_ == nullptr && real_time_.empty()) {
     statistics_.real_time_seconds += options_.clock() - idle_at_;
     mode_ = Mode::kNormal;
-    ++turn_;  // Where gaps are short, the first to launch gets most of them.
+    launches_next_ = ++turn_;  // Where gaps are short, the first to launch gets most of them.
     return true;
   }
   bool moved = false;
@@ -217,6 +229,7 @@ bool Dispatcher::pad_next_kernel(Lane& carrier) {
     offering_.push_back(index);
   }
   if (candidates_.empty()) return false;
+  if (launch_stretch(carrier)) return true;
   const Padding padding = choose_padding(*carrier.candidate().kernel, candidates_, device_);
   const double chosen = options_.clock();
   record(statistics_.choosing, chosen - before);
@@ -225,18 +238,17 @@ bool Dispatcher::pad_next_kernel(Lane& carrier) {
     return true;
   }
 
-  ProxyArguments arguments{.units = Divisor(device_.units),
-                           .side_count = static_cast<std::uint32_t>(padding.count)};
+  Lane::Sides sides{};
   std::array<std::size_t, ProxyArguments::kMostSides> kernels = {carrier.next_kernel()};
   const auto lane_of = [&](std::size_t side) -> Lane& {
     return *clients_[offering_[padding.shares[side].candidate]].lane;
   };
   for (std::size_t side = 1; side < padding.count; ++side) {
     kernels[side] = lane_of(side).next_kernel();
-    arguments.sides[side] = lane_of(side).take_blocks(padding.shares[side]);
+    sides[side] = lane_of(side).take_blocks(padding.shares[side]);
     statistics_.padded_blocks += padding.shares[side].blocks;
   }
-  carrier.launch_padded(padding, arguments);
+  carrier.launch_padded(padding, sides, device_.units);
   ++statistics_.padded_launches;
   Tracer* const tracer = options_.tracer;
   if (tracer != nullptr)

@@ -41,8 +41,8 @@ class Dispatcher {
 
   /// Takes a request that its lane has admitted.
   void accept(Request& request);
-  /// Returns whether anything happened. It launches at most one best-effort kernel for each client,
-  /// so that a real-time request is noticed soon.
+  /// Returns whether anything happened. It launches at most one best-effort kernel, so that a
+  /// real-time request is noticed soon.
   bool step();
   [[nodiscard]] bool has_work() const { return pending_ > 0; }
 
@@ -76,6 +76,7 @@ class Dispatcher {
   void launch_evictable(Client& client, std::uint32_t epoch);
   bool pad_next_kernel(Lane& carrier);
   void launch_plain(Lane& lane) const;
+  bool launch_stretch(Lane& lane) const;
   static void record(Histogram& histogram, double seconds);
 
   Options options_;
@@ -87,7 +88,8 @@ class Dispatcher {
   std::deque<Request*> real_time_;
   Lane* serving_ = nullptr;  ///< The lane of the real-time request that has started.
   std::vector<Client> clients_;
-  std::size_t turn_ = 0;  ///< The best-effort client that is asked first.
+  std::size_t turn_ = 0;           ///< The best-effort client that is asked first.
+  std::size_t launches_next_ = 0;  ///< The same within a spell of normal mode.
   std::size_t pending_ = 0;
 
   std::vector<Candidate> candidates_;

@@ -1,6 +1,6 @@
 #include "systems/reef/scheduler/lane.hpp"
 
-#include <cstring>
+#include <algorithm>
 
 namespace hetbench::reef {
 
@@ -12,28 +12,49 @@ Lane::Lane(std::string name, const ServedModel& model, Urgency urgency, Limits l
       most_requests_(limits.requests),
       waiting_(limits.requests),
       instance_(model),
-      calls_(model.device().allocate(kernel_count() * sizeof(StoredCall))),
-      noticed_(model.device().allocate(sizeof(std::uint32_t))),
-      first_left_(model.device().allocate(sizeof(std::uint32_t), gpu::Memory::kMapped)),
       in_flight_(limits.device_queue),
       mark_(model.device().create_event(false, bell)),
       stream_(model.device().create_stream(is_real_time() ? gpu::Priority::kHigh
                                                           : gpu::Priority::kLow)) {
-  std::vector<StoredCall> calls(kernel_count());
-  for (std::size_t i = 0; i < calls.size(); ++i) {
-    const Call& call = instance_.kernels()[i].call;
-    calls[i].kind = static_cast<std::uint32_t>(call.index());
+  is_real_time() ? prepare_real_time() : prepare_best_effort(limits.device_queue, bell, deadline);
+}
+
+void Lane::prepare_real_time() {
+  for (const Encoded& kernel : instance_.kernels())
+    padded_.push_back(
+        std::make_shared<ProxyArguments>(ProxyArguments{.real_time = stored(kernel.call)}));
+  const DeviceFacts device = facts_of(model_.device());
+  std::size_t first = 0;
+  for (std::size_t end = 0; end <= kernel_count(); ++end) {
+    if (end < kernel_count() && !takes_padding(model_.kernels()[end], device)) continue;
+    if (const std::size_t count = end - first; count > 1) {
+      stretches_[first] = {
+          count, model_.device().create_graph(instance_.launches().subspan(first, count))};
+    }
+    first = end + 1;
+  }
+}
+
+void Lane::prepare_best_effort(std::size_t device_queue, Bell* bell, Deadline deadline) {
+  gpu::Device& device = model_.device();
+  std::vector<StoredCall> calls;
+  for (const Encoded& kernel : instance_.kernels()) {
+    calls.push_back(stored(kernel.call));
     std::visit(
-        [&](const auto& own) {
-          std::memcpy(calls[i].arguments, &own.arguments, sizeof own.arguments);
+        [&]<class K>(const CallOf<K>& call) {
+          const auto own = std::make_shared<typename Evictable<K>::Arguments>();
+          own->body = call.arguments;
+          evictable_.emplace_back(gpu::Launch{&gpu::Entries<Evictable<K>>::kernel(), 0, own},
+                                  &own->eviction);
         },
-        call);
-    arguments_.push_back(std::make_shared<ProxyArguments>());
+        kernel.call);
+    // Asking loads the kernel, which would otherwise delay its first launch.
+    static_cast<void>(device.occupancy(*evictable_.back().first.kernel));
+    if (events_.size() < device_queue) events_.push_back(device.create_event(false, bell));
   }
-  for (std::size_t i = 0; i < std::min(limits.device_queue, kernel_count()) && !is_real_time();
-       ++i) {
-    events_.push_back(model.device().create_event(false, bell));
-  }
+  calls_ = device.allocate(calls.size() * sizeof(StoredCall));
+  noticed_ = device.allocate(sizeof(std::uint32_t));
+  first_left_ = device.allocate(sizeof(std::uint32_t), gpu::Memory::kMapped);
   *first_left_.host<std::uint32_t>() = Eviction::kNoKernel;
   stream_->clear(noticed_.data(), noticed_.size());
   stream_->upload<StoredCall>(calls_.data<StoredCall>(), calls, deadline);
@@ -99,31 +120,39 @@ void Lane::launch_all() {
 
 void Lane::launch_plain() { stream_->launch(instance_.launches()[next_++]); }
 
-void Lane::launch_proxy(unsigned register_class, unsigned blocks, const ProxyArguments& arguments) {
-  const std::shared_ptr<ProxyArguments>& own = arguments_[next_++];
-  *own = arguments;
-  stream_->launch({&proxy_of(register_class), blocks, own});
-}
-
 void Lane::launch_evictable(const std::uint32_t* flag, std::uint32_t epoch, bool between_phases) {
-  const auto [kernel, blocks] = candidate();
-  launch_proxy(
-      kernel->register_class, blocks,
-      {.units = Divisor(blocks),
-       .side_count = 1,
-       .eviction = {flag, epoch, static_cast<std::uint32_t>(next_), noticed_.data<std::uint32_t>(),
-                    first_left_.data<std::uint32_t>(), between_phases},
-       .sides = {{calls_.data<StoredCall>() + next_, first_block(), blocks, 0, blocks, 1}}});
+  auto& [launch, eviction] = evictable_[next_];
+  launch.blocks = candidate().blocks_left;
+  *eviction = {.flag = flag,
+               .epoch = epoch,
+               .kernel = static_cast<std::uint32_t>(next_),
+               .noticed = noticed_.data<std::uint32_t>(),
+               .first_left = first_left_.data<std::uint32_t>(),
+               .first_block = first_block(),
+               .between_phases = between_phases};
+  stream_->launch(launch);
+  ++next_;
   gpu::Event& event = *events_[launches_++ % events_.size()];
   stream_->record(event);
   in_flight_.push() = &event;
 }
 
-void Lane::launch_padded(const Padding& padding, const ProxyArguments& arguments) {
-  ProxyArguments all = arguments;
+void Lane::launch_padded(const Padding& padding, const Sides& sides, unsigned units) {
+  const std::shared_ptr<ProxyArguments>& arguments = padded_[next_++];
   const Share& own = padding.shares[0];
-  all.sides[0] = {calls_.data<StoredCall>() + next_, 0, own.blocks, 0, own.units, own.layers};
-  launch_proxy(padding.register_class, all.units.value() * padding.layers, all);
+  arguments->units = Divisor(units);
+  arguments->side_count = static_cast<std::uint32_t>(padding.count);
+  std::ranges::copy(sides, arguments->sides);
+  arguments->sides[0] = {.blocks = own.blocks, .units = own.units, .layers = own.layers};
+  stream_->launch({&proxy_of(padding.register_class), units * padding.layers, arguments});
+}
+
+bool Lane::launch_stretch() {
+  const auto found = stretches_.find(next_);
+  if (found == stretches_.end()) return false;
+  stream_->launch(*found->second.graph);
+  next_ += found->second.kernels;
+  return true;
 }
 
 Side Lane::take_blocks(const Share& share) {
@@ -139,11 +168,19 @@ Side Lane::take_blocks(const Share& share) {
   return side;
 }
 
-std::size_t Lane::retire() {
+std::size_t Lane::retire(std::size_t most) {
   std::size_t ended = 0;
-  for (; !in_flight_.empty() && in_flight_.front()->reached(); ++ended) in_flight_.pop();
+  for (; ended < most && !in_flight_.empty() && in_flight_.front()->reached(); ++ended)
+    in_flight_.pop();
   has_inputs_ |= ended > 0;
   return ended;
+}
+
+bool Lane::retire_if_idle() {
+  if (!events_[(launches_ - 1) % events_.size()]->reached()) return false;
+  while (!in_flight_.empty()) in_flight_.pop();
+  has_inputs_ = true;
+  return true;
 }
 
 void Lane::restore() {

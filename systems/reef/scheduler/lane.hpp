@@ -1,8 +1,10 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 
 #include "core/bell.hpp"
+#include "systems/reef/kernels/evictable.hpp"
 #include "systems/reef/scheduler/request.hpp"
 #include "systems/reef/scheduler/served_model.hpp"
 
@@ -38,6 +40,8 @@ class Lane {
     std::size_t device_queue = 0;  ///< Kernels in flight.
     std::size_t requests = 0;      ///< Waiting or running.
   };
+
+  using Sides = std::array<Side, ProxyArguments::kMostSides>;
 
   /// Its events ring `bell`.
   Lane(std::string name, const ServedModel& model, Urgency urgency, Limits limits, Bell* bell,
@@ -76,11 +80,13 @@ class Lane {
   [[nodiscard]] Candidate candidate() const;
 
   /// These launch what comes next on this lane's stream: all as a graph, one kernel as it is, one
-  /// in a proxy that `flag` can evict, or one as the first side of `arguments`.
+  /// that `flag` can evict, or one as the first of `sides`.
   void launch_all();
   void launch_plain();
   void launch_evictable(const std::uint32_t* flag, std::uint32_t epoch, bool between_phases);
-  void launch_padded(const Padding& padding, const ProxyArguments& arguments);
+  void launch_padded(const Padding& padding, const Sides& sides, unsigned units);
+  /// Launches the next kernels as a graph, up to one that takes padding. False if there is none.
+  bool launch_stretch();
 
   /// Hands the next blocks to another lane's launch.
   Side take_blocks(const Share& share);
@@ -91,7 +97,9 @@ class Lane {
   [[nodiscard]] std::size_t in_flight() const { return in_flight_.size(); }
   [[nodiscard]] bool has_room() const { return !in_flight_.full(); }
   /// Forgets the evictable launches that have ended. Returns how many.
-  std::size_t retire();
+  std::size_t retire(std::size_t most = SIZE_MAX);
+  /// Forgets all, if the last has ended.
+  bool retire_if_idle();
   /// Once none is in flight after a preemption, goes back to the first kernel that is not whole.
   void restore();
 
@@ -102,10 +110,16 @@ class Lane {
   [[nodiscard]] Ring<Request*>& waiting() { return waiting_; }
 
  private:
+  struct Stretch {
+    std::size_t kernels = 0;
+    std::unique_ptr<gpu::Graph> graph;
+  };
+
   [[nodiscard]] unsigned first_block() const {
     return next_ == padded_kernel_ ? padded_blocks_ : 0;
   }
-  void launch_proxy(unsigned register_class, unsigned blocks, const ProxyArguments& arguments);
+  void prepare_real_time();
+  void prepare_best_effort(std::size_t device_queue, Bell* bell, Deadline deadline);
 
   std::string name_;
   const ServedModel& model_;
@@ -119,8 +133,10 @@ class Lane {
   gpu::Buffer calls_;
   gpu::Buffer noticed_;
   gpu::Buffer first_left_;
-  /// One for each kernel, which is never in flight twice.
-  std::vector<std::shared_ptr<ProxyArguments>> arguments_;
+  /// By urgency, one of these has the arguments of each kernel, which is never in flight twice.
+  std::vector<std::shared_ptr<ProxyArguments>> padded_;
+  std::vector<std::pair<gpu::Launch, Eviction*>> evictable_;
+  std::map<std::size_t, Stretch> stretches_;  ///< By their first kernel.
   std::vector<std::unique_ptr<gpu::Event>> events_;
   Ring<gpu::Event*> in_flight_;
   std::unique_ptr<gpu::Event> mark_;

@@ -3,14 +3,31 @@
 #include <algorithm>
 
 namespace hetbench::reef {
+namespace {
+
+/// The fewest that give it no more layers than the whole device would.
+unsigned units_for(const KernelFacts& kernel, const DeviceFacts& device) {
+  return ceil_div(kernel.blocks, ceil_div(kernel.blocks, device.units));
+}
+
+}  // namespace
+
+bool takes_padding(const KernelFacts& real_time, const DeviceFacts& device) {
+  // A proxy can cost the kernel some percent, which a sliver of the device does not repay.
+  constexpr unsigned kSmallestShare = 16;
+  return real_time.seconds >= device.shortest_padded &&
+         (device.units - units_for(real_time, device)) * kSmallestShare >= device.units;
+}
 
 Padding choose_padding(const KernelFacts& real_time, std::span<const Candidate> candidates,
                        const DeviceFacts& device) {
   const unsigned layers = ceil_div(real_time.blocks, device.units);
   Padding padding{.register_class = real_time.register_class,
                   .layers = std::min(layers, real_time.occupancy.resident)};
-  unsigned taken = ceil_div(real_time.blocks, layers);
+  unsigned taken = units_for(real_time, device);
   padding.shares[0] = {.blocks = real_time.blocks, .units = taken, .layers = padding.layers};
+  if (!takes_padding(real_time, device)) return padding;
+  const double allowed = real_time.seconds / device.padding_slowdown;
 
   for (std::size_t i = 0;
        i < candidates.size() && taken < device.units && padding.count < padding.shares.size();
@@ -20,11 +37,12 @@ Padding choose_padding(const KernelFacts& real_time, std::span<const Candidate> 
     const unsigned resident = device.resident[merged_class];
     if (resident < padding.layers) continue;
     unsigned occupancy = std::min(resident, static_cast<unsigned>(kernel.rounds.size()));
-    while (occupancy > 0 && kernel.rounds[occupancy - 1] > real_time.seconds) --occupancy;
+    if (!device.deals_in_turn) occupancy = std::min(occupancy, padding.layers);
+    while (occupancy > 0 && kernel.rounds[occupancy - 1] > allowed) --occupancy;
     if (occupancy == 0) continue;
 
     const unsigned left = candidates[i].blocks_left;
-    const double rounds = std::min<double>(left, real_time.seconds / kernel.rounds[occupancy - 1]);
+    const double rounds = std::min<double>(left, allowed / kernel.rounds[occupancy - 1]);
     const std::uint64_t on_each_unit = occupancy * static_cast<std::uint64_t>(rounds);
     const auto blocks =
         static_cast<unsigned>(std::min<std::uint64_t>(left, (device.units - taken) * on_each_unit));

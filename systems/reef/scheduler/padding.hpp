@@ -17,6 +17,13 @@ struct KernelFacts : KernelProfile {
 struct DeviceFacts {
   unsigned units = 0;
   std::array<unsigned, kRegisterClasses> resident{};  ///< Blocks of each proxy on one unit.
+  /// Whether block b of a launch runs on unit b mod `units`. Otherwise only the number of blocks
+  /// on each unit is sure, and one side's extra layers would land on another's units.
+  bool deals_in_turn = true;
+  /// Allowed for, since padding shares the bandwidth and reads its arguments from shared memory.
+  double padding_slowdown = 1;
+  /// A padded launch cannot be part of a graph, and so starts later. This much time repays that.
+  double shortest_padded = 0;
 };
 
 /// The next kernel of a best-effort task.
@@ -40,6 +47,9 @@ struct Padding {
   unsigned register_class = 0;
   unsigned layers = 0;
 };
+
+/// Whether a real-time kernel is long enough, and leaves enough units free, to be worth padding.
+bool takes_padding(const KernelFacts& real_time, const DeviceFacts& device);
 
 /// Gives the compute units that the real-time kernel leaves free to the candidates in order. One
 /// must end within the kernel's time, and must not lower its occupancy or an earlier candidate's.

@@ -1,5 +1,7 @@
 #include "systems/reef/scheduler/served_model.hpp"
 
+#include <cstring>
+
 namespace hetbench::reef {
 
 ServedModel::ServedModel(gpu::Device& device, Plan plan, Deadline deadline, bool profiled)
@@ -21,6 +23,14 @@ ServedModel::ServedModel(gpu::Device& device, Plan plan, Deadline deadline, bool
   }
 }
 
+StoredCall stored(const Call& call) {
+  StoredCall result{.kind = static_cast<std::uint32_t>(call.index())};
+  std::visit(
+      [&](const auto& own) { std::memcpy(result.arguments, &own.arguments, sizeof own.arguments); },
+      call);
+  return result;
+}
+
 const gpu::Kernel& proxy_of(unsigned register_class) {
   static const std::array proxies = {&gpu::Entries<Proxy<0>>::kernel(),
                                      &gpu::Entries<Proxy<1>>::kernel(),
@@ -29,7 +39,13 @@ const gpu::Kernel& proxy_of(unsigned register_class) {
 }
 
 DeviceFacts facts_of(gpu::Device& device) {
-  DeviceFacts facts{device.properties().units};
+  DeviceFacts facts{.units = device.properties().units,
+                    .deals_in_turn = device.properties().backend != "cuda"};
+  if (device.properties().is_gpu()) {
+    // On an H100, a padded launch costs the real-time request up to 10 us.
+    facts.shortest_padded = 80e-6;
+    facts.padding_slowdown = 1.25;
+  }
   // Asking also loads each proxy, which would otherwise delay its first launch.
   for (unsigned i = 0; i < kRegisterClasses; ++i)
     facts.resident.at(i) = device.occupancy(proxy_of(i)).resident;

@@ -20,6 +20,7 @@ class ServedModel : public Model {
   std::vector<KernelFacts> kernels_;
 };
 
+StoredCall stored(const Call& call);
 const gpu::Kernel& proxy_of(unsigned register_class);
 DeviceFacts facts_of(gpu::Device& device);
 
