@@ -24,6 +24,7 @@ struct Properties {
   unsigned units = 0;       ///< Compute units, which NVIDIA calls SMs.
   std::uint64_t memory = 0;
   std::uint64_t last_cache = 0;
+  bool vectorized = false;  ///< A host device that takes the CPU's own bodies.
 };
 
 enum class Memory {

@@ -38,14 +38,15 @@ std::vector<double> times_vector(const std::vector<T>& matrix, const std::vector
   return result;
 }
 
-gpu::Launch engines_product(std::int64_t size, std::array<float*, 3> matrices, unsigned units) {
+gpu::Launch engines_product(std::int64_t size, std::array<float*, 3> matrices,
+                            const gpu::Properties& device) {
   reef::Emitter emit;
   const reef::Term a = emit.input("a", dnn::Type::kFloat, {size, size});
   const reef::Term b = emit.input("b", dnn::Type::kFloat, {size, size});
   emit.product(a, false, b, false);
   const auto address_of = [&](reef::TensorId tensor) { return matrices.at(tensor); };
   return plain_launch(
-      encode(emit.program(), emit.program().operations.at(0), address_of, units).call);
+      encode(emit.program(), emit.program().operations.at(0), address_of, device).call);
 }
 
 }  // namespace
@@ -67,9 +68,9 @@ ProductLoad::ProductLoad(gpu::Timer& timer, bool by_vendor, Precision precision,
   timer.stream().clear(c_.data(), c_.size());
   timer.stream().wait(timer.deadline());
   if (by_vendor) return;
-  launch_ = engines_product(static_cast<std::int64_t>(size),
-                            {a_.data<float>(), b_.data<float>(), c_.data<float>()},
-                            device.properties().units);
+  launch_ =
+      engines_product(static_cast<std::int64_t>(size),
+                      {a_.data<float>(), b_.data<float>(), c_.data<float>()}, device.properties());
 }
 
 gpu::Buffer ProductLoad::upload(const std::vector<float>& values) const {

@@ -23,7 +23,7 @@ std::vector<DeviceCase> device_cases() {
       {gpu_latency, {{"footprint", 8192}}, "chase"},
       {gpu_roofline, {{"intensity", 3}, {"footprint", kSmall}}, "multiply_add"},
       {gpu_roofline, {{"precision", "fp64"}, {"footprint", kSmall}}, "multiply_add_fp64"},
-      {gpu_roofline, {{"work", "product"}, {"order", 128}}, "product_128"},
+      {gpu_roofline, {{"work", "product"}, {"order", 50}}, "product_64"},
       {gpu_bandwidth, {{"kernel", "memcpy"}, {"footprint", kSmall}}, ""},
 #if defined(__x86_64__)
       {ddio_placement, {{"writer", "gpu"}, {"footprint", kSmall}}, "copy_pieces"},

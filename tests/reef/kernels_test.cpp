@@ -124,6 +124,7 @@ TEST_P(Engine, ConvolvesWithAnyWindow) {
 
 /// Each size is chosen where it gives every unit one tile, and those lack a row and a few columns.
 TEST_P(Engine, TilesOfEverySizeAgree) {
+  const std::int64_t smallest = device->properties().vectorized ? 64 : 16;
   for (const std::int64_t tile : {16, 32, 64, 128}) {
     for (const std::int64_t taps : {1, 3}) {
       Builder net(0);
@@ -132,8 +133,9 @@ TEST_P(Engine, TilesOfEverySizeAgree) {
       const dnn::Graph graph =
           net.finish(net.relu(net.convolution(x, tile - 1, {taps}, true)).name);
       const Model model(*device, compile(graph), in_time());
-      EXPECT_EQ(Instance(model).launches()[0].kernel->name,
-                fmt::format("{}_{}", taps == 1 ? "product" : "convolution", tile));
+      EXPECT_EQ(
+          Instance(model).launches()[0].kernel->name,
+          fmt::format("{}_{}", taps == 1 ? "product" : "convolution", std::max(tile, smallest)));
       EXPECT_LT(relative_error(infer(*device, graph)[0], infer(*gpu::open_host(), graph)[0]), 1e-5);
     }
   }

@@ -79,7 +79,8 @@ class HostDevice final : public Device {
                    .architecture = "cpu",
                    .units = engine_.options().units,
                    .memory = memory_limits().total,
-                   .last_cache = topology.caches.empty() ? 0 : topology.caches.back().size};
+                   .last_cache = topology.caches.empty() ? 0 : topology.caches.back().size,
+                   .vectorized = !options.portable && !options.reverse};
   }
 
   Buffer allocate(std::size_t bytes, Memory kind) override {

@@ -12,10 +12,11 @@ Divisor divisor(std::int64_t size) { return Divisor(narrow(std::max<std::int64_t
 class Encoder {
  public:
   Encoder(const Program& program, const Operation& operation,
-          const std::function<float*(TensorId)>& address_of, unsigned units)
+          const std::function<float*(TensorId)>& address_of, const gpu::Properties& device)
       : operation_(operation),
         address_of_(address_of),
-        units_(units),
+        units_(device.units),
+        vectorized_(device.vectorized),
         count_(narrow(operation.output.view.count())),
         to_(address_of(operation.output.tensor) + operation.output.view.start()) {
     const bool maps = std::holds_alternative<MapWork>(operation.work);
@@ -173,10 +174,16 @@ class Encoder {
   }
 
   /// Large tiles load less for each sum, but may leave units idle or be mostly empty. So the time
-  /// of the busiest unit decides. The weights are from an H100, and serve a CPU well enough.
+  /// of the busiest unit decides. The weights are from an H100.
   template <bool kConvolves>
   [[nodiscard]] Encoded tiled(const ProductArguments& a) const {
     const std::uint32_t batch = count_ / (a.rows * a.columns);
+    if (vectorized_) {
+      // The CPU's own body skips what is empty, and loses more by a small tile than it can gain.
+      const std::uint32_t large = batch * ceil_div(a.rows, 128) * ceil_div(a.columns, 128);
+      const bool fills = a.rows > 64 && a.columns > 64 && large >= units_;
+      return fills ? tiled<128, kConvolves>(a, batch) : tiled<64, kConvolves>(a, batch);
+    }
     const auto time_of = [&]<unsigned kTile>(Product<kTile, kConvolves>, double per_depth) {
       constexpr unsigned kSlab = Product<kTile, kConvolves>::kSlab;
       constexpr double kDepthForStartAndEnd = 64;
@@ -211,6 +218,7 @@ class Encoder {
   const Operation& operation_;
   const std::function<float*(TensorId)>& address_of_;
   unsigned units_;
+  bool vectorized_;
   std::uint32_t count_;
   float* to_;
   double bytes_;
@@ -225,8 +233,8 @@ gpu::Launch plain_launch(const Call& call) {
 }
 
 Encoded encode(const Program& program, const Operation& operation,
-               const std::function<float*(TensorId)>& address_of, unsigned units) {
-  return std::visit(Encoder(program, operation, address_of, units), operation.work);
+               const std::function<float*(TensorId)>& address_of, const gpu::Properties& device) {
+  return std::visit(Encoder(program, operation, address_of, device), operation.work);
 }
 
 }  // namespace hetbench::reef

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "hardware/gpu/kernel.hpp"
+#include "hardware/gpu/device.hpp"
 #include "systems/reef/engine/program.hpp"
 
 namespace hetbench::reef {
@@ -33,8 +33,8 @@ struct Encoded {
   Cost cost;
 };
 
-/// Chooses the kernel for an operation on a device with so many compute units.
+/// Chooses the kernel for an operation on such a device.
 Encoded encode(const Program& program, const Operation& operation,
-               const std::function<float*(TensorId)>& address_of, unsigned units);
+               const std::function<float*(TensorId)>& address_of, const gpu::Properties& device);
 
 }  // namespace hetbench::reef

@@ -111,7 +111,8 @@ dnn::Tensor fold(const Program& program, std::span<const Operation> operations, 
         if (tensor == kNoTensor) return result.floats.data();
         return const_cast<float*>(program.tensors[tensor].constant->floats.data());
       };
-      gpu::run_here(plain_launch(encode(program, operation, address_of, 1).call));
+      gpu::run_here(plain_launch(
+          encode(program, operation, address_of, {.units = 1, .vectorized = true}).call));
     }
   }
   return result;

@@ -108,7 +108,7 @@ Instance::Instance(const Model& model)
   for (const Operation& operation : program.operations) {
     kernels_.push_back(encode(
         program, operation, [&](TensorId id) { return address_of(id); },
-        model.device().properties().units));
+        model.device().properties()));
     launches_.push_back(plain_launch(kernels_.back().call));
   }
   if (!launches_.empty()) graph_ = model.device().create_graph(launches_);
