@@ -1,3 +1,4 @@
+#include <map>
 #include <random>
 #include <set>
 
@@ -134,6 +135,28 @@ TEST(Dispatch, BestEffortClientsGetEqualSharesInBothModes) {
     EXPECT_EQ(simulation.dispatcher.statistics().padded_blocks > 0, real_time_is_always_busy);
     EXPECT_EQ(simulation.wrong, 0U);
   }
+}
+
+TEST(Dispatch, ClientsTakeTurnsAtTheFirstLaunchOfAGapWhateverPaddingDid) {
+  Simulation simulation(Policy::kReef, 2);
+  Member& urgent = simulation.add("r", instant_line(1, 1), kRealTime);
+  for (const char* name : {"a", "b"})
+    simulation.submit(simulation.add(name, instant_line(50, 10), kBestEffort));
+  run_blocks(simulation, 1);
+  std::map<const std::uint32_t*, int> firsts;  // Each client has such a word of its own.
+  bool is_first = false;
+  simulation.device.on_launch = [&](const gpu::Launch& launch) {
+    const auto* own = arguments_if<Evictable<Busy>>(launch);
+    if (own != nullptr && std::exchange(is_first, false)) ++firsts[own->eviction.noticed];
+  };
+  for (int gap = 0; gap < 10; ++gap) {
+    simulation.submit(urgent);
+    is_first = true;
+    simulation.run_until([&] { return !is_first; });
+  }
+  EXPECT_EQ(simulation.dispatcher.statistics().padded_launches, 10U);
+  EXPECT_THAT(firsts, ::testing::AllOf(::testing::SizeIs(2),
+                                       ::testing::Each(::testing::Pair(::testing::_, 5))));
 }
 
 /// Has several blocks in most kernels, and several phases in the products.

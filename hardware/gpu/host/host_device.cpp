@@ -1,6 +1,7 @@
 #include <fcntl.h>
 
 #include "core/units.hpp"
+#include "hardware/gpu/host/block.hpp"
 #include "hardware/gpu/host/engine.hpp"
 #include "hardware/memory/pages.hpp"
 #include "hardware/topology/settings.hpp"
@@ -74,13 +75,14 @@ class HostDevice final : public Device {
  public:
   explicit HostDevice(const HostOptions& options) : engine_(options) {
     static const Topology topology = discover_topology();
-    properties_ = {.backend = "host",
-                   .name = topology.cpu_model,
-                   .architecture = "cpu",
-                   .units = engine_.options().units,
-                   .memory = memory_limits().total,
-                   .last_cache = topology.caches.empty() ? 0 : topology.caches.back().size,
-                   .vectorized = !options.portable && !options.reverse};
+    properties_ = {
+        .backend = "host",
+        .name = topology.cpu_model,
+        .architecture = "cpu",
+        .units = engine_.options().units,
+        .memory = memory_limits().total,
+        .last_cache = topology.caches.empty() ? 0 : topology.caches.back().size,
+        .vectorized = !options.portable && !options.reverse && has_vector_instructions()};
   }
 
   Buffer allocate(std::size_t bytes, Memory kind) override {

@@ -147,6 +147,11 @@ class DisbFixture final : public Fixture {
           "With one compute unit nothing can be padded, so reef is the same as reset_only.");
       return;
     }
+    if (statistics.padded_launches == 0) {
+      outcome.notes.insert(
+          "Nothing was padded, so reef was the same as reset_only. Padding takes a real-time "
+          "kernel that is long and leaves units free, and a shorter best-effort one.");
+    }
     outcome.distributions["choosing"] = statistics.choosing;
     outcome.metrics["padded_blocks"] = static_cast<double>(statistics.padded_blocks);
   }

@@ -78,10 +78,11 @@ class PreemptionFixture final : public Fixture {
     // As often as a real kernel looks: a GPU's phases are shorter than a CPU's.
     const double phase = device_->properties().is_gpu() ? 4e-6 : 20e-6;
     const double rate = gpu::Timer(*device_, rank.deadline).ticks_per_second();
-    const DeviceFacts facts = facts_of(*device_);
+    const unsigned blocks = device_->properties().units *
+                            device_->occupancy(gpu::Entries<Evictable<Busy>>::kernel()).resident;
     longest_kernel_ = params.number("kernel_time");
     victim_.emplace(*device_,
-                    busy_line(params.count("kernels"), facts.units * facts.resident[0],
+                    busy_line(params.count("kernels"), blocks,
                               static_cast<std::uint64_t>(longest_kernel_ * rate),
                               static_cast<std::uint64_t>(phase * rate)),
                     rank.deadline, false);

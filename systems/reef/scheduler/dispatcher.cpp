@@ -192,7 +192,7 @@ bool Dispatcher::step_real_time() {
   if (serving_ == nullptr && real_time_.empty()) {
     statistics_.real_time_seconds += options_.clock() - idle_at_;
     mode_ = Mode::kNormal;
-    launches_next_ = ++turn_;  // Where gaps are short, the first to launch gets most of them.
+    launches_next_ = ++gaps_;  // Where gaps are short, the first to launch gets most of them.
     return true;
   }
   bool moved = false;

@@ -41,8 +41,8 @@ class Dispatcher {
 
   /// Takes a request that its lane has admitted.
   void accept(Request& request);
-  /// Returns whether anything happened. It launches at most one best-effort kernel, so that a
-  /// real-time request is noticed soon.
+  /// Returns whether anything happened. In normal mode it launches at most one best-effort kernel,
+  /// so that a real-time request is noticed soon.
   bool step();
   [[nodiscard]] bool has_work() const { return pending_ > 0; }
 
@@ -90,6 +90,7 @@ class Dispatcher {
   std::vector<Client> clients_;
   std::size_t turn_ = 0;           ///< The best-effort client that is asked first.
   std::size_t launches_next_ = 0;  ///< The same within a spell of normal mode.
+  std::size_t gaps_ = 0;           ///< Such spells so far.
   std::size_t pending_ = 0;
 
   std::vector<Candidate> candidates_;

@@ -10,20 +10,24 @@ unsigned units_for(const KernelFacts& kernel, const DeviceFacts& device) {
   return ceil_div(kernel.blocks, ceil_div(kernel.blocks, device.units));
 }
 
+unsigned layers_for(const KernelFacts& kernel, const DeviceFacts& device) {
+  return std::min(ceil_div(kernel.blocks, device.units), kernel.occupancy.resident);
+}
+
 }  // namespace
 
 bool takes_padding(const KernelFacts& real_time, const DeviceFacts& device) {
   // A proxy can cost the kernel some percent, which a sliver of the device does not repay.
   constexpr unsigned kSmallestShare = 16;
   return real_time.seconds >= device.shortest_padded &&
-         (device.units - units_for(real_time, device)) * kSmallestShare >= device.units;
+         (device.units - units_for(real_time, device)) * kSmallestShare >= device.units &&
+         layers_for(real_time, device) <= device.resident[real_time.register_class];
 }
 
 Padding choose_padding(const KernelFacts& real_time, std::span<const Candidate> candidates,
                        const DeviceFacts& device) {
-  const unsigned layers = ceil_div(real_time.blocks, device.units);
   Padding padding{.register_class = real_time.register_class,
-                  .layers = std::min(layers, real_time.occupancy.resident)};
+                  .layers = layers_for(real_time, device)};
   unsigned taken = units_for(real_time, device);
   padding.shares[0] = {.blocks = real_time.blocks, .units = taken, .layers = padding.layers};
   if (!takes_padding(real_time, device)) return padding;

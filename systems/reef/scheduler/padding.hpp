@@ -48,7 +48,8 @@ struct Padding {
   unsigned layers = 0;
 };
 
-/// Whether a real-time kernel is long enough, and leaves enough units free, to be worth padding.
+/// Whether a real-time kernel is long enough, leaves enough units free, and keeps its layers in a
+/// proxy.
 bool takes_padding(const KernelFacts& real_time, const DeviceFacts& device);
 
 /// Gives the compute units that the real-time kernel leaves free to the candidates in order. One

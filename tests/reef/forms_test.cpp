@@ -1,3 +1,4 @@
+#include "systems/reef/kernels/evictable.hpp"
 #include "systems/reef/scheduler/served_model.hpp"
 #include "tests/reef/support.hpp"
 
@@ -5,33 +6,54 @@
 namespace hetbench::reef {
 namespace {
 
-class Proxies : public test::OnEachDevice {
+class Forms : public test::OnEachDevice {
  protected:
   /// Runs every kernel in a proxy of at least that class, on one side of it.
-  std::vector<std::byte> outputs_of(Instance& instance, unsigned least_class, bool as_padding) {
+  std::vector<std::byte> outputs_in_proxies(Instance& instance, unsigned least_class,
+                                            bool as_padding) {
     constexpr unsigned kUnits = 5;
     const gpu::Buffer far = device->allocate(sizeof(StoredCall));
-    instance.queue_scrub(*stream);
-    instance.queue_inputs(*stream, instance);
-    for (const Encoded& kernel : instance.kernels()) {
+    return outputs_of(instance, [&](const Call& call) {
       const auto [blocks, own_class] = std::visit(
-          []<class K>(const CallOf<K>& call) { return std::pair(call.blocks, kRegisterClass<K>); },
-          kernel.call);
+          []<class K>(const CallOf<K>& own) { return std::pair(own.blocks, kRegisterClass<K>); },
+          call);
       const auto arguments = std::make_shared<ProxyArguments>(ProxyArguments{
           .units = Divisor(2 * kUnits),
           .side_count = 2,
           .sides = {{nullptr, 0, as_padding ? 0 : blocks, 0, kUnits, 2},
                     {far.data<StoredCall>(), 0, as_padding ? blocks : 0, kUnits, kUnits, 2}},
-          .real_time = stored(kernel.call)});
+          .real_time = stored(call)});
       stream->upload<StoredCall>(far.data<StoredCall>(), {&arguments->real_time, 1}, in_time());
-      stream->launch({&proxy_of(std::max(least_class, own_class)), 4 * kUnits, arguments});
-    }
+      return gpu::Launch{&proxy_of(std::max(least_class, own_class)), 4 * kUnits, arguments};
+    });
+  }
+
+  std::vector<std::byte> outputs_when_evictable(Instance& instance) {
+    const auto flag = device->create_flag();
+    const gpu::Buffer noticed = device->allocate(sizeof(std::uint32_t));
+    const Eviction eviction{
+        .flag = flag->address(), .noticed = noticed.data<std::uint32_t>(), .between_phases = true};
+    return outputs_of(instance, [&](const Call& call) {
+      return std::visit(
+          [&]<class K>(const CallOf<K>& own) {
+            return gpu::launch_of<Evictable<K>>(own.blocks, {eviction, own.arguments});
+          },
+          call);
+    });
+  }
+
+ private:
+  std::vector<std::byte> outputs_of(Instance& instance,
+                                    const std::function<gpu::Launch(const Call&)>& launch_for) {
+    instance.queue_scrub(*stream);
+    instance.queue_inputs(*stream, instance);
+    for (const Encoded& kernel : instance.kernels()) stream->launch(launch_for(kernel.call));
     instance.queue_outputs(*stream, instance);
     stream->wait(in_time());
     return {instance.output_bytes().begin(), instance.output_bytes().end()};
   }
 };
-INSTANTIATE_TEST_SUITE_P(On, Proxies, test::OnEachDevice::all(), test::OnEachDevice::name);
+INSTANTIATE_TEST_SUITE_P(On, Forms, test::OnEachDevice::all(), test::OnEachDevice::name);
 
 /// No length or factor is a power of two, where a fused multiply-add would round the same.
 dnn::Graph network_of_roundings() {
@@ -51,15 +73,16 @@ dnn::Graph network_of_roundings() {
   return graph;
 }
 
-TEST_P(Proxies, GiveThePlainKernelsBitsOnEitherSideAndInEveryClass) {
+TEST_P(Forms, OfAKernelAllGiveTheSameBits) {
   const Model model(*device, compile(network_of_roundings()), in_time());
   Instance instance(model);
   set_inputs(instance, {}, 1);
   instance.infer(*stream, in_time());
   const std::vector plain(instance.output_bytes().begin(), instance.output_bytes().end());
+  EXPECT_TRUE(outputs_when_evictable(instance) == plain);
   for (unsigned least_class = 0; least_class < kRegisterClasses; ++least_class) {
     for (const bool as_padding : {false, true}) {
-      EXPECT_TRUE(outputs_of(instance, least_class, as_padding) == plain)
+      EXPECT_TRUE(outputs_in_proxies(instance, least_class, as_padding) == plain)
           << "class " << least_class << (as_padding ? ", as padding" : ", as real-time");
     }
   }
