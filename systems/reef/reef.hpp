@@ -10,7 +10,7 @@ namespace hetbench::reef {
 
 struct ServerOptions {
   Policy policy = Policy::kReef;
-  /// Best-effort kernels in flight for each client. 0 is 4, or 500 for Policy::kWait.
+  /// Best-effort kernels in flight for each client. 0 is 3, or 500 for Policy::kWait.
   std::size_t device_queue = 0;
   std::size_t most_requests = 64;  ///< Waiting or running, for each client.
   /// With a core of its own the scheduler spins, which is quickest. Otherwise it sleeps.
@@ -27,8 +27,7 @@ class Server;
 class Client {
  public:
   /// From any thread. False if the server has stopped; false and counted if the queue is full, or
-  /// the
-  /// policy serves no best-effort client.
+  /// the policy serves no best-effort client.
   bool submit(Request& request);
   [[nodiscard]] std::uint64_t dropped() const { return lane_->refusals(); }
 

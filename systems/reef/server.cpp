@@ -12,8 +12,10 @@ Server::Server(gpu::Device& device, const ServerOptions& options)
     : device_(device), options_(options), dispatcher_(device, {options.policy, options.tracer}) {
   // With an event behind each, more could fill a runtime's own queue, and launching would wait.
   constexpr std::size_t kLongestQueue = 500;
+  // On an H100 a fourth adds 3 us to each preemption, and nothing to the throughput.
+  constexpr std::size_t kShortQueue = 3;
   if (options_.device_queue == 0)
-    options_.device_queue = options.policy == Policy::kWait ? kLongestQueue : 4;
+    options_.device_queue = options.policy == Policy::kWait ? kLongestQueue : kShortQueue;
   if (options_.device_queue > kLongestQueue || options_.most_requests == 0) {
     throw InputError("a server needs a device queue of at most {}, and room for a request",
                      kLongestQueue);

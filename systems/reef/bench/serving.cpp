@@ -17,7 +17,7 @@ Parameter queue_depth_parameter() {
           .max = 500,
           .words = {"auto"},
           .help =
-              "Best-effort kernels that a client has in the device's queue; auto is 4, or all for "
+              "Best-effort kernels that a client has in the device's queue; auto is 3, or all for "
               "wait"};
 }
 
