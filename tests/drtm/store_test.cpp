@@ -95,7 +95,8 @@ TEST(DrtmStore, MapsAheadInProportionToItsGrowthAndKeepsItsRows) {
   };
   std::vector<drtm::EntryId> taken;
   table.take_entries(taken, 10'000);
-  for (const drtm::EntryId id : taken) std::memset(&table.entry(id), 1, table.layout.stride);
+  for (const drtm::EntryId id : taken)
+    std::memset(static_cast<void*>(&table.entry(id)), 1, table.layout.stride);
   EXPECT_FALSE(is_mapped(100'000));
 
   store.map_ahead(10);
