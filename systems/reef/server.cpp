@@ -12,7 +12,7 @@ Server::Server(gpu::Device& device, const ServerOptions& options)
     : device_(device), options_(options), dispatcher_(device, {options.policy, options.tracer}) {
   // With an event behind each, more could fill a runtime's own queue, and launching would wait.
   constexpr std::size_t kLongestQueue = 500;
-  // On an H100 a fourth adds 3 us to each preemption, and nothing to the throughput.
+  // On an H100 a fourth adds 3 us to each preemption, and nothing to one client's throughput.
   constexpr std::size_t kShortQueue = 3;
   if (options_.device_queue == 0)
     options_.device_queue = options.policy == Policy::kWait ? kLongestQueue : kShortQueue;
