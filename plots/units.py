@@ -19,6 +19,7 @@ _SCALES = {
     "s": [Scale(1e-9, "ns"), Scale(1e-6, "µs"), Scale(1e-3, "ms"), Scale(1, "s")],
     "B": [Scale(1024.0**i, symbol) for i, symbol in enumerate(["B", "KiB", "MiB", "GiB", "TiB"])],
     "1": [Scale(1, "")],
+    **{unit: _decimal(unit) for unit in ("B/s", "op/s", "FLOP/s")},
 }
 
 
@@ -27,8 +28,11 @@ def is_number(value: object) -> bool:
 
 
 def scale_for(value: float, unit: str) -> Scale:
-    """The largest multiple of `unit` of which `value` is at least one."""
-    scales = _SCALES.get(unit) or _decimal(unit)
+    """The largest multiple of `unit` of which `value` is at least one.
+
+    Only base units have multiples. Any other, such as W or tokens/s, is shown as it is.
+    """
+    scales = _SCALES.get(unit) or [Scale(1, unit)]
     return next((scale for scale in reversed(scales) if abs(value) >= scale.factor), scales[0])
 
 

@@ -17,7 +17,8 @@ function(hetbench_test name)
 endfunction()
 
 hetbench_test(core
-  SOURCES core/benchmark_test.cpp core/histogram_test.cpp core/parameter_test.cpp core/wait_test.cpp
+  SOURCES core/benchmark_test.cpp core/histogram_test.cpp core/parameter_test.cpp core/units_test.cpp
+          core/wait_test.cpp
   LIBRARIES hetbench::core rapidcheck)
 hetbench_test(machine
   SOURCES hardware/adapters_test.cpp hardware/agreement_test.cpp hardware/topology_test.cpp

@@ -229,8 +229,7 @@ class TextWriter {
       if (!check.fault.empty()) collect_hosts(check.key.params, bad_hosts);
       if (check.fault.empty() && !everything_ && comparison_.limits.size() > kMostLines) continue;
       table.rows.push_back({check.key.benchmark + " " + run_.describe(check.key), check.metric,
-                            check.value ? format_measured(*check.value, check.unit) : "",
-                            check.bounds, check.origin,
+                            check.measured(), check.bounds, check.origin,
                             check.fault.empty() ? "met" : "not met: " + check.fault});
     }
     table.notes.push_back(fmt::format("{} of {} met.", met, comparison_.limits.size()));

@@ -173,6 +173,12 @@ class Limit {
 
 }  // namespace
 
+std::string LimitCheck::measured() const {
+  if (!value) return "";
+  const bool in_bits = unit == Unit::kBytesPerSecond && bounds.find('B') == std::string::npos;
+  return in_bits ? format_network_rate(*value) : format_measured(*value, unit);
+}
+
 std::vector<LimitCheck> check_limits(const std::string& file, const RunSamples& run) {
   const toml::table document = read_toml(file);
   require_known_keys(document, {"limit"}, "(start each limit with a line [[limit]])");

@@ -17,6 +17,9 @@ struct LimitCheck {
   Unit unit = Unit::kOne;
   std::optional<double> value;
   std::string fault;  ///< Empty if the limit is met.
+
+  /// The value as text, also in bits if the bounds are. Empty if there is none.
+  [[nodiscard]] std::string measured() const;
 };
 
 /// Throws InputError for a file that is wrong, or holds no limit.

@@ -58,31 +58,6 @@ class CsvRows {
   std::size_t next_line_ = 1;
 };
 
-/// "us" gives seconds and 1e-6.
-std::pair<Unit, double> scaled_unit(const std::string& symbol) {
-  if (symbol == "1" || symbol == "%") return {Unit::kOne, symbol == "%" ? 0.01 : 1};
-  const auto scale = [](Unit unit, const std::string& suffix, Unit read_as) {
-    return std::pair(unit, static_cast<double>(parse_quantity("1 " + suffix, read_as)));
-  };
-  try {
-    if (symbol.ends_with("FLOP/s")) {
-      return scale(Unit::kFlopsPerSecond, symbol.substr(0, symbol.size() - 6), Unit::kOne);
-    }
-    if (!symbol.empty()) {
-      const Unit unit = symbol.ends_with("op/s")                            ? Unit::kOpsPerSecond
-                        : symbol.ends_with("/s") || symbol.ends_with("bps") ? Unit::kBytesPerSecond
-                        : symbol.ends_with('B')                             ? Unit::kBytes
-                                                                            : Unit::kSeconds;
-      return scale(unit, symbol, unit);
-    }
-  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the message below says more.
-  }
-  throw InputError(
-      "unknown unit '{:.40}'; use s, B, B/s, b/s, op/s or FLOP/s with any prefix, or "
-      "1 or % for a count or a ratio",
-      symbol);
-}
-
 class CsvReader {
  public:
   CsvReader(const std::vector<std::string>& heading, const Catalog& catalog)
@@ -182,9 +157,11 @@ class CsvReader {
           "the value '{:.40}' is not a number; write it as 1234.5, or leave the row out",
           cell("value"));
     }
-    const auto [unit, factor] = scaled_unit(cell("unit"));
-    Measurement metric = imported_metric(required_cell("metric"), *number * factor, unit);
-    if (*number < 0 && unit != Unit::kOne) throw InputError("{} is negative", metric.name);
+    const auto [unit, factor] = parse_unit(cell("unit"));
+    Measurement metric =
+        imported_metric(required_cell("metric"), *number * static_cast<double>(factor), unit);
+    const bool signless = unit == Unit::kBytes || usual_direction(unit) != Better::kNeither;
+    if (*number < 0 && signless) throw InputError("{} is negative", metric.name);
     metric.better = choice<Better>("better", kBetterNames).value_or(metric.better);
     return metric;
   }

@@ -92,8 +92,9 @@ void export_csv(const std::filesystem::path& run) {
     if (record.metrics.empty()) rows = prefix + ",,,\n";
     for (const Measurement& metric : record.metrics) {
       add_text(rows.append(prefix), metric.name);
-      fmt::format_to(std::back_inserter(rows), "{},{},{}\n", metric.value, to_string(metric.unit),
-                     to_string(metric.better));
+      fmt::format_to(std::back_inserter(rows), "{},", metric.value);
+      add_text(rows, to_string(metric.unit));
+      rows.append(to_string(metric.better)) += '\n';
     }
     print(rows);
   });

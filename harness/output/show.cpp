@@ -148,7 +148,7 @@ class BenchmarkTable {
     for (const std::string& metric : metrics_) {
       const Series* series = measured.find(metric);
       const double middle = series != nullptr ? median(series->values) : 0;
-      row.push_back(series != nullptr ? format_measured(middle, series->unit) : "");
+      row.push_back(series != nullptr ? format_cell(middle, series->unit, measured) : "");
       if (metric != metrics_.front()) continue;
       const auto interval = middle != 0 ? spread_of(series->values) : std::nullopt;
       row.push_back(interval ? fmt::format("-{:.0f}% +{:.0f}%", 100 * (1 - interval->low / middle),
@@ -160,6 +160,14 @@ class BenchmarkTable {
     row.emplace_back(to_string(measured.fidelity));
     if (measured.oversubscribed) row.back() += ", oversubscribed";
     return row;
+  }
+
+  /// What crosses an adapter is also given in bits, so that it can be held against the link's rate.
+  static std::string format_cell(double value, Unit unit, const Measured& measured) {
+    const bool on_network = measured.backends.find("fabric=verbs") != std::string::npos ||
+                            measured.backends.find("fabric=ofi") != std::string::npos;
+    return on_network && unit == Unit::kBytesPerSecond ? format_network_rate(value)
+                                                       : format_measured(value, unit);
   }
 
   [[nodiscard]] std::optional<Interval> spread_of(const std::vector<double>& values) const {

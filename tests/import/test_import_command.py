@@ -60,7 +60,7 @@ def test_our_own_export_comes_back_the_same(imported, tmp_path):
         (HEADING + 'a,8,t,"1,5",s\n', "'1,5' is not a number"),
         (HEADING + "a,8,t,nan,s\n", "not a number"),
         (HEADING + "a,8,t,-1,s\n", "negative"),
-        (HEADING + "a,8,t,1,miles\n", "unknown unit 'miles'"),
+        (HEADING + "a,8,t,1,mb/s\n", "bits or bytes"),
         (HEADING + 'a,8,"t,1,s\n', "never closed"),
         (HEADING + "a,8,t,1,s\na,9,t,1,B\n", "in B here and in s"),
         (HEADING + "rdma/bandwidth,8,bandwidth,1,s\n", "in s here and in B/s"),
