@@ -3,7 +3,8 @@ find_path(BOOST_MATH_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRE
 
 hetbench_library(compare
   SOURCES as_json.cpp as_text.cpp baselines.cpp compare.cpp comparison.cpp drift.cpp
-          environment.cpp judge.cpp limits.cpp matching.cpp samples.cpp
+          environment.cpp judge.cpp limits.cpp matching.cpp noise_levels.cpp pooling.cpp
+          samples.cpp
   PUBLIC hetbench::output
   PRIVATE tomlplusplus::tomlplusplus)
 target_include_directories(hetbench_compare SYSTEM PRIVATE "${BOOST_MATH_INCLUDE_DIR}")

@@ -32,6 +32,7 @@ Json row_json(const MetricRow& row) {
   json["better"] = to_string(row.fresh->better);
   json["base"] = side_json(*row.base_sample, *row.base);
   json["new"] = side_json(*row.fresh_sample, *row.fresh);
+  if (row.pooled) json["pooled"] = row.pooled->cases;
   if (!row.remark.empty()) json["remark"] = row.remark;
   return json;
 }
@@ -95,6 +96,8 @@ std::string comparison_to_json(const Comparison& comparison, bool strict) {
   append_list(text, "limits", comparison.limits, limit_json);
   append_list(text, "notes", comparison.notes, as_is);
   append_list(text, "failures", comparison.failures(strict), as_is);
+  append_list(text, "unjudged", comparison.unjudged(), as_is);
+  text += fmt::format(" \"outcome\": \"{}\",\n", comparison.outcome(strict));
   return text + fmt::format(" \"margin\": {}, \"confidence\": {}, \"tests\": {}\n}}\n",
                             comparison.margin, kConfidence, comparison.tests);
 }

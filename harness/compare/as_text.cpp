@@ -44,6 +44,13 @@ std::pair<int, double> urgency(const MetricRow* row) {
   return {kOrderOfVerdicts.at(static_cast<std::size_t>(row->verdict)), -size};
 }
 
+bool looks_worse(const MetricRow& row, double margin) {
+  const double before = median(row.base->values), after = median(row.fresh->values);
+  if (row.base->better == Better::kNeither) return false;
+  return row.base->better == Better::kLower ? after > before * (1 + margin)
+                                            : after < before / (1 + margin);
+}
+
 std::string tally(const MetricRows& rows) {
   std::vector<std::string> parts;
   for (const Verdict verdict : {Verdict::kWorse, Verdict::kBetter, Verdict::kEquivalent,
@@ -71,6 +78,7 @@ class TextWriter {
     add_limits();
     for (const std::string& note : comparison_.notes) text_ += printable(note) + "\n";
     add_summary();
+    add_outcome();
     return std::move(text_);
   }
 
@@ -245,6 +253,47 @@ class TextWriter {
         "Metrics: {}. Ratios are NEW over BASE, the margin is {:g}%, and the intervals hold "
         "together at {:g}%.\n",
         tally(rows), 100 * comparison_.margin, 100 * kConfidence);
+  }
+
+  /// The last lines, so that an exit status of 0 is not taken for a pass that was not earned.
+  void add_outcome() {
+    if (!comparison_.has_base) return;
+    const std::vector<std::string> failures = comparison_.failures(false);
+    const std::vector<std::string> unjudged = comparison_.unjudged();
+    if (!unjudged.empty()) text_ += fmt::format("Not judged: {}.\n", join(unjudged, "; "));
+    add_suspects();
+    if (!failures.empty()) {
+      text_ += fmt::format("Result: fail ({}).\n", join(failures, "; "));
+    } else if (!unjudged.empty()) {
+      text_ +=
+          "Result: inconclusive, which fails only with --strict. Nothing was shown to be worse, "
+          "but "
+          "what was not judged may be.\n";
+    } else {
+      text_ += "Result: pass. Every metric that both runs measured is equivalent or better.\n";
+    }
+  }
+
+  /// The undecided metrics whose medians are worse by more than the margin.
+  void add_suspects() {
+    constexpr std::size_t kMostNamed = 3;
+    MetricRows suspects;
+    for (const MetricRow& row : comparison_.rows) {
+      if (row.is_open() && looks_worse(row, comparison_.margin)) suspects.push_back(&row);
+    }
+    if (suspects.empty()) return;
+    std::ranges::stable_sort(suspects, {}, urgency);
+    text_ += fmt::format("Of the undecided, {} measured worse than the margin allows{}:\n",
+                         suspects.size(), suspects.size() > kMostNamed ? ", most of all" : "");
+    suspects.resize(std::min(suspects.size(), kMostNamed));
+    for (const MetricRow* row : suspects) {
+      text_ += printable(fmt::format(
+          "  {} {}: {} from {} to {} ({})", row->key->benchmark, run_.describe(*row->key),
+          row->base->name, format_measured(median(row->base->values), row->base->unit),
+          format_measured(median(row->fresh->values), row->fresh->unit),
+          row->remark.empty() ? "too noisy for so few repetitions" : row->remark));
+      text_ += "\n";
+    }
   }
 
   const Comparison& comparison_;

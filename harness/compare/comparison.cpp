@@ -6,6 +6,7 @@
 #include "core/names.hpp"
 #include "hardware/counters/host_counts.hpp"
 #include "harness/compare/matching.hpp"
+#include "harness/compare/pooling.hpp"
 
 namespace hetbench::harness {
 namespace {
@@ -23,6 +24,12 @@ bool is_only_informative(const Series& series) {
   return series.better == Better::kNeither && counters::is_counter_metric(series.name);
 }
 
+void add_count(std::vector<std::string>& phrases, std::size_t number, std::string_view noun,
+               std::string_view what) {
+  if (number == 0) return;
+  phrases.push_back(fmt::format("{} {}{} {}", number, noun, number == 1 ? "" : "s", what));
+}
+
 class Comparer {
  public:
   Comparer(const RunSamples& base, const RunSamples& fresh, double margin)
@@ -36,6 +43,7 @@ class Comparer {
     }
     for (const RunSamples::Entry* entry : matching.only_fresh) {
       result_.only_fresh.push_back({entry->first, entry->second.trouble()});
+      if (entry->second.status == Status::kFailed) ++result_.failed_only_fresh;
     }
     result_.environment = environment_differences(base_, fresh_);
     if (crowded_[0] != crowded_[1]) {
@@ -59,6 +67,7 @@ class Comparer {
       if (after.samples.empty() && after.status != Status::kFailed) return;
       const std::string now = after.trouble().empty() ? "" : after.trouble() + "; ";
       result_.only_fresh.push_back({pair.key(), now + "in BASE " + before.trouble()});
+      if (after.status == Status::kFailed) ++result_.failed_only_fresh;
       return;
     }
     if (after.status != Status::kOk) {
@@ -89,6 +98,7 @@ class Comparer {
           lacks_counters_ = true;
         } else if (!imported) {
           ++vanished_[pair.key().benchmark + " " + old_series.name];
+          ++result_.vanished_metrics;
         }
         continue;
       }
@@ -110,11 +120,17 @@ class Comparer {
   }
 
   void judge_rows() {
-    result_.tests = std::ranges::count_if(result_.rows, [](const MetricRow& row) {
-      return row.verdict != Verdict::kIncomparable && has_spread(*row.base, *row.fresh) &&
-             !is_only_informative(*row.base);
+    std::vector<MetricRow*> tested;
+    for (MetricRow& row : result_.rows) {
+      if (row.verdict == Verdict::kIncomparable || is_only_informative(*row.base)) continue;
+      tested.push_back(&row);
+    }
+    // A single repetition can get an interval only from other places.
+    result_.tests = std::ranges::count_if(tested, [](const MetricRow* row) {
+      return has_spread(*row->base, *row->fresh) || row->key->params.find("host") != nullptr;
     });
     const Standard standard{result_.margin, std::max<std::size_t>(result_.tests, 1)};
+    pool_noise(tested, standard);
     for (MetricRow& row : result_.rows) {
       Judgement& judgement = row;
       if (row.verdict == Verdict::kIncomparable) {
@@ -124,9 +140,15 @@ class Comparer {
       judgement = judge(*row.base, *row.fresh, standard,
                         result_.allows_for_drift
                             ? drift_allowance(*row.base_sample, *row.fresh_sample, row.base->name)
-                            : Allowance{});
-      if (row.withheld) row.remark = "drift could explain it";
-      if (!has_spread(*row.base, *row.fresh)) row.remark = "one repetition";
+                            : Allowance{},
+                        row.pooled);
+      if (!row.withheld_by.empty()) {
+        row.remark = fmt::format("{} could explain it", row.withheld_by);
+      } else if (!has_spread(*row.base, *row.fresh)) {
+        row.remark = "one repetition";
+      } else if (row.uncorrected) {
+        row.remark = fmt::format("by its own {:g}% interval", 100 * (1 - 2 * kTailOfEquivalence));
+      }
     }
   }
 
@@ -144,11 +166,19 @@ class Comparer {
                       "completes it.",
                       side, run->records, run->planned_records, shell_quoted(run->path.string())));
     }
-    if (std::ranges::any_of(result_.rows, [](const MetricRow& row) {
-          return !has_spread(*row.base, *row.fresh);
-        })) {
+    const auto any_single_repetition = [&](bool pooled) {
+      return std::ranges::any_of(result_.rows, [&](const MetricRow& row) {
+        return !has_spread(*row.base, *row.fresh) && row.pooled.has_value() == pooled;
+      });
+    };
+    if (any_single_repetition(false)) {
       notes.emplace_back(
           "A single repetition has no spread, so its ratio is shown and nothing is claimed.");
+    }
+    if (any_single_repetition(true)) {
+      notes.emplace_back(
+          "A single repetition is judged by the noise at other places. A passing disturbance then "
+          "looks like a change, so measure a place again before you act on it.");
     }
     if (std::error_code absent; std::filesystem::equivalent(base_.path, fresh_.path, absent)) {
       notes.emplace_back("BASE and NEW are the same run; measure twice to see the noise floor.");
@@ -170,26 +200,34 @@ std::size_t Comparison::count(Verdict verdict) const {
   return std::ranges::count(rows, verdict, &MetricRow::verdict);
 }
 
+bool MetricRow::is_open() const {
+  return verdict == Verdict::kUndecided && !is_only_informative(*base);
+}
+
+std::vector<std::string> Comparison::unjudged() const {
+  std::vector<std::string> phrases;
+  add_count(phrases, std::ranges::count_if(rows, &MetricRow::is_open), "metric", "undecided");
+  add_count(phrases, only_base.size(), "case", "of BASE missing from NEW");
+  add_count(phrases, vanished_metrics, "metric", "of BASE missing from NEW");
+  add_count(phrases, failed_only_fresh, "case", "failed in NEW and not measured in BASE");
+  return phrases;
+}
+
 std::vector<std::string> Comparison::failures(bool strict) const {
   std::vector<std::string> reasons;
-  const auto add = [&](std::size_t number, std::string_view noun, std::string_view what) {
-    if (number == 0) return;
-    reasons.push_back(fmt::format("{} {}{} {}", number, noun, number == 1 ? "" : "s", what));
-  };
   if (has_base && rows.empty()) reasons.emplace_back("no case was measured in both runs");
-  add(count(Verdict::kWorse), "metric", "worse");
-  add(count(Verdict::kIncomparable), "metric", "incomparable");
-  add(lost.size(), "case", "of BASE failed or skipped in NEW");
-  add(std::ranges::count_if(limits, [](const LimitCheck& check) { return !check.fault.empty(); }),
-      "limit check", "not met");
-  if (strict) {
-    const auto is_open = [](const MetricRow& row) {
-      return row.verdict == Verdict::kUndecided && !is_only_informative(*row.base);
-    };
-    add(std::ranges::count_if(rows, is_open), "metric", "undecided");
-    add(only_base.size(), "case", "of BASE missing from NEW");
-  }
+  add_count(reasons, count(Verdict::kWorse), "metric", "worse");
+  add_count(reasons, count(Verdict::kIncomparable), "metric", "incomparable");
+  add_count(reasons, lost.size(), "case", "of BASE failed or skipped in NEW");
+  const auto is_unmet = [](const LimitCheck& check) { return !check.fault.empty(); };
+  add_count(reasons, std::ranges::count_if(limits, is_unmet), "limit check", "not met");
+  if (strict) std::ranges::move(unjudged(), std::back_inserter(reasons));
   return reasons;
+}
+
+std::string_view Comparison::outcome(bool strict) const {
+  if (!failures(strict).empty()) return "fail";
+  return unjudged().empty() ? "pass" : "inconclusive";
 }
 
 Comparison compare_runs(const RunSamples& base, const RunSamples& fresh, double margin) {

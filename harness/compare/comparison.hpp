@@ -19,6 +19,10 @@ struct MetricRow : Judgement {
   const Series* base = nullptr;
   const Series* fresh = nullptr;
   std::string remark;  ///< Why there is no verdict, where the interval does not say.
+  std::optional<PooledNoise> pooled;
+
+  /// Whether it is undecided, and not a mere counter, which is never better or worse.
+  [[nodiscard]] bool is_open() const;
 };
 
 /// A case that could not be compared, or not wholly.
@@ -39,9 +43,15 @@ struct Comparison {
   bool allows_for_drift = false;
   std::vector<LimitCheck> limits;
   std::vector<std::string> notes;
-  bool has_base = false;  ///< False if a run is only held against limits.
+  std::size_t vanished_metrics = 0;   ///< BASE has them in a case where NEW does not.
+  std::size_t failed_only_fresh = 0;  ///< Cases that failed in NEW, and BASE did not measure.
+  bool has_base = false;              ///< False if a run is only held against limits.
 
   [[nodiscard]] std::size_t count(Verdict verdict) const;
+  /// What could not be judged. A comparison passes only if there is nothing here and no failure.
+  [[nodiscard]] std::vector<std::string> unjudged() const;
+  /// "fail", "inconclusive" or "pass"
+  [[nodiscard]] std::string_view outcome(bool strict) const;
   /// The reasons for exit status 1.
   [[nodiscard]] std::vector<std::string> failures(bool strict) const;
 };

@@ -1,46 +1,25 @@
 #include "harness/compare/judge.hpp"
 
-#include <boost/math/distributions/students_t.hpp>
-
 #include <algorithm>
 #include <cmath>
 
 namespace hetbench::harness {
 namespace {
 
-struct Mean {
-  double value = 0;
-  double variance = 0;  ///< Of the mean, not of one value.
-  double freedom = 0;
-};
-
-Mean mean_of(std::vector<double> values, bool logarithms) {
-  const auto count = static_cast<double>(values.size());
-  Mean mean{.freedom = count - 1};
+/// Sets the variance and the count of `side`, and returns the mean.
+double fit_side(std::vector<double> values, bool logarithms, Change::Side& side) {
+  side.count = static_cast<double>(values.size());
+  double mean = 0;
   for (double& value : values) {
     if (logarithms) value = std::log(value);
-    mean.value += value / count;
+    mean += value / side.count;
   }
+  // Rounding in the mean would give equal values a variance.
+  if (std::ranges::min(values) == std::ranges::max(values)) return values.front();
   for (const double value : values) {
-    mean.variance += (value - mean.value) * (value - mean.value) / (count * mean.freedom);
+    side.variance += (value - mean) * (value - mean) / (side.count - 1);
   }
   return mean;
-}
-
-/// Welch's interval, at Bonferroni's share of the risk. Ranks and resampling cannot serve: six
-/// values a side give them no chance below 1 in 924, and a suite has hundreds of metrics.
-Interval difference_of_means(const Mean& base, const Mean& fresh, std::size_t tests) {
-  const double difference = fresh.value - base.value;
-  const double variance = base.variance + fresh.variance;
-  if (!std::isnormal(variance)) return {difference, difference};
-  const double share = base.variance / variance;
-  const double freedom =
-      1 / (share * share / base.freedom + (1 - share) * (1 - share) / fresh.freedom);
-  using InDoubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
-  const boost::math::students_t_distribution<double, InDoubles> student(freedom);
-  const double tail = (1 - kConfidence) / 2 / static_cast<double>(tests);
-  const double reach = quantile(complement(student, tail)) * std::sqrt(variance);
-  return {difference - reach, difference + reach};
 }
 
 Verdict verdict_on(Interval ratio, Better better, double margin) {
@@ -52,19 +31,52 @@ Verdict verdict_on(Interval ratio, Better better, double margin) {
   return within ? Verdict::kEquivalent : Verdict::kUndecided;
 }
 
-/// For counts that reach zero, which have no logarithm.
-Judgement judge_difference(const Series& base, const Series& fresh, Standard standard) {
-  Judgement judgement{ratio_of_medians(base, fresh)};
-  const Mean before = mean_of(base.values, false);
-  const Interval change = difference_of_means(before, mean_of(fresh.values, false), standard.tests);
-  const auto relative = [&](double by) { return by == 0 ? 1 : 1 + by / std::abs(before.value); };
-  const Interval ratio{relative(change.low), relative(change.high)};
-  judgement.verdict = verdict_on(ratio, base.better, standard.margin);
-  if (before.value >= 0 && std::isfinite(ratio.high - ratio.low)) judgement.interval = ratio;
-  return judgement;
+/// A count that rises from zero has no ratio, and has changed if its interval leaves out zero.
+Verdict verdict_from_zero(const Change& change, double reach, Better better, double margin) {
+  const auto as_ratio = [](double by) { return by == 0 ? 1 : std::copysign(HUGE_VAL, by); };
+  return verdict_on({as_ratio(change.size - reach), as_ratio(change.size + reach)}, better, margin);
+}
+
+/// Narrows an interval where even the closest values of the two runs are further apart than it
+/// says.
+void apply_separation(Interval& ratio, const Series& base, const Series& fresh, double slack) {
+  const auto [base_least, base_most] = std::ranges::minmax(base.values);
+  const auto [fresh_least, fresh_most] = std::ranges::minmax(fresh.values);
+  if (base_least <= 0 || fresh_least < 0 || !std::isfinite(slack)) return;
+  const double at_most = fresh_most / base_least * std::exp(slack);
+  const double at_least = fresh_least / base_most / std::exp(slack);
+  if (at_most < 1) ratio.high = std::min(ratio.high, at_most);
+  if (at_least > 1) ratio.low = std::max(ratio.low, at_least);
 }
 
 }  // namespace
+
+Change change_between(const Series& base, const Series& fresh) {
+  Change change;
+  const bool logarithms = std::ranges::min(base.values) > 0 && std::ranges::min(fresh.values) > 0;
+  const double before = fit_side(base.values, logarithms, change.base);
+  change.size = fit_side(fresh.values, logarithms, change.fresh) - before;
+  if (logarithms) return change;
+  change.scale = before == 0 ? Change::Scale::kAbsolute : Change::Scale::kRelative;
+  if (before == 0) return change;
+  change.size /= std::abs(before);
+  change.base.variance /= before * before;
+  change.fresh.variance /= before * before;
+  return change;
+}
+
+StandardError Change::error() const {
+  if (base.count == 1 || fresh.count == 1) {
+    // The side with one value is taken to be as noisy as the other.
+    const Side& repeated = base.count == 1 ? fresh : base;
+    return {std::sqrt(repeated.variance * (1 + 1 / repeated.count)), repeated.count - 1};
+  }
+  const double variance = base.variance / base.count + fresh.variance / fresh.count;
+  if (!std::isnormal(variance)) return {0, base.count + fresh.count - 2};
+  const double share = base.variance / base.count / variance;
+  return {std::sqrt(variance),
+          1 / (share * share / (base.count - 1) + (1 - share) * (1 - share) / (fresh.count - 1))};
+}
 
 std::optional<double> ratio_of_medians(const Series& base, const Series& fresh) {
   const double before = median(base.values), after = median(fresh.values);
@@ -72,22 +84,53 @@ std::optional<double> ratio_of_medians(const Series& base, const Series& fresh) 
   return before != 0 ? std::optional(after / before) : std::nullopt;
 }
 
-Judgement judge(const Series& base, const Series& fresh, Standard standard, Allowance drift) {
+Judgement judge(const Series& base, const Series& fresh, Standard standard, Allowance drift,
+                const std::optional<PooledNoise>& pooled) {
   Judgement judgement{ratio_of_medians(base, fresh)};
-  if (!has_spread(base, fresh)) return judgement;
-  if (std::ranges::min(base.values) <= 0 || std::ranges::min(fresh.values) <= 0) {
-    return judge_difference(base, fresh, standard);
+  if (!pooled && !has_spread(base, fresh)) return judgement;
+  const Change change = change_between(base, fresh);
+  // Ranks and resampling cannot replace Welch's interval: six values a side give them no chance
+  // below 1 in 924, and a suite has hundreds of metrics.
+  const StandardError error = change.error();
+  const double reach =
+      pooled ? pooled->reach : error.value * student_quantile(error.freedom, standard.tail());
+  if (change.scale == Change::Scale::kAbsolute) {
+    judgement.verdict = verdict_from_zero(change, reach, base.better, standard.margin);
+    if (judgement.verdict == Verdict::kEquivalent) judgement.interval = {1, 1};
+    return judgement;
   }
-  const Interval logarithm =
-      difference_of_means(mean_of(base.values, true), mean_of(fresh.values, true), standard.tests);
-  // No verdict may contradict the medians, which are what the reader sees.
-  const Interval steady{std::min(std::exp(logarithm.low), *judgement.ratio),
-                        std::max(std::exp(logarithm.high), *judgement.ratio)};
-  judgement.interval = {steady.low / drift.raised, steady.high * drift.lowered};
-  judgement.verdict = verdict_on(*judgement.interval, base.better, standard.margin);
-  const Verdict if_steady = verdict_on(steady, base.better, standard.margin);
-  judgement.withheld = if_steady != judgement.verdict && if_steady != Verdict::kEquivalent;
-  return judgement;
+  const bool logarithms = change.scale == Change::Scale::kLogarithm;
+  const auto as_ratio = [&](double by) { return logarithms ? std::exp(by) : 1 + by; };
+  Interval interval{as_ratio(change.size - reach), as_ratio(change.size + reach)};
+  const auto verdict = [&] { return verdict_on(interval, base.better, standard.margin); };
+  // Each allowance is named if it is the one that takes away `better` or `worse`.
+  const auto widen = [&](Interval wider, std::string_view cause) {
+    const Verdict before = verdict();
+    interval = wider;
+    if (before != verdict() && before != Verdict::kEquivalent) judgement.withheld_by = cause;
+  };
+  if (pooled) apply_separation(interval, base, fresh, pooled->slack);
+  if (logarithms) {
+    // No verdict may contradict the medians, which are what the reader sees.
+    const double ratio = *judgement.ratio;
+    interval = {std::min(interval.low, ratio), std::max(interval.high, ratio)};
+    if (pooled) {
+      widen({std::min(interval.low, std::max(1.0, ratio / std::exp(pooled->stray_rise))),
+             std::max(interval.high, std::min(1.0, ratio * std::exp(pooled->stray_fall)))},
+            "stray repetitions");
+    }
+    widen({interval.low / drift.raised, interval.high * drift.lowered}, "drift");
+  }
+  judgement.verdict = verdict();
+  const bool has_ratio = std::ranges::min(base.values) >= 0;
+  if (has_ratio && std::isfinite(interval.high - interval.low)) judgement.interval = interval;
+  if (judgement.verdict != Verdict::kUndecided || !pooled) return judgement;
+  if (pooled->reach_of_equivalence >= pooled->reach) return judgement;
+  PooledNoise alone = *pooled;
+  alone.reach = alone.reach_of_equivalence;
+  Judgement second = judge(base, fresh, standard, drift, alone);
+  second.uncorrected = true;
+  return second.verdict == Verdict::kEquivalent ? second : judgement;
 }
 
 }  // namespace hetbench::harness

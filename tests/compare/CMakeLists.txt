@@ -1,1 +1,1 @@
-hetbench_test(compare SOURCES judge_test.cpp LIBRARIES hetbench::compare)
+hetbench_test(compare SOURCES judge_test.cpp pooling_test.cpp LIBRARIES hetbench::compare)
