@@ -37,21 +37,25 @@ void bind_to_node(void* data, std::size_t bytes, int node) {
 }  // namespace
 
 bool Pages::map(std::size_t bytes, int flags, int fd, std::uint64_t offset) {
-  // Huge pages and device DAX need an aligned address, which mmap does not promise.
+  // Huge pages and device DAX need the address and the file offset to lie equally far past a
+  // boundary. mmap does not promise that, though some file systems insist on it.
   const std::size_t alignment = bytes >= kHugePage ? kHugePage : base_page();
+  const std::size_t past_boundary = offset % alignment;
   // The address is only a hint. A MAP_FIXED that fails leaves a hole, which another thread may
   // fill before this one could clean up.
   for (int tries = 0; tries < kTriesToAlign; ++tries) {
     void* hint = nullptr;
     if (alignment == kHugePage) {
-      void* room = mmap(nullptr, bytes + alignment, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      const std::size_t ample = bytes + 2 * alignment;
+      void* room = mmap(nullptr, ample, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
       if (room == MAP_FAILED) return false;
-      munmap(room, bytes + alignment);
-      hint = reinterpret_cast<void*>(round_up(reinterpret_cast<std::uintptr_t>(room), alignment));
+      munmap(room, ample);
+      hint = reinterpret_cast<void*>(round_up(reinterpret_cast<std::uintptr_t>(room), alignment) +
+                                     past_boundary);
     }
     void* start = mmap(hint, bytes, PROT_READ | PROT_WRITE, flags, fd, static_cast<off_t>(offset));
     if (start == MAP_FAILED) return false;
-    if (reinterpret_cast<std::uintptr_t>(start) % alignment == 0) {
+    if (reinterpret_cast<std::uintptr_t>(start) % alignment == past_boundary) {
       data_ = static_cast<std::byte*>(start);
       size_ = mapped_ = bytes;
       return true;
