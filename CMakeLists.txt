@@ -26,6 +26,7 @@ endif()
 include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Gpu.cmake)
+include(cmake/Stamp.cmake)
 
 # A folder includes only from those before it.
 add_subdirectory(core)

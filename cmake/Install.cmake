@@ -23,6 +23,7 @@ install(EXPORT hetbench NAMESPACE hetbench:: FILE hetbenchTargets.cmake
 install(FILES "${PROJECT_BINARY_DIR}/hetbenchConfig.cmake"
               "${PROJECT_BINARY_DIR}/hetbenchConfigVersion.cmake"
               cmake/CompileKernels.cmake cmake/Conda.cmake cmake/Dependencies.cmake cmake/Gpu.cmake
+              cmake/Stamp.cmake cmake/StampCommit.cmake
         DESTINATION ${package_folder})
 
 set(CPACK_GENERATOR TGZ DEB)

@@ -71,6 +71,14 @@ struct Table {
   std::vector<std::vector<Value>> rows;
 };
 
+/// A stretch of time on a host's monotonic clock, in seconds.
+struct Window {
+  double from = 0;
+  double until = 0;
+
+  [[nodiscard]] double seconds() const { return until - from; }
+};
+
 /// What one rank measured in one case. Every metric and check must be declared.
 struct Outcome {
   std::map<std::string, double> metrics;
@@ -80,6 +88,10 @@ struct Outcome {
   std::map<std::string, Timeline> timelines;
   std::set<std::string> notes;          ///< What a reader of this case's figures must know.
   std::map<std::string, Table> tables;  ///< The record keeps that of the first rank to have one.
+  /// The time that this rank divided its counts by. Where several ranks give one, their rates are
+  /// brought to the window that covers all before they are summed.
+  std::optional<Window> window;
+  double clock_step = 0;  ///< In seconds, if a device's clock timed the distributions, not Clock.
 };
 
 /// One rank's state between set-up and exit. It runs every case that shares the set-up, so
@@ -123,6 +135,7 @@ struct Point {
   std::map<std::string, double> metrics;
   std::string backends;  ///< As tables show them.
   Fidelity fidelity = Fidelity::kSoftware;
+  std::set<std::string> coarse;  ///< The percentiles that are only a few steps of the clock.
 };
 
 /// The one declaration from which validation, `list`, the manual and the figures derive.
@@ -143,6 +156,9 @@ struct Benchmark {
   std::function<std::unique_ptr<Fixture>(Rank&, const Params&)> set_up;
   /// Optional. Conclusions from all the cases of a run that share back ends and fidelity.
   std::function<std::vector<std::string>(std::span<const Point>)> findings;
+  /// Optional. The files that a case reads because one of its input files names them. Like the
+  /// files that its path parameters name, they may not change during a run.
+  std::function<std::vector<std::string>(const Params&)> further_inputs;
 
   [[nodiscard]] const Parameter* find_parameter(std::string_view key) const;
   [[nodiscard]] const Metric* find_metric(std::string_view key) const;

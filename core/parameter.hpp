@@ -70,6 +70,7 @@ struct Parameter {
   std::vector<std::string> words;  ///< The choices, or the words allowed beside numbers or paths.
   Phase phase = Phase::kMeasurement;
   std::string help;
+  bool written = false;  ///< True for a path that the benchmark writes to. Any other is an input.
 
   /// Absent for parameters that are not numeric.
   [[nodiscard]] std::optional<Unit> unit() const;

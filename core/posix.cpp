@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "core/names.hpp"
+#include "core/resource_limits.hpp"
 
 namespace hetbench {
 
@@ -19,7 +20,10 @@ FileDescriptor::~FileDescriptor() {
   errno = saved;
 }
 
-std::string last_error() { return std::generic_category().message(errno); }
+std::string last_error() {
+  const int error = errno;
+  return std::generic_category().message(error) + limit_behind_error(error);
+}
 
 bool write_all(int fd, std::string_view bytes) {
   while (!bytes.empty()) {

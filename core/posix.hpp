@@ -25,7 +25,7 @@ class FileDescriptor {
   int fd_ = -1;
 };
 
-/// The text of the current errno.
+/// The text of the current errno, with the resource limit that may have caused it.
 std::string last_error();
 
 /// False, with errno set, unless every byte was written.

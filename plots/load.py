@@ -294,6 +294,8 @@ def _add_repetition(record: Json, case: Case, benchmark: Benchmark) -> None:
         case.metrics.setdefault(sys.intern(name), []).append(_finite(metric["value"]))
         benchmark.units[name] = str(metric["unit"])
         benchmark.better[name] = str(metric["better"])
+        if "step" in metric:
+            benchmark.lead_with_mean(name)
     for name, histogram in record.get("histograms", {}).items():
         if histogram["count"] and name not in case.histograms:
             case.histograms += (sys.intern(name),)

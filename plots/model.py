@@ -48,6 +48,20 @@ class Benchmark:
     cases: list[Case] = field(default_factory=list)  # Of all runs.
     file_names: dict[str, str] = field(default_factory=dict)  # Of the values that are paths.
 
+    def lead_with_mean(self, percentile: str) -> None:
+        """For a percentile that is only a few steps of the clock, which the mean is finer than."""
+        mean = percentile.rpartition("_")[0] + "_mean"
+        if percentile in self.headline:
+            place = self.headline.index(percentile)
+            if mean not in self.headline[:place]:
+                self.headline = [name for name in self.headline if name != mean]
+                self.headline.insert(place, mean)
+        if percentile.endswith("_p50"):
+            self.figures = [
+                figure._replace(metric=mean) if figure.metric == percentile else figure
+                for figure in self.figures
+            ]
+
     def never_durable_in(self, run: Run) -> bool:
         """For what derives from a run's cases without saying from which."""
         return {case.origin.volatile for case in self.cases if case.origin.run is run} == {True}

@@ -17,11 +17,13 @@ function(hetbench_test name)
 endfunction()
 
 hetbench_test(core
-  SOURCES core/benchmark_test.cpp core/histogram_test.cpp core/parameter_test.cpp core/units_test.cpp
+  SOURCES core/benchmark_test.cpp core/clock_step_test.cpp
+          core/histogram_test.cpp core/parameter_test.cpp core/units_test.cpp
           core/wait_test.cpp
   LIBRARIES hetbench::core rapidcheck)
 hetbench_test(machine
-  SOURCES hardware/adapters_test.cpp hardware/agreement_test.cpp hardware/topology_test.cpp
+  SOURCES hardware/adapters_test.cpp hardware/agreement_test.cpp hardware/core_watch_test.cpp
+          hardware/pages_test.cpp hardware/topology_test.cpp
   LIBRARIES hetbench::fabric hetbench::topology)
 hetbench_test(fabric
   SOURCES hardware/contract_data_test.cpp hardware/contract_failure_test.cpp
@@ -39,6 +41,7 @@ hetbench_test(harness
 # The harness with benchmarks that misbehave on request, for the tests of the command line.
 add_executable(hetbench_faulty harness/faulty.cpp)
 target_link_libraries(hetbench_faulty PRIVATE hetbench::cli hetbench::rank)
+target_compile_options(hetbench_faulty PRIVATE -DTHIS_PROGRAM_ONLY)
 
 add_subdirectory(cluster)
 add_subdirectory(compare)

@@ -10,6 +10,7 @@
 
 #include "core/error.hpp"
 #include "core/posix.hpp"
+#include "hardware/topology/core_watch.hpp"
 
 namespace hetbench {
 
@@ -47,6 +48,7 @@ void pin_this_thread(int cpu) {
   if (sched_setaffinity(0, bytes, mask.data()) != 0) {
     throw Error("cannot pin a thread to CPU {}: {}", cpu, last_error());
   }
+  CoreWatch::include_this_thread();
 }
 
 void unbind_this_thread() {

@@ -1,12 +1,9 @@
 #include "harness/cli/cli.hpp"
 
-#include <sys/resource.h>
-
-#include <csignal>
-
 #include "core/log.hpp"
-#include "harness/cli/build_info.hpp"
 #include "harness/cli/commands.hpp"
+#include "harness/cli/invocation.hpp"
+#include "harness/cli/process.hpp"
 #include "harness/launch/local_job.hpp"
 #include "harness/launch/mpi_job.hpp"
 #include "harness/launch/sampler.hpp"
@@ -17,7 +14,7 @@ namespace {
 
 int execute_command(const Catalog& catalog, int argc, char** argv) {
   CLI::App app("Measures RDMA and memory, stores comparable results and draws them.", "hetbench");
-  app.set_version_flag("--version", fmt::format("hetbench {} ({})", kBuild.version, kBuild.commit));
+  app.set_version_flag("--version", version_text());
   app.require_subcommand(1);
   Commands commands{app, catalog, {argv, argv + argc}};
   declare_measuring_commands(commands);
@@ -46,25 +43,11 @@ int execute_command(const Catalog& catalog, int argc, char** argv) {
   return commands.status;
 }
 
-/// Only this process's own soft limits, which any user may raise to the hard ones.
-void claim_resource_limits() {
-  for (const auto resource : {RLIMIT_NOFILE, RLIMIT_MEMLOCK}) {
-    rlimit limit{};
-    getrlimit(resource, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(resource, &limit);
-  }
-  // A file-size limit is then an error with a message, like a full disk.
-  std::signal(SIGXFSZ, SIG_IGN);
-  // If the caller left it ignored, no rank's exit status could be read.
-  std::signal(SIGCHLD, SIG_DFL);
-}
-
 }  // namespace
 
 int run_command_line(int argc, char** argv, const Catalog& catalog) {
   try {
-    claim_resource_limits();
+    prepare_process();
     const std::vector<std::string> words(argv, argv + argc);
     if (words.size() == 4 && words[1] == kLocalRankCommand) {
       return serve_as_local_rank(catalog, std::stoul(words[2]), std::stoul(words[3]));

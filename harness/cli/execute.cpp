@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <mutex>
 
-#include "harness/cli/build_info.hpp"
+#include "core/error.hpp"
+#include "harness/cli/invocation.hpp"
 #include "harness/launch/in_parallel.hpp"
 #include "harness/launch/local_job.hpp"
 #include "harness/launch/mpi_job.hpp"
@@ -33,6 +34,8 @@ class Executor {
       : catalog_(execution.catalog),
         cluster_(execution.cluster),
         plan_(execution.plan),
+        inputs_(execution.inputs),
+        fingerprints_(execution.fingerprints),
         directory_(directory),
         interrupts_(interrupts),
         available_(cluster_.hosts.begin(), cluster_.hosts.end()),
@@ -57,8 +60,9 @@ class Executor {
                       benchmark.describe(benchmark.notable(what.params)), batch.repetition);
       const std::string time = utc_now();
       const double start = monotonic_seconds();
+      const Fingerprints inputs = inputs_of(what);
       if (!fate_is_known) {
-        results = run_case(job, hosts, what, [&] {
+        results = run_on_same_inputs(job, hosts, what, inputs, [&] {
           const std::scoped_lock lock(mutex_);
           progress_.redraw(label);
         });
@@ -70,7 +74,9 @@ class Executor {
       record.repetition = batch.repetition;
       record.time = time;
       record.elapsed = monotonic_seconds() - start;
-      record.build = kBuild.commit;
+      record.build = this_build().label();
+      record.program = this_build().fingerprint;
+      if (record.status == Status::kOk) record.inputs = inputs;
       if (record.status != Status::kOk) job.reset();
       fail_if_required(record, hosts);
 
@@ -85,11 +91,45 @@ class Executor {
   [[nodiscard]] bool is_clean() const { return clean_; }
 
  private:
+  [[nodiscard]] Fingerprints inputs_of(const Case& what) const {
+    Fingerprints own;
+    for (const std::string& name : inputs_.names_of(what)) own[name] = fingerprints_.at(name);
+    return own;
+  }
+
+  static std::vector<RankResult> job_failed(const std::vector<std::string>& hosts,
+                                            std::string fault) {
+    std::vector<RankResult> results;
+    results.reserve(hosts.size());
+    for (const std::string& host : hosts) results.push_back({.host = host});
+    results.front().job_fault = std::move(fault);
+    return results;
+  }
+
+  /// The inputs are looked at afterwards too, since the ranks read them in between.
+  std::vector<RankResult> run_on_same_inputs(std::unique_ptr<Job>& job,
+                                             const std::vector<std::string>& hosts,
+                                             const Case& what, const Fingerprints& inputs,
+                                             const std::function<void()>& tick) const {
+    std::vector<RankResult> results;
+    if (!inputs_.first_change(inputs)) results = run_case(job, hosts, what, tick);
+    const std::optional<std::string> change = inputs_.first_change(inputs);
+    if (!change && !results.empty()) return results;
+    return job_failed(
+        hosts, fmt::format("during the run, {}; restore it and use --resume, or start a new run",
+                           change.value_or("an input has changed")));
+  }
+
   /// Starts the job if there is none. The counting tools start outside the case's timeout.
   std::vector<RankResult> run_case(std::unique_ptr<Job>& job, const std::vector<std::string>& hosts,
                                    const Case& what, const std::function<void()>& tick) const {
     if (job) return job->run({what}, tick);
-    job = start_job(hosts, calls_mpi(what));
+    try {
+      job = start_job(hosts, calls_mpi(what));
+    } catch (const Error& error) {
+      // Another case may need fewer processes or descriptors.
+      return job_failed(hosts, error.what());
+    }
     if (!plan_.counters.empty()) {
       Order start{.what = what, .counter_tools = plan_.counters};
       start.what.timeout = kMostSecondsToStartTool * static_cast<double>(plan_.counters.size() + 2);
@@ -164,6 +204,8 @@ class Executor {
   const Catalog& catalog_;
   const Cluster& cluster_;
   const Plan& plan_;
+  InputFiles& inputs_;
+  const Fingerprints& fingerprints_;
   RunDirectory& directory_;
   const Interrupts& interrupts_;
   std::set<std::string> available_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harness/cli/inputs.hpp"
 #include "harness/cli/resume.hpp"
 #include "harness/cluster/cluster.hpp"
 #include "harness/launch/interrupts.hpp"
@@ -12,6 +13,8 @@ struct Execution {
   const Cluster& cluster;
   const Plan& plan;
   const Pending& pending;
+  InputFiles& inputs;
+  const Fingerprints& fingerprints;  ///< What the inputs must stay.
 };
 
 /// Of the clock, which is less than the cases' sum where hosts work in parallel.

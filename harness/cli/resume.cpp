@@ -89,6 +89,7 @@ std::set<Value> rerun_values(const Catalog& catalog, const Plan& plan, const Set
   if (setting.key == "status") {
     add({.type = ParameterType::kChoice, .words = {kStatusNames.begin(), kStatusNames.end()}});
   }
+  if (setting.key == "oversubscribed") add({.type = ParameterType::kFlag});
   if (setting.key == "benchmark") {
     for (const std::string& pattern : split(setting.values, ',')) {
       const auto matches = catalog.match(pattern);
@@ -97,7 +98,7 @@ std::set<Value> rerun_values(const Catalog& catalog, const Plan& plan, const Set
       for (const Benchmark* benchmark : matches) values.insert(benchmark->name);
     }
   }
-  std::set<std::string> keys = {"benchmark", "host", "repetition", "status"};
+  std::set<std::string> keys = {"benchmark", "host", "oversubscribed", "repetition", "status"};
   std::set<std::string> seen;
   std::string refusal;
   for (const Case& planned : plan.cases) {
@@ -153,6 +154,7 @@ bool Reruns::chooses(const Record& record) const {
     const auto& [key, values] = condition;
     if (key == "benchmark") return values.contains(record.benchmark);
     if (key == "status") return values.contains(std::string(to_string(record.status)));
+    if (key == "oversubscribed") return values.contains(record.oversubscribed);
     if (key == "repetition") return values.contains(static_cast<std::int64_t>(record.repetition));
     if (key == "host") {
       return std::ranges::any_of(record.ranks, [&](const RankRecord& rank) {

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <csignal>
+
 #include "core/error.hpp"
 #include "core/host_list.hpp"
 #include "core/log.hpp"
@@ -19,7 +21,8 @@
 namespace hetbench::harness {
 namespace {
 
-void print_dry_run(const Execution& execution) {
+/// `has_devices` is false if the plan was fanned out without the hosts' probes.
+void print_dry_run(const Execution& execution, bool has_devices) {
   const Plan& plan = execution.plan;
   std::size_t cases = 0;
   for (std::size_t index = 0; index < plan.cases.size(); ++index) {
@@ -39,12 +42,20 @@ void print_dry_run(const Execution& execution) {
   print(fmt::format("\nCases: {}. Repetitions: {}. Records to measure: {}. Estimated time: {}.\n",
                     cases, plan.repetitions, execution.pending.records(),
                     format_wait(estimate_seconds(execution))));
+  if (!has_devices && (plan.each == "adapter" || plan.each == "gpu")) {
+    print(fmt::format(
+        "A dry run starts nothing on the hosts, so it counts one {0} in each. With N in each, "
+        "there are N times the cases that take one; `probe --cluster` lists them.\n",
+        plan.each));
+  }
 }
 
 void warn_of_changes(const Invocation& first, const Invocation& now) {
-  if (first.build.commit != now.build.commit) {
+  if (first.build.label() != now.build.label()) {
     warn("the run began with build {}, and this is {}; each record names its own",
-         first.build.commit, now.build.commit);
+         first.build.label(), now.build.label());
+  } else if (!first.build.fingerprint.empty() && first.build.fingerprint != now.build.fingerprint) {
+    warn("the program has been rebuilt since the run began; each record has its fingerprint");
   }
   if (first.host_names() != now.host_names()) {
     warn("the run began on {}, and goes on with {}; each record names its own hosts",
@@ -53,6 +64,11 @@ void warn_of_changes(const Invocation& first, const Invocation& now) {
 }
 
 void check_usage(const RunRequest& request, bool continuing) {
+  for (const std::string& setting : request.plan.settings) {
+    // Records are JSON, in which any other byte would be replaced.
+    if (Json::parse(dump(setting)) == setting) continue;
+    throw InputError("--set {} is not UTF-8; rename the file, or give a link to it", dump(setting));
+  }
   if ((request.resume || !request.reruns.empty()) && request.out.empty()) {
     throw InputError("--resume and --rerun need the run's directory: add --out DIR");
   }
@@ -116,14 +132,15 @@ class Run {
         continuing_((request.resume || !request.reruns.empty()) && holds_run(request.out)) {
     check_usage(request, continuing_);
     // Locked before it is read, so that no other run changes it in between.
-    if (continuing_ && !request.dry_run) directory_.emplace(request.out);
-    if (continuing_) manifest_ = read_manifest(request.out);
+    if (continuing_ && !request.dry_run) directory_.emplace(out_);
+    if (continuing_) manifest_ = read_manifest(out_);
     choose_cluster();
+    if (continuing_) find_the_same_inputs();
     manifest_.plan = continuing_
                          ? continued_plan(catalog, manifest_.plan, request.plan, request.each)
                          : make_plan(catalog, request.plan);
     choose_counters();
-    add_inputs();
+    if (continuing_ || !request.dry_run) fingerprint_inputs();
     if (is_to_fan_out()) check_fan_out(catalog, manifest_.plan, request.each);
     reruns_.emplace(catalog, manifest_.plan, request.reruns);
     for (const Case& planned : manifest_.plan.cases) {
@@ -141,14 +158,16 @@ class Run {
     if (is_to_fan_out())
       fan_out(catalog_, manifest_.plan, request_.each, devices_in(cluster_, probes));
     const Plan& plan = manifest_.plan;
-    const Pending pending = continuing_ ? pending_in(request_.out, plan, *reruns_) : Pending(plan);
+    const Pending pending = continuing_ ? pending_in(out_, plan, *reruns_) : Pending(plan);
     check_memory(pending, probes);
-    const Execution execution{catalog_, cluster_, plan, pending};
+    const Execution execution{catalog_, cluster_, plan, pending, inputs_, fingerprints_};
     if (request_.dry_run) {
-      print_dry_run(execution);
+      print_dry_run(execution, !is_to_fan_out() || !probes.empty());
       return 0;
     }
 
+    // A reader of the progress that goes away must not take the measurements with it.
+    const auto on_closed_pipe = std::signal(SIGPIPE, SIG_IGN);
     open_directory(probes);
     warn("writing {} records to {}", pending.records(), directory_->path().string());
     bool clean = false;
@@ -161,6 +180,7 @@ class Run {
       throw;
     }
     const RunSummary summary = conclude();
+    std::signal(SIGPIPE, on_closed_pipe);
     show_run(summary, Markup::kText, false);
     return !clean || summary.count(Status::kFailed) > 0 || summary.count(Status::kOk) == 0 ? 1 : 0;
   }
@@ -205,12 +225,50 @@ class Run {
     }
   }
 
-  void add_inputs() {
-    // One host has no other to differ from, and a key file can take long to read.
-    if (cluster_.launcher == Launcher::kLocal) return;
-    for (const std::string& file : input_files(catalog_, manifest_.plan)) {
-      if (std::ranges::count(cluster_.inputs, file) == 0) cluster_.inputs.push_back(file);
+  /// Relative names that lead nowhere from here are looked for where the run was last continued.
+  void find_the_same_inputs() {
+    if (!manifest_.inputs) return;
+    std::error_code error;
+    const bool all_here = std::ranges::all_of(*manifest_.inputs, [&](const auto& input) {
+      return std::filesystem::exists(input.first, error);
+    });
+    const std::string& before = manifest_.invocations.back().directory;
+    if (!all_here && request_.plan.targets.empty() &&
+        std::filesystem::is_directory(before, error) &&
+        !std::filesystem::equivalent(before, ".", error)) {
+      warn("going on in {}, where the run's relative paths start", before);
+      called_from_ = std::filesystem::current_path();
+      out_ = std::filesystem::absolute(out_);
+      if (directory_) directory_->make_path_absolute();
+      std::filesystem::current_path(before);
     }
+    if (const std::optional<std::string> change = inputs_.first_change(*manifest_.inputs)) {
+      refuse_changed_input(*change);
+    }
+  }
+
+  [[noreturn]] static void refuse_changed_input(const std::string& change) {
+    throw InputError(
+        "since the run began, {}, so new records would not repeat the old ones; restore it, or "
+        "start a new run",
+        change);
+  }
+
+  void fingerprint_inputs() {
+    fingerprints_ = inputs_.fingerprints_of(manifest_.plan);
+    for (const auto& [name, fingerprint] : fingerprints_) {
+      if (manifest_.inputs && !manifest_.inputs->contains(name)) {
+        refuse_changed_input(name + " has become one of its inputs");
+      }
+      if (continuing_ && !manifest_.inputs) {
+        warn("the run has no fingerprint of {}, so a change to it so far would go unseen", name);
+      }
+      // The probes hold every host's copy against the others'.
+      if (cluster_.launcher != Launcher::kLocal && std::ranges::count(cluster_.inputs, name) == 0) {
+        cluster_.inputs.push_back(name);
+      }
+    }
+    manifest_.inputs = fingerprints_;
   }
 
   [[nodiscard]] std::filesystem::path run_path() const {
@@ -223,20 +281,16 @@ class Run {
     // What the job would refuse should not wait in the queue first.
     if (is_to_fan_out())
       fan_out(catalog_, manifest_.plan, request_.each, devices_in(cluster_, Json::array()));
-    if (continuing_) pending_in(request_.out, manifest_.plan, *reruns_);
+    if (continuing_) pending_in(out_, manifest_.plan, *reruns_);
     directory_.reset();
+    if (called_from_) std::filesystem::current_path(*called_from_);
     if (request_.submit) submit(request_, cluster_, run_path());
     restart_in_allocation(cluster_, request_.command);
   }
 
   [[nodiscard]] Json probe_hosts(const Interrupts& interrupts) const {
-    // A dry run starts nothing on other hosts, unless only they can tell what the cases are.
-    const bool needs_devices =
-        is_to_fan_out() && (request_.each == "adapter" || request_.each == "gpu");
-    if (request_.dry_run && cluster_.launcher != Launcher::kLocal &&
-        (!needs_devices || needs_allocation(cluster_))) {
-      return Json::array();
-    }
+    // Only a launcher could reach the hosts, and a dry run starts nothing.
+    if (request_.dry_run && cluster_.launcher != Launcher::kLocal) return Json::array();
     const Preflight preflight = run_preflight(cluster_, interrupts);
     if (!preflight.faults.empty()) throw Error("{}", preflight.complaint());
     std::vector<std::string> differing;
@@ -283,7 +337,11 @@ class Run {
 
   const Catalog& catalog_;
   const RunRequest& request_;
+  std::filesystem::path out_ = request_.out;
+  std::optional<std::filesystem::path> called_from_;  ///< Set once the run has left that directory.
   bool continuing_;
+  InputFiles inputs_{catalog_};
+  Fingerprints fingerprints_;
   std::optional<RunDirectory> directory_;
   Manifest manifest_;
   Cluster cluster_;

@@ -6,51 +6,6 @@
 namespace hetbench::harness {
 namespace {
 
-using Outcomes = std::vector<const Outcome*>;
-
-void add_metric(const Metric& metric, const Outcomes& outcomes, std::vector<Measurement>& metrics,
-                std::map<std::string, Histogram>* histograms) {
-  std::optional<Histogram> merged;
-  double sum = 0;
-  double contributors = 0;
-  for (const Outcome* outcome : outcomes) {
-    if (const auto own = outcome->metrics.find(metric.name); own != outcome->metrics.end()) {
-      sum += own->second;
-      ++contributors;
-    }
-    if (const auto own = outcome->distributions.find(metric.name);
-        own != outcome->distributions.end()) {
-      if (!merged) merged.emplace();
-      merged->merge(own->second);
-    }
-  }
-  if (contributors > 0) {
-    metrics.push_back({metric.name, metric.combine == Combine::kSum ? sum : sum / contributors,
-                       metric.unit, metric.better});
-  }
-  if (!merged || merged->count() == 0) return;
-  for (const auto& [name, value] : summarize_distribution(metric.name, *merged)) {
-    metrics.push_back({name, value, metric.unit, metric.better});
-  }
-  if (histograms != nullptr) histograms->emplace(metric.name, *merged);
-}
-
-/// False if the ranks' intervals differ. A rank whose timeline ends early adds nothing after that.
-bool add_timeline(const Metric& metric, const Outcomes& outcomes, Record& record) {
-  for (const Outcome* outcome : outcomes) {
-    const auto own = outcome->timelines.find(metric.name);
-    if (own == outcome->timelines.end() || own->second.values.empty()) continue;
-    const auto& [interval, values] = own->second;
-    Timeline& sum =
-        record.timelines.try_emplace(metric.name, StoredTimeline{{interval}, metric.unit})
-            .first->second;
-    if (sum.interval != interval) return false;
-    sum.values.resize(std::max(sum.values.size(), values.size()));
-    for (std::size_t i = 0; i < values.size(); ++i) sum.values[i] += values[i];
-  }
-  return true;
-}
-
 std::string rank_name(const std::vector<RankResult>& ranks, std::size_t index) {
   const bool one_host = std::ranges::count(ranks, ranks[0].host, &RankResult::host) ==
                         static_cast<std::ptrdiff_t>(ranks.size());
@@ -99,6 +54,23 @@ void add_conditions(const Report& report, Record& record) {
   }
   record.notes.insert(conditions.notes.begin(), conditions.notes.end());
   record.oversubscribed |= report.oversubscribed;
+}
+
+/// A rank that is not busy has no figure to lose with its core, but a stop holds up its peers.
+void mark_lost_cores(const CoreLoss& loss, bool busy, RankRecord& rank, Record& record) {
+  if (loss.stopped) {
+    record.oversubscribed = true;
+    record.notes.insert(
+        "A rank was stopped and continued while it was timed, so its case is marked "
+        "oversubscribed. To measure it again: run --rerun oversubscribed=true.");
+  } else if (busy && loss.matters()) {
+    rank.details["lost_core"] = fmt::format("{:.0f}%", 100 * loss.lost / loss.watched);
+    if (record.oversubscribed) return;
+    record.oversubscribed = true;
+    record.notes.insert(
+        "Other work took a core from a thread while it was timed, so its case is marked "
+        "oversubscribed. To measure it again on idle cores: run --rerun oversubscribed=true.");
+  }
 }
 
 }  // namespace
@@ -153,28 +125,15 @@ Record assemble_record(const Benchmark& benchmark, const Case& what,
   if (record.status == Status::kOk) judge_checks(benchmark, ranks, record);
   if (record.status != Status::kOk) return record;
 
-  Outcomes all;
-  for (const RankResult& rank : ranks) all.push_back(&rank.report->outcome);
-  for (const Metric& metric : benchmark.metrics) {
-    if (add_timeline(metric, all, record)) continue;
-    record.timelines.clear();
+  for (std::size_t index = 0; index < ranks.size(); ++index) {
+    mark_lost_cores(ranks[index].report->loss, demand.ranks[index].busy, record.ranks[index],
+                    record);
+  }
+  if (const std::string fault = combine_outcomes(benchmark, ranks, record); !fault.empty()) {
     record.status = Status::kFailed;
-    record.reason = fmt::format("the ranks' timelines of {} differ in interval", metric.name);
+    record.reason = fault;
     return record;
   }
-  for (const Metric& metric : benchmark.metrics) {
-    add_metric(metric, all, record.metrics, &record.histograms);
-    for (std::size_t index = 0; index < ranks.size(); ++index) {
-      add_metric(metric, {all[index]}, record.ranks[index].metrics, nullptr);
-    }
-  }
-  if (record.metrics.empty()) {
-    record.status = Status::kFailed;
-    record.reason = "the benchmark reported no metric";
-    return record;
-  }
-  for (const Outcome* outcome : all)
-    record.tables.insert(outcome->tables.begin(), outcome->tables.end());
   add_counter_metrics(benchmark, ranks, record);
   return record;
 }

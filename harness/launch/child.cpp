@@ -13,6 +13,7 @@
 #include "core/deadline.hpp"
 #include "core/log.hpp"
 #include "core/posix.hpp"
+#include "core/resource_limits.hpp"
 
 namespace hetbench::harness {
 namespace {
@@ -25,6 +26,7 @@ namespace {
   sigset_t none;
   sigemptyset(&none);
   pthread_sigmask(SIG_SETMASK, &none, nullptr);
+  std::signal(SIGPIPE, SIG_DFL);  // A run ignores it.
 
   std::map<int, int> descriptors = command.descriptors;
   const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -61,7 +63,11 @@ bool is_installed(const std::string& program) {
 Child::Child(const Command& command) : ending_(command.ending) {
   const pid_t parent = getpid();
   pid_ = fork();
-  if (pid_ < 0) throw Error("cannot start a process: {}", last_error());
+  if (pid_ < 0) {
+    const bool limited = errno == EAGAIN;
+    const std::string cause = last_error();
+    throw Error("cannot start a process: {}{}", cause, limited ? limit_behind_failed_start() : "");
+  }
   if (pid_ == 0) become(command, parent);
   setpgid(pid_, pid_);
 }
@@ -104,8 +110,11 @@ bool Child::is_stopped() const {
 std::string describe_exit(int status) {
   if (WIFEXITED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
   const int number = WTERMSIG(status);
-  return fmt::format("was killed by signal {} ({}){}", number, strsignal(number),
-                     number == SIGKILL ? ", perhaps for want of memory" : "");
+  const std::string limit = limit_behind_signal(number);
+  const char* guess =
+      limit.empty() ? ", perhaps for want of memory" : ", perhaps for want of CPU time or memory";
+  return fmt::format("was killed by signal {} ({}){}{}", number, strsignal(number),
+                     number == SIGKILL ? guess : "", limit);
 }
 
 }  // namespace hetbench::harness

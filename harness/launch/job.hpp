@@ -39,6 +39,11 @@ class Job {
 /// Sets the record's status and reason from what befell the ranks.
 void judge_ranks(const std::vector<RankResult>& ranks, Record& record);
 
+/// Gives the record, and each of its ranks, the metrics, histograms, timelines and tables of the
+/// ranks' outcomes. If they cannot be combined, returns why and gives it none.
+std::string combine_outcomes(const Benchmark& benchmark, const std::vector<RankResult>& ranks,
+                             Record& record);
+
 /// Adds what each host counted to the metrics of its first rank, and that of all to the record's.
 void add_counter_metrics(const Benchmark& benchmark, const std::vector<RankResult>& ranks,
                          Record& record);

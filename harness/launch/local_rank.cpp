@@ -30,6 +30,7 @@ class LocalGroup final : public Group {
 
 int serve_as_local_rank(const Catalog& catalog, std::size_t rank, std::size_t ranks) {
   prctl(PR_SET_NAME, "hetbench");
+  CoreWatch::notice_stops();
   // What a benchmark prints must reach the log even if the rank is killed.
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   Connection harness{FileDescriptor(kHarnessDescriptor)};

@@ -46,6 +46,7 @@ std::string encode(const Report& report) {
   for (const auto& [name, timeline] : report.outcome.timelines) {
     timelines[name] = {{"interval", timeline.interval}, {"values", timeline.values}};
   }
+  const std::optional<Window>& window = report.outcome.window;
   return dump({{"status", report.status},
                {"reason", report.reason},
                {"during_setup", report.during_setup},
@@ -64,6 +65,9 @@ std::string encode(const Report& report) {
                {"gpu", report.conditions.gpu},
                {"checks", report.outcome.checks},
                {"details", report.outcome.details},
+               {"window", window ? Json{window->from, window->until} : Json()},
+               {"clock_step", report.outcome.clock_step},
+               {"loss", {report.loss.watched, report.loss.lost, report.loss.stopped}},
                {"reference", report.reference},
                {"counters", report.counters},
                {"counted", report.counted ? encode(*report.counted) : ""}});
@@ -83,9 +87,15 @@ Report decode_report(std::string_view text) {
                 .outcome = {.metrics = json.at("metrics"),
                             .checks = json.at("checks"),
                             .details = json.at("details"),
-                            .tables = tables_from_json(json.at("tables"))},
+                            .tables = tables_from_json(json.at("tables")),
+                            .clock_step = json.at("clock_step")},
                 .reference = json.at("reference"),
                 .counters = json.at("counters")};
+  const Json& loss = json.at("loss");
+  report.loss = {loss.at(0), loss.at(1), loss.at(2)};
+  if (const Json& window = json.at("window"); !window.is_null()) {
+    report.outcome.window = Window{window.at(0), window.at(1)};
+  }
   for (const auto& [name, histogram] : json.at("distributions").items()) {
     report.outcome.distributions.emplace(name, histogram_from_json(histogram));
   }

@@ -31,12 +31,13 @@ struct Report {
   std::string host;
   int pid = 0;
   std::vector<int> cpus;
-  bool oversubscribed = false;
+  bool oversubscribed = false;  ///< Busy threads were placed on one core.
   Conditions conditions;
   Outcome outcome;
   std::map<std::string, double> reference;
   std::map<std::string, std::uint64_t> counters;
   std::optional<HostCounts> counted;  ///< From the first rank of each host.
+  CoreLoss loss;  ///< In the timed part, or in the whole case if that marks none.
 };
 
 std::string encode(const Order& order);

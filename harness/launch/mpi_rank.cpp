@@ -126,6 +126,7 @@ void serve_orders(const Catalog& catalog, Group& group) {
 }  // namespace
 
 int serve_as_mpi_rank(const Catalog& catalog, std::size_t ranks, const std::string& fingerprint) {
+  CoreWatch::notice_stops();
   line_descriptor = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
   dup2(STDERR_FILENO, STDOUT_FILENO);
   std::setvbuf(stdout, nullptr, _IOLBF, 0);

@@ -2,8 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include <filesystem>
-
 #include "core/host_list.hpp"
 #include "core/names.hpp"
 #include "harness/launch/in_parallel.hpp"
@@ -79,22 +77,6 @@ std::string Preflight::complaint() const {
                      shell_quoted(compress_hosts(std::vector(all.begin(), all.end()))));
   }
   return join(causes, ". ");
-}
-
-std::set<std::string> input_files(const Catalog& catalog, const Plan& plan) {
-  std::set<std::string> files;
-  for (const Case& planned : plan.cases) {
-    for (const Parameter& parameter : catalog.find(planned.benchmark)->parameters) {
-      if (parameter.type != ParameterType::kPath || parameter.name == "path") continue;
-      const std::string& value = planned.params.text(parameter.name);
-      if (std::ranges::count(parameter.words, value) == 0) files.insert(value);
-    }
-  }
-  std::erase_if(files, [](const std::string& file) {
-    std::error_code absent;
-    return !std::filesystem::is_regular_file(file, absent);
-  });
-  return files;
 }
 
 Preflight run_preflight(const Cluster& cluster, const Interrupts& interrupts) {

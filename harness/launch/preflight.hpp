@@ -21,9 +21,6 @@ struct Preflight {
   [[nodiscard]] std::string complaint() const;
 };
 
-/// The files here that the cases name as their input. `path` is where a benchmark writes.
-std::set<std::string> input_files(const Catalog& catalog, const Plan& plan);
-
 /// Probes every host from inside a job, where limits may differ from a login shell's, and holds the
 /// result to what the cluster requires.
 Preflight run_preflight(const Cluster& cluster, const Interrupts& interrupts);

@@ -5,8 +5,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <system_error>
 
+#include "core/clock_step.hpp"
 #include "core/log.hpp"
+#include "core/resource_limits.hpp"
 #include "hardware/counters/port_counters.hpp"
 #include "hardware/topology/placement.hpp"
 #include "harness/probe/probe.hpp"
@@ -83,9 +86,16 @@ Report Worker::run(Order order) {
     const std::map<std::string, double> reference = time_reference_loads(rank_);
     const PortCounters counters(rank_.conditions.adapter);
     rank_.timed_from = rank_.timed_until = 0;
+    rank_.timed_loss.reset();
+    const CoreWatch whole_case(rank_.cpus.size());
     Outcome outcome = fixture_->measure(order.what.params);
     require_declared(*benchmark, outcome);
     Report report = blank_report();
+    report.loss = rank_.timed_loss ? *rank_.timed_loss : whole_case.so_far();
+    if (outcome.clock_step == 0 && !outcome.distributions.empty()) {
+      static const double step = measure_clock_step();
+      outcome.clock_step = step;
+    }
     report.conditions.notes.merge(outcome.notes);
     report.outcome = std::move(outcome);
     report.reference = reference;
@@ -165,7 +175,13 @@ void Worker::abandon(const std::exception_ptr& error) const {
     report.status = Status::kSkipped;
     report.reason = missing.what();
   } catch (const std::bad_alloc&) {
-    report.reason = "out of memory";
+    report.reason = "out of memory" + limit_behind_error(ENOMEM);
+  } catch (const std::system_error& system) {
+    // The standard library says no more than this when it cannot start a thread.
+    const bool no_thread = system.code() == std::errc::resource_unavailable_try_again;
+    report.reason = no_thread ? fmt::format("cannot start a thread: {}{}", system.what(),
+                                            limit_behind_failed_start())
+                              : system.what() + limit_behind_error(system.code().value());
   } catch (const std::exception& other) {
     report.reason = other.what();
   }

@@ -149,6 +149,7 @@ class BenchmarkTable {
       const Series* series = measured.find(metric);
       const double middle = series != nullptr ? median(series->values) : 0;
       row.push_back(series != nullptr ? format_cell(middle, series->unit, measured) : "");
+      if (series != nullptr && series->step > 0) row.back().insert(0, "~");
       if (metric != metrics_.front()) continue;
       const auto interval = middle != 0 ? spread_of(series->values) : std::nullopt;
       row.push_back(interval ? fmt::format("-{:.0f}% +{:.0f}%", 100 * (1 - interval->low / middle),
@@ -239,16 +240,19 @@ TextTable counted_table(Benchmark declaration, const Entries& entries) {
 std::string introduce(const RunSummary& summary) {
   std::set<std::string> hosts;
   std::set<std::string> builds;
+  std::set<std::string> programs;
   for (const Invocation& invocation : summary.manifest.invocations) {
     for (const std::string& host : invocation.host_names()) hosts.insert(host);
-    builds.insert(invocation.build.commit);
+    builds.insert(invocation.build.label());
+    programs.insert(invocation.build.fingerprint);
   }
   const std::string where = hosts.size() > 4 ? fmt::format("{} hosts", hosts.size())
                                              : join(std::vector(hosts.begin(), hosts.end()), ", ");
-  return fmt::format("Run {}{}, started {}, build {}", summary.path.string(),
+  return fmt::format("Run {}{}, started {}, build {}{}", summary.path.string(),
                      hosts.empty() ? "" : " on " + where,
                      summary.manifest.invocations.front().started,
-                     join(std::vector(builds.begin(), builds.end()), " and "));
+                     join(std::vector(builds.begin(), builds.end()), " and "),
+                     programs.size() > builds.size() ? ", rebuilt during the run" : "");
 }
 
 }  // namespace

@@ -5,8 +5,8 @@
 #include <fstream>
 #include <vector>
 
+#include "core/checksum.hpp"
 #include "core/error.hpp"
-#include "core/pattern.hpp"
 #include "core/units.hpp"
 
 namespace hetbench::harness {
@@ -23,7 +23,7 @@ std::optional<std::string> fingerprint_of(const std::string& path) {
   while (file) {
     file.read(chunk.data(), kMiB);
     const auto length = static_cast<std::size_t>(file.gcount());
-    hash = mix(hash, std::hash<std::string_view>{}({chunk.data(), length}));
+    hash = torn_read_checksum(std::as_bytes(std::span(chunk).first(length)), hash);
   }
   return file.eof() ? std::optional(fmt::format("{:016x}", hash)) : std::nullopt;
 }

@@ -5,8 +5,8 @@
 
 namespace hetbench::harness {
 
-/// Tells files apart by all their content; it is no defence against forgery. Absent, with errno
-/// set, unless the path is a file that can be read.
+/// Tells files apart by all their content; it is no defence against forgery. Runs store it, so it
+/// may not change. Absent, with errno set, unless the path is a file that can be read.
 std::optional<std::string> fingerprint_of(const std::string& path);
 
 /// Of this program.

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/names.hpp"
+#include "harness/store/json_field.hpp"
 
 namespace hetbench::harness {
 namespace {
@@ -25,21 +26,20 @@ Json parameter_to_json(const Parameter& parameter) {
   return json;
 }
 
-Parameter parameter_from_json(const Json& json) {
-  return {
-      .name = json.at("name"),
-      .type = enum_named<ParameterType>(kParameterTypeNames, json.at("type").get<std::string>()),
-      .fallback = json.at("default"),
-      .min = json.value("min", 0.0),
-      .max = json.value("max", 0.0),
-      .words = json.value("words", std::vector<std::string>{}),
-      .phase = json.at("phase") == "setup" ? Phase::kSetup : Phase::kMeasurement,
-      .help = json.at("help")};
+Parameter parameter_from_json(const JsonField& json) {
+  return {.name = json["name"],
+          .type = json["type"].among<ParameterType>(kParameterTypeNames),
+          .fallback = json["default"],
+          .min = json.value("min", 0.0),
+          .max = json.value("max", 0.0),
+          .words = json.value("words", std::vector<std::string>{}),
+          .phase = json["phase"].json() == "setup" ? Phase::kSetup : Phase::kMeasurement,
+          .help = json["help"]};
 }
 
-Combine stored_combine(const Json& metric) {
+Combine stored_combine(const JsonField& metric) {
   if (metric.value("timeline", false)) return Combine::kTimeline;
-  return metric.at("distribution") ? Combine::kDistribution : Combine::kMean;
+  return metric["distribution"].get<bool>() ? Combine::kDistribution : Combine::kMean;
 }
 
 }  // namespace
@@ -76,28 +76,26 @@ Json declaration_to_json(const Benchmark& benchmark) {
           {"checks", checks},         {"figures", figures}};
 }
 
-Benchmark declaration_from_json(const Json& json) {
-  Benchmark benchmark{.name = json.at("name"),
-                      .summary = json.at("summary"),
-                      .needs = json.at("needs"),
-                      .headline = json.at("headline")};
-  for (const Json& parameter : json.at("parameters")) {
+Benchmark declaration_from_json(const JsonField& json) {
+  Benchmark benchmark{.name = json["name"],
+                      .summary = json["summary"],
+                      .needs = json["needs"],
+                      .headline = json["headline"]};
+  for (const JsonField& parameter : json["parameters"].elements()) {
     benchmark.parameters.push_back(parameter_from_json(parameter));
   }
-  for (const Json& metric : json.at("metrics")) {
-    benchmark.metrics.push_back(
-        {metric.at("name"), unit_from(metric.at("unit").get<std::string>()),
-         enum_named<Better>(kBetterNames, metric.at("better").get<std::string>()),
-         stored_combine(metric), metric.at("help")});
+  for (const JsonField& metric : json["metrics"].elements()) {
+    benchmark.metrics.push_back({metric["name"], unit_from(metric["unit"].get<std::string>()),
+                                 metric["better"].among<Better>(kBetterNames),
+                                 stored_combine(metric), metric["help"]});
   }
-  for (const Json& check : json.at("checks")) {
-    benchmark.checks.push_back({check.at("name"), check.at("help")});
+  for (const JsonField& check : json["checks"].elements()) {
+    benchmark.checks.push_back({check["name"], check["help"]});
   }
-  for (const Json& figure : json.at("figures")) {
+  for (const JsonField& figure : json["figures"].elements()) {
     benchmark.figures.push_back(
-        {figure.at("name"), figure.at("title"),
-         enum_named<FigureKind>(kFigureKinds, figure.at("kind").get<std::string>()),
-         figure.at("metric"), figure.at("x"), figure.at("log_y"), figure.value("reference", "")});
+        {figure["name"], figure["title"], figure["kind"].among<FigureKind>(kFigureKinds),
+         figure["metric"], figure["x"], figure["log_y"], figure.value("reference", std::string())});
   }
   return benchmark;
 }

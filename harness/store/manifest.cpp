@@ -2,74 +2,106 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 #include "core/error.hpp"
+#include "core/log.hpp"
 #include "core/names.hpp"
 #include "core/posix.hpp"
 #include "harness/store/declaration.hpp"
+#include "harness/store/json_field.hpp"
 #include "harness/store/record.hpp"
 
 namespace hetbench::harness {
 namespace {
 
+constexpr std::array<std::pair<const char*, std::string BuildInfo::*>, 9> kBuildFields = {{
+    {"version", &BuildInfo::version},
+    {"commit", &BuildInfo::commit},
+    {"compiler", &BuildInfo::compiler},
+    {"type", &BuildInfo::type},
+    {"flags", &BuildInfo::flags},
+    {"program", &BuildInfo::program},
+    {"fingerprint", &BuildInfo::fingerprint},
+    {"library_commit", &BuildInfo::library_commit},
+    {"library_flags", &BuildInfo::library_flags},
+}};
+constexpr std::size_t kRequiredBuildFields = 5;
+
 Json invocation_to_json(const Invocation& invocation) {
-  const BuildInfo& build = invocation.build;
-  return {{"command", invocation.command},
-          {"started", invocation.started},
-          {"build",
-           {{"version", build.version},
-            {"commit", build.commit},
-            {"compiler", build.compiler},
-            {"type", build.type},
-            {"flags", build.flags}}},
-          {"launcher", invocation.launcher},
-          {"cluster_file", invocation.cluster_file},
-          {"hosts", *invocation.hosts}};
+  Json build = Json::object();
+  for (const auto& [key, member] : kBuildFields) {
+    const std::string& text = invocation.build.*member;
+    if (!text.empty() || build.size() < kRequiredBuildFields) build[key] = text;
+  }
+  Json json = {{"command", invocation.command},
+               {"started", invocation.started},
+               {"build", std::move(build)},
+               {"launcher", invocation.launcher},
+               {"cluster_file", invocation.cluster_file}};
+  if (!invocation.directory.empty()) json["directory"] = invocation.directory;
+  json["hosts"] = *invocation.hosts;
+  return json;
 }
 
-Invocation invocation_from_json(const Json& json) {
-  const Json& build = json.at("build");
-  return {json.at("command"),
-          json.at("started"),
-          BuildInfo{build.at("version"), build.at("commit"), build.at("compiler"), build.at("type"),
-                    build.at("flags")},
-          std::make_shared<const Json>(json.at("hosts")),
-          json.value("launcher", "local"),
-          json.value("cluster_file", "")};
+BuildInfo build_from_json(const JsonField& json) {
+  BuildInfo build;
+  for (const auto& [key, member] : kBuildFields) build.*member = json.value(key, std::string());
+  return build;
 }
 
-Manifest manifest_from_json(const Json& json) {
+Invocation invocation_from_json(const JsonField& json) {
+  for (const JsonField& probe : json["hosts"].elements()) probe.value("host", std::string());
+  return {json["command"],
+          json["started"],
+          build_from_json(json["build"]),
+          std::make_shared<const Json>(json["hosts"].json()),
+          json.value("launcher", std::string("local")),
+          json.value("cluster_file", std::string()),
+          json.value("directory", std::string())};
+}
+
+Manifest manifest_from_json(const JsonField& json) {
   Manifest manifest;
   manifest.invocations.push_back(invocation_from_json(json));
-  for (const Json& resume : json.at("resumes")) {
+  for (const JsonField& resume : json["resumes"].elements()) {
     manifest.invocations.push_back(invocation_from_json(resume));
   }
-  manifest.plan.repetitions = json.at("plan").at("repetitions");
-  manifest.plan.each = json.at("plan").value("each", "");
-  manifest.plan.counters = json.at("plan").value("counters", std::vector<std::string>{});
-  for (const Json& planned : json.at("plan").at("cases")) {
+  const JsonField plan = json["plan"];
+  manifest.plan.repetitions = plan["repetitions"];
+  manifest.plan.each = plan.value("each", std::string());
+  manifest.plan.counters = plan.value("counters", std::vector<std::string>{});
+  for (const JsonField& planned : plan["cases"].elements()) {
     manifest.plan.cases.push_back(
-        {{planned.at("benchmark"), params_from_json(planned.at("params"))}, planned.at("timeout")});
+        {{planned["benchmark"], planned["params"].read(params_from_json)}, planned["timeout"]});
   }
-  for (const auto& [name, declaration] : json.at("benchmarks").items()) {
-    manifest.benchmarks[name] = declaration_from_json(declaration);
+  const JsonField benchmarks = json["benchmarks"];
+  for (const auto& [name, declaration] : benchmarks.json().items()) {
+    manifest.benchmarks[name] = declaration_from_json(benchmarks[name.c_str()]);
   }
+  if (json.json().contains("inputs")) manifest.inputs = json.value("inputs", Fingerprints());
   return manifest;
 }
 
 template <class Reader>
 auto read_versioned(const std::string& text, const std::filesystem::path& file, Reader reader) {
   try {
-    const Json json = Json::parse(text);
-    if (json.at("format") != kFormatVersion) {
-      throw InputError("it has format {}, which needs a newer hetbench", dump(json.at("format")));
+    const Json document = Json::parse(text);
+    const JsonField json(document);
+    if (const int format = json["format"]; format != kFormatVersion) {
+      throw InputError("it has format {}, which needs a newer hetbench", format);
     }
     return reader(json);
   } catch (const std::exception& error) {
-    throw InputError("cannot read {}: {}", file.string(), error.what());
+    throw InputError("cannot read {}: {}", file.string(), plain_message(error));
   }
 }
 
 }  // namespace
+
+std::string BuildInfo::label() const {
+  return library_commit.empty() ? commit : commit + "+" + fingerprint.substr(0, 8);
+}
 
 std::vector<std::string> Invocation::host_names() const {
   std::vector<std::string> names;
@@ -81,6 +113,21 @@ const Benchmark& Manifest::declaration(const std::string& name) const {
   static const Benchmark bare;
   const auto found = benchmarks.find(name);
   return found == benchmarks.end() ? bare : found->second;
+}
+
+void lead_with_means(Manifest& manifest, const Record& record) {
+  for (const Measurement& metric : record.metrics) {
+    if (metric.step == 0) continue;
+    const auto declared = manifest.benchmarks.find(record.benchmark);
+    if (declared == manifest.benchmarks.end()) return;
+    std::vector<std::string>& headline = declared->second.headline;
+    const std::string mean = metric.name.substr(0, metric.name.rfind('_')) + "_mean";
+    const auto percentile = std::ranges::find(headline, metric.name);
+    if (percentile == headline.end() || std::ranges::find(headline, mean) < percentile) continue;
+    const auto place = percentile - headline.begin();
+    std::erase(headline, mean);
+    headline.insert(headline.begin() + place, mean);
+  }
 }
 
 std::string to_text(const Manifest& manifest) {
@@ -99,6 +146,7 @@ std::string to_text(const Manifest& manifest) {
   json["plan"] = {{"repetitions", manifest.plan.repetitions}, {"cases", std::move(cases)}};
   if (!manifest.plan.each.empty()) json["plan"]["each"] = manifest.plan.each;
   if (!manifest.plan.counters.empty()) json["plan"]["counters"] = manifest.plan.counters;
+  if (manifest.inputs) json["inputs"] = *manifest.inputs;
   json["benchmarks"] = Json::object();
   for (const auto& [name, benchmark] : manifest.benchmarks) {
     json["benchmarks"][name] = declaration_to_json(benchmark);
@@ -129,20 +177,21 @@ std::string to_text(const std::vector<Finding>& findings) {
   return dump({{"format", kFormatVersion}, {"findings", list}}, 1) + "\n";
 }
 
-std::vector<Finding> read_findings(const std::filesystem::path& directory) {
+std::vector<Finding> read_findings(const std::filesystem::path& directory) try {
   const std::filesystem::path file = directory / "findings.json";
   const std::optional<std::string> text = read_file(file);
   if (!text) return {};
-  return read_versioned(*text, file, [](const Json& json) {
+  return read_versioned(*text, file, [](const JsonField& json) {
     std::vector<Finding> findings;
-    for (const Json& finding : json.at("findings")) {
-      findings.push_back(
-          {finding.at("benchmark"),
-           enum_named<Fidelity>(kFidelityNames, finding.at("fidelity").get<std::string>()),
-           finding.at("text")});
+    for (const JsonField& finding : json["findings"].elements()) {
+      findings.push_back({finding["benchmark"], finding["fidelity"].among<Fidelity>(kFidelityNames),
+                          finding["text"]});
     }
     return findings;
   });
+} catch (const InputError& damage) {
+  warn("{}. The findings are left out; `run --resume` derives them again", damage.what());
+  return {};
 }
 
 }  // namespace hetbench::harness

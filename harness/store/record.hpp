@@ -27,7 +27,11 @@ struct Measurement {
   double value = 0;
   Unit unit = Unit::kOne;
   Better better = Better::kNeither;
+  double step = 0;  ///< The clock's, in seconds, if this is a percentile of only a few such steps.
 };
+
+/// For the name of each input file, the fingerprint of its content.
+using Fingerprints = std::map<std::string, std::string>;
 
 using Backends = std::map<std::string, std::string>;
 
@@ -65,6 +69,8 @@ struct Record : CaseKey {
   std::string time;
   double elapsed = 0;
   std::string build;
+  std::string program;  ///< The fingerprint of the program that measured it.
+  Fingerprints inputs;
   std::string source;  ///< The other program that an imported record comes from.
   std::map<std::string, double> reference;  ///< Seconds that the fixed reference loads took.
   std::vector<RankRecord> ranks;

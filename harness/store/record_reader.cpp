@@ -48,6 +48,9 @@ std::vector<Measurement> read_metrics(Object object) {
     metrics.push_back({std::string(name), static_cast<double>(field(metric, "value")),
                        unit_from(view_of(field(metric, "unit"))),
                        enum_named<Better>(kBetterNames, view_of(field(metric, "better")))});
+    if (Element step; metric["step"].get(step) == simdjson::SUCCESS) {
+      metrics.back().step = static_cast<double>(step);
+    }
   }
   return metrics;
 }
@@ -72,6 +75,11 @@ void read_optional(Record& record, std::string_view key, Element value) {
   if (key == "time") record.time = text_of(value);
   if (key == "elapsed") record.elapsed = static_cast<double>(value);
   if (key == "build") record.build = text_of(value);
+  if (key == "program") record.program = text_of(value);
+  if (key == "inputs") {
+    for (const auto [name, fingerprint] : Object(value))
+      record.inputs.emplace(name, text_of(fingerprint));
+  }
   if (key == "source") record.source = text_of(value);
   if (key == "reference") {
     for (const auto [name, seconds] : Object(value))

@@ -14,6 +14,7 @@ Json metrics_to_json(const std::vector<Measurement>& metrics) {
     json[metric.name] = {{"value", metric.value},
                          {"unit", to_string(metric.unit)},
                          {"better", to_string(metric.better)}};
+    if (metric.step > 0) json[metric.name]["step"] = metric.step;
   }
   return json;
 }
@@ -56,6 +57,8 @@ std::string to_line(const Record& record) {
   json["time"] = record.time;
   json["elapsed"] = record.elapsed;
   json["build"] = record.build;
+  if (!record.program.empty()) json["program"] = record.program;
+  if (!record.inputs.empty()) json["inputs"] = record.inputs;
   if (!record.source.empty()) json["source"] = record.source;
   if (!record.reference.empty()) json["reference"] = record.reference;
   json["ranks"] = Json::array();

@@ -38,6 +38,8 @@ class RunDirectory {
   void replace(const std::string& name, const std::string& text);
   void save_findings(const std::vector<Finding>& findings);
 
+  /// For a caller that is about to change its working directory.
+  void make_path_absolute() { path_ = std::filesystem::absolute(path_); }
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
  private:

@@ -25,9 +25,11 @@ void add_measured(CaseSummary& summary, const Record& record) {
   measured.oversubscribed |= record.oversubscribed;
   measured.metrics.reserve(record.metrics.size());
   for (const Measurement& metric : record.metrics) {
-    find_or_add(measured.metrics, [&](const Series& series) { return series.name == metric.name; },
-                {metric.name, metric.unit, metric.better})
-        .values.push_back(metric.value);
+    Series& series =
+        find_or_add(measured.metrics, [&](const Series& s) { return s.name == metric.name; },
+                    {metric.name, metric.unit, metric.better});
+    series.values.push_back(metric.value);
+    series.step = std::max(series.step, metric.step);
   }
 }
 
@@ -79,6 +81,7 @@ RunSummary summarize(const std::filesystem::path& run) {
         summary.cases.try_emplace(record, CaseSummary{summary.cases.size()}).first->second;
     if (record.status != Status::kOk) return add_problem(of_case, record);
     add_measured(of_case, record);
+    lead_with_means(summary.manifest, record);
     summary.notes[record.benchmark].merge(record.notes);
   });
   return summary;
@@ -98,6 +101,7 @@ std::vector<Finding> derive_findings(const Catalog& catalog, const RunSummary& s
         point.fidelity = measured.fidelity;
         for (const Series& series : measured.metrics) {
           point.metrics[series.name] = median(series.values);
+          if (series.step > 0) point.coarse.insert(series.name);
         }
       }
     }

@@ -16,6 +16,7 @@ struct Series {
   Unit unit = Unit::kOne;
   Better better = Better::kNeither;
   std::vector<double> values;
+  double step = 0;  ///< The largest Measurement::step among them.
 };
 
 /// The successful repetitions of a case on one set of back ends.
@@ -61,7 +62,8 @@ struct RunSummary {
   [[nodiscard]] std::vector<std::vector<const Entry*>> by_benchmark() const;
 };
 
-/// Memory grows with cases and metrics, not with the size of the file.
+/// Memory grows with cases and metrics, not with the size of the file. Where a headline percentile
+/// is only a few steps of the clock, the summary's declaration has the mean before it.
 RunSummary summarize(const std::filesystem::path& run);
 
 std::vector<Finding> derive_findings(const Catalog& catalog, const RunSummary& summary);

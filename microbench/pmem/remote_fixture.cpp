@@ -246,13 +246,15 @@ class ClientFixture final : public Fixture {
       all.replies_match &= result.replies_match;
     }
     const auto writes = static_cast<double>(all.writes);
-    const double rate = writes / Clock::get().seconds(all.finished_at - start);
+    const Window window = window_between(start, all.finished_at);
+    const double rate = writes / window.seconds();
     return {.metrics = {{"bandwidth", rate * static_cast<double>(size)},
                         {"throughput", rate},
                         {"round_trips_per_op", static_cast<double>(all.round_trips) / writes},
                         {"wire_bytes_per_op", static_cast<double>(all.wire_bytes) / writes}},
             .distributions = {{"latency", all.latency}},
-            .checks = {{"data_intact", all.replies_match}}};
+            .checks = {{"data_intact", all.replies_match}},
+            .window = window};
   }
 
   Rank& rank_;

@@ -48,9 +48,8 @@ class BandwidthCase {
     for (std::size_t i = 0; i < count; ++i) lanes_[i].aim_at(remote[i]);
   }
 
-  /// Collective. Returns the operations per second that this rank started, over one window from
-  /// the common start to its last completion.
-  double run(double seconds) {
+  /// Collective. Returns the time from the common start to this rank's last completion.
+  Window run(double seconds) {
     for (Lane& lane : lanes_) lane.begin_run(sends_, receives_);
     for (const Payloads& memory : payloads_) memory.push();
     const Clock clock = Clock::get();
@@ -72,14 +71,11 @@ class BandwidthCase {
     rank_.group.barrier();
     timed.reset();
     for (const Payloads& memory : payloads_) memory.pull();
-    if (!sends_) return 0;
-    std::uint64_t operations = 0;
-    for (const Lane& lane : lanes_) operations += lane.posted_in_run();
-    return static_cast<double>(operations) / clock.seconds(std::ranges::max(ends) - start);
+    return window_between(start, std::ranges::max(ends));
   }
 
-  /// Collective.
-  Outcome conclude(double throughput) {
+  /// Collective. `window` is that of the last run.
+  Outcome conclude(Window window) {
     std::vector<std::string> posted;
     posted.reserve(lanes_.size());
     for (const Lane& lane : lanes_) posted.push_back(std::to_string(lane.posted()));
@@ -94,6 +90,10 @@ class BandwidthCase {
                                 {"signal_every", std::to_string(shape_.signal_every)},
                                 {"pages", payloads_[0].kind()}}};
     if (sends_) {
+      std::uint64_t operations = 0;
+      for (const Lane& lane : lanes_) operations += lane.posted_in_run();
+      const double throughput = static_cast<double>(operations) / window.seconds();
+      outcome.window = window;
       outcome.metrics = {{"throughput", throughput},
                          {"bandwidth", throughput * static_cast<double>(shape_.size)}};
     }

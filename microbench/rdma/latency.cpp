@@ -297,12 +297,15 @@ std::optional<std::string> reconcile_latency(Params& params) {
 }
 
 std::vector<std::string> quickest_of_each_verb(std::span<const Point> points) {
+  const bool by_mean = std::ranges::any_of(
+      points, [](const Point& point) { return point.coarse.contains("round_trip_p50"); });
+  const char* const metric = by_mean ? "round_trip_mean" : "round_trip_p50";
   std::string list;
   for (const std::string& verb : verb_parameter("").words) {
     std::optional<std::pair<std::size_t, double>> best;
     for (const Point& point : points) {
       if (point.params.text("verb") != verb) continue;
-      const std::pair here(point.params.count("size"), point.metrics.at("round_trip_p50"));
+      const std::pair here(point.params.count("size"), point.metrics.at(metric));
       best = std::min(best.value_or(here), here);
     }
     if (!best) continue;
@@ -310,7 +313,8 @@ std::vector<std::string> quickest_of_each_verb(std::span<const Point> points) {
                         format_measured(best->second, Unit::kSeconds),
                         format_exact(best->first, Unit::kBytes));
   }
-  return {fmt::format("Best median round trip at the smallest size: {}.", list)};
+  return {fmt::format("Best {} round trip at the smallest size: {}.", by_mean ? "mean" : "median",
+                      list)};
 }
 
 }  // namespace

@@ -148,7 +148,8 @@ class RpcFixture final : public Fixture {
     }
     if (is_server()) return outcome;
     const auto calls = static_cast<double>(round_trips.count());
-    outcome.metrics = {{"throughput", calls / Clock::get().seconds(finished_at - start)},
+    outcome.window = window_between(start, finished_at);
+    outcome.metrics = {{"throughput", calls / outcome.window->seconds()},
                        {"round_trips_per_op", static_cast<double>(batches) / calls}};
     outcome.distributions["round_trip"] = round_trips;
     outcome.details["inline"] = std::to_string(ends[0]->client->endpoint().inline_limit());

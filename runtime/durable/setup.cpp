@@ -29,7 +29,8 @@ std::vector<Parameter> with_pmem_parameters(std::vector<Parameter> own) {
                  .words = {"auto", "dram"},
                  .phase = Phase::kSetup,
                  .help = "A directory for a scratch file, a file or a DAX device; auto is a DAX "
-                         "file system, else dram"});
+                         "file system, else dram",
+                 .written = true});
   own.push_back({.name = "overwrite",
                  .type = ParameterType::kFlag,
                  .fallback = "false",

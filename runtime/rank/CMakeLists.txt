@@ -1,7 +1,6 @@
 hetbench_library(rank
   SOURCES ddio_setup.cpp fabric_setup.cpp rank.cpp reference_load.cpp
-  PUBLIC hetbench::fabric hetbench::group hetbench::pcie
-  PRIVATE hetbench::topology)
+  PUBLIC hetbench::fabric hetbench::group hetbench::pcie hetbench::topology)
 
 hetbench_library(htm_setup
   SOURCES htm_setup.cpp

@@ -12,6 +12,7 @@
 #include "core/deadline.hpp"
 #include "core/fidelity.hpp"
 #include "hardware/fabric/open.hpp"
+#include "hardware/topology/core_watch.hpp"
 #include "runtime/group/group.hpp"
 
 namespace hetbench {
@@ -55,6 +56,7 @@ class Rank {
   /// On the monotonic clock, as TimedPart marks them. Counters are sampled between the two.
   double timed_from = 0;
   double timed_until = 0;
+  std::optional<CoreLoss> timed_loss;  ///< What kept the threads from running between the two.
 
   /// Told at once when a thread throws, since the others may be waiting for it.
   std::function<void(const std::exception_ptr&)> on_thread_error;
@@ -66,14 +68,18 @@ class Rank {
 /// Marks the timed part of a case by its lifetime. Make one in every rank, passive ones too.
 class TimedPart {
  public:
-  explicit TimedPart(Rank& rank) : rank_(rank) { rank.timed_from = monotonic_seconds(); }
+  explicit TimedPart(Rank& rank);
   TimedPart(const TimedPart&) = delete;
   TimedPart& operator=(const TimedPart&) = delete;
-  ~TimedPart() { rank_.timed_until = monotonic_seconds(); }
+  ~TimedPart();
 
  private:
   Rank& rank_;
+  CoreWatch watch_;
 };
+
+/// For Outcome::window, from two readings of Clock.
+Window window_between(Ticks start, Ticks end);
 
 /// Lines up the threads of one rank. Reusable.
 class ThreadBarrier {

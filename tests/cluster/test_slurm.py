@@ -38,7 +38,9 @@ def test_srun_gets_an_allocation_by_itself_and_inside_one_needs_no_file(slurm, t
     slurm("salloc", "--exclusive", HETBENCH, *arguments, tmp_path / "inside")
     for run in (tmp_path / "outside", tmp_path / "inside"):
         assert manifest(run)["launcher"] == "srun"
-        assert [(r["status"], r["oversubscribed"]) for r in records(run)] == [("ok", False)] * 2
+        assert [r["status"] for r in records(run)] == ["ok"] * 2
+        for record in records(run):
+            assert len({core for rank in record["ranks"] for core in rank["cores"]}) == 2
     assert "Locked memory" in slurm("salloc", "--exclusive", HETBENCH, "probe", "--cluster").stdout
 
 

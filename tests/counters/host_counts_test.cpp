@@ -4,8 +4,6 @@
 #include "hardware/counters/ipmctl.hpp"
 #include "hardware/counters/pcm.hpp"
 #include "harness/launch/job.hpp"
-#include "harness/launch/preflight.hpp"
-#include "tests/support/scratch.hpp"
 
 namespace hetbench::harness {
 namespace {
@@ -90,29 +88,6 @@ TEST(CounterMetrics, RatiosComeFromCountsAndNoHostIsTakenForZero) {
   EXPECT_EQ(record.ranks[0].metrics.size(), 3U);
   EXPECT_TRUE(record.ranks[1].metrics.empty());
   EXPECT_TRUE(record.notes.contains("b: No luck."));
-}
-
-TEST(InputFiles, AreTheRegularFilesThatCasesRead) {
-  const test::Scratch scratch;
-  const std::string keys = scratch.write("keys", "1");
-  const std::string pool = scratch.write("pool", "2");
-  const std::string folder = std::filesystem::path(keys).parent_path();
-  Catalog catalog;
-  catalog.add({.name = "a/b",
-               .parameters = {{.name = "keys", .type = ParameterType::kPath, .fallback = "x"},
-                              {.name = "path", .type = ParameterType::kPath, .fallback = "x"}},
-               .metrics = {{"rate"}},
-               .headline = {"rate"},
-               .checks = {{"right"}},
-               .demand = [](const Params& /*params*/) { return Demand{}; },
-               .set_up = [](Rank& /*rank*/, const Params& /*params*/) { return nullptr; }});
-  Plan plan;
-  for (const std::string& value : {keys, folder, folder + "/absent"}) {
-    Case& planned = plan.cases.emplace_back(Case{{"a/b"}});
-    planned.params.set("keys", value);
-    planned.params.set("path", pool);
-  }
-  EXPECT_EQ(input_files(catalog, plan), std::set{keys});
 }
 
 }  // namespace

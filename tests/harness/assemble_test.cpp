@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "harness/launch/job.hpp"
+#include "harness/store/manifest.hpp"
 
 namespace hetbench::harness {
 namespace {
@@ -15,13 +16,20 @@ class Assembling : public ::testing::Test {
 
   Record assemble() const {
     const Benchmark benchmark{
-        .metrics = {{.name = "rate", .combine = Combine::kSum},
+        .metrics = {{.name = "rate", .unit = Unit::kOpsPerSecond, .combine = Combine::kSum},
+                    {.name = "count", .combine = Combine::kSum},
                     {.name = "cost"},
                     {.name = "time", .combine = Combine::kDistribution},
                     {.name = "pace", .unit = Unit::kOpsPerSecond, .combine = Combine::kTimeline}},
         .checks = {{"right"}},
         .demand = [](const Params& /*params*/) { return Demand{{{"x"}, {"y"}}}; }};
     return assemble_record(benchmark, {}, ranks);
+  }
+
+  Measurement measured(const std::string& name) const {
+    std::vector<Measurement> metrics = assemble().metrics;
+    std::erase_if(metrics, [&](const Measurement& metric) { return metric.name != name; });
+    return metrics.at(0);
   }
 
   std::vector<RankResult> ranks;
@@ -39,6 +47,48 @@ TEST_F(Assembling, MergesHistogramsAndNeverAveragesPercentiles) {
   EXPECT_EQ(metrics["cost"], 8);
   EXPECT_NEAR(metrics["time_p50"], 1e-9, 1e-11);
   EXPECT_NEAR(metrics["time_mean"], 11e-9, 1e-15);
+}
+
+TEST_F(Assembling, SumsRatesOverOneWindow) {
+  // Three operations a second for one second and then for three: twelve in four seconds.
+  ranks[0].report->outcome.window = Window{10, 11};
+  ranks[1].report->outcome.window = Window{11, 14};
+  for (RankResult& rank : ranks) rank.report->outcome.metrics["count"] = 5;
+  ranks[1].report = decode_report(encode(*ranks[1].report));
+  EXPECT_DOUBLE_EQ(measured("rate").value, 3);
+  EXPECT_DOUBLE_EQ(assemble().ranks[0].metrics.at(0).value, 0.75);
+  EXPECT_DOUBLE_EQ(measured("count").value, 10);
+  // Another host's clock says nothing of when it began, so the longer window counts.
+  ranks[1].host = "b";
+  EXPECT_DOUBLE_EQ(measured("rate").value, 4);
+}
+
+TEST_F(Assembling, MarksPercentilesOfAFewClockStepsAndLeadsWithTheMean) {
+  Outcome& outcome = ranks[0].report->outcome;
+  for (int i = 0; i < 1000; ++i) outcome.distributions["time"].record(i < 900 ? 10'000 : 500'000);
+  outcome.clock_step = 1e-9 / 2;
+  EXPECT_EQ(measured("time_p50").step, 0);
+  EXPECT_TRUE(assemble().notes.empty());
+
+  outcome.clock_step = 10e-9;
+  EXPECT_EQ(measured("time_p50").step, 10e-9);
+  EXPECT_EQ(measured("time_p99").step, 0);
+  EXPECT_EQ(measured("time_mean").step, 0);
+  EXPECT_THAT(assemble().notes, ::testing::ElementsAre(::testing::HasSubstr("steps of the clock")));
+  Manifest manifest{
+      .benchmarks = {{"", {.headline = {"rate", "time_p50", "time_p99", "time_mean"}}}}};
+  for (int again = 0; again < 2; ++again) lead_with_means(manifest, assemble());
+  EXPECT_THAT(manifest.benchmarks[""].headline,
+              ::testing::ElementsAre("rate", "time_mean", "time_p50", "time_p99"));
+}
+
+TEST_F(Assembling, MarksACaseWhoseThreadsLostTheirCores) {
+  ranks[1].report->loss = {.watched = 1, .lost = 0.01};
+  EXPECT_FALSE(assemble().oversubscribed);
+  ranks[1].report->loss.lost = 0.5;
+  ranks[1].report = decode_report(encode(*ranks[1].report));
+  EXPECT_TRUE(assemble().oversubscribed);
+  EXPECT_EQ(assemble().ranks[1].details.at("lost_core"), "50%");
 }
 
 TEST_F(Assembling, SumsTimelinesOfOneInterval) {

@@ -48,6 +48,8 @@ class FaultyFixture final : public Fixture {
     if (fault == "nan") outcome.metrics["rate"] = std::nan("");
     if (fault == "flaky" && access(label.c_str(), F_OK) == 0) throw Error("the file exists");
     if (fault == "hang") std::this_thread::sleep_for(std::chrono::hours(1));
+    while (fault == "spin" && !rank_.deadline.expired()) {
+    }
     if (fault == "flood") {
       while (std::puts("noise noise noise noise") != EOF) {
       }
@@ -71,13 +73,15 @@ Benchmark faulty() {
             .type = ParameterType::kChoice,
             .fallback = "none",
             .words = {"none", "late", "crash", "exit", "stop", "throw", "wrong", "nan", "flaky",
-                      "hang", "flood", "thread", "strand"}},
+                      "hang", "flood", "thread", "strand", "spin"}},
            {.name = "setup",
             .type = ParameterType::kChoice,
             .fallback = "fine",
             .words = {"fine", "skip", "throw"},
             .phase = Phase::kSetup},
            {.name = "label", .type = ParameterType::kText, .fallback = "plain"},
+           {.name = "input", .type = ParameterType::kPath, .fallback = "none", .words = {"none"}},
+           {.name = "output", .type = ParameterType::kPath, .fallback = "none", .written = true},
            {.name = "point", .fallback = "1", .max = 1e9},
            {.name = "duration", .type = ParameterType::kTime, .fallback = "0", .max = 100},
            {.name = "warmup", .type = ParameterType::kTime, .fallback = "0"}},

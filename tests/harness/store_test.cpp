@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "harness/store/declaration.hpp"
+#include "harness/store/json_field.hpp"
 #include "harness/store/record.hpp"
 #include "harness/store/statistics.hpp"
 #include "tests/support/errors.hpp"
@@ -30,7 +31,7 @@ TEST(StoredDeclaration, MarksTimelinesAndReferencesOnlyWhereThereAreSome) {
        .figures = {{.kind = FigureKind::kTimeline}, {.reference = "limit"}}});
   EXPECT_FALSE(json["metrics"][0].contains("timeline"));
   EXPECT_FALSE(json["figures"][0].contains("reference"));
-  const Benchmark read = declaration_from_json(json);
+  const Benchmark read = declaration_from_json(JsonField(json));
   EXPECT_EQ(read.metrics[1].combine, Combine::kTimeline);
   EXPECT_EQ(read.figures[0].kind, FigureKind::kTimeline);
   EXPECT_EQ(read.figures[1].reference, "limit");

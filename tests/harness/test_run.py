@@ -2,10 +2,12 @@ import json
 import os
 import pty
 import re
+import shutil
 import subprocess
 
 import pytest
 
+from tests.support.clusters import cluster_file
 from tests.support.program import (
     BRIEF,
     BUILD,
@@ -63,8 +65,32 @@ def test_ranks_keep_to_the_allowed_cpus_and_say_when_they_share_one(run):
     shown = hetbench("run", *arguments, preexec_fn=lambda: os.sched_setaffinity(0, {cpu}))
     for record in records(run):
         assert [rank["cores"] for rank in record["ranks"]] == [[cpu], [cpu]]
-        assert record["oversubscribed"] == (record["params"]["verb"] == "send")
-    assert shown.stdout.count("oversubscribed") == 1
+        # On a busy machine, other work may take the core from a rank that has it alone.
+        lost = "lost_core" in record["ranks"][0].get("details", {})
+        assert record["oversubscribed"] == (record["params"]["verb"] == "send" or lost)
+    marked = sum(record["oversubscribed"] for record in records(run))
+    assert shown.stdout.count(", oversubscribed") == marked
+
+
+def test_a_users_program_records_its_own_build(run):
+    faulty(run)
+    build = manifest(run)["build"]
+    assert build["program"] == "hetbench_faulty"
+    assert "-DTHIS_PROGRAM_ONLY" in build["flags"].split()
+    assert "-DTHIS_PROGRAM_ONLY" not in build["library_flags"]
+    (record,) = records(run)
+    assert record["program"] == build["fingerprint"]
+    assert record["build"] == f"{build['commit']}+{build['fingerprint'][:8]}"
+
+
+def test_two_versions_of_a_program_differ_in_build(tmp_path, run):
+    faulty(run)
+    rebuilt = shutil.copy(FAULTY, tmp_path / "rebuilt")
+    with rebuilt.open("ab") as program:
+        program.write(b"another version")
+    resumed = call(rebuilt, "run", "--resume", "--repetitions=2", "--out", run)
+    assert "the run began with build" in resumed.stderr
+    assert len({record["build"] for record in records(run)}) == 2
 
 
 def test_a_modelled_link_is_marked(run):
@@ -180,3 +206,34 @@ def test_the_example_benchmark_gets_the_whole_harness(run):
 def test_a_library_in_the_current_folder_is_not_loaded(tmp_path):
     (tmp_path / "libhwloc.so.15").write_text("not a library")
     assert hetbench("list", cwd=tmp_path).stdout
+
+
+@pytest.mark.parametrize(
+    ("each", "benchmark"), [("gpu", "gpu/launch"), ("adapter", "rdma/rpc"), ("pair", "rdma/rpc")]
+)
+def test_a_dry_run_starts_no_launcher(tmp_path, run, each, benchmark):
+    launcher = tmp_path / "launcher"
+    launcher.write_text('#!/bin/sh\ntouch "$0.started"\n')
+    launcher.chmod(0o755)
+    cluster = cluster_file(tmp_path, hosts="n[1-3]", command=str(launcher))
+    flags = ["--dry-run", "--cluster", cluster, "--each", each, "--out", run]
+    shown = hetbench("run", benchmark, *flags).stdout
+    assert "host=n3" in shown
+    assert (f"counts one {each} in each" in shown) == (each != "pair")
+    assert not (tmp_path / "launcher.started").exists()
+    assert not run.exists()
+
+
+def test_no_coarse_percentile_is_shown_first_or_unmarked(run):
+    settings = ["--set=fabric=shm", "--set=verb=read", "--set=size=8"]
+    hetbench("run", "rdma/latency", *BRIEF, *settings, "--repetitions=1", "--out", run)
+    (record,) = records(run)
+    for step, first in ((None, "round_trip_p50"), (1e-8, "round_trip_mean")):
+        for metric in record["metrics"].values():
+            metric.pop("step", None)
+        record["metrics"]["round_trip_p50"] |= {"value": 2e-8} | ({"step": step} if step else {})
+        (run / "records.jsonl").write_text(json.dumps(record) + "\n")
+        shown = hetbench("run", "--resume", "--out", run).stdout
+        assert re.search(r"round_trip_\w+", shown).group() == first
+        assert ("~20.0 ns" in shown) == bool(step)
+        assert ("Best mean round trip" in shown) == bool(step)

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.support.program import BRIEF, ROOT, call, records
+from tests.support.program import BRIEF, ROOT, call, manifest, records
 
 
 @pytest.fixture(scope="module")
@@ -59,5 +59,9 @@ def test_another_project_uses_each_system_and_the_harness(prefixes, tmp_path):
         assert call(build / example).stdout
     own = build / "own_benchmark"
     call(own, "run", "example/sort", *BRIEF, "--repetitions=2", "--out", tmp_path / "run")
+    build_info = manifest(tmp_path / "run")["build"]
+    assert (build_info["program"], build_info["commit"]) == ("own_benchmark", "unknown")
+    assert "-O2" in build_info["library_flags"]
+    assert "-O2" not in build_info["flags"]
     call(own, "report", tmp_path / "run", "--out", tmp_path / "report.html")
     assert "example/sort" in (tmp_path / "report.html").read_text()

@@ -49,6 +49,17 @@ Graph load_model(const std::string& name) {
   return read_onnx(name);
 }
 
+std::vector<std::string> model_files(const std::string& name) {
+  std::error_code error;
+  if (std::ranges::count(kBuiltins, name, &Builtin::name) > 0 ||
+      !std::filesystem::is_regular_file(name, error)) {
+    return {};
+  }
+  std::vector<std::string> files = {name};
+  std::ranges::copy(external_data_files(name), std::back_inserter(files));
+  return files;
+}
+
 std::uint64_t weight_bytes(const std::string& name) {
   const auto* const builtin = std::ranges::find(kBuiltins, name, &Builtin::name);
   if (builtin != kBuiltins.end()) return builtin->megabytes * 1'000'000;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 
 #include "workloads/dnn/graph.hpp"
 
@@ -10,6 +11,10 @@ namespace hetbench::dnn {
 
 Graph read_onnx(const std::filesystem::path& file);
 void write_onnx(const Graph& graph, const std::filesystem::path& file);
+
+/// The files in which a model keeps weights outside its own. A build without the library gives
+/// none.
+std::set<std::string> external_data_files(const std::filesystem::path& file);
 
 struct NamedTensor {
   std::string name;  ///< May be empty.

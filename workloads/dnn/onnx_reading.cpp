@@ -97,6 +97,25 @@ class TensorReader {
     return std::make_shared<const Tensor>(std::move(tensor));
   }
 
+  /// A hub's cache links the model and its data into one other folder, which is as good.
+  [[nodiscard]] fs::path locate(const std::string& location, const std::string& name) const {
+    std::error_code error;
+    const fs::path named = (folder_ / location).lexically_normal();
+    const fs::path real = fs::weakly_canonical(named, error);
+    if (!is_within(named, folder_) ||
+        (!error && !is_within(real, folder_) && real.parent_path() != real_folder_)) {
+      throw InputError(
+          "'{}' keeps its data in '{}', outside the model's folder; save the model with its data "
+          "beside it",
+          printable(name), printable(location));
+    }
+    if (!fs::is_regular_file(real, error)) {
+      throw InputError("'{}' keeps its data in '{}', which is no file; copy that beside the model",
+                       printable(name), printable(location));
+    }
+    return real;
+  }
+
  private:
   template <class Held, class Stored, class Listed>
   std::vector<Held> values(Proto& proto, const Listed& listed, std::size_t count) const {
@@ -120,25 +139,6 @@ class TensorReader {
       held[i] = stored;
     }
     return held;
-  }
-
-  /// A hub's cache links the model and its data into one other folder, which is as good.
-  [[nodiscard]] fs::path locate(const std::string& location, const std::string& name) const {
-    std::error_code error;
-    const fs::path named = (folder_ / location).lexically_normal();
-    const fs::path real = fs::weakly_canonical(named, error);
-    if (!is_within(named, folder_) ||
-        (!error && !is_within(real, folder_) && real.parent_path() != real_folder_)) {
-      throw InputError(
-          "'{}' keeps its data in '{}', outside the model's folder; save the model with its data "
-          "beside it",
-          printable(name), printable(location));
-    }
-    if (!fs::is_regular_file(real, error)) {
-      throw InputError("'{}' keeps its data in '{}', which is no file; copy that beside the model",
-                       printable(name), printable(location));
-    }
-    return real;
   }
 
   [[nodiscard]] std::string external_bytes(const Proto& proto, std::size_t bytes) const {
@@ -259,6 +259,27 @@ Graph read_onnx(const fs::path& file) try {
   onnx::ModelProto model;
   parse(file, model, "model");
   return graph_of(model, TensorReader(file));
+} catch (const InputError& error) {
+  throw InputError("{}: {}", file.string(), error.what());
+}
+
+std::set<std::string> external_data_files(const fs::path& file) try {
+  onnx::ModelProto model;
+  parse(file, model, "model");
+  const TensorReader tensors(file);
+  std::set<std::string> files;
+  const auto add = [&](const Proto& tensor) {
+    for (const auto& entry : tensor.external_data()) {
+      if (entry.key() != "location") continue;
+      static_cast<void>(tensors.locate(entry.value(), tensor.name()));
+      files.insert(file.parent_path() / entry.value());
+    }
+  };
+  for (const Proto& weight : model.graph().initializer()) add(weight);
+  for (const onnx::NodeProto& node : model.graph().node()) {
+    for (const onnx::AttributeProto& attribute : node.attribute()) add(attribute.t());
+  }
+  return files;
 } catch (const InputError& error) {
   throw InputError("{}: {}", file.string(), error.what());
 }

@@ -29,18 +29,31 @@ std::map<std::string, SharedTensor> read_numbered(const std::filesystem::path& f
   return tensors;
 }
 
-}  // namespace
-
-TestData read_test_data(const std::filesystem::path& folder, const Graph& graph) {
+std::filesystem::path folder_of_tensors(const std::filesystem::path& folder) {
   std::error_code error;
   const std::filesystem::path first_set = folder / "test_data_set_0";
   const bool nested = !std::filesystem::exists(folder / "output_0.pb", error) &&
                       std::filesystem::exists(first_set, error);
+  return nested ? first_set : folder;
+}
+
+}  // namespace
+
+std::vector<std::string> test_data_files(const std::filesystem::path& folder) {
+  std::vector<std::string> files;
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::directory_iterator(folder_of_tensors(folder), absent)) {
+    if (entry.path().extension() == ".pb") files.push_back(entry.path());
+  }
+  return files;
+}
+
+TestData read_test_data(const std::filesystem::path& folder, const Graph& graph) {
   std::vector<std::string> inputs;
   inputs.reserve(graph.inputs.size());
   for (const Input& input : graph.inputs) inputs.push_back(input.name);
-  return {read_numbered(nested ? first_set : folder, "input", inputs),
-          read_numbered(nested ? first_set : folder, "output", graph.outputs)};
+  return {read_numbered(folder_of_tensors(folder), "input", inputs),
+          read_numbered(folder_of_tensors(folder), "output", graph.outputs)};
 }
 
 }  // namespace hetbench::dnn

@@ -16,4 +16,7 @@ struct TestData {
 /// its own name if the graph has that, and otherwise by N. Throws InputError.
 TestData read_test_data(const std::filesystem::path& folder, const Graph& graph);
 
+/// The files that read_test_data() may read.
+std::vector<std::string> test_data_files(const std::filesystem::path& folder);
+
 }  // namespace hetbench::dnn

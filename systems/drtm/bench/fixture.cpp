@@ -79,12 +79,13 @@ class TransactionFixture final : public Fixture {
       terminals.push_back(workload->terminal(rank_.index(), terminals.size(), rank_.cpus.size()));
 
     const bool eager = settings.options.protocol == Protocol::kCalvin;
-    const double warmed = run(site, terminals, params.number("warmup"), eager).second;
+    const double warmed = run(site, terminals, params.number("warmup"), eager).second.seconds();
     // A rank that waits for a page also stalls the ranks that call it. The warm-up is the slower.
     if (params.number("warmup") > 0)
       site.node().map_ahead(1.5 * params.number("duration") / warmed);
-    const auto [tally, seconds] = run(site, terminals, params.number("duration"), eager);
-    Outcome outcome;
+    const auto [tally, window] = run(site, terminals, params.number("duration"), eager);
+    const double seconds = window.seconds();
+    Outcome outcome{.window = window};
     report(tally, seconds, outcome);
     if (params.find("warehouses") != nullptr)
       outcome.metrics["new_order_throughput"] =
@@ -104,7 +105,7 @@ class TransactionFixture final : public Fixture {
  private:
   using Terminals = std::vector<std::unique_ptr<txn::Terminal>>;
 
-  std::pair<Tally, double> run(Site& site, const Terminals& terminals, double seconds, bool eager) {
+  std::pair<Tally, Window> run(Site& site, const Terminals& terminals, double seconds, bool eager) {
     const Clock clock = Clock::get();
     std::vector<Tally> tallies(terminals.size());
     ThreadBarrier barrier(terminals.size());
@@ -119,7 +120,7 @@ class TransactionFixture final : public Fixture {
                               start + clock.ticks(seconds), eager, rank_.deadline);
     });
     for (const Tally& tally : std::span(tallies).subspan(1)) tallies.front().merge(tally);
-    return {tallies.front(), clock.seconds(tallies.front().last_end - start)};
+    return {tallies.front(), window_between(start, tallies.front().last_end)};
   }
 
   void check_invariants(const Node& node, const txn::Workload& workload, const Terminals& terminals,

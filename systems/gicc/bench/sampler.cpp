@@ -1,5 +1,7 @@
 #include "systems/gicc/bench/sampler.hpp"
 
+#include <numeric>
+
 namespace hetbench::gicc {
 
 Sampler::Sampler(Member& member, Runtime& runtime)
@@ -19,13 +21,14 @@ std::vector<std::uint64_t> Sampler::readings(std::uint64_t rounds, std::size_t e
 }
 
 void Sampler::record(std::span<const std::uint64_t> readings, std::size_t each,
-                     std::span<const Span> spans) const {
+                     std::span<const Span> spans) {
   const double picoseconds = 1e12 / runtime_.ticks_per_second();
   for (std::size_t start = 0; start + each < readings.size(); start += each) {
     for (const Span& span : spans) {
       // The clocks of two cores may differ by more than a short span.
       const auto ticks =
           static_cast<std::int64_t>(readings[start + span.to] - readings[start + span.from]);
+      ticks_in_step_ = std::gcd(ticks_in_step_, static_cast<std::uint64_t>(std::abs(ticks)));
       span.samples->record(
           static_cast<std::uint64_t>(std::max(static_cast<double>(ticks), 0.0) * picoseconds));
     }
@@ -86,6 +89,11 @@ Outcome Sampler::finish(Outcome outcome) const {
   std::erase_if(outcome.distributions, [](const auto& entry) { return entry.second.count() == 0; });
   if (member_.options.mode == Mode::kTriggered && total_.elapsed > 0) {
     outcome.metrics["staging_share"] = total_.awaiting_staging / total_.elapsed;
+  }
+  // A GPU's timer counts nanoseconds, but moves by as many as a thousand at a time. The step of the
+  // host's clock is no whole number of ticks, and the harness measures it.
+  if (member_.device.properties().is_gpu() && ticks_in_step_ > 1) {
+    outcome.clock_step = static_cast<double>(ticks_in_step_) / runtime_.ticks_per_second();
   }
   member_.describe(runtime_, outcome);
   return outcome;

@@ -23,7 +23,7 @@ class Sampler {
   /// Those of the last run, with `each` for a round.
   [[nodiscard]] std::vector<std::uint64_t> readings(std::uint64_t rounds, std::size_t each) const;
   void record(std::span<const std::uint64_t> readings, std::size_t each,
-              std::span<const Span> spans) const;
+              std::span<const Span> spans);
 
   /// Collective. Calls `run(rounds, counts)` through the case's warm-up and then `share` of its
   /// duration. It runs `fixed` rounds each time, or else more and more.
@@ -41,6 +41,7 @@ class Sampler {
   Runtime& runtime_;
   gpu::Buffer memory_;
   Timing total_;
+  std::uint64_t ticks_in_step_ = 0;  ///< What divides every span so far.
 };
 
 }  // namespace hetbench::gicc

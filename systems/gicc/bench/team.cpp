@@ -47,6 +47,7 @@ void merge_into(Outcome& all, const Outcome& own) {
   for (const auto& [name, samples] : own.distributions) all.distributions[name].merge(samples);
   for (const auto& [name, held] : own.checks)
     all.checks.try_emplace(name, true).first->second &= held;
+  all.clock_step = std::max(all.clock_step, own.clock_step);
   all.notes.insert(own.notes.begin(), own.notes.end());
 }
 

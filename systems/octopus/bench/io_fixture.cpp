@@ -236,14 +236,16 @@ class IoFixture final : public Fixture {
       wire_bytes += lane.run.traffic.bytes_in + lane.run.traffic.bytes_out;
     }
     const auto transfers = static_cast<double>(latency.count());
-    const double throughput = transfers / Clock::get().seconds(finished_at - start);
+    const Window window = window_between(start, finished_at);
+    const double throughput = transfers / window.seconds();
     return {.metrics = {{"bandwidth", throughput * params.number("size")},
                         {"throughput", throughput},
                         {"useful_bytes_per_op", params.number("size")},
                         {"wire_bytes_per_op", static_cast<double>(wire_bytes) / transfers},
                         {"round_trips_per_op", static_cast<double>(round_trips) / transfers}},
             .distributions = {{"latency", latency}},
-            .checks = {{"data_intact", std::ranges::all_of(lanes, &Lane::intact)}}};
+            .checks = {{"data_intact", std::ranges::all_of(lanes, &Lane::intact)}},
+            .window = window};
   }
 
   void describe_tuning(Outcome& outcome, const Params& params, std::span<const Lane> lanes,

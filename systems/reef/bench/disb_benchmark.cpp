@@ -255,6 +255,18 @@ std::vector<Parameter> disb_parameters() {
   });
 }
 
+std::vector<std::string> models_of_workload(const Params& params) {
+  std::set<std::string> models;
+  for (const disb::Task& task : disb::load_workload(params.text("workload")).tasks) {
+    models.insert(task.model);
+  }
+  std::vector<std::string> files;
+  for (const std::string& model : models) {
+    std::ranges::move(dnn::model_files(model), std::back_inserter(files));
+  }
+  return files;
+}
+
 }  // namespace
 
 Benchmark disb_benchmark() {
@@ -308,6 +320,7 @@ Benchmark disb_benchmark() {
       .reconcile = reconcile_disb,
       .demand = disb_demand,
       .set_up = set_up_with<DisbFixture>,
+      .further_inputs = models_of_workload,
   };
 }
 

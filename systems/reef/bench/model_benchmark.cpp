@@ -179,6 +179,14 @@ Benchmark model_benchmark() {
       .demand = model_demand,
       .set_up = set_up_with<ModelFixture>,
       .findings = bottleneck_findings,
+      .further_inputs =
+          [](const Params& params) {
+            std::vector<std::string> files = dnn::model_files(params.text("model"));
+            if (params.text("test_data") == "none") return files;
+            std::ranges::move(dnn::test_data_files(params.text("test_data")),
+                              std::back_inserter(files));
+            return files;
+          },
   };
 }
 

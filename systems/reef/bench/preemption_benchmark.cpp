@@ -235,6 +235,7 @@ Benchmark preemption_benchmark() {
       .reconcile = reconcile_preemption,
       .demand = preemption_demand,
       .set_up = set_up_with<PreemptionFixture>,
+      .further_inputs = [](const Params& params) { return dnn::model_files(params.text("model")); },
   };
 }
 

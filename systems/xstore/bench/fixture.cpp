@@ -45,12 +45,14 @@ void report(const Tally& tally, Ticks start, const Params& params, bool with_tim
   const auto operations = static_cast<double>(std::reduce(tally.ended.begin(), tally.ended.end()));
   report_counts(tally, operations, outcome);
   if (params.number("rate") > 0) {
+    outcome.window = window_between(start, start + Clock::get().ticks(duration));
     outcome.metrics["throughput"] =
         (operations - static_cast<double>(tally.ended.back())) / duration;
     outcome.metrics["unserved_share"] =
         tally.unserved > 0 ? tally.unserved / (tally.unserved + operations) : 0;
   } else {
-    outcome.metrics["throughput"] = operations / Clock::get().seconds(tally.last_end - start);
+    outcome.window = window_between(start, tally.last_end);
+    outcome.metrics["throughput"] = operations / outcome.window->seconds();
   }
   for (std::size_t kind = 0; kind < tally.latency.size(); ++kind) {
     if (tally.latency[kind].count() == 0) continue;
