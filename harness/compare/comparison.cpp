@@ -24,6 +24,24 @@ bool is_only_informative(const Series& series) {
   return series.better == Better::kNeither && counters::is_counter_metric(series.name);
 }
 
+/// Why two samples of one case read different data; empty if they did not, or if a run does not
+/// say.
+std::string input_difference(const Sample& base, const Sample& fresh) {
+  if (base.inputs.empty() || fresh.inputs.empty()) return {};
+  // By content, since the same files may lie elsewhere.
+  const auto only_in = [](const Fingerprints& one, const Fingerprints& other) {
+    return std::ranges::find_if(one, [&](const auto& input) {
+      return std::ranges::count(other, input.second, &Fingerprints::value_type::second) == 0;
+    });
+  };
+  for (const auto& [one, other] :
+       {std::pair{&fresh.inputs, &base.inputs}, {&base.inputs, &fresh.inputs}}) {
+    const auto differing = only_in(*one, *other);
+    if (differing != one->end()) return fmt::format("the input {} differs", differing->first);
+  }
+  return {};
+}
+
 void add_count(std::vector<std::string>& phrases, std::size_t number, std::string_view noun,
                std::string_view what) {
   if (number == 0) return;
@@ -91,6 +109,7 @@ class Comparer {
   void add_samples(const Matching::Pair& pair, const Sample& before, const Sample& after) {
     const std::size_t rows_before = result_.rows.size();
     const bool imported = pair.base->second.imported || pair.fresh->second.imported;
+    const std::string other_input = input_difference(before, after);
     for (const Series& old_series : before.metrics) {
       const Series* new_series = after.find(old_series.name);
       if (new_series == nullptr) {
@@ -105,6 +124,8 @@ class Comparer {
       MetricRow row{{}, &pair.key(), &before, &after, &old_series, new_series};
       if (!same_origin(pair, before, after)) {
         row.remark = before.origin() + " in BASE, " + after.origin() + " in NEW";
+      } else if (!other_input.empty()) {
+        row.remark = other_input;
       } else if (old_series.unit != new_series->unit || old_series.better != new_series->better) {
         row.remark = "the metric has another unit or direction";
       }
@@ -146,6 +167,12 @@ class Comparer {
         row.remark = fmt::format("{} could explain it", row.withheld_by);
       } else if (!has_spread(*row.base, *row.fresh)) {
         row.remark = "one repetition";
+      } else if (row.verdict == Verdict::kUndecided && is_coarse(*row.base, *row.fresh)) {
+        row.remark = "a few steps of the clock; see the mean";
+      } else if (row.verdict != Verdict::kEquivalent &&
+                 row.base_sample->oversubscribed != row.fresh_sample->oversubscribed) {
+        row.remark =
+            fmt::format("{} was oversubscribed", row.base_sample->oversubscribed ? "BASE" : "NEW");
       } else if (row.uncorrected) {
         row.remark = fmt::format("by its own {:g}% interval", 100 * (1 - 2 * kTailOfEquivalence));
       }
@@ -201,7 +228,7 @@ std::size_t Comparison::count(Verdict verdict) const {
 }
 
 bool MetricRow::is_open() const {
-  return verdict == Verdict::kUndecided && !is_only_informative(*base);
+  return verdict == Verdict::kUndecided && !is_only_informative(*base) && !is_coarse(*base, *fresh);
 }
 
 std::vector<std::string> Comparison::unjudged() const {

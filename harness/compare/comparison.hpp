@@ -21,7 +21,8 @@ struct MetricRow : Judgement {
   std::string remark;  ///< Why there is no verdict, where the interval does not say.
   std::optional<PooledNoise> pooled;
 
-  /// Whether it is undecided, and not a mere counter, which is never better or worse.
+  /// Whether it is undecided. A mere counter is never better or worse, and the mean answers for a
+  /// percentile of a few clock steps, so neither is ever open.
   [[nodiscard]] bool is_open() const;
 };
 

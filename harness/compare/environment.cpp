@@ -149,10 +149,17 @@ std::vector<Difference> environment_differences(const RunSamples& base, const Ru
   if (!base.sources.empty() || !fresh.sources.empty()) return differences;
   for (const auto& [subject, field] : {std::pair{"build.version", &BuildInfo::version},
                                        {"build.commit", &BuildInfo::commit},
+                                       {"build.library_commit", &BuildInfo::library_commit},
                                        {"build.compiler", &BuildInfo::compiler},
                                        {"build.type", &BuildInfo::type},
                                        {"build.flags", &BuildInfo::flags}}) {
     note(subject, build_fact(base, field), build_fact(fresh, field));
+  }
+  // Uncommitted work changes only this. Runs of the first release do not have it.
+  const std::string before_file = build_fact(base, &BuildInfo::fingerprint);
+  const std::string after_file = build_fact(fresh, &BuildInfo::fingerprint);
+  if (differences.empty() && !before_file.empty() && !after_file.empty()) {
+    note("build.fingerprint", before_file, after_file);
   }
   FactsByHost before = facts_of_hosts(base), after = facts_of_hosts(fresh);
   add_adapters(base, fresh, before);

@@ -49,6 +49,16 @@ void apply_separation(Interval& ratio, const Series& base, const Series& fresh, 
   if (at_least > 1) ratio.low = std::max(ratio.low, at_least);
 }
 
+/// Each side may be off by a step. A run that did not measure the step is taken to have the
+/// other's.
+Interval allowing_for_clock_step(Interval ratio, const Series& base, const Series& fresh) {
+  const double step = std::max(base.step, fresh.step);
+  const double in_base = step / median(base.values), in_fresh = step / median(fresh.values);
+  return {in_fresh < 1 ? ratio.low * (1 - in_fresh) / (1 + in_base) : 0,
+          in_base < 1 && std::isfinite(in_fresh) ? ratio.high * (1 + in_fresh) / (1 - in_base)
+                                                 : HUGE_VAL};
+}
+
 }  // namespace
 
 Change change_between(const Series& base, const Series& fresh) {
@@ -121,6 +131,8 @@ Judgement judge(const Series& base, const Series& fresh, Standard standard, Allo
     }
     widen({interval.low / drift.raised, interval.high * drift.lowered}, "drift");
   }
+  if (is_coarse(base, fresh))
+    widen(allowing_for_clock_step(interval, base, fresh), "the clock's step");
   judgement.verdict = verdict();
   const bool has_ratio = std::ranges::min(base.values) >= 0;
   if (has_ratio && std::isfinite(interval.high - interval.low)) judgement.interval = interval;

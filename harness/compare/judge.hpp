@@ -86,6 +86,11 @@ inline bool has_spread(const Series& base, const Series& fresh) {
   return base.values.size() > 1 && fresh.values.size() > 1;
 }
 
+/// Whether either is a percentile of only a few steps of the clock.
+inline bool is_coarse(const Series& base, const Series& fresh) {
+  return base.step > 0 || fresh.step > 0;
+}
+
 std::optional<double> ratio_of_medians(const Series& base, const Series& fresh);
 
 /// Each value must come from a fresh set of processes. Without `pooled`, the interval is Welch's.

@@ -12,13 +12,16 @@ namespace {
 void add_repetition(Sample& sample, const Record& record) {
   ++sample.repetitions;
   sample.oversubscribed |= record.oversubscribed;
+  if (sample.inputs.empty()) sample.inputs = record.inputs;
   sample.metrics.reserve(record.metrics.size());
   for (const Measurement& metric : record.metrics) {
     const auto known = std::ranges::find(sample.metrics, metric.name, &Series::name);
     if (known != sample.metrics.end()) {
       known->values.push_back(metric.value);
+      known->step = std::max(known->step, metric.step);
     } else {
-      sample.metrics.push_back({metric.name, metric.unit, metric.better, {metric.value}});
+      sample.metrics.push_back(
+          {metric.name, metric.unit, metric.better, {metric.value}, metric.step});
     }
   }
   for (const auto& [load, seconds] : record.reference) {
@@ -76,7 +79,14 @@ void RunSamples::ignore(std::span<const std::string> names) {
   std::map<CaseKey, CaseSamples> renamed;
   while (!cases.empty()) {
     auto node = cases.extract(cases.begin());
-    for (const std::string& name : names) node.key().params.erase(name);
+    for (const std::string& name : names) {
+      node.key().params.erase(name);
+      // Whoever ignores which file a case read means to compare different files.
+      const Parameter* parameter = manifest.declaration(node.key().benchmark).find_parameter(name);
+      if (parameter == nullptr || parameter->type != ParameterType::kPath || parameter->written)
+        continue;
+      for (Sample& sample : node.mapped().samples) sample.inputs.clear();
+    }
     const auto result = renamed.insert(std::move(node));
     if (result.inserted) continue;
     throw InputError(
@@ -92,8 +102,10 @@ RunSamples read_samples(const std::filesystem::path& run) {
   Plan& plan = samples.manifest.plan;
   samples.planned_records = plan.cases.size() * plan.repetitions;
   for (const Case& planned : std::exchange(plan.cases, {})) samples.cases.try_emplace(planned);
-  read_records(records_file(run),
-               [&](Record& record, std::string_view /*line*/) { samples.add(record); });
+  read_records(records_file(run), [&](Record& record, std::string_view /*line*/) {
+    samples.add(record);
+    lead_with_means(samples.manifest, record);
+  });
   return samples;
 }
 

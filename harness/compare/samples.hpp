@@ -20,6 +20,7 @@ struct Sample {
   std::vector<Series> metrics;
   /// The seconds of each reference load, for each repetition that timed it.
   std::map<std::string, std::vector<double>> loads;
+  Fingerprints inputs;
 
   [[nodiscard]] const Series* find(std::string_view name) const;
   /// "software (fabric=shm)"

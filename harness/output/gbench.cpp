@@ -10,10 +10,12 @@ namespace {
 
 Json gbench_context(const Manifest& manifest) {
   const Invocation& first = manifest.invocations.front();
-  Json context = {{"date", first.started},
-                  {"executable", first.command.empty() ? "hetbench" : first.command.front()},
-                  {"library_build_type", first.build.type == "Debug" ? "debug" : "release"},
-                  {"hetbench_commit", first.build.commit}};
+  Json context = {
+      {"date", first.started},
+      {"executable", first.command.empty() ? "hetbench" : first.command.front()},
+      {"library_build_type", first.build.type == "Debug" ? "debug" : "release"},
+      {"hetbench_commit",
+       first.build.library_commit.empty() ? first.build.commit : first.build.library_commit}};
   if (first.hosts->empty()) return context;
   const Json& host = first.hosts->front();
   context["host_name"] = host.at("host");

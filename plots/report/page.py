@@ -26,7 +26,7 @@ _KEY = {
     ),
     badge("modelled"): "Delay was injected, so times follow from the model's settings.",
     badge(NOT_DURABLE): "An acknowledged write would not have survived a loss of power.",
-    badge("oversubscribed"): "Busy threads outnumbered the cores, so times include waiting.",
+    badge("oversubscribed"): "Busy threads shared or lost their cores, so times include waiting.",
     "Case": "A benchmark with one setting of its parameters. Each repetition gives one record.",
     "Median [low, high]": (
         "The median over repetitions. Brackets and error bars give its 95% confidence interval "
@@ -115,6 +115,14 @@ def _time(invocation: dict[str, Any]) -> str:
     return str(invocation["started"]).replace("T", " ").replace("Z", " UTC")
 
 
+def _program(build: dict[str, str]) -> str:
+    hetbench = f"hetbench {build['version']}, commit {build.get('library_commit', build['commit'])}"
+    if "library_commit" not in build:
+        return hetbench
+    own = f"{build['program']}, commit {build['commit']}, fingerprint {build['fingerprint']}"
+    return f"{own}, on {hetbench}"
+
+
 def _provenance(runs: list[Run]) -> Html:
     parts = []
     for run in runs:
@@ -125,7 +133,7 @@ def _provenance(runs: list[Run]) -> Html:
                 rows += [
                     ("Started" if invocation is run.manifest else "Resumed", _time(invocation)),
                     ("Command", tag("code", shlex.join(invocation["command"]))),
-                    ("Program", f"hetbench {build['version']}, commit {build['commit']}"),
+                    ("Program", _program(build)),
                     ("Build", f"{build['type']}, {build['compiler']} {build['flags']}"),
                 ]
         parts += [tag("h3", run.name), facts(rows)]

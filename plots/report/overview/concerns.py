@@ -92,7 +92,9 @@ def _oversubscription(results: Results, run: Run) -> Iterator[Concern]:
         if case.origin.run is run and case.oversubscribed
     ]
     if names:
-        text = f"threads outnumbered cores, so times include waiting, in {listed(names, MAX_NAMES)}"
+        text = (
+            f"threads shared or lost cores, so times include waiting, in {listed(names, MAX_NAMES)}"
+        )
         yield Concern("caution", f"{counted(len(names), 'case')} oversubscribed", text, names[0])
 
 
