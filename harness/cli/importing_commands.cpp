@@ -16,9 +16,11 @@ void declare_import(Commands& commands) {
   CLI::App* command = commands.app.add_subcommand("import", "Make a run of other tools' results");
   command
       ->add_option("FILE", request->files,
-                   "From perftest, OSU, nccl-tests, nvbandwidth, Google Benchmark or PCM, or a CSV")
+                   "From perftest, OSU, nccl-tests, nvbandwidth, NVSHMEM, Google Benchmark or PCM, "
+                   "or a CSV")
       ->required();
-  command->add_option("--out", request->out, "The directory of the new run")->required();
+  command->add_option("--out", request->out, "The directory of the run")->required();
+  command->add_flag("--append", request->append, "Add to the import in --out, if there is one");
   command->add_option("--fidelity", request->fidelity,
                       "hardware, software or modelled, where a file does not show it");
   command->add_option("--set", request->settings, "KEY=VALUE: a parameter that the files lack")

@@ -1,5 +1,8 @@
 hetbench_library(import
-  SOURCES csv.cpp declarations.cpp gbench.cpp import.cpp nccl.cpp nvbandwidth.cpp nvshmem.cpp
-          osu.cpp pcm.cpp perftest.cpp
+  SOURCES checksum.cpp collection.cpp csv.cpp csv_numbers.cpp csv_rows.cpp declarations.cpp gbench.cpp
+          gbench_tables.cpp import.cpp nccl_json.cpp nccl_rows.cpp nccl_run.cpp nccl_text.cpp
+          nvbandwidth.cpp
+          nvshmem.cpp osu.cpp pcm.cpp perftest.cpp pooling.cpp prefixes.cpp reading.cpp
+          recognize.cpp stored_import.cpp streams.cpp
   PUBLIC hetbench::store
   PRIVATE hetbench::claims hetbench::perftest_report simdjson::simdjson)

@@ -1,69 +1,76 @@
 #include <simdjson.h>
 
-#include "core/words.hpp"
+#include "harness/import/csv_numbers.hpp"
+#include "harness/import/csv_rows.hpp"
 #include "harness/import/declarations.hpp"
 #include "harness/import/formats.hpp"
 
 namespace hetbench::harness {
 namespace {
 
-/// The rows of RFC 4180, with blanks around a cell ignored.
-class CsvRows {
- public:
-  explicit CsvRows(std::string_view text) : rest_(text) {}
+/// Title rows and a spreadsheet's "sep=" may stand above the heading.
+constexpr std::size_t kMostTitleRows = 50;
 
-  /// Empty at the end. Rows without any content are passed over.
-  std::vector<std::string> next() {
-    while (!rest_.empty()) {
-      line_ = next_line_++;
-      std::vector<std::string> cells;
-      for (bool more = true; more;) {
-        cells.push_back(next_cell());
-        more = rest_.starts_with(',');
-        rest_.remove_prefix(rest_.empty() ? 0 : 1);
-      }
-      if (!std::ranges::all_of(cells, &std::string::empty)) return cells;
-    }
-    return {};
-  }
+bool is_csv_heading(const std::vector<std::string>& cells) {
+  const auto has = [&](std::string_view name) {
+    return std::ranges::any_of(cells, [&](const std::string& cell) {
+      return cell.size() == name.size() && lower_case(cell) == name;
+    });
+  };
+  return has("value") && (has("benchmark") || has("metric"));
+}
 
-  [[nodiscard]] std::size_t line() const { return line_; }
+struct CsvTable {
+  std::string_view text;  ///< From the heading on.
+  char separator = ',';
+  std::size_t first_line = 1;
 
- private:
-  std::string next_cell() {
-    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t"), rest_.size()));
-    std::string cell;
-    const bool quoted = rest_.starts_with('"');
-    while (rest_.starts_with('"')) {
-      const std::size_t close = rest_.find('"', 1);
-      if (close == std::string_view::npos) throw InputError("a quote is never closed");
-      cell += rest_.substr(1, close - 1);
-      rest_.remove_prefix(close + 1);
-      if (rest_.starts_with('"')) cell += '"';
-    }
-    next_line_ += std::ranges::count(cell, '\n');
-    const std::string_view bare = rest_.substr(0, rest_.find_first_of(",\n"));
-    rest_.remove_prefix(bare.size());
-    if (quoted && !trim(bare).empty()) {
-      throw InputError("text follows a closing quote; separate the cells with commas");
-    }
-    cell = trim(cell.append(bare));
-    // Our export puts an apostrophe before what a spreadsheet would take for a formula.
-    if (cell.size() > 1 && cell[0] == '\'' && mentions("=+-@", cell.substr(1, 1))) cell.erase(0, 1);
-    return cell;
-  }
-
-  std::string_view rest_;
-  std::size_t line_ = 1;
-  std::size_t next_line_ = 1;
+  [[nodiscard]] CsvRows rows() const { return {text, separator, first_line}; }
 };
 
+/// The separator is the one with which a row reads as the heading.
+std::optional<CsvTable> find_csv_table(std::string_view text) {
+  constexpr std::size_t kLongestHeading = 64 * kKiB;
+  for (std::size_t number = 1; number <= kMostTitleRows + 1 && !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    std::string unquoted(line.substr(0, kLongestHeading));
+    std::erase(unquoted, '"');
+    for (const char separator : {',', ';', '\t', '|'}) {
+      const std::vector<std::string> cells = CsvRows(unquoted, separator).next();
+      // A launcher's prefix has to come off first.
+      if (is_csv_heading(cells) && !mentions(cells[0], ":") && !mentions(cells[0], "] "))
+        return CsvTable{text, separator, number};
+    }
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+  }
+  return std::nullopt;
+}
+
+/// A spreadsheet saves a cell that it shows as a percentage with its sign.
+std::string_view without_percent_sign(std::string_view value) {
+  return value.ends_with('%') ? trim(value.substr(0, value.size() - 1)) : value;
+}
+
+CsvNumbers numbers_of(CsvRows& rows, char separator) {
+  CsvNumbers numbers(separator);
+  std::size_t column = 0;
+  for (auto cells = rows.next(); !cells.empty(); cells = rows.next()) {
+    if (is_csv_heading(cells)) {
+      column = static_cast<std::size_t>(std::ranges::find(cells, std::string("value"), lower_case) -
+                                        cells.begin());
+    } else if (column < cells.size()) {
+      numbers.learn_from(without_percent_sign(cells[column]));
+    }
+  }
+  return numbers;
+}
+
+/// The rows below one heading.
 class CsvReader {
  public:
-  CsvReader(const std::vector<std::string>& heading, const Catalog& catalog)
-      : catalog_(catalog), width_(heading.size()) {
-    if (width_ == 1)
-      throw InputError("the heading has no commas; save it with commas as separators");
+  CsvReader(const std::vector<std::string>& heading, const Catalog& catalog,
+            const CsvNumbers& numbers, Reading& reading)
+      : catalog_(catalog), numbers_(numbers), reading_(reading), width_(heading.size()) {
     static const std::set<std::string> fixed = {
         "benchmark", "metric", "value",    "unit",     "better",        "repetition",
         "status",    "reason", "backends", "fidelity", "oversubscribed"};
@@ -80,21 +87,25 @@ class CsvReader {
     }
   }
 
-  void read(std::vector<std::string> cells) {
-    if (cells.size() != width_) {
-      throw InputError("the row has {} cells and the heading {}: {}", cells.size(), width_,
-                       cells.size() < width_ ? "it is cut short"
-                                             : "quote cells that hold a comma, and write 1.5");
+  void read(std::vector<std::string> cells, std::size_t line) {
+    const auto filled = std::ranges::count_if(cells, std::not_fn(&std::string::empty));
+    if (cells[0].starts_with('#') && filled < 4) return;
+    if (filled == 1 && !cells[0].empty()) {
+      return reading_.warn(
+          line, fmt::format("'{:.40}' has no other cell, and is taken as a note", cells[0]));
     }
+    fit_to_heading(cells);
     cells_ = std::move(cells);
-    for (const std::size_t i : unnamed_) {
-      if (!cells_[i].empty()) throw InputError("column {} has a value but no name", i + 1);
+    if (cell("metric").empty() && cell("status").empty() &&
+        (cell("benchmark").empty() || cell("unit").empty())) {
+      return reading_.warn(line, "the row names no metric, and is taken as a total or a note");
     }
     Imported head = row_head();
     if (head.status != Status::kOk) {
-      add_import(imports_, std::move(head));
+      add_import(reading_.records, std::move(head));
       return;
     }
+    if (cell("value").empty()) return reading_.leave_out(line, "the row has no value");
     const Measurement metric = row_metric();
     Imported& record = record_for(std::move(head), metric.name);
     if (std::ranges::count(record.metrics, metric.name, &Measurement::name) > 0) {
@@ -105,12 +116,33 @@ class CsvReader {
     record.metrics.push_back(metric);
   }
 
-  Imports finish() && {
-    if (imports_.empty()) throw InputError("there is no row below the heading");
-    return std::move(imports_);
+ private:
+  /// Spreadsheets add empty cells to the end of a row, and other programs leave them off.
+  void fit_to_heading(std::vector<std::string>& cells) const {
+    const std::size_t given = cells.size();
+    while (cells.size() > width_ && cells.back().empty()) cells.pop_back();
+    while (std::ranges::binary_search(unnamed_, cells.size())) cells.emplace_back();
+    if (cells.size() != width_) {
+      throw InputError("the row has {} cells and the heading {}: {}", given, width_,
+                       given < width_ ? "it is cut short"
+                                      : "quote cells that hold the separator, and write 1.5");
+    }
+    for (const std::size_t i : unnamed_) {
+      if (!cells[i].empty()) throw InputError("column {} has a value but no name", i + 1);
+    }
   }
 
- private:
+  /// Names such as 007 and 0,1 stay as they are.
+  [[nodiscard]] std::string parameter_text(const std::string& key, const std::string& text) const {
+    if (key == "size") return CsvNumbers::plain_whole(text).value_or(text);
+    const bool is_name = key == "host" || key == "peer";
+    const bool has_mark = text.find_first_of(".,") != std::string::npos;
+    const bool is_grouped =
+        text.size() > 4 && text[text.size() - 4] == ',' && number_in(text.substr(0, 1));
+    if (is_name || !has_mark || !(numbers_.may_have_decimal_commas() || is_grouped)) return text;
+    return numbers_.plain(text).value_or(text);
+  }
+
   [[nodiscard]] std::string cell(const std::string& column) const {
     const auto found = columns_.find(column);
     return found == columns_.end() ? "" : cells_[found->second];
@@ -135,7 +167,8 @@ class CsvReader {
     record.benchmark = required_cell("benchmark");
     for (const auto& [key, i] : parameters_) {
       if (cells_[i].empty()) continue;
-      record.params.set(key, imported_value(catalog_.find(record.benchmark), key, cells_[i]));
+      record.params.set(key, imported_value(catalog_.find(record.benchmark), key,
+                                            parameter_text(key, cells_[i])));
     }
     record.status = choice<Status>("status", kStatusNames).value_or(Status::kOk);
     if (record.status != Status::kOk) record.reason = required_cell("reason");
@@ -151,15 +184,21 @@ class CsvReader {
   }
 
   [[nodiscard]] Measurement row_metric() const {
-    const auto number = number_in(required_cell("value"));
+    const std::string written = cell("value");
+    const auto number = number_in(numbers_.plain(without_percent_sign(written)).value_or(""));
     if (!number) {
       throw InputError(
           "the value '{:.40}' is not a number; write it as 1234.5, or leave the row out",
           cell("value"));
     }
-    const auto [unit, factor] = parse_unit(cell("unit"));
+    const bool is_percentage =
+        written.ends_with('%') && (cell("unit").empty() || cell("unit") == "1");
+    if (written.ends_with('%') && !is_percentage && cell("unit") != "%") {
+      throw InputError("'{}' is a percentage, but its unit is {:.40}", written, cell("unit"));
+    }
+    const auto [unit, factor] = parse_unit(is_percentage ? "%" : cell("unit"));
     Measurement metric =
-        imported_metric(required_cell("metric"), *number * static_cast<double>(factor), unit);
+        imported_metric(required_cell("metric"), static_cast<double>(*number * factor), unit);
     const bool signless = unit == Unit::kBytes || usual_direction(unit) != Better::kNeither;
     if (*number < 0 && signless) throw InputError("{} is negative", metric.name);
     metric.better = choice<Better>("better", kBetterNames).value_or(metric.better);
@@ -174,8 +213,8 @@ class CsvReader {
     const std::string repetition = columns_.contains("repetition")
                                        ? required_cell("repetition")
                                        : std::to_string(known.rows_of_metric[metric]++);
-    const auto [place, is_new] = known.records.try_emplace(repetition, imports_.size());
-    return is_new ? add_import(imports_, std::move(head)) : imports_[place->second];
+    const auto [place, is_new] = known.records.try_emplace(repetition, reading_.records.size());
+    return is_new ? add_import(reading_.records, std::move(head)) : reading_.records[place->second];
   }
 
   struct Repetitions {
@@ -184,28 +223,41 @@ class CsvReader {
   };
 
   const Catalog& catalog_;
+  const CsvNumbers& numbers_;
+  Reading& reading_;
   std::size_t width_;
   std::map<std::string, std::size_t> columns_;
   std::map<std::string, std::size_t> parameters_;
   std::vector<std::size_t> unnamed_;
   std::vector<std::string> cells_;
   std::map<std::pair<CaseKey, std::string>, Repetitions> cases_;
-  Imports imports_;
 };
 
 }  // namespace
 
-Imports read_csv(std::string_view text, const Catalog& catalog) {
-  if (!simdjson::validate_utf8(text)) throw InputError("it is not UTF-8; save it as CSV UTF-8");
-  CsvRows rows(text);
+bool read_csv(std::string_view text, const Catalog& catalog, Reading& reading) {
+  const std::optional<CsvTable> table = find_csv_table(text);
+  if (!table) return false;
+  if (!simdjson::validate_utf8(table->text))
+    throw InputError("it is not UTF-8; save it as CSV UTF-8");
+  CsvRows rows = table->rows();
   try {
-    CsvReader reader(rows.next(), catalog);
-    for (auto cells = rows.next(); !cells.empty(); cells = rows.next())
-      reader.read(std::move(cells));
-    return std::move(reader).finish();
+    const CsvNumbers numbers = numbers_of(rows, table->separator);
+    rows = table->rows();
+    // Files that were joined end to end each bring their heading.
+    std::optional<CsvReader> reader(std::in_place, rows.next(), catalog, numbers, reading);
+    for (auto cells = rows.next(); !cells.empty(); cells = rows.next()) {
+      if (is_csv_heading(cells)) {
+        reader.emplace(cells, catalog, numbers, reading);
+      } else {
+        reader->read(std::move(cells), rows.line());
+      }
+    }
   } catch (const InputError& error) {
     throw InputError("line {}: {}", rows.line(), error.what());
   }
+  if (reading.records.empty()) throw InputError("there is no row with a value below the heading");
+  return true;
 }
 
 }  // namespace hetbench::harness

@@ -8,6 +8,7 @@ namespace hetbench::harness {
 namespace {
 
 constexpr std::size_t kMaxNames = 200;
+constexpr std::string_view kImportedFrom = "Imported from ";
 
 const Metric* declared_metric(const Benchmark& declaration, const std::string& stored) {
   if (const Metric* metric = declaration.find_metric(stored)) return metric;
@@ -82,7 +83,8 @@ std::string identifier_from(std::string_view words) {
 Benchmark begin_declaration(const Catalog& catalog, const Record& record) {
   const Benchmark* ours = catalog.find(record.benchmark);
   if (ours == nullptr) {
-    return {.name = record.benchmark, .summary = fmt::format("Imported from {}.", record.source)};
+    return {.name = record.benchmark,
+            .summary = fmt::format("{}{}.", kImportedFrom, record.source)};
   }
   Benchmark declaration = *ours;
   declaration.checks.clear();
@@ -118,6 +120,11 @@ void extend_declaration(Benchmark& declaration, const Record& record) {
 }
 
 void finish_declaration(Benchmark& declaration) {
+  // What an earlier import chose knows nothing of the metrics that came since.
+  if (declaration.summary.starts_with(kImportedFrom)) {
+    declaration.headline.clear();
+    declaration.figures.clear();
+  }
   if (!declaration.headline.empty()) return;
   constexpr std::size_t kMostInHeadline = 4;
   for (const Metric& metric : declaration.metrics) {

@@ -2,40 +2,35 @@
 
 #include <optional>
 #include <string_view>
-#include <vector>
 
-#include "harness/store/record.hpp"
+#include "harness/import/reading.hpp"
+#include "microbench/perftest/report.hpp"
 
-/// The readers. Each throws InputError with the cause, and leaves naming the file to its caller.
+/// The readers. A log may hold several tools' output, so each reader takes what is its own and
+/// passes over the rest. It keeps every whole table, and remarks on whatever it leaves out.
+/// InputError is for a fault that spoils the whole file. Naming the file is left to the caller.
 namespace hetbench::harness {
 
-struct Imported : Record {
-  std::optional<Fidelity> shown_fidelity;  ///< Absent unless the file shows it.
-  /// One measurement can arrive twice: from client and server, or as text and JSON. A record is
-  /// left out if its `echo_of` is among the `marks` of another.
-  std::vector<std::string> marks;
-  std::string echo_of;
-};
-using Imports = std::vector<Imported>;
-
-inline constexpr std::size_t kMaxImportedRecords = 500'000;
-/// Throws InputError at the limit.
-Imported& add_import(Imports& imports, Imported record);
-
-/// Recognizes the format. `interval` is as for read_pcm().
-Imports read_any_format(std::string_view text, const Catalog& catalog,
+/// Parts the text into streams, and gives each to every reader. Throws InputError if there is no
+/// record, unless the file is whole and merely has none. `interval` is as for read_pcm().
+Reading read_any_format(std::string_view text, const Catalog& catalog,
                         std::optional<double> interval);
 
-Imports read_perftest(std::string_view text, const Catalog& catalog);
-Imports read_osu(std::string_view text);
-Imports read_nccl(std::string_view text);
-Imports read_nvbandwidth_text(std::string_view text);
-Imports read_nvbandwidth_json(std::string_view text);
-/// Nothing unless it holds the output of shmem_put_latency.
-Imports read_nvshmem(std::string_view text);
-Imports read_gbench(std::string_view text);
-/// Nothing unless it is PCM's CSV. `interval` is the seconds of a sample, if known.
-Imports read_pcm(std::string_view text, std::optional<double> interval);
-Imports read_csv(std::string_view text, const Catalog& catalog);
+void read_perftest(perftest::Output output, const Catalog& catalog, Reading& reading);
+void read_osu(std::string_view text, Reading& reading);
+void read_nccl_text(std::string_view text, Reading& reading);
+void read_nvbandwidth_text(std::string_view text, Reading& reading);
+void read_nvshmem(std::string_view text, Reading& reading);
+/// Google Benchmark's console output and CSV.
+void read_gbench_tables(std::string_view text, Reading& reading);
+/// `interval` is the seconds of a sample, if known.
+void read_pcm(std::string_view text, std::optional<double> interval, Reading& reading);
+/// False unless it is our CSV, which shares its file with nothing else.
+bool read_csv(std::string_view text, const Catalog& catalog, Reading& reading);
+
+/// These take one document, and throw nlohmann::json::exception if it is damaged.
+void read_nccl_json(std::string_view text, Reading& reading);
+void read_nvbandwidth_json(std::string_view text, Reading& reading);
+void read_gbench_json(std::string_view text, Reading& reading);
 
 }  // namespace hetbench::harness

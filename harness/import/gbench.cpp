@@ -1,6 +1,7 @@
+#include "harness/import/gbench.hpp"
+
 #include <nlohmann/json.hpp>
 
-#include "core/words.hpp"
 #include "harness/import/declarations.hpp"
 #include "harness/import/formats.hpp"
 #include "harness/store/statistics.hpp"
@@ -27,16 +28,23 @@ std::string with_nulls(std::string_view text) {
   return valid;
 }
 
-/// The name of the case, and which aggregate of it the entry is, if any.
-std::pair<std::string, std::string> gbench_identity(const GbenchEntry& entry) {
+/// The name of the case, and which aggregate of it the entry is, if any. Where the entry does not
+/// say, a suffix is an aggregate's if the rest of the name has a standard deviation or a
+/// complexity.
+std::pair<std::string, std::string> gbench_identity(const GbenchEntry& entry,
+                                                    const std::set<std::string>& names) {
   const auto name = entry.at("name").get<std::string>();
   if (entry.contains("run_type")) {
     return {entry.value("run_name", name), entry.value("aggregate_name", "")};
   }
-  for (const std::string aggregate : {"mean", "median", "stddev", "BigO", "RMS"}) {
-    if (name.ends_with("_" + aggregate)) return {name.substr(0, name.rfind('_')), aggregate};
-  }
-  return {name, ""};
+  const std::size_t bar = name.rfind('_');
+  if (bar == std::string::npos || names.contains(name + "_stddev")) return {name, ""};
+  const std::string stem = name.substr(0, bar), suffix = name.substr(bar + 1);
+  const bool is_aggregate = names.contains(stem + "_stddev") || suffix == "BigO" ||
+                            suffix == "RMS" ||
+                            (suffix == "mean" && names.contains(stem + "_median")) ||
+                            (suffix == "median" && names.contains(stem + "_mean"));
+  return is_aggregate ? std::pair(stem, suffix) : std::pair(name, std::string());
 }
 
 /// "Copy/64/threads:2/repeats:5" gives gbench/Copy with arg0=64 and threads=2.
@@ -113,7 +121,10 @@ Imported gbench_record(const std::string& name, const std::vector<const GbenchEn
       values[metric.name].push_back(metric.value);
     }
   }
-  if (record.metrics.empty()) throw InputError("{} has no time", name);
+  if (record.metrics.empty()) {
+    record.status = Status::kSkipped;
+    record.reason = "Google Benchmark printed no time";
+  }
   for (Measurement& metric : record.metrics) metric.value = median(values[metric.name]);
   if (entries.size() > 1) {
     record.notes.insert(
@@ -122,38 +133,86 @@ Imported gbench_record(const std::string& name, const std::vector<const GbenchEn
   return record;
 }
 
-Imports gbench_records(const GbenchEntry& document) {
-  std::vector<std::string> names;
-  std::map<std::string, std::map<std::string, std::vector<const GbenchEntry*>>> by_aggregate;
-  for (const GbenchEntry& entry : document.at("benchmarks")) {
-    const auto [name, aggregate] = gbench_identity(entry);
-    if (!by_aggregate.contains(name)) names.push_back(name);
-    by_aggregate[name][aggregate].push_back(&entry);
-  }
-  Imports imports;
-  for (const std::string& name : names) {
-    // A file may have been written with the aggregates only.
-    for (const char* aggregate : {"", "median", "mean"}) {
-      const auto& entries = by_aggregate[name][aggregate];
-      if (entries.empty()) continue;
-      add_import(imports, gbench_record(name, entries));
-      break;
+/// The entries of one registered benchmark with one set of arguments.
+struct GbenchInstance {
+  std::string name;
+  std::map<std::string, std::vector<const GbenchEntry*>> by_aggregate;
+};
+
+/// A program may register several benchmarks under one name.
+std::vector<GbenchInstance> gbench_instances(const GbenchEntry& entries) {
+  std::set<std::string> names;
+  for (const GbenchEntry& entry : entries) names.insert(entry.at("name").get<std::string>());
+  std::vector<GbenchInstance> instances;
+  std::map<std::pair<std::string, double>, std::size_t> latest;
+  for (const GbenchEntry& entry : entries) {
+    const auto [name, aggregate] = gbench_identity(entry, names);
+    const auto [place, is_new] =
+        latest.try_emplace({name, entry.value("family_index", -1.0)}, instances.size());
+    bool starts_anew = is_new;
+    if (!is_new && !entry.contains("family_index")) {
+      // Repetitions are followed by their aggregates, and the next benchmark starts after those.
+      const auto& known = instances[place->second].by_aggregate;
+      const bool is_repeated = names.contains(name + "_mean");
+      starts_anew = !aggregate.empty()                   ? known.contains(aggregate)
+                    : entry.contains("repetition_index") ? entry.at("repetition_index") == 0
+                                                         : !is_repeated || known.contains("mean");
     }
+    if (starts_anew) {
+      place->second = instances.size();
+      instances.push_back({name});
+    }
+    instances[place->second].by_aggregate[aggregate].push_back(&entry);
   }
-  return imports;
+  return instances;
+}
+
+Params gbench_context(const GbenchEntry& document) {
+  Params context;
+  if (!document.contains("context")) return context;
+  for (const auto& [key, name] : {std::pair{"host_name", "host"}, {"executable", "program"}}) {
+    const std::string value = document.at("context").value(key, "");
+    if (!value.empty()) context.set(name, value.substr(value.starts_with("./") ? 2 : 0));
+  }
+  return context;
 }
 
 }  // namespace
 
-Imports read_gbench(std::string_view text) {
-  try {
-    Imports imports = gbench_records(GbenchEntry::parse(with_nulls(text)));
-    if (imports.empty()) throw InputError("Google Benchmark ran no benchmark");
-    return imports;
-  } catch (const GbenchEntry::exception& error) {
-    throw InputError("Google Benchmark's JSON is cut short or damaged; run it again ({:.200})",
-                     error.what());
+void read_gbench_run(const nlohmann::json& document, Reading& reading) {
+  const Params context = gbench_context(document);
+  Imports records;
+  std::vector<std::string> labels;
+  std::map<CaseKey, std::vector<std::size_t>> namesakes;
+  for (const GbenchInstance& instance : gbench_instances(document.at("benchmarks"))) {
+    // A file may have been written with the aggregates only.
+    for (const char* aggregate : {"", "median", "mean"}) {
+      const auto entries = instance.by_aggregate.find(aggregate);
+      if (entries == instance.by_aggregate.end()) continue;
+      Imported& record = add_import(records, gbench_record(instance.name, entries->second));
+      record.context = context;
+      labels.push_back(entries->second.front()->value("label", ""));
+      namesakes[record].push_back(records.size() - 1);
+      break;
+    }
   }
+  for (const auto& [key, positions] : namesakes) {
+    for (std::size_t family = 0; positions.size() > 1 && family < positions.size(); ++family) {
+      Imported& record = records[positions[family]];
+      record.params.set("family", static_cast<std::int64_t>(family));
+      record.notes.insert(
+          "Several benchmarks have this name; family numbers them in the program's order.");
+      const std::string& label = labels[positions[family]];
+      if (!label.empty())
+        record.notes.insert(fmt::format("Family {} has the label '{}'.", family, label));
+    }
+  }
+  if (records.empty()) reading.leave_out(0, "Google Benchmark ran no benchmark");
+  reading.take(std::move(records));
+}
+
+void read_gbench_json(std::string_view text, Reading& reading) {
+  read_gbench_run(GbenchEntry::parse(with_nulls(text)), reading);
 }
 
 }  // namespace hetbench::harness

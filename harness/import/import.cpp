@@ -3,18 +3,20 @@
 #include <fstream>
 
 #include "core/log.hpp"
-#include "core/words.hpp"
 #include "harness/claims/claims.hpp"
+#include "harness/import/collection.hpp"
 #include "harness/import/declarations.hpp"
 #include "harness/import/formats.hpp"
+#include "harness/import/pooling.hpp"
+#include "harness/import/stored_import.hpp"
 #include "harness/output/outliers.hpp"
 #include "harness/plan/suite.hpp"
-#include "microbench/perftest/report.hpp"
 
 namespace hetbench::harness {
 namespace {
 
 constexpr std::size_t kMaxImportBytes = 256 * kMiB;
+constexpr std::size_t kMostRefusals = 20;
 
 std::string text_of_import(const std::string& path) {
   const auto refuse_over = [](std::uintmax_t bytes) {
@@ -29,13 +31,13 @@ std::string text_of_import(const std::string& path) {
   for (std::string chunk(64 * kKiB, '\0'); file;) {
     file.read(chunk.data(), static_cast<std::streamsize>(chunk.size()));
     const std::string_view got(chunk.data(), file.gcount());
-    if (got.find('\0') != std::string_view::npos) {
+    // Further on, zeros are a hole in a log that several jobs wrote.
+    if (text.empty() && got.substr(0, 256).find('\0') != std::string_view::npos) {
       throw InputError("it is binary, compressed or UTF-16; save it as UTF-8 text");
     }
     refuse_over(text.append(got).size());
   }
   if (!file.eof()) throw InputError("cannot read it: {}", last_error());
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   return text;
 }
 
@@ -49,9 +51,37 @@ std::optional<double> interval_in(const std::string& text) {
   }
 }
 
+/// Says each thing once, however many files it is true of.
+class FileWarnings {
+ public:
+  void add(const std::string& path, const std::string& text) {
+    const auto [place, is_new] = positions_.try_emplace(text, warnings_.size());
+    if (is_new) warnings_.push_back({text});
+    std::vector<std::string>& paths = warnings_[place->second].paths;
+    if (paths.empty() || paths.back() != path) paths.push_back(path);
+  }
+
+  void print() const {
+    for (const auto& [text, paths] : warnings_) {
+      const std::string more = fmt::format("{} and {} more files", paths.front(), paths.size() - 1);
+      warn("{}: {}", paths.size() <= 3 ? join(paths, ", ") : more, text);
+    }
+  }
+
+ private:
+  struct Warning {
+    std::string text;
+    std::vector<std::string> paths;
+  };
+  std::vector<Warning> warnings_;
+  std::map<std::string, std::size_t> positions_;
+};
+
 class Importer {
  public:
-  Importer(const Catalog& catalog, const ImportRequest& request) : catalog_(catalog) {
+  /// `manifest` and `stored` are those of an earlier import, if this one adds to it.
+  Importer(const Catalog& catalog, const ImportRequest& request, Manifest manifest, Imports stored)
+      : catalog_(catalog), manifest_(std::move(manifest)), collection_(std::move(stored)) {
     if (!request.fidelity.empty()) {
       const std::vector<std::string> names(kFidelityNames.begin(), kFidelityNames.end());
       if (std::ranges::count(names, request.fidelity) == 0) {
@@ -75,68 +105,119 @@ class Importer {
       return warn("{} is named twice, and is read once", path);
     }
     try {
-      Imports found = read_any_format(text_of_import(path), catalog_, interval_);
-      if (std::ranges::count(found, Status::kOk, &Record::status) == 0) {
-        warn("{} holds no measurement{}", path, found.empty() ? "" : ": " + found[0].reason);
+      const std::string bytes = text_of_import(path);
+      Reading reading = read_any_format(bytes, catalog_, interval_);
+      report_remarks(reading, path);
+      for (Imported& record : reading.records) complete(record, path);
+      const Collection::Outcome outcome = collection_.add(bytes, std::move(reading.records));
+      if (outcome == Collection::Outcome::kKnown) {
+        warnings_.add(path, "the same content has been imported already, and counts once");
+      } else if (outcome == Collection::Outcome::kGrown) {
+        warnings_.add(path,
+                      "it begins with all of a file that has been imported, and takes its place");
       }
-      for (Imported& record : found) add_record(std::move(record), path);
     } catch (const InputError& error) {
-      throw InputError("{}: {}", path, error.what());
+      // Among a fleet's logs, the user should learn of all the bad ones at once.
+      refusals_.push_back(fmt::format("{}: {}", path, error.what()));
+      if (refusals_.size() == kMostRefusals) refuse();
     }
   }
 
-  /// Numbers the repetitions. Returns the text of records.jsonl.
-  std::string finish(Manifest& manifest) {
-    drop_echoes();
-    if (std::ranges::count(records_, Status::kOk, &Record::status) == 0 &&
-        std::ranges::count(records_, Status::kFailed, &Record::status) == 0) {
+  /// Returns run.json and the text of records.jsonl.
+  std::pair<Manifest, std::string> finish() && {
+    if (!refusals_.empty()) refuse();
+    warnings_.print();
+    Imports records = std::move(collection_).take();
+    if (const std::size_t echoes = drop_echoes(records); echoes > 0) {
+      warn("rows left out, because a server or a JSON file repeats a client's text: {}", echoes);
+    }
+    if (std::ranges::count(records, Status::kSkipped, &Record::status) == std::ssize(records)) {
       throw InputError("the files hold no measurement, so there is nothing to import");
+    }
+    for (const auto& [benchmark, keys] : part_by_context(records)) {
+      warn("runs of {} that differ in {} are separate cases, not repetitions", benchmark,
+           join(std::vector(keys.begin(), keys.end()), ", "));
     }
     std::map<CaseKey, std::size_t> repetitions;
     std::string lines;
-    for (Imported& record : records_) {
+    manifest_.plan.cases.clear();
+    for (Imported& record : records) {
       record.repetition = repetitions[record]++;
-      if (record.repetition == 0)
-        manifest.plan.cases.push_back({{record.benchmark, record.params}});
-      record.time = manifest.invocations.front().started;
-      record.build = manifest.invocations.front().build.commit;
-      lines += to_line(record);
+      if (record.repetition == 0) {
+        manifest_.plan.cases.push_back({{record.benchmark, record.params}});
+        declare(record);
+      }
+      lines += line_of_import(record);
     }
     // The fewest, so that a case with fewer files than another does not count as missing.
-    manifest.plan.repetitions = records_.size();
+    manifest_.plan.repetitions = records.size();
     for (const auto& entry : repetitions) {
-      manifest.plan.repetitions = std::min(manifest.plan.repetitions, entry.second);
+      manifest_.plan.repetitions = std::min(manifest_.plan.repetitions, entry.second);
     }
-    for (auto& entry : declarations_) finish_declaration(entry.second);
-    manifest.benchmarks = std::move(declarations_);
-    return lines;
+    for (auto& entry : manifest_.benchmarks) finish_declaration(entry.second);
+    return {std::move(manifest_), std::move(lines)};
   }
 
  private:
-  void add_record(Imported record, const std::string& path) {
+  [[noreturn]] void refuse() const {
+    if (refusals_.size() == 1) throw InputError("{}", refusals_.front());
+    for (const std::string& refusal : refusals_) warn("{}", refusal);
+    throw InputError(
+        "these {} files cannot be read, so nothing was imported; mend them, or leave them out",
+        refusals_.size());
+  }
+
+  void report_remarks(Reading& reading, const std::string& path) {
+    for (const Remark& remark : reading.remarks) {
+      const std::string text = (remark.is_loss ? "left out: " : "") + remark.with_line();
+      warnings_.add(path, text);
+      // The terminal is soon forgotten, and the run should not look complete.
+      if (!remark.is_loss || reading.records.empty()) continue;
+      reading.records.front().notes.insert(
+          fmt::format("Of {}, {}.", std::filesystem::path(path).filename().string(), text));
+    }
+    if (!reading.records.empty() &&
+        std::ranges::count(reading.records, Status::kOk, &Record::status) == 0) {
+      warnings_.add(path, "it holds no measurement: " + reading.records.front().reason);
+    }
+  }
+
+  /// Adds what the command says, and what all imported records have.
+  void complete(Imported& record, const std::string& path) {
     for (const Setting& setting : settings_) {
       const Value value =
           imported_value(catalog_.find(record.benchmark), setting.key, setting.values);
-      if (const Value* own = record.params.find(setting.key); own != nullptr && *own != value) {
+      // A log knows a host only by one of its names.
+      const bool may_differ =
+          record.guessed.contains(setting.key) ||
+          (record.source != "csv" && (setting.key == "host" || setting.key == "peer"));
+      const Value* own = record.params.find(setting.key);
+      if (own != nullptr && *own != value && !may_differ) {
         throw InputError("it says {}={}, which --set contradicts", setting.key,
                          Parameter{}.format(*own));
       }
       record.params.set(setting.key, value);
     }
+    for (const auto& entry : record.params) record.context.erase(entry.first);
     settle_fidelity(record, path);
     if (record.source == "nccl-tests" && record.params.find("collective") == nullptr) {
-      warn_once(path +
-                " does not name its collective. Import each collective by itself, with "
-                "--set collective=NAME, or they count as repetitions of one");
+      warnings_.add(
+          path,
+          "the collective is not named. Import each by itself, with --set collective=NAME "
+          "and --append, or some may count as repetitions of another");
     }
     if (record.status != Status::kOk) record.metrics.clear();
     record.notes.insert(fmt::format("Imported from {}{}.", record.source,
                                     record.checks.empty() ? ", with no check of the work" : ""));
-    if (!declarations_.contains(record.benchmark)) {
-      declarations_[record.benchmark] = begin_declaration(catalog_, record);
-    }
-    extend_declaration(declarations_[record.benchmark], record);
-    add_import(records_, std::move(record));
+    record.time = manifest_.invocations.back().started;
+    record.build = manifest_.invocations.back().build.commit;
+    declare(record);
+  }
+
+  void declare(const Record& record) {
+    const auto [place, is_new] = manifest_.benchmarks.try_emplace(record.benchmark);
+    if (is_new) place->second = begin_declaration(catalog_, record);
+    extend_declaration(place->second, record);
   }
 
   void settle_fidelity(Imported& record, const std::string& path) {
@@ -144,8 +225,8 @@ class Importer {
     record.fidelity = shown ? std::max(*shown, vouched_.value_or(*shown))
                             : vouched_.value_or(Fidelity::kSoftware);
     if (vouched_ && record.fidelity != *vouched_) {
-      warn_once(fmt::format("{} shows the fidelity {}, which --fidelity cannot raise", path,
-                            to_string(record.fidelity)));
+      warnings_.add(path, fmt::format("it shows the fidelity {}, which --fidelity cannot raise",
+                                      to_string(record.fidelity)));
     }
     if (shown) return;
     record.notes.insert(vouched_ ? "The fidelity is the one given with --fidelity."
@@ -153,102 +234,88 @@ class Importer {
                                    "as software; import it with --fidelity hardware if it was.");
   }
 
-  void drop_echoes() {
-    std::set<std::string> marks;
-    for (const Imported& record : records_) marks.insert(record.marks.begin(), record.marks.end());
-    const std::size_t echoes = std::erase_if(
-        records_, [&](const Imported& record) { return marks.contains(record.echo_of); });
-    if (echoes == 0) return;
-    warn("rows left out, because a server or a JSON file repeats a client's text: {}", echoes);
-  }
-
-  void warn_once(const std::string& message) {
-    if (warnings_.insert(message).second) warn("{}", message);
-  }
-
   const Catalog& catalog_;
+  Manifest manifest_;
+  Collection collection_;
   std::optional<Fidelity> vouched_;
   std::vector<Setting> settings_;
   std::optional<double> interval_;
   std::set<std::filesystem::path> files_;
-  std::set<std::string> warnings_;
-  std::map<std::string, Benchmark> declarations_;
-  Imports records_;
+  FileWarnings warnings_;
+  std::vector<std::string> refusals_;
 };
 
-}  // namespace
-
-Imports read_any_format(std::string_view text, const Catalog& catalog,
-                        std::optional<double> interval) {
-  if (trim(text).empty()) throw InputError("it is empty");
-  if (!mentions(text, "\n") && mentions(trim(text), "\r") && !trim(text).starts_with('{')) {
-    throw InputError("its lines end in CR alone; save it with Unix or Windows line ends");
-  }
-  const std::string_view first_line = trim(text).substr(0, trim(text).find('\n'));
-  if (first_line.starts_with('{')) {
-    if (mentions(text, "\"nvbandwidth\"") && !mentions(text, "\"benchmarks\"")) {
-      return read_nvbandwidth_json(text);
-    }
-    if (mentions(text, "\"context\"") || mentions(text, "\"benchmarks\"")) return read_gbench(text);
-  } else if (const std::string heading = lower_case(first_line);
-             (mentions(heading, "benchmark") || mentions(heading, "metric")) &&
-             mentions(heading, "value")) {
-    return read_csv(text, catalog);
-  }
-  // A job's log may hold the output of several tools.
-  Imports all;
-  const auto take = [&](Imports some) {
-    for (Imported& record : some) add_import(all, std::move(record));
-  };
-  if (perftest::is_output(text)) take(read_perftest(text, catalog));
-  if (mentions(text, "# OSU ")) take(read_osu(text));
-  if (mentions(text, "# nThread") || mentions(text, "busbw")) take(read_nccl(text));
-  if (mentions(text, "nvbandwidth Version")) take(read_nvbandwidth_text(text));
-  take(read_nvshmem(text));
-  take(read_pcm(text, interval));
-  if (!all.empty()) return all;
-  throw InputError(
-      "it holds no results in a known format, and begins '{}'. The formats are perftest, OSU, "
-      "nccl-tests, nvbandwidth, NVSHMEM's shmem_put_latency, Google Benchmark's JSON, the unedited "
-      "-csv of pcm-pcie, pcm-memory "
-      "and pcm-iio, and CSV whose first line names the columns benchmark, metric, value and unit",
-      first_line.substr(0, 60));
+std::pair<Manifest, std::string> read_files(const Catalog& catalog, const ImportRequest& request,
+                                            Manifest manifest, Imports stored) {
+  Importer importer(catalog, request, std::move(manifest), std::move(stored));
+  for (const std::string& path : request.files) importer.add_file(path);
+  return std::move(importer).finish();
 }
 
-Imported& add_import(Imports& imports, Imported record) {
-  if (imports.size() == kMaxImportedRecords) {
-    throw InputError("there are over {} records, the limit; make several imports",
-                     kMaxImportedRecords);
-  }
-  return imports.emplace_back(std::move(record));
+RunSummary judge_import(RunDirectory& directory) {
+  RunSummary summary = summarize(directory.path());
+  save_outliers(directory, summary);
+  save_claims(directory, summary);
+  return summary;
 }
 
-RunSummary import_files(const Catalog& catalog, const ImportRequest& request,
+RunSummary start_import(const Catalog& catalog, const ImportRequest& request,
                         const Invocation& invocation) {
-  if (holds_run(request.out)) {
-    throw InputError("{} already holds a run; choose another --out", request.out);
-  }
-  Manifest manifest{{invocation}};
-  std::string lines;
-  {
-    Importer importer(catalog, request);
-    for (const std::string& path : request.files) importer.add_file(path);
-    lines = importer.finish(manifest);
-  }
+  auto [manifest, lines] = read_files(catalog, request, {{invocation}}, {});
   RunDirectory directory(request.out);
   directory.start(manifest);
   try {
-    directory.replace("records.jsonl", lines);
+    directory.replace("records.jsonl", std::exchange(lines, {}));
   } catch (const Error&) {
     const std::string cause = last_error();
     std::filesystem::remove(directory.path() / "run.json");
     throw Error("cannot write {}: {}; nothing was imported", records_file(request.out).string(),
                 cause);
   }
-  RunSummary summary = summarize(directory.path());
-  save_outliers(directory, summary);
-  save_claims(directory, summary);
-  return summary;
+  return judge_import(directory);
+}
+
+RunSummary append_to_import(const Catalog& catalog, const ImportRequest& request,
+                            const Invocation& invocation) {
+  RunDirectory directory(request.out);
+  const Manifest before = read_manifest(directory.path());
+  // Only a run that was measured has probes.
+  if (!before.invocations.front().host_names().empty()) {
+    throw InputError(
+        "{} holds a run that was measured, and --append adds only to an import; choose "
+        "another --out, and name both to report or claims",
+        request.out);
+  }
+  Manifest extended = before;
+  extended.invocations.push_back(invocation);
+  auto [manifest, lines] =
+      read_files(catalog, request, std::move(extended), read_stored_import(directory.path()));
+  // Each file is replaced whole. In this order a crash leaves at worst a plan with cases that have
+  // no record yet, which the same command then adds.
+  bool has_new_plan = false;
+  try {
+    directory.replace("run.json", to_text(manifest));
+    has_new_plan = true;
+    directory.replace("records.jsonl", std::exchange(lines, {}));
+  } catch (const Error&) {
+    const std::string cause = last_error();
+    if (has_new_plan) directory.replace("run.json", to_text(before));
+    throw Error("cannot write in {}: {}; nothing was added, and nothing is lost", request.out,
+                cause);
+  }
+  for (const char* derived : {"outliers.json", "claims.json"})
+    std::filesystem::remove(directory.path() / derived);
+  return judge_import(directory);
+}
+
+}  // namespace
+
+RunSummary import_files(const Catalog& catalog, const ImportRequest& request,
+                        const Invocation& invocation) {
+  if (!holds_run(request.out)) return start_import(catalog, request, invocation);
+  if (request.append) return append_to_import(catalog, request, invocation);
+  throw InputError("{} already holds a run; add to it with --append, or choose another --out",
+                   request.out);
 }
 
 }  // namespace hetbench::harness

@@ -12,6 +12,7 @@ struct ImportRequest {
   std::string out;
   std::string fidelity;               ///< What the user vouches for; empty for nothing.
   std::vector<std::string> settings;  ///< KEY=VALUE, for parameters that the files do not show.
+  bool append = false;                ///< Whether to add to an import that `out` may hold.
 };
 
 /// Makes a run of other programs' results. It reads every file before it writes anything, and

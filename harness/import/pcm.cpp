@@ -32,11 +32,14 @@ std::optional<Tool> first_pcm_tool(std::string_view text) {
 
 }  // namespace
 
-Imports read_pcm(std::string_view text, std::optional<double> interval) {
+void read_pcm(std::string_view text, std::optional<double> interval, Reading& reading) {
   const std::optional<Tool> tool = first_pcm_tool(text);
-  if (!tool) return {};
+  if (!tool) return;
   const counters::Counts counts = average_of_log(text, *tool, interval.value_or(1));
-  if (counts.empty()) throw InputError("{} printed no sample; let it run longer", to_string(*tool));
+  if (counts.empty()) {
+    return reading.leave_out(
+        0, fmt::format("{} printed no sample; let it run longer", to_string(*tool)));
+  }
 
   Imported record;
   record.source = to_string(*tool);
@@ -61,7 +64,7 @@ Imports read_pcm(std::string_view text, std::optional<double> interval) {
     record.reason = rejected > 0 ? "every sample has impossible counts"
                                  : "it has no ratio, and its rates need --set interval=SECONDS";
   }
-  return {record};
+  add_import(reading.records, std::move(record));
 }
 
 }  // namespace hetbench::harness

@@ -1,4 +1,6 @@
-#include "core/words.hpp"
+#include <arpa/inet.h>
+
+#include "harness/import/checksum.hpp"
 #include "harness/import/declarations.hpp"
 #include "harness/import/formats.hpp"
 #include "microbench/perftest/report.hpp"
@@ -6,21 +8,18 @@
 namespace hetbench::harness {
 namespace {
 
-/// A software device can have any name, so an unknown name shows nothing.
+/// Drivers and udev name adapters in too many ways to list, and software devices in few.
 std::optional<Fidelity> fidelity_shown_by(const perftest::Report& report) {
   const std::string device = report.setting("device");
-  if (device.starts_with("rxe") || device.starts_with("siw")) return Fidelity::kSoftware;
-  if (report.setting("linktype") == "IB") return Fidelity::kHardware;
-  for (const char* driver : {"mlx4_", "mlx5_", "bnxt_re", "irdma", "cxgb4_", "qedr", "efa_"}) {
-    if (device.starts_with(driver)) return Fidelity::kHardware;
-  }
+  if (is_software_adapter(device)) return Fidelity::kSoftware;
+  if (!device.empty() || report.setting("linktype") == "IB") return Fidelity::kHardware;
   return std::nullopt;
 }
 
 Params perftest_params(const perftest::Report& report) {
   Params params{{"verb", report.verb}};
   const auto copy = [&](const char* key, const char* setting) {
-    if (!report.setting(setting).empty()) params.set(key, require_amount(report.setting(setting)));
+    if (const auto number = number_in(report.setting(setting))) params.set(key, *number);
   };
   if (!report.latency) {
     params.set("direction", report.bidirectional ? "both" : "one");
@@ -37,11 +36,61 @@ Params perftest_params(const perftest::Report& report) {
   for (const auto& [key, setting] : {std::pair{"immediate", "immediate"},
                                      {"dual_port", "dualport"},
                                      {"shared_receive_queue", "usingsrq"},
-                                     {"gpu_memory", "usecudamemory"},
-                                     {"gpu_memory", "userocmmemory"}}) {
+                                     {"multicast", "multicast"},
+                                     {"adapter_memory", "adaptermemory"}}) {
     if (report.setting(setting) == "ON") params.set(key, true);
   }
+  if (report.gpu_memory) params.set("gpu_memory", true);
   return params;
+}
+
+/// perftest prints a GID as 16 decimal bytes, and on RoCE it is the port's IP address.
+std::string port_address(const std::string& port) {
+  const std::vector<std::string> bytes = split(text_after(port, "GID "), ':');
+  in6_addr address{};
+  if (bytes.size() != sizeof address || !std::ranges::all_of(bytes, is_digits)) return port;
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    address.s6_addr[i] =
+        static_cast<std::uint8_t>(std::min(number_in(bytes[i]).value_or(0), 255.0));
+  }
+  std::array<char, INET6_ADDRSTRLEN> buffer{};
+  const std::string text = inet_ntop(AF_INET6, &address, buffer.data(), buffer.size());
+  return text.substr(text.starts_with("::ffff:") ? 7 : 0);
+}
+
+Params perftest_context(const perftest::Report& report) {
+  // The third is the value of an option that is printed only where it was given.
+  static constexpr auto kSettings =
+      std::to_array<std::array<const char*, 3>>({{"adapter", "device", ""},
+                                                 {"gpu", "gpu", ""},
+                                                 {"gpu_memory_type", "gpumemorytype", ""},
+                                                 {"dmabuf", "dmabuf", ""},
+                                                 {"mtu", "mtu", ""},
+                                                 {"link_type", "linktype", ""},
+                                                 {"cq_moderation", "cqmoderation", ""},
+                                                 {"outstanding_reads", "outstandreads", ""},
+                                                 {"receive_depth", "rxdepth", ""},
+                                                 {"receive_batch", "recvpostlist", "1"},
+                                                 {"relaxed_ordering", "pcierelaxorder", ""},
+                                                 {"lock_free", "lockfree", ""},
+                                                 {"wr_api", "ibvwrapi", ""},
+                                                 {"ddp", "usingddp", ""},
+                                                 {"enhanced_reorder", "usingenhancedreorder", ""},
+                                                 {"rdma_cm", "rdmacmqps", ""},
+                                                 {"tos", "tos", "0"},
+                                                 {"gid_index", "gidindex", ""}});
+  Params context;
+  for (const auto& [key, setting, usual] : kSettings) {
+    const std::string value = report.settings.contains(setting) ? report.setting(setting) : usual;
+    if (value == "ON" || value == "OFF") {
+      context.set(key, value == "ON");
+    } else if (!value.empty() && value != "Unsupported") {
+      context.set(key, imported_value(nullptr, key, value));
+    }
+  }
+  if (!report.local.port.empty()) context.set("host", port_address(report.local.port));
+  if (!report.remote.port.empty()) context.set("peer", port_address(report.remote.port));
+  return context;
 }
 
 /// The limit is a parameter only where it decides otherwise than our default would. Elsewhere it
@@ -59,26 +108,31 @@ void mark_echoes(const perftest::Report& report, Imported& record) {
   std::string figures = Benchmark{.name = record.benchmark}.describe(record.params);
   for (const Measurement& metric : record.metrics) figures += fmt::format(" {}", metric.value);
   if (report.from_json) {
-    record.echo_of = figures;
+    record.echo_of = checksum_of(figures);
     return;
   }
-  record.marks.push_back(figures);
+  record.marks.push_back(checksum_of(figures));
   if (report.local.queue_pair.empty()) return;
   const auto& client = report.from_server ? report.remote : report.local;
   const std::string connection =
       fmt::format("{} {}", client.queue_pair, record.params.number("size"));
-  (report.from_server ? record.echo_of : record.marks.emplace_back()) = connection;
+  (report.from_server ? record.echo_of : record.marks.emplace_back()) = checksum_of(connection);
 }
 
 Imported perftest_record(const perftest::Report& report) {
   Imported record;
   record.benchmark = report.latency ? "rdma/latency" : "rdma/bandwidth";
   record.params = perftest_params(report);
+  record.context = perftest_context(report);
   record.source = "perftest";
   record.backends = {{"fabric", "verbs"}};
   record.shown_fidelity = fidelity_shown_by(report);
   if (report.latency) {
     record.notes.insert("perftest leaves its two slowest samples out of the median and the mean.");
+  }
+  if (report.ran_until_stopped) {
+    record.notes.insert(
+        "perftest ran until it was stopped, and each of its reports counts as a repetition.");
   }
   if (report.local.port.empty() || report.remote.port.empty()) return record;
   record.ranks = {
@@ -94,12 +148,14 @@ Imported perftest_record(const perftest::Report& report) {
 
 }  // namespace
 
-Imports read_perftest(std::string_view text, const Catalog& catalog) {
-  Imports imports;
-  for (const perftest::Report& report : perftest::parse_output(text)) {
+void read_perftest(perftest::Output output, const Catalog& catalog, Reading& reading) {
+  for (perftest::Problem& problem : output.problems) {
+    reading.add({problem.line, std::move(problem.text), problem.is_loss});
+  }
+  for (const perftest::Report& report : output.reports) {
     const Imported common = perftest_record(report);
     for (const perftest::Row& row : report.rows) {
-      Imported& record = add_import(imports, common);
+      Imported& record = add_import(reading.records, common);
       record.params.set("size", row.size);
       add_inline_limit(report, catalog, record);
       for (const auto& [name, value] : row.metrics) {
@@ -114,7 +170,6 @@ Imports read_perftest(std::string_view text, const Catalog& catalog) {
       mark_echoes(report, record);
     }
   }
-  return imports;
 }
 
 }  // namespace hetbench::harness

@@ -21,6 +21,8 @@ struct Report {
   bool latency = false;  ///< Else bandwidth.
   bool bidirectional = false;
   bool events = false;
+  bool gpu_memory = false;         ///< Of this end. The other end does not learn of it.
+  bool ran_until_stopped = false;  ///< With --run_infinitely, which prints a row every few seconds.
   bool from_server = false;
   bool from_json = false;
   /// The heading, by the letters and digits of each name: "txdepth", "device".
@@ -35,9 +37,26 @@ struct Report {
   [[nodiscard]] std::string setting(const std::string& name) const;
 };
 
-bool is_output(std::string_view text);
+struct Problem {
+  std::size_t line = 0;
+  std::string text;
+  bool is_loss = true;  ///< Else no result is missing.
+};
 
-/// Every report has rows. Throws InputError if there is none, or if one is cut short.
+struct Output {
+  std::vector<Report> reports;  ///< The whole ones. Each has rows.
+  std::vector<Problem> problems;
+};
+
+bool is_json(std::string_view text);
+bool is_text(std::string_view text);
+
+/// Reads a log with any number of runs, and other text around them.
+Output read_text_report(std::string_view text);
+/// Reads one document.
+Output read_json_report(std::string_view text);
+
+/// Reads either. Throws InputError if there is no report, or if one is lost.
 std::vector<Report> parse_output(std::string_view text);
 
 }  // namespace hetbench::perftest

@@ -8,7 +8,7 @@ import struct
 
 import pytest
 
-from tests.support.program import BUILD, call, shared_data
+from tests.support.program import BUILD, ROOT, call, shared_data
 
 SEEDS = {
     "values": [b"\x001,2k", b"\x0164..1MiB", b"\x02200ms,auto", b"\x0310Gb/s", b"\x071.5%"],
@@ -21,6 +21,8 @@ SEEDS = {
     "import": [
         b"benchmark,size,metric,value,unit\na/b,8,latency,1,us\n",
         b"#shmem_put_latency\nsize(B) scope latency (us)\n8 Thread 14.0\n",
+        b"sep=;\nbenchmark;size;metric;value;unit\na/b;4.096;power;1.234,5;W\n",
+        *(file.read_bytes() for file in sorted((ROOT / "tests/import/inputs").iterdir())),
         b"| shmem_put_latency | Warp |\n| size | latency us |\n| 8 | 14.0 |\n",
     ],
     "log": [b"", b"\x20\x00\x01\x04\x10\xff"],

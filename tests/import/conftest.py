@@ -22,6 +22,14 @@ class Importer:
         self.run = next(self.names)
         self.done = hetbench("import", *flags, *self.files, "--out", self.run, status=status)
 
+    def append(self, *inputs, flags=(), status=0, **options):
+        """Adds to the last import, and returns all that it then holds."""
+        files = [self._as_file(item) for item in inputs]
+        self.done = hetbench(
+            "import", *flags, *files, "--out", self.run, "--append", status=status, **options
+        )
+        return self._stored()
+
     def _as_file(self, item):
         if isinstance(item, Path):
             return item
@@ -31,6 +39,9 @@ class Importer:
 
     def __call__(self, *inputs, flags=()):
         self.start(inputs, flags, 0)
+        return self._stored()
+
+    def _stored(self):
         stored = records(self.run)
         assert {record["benchmark"] for record in stored} == set(manifest(self.run)["benchmarks"])
         assert "incomplete" not in self.done.stdout

@@ -37,6 +37,8 @@ def test_our_own_export_comes_back_the_same(imported, tmp_path):
     hetbench("run", "rdma/latency", "rdma/perftest", *BRIEF, *sweep, "--out", tmp_path / "run")
     ours = records(tmp_path / "run")
     back = imported(hetbench("export", tmp_path / "run", "--format=csv").stdout)
+    for metric in (metric for record in ours for metric in record["metrics"].values()):
+        metric.pop("step", None)  # The CSV has no column for the clock's step.
     keys = ("benchmark", "params", "repetition", "status", "reason", "backends", "fidelity")
     keys += ("metrics", "oversubscribed")
     assert [[r.get(key) for key in keys] for r in back] == [[r.get(k) for k in keys] for r in ours]
@@ -53,11 +55,9 @@ def test_our_own_export_comes_back_the_same(imported, tmp_path):
         (HEADING.encode("utf-16"), "UTF-16"),
         ((HEADING + "a,8,t,1,µs\n").encode("latin-1"), "not UTF-8"),
         (HEADING, "no row"),
-        (OSU.replace("\n", "\r"), "CR alone"),
-        (HEADING.replace(",", ";"), "commas"),
         ("benchmark,metric,value\na,t,1\n", "'unit' is missing"),
         (HEADING + "a,8,t,1,s\na,8,t", "line 3: the row has 3 cells"),
-        (HEADING + 'a,8,t,"1,5",s\n', "'1,5' is not a number"),
+        (HEADING + 'a,8,t,"1,5,",s\n', "'1,5,' is not a number"),
         (HEADING + "a,8,t,nan,s\n", "not a number"),
         (HEADING + "a,8,t,-1,s\n", "negative"),
         (HEADING + "a,8,t,1,mb/s\n", "bits or bytes"),
@@ -99,7 +99,8 @@ def test_a_run_is_never_overwritten_nor_left_half_written(imported, tmp_path):
         (OSU, "hardware", "hardware"),
         (perftest("mlx5_0"), None, "hardware"),
         (perftest("mlx5_0"), "modelled", "modelled"),
-        (perftest("mine"), None, "software"),
+        (perftest("ionic_0"), None, "hardware"),
+        (perftest("siw_eth0"), None, "software"),
         (perftest("mine", link="IB"), None, "hardware"),
         (perftest("rxe0"), "hardware", "software"),
     ],

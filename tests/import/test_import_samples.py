@@ -38,7 +38,7 @@ def test_perftest_modes_are_not_pooled(imported, samples):
     stored = imported(*(samples / f"perftest-softroce/ib_send_lat{mode}.txt" for mode in modes))
     assert [record["repetition"] for record in stored] == [0, 0, 0]
     both = imported(samples / "perftest/write_bw_bidirectional_sweep_gbits.txt")[-1]
-    assert (both["params"]["direction"], both["fidelity"]) == ("both", "software")
+    assert (both["params"]["direction"], both["fidelity"]) == ("both", "hardware")
     assert both["values"]["bandwidth"] == pytest.approx(204.59e9 / 8)
 
 

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "harness/import/reading.hpp"
+
+namespace hetbench::harness {
+
+/// The records of an import, by the file that each came from, so that no file counts twice.
+class Collection {
+ public:
+  /// Starts with what an earlier import stored.
+  explicit Collection(Imports stored);
+
+  enum class Outcome {
+    kAdded,
+    kKnown,  ///< Its records are here already.
+    kGrown,  ///< It starts with all of an earlier file, whose records give way to its own.
+  };
+  /// `records` are what the file with these `bytes` holds.
+  Outcome add(std::string_view bytes, Imports records);
+
+  /// In the order in which they came.
+  Imports take() &&;
+
+ private:
+  using FileId = std::pair<std::size_t, std::string>;
+  /// The positions of the records that `file` gave for any of the cases of `records`. The same file
+  /// with another --set gives other cases.
+  [[nodiscard]] std::vector<std::size_t> same_cases(const FileId& file,
+                                                    const Imports& records) const;
+  void keep(Imported record);
+
+  Imports records_;
+  std::map<FileId, std::vector<std::size_t>> by_file_;
+  std::set<std::size_t> lengths_;
+  std::set<std::size_t> replaced_;
+  std::set<std::string> figures_without_file_;  ///< Of records stored without a checksum.
+};
+
+}  // namespace hetbench::harness

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "harness/import/reading.hpp"
+
+namespace hetbench::harness {
+
+/// Makes records of one run of a program. `document` is Google Benchmark's JSON, into which its
+/// other formats are put first.
+void read_gbench_run(const nlohmann::json& document, Reading& reading);
+
+}  // namespace hetbench::harness

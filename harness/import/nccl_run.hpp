@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+
+#include "harness/import/reading.hpp"
+
+namespace hetbench::harness {
+
+/// One run of nccl-tests or rccl-tests, whether it is read from their text or their JSON.
+struct NcclRun {
+  struct Device {
+    std::string host;
+    std::string index;
+    std::string model;
+    std::string group;  ///< NCCL_TESTS_SPLIT makes several communicators.
+  };
+
+  std::string collective;
+  bool collective_is_guessed = false;
+  std::map<std::int64_t, Device> devices;  ///< By rank.
+  bool list_is_cut = false;                ///< Whoever copied the log left out its last ranks.
+  Params context;
+  bool from_json = false;
+
+  /// Takes the network, the number of ranks and NCCL's settings from a line of NCCL_DEBUG=INFO.
+  void read_log(std::string_view line);
+  void set_variable(std::string_view name, std::string_view value);
+  /// Shows that variables which were not named had their defaults.
+  void expect_variables() { knows_variables_ = true; }
+
+  /// `cells` has a valid cell for each of `columns`, which have the names of the text's heading.
+  void add_row(std::span<const std::string> columns, std::span<const std::string_view> cells);
+  [[nodiscard]] bool has_rows() const { return !rows_.empty() || empty_rows_ > 0; }
+
+  /// `passed` is the verdict of the closing line, and `line` is where the run began.
+  void finish(bool passed, std::size_t line, Reading& reading);
+
+ private:
+  [[nodiscard]] Imported common_part() const;
+  void describe_ranks(Imported& common) const;
+  [[nodiscard]] std::optional<Fidelity> fidelity_of_network() const;
+
+  Imports rows_;
+  std::size_t empty_rows_ = 0;
+  std::set<std::string> networks_;
+  std::string provider_;  ///< Of libfabric.
+  bool software_adapter_ = false;
+  std::int64_t ranks_in_log_ = 0;
+  std::map<std::string, std::string> variables_;
+  bool knows_variables_ = false;
+};
+
+/// "./build/all_reduce_perf_mpi" gives "all_reduce". Empty for another program.
+std::string collective_of_program(std::string_view program);
+
+}  // namespace hetbench::harness

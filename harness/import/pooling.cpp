@@ -1,0 +1,70 @@
+#include "harness/import/pooling.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+/// Each end of perftest prints only its own memory, and a launcher names only the end that it ran.
+void learn_from_server(const Imported& server, Imported& client) {
+  if (const Value* host = server.params.find("host");
+      host != nullptr && client.params.find("peer") == nullptr) {
+    client.context.set("peer", *host);
+  }
+  const bool on_gpu = server.params.find("gpu_memory") != nullptr;
+  if (on_gpu && client.params.find("gpu_memory") == nullptr) {
+    client.params.set("peer_gpu_memory", true);
+  } else if (client.params.find("peer_gpu_memory") == nullptr) {
+    client.context.set("peer_gpu_memory", on_gpu);
+  }
+}
+
+}  // namespace
+
+std::size_t drop_echoes(Imports& records) {
+  std::map<std::string, Imported*> marked;
+  for (Imported& record : records) {
+    for (const std::string& mark : record.marks) marked.emplace(mark, &record);
+  }
+  for (const Imported& record : records) {
+    const auto original = marked.find(record.echo_of);
+    const bool from_server = !record.ranks.empty() && record.ranks.front().role == "target";
+    if (original != marked.end() && from_server) learn_from_server(record, *original->second);
+  }
+  return std::erase_if(records,
+                       [&](const Imported& record) { return marked.contains(record.echo_of); });
+}
+
+std::map<std::string, std::set<std::string>> part_by_context(Imports& records) {
+  std::map<std::string, std::set<std::string>> parting;
+  std::map<CaseKey, Params> seen;
+  for (const Imported& record : records) {
+    if (record.context == Params{}) continue;
+    Params& known = seen[record];
+    for (const auto& [key, value] : record.context) {
+      // What a file does not say is no difference.
+      const Value* other = known.find(key);
+      if (other == nullptr) {
+        known.set(key, value);
+      } else if (*other != value) {
+        parting[record.benchmark].insert(key);
+      }
+    }
+  }
+  // A device or a peer is a place, whose results are held against others', only with its host.
+  for (auto& [benchmark, keys] : parting) {
+    if (keys.contains("peer") || keys.contains("adapter") || keys.contains("gpu"))
+      keys.insert("host");
+  }
+  std::map<std::string, std::set<std::string>> added;
+  for (Imported& record : records) {
+    const auto keys = parting.find(record.benchmark);
+    if (keys == parting.end()) continue;
+    for (const auto& [key, value] : record.context) {
+      if (!keys->second.contains(key)) continue;
+      record.params.set(key, value);
+      added[record.benchmark].insert(key);
+    }
+  }
+  return added;
+}
+
+}  // namespace hetbench::harness

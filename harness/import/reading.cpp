@@ -1,0 +1,93 @@
+#include "harness/import/reading.hpp"
+
+#include "harness/import/checksum.hpp"
+
+namespace hetbench::harness {
+
+Imported& add_import(Imports& imports, Imported record) {
+  if (imports.size() >= kMaxImportedRecords) {
+    throw InputError("there are over {} records, the limit; make several imports",
+                     kMaxImportedRecords);
+  }
+  return imports.emplace_back(std::move(record));
+}
+
+void merge_metrics_of_one_case(Imports& imports) {
+  Imports merged;
+  std::map<CaseKey, std::size_t> latest;
+  for (Imported& record : imports) {
+    const auto [place, is_new] = latest.try_emplace(record, merged.size());
+    if (!is_new && record.status == Status::kOk && merged[place->second].status == Status::kOk) {
+      std::vector<Measurement>& known = merged[place->second].metrics;
+      if (std::ranges::find_first_of(known, record.metrics, {}, &Measurement::name,
+                                     &Measurement::name) == known.end()) {
+        known.insert(known.end(), record.metrics.begin(), record.metrics.end());
+        continue;
+      }
+    }
+    place->second = merged.size();
+    merged.push_back(std::move(record));
+  }
+  imports = std::move(merged);
+}
+
+void place_on_hosts(const std::set<std::string>& hosts, Imported& record) {
+  if (hosts.empty()) return;
+  if (hosts.size() <= 2) {
+    record.params.set("host", *hosts.begin());
+    if (hosts.size() == 2) record.params.set("peer", *hosts.rbegin());
+    return;
+  }
+  // A list of a thousand names would fill every table, so a checksum stands for most of it.
+  const std::string list = join(std::vector(hosts.begin(), hosts.end()), "+");
+  record.context.set("hosts", hosts.size() <= 4 ? list
+                                                : fmt::format("{}+{}-more-{:.8}", *hosts.begin(),
+                                                              hosts.size() - 1, checksum_of(list)));
+}
+
+bool is_software_adapter(std::string_view name) {
+  const std::string lowered = lower_case(name);
+  return mentions(lowered, "rxe") || mentions(lowered, "siw") || mentions(lowered, "soft");
+}
+
+std::string Remark::with_line() const {
+  return line == 0 ? text : fmt::format("line {}: {}", line, text);
+}
+
+void Reading::add(Remark remark) {
+  constexpr std::size_t kMostRemarks = 20;
+  if (remarks.size() < kMostRemarks) return remarks.push_back(std::move(remark));
+  if (remarks.size() == kMostRemarks) remarks.push_back({remark.line});
+  Remark& rest = remarks.back();
+  rest.is_loss |= remark.is_loss;
+  rest.text = rest.is_loss ? "more is left out from here on" : "there are more such warnings";
+}
+
+void Reading::take(Imports more) {
+  for (Imported& record : more) add_import(records, std::move(record));
+}
+
+bool is_digits(std::string_view word) {
+  return !word.empty() && word.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+std::string_view leading_number(std::string_view word) {
+  return word.substr(0, word.find_first_not_of("0123456789.", word.starts_with('-') ? 1 : 0));
+}
+
+std::size_t decimals_of(std::string_view number) {
+  const std::size_t point = number.find('.');
+  return point == std::string_view::npos ? 0 : number.size() - point - 1;
+}
+
+std::string_view text_after(std::string_view text, std::string_view marker) {
+  const std::size_t start = text.find(marker);
+  return start == std::string_view::npos ? "" : trim(text.substr(start + marker.size()));
+}
+
+std::string_view word_after(std::string_view text, std::string_view marker) {
+  const std::string_view rest = text_after(text, marker);
+  return rest.substr(0, rest.find_first_of(" \t"));
+}
+
+}  // namespace hetbench::harness

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/words.hpp"
+#include "harness/store/record.hpp"
+
+/// What the readers make of a text, and the little that they share.
+namespace hetbench::harness {
+
+struct Imported : Record {
+  std::optional<Fidelity> shown_fidelity;  ///< Absent unless the file shows it.
+  /// What else the file says of the measurement, such as the adapter or the tool's version. As
+  /// parameters these would keep the case from matching others, so one becomes a parameter only
+  /// where records that would be pooled differ in it.
+  Params context;
+  std::set<std::string> guessed;  ///< The parameters that --set may correct.
+  /// One measurement can arrive twice: from client and server, or as text and JSON. A record is
+  /// left out if its `echo_of` is among the `marks` of another.
+  std::vector<std::string> marks;
+  std::string echo_of;
+  /// The file that it came from, by its content.
+  std::size_t file_bytes = 0;
+  std::string file_checksum;
+  std::string stored_line;  ///< Empty unless an earlier import stored it.
+};
+using Imports = std::vector<Imported>;
+
+inline constexpr std::size_t kMaxImportedRecords = 500'000;
+/// Throws InputError at the limit.
+Imported& add_import(Imports& imports, Imported record);
+
+/// Some tools print a table for each metric. This makes one record of a case's rows in them.
+void merge_metrics_of_one_case(Imports& imports);
+
+/// Sets `host` for one host, and `peer` too for two. More are only context.
+void place_on_hosts(const std::set<std::string>& hosts, Imported& record);
+
+/// Whether an RDMA device of this name is Soft-RoCE or SoftiWARP.
+bool is_software_adapter(std::string_view name);
+
+struct Remark {
+  std::size_t line = 0;  ///< 0 if it is about no one line.
+  std::string text;
+  bool is_loss = false;  ///< Something that was measured, or was to be, is not in the records.
+
+  /// "line 12: TEXT"
+  [[nodiscard]] std::string with_line() const;
+};
+
+struct Reading {
+  Imports records;
+  std::vector<Remark> remarks;
+
+  void warn(std::size_t line, std::string text) { add({line, std::move(text), false}); }
+  /// If nothing else in the file can be read, this is why the file is refused.
+  void leave_out(std::size_t line, std::string text) { add({line, std::move(text), true}); }
+  /// Past a limit, one remark stands for all the rest.
+  void add(Remark remark);
+  void take(Imports more);
+};
+
+struct Line {
+  std::size_t number = 0;
+  std::string_view text;  ///< Trimmed.
+  std::string_view raw;
+  bool ended = true;  ///< Without its line end, a last line may have lost digits.
+};
+
+/// Gives each line to `reader.read()`, and then calls `reader.finish()`.
+template <class Reader>
+void read_lines(std::string_view text, Reader reader) {
+  std::size_t number = 0;
+  std::string_view rest = text;
+  for_each_line(text, [&](std::string_view trimmed) {
+    const std::size_t end = rest.find('\n');
+    const bool ended = end != std::string_view::npos;
+    reader.read(Line{++number, trimmed, rest.substr(0, end), ended});
+    rest.remove_prefix(ended ? end + 1 : rest.size());
+  });
+  reader.finish();
+}
+
+/// Whether it is digits and nothing else.
+bool is_digits(std::string_view word);
+/// The number that `word` starts with: another program's message may be glued to a row.
+std::string_view leading_number(std::string_view word);
+/// How many digits follow the point.
+std::size_t decimals_of(std::string_view number);
+/// The trimmed text after the first `marker`; empty if there is none.
+std::string_view text_after(std::string_view text, std::string_view marker);
+/// The first word of text_after().
+std::string_view word_after(std::string_view text, std::string_view marker);
+
+}  // namespace hetbench::harness

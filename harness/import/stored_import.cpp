@@ -1,0 +1,60 @@
+#include "harness/import/stored_import.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "harness/store/run_directory.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+Json origin_to_json(const Imported& record) {
+  Json json = {{"bytes", record.file_bytes}, {"checksum", record.file_checksum}};
+  if (record.context != Params{}) json["context"] = params_to_json(record.context);
+  if (!record.marks.empty()) json["marks"] = record.marks;
+  if (!record.echo_of.empty()) json["echo_of"] = record.echo_of;
+  return json;
+}
+
+void read_origin(const Json& line, Imported& record) {
+  if (!record.ranks.empty()) record.ranks.front().role = line.at("ranks").at(0).value("role", "");
+  if (!line.contains("import")) return;
+  const Json& origin = line.at("import");
+  record.file_bytes = origin.at("bytes");
+  record.file_checksum = origin.at("checksum");
+  record.marks = origin.value("marks", std::vector<std::string>{});
+  record.echo_of = origin.value("echo_of", "");
+  if (origin.contains("context")) record.context = params_from_json(origin.at("context"));
+  for (const auto& entry : record.context) record.params.erase(entry.first);
+}
+
+}  // namespace
+
+std::string line_of_import(const Imported& record) {
+  if (record.stored_line.empty()) {
+    const std::string line = to_line(record);
+    return fmt::format("{},\"import\":{}}}\n", line.substr(0, line.rfind('}')),
+                       dump(origin_to_json(record)));
+  }
+  Json line = Json::parse(record.stored_line);
+  line["repetition"] = record.repetition;
+  line["params"] = params_to_json(record.params);
+  if (line.contains("import")) line["import"] = origin_to_json(record);
+  return dump(line) + "\n";
+}
+
+Imports read_stored_import(const std::filesystem::path& run) {
+  Imports records;
+  read_records(records_file(run), [&](Record& record, std::string_view line) {
+    Imported& stored = add_import(records, {std::move(record)});
+    stored.stored_line = line;
+    try {
+      read_origin(Json::parse(line), stored);
+    } catch (const Json::exception& error) {
+      throw InputError("cannot read record {} of {}: {:.200}", records.size(), run.string(),
+                       error.what());
+    }
+  });
+  return records;
+}
+
+}  // namespace hetbench::harness

@@ -1,0 +1,94 @@
+"""CSV as spreadsheets and people save it."""
+
+import pytest
+
+from tests.support.logs import made_up
+
+HEADING = "benchmark,size,metric,value,unit\n"
+ROW = "myapp/get,4096,latency,2.5,us\n"
+
+
+def table(separator, *values):
+    rows = [("benchmark", "metric", "value", "unit"), *(("a", "m", v, "1") for v in values)]
+    return "".join(separator.join(f'"{cell}"' for cell in row) + "\r\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        made_up("csv-semicolons.csv"),
+        made_up("csv-tabs.tsv"),
+        made_up("csv-title-row.csv"),
+        "\ufeffsep=,\r\n" + HEADING + ROW,
+        'The "value" of each benchmark, by metric,,,,\n,,,,\n' + HEADING + ",,,,\n\n" + ROW,
+        HEADING + "# first night\n" + ROW.replace("\n", ",,\n") + "Measured in March,,,,\n",
+        HEADING + "myapp/get,8,latency,,us\n" + ROW,
+        HEADING + ",(B),,(see unit),\n" + ROW + "Total,4096,,2.5,\n",
+        HEADING + 'myapp/get,"4,096",latency,"2,5",\u00b5s\n',
+        "Benchmark;Size;Metric;Value;Unit\nmyapp/get;4.096;latency;2,50E+00\u00a0;us\n",
+        "0: " + HEADING + "0: " + ROW,
+    ],
+)
+def test_each_form_gives_the_same_record(imported, text):
+    (record,) = imported(text)
+    assert (record["benchmark"], record["params"]) == ("myapp/get", {"size": 4096})
+    assert record["values"] == pytest.approx({"latency": 2.5e-6})
+
+
+def test_spellings_of_units(imported):
+    (record,) = imported(made_up("csv-unit-spellings.csv"))
+    assert record["values"] == pytest.approx(
+        {"latency": 2.5e-6, "bandwidth": 12e9, "throughput": 3e6}
+    )
+
+
+@pytest.mark.parametrize(
+    ("separator", "written", "numbers"),
+    [
+        (";", ["1.234", "2,5"], [1234, 2.5]),
+        (";", ["1,234", "0,125"], [1.234, 0.125]),
+        (";", ["1.234", "2.5"], [1.234, 2.5]),
+        (";", ["1 234,5", "1.234.567", "\u22122,5", "12,5 %"], [1234.5, 1234567, -2.5, 0.125]),
+        (",", ["1,234", "1,234.5", "1'234.5", "+3"], [1234, 1234.5, 1234.5, 3]),
+        (",", ["1.234"], [1.234]),
+        ("\t", ["1.234"], [1.234]),
+    ],
+)
+def test_the_other_values_decide_what_a_mark_means(imported, separator, written, numbers):
+    assert [r["values"]["m"] for r in imported(table(separator, *written))] == pytest.approx(
+        numbers
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        table(";", "1.234"),
+        table(";", "1,234", "7"),
+        table(",", "1,234"),
+        table(",", "1.234", "2,5", "2.5"),
+    ],
+)
+def test_an_ambiguous_number_is_refused(imported, text):
+    assert "line 2: '1" in imported.refusal(text)
+    assert "may be 1" in imported.done.stderr
+
+
+def test_parameters_have_decimal_commas_only_where_values_do(imported):
+    assert (
+        imported("benchmark;skew;metric;value;unit\na;0,99;m;1,5;1\n")[0]["params"]["skew"] == 0.99
+    )
+    assert (
+        imported('benchmark,gpus,metric,value,unit\na,"0,1",m,1.5,1\n')[0]["params"]["gpus"]
+        == "0,1"
+    )
+
+
+def test_files_joined_end_to_end(imported):
+    stored = imported(
+        HEADING + ROW + "unit,value,metric,size,benchmark\nus,3,latency,4096,myapp/get\n"
+    )
+    assert [(r["repetition"], r["values"]["latency"]) for r in stored] == [
+        (0, pytest.approx(2.5e-6)),
+        (1, 3e-6),
+    ]
