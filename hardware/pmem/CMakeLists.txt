@@ -1,5 +1,5 @@
 hetbench_library(pmem
-  SOURCES cache.cpp medium.cpp pool.cpp
+  SOURCES cache.cpp medium.cpp mounts.cpp pool.cpp
   PUBLIC hetbench::core hetbench::memory
   PRIVATE hetbench::topology)
 

@@ -1,7 +1,6 @@
 #include "hardware/pmem/medium.hpp"
 
 #include <linux/magic.h>
-#include <mntent.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -14,6 +13,7 @@
 #include "core/error.hpp"
 #include "core/posix.hpp"
 #include "core/words.hpp"
+#include "hardware/pmem/mounts.hpp"
 #include "hardware/topology/settings.hpp"
 
 namespace hetbench::pmem {
@@ -77,22 +77,43 @@ Medium weakest_of_parts(Kind kind, const fs::path& parts, bool guest) {
   return whole.value_or(Medium{.kind = kind, .emulated = true});
 }
 
+Medium medium_in_page_cache(int fd, const std::string& root) {
+  std::error_code error;
+  const Backing backing =
+      backing_of(fs::read_symlink(fmt::format("/proc/self/fd/{}", fd), error), root);
+  return {.kind = Kind::kFile,
+          .domain = backing == Backing::kMemory ? Domain::kVolatile : Domain::kDisk,
+          .unverified = backing == Backing::kUnknown};
+}
+
+std::string nature_of(const Medium& medium) {
+  const bool is_volatile = medium.domain == Domain::kVolatile;
+  if (medium.kind == Kind::kTmpfs) return "A file in DRAM stands in for persistent memory";
+  if (medium.kind == Kind::kFile) {
+    return fmt::format("A file in the page cache{} stands in for persistent memory",
+                       is_volatile         ? ", which is never synced to a disk,"
+                       : medium.unverified ? ", over storage that cannot be seen from here,"
+                                           : "");
+  }
+  if (medium.emulated) return "The persistent memory is emulated";
+  if (is_volatile) return "The DAX memory is volatile";
+  if (medium.domain == Domain::kUnknown)
+    return "The firmware names no persistence domain, so ADR is assumed";
+  return fmt::format("The persistence domain is {}", to_string(medium.domain));
+}
+
 }  // namespace
 
 Survives Medium::survives() const {
-  if (domain == Domain::kVolatile) return Survives::kProcessCrash;
+  if (nameless && !as_if_named) return Survives::kNothing;
+  if (domain == Domain::kVolatile || unverified) return Survives::kProcessCrash;
   return emulated ? Survives::kSystemCrash : Survives::kPowerLoss;
 }
 
 std::string Medium::describe() const {
-  std::string what =
-      kind == Kind::kTmpfs          ? "A file in DRAM stands in for persistent memory"
-      : kind == Kind::kFile         ? "A file in the page cache stands in for persistent memory"
-      : emulated                    ? "The persistent memory is emulated"
-      : domain == Domain::kVolatile ? "The DAX memory is volatile"
-      : domain == Domain::kUnknown  ? "The firmware names no persistence domain, so ADR is assumed"
-                                   : fmt::format("The persistence domain is {}", to_string(domain));
-  return fmt::format("{}: what is flushed{} survives {}{}.", what,
+  if (survives() == Survives::kNothing)
+    return nature_of(*this) + ": the pool has no name, so all of it is lost when it is closed.";
+  return fmt::format("{}: what is flushed{} survives {}{}.", nature_of(*this),
                      kind == Kind::kFile ? " by msync" : "", to_string(survives()),
                      survives() == Survives::kPowerLoss ? "" : " at most");
 }
@@ -141,14 +162,17 @@ Medium medium_of(int fd, const std::string& name, const std::string& root) {
         name);
   }
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const bool nameless = status.st_nlink == 0;
   if (system.f_type == HUGETLBFS_MAGIC)
-    return {.alignment = static_cast<std::size_t>(system.f_bsize)};
-  if (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC) return {.alignment = page};
+    return {.alignment = static_cast<std::size_t>(system.f_bsize), .nameless = nameless};
+  if (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC)
+    return {.alignment = page, .nameless = nameless};
   Medium medium = maps_synchronously(fd)
                       ? medium_of_device(Kind::kFileDax,
                                          sysfs_directory(root, "block", status.st_dev), in_guest())
-                      : Medium{.kind = Kind::kFile, .domain = Domain::kDisk};
+                      : medium_in_page_cache(fd, root);
   medium.alignment = page;
+  medium.nameless = nameless;
   return medium;
 }
 
@@ -165,17 +189,11 @@ std::vector<Place> find_places(const std::string& root) {
     const std::string path = "/dev/" + entry.path().filename().string();
     if (fs::exists(root + path, error)) add(path, Kind::kDeviceDax, entry.path());
   }
-  if (FILE* mounts = setmntent((root + "/proc/self/mounts").c_str(), "r")) {
-    mntent mount{};
-    std::vector<char> text(1 << 16);
-    while (getmntent_r(mounts, &mount, text.data(), static_cast<int>(text.size())) != nullptr) {
-      const std::vector<std::string> options = split(mount.mnt_opts, ',');
-      if (std::ranges::count(options, "dax") + std::ranges::count(options, "dax=always") == 0)
-        continue;
-      const fs::path device = fs::weakly_canonical(root + mount.mnt_fsname, error);
-      add(mount.mnt_dir, Kind::kFileDax, root + "/sys/class/block/" + device.filename().string());
-    }
-    endmntent(mounts);
+  for (const auto& [source, directory, type, options] : read_mounts(root)) {
+    if (std::ranges::count(options, "dax") + std::ranges::count(options, "dax=always") == 0)
+      continue;
+    const fs::path device = fs::weakly_canonical(root + source, error);
+    add(directory, Kind::kFileDax, root + "/sys/class/block/" + device.filename().string());
   }
   std::ranges::sort(places, {}, &Place::path);
   return places;

@@ -46,7 +46,7 @@ struct Medium {
   [[nodiscard]] Fidelity fidelity() const {
     return is_dax() && !emulated ? Fidelity::kHardware : Fidelity::kSoftware;
   }
-  /// After the CPU has flushed.
+  /// After the CPU has flushed. It is kNothing for a file that no later process could open.
   [[nodiscard]] Survives survives() const;
   /// One sentence.
   [[nodiscard]] std::string describe() const;
@@ -59,6 +59,11 @@ struct Medium {
   std::size_t modules = 0;       ///< That are interleaved; 0 if unknown.
   std::size_t alignment = 4096;  ///< It maps only in multiples of this.
   bool optane = false;           ///< Its modules are Intel's.
+  /// It is a file whose storage cannot be seen from here, such as one in a container's overlay. It
+  /// is synced like a file on a disk, and promises no more than one in memory.
+  bool unverified = false;
+  bool nameless = false;     ///< The file is in no directory, and goes with its last descriptor.
+  bool as_if_named = false;  ///< As in PoolOptions.
 };
 
 /// Of an open file or device. Throws InputError for what cannot be mapped as memory.

@@ -75,12 +75,15 @@ Pool::Pool(FileDescriptor file, std::string name) : file_(std::move(file)) {
   medium_ = medium_of(fd_, name_);
 }
 
-Pool::Pool(std::size_t size, std::optional<int> node)
-    : pages_(round_up(size, kHugePage), {.shareable = true, .node = node}) {
+Pool::Pool(const PoolOptions& options)
+    : pages_(round_up(options.size, kHugePage), {.shareable = true, .node = options.node}) {
   name_ = "DRAM";
   fd_ = pages_.fd();
-  medium_ = {.numa = node, .alignment = kHugePage};
-  bytes_ = pages_.bytes().first(size);
+  medium_ = {.numa = options.node,
+             .alignment = kHugePage,
+             .nameless = true,
+             .as_if_named = options.as_if_named};
+  bytes_ = pages_.bytes().first(options.size);
   library_ = adopt_as_stand_in(fd_, pages_.bytes(), name_);
 }
 
@@ -88,7 +91,7 @@ std::unique_ptr<Pool> Pool::create(const PoolOptions& options) {
   const std::string& path = options.path;
   if (options.size == 0) throw InputError("a new pool needs a size");
   require_addressable(options.size, options.slot);
-  if (path.empty()) return std::unique_ptr<Pool>(new Pool(options.size, options.node));
+  if (path.empty()) return std::unique_ptr<Pool>(new Pool(options));
 
   std::error_code error;
   const bool scratch = std::filesystem::is_directory(path, error);
@@ -107,6 +110,9 @@ std::unique_ptr<Pool> Pool::create(const PoolOptions& options) {
   if (!file) throw InputError("cannot write {}: {}", path, last_error());
   try {
     std::unique_ptr<Pool> pool(new Pool(std::move(file), path));
+    // NFS keeps a link to a file that is removed while it is open.
+    pool->medium_.nameless |= scratch;
+    pool->medium_.as_if_named = options.as_if_named;
     const std::size_t length = pool->claim(options.size, scratch ? 0 : options.slot);
     pool->reserve(length);
     pool->map(options.size, length);

@@ -13,12 +13,16 @@ namespace hetbench::pmem {
 
 struct PoolOptions {
   /// A file or a DAX device. To create(), also a directory, which gets a nameless scratch file, or
-  /// nothing, for such a file in DRAM.
+  /// nothing, for such a file in DRAM. A nameless pool cannot be opened again, so it survives
+  /// nothing.
   std::string path;
   std::size_t size = 0;     ///< To open(), 0 is the whole file or device.
   bool overwrite = false;   ///< Lets create() take a file that exists, or a DAX device.
   std::size_t slot = 0;     ///< Pools of one size can share a file or device, each in its own slot.
   std::optional<int> node;  ///< Of a pool in DRAM.
+  /// For a benchmark, which times the flushes and keeps no data: a nameless pool, and all that is
+  /// built on it, reports what a named file on the same medium would survive.
+  bool as_if_named = false;
 };
 
 /// A mapped and pre-faulted file or DAX device, or part of one. It is locked while it is open, so
@@ -36,7 +40,8 @@ class Pool final : public Memory {
 
  private:
   Pool(FileDescriptor file, std::string name);
-  Pool(std::size_t size, std::optional<int> node);
+  /// In DRAM.
+  explicit Pool(const PoolOptions& options);
 
   [[nodiscard]] std::uint64_t length_of_file() const;
   /// Locks a slot, and returns its length.

@@ -1,5 +1,7 @@
 #include "runtime/durable/flush.hpp"
 
+#include <algorithm>
+
 #include "hardware/pcie/ddio.hpp"
 
 namespace hetbench::durable {
@@ -16,6 +18,12 @@ bool read_suffices(const Platform& platform) {
     default:
       return false;
   }
+}
+
+/// Whether the method takes a write as far as the target's own CPU would.
+bool reaches_medium(Flush flush, const Platform& platform) {
+  const bool by_read = flush == Flush::kRead || flush == Flush::kReadBatched;
+  return flush != Flush::kNone && (!by_read || read_suffices(platform));
 }
 
 std::string_view why_too_weak(Flush flush, const Platform& platform) {
@@ -43,14 +51,14 @@ Platform platform_of(const pmem::Medium& medium, const fabric::Identity& fabric,
 
 pmem::Survives survives(Flush flush, const Platform& platform) {
   if (flush == Flush::kNone) return pmem::Survives::kNothing;
-  const bool by_read = flush == Flush::kRead || flush == Flush::kReadBatched;
-  return by_read && !read_suffices(platform) ? pmem::Survives::kProcessCrash : platform.best;
+  return reaches_medium(flush, platform) ? platform.best
+                                         : std::min(platform.best, pmem::Survives::kProcessCrash);
 }
 
 Flush choose_flush(Flush wish, const Platform& platform, bool allow_not_durable,
                    std::string_view target) {
   if (wish == Flush::kAuto) return read_suffices(platform) ? Flush::kReadBatched : Flush::kCpu;
-  if (allow_not_durable || survives(wish, platform) == platform.best) return wish;
+  if (allow_not_durable || reaches_medium(wish, platform)) return wish;
   throw InputError("flush={} is not durable on {}: {}; use flush=auto", to_string(wish), target,
                    why_too_weak(wish, platform));
 }

@@ -68,8 +68,10 @@ void name_medium(Rank& rank, const Params& params, const pmem::Medium& medium) {
 
 std::unique_ptr<pmem::Pool> open_pool(Rank& rank, const Params& params, std::size_t size,
                                       std::size_t first_holder) {
-  pmem::PoolOptions options{
-      .path = params.text("path"), .size = size, .overwrite = params.flag("overwrite")};
+  pmem::PoolOptions options{.path = params.text("path"),
+                            .size = size,
+                            .overwrite = params.flag("overwrite"),
+                            .as_if_named = true};
   if (options.path == "auto") {
     options.path = nearest_dax_directory();
   } else if (options.path == "dram") {
@@ -84,6 +86,11 @@ std::unique_ptr<pmem::Pool> open_pool(Rank& rank, const Params& params, std::siz
   std::unique_ptr<pmem::Pool> pool = pmem::Pool::create(options);
   const pmem::Medium& medium = pool->medium();
   name_medium(rank, params, medium);
+  if (medium.nameless) {
+    rank.conditions.notes.insert(
+        "The pool is a nameless scratch file, which keeps nothing after the case. What is said to "
+        "survive is what the same flushes would give a named file on this medium.");
+  }
   if (medium.numa && *medium.numa != current_node()) {
     rank.conditions.notes.insert(fmt::format(
         "{} is on NUMA node {}, and a rank that uses it is not.", pool->name(), *medium.numa));
@@ -107,7 +114,7 @@ durable::Flush remote_flush_of(const Params& params) {
 
 Metric durable_metric() {
   return {"durable", Unit::kOne, Better::kNeither, Combine::kMean,
-          "1 if an acknowledged write survives power loss, else 0"};
+          "1 if the timed flushes make a write survive power loss on this medium, else 0"};
 }
 
 void mark_durability(Outcome& outcome, pmem::Survives survives) {

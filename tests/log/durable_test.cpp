@@ -33,6 +33,15 @@ TEST(FlushChoice, AMethodThatIsNotDurableIsRefusedOrMarked) {
   EXPECT_EQ(survives(Flush::kCpu, ddio_on), Survives::kPowerLoss);
 }
 
+TEST(FlushChoice, ANamelessPoolIsFlushedLikeANamedOneAndSurvivesNothing) {
+  const durable::Platform scratch = durable::platform_of(
+      {.kind = pmem::Kind::kFile, .domain = Domain::kDisk, .nameless = true}, {.backend = "shm"});
+  EXPECT_EQ(choose_flush(Flush::kAuto, scratch, false, "it"), Flush::kCpu);
+  EXPECT_ERROR(choose_flush(Flush::kRead, scratch, false, "it"), InputError, "needs msync");
+  for (const Flush flush : {Flush::kRead, Flush::kCpu})
+    EXPECT_EQ(survives(flush, scratch), Survives::kNothing);
+}
+
 TEST(FlushChoice, SoftwareFabricsAndUnknownPortsCountAsDdioOn) {
   const pmem::Medium adr{.kind = pmem::Kind::kDeviceDax, .domain = Domain::kMemoryController};
   EXPECT_EQ(durable::platform_of(adr, {.backend = "shm"}).landing, Landing::kCache);

@@ -199,7 +199,9 @@ TEST(PmemRemote, IsRightWithManyLanesOnPlainAndHostileFabrics) {
 
 TEST(PmemRemote, AFileOnADiskIsDurableOnlyThroughTheServersCpu) {
   const test::Scratch directory;
-  if (pmem::Pool::create({.path = directory.path(), .size = 1})->medium().kind != Kind::kFile) {
+  const pmem::Medium medium =
+      pmem::Pool::create({.path = directory.path() + "/named", .size = 1})->medium();
+  if (medium.kind != Kind::kFile || medium.survives() != Survives::kPowerLoss) {
     GTEST_SKIP() << "needs temporary files on a disk";
   }
   const Params::Entry path("path", directory.path());

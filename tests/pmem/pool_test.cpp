@@ -24,7 +24,6 @@ TEST(Pool, InDramIsAZeroedStandIn) {
   const auto pool = Pool::create({.size = 10'000});
   EXPECT_EQ(std::ranges::count(pool->bytes(), std::byte{0}), 10'000);
   EXPECT_EQ(pool->medium().fidelity(), Fidelity::kSoftware);
-  EXPECT_EQ(pool->medium().survives(), Survives::kProcessCrash);
   write_pattern(*pool, 1);
   EXPECT_TRUE(holds_pattern(pool->bytes(), 1));
 }
@@ -38,6 +37,21 @@ TEST(Pool, AScratchFileNeverHasAName) {
   EXPECT_TRUE(holds_pattern(pool->bytes(), 1));
   EXPECT_EQ(pool->offset(), 0U);
   EXPECT_TRUE(std::filesystem::is_empty(directory.path()));
+}
+
+TEST(Pool, WithoutANameSurvivesNothingUnlessItStandsInForOneThatHasAName) {
+  const test::Scratch directory;
+  const auto named = Pool::create({.path = directory.path() + "/named", .size = 5000});
+  EXPECT_GE(named->medium().survives(), Survives::kProcessCrash);
+  for (const auto& [path, if_named] : {std::pair(std::string(), Survives::kProcessCrash),
+                                       std::pair(directory.path(), named->medium().survives())}) {
+    const auto pool = Pool::create({.path = path, .size = 5000});
+    EXPECT_EQ(pool->medium().survives(), Survives::kNothing);
+    EXPECT_MENTIONS(pool->medium().describe(), "has no name");
+    EXPECT_EQ(medium_of(pool->fd(), "it").survives(), Survives::kNothing);
+    EXPECT_EQ(Pool::create({.path = path, .size = 5000, .as_if_named = true})->medium().survives(),
+              if_named);
+  }
 }
 
 TEST(Pool, ANewFileIsReservedAndKeepsWhatWasWritten) {

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.program import BRIEF, hetbench, records
+from tests.support.program import BRIEF, hetbench, measure, records, values
 
 STAND_IN = [*BRIEF, "--set=path=dram", "--set=fabric=shm", "--repetitions=1"]
 
@@ -53,3 +53,13 @@ def test_a_stand_in_decides_the_counted_claims_and_none_about_optane(hints, tmp_
     assert verdicts()["optane_random_read_latency"] == "needs_hardware"
     relabel(pmem="devdax", media="optane")
     assert verdicts()["optane_random_read_latency"] == "reproduced"
+
+
+def test_a_scratch_file_is_timed_like_a_named_one_and_its_record_says_what_it_was(tmp_path):
+    (tmp_path / "named").touch()
+    sizes = ["size=4KiB", "footprint=64KiB", "overwrite=true"]
+    (scratch,) = measure(tmp_path / "a", "pmem/bandwidth", *sizes, f"path={tmp_path}")
+    (named,) = measure(tmp_path / "b", "pmem/bandwidth", *sizes, f"path={tmp_path}/named")
+    assert values(scratch)["durable"] == values(named)["durable"]
+    assert "nameless scratch file" in " ".join(scratch["notes"])
+    assert "nameless" not in " ".join(named["notes"])
