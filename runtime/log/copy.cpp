@@ -4,9 +4,12 @@
 #include <utility>
 
 #include "core/units.hpp"
+#include "hardware/pmem/blank.hpp"
 
 namespace hetbench::wal {
 namespace {
+
+constexpr std::size_t kReadAhead = 128 * kKiB;
 
 class LocalCopy final : public Copy {
  public:
@@ -37,6 +40,20 @@ class LocalCopy final : public Copy {
 
 }  // namespace
 
+pmem::Survives survives(const Copies& copies) {
+  pmem::Survives best = pmem::Survives::kNothing;
+  for (const auto& copy : copies) best = std::max(best, copy->survives());
+  return best;
+}
+
+bool is_blank(Copy& copy, Deadline deadline) {
+  for (std::size_t offset = 0; offset < copy.size(); offset += kReadAhead) {
+    if (!pmem::is_blank(copy.view(offset, std::min(kReadAhead, copy.size() - offset), deadline)))
+      return false;
+  }
+  return true;
+}
+
 Copies local_copy(pmem::Memory& memory) {
   Copies copies;
   copies.push_back(std::make_unique<LocalCopy>(memory));
@@ -46,7 +63,6 @@ Copies local_copy(pmem::Memory& memory) {
 std::span<const std::byte> RemoteCopy::view(std::size_t offset, std::size_t length,
                                             Deadline deadline) {
   if (offset < window_offset_ || offset + length > window_offset_ + window_length_) {
-    constexpr std::size_t kReadAhead = 128 * kKiB;
     const std::size_t wanted = std::min(std::max(length, kReadAhead), size() - offset);
     if (!window_ || window_->bytes().size() < wanted)
       window_ = fabric_.allocate(wanted, fabric::kNoRemoteAccess);

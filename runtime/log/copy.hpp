@@ -38,6 +38,12 @@ class Copy {
 
 using Copies = std::vector<std::unique_ptr<Copy>>;
 
+/// What an acknowledged record survives in the best of the copies.
+pmem::Survives survives(const Copies& copies);
+
+/// Whether the whole copy is zero.
+bool is_blank(Copy& copy, Deadline deadline);
+
 /// In the writer's own persistent memory, which must outlive it.
 Copies local_copy(pmem::Memory& memory);
 

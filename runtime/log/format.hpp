@@ -34,6 +34,9 @@ struct Position {
 
   Lsn lsn = 0;
   std::uint32_t link = 0;  ///< The checksum of the record before it.
+  /// Lets the writer that gave this position know it again without reading the log. It need not be
+  /// kept with a checkpoint.
+  std::uint32_t stamp = 0;
 };
 
 enum class RecordType : std::uint16_t {

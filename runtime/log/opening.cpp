@@ -26,6 +26,7 @@ Writer::Writer(Copies copies, Options options)
                      options_.max_payload);
   }
   open_group_.reserve(durable::kMaxPieces);
+  stamp_key_ = static_cast<std::uint32_t>(random_id());
 }
 
 void Writer::allocate_buffer() {
@@ -173,8 +174,7 @@ std::unique_ptr<Writer> Writer::create(Copies copies, const Options& options, De
   for (const auto& copy : writer->copies_) {
     if (copy->size() < kLeastSize)
       throw InputError("{} is too small for a log, which needs {} bytes", copy->name(), kLeastSize);
-    const auto is_set = [](std::byte byte) { return byte != std::byte{}; };
-    if (!options.overwrite && std::ranges::any_of(copy->view(0, kLeastSize, deadline), is_set)) {
+    if (!options.overwrite && !is_blank(*copy, deadline)) {
       throw InputError("{} holds a log or other data; recover it, or let it be overwritten",
                        copy->name());
     }
@@ -203,6 +203,7 @@ std::unique_ptr<Writer> Writer::recover(Copies copies, const Options& options, c
   writer->promise_epoch(deadline);
   writer->repair(scan, deadline);
   writer->tail_ = scan.end;
+  writer->last_pad_ = scan.last_pad;
   writer->offset_ = scan.end.lsn % scan.log.capacity;
   writer->durable_ = scan.end.lsn;
   writer->establish_epoch(deadline);

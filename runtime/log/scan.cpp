@@ -12,13 +12,44 @@ bool same_bytes(std::span<const std::byte> left, std::span<const std::byte> righ
 }
 
 /// Blank, or with the magic number of a superblock that did not survive.
-bool holds_nothing_else(std::span<const std::byte> start) {
+bool holds_nothing_else(Copy& copy, Deadline deadline) {
   const auto magic = std::as_bytes(std::span(&kMagic, 1));
+  const std::span<const std::byte> start = copy.view(0, kRingOffset, deadline);
   return same_bytes(magic, start) || same_bytes(magic, start.subspan(sizeof(Superblock))) ||
-         std::ranges::all_of(start, [](std::byte byte) { return byte == std::byte{}; });
+         is_blank(copy, deadline);
+}
+
+RecordHeader header_in(Copy& copy, std::size_t offset, Deadline deadline) {
+  RecordHeader header;
+  std::memcpy(&header, copy.view(kRingOffset + offset, sizeof header, deadline).data(),
+              sizeof header);
+  return header;
+}
+
+/// `salted` is log.salted(), which a scan computes only once.
+std::optional<Scan::Found> whole_record(Copy& copy, const Superblock& log, std::uint32_t salted,
+                                        const RecordHeader& header, Deadline deadline) {
+  const std::size_t offset = header.lsn % log.capacity;
+  if ((header.unit_log2 != 6 && header.unit_log2 != 8) || header.type > RecordType::kEpochStart ||
+      header.checked_size() > sizeof header + kMaxPayload ||
+      offset + (header.end() - header.lsn) > log.capacity ||
+      header.end() - log.head_lsn > log.capacity) {
+    return std::nullopt;
+  }
+  const std::span<const std::byte> bytes =
+      copy.view(kRingOffset + offset, header.written_size(), deadline);
+  if (checksum_of(bytes.first(header.checked_size()), salted) != header.crc) return std::nullopt;
+  return Scan::Found{header, bytes};
 }
 
 }  // namespace
+
+bool has_record_at(Copy& copy, const Superblock& log, Position position, Deadline deadline) {
+  if (position.lsn % kCacheLine != 0) return false;
+  const RecordHeader header = header_in(copy, position.lsn % log.capacity, deadline);
+  return header.lsn == position.lsn && header.link == position.link &&
+         whole_record(copy, log, log.salted(), header, deadline).has_value();
+}
 
 Scan::Scan(const Copies& copies, const ScanOptions& options, Deadline deadline)
     : states(copies.size()), copies_(copies), deadline_(deadline) {
@@ -57,7 +88,7 @@ void Scan::read_superblocks(bool overwrite) {
           copies_[*first]->name(), copy.name());
     }
     if (another_log) state = {};
-    if (!state.superblock && !overwrite && !holds_nothing_else(start)) {
+    if (!state.superblock && !overwrite && !holds_nothing_else(copy, deadline_)) {
       throw InputError(
           "{} holds something other than a log; leave it out, or let it be overwritten",
           copy.name());
@@ -140,27 +171,6 @@ void Scan::choose_members(bool all_are_needed) {
   }
 }
 
-RecordHeader Scan::header_in(Copy& copy, std::size_t offset) const {
-  RecordHeader header;
-  std::memcpy(&header, copy.view(kRingOffset + offset, sizeof header, deadline_).data(),
-              sizeof header);
-  return header;
-}
-
-std::optional<Scan::Found> Scan::whole_record(Copy& copy, const RecordHeader& header,
-                                              std::size_t offset) const {
-  if ((header.unit_log2 != 6 && header.unit_log2 != 8) || header.type > RecordType::kEpochStart ||
-      header.checked_size() > sizeof header + kMaxPayload ||
-      offset + (header.end() - header.lsn) > log.capacity ||
-      header.end() - log.head_lsn > log.capacity) {
-    return std::nullopt;
-  }
-  const std::span<const std::byte> bytes =
-      copy.view(kRingOffset + offset, header.written_size(), deadline_);
-  if (checksum_of(bytes.first(header.checked_size()), salted_) != header.crc) return std::nullopt;
-  return Found{header, bytes};
-}
-
 std::optional<Scan::Found> Scan::record_at(Position position, std::uint32_t epoch) {
   const std::size_t offset = position.lsn % log.capacity;
   std::optional<Found> best;
@@ -168,11 +178,11 @@ std::optional<Scan::Found> Scan::record_at(Position position, std::uint32_t epoc
   // Members agree on all that was acknowledged. Beyond that, the latest epoch wins.
   for (std::size_t i = 0; i < copies_.size(); ++i) {
     if (!states[i].member) continue;
-    const RecordHeader header = header_in(*copies_[i], offset);
+    const RecordHeader header = header_in(*copies_[i], offset, deadline_);
     if (header.lsn != position.lsn || header.link != position.link || header.epoch < epoch ||
         (best && header.epoch <= best->header.epoch))
       continue;
-    if (const auto found = whole_record(*copies_[i], header, offset)) {
+    if (const auto found = whole_record(*copies_[i], log, salted_, header, deadline_)) {
       best = found;
       source = i;
     }
@@ -198,6 +208,7 @@ void Scan::run(const Visitor& visit) {
     if (header.lsn - header.lag >= unsettled.lsn) settled = std::exchange(unsettled, end);
     epoch = header.epoch;
     const Position start = std::exchange(end, {header.end(), header.crc});
+    if (header.type == RecordType::kPad) last_pad = {start.lsn, end.lsn};
     if (header.type != RecordType::kData) continue;
     ++records;
     if (visit) visit({found->bytes.subspan(sizeof header, header.length), start, end});
@@ -221,11 +232,11 @@ void Scan::report_damage(Lsn acknowledged) const {
 void Scan::look_beyond_end(Copy& copy, std::uint32_t epoch) {
   std::size_t offset = end.lsn % log.capacity;
   for (Lsn lsn = end.lsn; lsn - log.head_lsn < log.capacity; lsn += kCacheLine) {
-    const RecordHeader header = header_in(copy, offset);
+    const RecordHeader header = header_in(copy, offset, deadline_);
     if (lsn == end.lsn && header.link == end.link) torn_tail = true;
     if (header.lsn == lsn && header.epoch >= epoch) {
       torn_tail = true;
-      if (lsn - header.lag > end.lsn && whole_record(copy, header, offset))
+      if (lsn - header.lag > end.lsn && whole_record(copy, log, salted_, header, deadline_))
         report_damage(lsn - header.lag);
     }
     offset += kCacheLine;

@@ -38,6 +38,15 @@ struct CopyState {
   std::optional<Position> differs_from;
 };
 
+/// The LSNs that a pad covers. Only its header is written, so it leaves older bytes in place.
+struct Pad {
+  Lsn start = 0;
+  Lsn end = 0;
+};
+
+/// Whether a whole record of this log starts at the position, and follows the record that it names.
+bool has_record_at(Copy& copy, const Superblock& log, Position position, Deadline deadline);
+
 /// Reads a log from its copies, in constant memory, and writes nothing.
 class Scan {
  public:
@@ -60,6 +69,7 @@ class Scan {
   Position end;
   Position settled;  ///< All before it is known to be durable, and not merely visible.
   std::uint64_t records = 0;
+  Pad last_pad;
   /// After the end lie parts of records. They were being written at a crash, unless they are the
   /// very last that were acknowledged and have since been damaged in every copy.
   bool torn_tail = false;
@@ -69,9 +79,6 @@ class Scan {
   void choose_configuration(const std::optional<Configuration>& given);
   void choose_members(bool all_are_needed);
   [[noreturn]] void report_damage(Lsn acknowledged) const;
-  [[nodiscard]] RecordHeader header_in(Copy& copy, std::size_t offset) const;
-  [[nodiscard]] std::optional<Found> whole_record(Copy& copy, const RecordHeader& header,
-                                                  std::size_t offset) const;
   void look_beyond_end(Copy& copy, std::uint32_t epoch);
 
   const Copies& copies_;

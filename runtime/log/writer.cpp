@@ -38,7 +38,7 @@ Position Writer::append(std::span<const std::byte> first, std::span<const std::b
   if (offset_ + extent_of(tail_.lsn, length) > log_.capacity)
     stage(RecordType::kPad, {}, {}, deadline);
   stage(RecordType::kData, first, second, deadline);
-  return tail_;
+  return tail();
 }
 
 std::size_t Writer::reserve_buffer(std::size_t bytes, Deadline deadline) {
@@ -91,6 +91,7 @@ void Writer::stage(RecordType type, std::span<const std::byte> first,
   }
   offset_ += header.end() - tail_.lsn;
   if (offset_ == log_.capacity) offset_ = 0;
+  if (pad) last_pad_ = {tail_.lsn, header.end()};
   tail_ = {header.end(), header.crc};
 }
 
@@ -191,11 +192,30 @@ void Writer::commit(Deadline deadline) {
   await_all(deadline);
 }
 
+bool Writer::is_boundary(Position position, Deadline deadline) {
+  if (position.lsn >= tail_.lsn) return position.lsn == tail_.lsn && position.link == tail_.link;
+  // A writer never takes a record back, so every position that it has given stays good.
+  if (position.stamp == stamp_for(position)) return true;
+  // A record that a crash lost can lie whole under a pad. Anywhere else it has been overwritten.
+  if (position.lsn > last_pad_.start && position.lsn < last_pad_.end) return false;
+  bool found = false;
+  for (std::size_t copy = 0; copy < copies_.size() && !found; ++copy)
+    on_copy(copy, [&](Copy& source) { found = has_record_at(source, log_, position, deadline); });
+  require_healthy();
+  return found;
+}
+
 void Writer::truncate(Position head, Deadline deadline) {
-  if (head.lsn > tail_.lsn)
-    throw Error("cannot truncate to LSN {}, which is past the log's end", head.lsn);
   if (head.lsn <= log_.head_lsn) return;
   commit(deadline);
+  // A scan starts from the head and follows the links, so a wrong head would hide every record.
+  if (!is_boundary(head, deadline)) {
+    throw InputError(
+        "cannot truncate {} to LSN {}, {}: that position is of another log, or of a record that a "
+        "crash has lost; give one that append() or the visitor has given since the last recover()",
+        copies_.front()->name(), head.lsn,
+        head.lsn > tail_.lsn ? "which is past the log's end" : "where no such record ends");
+  }
   // The room is not used until every copy knows that it is free.
   Superblock truncated = log_;
   truncated.head_lsn = head.lsn;
@@ -206,12 +226,6 @@ void Writer::truncate(Position head, Deadline deadline) {
 void Writer::close(Deadline deadline) {
   commit(deadline);
   write_superblocks(log_, deadline);
-}
-
-pmem::Survives Writer::survives() const {
-  pmem::Survives best = pmem::Survives::kNothing;
-  for (const auto& copy : copies_) best = std::max(best, copy->survives());
-  return best;
 }
 
 }  // namespace hetbench::wal

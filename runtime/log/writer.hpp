@@ -56,7 +56,8 @@ struct Recovery {
 /// or vanish, but only whole, and only with all before it.
 class Writer {
  public:
-  /// A new log, as large as the smallest copy. Throws InputError if one is not blank.
+  /// A new log, as large as the smallest copy. Throws InputError unless every byte of each copy is
+  /// zero, or `overwrite` is set.
   static std::unique_ptr<Writer> create(Copies copies, const Options& options, Deadline deadline);
   /// Takes a log over: visits its records, repairs or fills the copies, and starts a new epoch.
   /// If it throws, discard what was visited.
@@ -83,7 +84,9 @@ class Writer {
   void commit(Deadline deadline);
 
   /// Frees all before a position that append() or the visitor gave. Whatever those records did
-  /// must be durable elsewhere by now. It commits first.
+  /// must be durable elsewhere by now. It commits first. A position that has been freed already
+  /// changes nothing. Throws InputError, and frees nothing, for a position that is no boundary
+  /// between this log's records: one of another log, or of a record that a crash has lost.
   void truncate(Position head, Deadline deadline);
   /// Goes on without a copy, in a new epoch. To add one, close() and recover().
   void drop(std::size_t copy, Deadline deadline);
@@ -93,13 +96,18 @@ class Writer {
   [[nodiscard]] bool has_room(std::size_t payload) const;
   [[nodiscard]] Lsn durable() const { return durable_; }
   [[nodiscard]] Position head() const { return log_.head(); }
-  [[nodiscard]] Position tail() const { return tail_; }
+  [[nodiscard]] Position tail() const {
+    Position stamped = tail_;
+    stamped.stamp = stamp_for(tail_);
+    return stamped;
+  }
+  /// Drawn at random by create(), and the same in every copy and epoch.
+  [[nodiscard]] std::uint64_t id() const { return log_.log_id; }
   [[nodiscard]] std::size_t capacity() const { return log_.capacity; }
   [[nodiscard]] std::size_t max_payload() const { return options_.max_payload; }
   [[nodiscard]] const Configuration& configuration() const { return log_.configuration; }
   [[nodiscard]] const Recovery& recovery() const { return recovery_; }
-  /// What an acknowledged record survives in the best of the copies.
-  [[nodiscard]] pmem::Survives survives() const;
+  [[nodiscard]] pmem::Survives survives() const { return wal::survives(copies_); }
 
  private:
   struct Member {
@@ -131,6 +139,11 @@ class Writer {
   [[nodiscard]] fabric::LocalBuffer in_buffer(std::size_t offset, std::size_t length) const {
     return {buffer_.data + offset, static_cast<std::uint32_t>(length), buffer_.key};
   }
+  [[nodiscard]] std::uint32_t stamp_for(Position position) const {
+    return stamp_key_ ^ position.link ^ static_cast<std::uint32_t>(position.lsn);
+  }
+  /// For a position past the head, once all is committed.
+  bool is_boundary(Position position, Deadline deadline);
   template <class Work>
   void on_copy(std::size_t copy, const Work& work);
   void start_on(std::size_t copy, std::span<const durable::Piece> pieces);
@@ -150,7 +163,9 @@ class Writer {
 
   Superblock log_;
   std::uint32_t salted_ = 0;
+  std::uint32_t stamp_key_ = 0;  ///< Drawn anew by each writer.
   Position tail_;
+  Pad last_pad_;            ///< The ring has room for no second pad between head and tail.
   std::size_t offset_ = 0;  ///< Of the tail in the ring.
   Lsn durable_ = 0;
   bool establishing_ = true;  ///< Nothing is acknowledged in an epoch until it is recorded.

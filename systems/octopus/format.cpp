@@ -6,6 +6,7 @@
 
 #include "core/pattern.hpp"
 #include "core/units.hpp"
+#include "hardware/pmem/blank.hpp"
 
 namespace hetbench::octopus {
 namespace {
@@ -46,9 +47,8 @@ void require_formattable(const pmem::Memory& memory, const FormatOptions& option
   if ((memory.bytes().size() - metadata) / kBlock > UINT32_MAX) {
     throw InputError("{} exceeds the 16 TiB of one pool; divide it among servers", memory.name());
   }
-  // Not the magic alone: a pool that has lost its superblock still holds somebody's files.
-  const auto is_set = [](std::byte byte) { return byte != std::byte{0}; };
-  if (!options.overwrite && std::ranges::any_of(memory.bytes().first(metadata), is_set)) {
+  // The blocks count too: they are wiped only later, when files take them.
+  if (!options.overwrite && !pmem::is_blank(memory.bytes())) {
     throw InputError("{} holds a pool or other data; serve it as it is, or format with overwrite",
                      memory.name());
   }

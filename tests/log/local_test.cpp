@@ -118,6 +118,30 @@ TEST(LocalLog, NeverOverwritesUnasked) {
   EXPECT_TRUE(replay.is(0, 0));
 }
 
+TEST(LocalLog, OneByteAnywhereInACopyKeepsItFromBeingOverwritten) {
+  constexpr auto kSize = 300 * kKiB;
+  ShadowMemory log(kSize, "log");
+  append_numbered(*create_on({&log}), 0, 40);
+  for (const std::size_t byte : {4 * kKiB, 8 * kKiB, 128 * kKiB - 1, 128 * kKiB, kSize - 1}) {
+    ShadowMemory letter(kSize, "letter");
+    letter.data()[byte] = std::byte{1};
+    Replay replay;
+    EXPECT_ERROR(create_on({&letter}), InputError, "letter holds");
+    EXPECT_ERROR(recover_from({&log, &letter}, replay), InputError, "something other than a log");
+    EXPECT_EQ(std::ranges::count(letter.bytes(), std::byte{}), kSize - 1);
+  }
+}
+
+TEST(LocalLog, InANamelessPoolSurvivesNothing) {
+  const Scratch scratch;
+  const auto survives_at = [](const std::string& path) {
+    return create_on({pmem::Pool::create({.path = path, .size = 64 * kKiB}).get()})->survives();
+  };
+  EXPECT_EQ(survives_at(""), pmem::Survives::kNothing);
+  EXPECT_EQ(survives_at(scratch.path()), pmem::Survives::kNothing);
+  EXPECT_GE(survives_at(scratch.path() + "/log"), pmem::Survives::kProcessCrash);
+}
+
 TEST(LogDamage, EveryDamagedByteOfAClosedLogIsReportedAndNothingIsChanged) {
   ShadowMemory memory(wal::kLeastSize);
   const auto writer = create_on({&memory});

@@ -134,6 +134,23 @@ TEST_P(ReplicatedLog, ASilentReplicaIsNamedDroppedAndLaterBroughtBack) {
   EXPECT_TRUE(replay.is(0, 12));
 }
 
+TEST_P(ReplicatedLog, ReplicasAreReadToCheckThatTheyAreBlankAndThatAPositionIsReal) {
+  const auto all = [&](fabric::Fabric& fabric) { return copies(fabric, durable::Flush::kAuto); };
+  pools[1]->bytes().back() = std::byte{1};
+  EXPECT_ERROR(wal::Writer::create(all(*first_fabric), {}, soon()), InputError, "replica 1 holds");
+  auto writer = wal::Writer::create(all(*first_fabric), {.overwrite = true}, soon());
+  EXPECT_EQ(writer->survives(), pmem::Survives::kNothing);  // The pools have no names.
+  const wal::Position kept = append_numbered(*writer, 0, 5)[2];
+  const wal::Position lost = writer->append(numbered(100), soon());
+  writer = wal::Writer::recover(all(*second_fabric), {}, {}, soon());
+  append_numbered(*writer, 5, 20);
+  EXPECT_ERROR(writer->truncate(lost, soon()), InputError, "no such record");
+  writer->truncate(kept, soon());
+  Replay replay;
+  writer = wal::Writer::recover(all(*first_fabric), {}, replay.visitor(), soon());
+  EXPECT_TRUE(replay.is(3, 20));
+}
+
 TEST_P(ReplicatedLog, AMethodThatIsNotDurableIsRefused) {
   EXPECT_ERROR(copies(*first_fabric, durable::Flush::kNone), InputError,
                "not durable on replica 0");

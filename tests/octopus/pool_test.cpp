@@ -101,6 +101,19 @@ TEST_F(OctopusPool, FormattingDestroysNothingUnasked) {
   EXPECT_EQ(Server(*fabric_, *pool).files(), 0);
 }
 
+TEST_F(OctopusPool, DataWhereTheBlocksWouldBeIsNotFormattedOver) {
+  hetbench::test::ShadowMemory memory(pool_size(4, kBlock, {.files = 2}));
+  memory.bytes().back() = std::byte{1};
+  EXPECT_ERROR(format(memory, {.files = 2}), InputError, "or other data");
+}
+
+TEST_F(OctopusPool, AFileInANamelessPoolSurvivesNothing) {
+  const auto pool = formatted_pool(4, {.files = 2});
+  Server server(*fabric_, *pool);
+  const auto user = user_of(*fabric_, server);
+  EXPECT_EQ(user->client.survives(user->client.create("/a")), pmem::Survives::kNothing);
+}
+
 TEST_F(OctopusPool, AnotherVersionOrSizeIsNamed) {
   const auto pool = formatted_pool(4, {.files = 2});
   hetbench::test::ShadowMemory part(pool->bytes().size() - kBlock);
