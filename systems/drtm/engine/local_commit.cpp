@@ -43,6 +43,7 @@ bool Context::lock_writes() {
 }
 
 Verdict Context::link_inserts() {
+  bool has_changed_a_leaf = false;
   for (Access& access : writes) {
     if (access.mode != Access::Mode::kInsert) continue;
     const EntryId obstacle = access.table->link(access.image->key, access.id, witnesses_);
@@ -53,11 +54,18 @@ Verdict Context::link_inserts() {
       return Verdict::kExists;
     }
     access.linked = true;
+    has_changed_a_leaf |= !access.table->layout.hashed;
   }
+  // A leaf's version is raised by a plain store, which even x86 lets the loads of validate() pass.
+  // Two transactions could then each miss the key that the other has put in its range.
+  if (has_changed_a_leaf) full_fence();
   return Verdict::kCommitted;
 }
 
 bool Context::validate() {
+  // Of two transactions that each lock what the other has read, one must see the other's lock.
+  // Acquiring loads do not promise that. This also covers the remote rows that occ validates next.
+  fence_after_compare_swap();
   const TestHooks& hooks = shared_.options.hooks;
   const bool plain = !hooks.at_step && hooks.flaw == Flaw::kNone;
   const auto is_unchanged = [&](const Access& access) {

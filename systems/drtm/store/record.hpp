@@ -25,6 +25,26 @@ void store(T& word, std::type_identity_t<T> value) {
   __atomic_store_n(&word, value, __ATOMIC_RELEASE);
 }
 
+/// Keeps this thread's later loads behind its earlier stores, as every other thread sees them.
+inline void full_fence() {
+#if defined(__SANITIZE_THREAD__)
+  // g++ refuses a fence under ThreadSanitizer. Changes of one common word order threads as well.
+  static std::atomic<unsigned> common;
+  ++common;
+#else
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+#endif
+}
+
+/// The same for stores that were made by compare-and-swap, which on x86 is a full fence itself.
+inline void fence_after_compare_swap() {
+#if defined(__x86_64__)
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+#else
+  full_fence();
+#endif
+}
+
 /// `bytes` is rounded up to whole words.
 inline void load_words(void* to, const void* from, std::size_t bytes) {
 #pragma GCC unroll 4
