@@ -5,6 +5,8 @@
 
 #include "hardware/htm/support.hpp"
 #include "systems/drtm/calvin/sequencer.hpp"
+#include "systems/drtm/durability.hpp"
+#include "systems/drtm/engine/handshake.hpp"
 #include "workloads/transactions/chopping.hpp"
 
 namespace hetbench::drtm {
@@ -79,12 +81,6 @@ void require_logs(const Durability& durability, const Options& options) {
   }
 }
 
-/// The rows are not flushed, so they last only where the caches are persistent too.
-pmem::Survives tables_survive(const pmem::Medium& medium) {
-  return medium.domain == pmem::Domain::kCpuCache ? medium.survives()
-                                                  : pmem::Survives::kProcessCrash;
-}
-
 }  // namespace
 
 Stats& Stats::operator+=(const Stats& more) {
@@ -115,7 +111,19 @@ Shared::~Shared() = default;
 
 Node::Node(std::unique_ptr<Shared> shared) : shared_(std::move(shared)) {}
 
-Node::~Node() = default;
+Node::~Node() {
+  if (!shared_->store.is_open() || shared_->store.memory()->medium().nameless) return;
+  try {
+    close();
+  } catch (const std::exception&) {
+    return;  // The tables stay marked as open, which is the safe side.
+  }
+}
+
+void Node::close() {
+  for (const auto& worker : workers_) worker->engine_->close();
+  shared_->store.close();
+}
 
 std::size_t Node::memory_size(const txn::Schema& schema, const Options& options) {
   return Layout(schema, options).size;
@@ -128,17 +136,17 @@ std::unique_ptr<Node> Node::create(fabric::Fabric& fabric, const txn::Schema& sc
   std::unique_ptr<Node> node(
       new Node(std::make_unique<Shared>(fabric, schema, options, durability.memory)));
   Shared& shared = *node->shared_;
-  if (durability.memory != nullptr) shared.survives = tables_survive(durability.memory->medium());
+  shared.survives = survival_of(durability, options);
   shared.store.claim(options.overwrite);
+  std::vector<std::uint64_t> log_ids;
   for (std::size_t worker = 0; worker < options.workers; ++worker) {
     auto engine = std::make_unique<Engine>(shared, worker);
-    if (durability.memory != nullptr) {
-      engine->create_log(std::move(durability.logs[worker]));
-      shared.survives = std::min(shared.survives, engine->log_survives());
-    }
+    if (durability.memory != nullptr)
+      log_ids.push_back(engine->create_log(std::move(durability.logs[worker])));
     node->workers_.push_back(std::make_unique<Worker>(std::move(engine)));
   }
   shared.store.populate(populate);
+  if (durability.memory != nullptr) shared.store.open(provenance_of_new(shared, log_ids));
   return node;
 }
 
@@ -150,12 +158,11 @@ std::unique_ptr<Node> Node::recover(fabric::Fabric& fabric, const txn::Schema& s
   std::unique_ptr<Node> node(
       new Node(std::make_unique<Shared>(fabric, schema, options, durability.memory)));
   Shared& shared = *node->shared_;
-  shared.store.require_populated();
-  shared.survives = tables_survive(durability.memory->medium());
+  shared.survives = survival_of(durability, options);
+  shared.store.open(examine_stored(shared, durability));
   for (std::size_t worker = 0; worker < options.workers; ++worker) {
     auto engine = std::make_unique<Engine>(shared, worker);
     engine->recover_log(std::move(durability.logs[worker]));
-    shared.survives = std::min(shared.survives, engine->log_survives());
     node->workers_.push_back(std::make_unique<Worker>(std::move(engine)));
   }
   // A lock may have been taken over a lease, whose readers rely on it until it ends.
@@ -168,6 +175,10 @@ std::unique_ptr<Node> Node::recover(fabric::Fabric& fabric, const txn::Schema& s
 Locking Node::locking() const { return shared_->options.locking; }
 
 pmem::Survives Node::survives() const { return shared_->survives; }
+
+bool Node::may_be_torn() const {
+  return shared_->store.provenance().value_or(Provenance()).may_be_torn != 0;
+}
 
 void Node::set_skew_allowance(double seconds) {
   shared_->allowance = static_cast<std::uint64_t>(std::ceil(seconds * 1e6));

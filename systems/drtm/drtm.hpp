@@ -16,6 +16,13 @@ namespace hetbench::drtm {
 class Engine;
 struct Shared;
 
+/// The tables may hold parts of transactions, or lack some that were acknowledged. Neither they nor
+/// the logs have been changed.
+class TornTables : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 struct Result {
   std::uint64_t tag = 0;
   Verdict verdict = Verdict::kCommitted;
@@ -61,6 +68,8 @@ class Worker {
   [[nodiscard]] const History& history() const;
 
  private:
+  friend class Node;
+
   std::unique_ptr<Engine> engine_;
 };
 
@@ -80,17 +89,28 @@ class Node {
                                       const Options& options, const Population& populate,
                                       Durability durability = {});
   /// Repairs the node's own rows. Once connected, its workers finish or undo what the crash left on
-  /// other nodes, and until then have no room.
+  /// other nodes, and until then have no room. Throws TornTables if the machine has started again
+  /// since the tables were left open, unless they have eADR, and InputError for another store's
+  /// logs.
   static std::unique_ptr<Node> recover(fabric::Fabric& fabric, const txn::Schema& schema,
                                        const Options& options, Durability durability);
   static std::size_t memory_size(const txn::Schema& schema, const Options& options);
+  /// Closes tables that have a name, but cannot report a failure to.
   ~Node();
+
+  /// Stops the workers, shuts the other nodes out, flushes the tables and marks them as closed, so
+  /// that they can be recovered after the machine has started again. No thread may be using a
+  /// worker. Calls in flight are left as by a crash. If it throws, the tables count as open.
+  void close();
 
   [[nodiscard]] Worker& worker(std::size_t number) const { return *workers_.at(number); }
   /// The one in force.
   [[nodiscard]] Locking locking() const;
   /// What an acknowledged call survives.
   [[nodiscard]] pmem::Survives survives() const;
+  /// Whether any recover() has opened these tables without proof that they were whole: because they
+  /// were of format 1, or by `accept_torn_tables`.
+  [[nodiscard]] bool may_be_torn() const;
   /// On every node, while none is at work.
   void set_skew_allowance(double seconds);
 

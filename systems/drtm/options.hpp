@@ -2,6 +2,7 @@
 
 #include <array>
 #include <functional>
+#include <string>
 #include <string_view>
 
 #include "hardware/htm/rtm.hpp"
@@ -78,6 +79,7 @@ struct TestHooks {
   std::function<unsigned(const std::function<bool()>& region,
                          std::span<const std::span<std::byte>> memory)>
       emulate_region;
+  std::string boot_id;  ///< Stands in for the kernel's, unless it is empty.
 };
 
 inline constexpr std::size_t kMaxWorkers = 1024;
@@ -109,7 +111,9 @@ struct Options {
   bool locks_in_dram = false;  ///< Apart from their rows. Such a node cannot be recovered.
   bool history = false;
   bool overwrite = false;  ///< Lets create() destroy what its memory and logs hold.
-  double timeout = 10;     ///< Seconds that one call may take.
+  /// Lets recover() open tables that it would refuse as torn, so that their rows can be copied out.
+  bool accept_torn_tables = false;
+  double timeout = 10;  ///< Seconds that one call may take.
   /// Called from each poll, and while a worker waits for its log.
   std::function<void(std::size_t worker)> serve;
   TestHooks hooks;

@@ -32,6 +32,12 @@ TEST(DrtmBenchmark, PassesItsChecksWithReplicatedLogsAndHints) {
   }
 }
 
+TEST(DrtmBenchmark, OnlyCalvinSaysThatItIsHandicapped) {
+  const auto admits = testing::Contains(testing::HasSubstr("handicapped"));
+  EXPECT_THAT(run_bank({{"protocol", "calvin"s}})[0].notes, admits);
+  EXPECT_THAT(run_bank({{"protocol", "occ"s}})[0].notes, testing::Not(admits));
+}
+
 TEST(DrtmBenchmark, BothChecksFailWithAFlawedCommit) {
   const auto dawdle = [](std::size_t /*worker*/, drtm::Step step) {
     if (step == drtm::Step::kValidated) std::this_thread::sleep_for(std::chrono::microseconds(50));

@@ -154,8 +154,10 @@ TEST_F(StoredFormat1, DrtmFinishesTheLoggedTransferAndTakesMore) {
       EXPECT_EQ(found.call.output<Receipt>().cents, transfer_number(number).cents);
       EXPECT_EQ(found.call.output<Receipt>().to, transfer_number(number).to);
     }
-    for (const StoredNode& node : nodes)
+    for (const StoredNode& node : nodes) {
       EXPECT_EQ(balances_seen_by(node.worker()), balances_after(done));
+      EXPECT_TRUE(node.node->may_be_torn());  // Format 1 does not say how it was left.
+    }
     ASSERT_EQ(nodes[0].worker().run(call_of(kTransfer, transfer_number(done))).verdict,
               txn::Verdict::kCommitted);
   }
@@ -164,6 +166,23 @@ TEST_F(StoredFormat1, DrtmFinishesTheLoggedTransferAndTakesMore) {
 TEST_F(StoredFormat1, DrtmGivesOtherBalancesIfARecordIsLost) {
   lose_last_record("drtm-0-log");
   EXPECT_NE(balances_seen_by(recover_bank(*this)[0].worker()), balances_after(kTransfers));
+}
+
+TEST_F(StoredFormat1, DrtmRefusesAnotherLogAndTablesThatItsLogShowsToBeTorn) {
+  const auto tables = open("drtm-0-tables");
+  const auto recover_with = [&](const std::string& log_name) {
+    const auto log = open(log_name);
+    drtm::Durability durability{tables.get()};
+    durability.logs.push_back(wal::local_copy(*log));
+    drtm::Node::recover(*fabric::open({.backend = "shm"}), kBankSchema,
+                        {.nodes = 2, .separate_clocks = false}, std::move(durability));
+  };
+  const std::string before = text_in(tables->bytes());
+  EXPECT_THROW(recover_with("occ-log"), InputError);
+  EXPECT_TRUE(before == text_in(tables->bytes()));
+  // The last page has the receipts, and a power cut takes it back to how it was loaded.
+  std::ranges::fill(tables->bytes().last(4 * kKiB), std::byte{});
+  EXPECT_ERROR(recover_with("drtm-0-log"), drtm::TornTables, "lack rows that");
 }
 
 template <txn::TableId Table>

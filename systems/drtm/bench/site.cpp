@@ -170,10 +170,17 @@ void Site::describe(Outcome& outcome) const {
   outcome.metrics["load_time"] = load_seconds;
   outcome.details["locking"] = kLockingNames.at(static_cast<std::size_t>(node_->locking()));
   if (skew_) outcome.metrics["clock_skew"] = skew_->at_most;
+  if (settings_.options.protocol == Protocol::kCalvin) {
+    outcome.notes.insert(
+        "This calvin is handicapped, so a ratio against it overstates the other protocol's gain. "
+        "It "
+        "runs every body twice, once to find its locks; has one mutex for each node; allocates for "
+        "every call; and after one wrong guess locks whole partitions of that table for that "
+        "procedure from then on.");
+  }
   if (!settings_.logging) return;
   ddio_->add_details(outcome);
-  mark_durability(outcome,
-                  settings_.options.locks_in_dram ? pmem::Survives::kNothing : node_->survives());
+  mark_durability(outcome, node_->survives());
   if (settings_.hints >= Hints::kConfiguration &&
       fabric_.identity().fidelity != Fidelity::kHardware) {
     outcome.notes.insert(

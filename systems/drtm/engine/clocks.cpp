@@ -71,46 +71,4 @@ Skew Engine::measure_skew() {
   return skew;
 }
 
-void require_handshake_works(fabric::Fabric& fabric, double timeout) {
-  constexpr std::uint64_t kTrials = 1000;
-  const auto words = fabric.allocate(4 * kCacheLine);
-  const auto endpoint = fabric.create_endpoint();
-  endpoint->connect(endpoint->address(), "itself");
-  auto& entry = *reinterpret_cast<Entry*>(words->data());
-  const auto& seen_by_adapter =
-      *reinterpret_cast<const std::uint64_t*>(words->data() + 3 * kCacheLine);
-  const Clock clock = Clock::get();
-  Ticks longest = 0;
-  for (std::uint64_t trial = 1; trial <= kTrials; ++trial) {
-    const std::array<fabric::Request, 2> remote_side = {
-        {{.opcode = fabric::Opcode::kCompareSwap,
-          .local = words->slice(2 * kCacheLine, 8),
-          .remote = words->remote().at(offsetof(Entry, state)),
-          .operand = trial,
-          .expected = trial - 1,
-          .signalled = false},
-         {.local = words->slice(3 * kCacheLine, 8),
-          .remote = words->remote().at(offsetof(Entry, handshake)),
-          .fence = true}}};
-    const Ticks start = clock.now();
-    endpoint->post(remote_side);
-    // At any moment of the adapter's two steps.
-    for (const Ticks delay = mix(trial) % (longest + 1); clock.now() - start < delay;) {
-    }
-    std::atomic_ref(entry.handshake).exchange(trial);
-    const std::uint64_t seen_by_cpu = std::atomic_ref(entry.state).load();
-    fabric::Completion done;
-    Waiter(Deadline::after(timeout), "a completion from", "its own adapter").until([&] {
-      return endpoint->poll({&done, 1}) > 0;
-    });
-    endpoint->require_ok(done);
-    if (trial <= 8) longest = trial == 1 ? 0 : std::max(longest / 2, clock.now() - start);
-    if (seen_by_cpu != trial && seen_by_adapter != trial) {
-      throw Unavailable(
-          "on this adapter a read can pass the atomic before it, so the handshake is unsafe; use "
-          "locking=loopback");
-    }
-  }
-}
-
 }  // namespace hetbench::drtm

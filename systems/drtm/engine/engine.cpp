@@ -60,6 +60,12 @@ Engine::Engine(Shared& shared, std::size_t worker)
 
 Engine::~Engine() = default;
 
+void Engine::close() {
+  failed_ = closed_ = true;
+  for (std::size_t node = 0; node < options_.nodes; ++node)
+    network_.disconnect(node, "this node is closed");
+}
+
 Engine::Suspension Engine::round_trip(Slot& slot) {
   network_.dispatch(slot);
   stats.round_trips += slot.pending > 0 && &slot != slots_.back().get() ? 1 : 0;
@@ -215,7 +221,7 @@ void Engine::run_ready() {
 
 std::span<const Result> Engine::poll() {
   if (std::exchange(failed_, true))
-    throw Error("this worker has failed; its node must be recovered");
+    throw Error("this worker {}; its node must be recovered", closed_ ? "is closed" : "has failed");
   results_.clear();
   polled_at_ = clock_.now();
   if (options_.serve) options_.serve(worker_);

@@ -37,10 +37,12 @@ class Engine {
   Engine(Shared& shared, std::size_t worker);
   ~Engine();
 
-  void create_log(wal::Copies copies);
+  /// Returns the log's id.
+  std::uint64_t create_log(wal::Copies copies);
   /// Also redoes what it finds of this node's own rows.
   void recover_log(wal::Copies copies);
-  [[nodiscard]] pmem::Survives log_survives() const { return log_->survives(); }
+  /// Drops every connection, and refuses to be polled again.
+  void close();
 
   void start(const txn::Call& call, std::uint64_t tag, std::size_t home);
   std::span<const Result> poll();
@@ -196,6 +198,7 @@ class Engine {
   std::uint64_t polls_ = 0;
   bool recovering_ = false;
   bool failed_ = false;
+  bool closed_ = false;
 };
 
 }  // namespace hetbench::drtm

@@ -39,6 +39,15 @@ void decode(std::span<const std::byte>& record, void* into, std::size_t bytes) {
   record = record.subspan(bytes);
 }
 
+JournalHeader decode_header(std::span<const std::byte>& record) {
+  JournalHeader header;
+  decode(record, &header, sizeof header);
+  if (header.format != JournalHeader().format)
+    throw InputError("a log has format {}; name a worker's own, or use a later hetbench",
+                     header.format);
+  return header;
+}
+
 }  // namespace
 
 std::size_t encode_lock_ahead(const Context& context, std::span<std::byte> room) {
@@ -66,13 +75,26 @@ std::size_t encode_write_ahead(const Context& context, const Layout& layout, std
   return encoder.finish();
 }
 
+Unfinished decode_record(const Layout& layout, std::span<const std::byte> record) {
+  const JournalHeader header = decode_header(record);
+  Unfinished one{header.lock};
+  if (header.has_call != 0) decode(record, &one.rest.emplace(), sizeof(txn::Call));
+  while (one.rows.size() < header.rows) {
+    Unfinished::Row& row = one.rows.emplace_back();
+    decode(record, static_cast<JournalRow*>(&row), sizeof(JournalRow));
+    if (row.table >= layout.tables.size() || row.entry > layout.tables[row.table].capacity)
+      refuse_log();
+    if (header.type == JournalHeader::Type::kLockAhead) continue;
+    row.image.resize(layout.tables[row.table].image_size() / 8);
+    decode(record, row.image.data(), 8 * row.image.size());
+  }
+  if (!record.empty()) refuse_log();
+  return one;
+}
+
 void Replay::add(std::span<const std::byte> record) {
   std::span<const std::byte> rest = record;
-  JournalHeader header;
-  decode(rest, &header, sizeof header);
-  if (header.format != JournalHeader().format)
-    throw InputError("a log has format {}; name a worker's own, or use a later hetbench",
-                     header.format);
+  const JournalHeader header = decode_header(rest);
   last_[{header.type == JournalHeader::Type::kLockAhead, state::slot_of(header.lock)}].assign(
       record.begin(), record.end());
   last_sequence = std::max(last_sequence, state::sequence_of(header.lock));
@@ -80,22 +102,8 @@ void Replay::add(std::span<const std::byte> record) {
 
 std::vector<Unfinished> Replay::unfinished() const {
   std::vector<Unfinished> all;
-  for (const auto& [which, bytes] : last_) {
-    std::span<const std::byte> rest = bytes;
-    JournalHeader header;
-    decode(rest, &header, sizeof header);
-    Unfinished& one = all.emplace_back(Unfinished{header.lock});
-    if (header.has_call != 0) decode(rest, &one.rest.emplace(), sizeof(txn::Call));
-    while (one.rows.size() < header.rows) {
-      Unfinished::Row& row = one.rows.emplace_back();
-      decode(rest, static_cast<JournalRow*>(&row), sizeof(JournalRow));
-      if (row.table >= layout_.tables.size() || row.entry > layout_.tables[row.table].capacity)
-        refuse_log();
-      if (header.type == JournalHeader::Type::kLockAhead) continue;
-      row.image.resize(layout_.tables[row.table].image_size() / 8);
-      decode(rest, row.image.data(), 8 * row.image.size());
-    }
-  }
+  all.reserve(last_.size());
+  for (const auto& [which, bytes] : last_) all.push_back(decode_record(layout_, bytes));
   return all;
 }
 

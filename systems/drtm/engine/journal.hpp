@@ -47,6 +47,9 @@ struct Unfinished {
   std::optional<txn::Call> rest;
 };
 
+/// Throws InputError unless the record is one of tables with this layout.
+Unfinished decode_record(const Layout& layout, std::span<const std::byte> record);
+
 /// A coroutine finishes one transaction before it starts the next, so only its last records matter.
 class Replay {
  public:

@@ -14,10 +14,11 @@ wal::Options Engine::log_options() const {
   return chosen;
 }
 
-void Engine::create_log(wal::Copies copies) {
+std::uint64_t Engine::create_log(wal::Copies copies) {
   log_ = wal::Writer::create(std::move(copies), log_options(),
                              Deadline::once_waiting(options_.timeout));
   record_.resize(kMaxJournalRecord);
+  return log_->id();
 }
 
 void Engine::recover_log(wal::Copies copies) {
@@ -40,11 +41,6 @@ void Engine::recover_log(wal::Copies copies) {
   sequence_ = replay.last_sequence;
   recovering_ = true;
   for (const Unfinished& one : unfinished_) {
-    if (state::node_of(one.lock) != options_.node || state::worker_of(one.lock) != worker_) {
-      throw InputError("the log given to worker {} of node {} is that of worker {} of node {}",
-                       worker_, options_.node, state::worker_of(one.lock),
-                       state::node_of(one.lock));
-    }
     for (const Unfinished::Row& row : one.rows) {
       if (row.node != options_.node) continue;
       const Table& table = shared_.store.table(row.table);

@@ -98,8 +98,4 @@ struct Shared {
   pmem::Survives survives = pmem::Survives::kNothing;
 };
 
-/// Tries to catch the adapter and the CPU both missing the other's lock. Throws Unavailable if it
-/// does.
-void require_handshake_works(fabric::Fabric& fabric, double timeout);
-
 }  // namespace hetbench::drtm

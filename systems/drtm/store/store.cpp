@@ -3,14 +3,19 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <random>
 #include <utility>
 
+#include "hardware/pmem/blank.hpp"
 #include "runtime/durable/target.hpp"
 
 namespace hetbench::drtm {
 namespace {
 
-constexpr std::uint64_t kStoreMagic = 0x314d5452'44544548;  // "HETDRTM1"
+constexpr std::uint64_t kFormat1Magic = 0x314d5452'44544548;  // "HETDRTM1"
+/// A program that knows only format 1 would change the rows and leave them marked as closed, so it
+/// must refuse these.
+constexpr std::uint64_t kStoreMagic = 0x324d5452'44544548;  // "HETDRTM2"
 constexpr std::size_t kHeaderSize = 4 * kKiB;
 
 TableLayout plan_table(const txn::Table& table, const Options& options) {
@@ -46,6 +51,10 @@ struct Store::Header {
   std::uint64_t fingerprint;
   std::uint64_t node;
   std::array<std::uint64_t, kMaxTables> used;
+  // Format 1 ends here.
+  Provenance provenance;
+  std::uint64_t
+      opening;  ///< Drawn anew by each store that opens them, since only that may close them.
 };
 
 Layout::Layout(const txn::Schema& schema, const Options& options)
@@ -143,14 +152,16 @@ std::vector<std::span<std::byte>> Store::all_memory() {
 
 void Store::claim(bool overwrite) {
   if (memory_ == nullptr) return;
-  const std::span<std::byte> bytes = memory_->bytes().first(kHeaderSize);
-  if (!overwrite &&
-      std::ranges::any_of(bytes, [](std::byte byte) { return byte != std::byte{}; })) {
+  if (!overwrite && !pmem::is_blank(memory_->bytes().first(layout_.size))) {
     throw InputError("{} holds tables or other data; recover it, or let it be overwritten",
                      memory_->name());
   }
-  store(header().magic, 0);
-  memory_->persist(bytes.first(8));
+  persist_word(header().magic, 0);
+}
+
+void Store::persist_word(std::uint64_t& word, std::uint64_t value) {
+  store(word, value);
+  memory_->persist(std::as_bytes(std::span(&word, 1)));
 }
 
 void Store::populate(const std::function<void(const txn::Loader&)>& population) {
@@ -175,8 +186,6 @@ void Store::populate(const std::function<void(const txn::Loader&)>& population) 
   header().fingerprint = layout_.fingerprint;
   header().node = node_;
   if (memory_ != nullptr) memory_->persist(memory_->bytes().first(layout_.size));
-  header().magic = kStoreMagic;
-  if (memory_ != nullptr) memory_->persist(memory_->bytes().first(8));
   unused_when_populated_ = unused();
 }
 
@@ -204,7 +213,7 @@ void Store::map_ahead(double times) {
 }
 
 void Store::require_populated() const {
-  if (header().magic != kStoreMagic) {
+  if (header().magic != kStoreMagic && header().magic != kFormat1Magic) {
     throw InputError("{} holds no tables that were loaded to the end, or those of a later hetbench",
                      memory_->name());
   }
@@ -214,6 +223,34 @@ void Store::require_populated() const {
         "created with",
         memory_->name(), header().node);
   }
+}
+
+std::optional<Provenance> Store::provenance() const {
+  return header().magic == kStoreMagic ? std::optional(header().provenance) : std::nullopt;
+}
+
+void Store::open(const Provenance& provenance) {
+  Header& stored = header();
+  opening_ = stored.opening = std::random_device()();
+  store(stored.provenance.may_be_torn, provenance.may_be_torn);
+  store(stored.provenance.logs, provenance.logs);
+  store(stored.provenance.state, provenance.state);
+  memory_->persist(std::as_bytes(std::span(&stored, 1)));
+  persist_word(stored.magic, kStoreMagic);
+  stage_ = Stage::kOpen;
+}
+
+void Store::close() {
+  if (stage_ == Stage::kNotOpen) return;
+  // After a sync has failed, the kernel may drop the pages and let the next sync succeed.
+  if (std::exchange(stage_, Stage::kFailedToClose) == Stage::kFailedToClose)
+    throw Error("closing {} has failed before, so its tables still count as open", memory_->name());
+  rows_->revoke();
+  if (load(header().opening) != opening_)
+    throw Error("another node has recovered the tables in {}; close that one", memory_->name());
+  memory_->persist(memory_->bytes().first(layout_.size));
+  persist_word(header().provenance.state, Provenance::kClosed);
+  stage_ = Stage::kNotOpen;
 }
 
 void Store::rebuild() {

@@ -93,6 +93,19 @@ class Table {
   std::vector<EntryId> free_;
 };
 
+/// What stored tables say of themselves. Each word is stored on its own, so no failure tears it.
+struct Provenance {
+  static constexpr std::uint64_t kClosed = 1;
+  static constexpr std::uint64_t kOpenWithEadr = 2;
+  static constexpr std::uint64_t kBootBit = std::uint64_t{1} << 63;
+
+  std::uint64_t logs = 0;  ///< A hash of the ids of the workers' logs.
+  /// One of the two constants, or with kBootBit a hash of the boot during which they are open.
+  std::uint64_t state = 0;
+  std::uint64_t may_be_torn =
+      0;  ///< 1 once they have been opened without proof that they were whole.
+};
+
 /// One node's tables.
 class Store {
  public:
@@ -100,11 +113,19 @@ class Store {
   Store(fabric::Fabric& fabric, const txn::Schema& schema, const Options& options,
         pmem::Memory* memory);
 
-  /// These two make new tables, which count only once both are done. They throw InputError.
+  /// These two make new tables, which count only after open(). They throw InputError.
   void claim(bool overwrite);
   void populate(const std::function<void(const txn::Loader&)>& population);
   /// Throws InputError unless the memory holds these tables.
   void require_populated() const;
+  /// Absent in format 1.
+  [[nodiscard]] std::optional<Provenance> provenance() const;
+  /// For tables in `memory`. The mark is durable when this returns, and no row of tables that were
+  /// closed may change before.
+  void open(const Provenance& provenance);
+  /// Takes the rows from the other nodes, flushes them, and only then marks the tables as closed.
+  void close();
+  [[nodiscard]] bool is_open() const { return stage_ == Stage::kOpen; }
   /// After a crash, with the rows put right: frees what this node had locked, and links the rest.
   void rebuild();
   /// At rest: takes the page faults of `times` the growth since populate().
@@ -120,14 +141,19 @@ class Store {
   [[nodiscard]] std::vector<std::span<std::byte>> all_memory();
 
  private:
+  enum class Stage : std::uint8_t { kNotOpen, kOpen, kFailedToClose };
+
   struct Header;
   [[nodiscard]] Header& header() const;
+  void persist_word(std::uint64_t& word, std::uint64_t value);
   /// The ends of the ordered tables and their indexes, which may have no pages yet.
   [[nodiscard]] std::vector<std::span<std::byte>> unused() const;
 
   Layout layout_;
   std::size_t node_;
   pmem::Memory* memory_;
+  Stage stage_ = Stage::kNotOpen;
+  std::uint64_t opening_ = 0;  ///< What open() put in the header.
   std::unique_ptr<fabric::Region> rows_;
   std::unique_ptr<fabric::Region> locks_;
   Pages ordered_rows_;

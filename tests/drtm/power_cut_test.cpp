@@ -1,0 +1,277 @@
+#include "tests/support/power_cut.hpp"
+
+#include "hardware/pmem/pool.hpp"
+#include "tests/drtm/support.hpp"
+#include "tests/support/sanitized.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace hetbench::test {
+namespace {
+
+constexpr const char* kLeftOpen = "left open before this machine last started";
+
+/// Other memory, passed off as a medium of the test's choice.
+class Relabelled final : public pmem::Memory {
+ public:
+  Relabelled(pmem::Memory& real, const pmem::Medium& medium) : real_(real) {
+    bytes_ = real.bytes();
+    medium_ = medium;
+    name_ = real.name();
+  }
+  void flush(std::span<const std::byte> range) override {
+    if (fails) throw Error("the medium has failed");
+    real_.flush(range);
+  }
+  void copy(std::byte* to, std::span<const std::byte> from) override { real_.copy(to, from); }
+  void drain() override { real_.drain(); }
+
+  bool fails = false;
+
+ private:
+  pmem::Memory& real_;
+};
+
+std::vector<std::byte> snapshot_of(const pmem::Memory& memory) {
+  return {memory.bytes().begin(), memory.bytes().end()};
+}
+
+/// One node on memory with ADR. Call number n writes n to one of two cells, in turns.
+class DrtmPowerCut : public testing::Test {
+ protected:
+  /// The simulated fabric has no atomics, and this protocol needs none.
+  static drtm::Options in_boot(const char* boot_id) {
+    return {.depth = 1,
+            .protocol = drtm::Protocol::kOcc,
+            .phases = {.lock = drtm::Via::kRpc},
+            .separate_clocks = false,
+            .hooks = {.boot_id = boot_id}};
+  }
+  static drtm::Durability on(pmem::Memory& memory, std::initializer_list<pmem::Memory*> logs) {
+    drtm::Durability durability{&memory};
+    for (pmem::Memory* own : logs) durability.logs.push_back(wal::local_copy(*own));
+    return durability;
+  }
+  std::unique_ptr<drtm::Node> create(drtm::Durability durability, const drtm::Options& options) {
+    return drtm::Node::create(
+        fabric, toy.schema, options, [&](const txn::Loader& add) { toy.load(0, add); },
+        std::move(durability));
+  }
+  std::unique_ptr<drtm::Node> recover(drtm::Durability durability, const drtm::Options& options) {
+    auto node = drtm::Node::recover(fabric, toy.schema, options, std::move(durability));
+    Waiter(soon(), "the recovery of", "the node").until([&] {
+      node->worker(0).poll();
+      return node->worker(0).is_idle();
+    });
+    return node;
+  }
+  void count_to(drtm::Node& node, std::uint64_t last) {
+    for (; acknowledged < last; ++acknowledged) {
+      const Call call = Toy::call(Toy::kCopyPlusOne, {acknowledged % 2, 1 - acknowledged % 2});
+      ASSERT_EQ(node.worker(0).run(call).verdict, Verdict::kCommitted);
+    }
+  }
+  static std::uint64_t count_in(const drtm::Node& node) {
+    std::uint64_t highest = 0;
+    node.inspector()(Toy::kCells, [&](const txn::Row& row) {
+      highest = std::max(highest, row.as<const std::uint64_t>());
+    });
+    return highest;
+  }
+  /// The tables as a crash of the process would leave them.
+  [[nodiscard]] std::unique_ptr<ShadowMemory> crashed_tables() const {
+    auto image = std::make_unique<ShadowMemory>(tables.bytes().size(), "the tables");
+    image->copy(image->data(), tables.bytes());
+    image->drain();
+    return image;
+  }
+
+  const Toy toy;
+  SimulatedFabric fabric{SimulatedFabric::kDdioOn};
+  ShadowMemory tables{drtm::Node::memory_size(toy.schema, in_boot("")), "the tables"};
+  ShadowMemory log{drtm::kLeastLog, "the log"};
+  std::mt19937_64 random{1};
+  std::uint64_t acknowledged = 0;
+};
+
+TEST_F(DrtmPowerCut, AtEveryOrderingPointLeavesTablesThatAreWholeOrRefused) {
+  int whole = 0;
+  int refused = 0;
+  const auto cut = [&] {
+    const auto cut_tables = tables.after_power_cut(random);
+    const auto cut_log = log.after_power_cut(random);
+    const auto before = std::pair(snapshot_of(*cut_tables), snapshot_of(*cut_log));
+    try {
+      EXPECT_EQ(count_in(*recover(on(*cut_tables, {cut_log.get()}), in_boot("after"))),
+                acknowledged);
+      ++whole;
+    } catch (const InputError& error) {
+      // The mark alone must refuse them, since a log that has been truncated could not.
+      EXPECT_THAT(error.what(), testing::AnyOf(testing::HasSubstr(kLeftOpen),
+                                               testing::HasSubstr("loaded to the end")));
+      EXPECT_TRUE(before == std::pair(snapshot_of(*cut_tables), snapshot_of(*cut_log)));
+      ++refused;
+    }
+  };
+  tables.at_ordering_point = [&] {
+    for (int i = 0; i < (kSanitized ? 1 : 4); ++i) cut();
+  };
+  auto node = create(on(tables, {&log}), in_boot("first"));
+  log.at_ordering_point = cut;
+  count_to(*node, 3);
+  node->close();
+  node = recover(on(tables, {&log}), in_boot("second"));
+  count_to(*node, 6);
+  node.reset();
+  EXPECT_GE(whole, 2);
+  EXPECT_GE(refused, 20);
+}
+
+TEST_F(DrtmPowerCut, ACrashOfTheProcessIsRecoveredAndTheSameBytesAfterARestartAreNot) {
+  const auto node = create(on(tables, {&log}), in_boot("first"));
+  count_to(*node, 5);
+  const auto left = crashed_tables();
+  EXPECT_ERROR(recover(on(*left, {&log}), in_boot("second")), drtm::TornTables, kLeftOpen);
+  // A refusal must not mark them as closed.
+  EXPECT_ERROR(recover(on(*left, {&log}), in_boot("second")), drtm::TornTables,
+               "accept_torn_tables");
+  const auto recovered = recover(on(*left, {&log}), in_boot("first"));
+  EXPECT_EQ(count_in(*recovered), 5);
+  EXPECT_FALSE(recovered->may_be_torn());
+}
+
+TEST_F(DrtmPowerCut, TablesThatAreAcceptedAsTornSaySoFromThenOn) {
+  const auto node = create(on(tables, {&log}), in_boot("first"));
+  count_to(*node, 5);
+  const auto left = crashed_tables();
+  drtm::Options salvaging = in_boot("second");
+  salvaging.accept_torn_tables = true;
+  EXPECT_TRUE(recover(on(*left, {&log}), salvaging)->may_be_torn());
+  const auto later = recover(on(*left, {&log}), in_boot("third"));
+  EXPECT_EQ(count_in(*later), 5);
+  EXPECT_TRUE(later->may_be_torn());
+}
+
+TEST_F(DrtmPowerCut, OnlyRealEadrUnderTablesAndLogsNeedsNoClose) {
+  using pmem::Survives;
+  const pmem::Medium eadr{.kind = pmem::Kind::kDeviceDax, .domain = pmem::Domain::kCpuCache};
+  pmem::Medium emulated = eadr;
+  emulated.emulated = true;
+  drtm::Options first = in_boot("first");
+  first.overwrite = true;
+  for (const auto& [of_tables, of_log, survives] :
+       {std::tuple(eadr, eadr, Survives::kPowerLoss),
+        std::tuple(emulated, eadr, Survives::kProcessCrash),
+        std::tuple(eadr, pmem::Medium{}, Survives::kProcessCrash)}) {
+    Relabelled own_tables(tables, of_tables);
+    Relabelled own_log(log, of_log);
+    const auto node = create(on(own_tables, {&own_log}), first);
+    EXPECT_EQ(node->survives(), survives);
+    acknowledged = 0;
+    count_to(*node, 3);
+    const auto left = crashed_tables();
+    Relabelled left_tables(*left, of_tables);
+    const auto restart = [&] { return recover(on(left_tables, {&log}), in_boot("second")); };
+    if (survives == Survives::kPowerLoss) {
+      EXPECT_EQ(count_in(*restart()), 3);
+    } else {
+      EXPECT_ERROR(restart(), drtm::TornTables, kLeftOpen);
+    }
+  }
+}
+
+TEST_F(DrtmPowerCut, AnOlderCopyOfTheTablesIsRefused) {
+  create(on(tables, {&log}), in_boot("first"))->close();
+  const auto older = crashed_tables();
+  count_to(*recover(on(tables, {&log}), in_boot("first")), 2);
+  EXPECT_ERROR(recover(on(*older, {&log}), in_boot("first")), drtm::TornTables,
+               "lack rows that the log has committed");
+}
+
+TEST_F(DrtmPowerCut, AnotherStoresLogsAndSwappedLogsAreRefusedUntouched) {
+  drtm::Options options = in_boot("first");
+  options.workers = 2;
+  const std::size_t size = drtm::Node::memory_size(toy.schema, options);
+  ShadowMemory own(size);
+  ShadowMemory other(size);
+  ShadowMemory second_log(drtm::kLeastLog);
+  ShadowMemory other_log(drtm::kLeastLog);
+  ShadowMemory other_second_log(drtm::kLeastLog);
+  create(on(own, {&log, &second_log}), options);
+  create(on(other, {&other_log, &other_second_log}), options);
+  const auto everything = [&] {
+    return std::array{snapshot_of(own), snapshot_of(log), snapshot_of(other_second_log)};
+  };
+  const auto before = everything();
+  EXPECT_ERROR(recover(on(own, {&log, &other_second_log}), options), InputError, "other logs");
+  EXPECT_ERROR(recover(on(own, {&second_log, &log}), options), InputError, "in the same order");
+  EXPECT_TRUE(before == everything());
+  EXPECT_NO_THROW(recover(on(own, {&log, &second_log}), options));
+}
+
+TEST_F(DrtmPowerCut, ANodeThatHasBeenReplacedDoesNotMarkTheTablesAsClosed) {
+  auto replaced = create(on(tables, {&log}), in_boot("first"));
+  const auto node = recover(on(tables, {&log}), in_boot("first"));
+  EXPECT_ERROR(replaced->close(), Error, "another node has recovered");
+  replaced.reset();
+  EXPECT_ERROR(recover(on(*crashed_tables(), {&log}), in_boot("second")), drtm::TornTables,
+               kLeftOpen);
+}
+
+TEST_F(DrtmPowerCut, ACloseThatHasFailedIsNotTriedAgain) {
+  Relabelled failing(tables, tables.medium());
+  auto node = create(on(failing, {&log}), in_boot("first"));
+  failing.fails = true;
+  EXPECT_ERROR(node->close(), Error, "the medium has failed");
+  failing.fails = false;
+  EXPECT_ERROR(node->close(), Error, "has failed before");
+  node.reset();
+  EXPECT_ERROR(recover(on(tables, {&log}), in_boot("second")), drtm::TornTables, kLeftOpen);
+}
+
+TEST_F(DrtmPowerCut, CreateOverwritesNoByteUnasked) {
+  for (ShadowMemory* memory : {&tables, &log}) {
+    memory->bytes().back() = std::byte{1};
+    EXPECT_ERROR(create(on(tables, {&log}), in_boot("first")), InputError,
+                 memory->name() + " holds");
+    EXPECT_EQ(std::exchange(memory->bytes().back(), std::byte{}), std::byte{1});
+  }
+}
+
+TEST_F(DrtmPowerCut, ClosingStopsTheWorkersAndShutsTheOtherNodesOut) {
+  const Scratch scratch;
+  const auto shm = fabric::open({.backend = "shm"});
+  drtm::Options options{.nodes = 2, .separate_clocks = false};
+  const auto peer = drtm::Node::create(*shm, toy.schema, options,
+                                       [&](const txn::Loader& add) { toy.load(0, add); });
+  options.node = 1;
+  const auto file = pmem::Pool::create(
+      {.path = scratch.path() + "/tables", .size = drtm::Node::memory_size(toy.schema, options)});
+  auto node = drtm::Node::create(
+      *shm, toy.schema, options, [&](const txn::Loader& add) { toy.load(1, add); },
+      on(*file, {&log}));
+  connect_workers(peer->worker(0), 0, node->worker(0), 1);
+  const Call remote_write = Toy::call(Toy::kCopyPlusOne, {key_on(0, 0), key_on(1, 0)});
+  ASSERT_EQ(peer->worker(0).run(remote_write).verdict, Verdict::kCommitted);
+
+  node->close();
+  const std::vector<std::byte> closed = snapshot_of(*file);
+  EXPECT_EQ(peer->worker(0).run(remote_write).verdict, Verdict::kUnavailable);
+  EXPECT_ERROR(node->worker(0).poll(), Error, "is closed");
+  node->close();
+  EXPECT_TRUE(closed == snapshot_of(*file));
+  options.hooks.boot_id = "second";
+  node = drtm::Node::recover(*shm, toy.schema, options, on(*file, {&log}));
+  EXPECT_EQ(count_in(*node), 1);
+}
+
+TEST_F(DrtmPowerCut, ANodeOnANamelessPoolSurvivesNothing) {
+  const auto nameless = pmem::Pool::create({.size = drtm::kLeastLog});
+  drtm::Options options = in_boot("first");
+  options.overwrite = true;
+  EXPECT_EQ(create(on(tables, {&log}), options)->survives(), pmem::Survives::kProcessCrash);
+  EXPECT_EQ(create(on(*nameless, {&log}), options)->survives(), pmem::Survives::kNothing);
+  EXPECT_EQ(create(on(tables, {nameless.get()}), options)->survives(), pmem::Survives::kNothing);
+}
+
+}  // namespace
+}  // namespace hetbench::test
