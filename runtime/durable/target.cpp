@@ -1,5 +1,6 @@
 #include "runtime/durable/target.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -51,8 +52,26 @@ fabric::Address Target::accept(const fabric::Address& initiator, std::string nam
   connection->endpoint->connect(initiator.substr(sizeof greeting), std::move(name));
   const Offer offer{region_->remote(), platform_};
   key_is_out_ = true;
+  connection->number = accepted_++;
   return std::string(reinterpret_cast<const char*>(&offer), sizeof offer) +
          connections_.emplace_back(std::move(connection))->endpoint->address();
+}
+
+void Target::close_connection(std::size_t index) {
+  const std::unique_ptr<Connection> connection = std::move(connections_[index]);
+  connections_.erase(connections_.begin() + static_cast<std::ptrdiff_t>(index));
+  try {
+    // Unlike the destructor, this tells when it could not wait for an access to end.
+    connection->endpoint->reset();
+  } catch (const Error&) {
+    stuck_.insert(connection->number);
+  }
+}
+
+bool Target::drop(std::uint64_t initiator) {
+  const auto found = std::ranges::find(connections_, initiator, &Connection::number);
+  if (found != connections_.end()) close_connection(found - connections_.begin());
+  return fabric_.capabilities().reset_fences && !stuck_.contains(initiator);
 }
 
 void Target::fence() {
@@ -68,6 +87,7 @@ void Target::fence() {
     next.reset();  // The limit on locked memory may have no room for both.
   }
   region_->revoke();
+  stuck_.clear();
   if (!next) fenced_.clear();
   region_ = next ? std::move(next) : fabric_.wrap(as_external(memory_));
   key_is_out_ = false;
@@ -115,7 +135,7 @@ std::size_t Target::poll() {
       ++i;
     } catch (const Error& error) {
       // Also when the medium fails: the initiator then learns that its write is not durable.
-      connections_.erase(connections_.begin() + static_cast<std::ptrdiff_t>(i));
+      close_connection(i);
       if (on_drop) on_drop(error);
     }
   }

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,12 @@ class Target {
   /// Answers the flush requests that have come, and returns their number. Only initiators that
   /// flush by CPU need this. One whose connection fails is dropped.
   std::size_t poll();
+  /// The number of initiators accepted so far, which is also the number that the next one gets.
+  [[nodiscard]] std::uint64_t accepted() const { return accepted_; }
+  /// Ends the connection of the initiator with that number, if it still has one. Returns whether
+  /// that has shut it out. It has not if the initiator is stopped in the middle of an access, or on
+  /// a fabric without `reset_fences`; only fence() can then do so.
+  bool drop(std::uint64_t initiator);
   /// Shuts out every initiator so far, for good.
   void fence();
 
@@ -46,10 +53,12 @@ class Target {
     std::unique_ptr<fabric::Region> requests;
     std::unique_ptr<fabric::Endpoint> endpoint;
     fabric::Poster poster;
+    std::uint64_t number = 0;
   };
 
   void flush_ranges(std::span<const std::byte> request);
   std::size_t serve(Connection& connection);
+  void close_connection(std::size_t index);
 
   fabric::Fabric& fabric_;
   pmem::Memory& memory_;
@@ -58,6 +67,9 @@ class Target {
   std::unique_ptr<ddio::Hold> ddio_off_;
   std::unique_ptr<fabric::Region> region_;
   bool key_is_out_ = false;
+  std::uint64_t accepted_ = 0;
+  /// The initiators that may still be writing although their connection has ended.
+  std::set<std::uint64_t> stuck_;
   std::vector<std::unique_ptr<Connection>> connections_;
   /// Kept connected, so that their initiators are told that they may not write, and do not take
   /// the target for dead.

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "hardware/fabric/fabric.hpp"
@@ -28,6 +29,12 @@ struct Header {
   std::uint32_t failed = 0;  ///< In a reply: the payload is the text of an error.
 };
 
+/// The peer has ended the connection on purpose.
+class Goodbye : public Error {
+ public:
+  using Error::Error;
+};
+
 /// What the two ends of an RPC connection have in common: a buffer for each slot to send from, and
 /// a supply of receives. A call holds its slot until the reply, which is all the flow control
 /// needed.
@@ -39,6 +46,12 @@ class Channel {
   [[nodiscard]] const Options& options() const { return options_; }
   /// Drops the connection and everything in flight.
   void reset();
+  /// Tells the peer that nothing more will come. It gives up after a short wait, as the peer may be
+  /// dead; one that misses the message finds out by probe().
+  void say_goodbye() noexcept;
+  /// Starts asking whether the peer's endpoint is still there, which takes nothing from the peer's
+  /// own code. If it is not, a later receive() or probe() throws CompletionError.
+  void probe();
 
   [[nodiscard]] std::span<std::byte> payload(std::size_t slot) const {
     return {region_->data() + slot * stride_ + sizeof(Header), options_.max_message};
@@ -50,6 +63,8 @@ class Channel {
     std::memcpy(message.data, &header, sizeof header);
     outgoing_.push_back({.opcode = fabric::Opcode::kSend, .local = message});
   }
+  /// Turns each queued message into an error reply with this text.
+  void fail_queued(std::string_view text);
   /// Sends what is queued under one doorbell. Only then does it post the used receives again,
   /// which keeps that off the path of a round trip.
   void flush(Deadline deadline) {
@@ -60,7 +75,8 @@ class Channel {
   }
 
   /// Calls `handle(header, payload)` for each message that has come. The payload lasts until the
-  /// next flush(). Throws CompletionError, or Error for a message that breaks the protocol.
+  /// next flush(). Throws CompletionError, Goodbye, or Error for a message that breaks the
+  /// protocol.
   template <class Handler>
   std::size_t receive(Handler&& handle) {
     if (next_arrival_ == arrived_) {
@@ -103,6 +119,7 @@ class Channel {
   std::vector<fabric::Completion> arrivals_;
   std::size_t arrived_ = 0;
   std::size_t next_arrival_ = 0;
+  std::uint64_t requests_at_probe_ = 0;  ///< The endpoint's count just after the latest probe.
 };
 
 }  // namespace hetbench::rpc

@@ -19,6 +19,7 @@ void Client::connect(const fabric::Address& server, std::string name) {
 }
 
 void Client::reset() {
+  channel_.say_goodbye();
   channel_.reset();
   free_all_slots();
 }

@@ -24,6 +24,10 @@ struct Reply {
 class Client {
  public:
   explicit Client(fabric::Fabric& fabric, const Options& options = {});
+  Client(Client&&) = default;
+  /// Says goodbye, so that the server frees the connection at once. Like reset(), it waits a tenth
+  /// of a second at most.
+  ~Client() { channel_.say_goodbye(); }
 
   /// Give this to Server::accept(), and its result to connect().
   [[nodiscard]] fabric::Address address() const;

@@ -8,8 +8,84 @@ namespace {
 
 /// The send queue has room for every slot, so only a stuck adapter makes a flush wait at all.
 constexpr double kFlushSeconds = 10;
+/// Reading the clock in every poll would show in the rate of calls.
+constexpr std::uint64_t kPollsPerLook = 64;
+constexpr std::size_t kLeastAcceptsPerRound = 16;
+/// A queue pair of verbs that has yet to connect ignores packets, and so looks like a dead one.
+/// There, a client that has sent nothing gets this long to call connect().
+constexpr double kVerbsConnectSeconds = 60;
 
 }  // namespace
+
+Server::Server(fabric::Fabric& fabric, double probe_interval)
+    : fabric_(fabric),
+      probe_interval_(probe_interval),
+      next_round_(monotonic_seconds() + probe_interval) {
+  if (!(probe_interval > 0)) {
+    throw InputError("probe_interval is {}; it must be above 0 seconds", probe_interval);
+  }
+}
+
+void Server::remove_client(std::size_t index) {
+  const std::uint64_t number = dropped_.emplace_back(std::move(channels_[index]))->number;
+  channels_.erase(channels_.begin() + static_cast<std::ptrdiff_t>(index));
+  if (on_gone) on_gone(number);
+}
+
+template <class Work>
+void Server::for_each_client(const Work& work) {
+  for (std::size_t i = 0; i < channels_.size();) {
+    try {
+      work(*channels_[i]);
+      ++i;
+    } catch (const Goodbye&) {
+      remove_client(i);
+    } catch (const Error& error) {
+      remove_client(i);
+      if (on_drop) on_drop(error);
+    }
+  }
+}
+
+template <class Predicate>
+std::size_t Server::drop_if(const Predicate& chosen) {
+  const std::size_t before = channels_.size();
+  for (std::size_t i = before; i-- > 0;) {
+    if (chosen(*channels_[i])) remove_client(i);
+  }
+  dropped_.clear();
+  return before - channels_.size();
+}
+
+std::size_t Server::drop(std::string_view name) {
+  return drop_if([name](const Connection& channel) { return channel.endpoint().peer() == name; });
+}
+
+void Server::drop_all() {
+  drop_if([](const Connection& /*channel*/) { return true; });
+}
+
+void Server::probe(Connection& channel, double now) const {
+  const bool may_be_unconnected = channel.endpoint().counters().bytes_in == 0 &&
+                                  now < channel.accepted_at + kVerbsConnectSeconds;
+  if (!may_be_unconnected || fabric_.identity().backend != "verbs") channel.probe();
+}
+
+void Server::probe_when_due() {
+  const double now = monotonic_seconds();
+  // Clients may come and die faster than the interval. A round whenever half of them are new keeps
+  // the dead in proportion to the living, for two probes an accept.
+  const bool has_grown =
+      accepted_ - accepted_at_round_ >= std::max(kLeastAcceptsPerRound, channels_.size() / 2);
+  if (now < next_round_ && !has_grown) return;
+  next_round_ = now + probe_interval_;
+  accepted_at_round_ = accepted_;
+  for_each_client([&](Connection& channel) {
+    const std::uint64_t bytes = channel.endpoint().counters().bytes_in;
+    const bool is_idle = std::exchange(channel.bytes_at_round, bytes) == bytes;
+    if (is_idle || has_grown) probe(channel, now);
+  });
+}
 
 void Server::handle(Method method, Handler handler) {
   if (method >= handlers_.size()) handlers_.resize(method + std::size_t{1});
@@ -28,8 +104,11 @@ fabric::Address Server::accept(const fabric::Address& client, std::string name,
   std::memcpy(&options, client.data(), sizeof options);
   auto channel = prepared_ ? std::move(prepared_) : std::make_unique<Connection>(fabric_, options);
   channel->companion = std::move(companion);
-  channel->number = accepted_++;
   channel->endpoint().connect(client.substr(sizeof options), std::move(name));
+  channel->number = accepted_++;
+  channel->accepted_at = monotonic_seconds();
+  // So that the next poll() looks whether a round of probes is due.
+  polls_ = 0;
   return channels_.emplace_back(std::move(channel))->endpoint().address();
 }
 
@@ -52,20 +131,6 @@ void Server::serve(Connection& channel, Header header, Bytes request) {
   channel.queue(header, length);
 }
 
-template <class Work>
-void Server::for_each_client(const Work& work) {
-  for (std::size_t i = 0; i < channels_.size();) {
-    try {
-      work(*channels_[i]);
-      ++i;
-    } catch (const Error& error) {
-      dropped_.push_back(std::move(channels_[i]));
-      channels_.erase(channels_.begin() + static_cast<std::ptrdiff_t>(i));
-      if (on_drop) on_drop(error);
-    }
-  }
-}
-
 std::size_t Server::poll() {
   const auto reply = [](Connection& channel) {
     if (std::exchange(channel.owes_replies, false))
@@ -84,8 +149,15 @@ std::size_t Server::poll() {
     before_replies();
     for_each_client(reply);
   }
+  if (polls_++ % kPollsPerLook == 0) [[unlikely]] {
+    probe_when_due();
+  }
   dropped_.clear();
   return calls;
+}
+
+void Server::fail_replies(std::string_view why) {
+  for (const auto& channel : channels_) channel->fail_queued(why);
 }
 
 Server::Ticket Server::defer() { return std::exchange(serving_, std::nullopt).value(); }

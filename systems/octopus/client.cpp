@@ -16,6 +16,7 @@ class Client::State {
         : calls(fabric, kRpcOptions), data(fabric, options) {}
     [[nodiscard]] const std::string& name() const { return calls.endpoint().peer(); }
 
+    /// Destroyed last, so that the transfers have ended when the server hears its goodbye.
     rpc::Client calls;
     DataPath data;
     bool connected = false;

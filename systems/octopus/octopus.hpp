@@ -58,6 +58,8 @@ struct ServerOptions {
   bool salvage = false;
   /// For a platform that is known better than it can be detected.
   std::optional<durable::Platform> platform;
+  /// Seconds between two probes of an idle client, which show whether it has died.
+  double probe_interval = 1;
 };
 
 /// Serves one formatted pool. One thread at a time may use it.
@@ -69,13 +71,18 @@ class Server {
 
   /// Takes Client::address(), and returns the address for Client::connect().
   fabric::Address accept(const fabric::Address& client, std::string name);
-  /// Answers the calls and flush requests that have come, and returns their number.
+  /// Answers the calls and flush requests that have come, and returns their number. It also drops
+  /// the clients that have gone, as drop() does.
   std::size_t poll();
   /// Waits until every reply has left. Call it before the last poll() is followed by anything else.
   void drain(Deadline deadline);
+  /// Shuts out the clients that were accepted under this name, and then closes their files. Returns
+  /// how many there were.
+  std::size_t drop(std::string_view name);
   /// Shuts out every client so far, and frees the removed files that they held open.
   void evict_clients();
 
+  [[nodiscard]] std::size_t clients() const;
   [[nodiscard]] std::size_t files() const;
   [[nodiscard]] std::uint64_t free_bytes() const;
   /// What salvage had to leave out.
@@ -112,6 +119,7 @@ struct ClientOptions {
 class Client {
  public:
   explicit Client(fabric::Fabric& fabric, const ClientOptions& options = {});
+  /// The servers then close its files. Transfers in flight may or may not happen.
   ~Client();
 
   [[nodiscard]] fabric::Address address(std::size_t server) const;

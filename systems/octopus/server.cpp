@@ -1,8 +1,9 @@
 #include "runtime/rpc/server.hpp"
 
-#include <list>
+#include <map>
 #include <set>
 
+#include "core/log.hpp"
 #include "runtime/durable/target.hpp"
 #include "systems/octopus/file_table.hpp"
 #include "systems/octopus/messages.hpp"
@@ -45,16 +46,10 @@ class ReplyWriter {
   std::size_t length_ = 0;
 };
 
-/// One client's calls, and the files that it has open.
+/// The files that one client has open, and its calls about them.
 class Session {
  public:
-  Session(fabric::Fabric& fabric, FileTable& table) : calls(fabric), table_(table) {
-    for (const Method method : {kCreate, kOpen, kGrow, kClose, kRemove, kStat, kList}) {
-      calls.handle(method, [this, method](rpc::Bytes request, std::span<std::byte> space) {
-        return answer(method, take<Call>(request), space);
-      });
-    }
-  }
+  explicit Session(FileTable& table) : table_(table) {}
 
   /// Only once the client can no longer reach the pool.
   void release_files() {
@@ -62,9 +57,6 @@ class Session {
     open_.clear();
   }
 
-  rpc::Server calls;
-
- private:
   std::size_t answer(Method method, const Call& call, std::span<std::byte> space) {
     ReplyWriter reply(space);
     try {
@@ -78,6 +70,7 @@ class Session {
     return reply.length();
   }
 
+ private:
   void perform(Method method, const Call& call, ReplyWriter& reply) {
     const std::string_view path = call.path.text();
     switch (method) {
@@ -128,25 +121,67 @@ class Session {
 
 class Server::State {
  public:
+  /// What the server keeps for one client.
+  struct Member {
+    Session session;
+    std::string name;
+    std::uint64_t initiator = 0;  ///< Its number at its target.
+    /// Where ending a connection does not shut its peer out, each client has a target, and so a
+    /// key, of its own. Elsewhere all share one, as each registration pins the whole pool.
+    std::unique_ptr<durable::Target> own_target;
+  };
+
   State(fabric::Fabric& on, pmem::Memory& memory, const ServerOptions& options)
       : fabric(on),
         table(memory, options.salvage),
         area(memory, table.data()),
         target(on, area,
                options.platform ? *options.platform
-                                : durable::platform_of(memory.medium(), on.identity())) {}
+                                : durable::platform_of(memory.medium(), on.identity())),
+        calls(on, options.probe_interval) {
+    for (const Method method : {kCreate, kOpen, kGrow, kClose, kRemove, kStat, kList}) {
+      calls.handle(method, [this, method](rpc::Bytes request, std::span<std::byte> space) {
+        return members.at(calls.caller()).session.answer(method, take<Call>(request), space);
+      });
+    }
+    calls.on_gone = [this](std::uint64_t number) { dismiss(number); };
+  }
+
+  /// Returns whether the client can no longer write to the pool.
+  bool shut_out(const Member& member) {
+    if (!member.own_target) return target.drop(member.initiator);
+    try {
+      member.own_target->drop(member.initiator);
+      member.own_target->fence();
+    } catch (const Error&) {
+      return false;
+    }
+    return true;
+  }
 
   fabric::Fabric& fabric;
   FileTable table;
   DataArea area;
   durable::Target target;
-  /// One whose calls have failed stays, as its client may still be writing.
-  std::list<Session> sessions;
+  /// By their numbers in `calls`. One that could not be shut out stays, with its files.
+  std::map<std::uint64_t, Member> members;
+  rpc::Server calls;
+
+ private:
+  void dismiss(std::uint64_t number) {
+    Member& member = members.at(number);
+    if (!shut_out(member)) {
+      return warn("{} may still be writing, so its files stay open until evict_clients()",
+                  member.name);
+    }
+    member.session.release_files();
+    members.erase(number);
+  }
 };
 
 Server::Server(fabric::Fabric& fabric, pmem::Memory& memory, const ServerOptions& options)
     : state_(std::make_unique<State>(fabric, memory, options)) {
-  state_->target.on_drop = [this](const Error& error) {
+  state_->calls.on_drop = state_->target.on_drop = [this](const Error& error) {
     if (on_drop) on_drop(error);
   };
 }
@@ -155,31 +190,53 @@ Server::~Server() = default;
 
 fabric::Address Server::accept(const fabric::Address& client, std::string name) {
   const Addresses theirs = Addresses::unpack(client, name);
-  std::list<Session> fresh;
-  Session& session = fresh.emplace_back(state_->fabric, state_->table);
-  session.calls.on_drop = state_->target.on_drop;
+  State::Member member{Session(state_->table), std::move(name)};
+  if (!state_->fabric.capabilities().reset_fences) {
+    member.own_target =
+        std::make_unique<durable::Target>(state_->fabric, state_->area, state_->target.platform());
+    member.own_target->on_drop = state_->target.on_drop;
+  }
+  durable::Target& target = member.own_target ? *member.own_target : state_->target;
+  member.initiator = target.accepted();
   const Superblock& pool = state_->table.superblock();
-  Addresses ours{pool.server, pool.servers, session.calls.accept(theirs.calls, name)};
-  ours.data = state_->target.accept(theirs.data, std::move(name));
-  state_->sessions.splice(state_->sessions.end(), fresh);
+  Addresses ours{.server = pool.server,
+                 .servers = pool.servers,
+                 .data = target.accept(theirs.data, member.name)};
+  const std::uint64_t number = state_->calls.accepted();
+  try {
+    ours.calls = state_->calls.accept(theirs.calls, member.name);
+  } catch (const Error&) {
+    target.drop(member.initiator);
+    throw;
+  }
+  state_->members.emplace(number, std::move(member));
   return ours.pack();
 }
 
 std::size_t Server::poll() {
   std::size_t served = state_->target.poll();
-  for (Session& session : state_->sessions) served += session.calls.poll();
-  return served;
+  if (!state_->fabric.capabilities().reset_fences) {
+    for (const auto& [number, member] : state_->members) served += member.own_target->poll();
+  }
+  return served + state_->calls.poll();
 }
 
-void Server::drain(Deadline deadline) {
-  for (Session& session : state_->sessions) session.calls.drain(deadline);
-}
+void Server::drain(Deadline deadline) { state_->calls.drain(deadline); }
+
+std::size_t Server::drop(std::string_view name) { return state_->calls.drop(name); }
 
 void Server::evict_clients() {
   state_->target.fence();
-  for (Session& session : state_->sessions) session.release_files();
-  state_->sessions.clear();
+  state_->calls.drop_all();
+  // Those that are left could not be shut out by themselves.
+  for (auto& [number, member] : state_->members) {
+    if (member.own_target) member.own_target->fence();
+    member.session.release_files();
+  }
+  state_->members.clear();
 }
+
+std::size_t Server::clients() const { return state_->calls.clients(); }
 
 std::size_t Server::files() const { return state_->table.paths().size(); }
 

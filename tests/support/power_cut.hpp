@@ -154,6 +154,8 @@ class SimulatedFabric final : public fabric::Fabric {
       const auto far = owner_.ends_.find(far_);
       if (far == owner_.ends_.end()) return fabric::Status::kUnreachable;
       const std::span<std::byte> local(request.local.data, request.local.length);
+      // An empty read only shows that the peer is there. It needs no key, and flushes nothing.
+      if (request.opcode == fabric::Opcode::kRead && local.empty()) return fabric::Status::kOk;
       if (request.opcode != fabric::Opcode::kWrite) owner_.land(std::exchange(in_transit_, {}));
       if (request.opcode == fabric::Opcode::kSend) return far->second->take(local);
       const auto window = owner_.windows_.find(request.remote.key);

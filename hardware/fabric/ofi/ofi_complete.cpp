@@ -102,7 +102,8 @@ void OfiEndpoint::settle() {
     if (!entry.done) break;
     if (entry.status == Status::kOk) continue;
     // Over TCP the target refuses an access by hanging up. Only a ping tells that from its death.
-    if (entry.status == Status::kUnreachable && entry.request.opcode != Opcode::kSend) break;
+    const bool is_access = entry.request.opcode != Opcode::kSend && !is_empty_read(entry.request);
+    if (entry.status == Status::kUnreachable && is_access) break;
     return fail(entry.status);
   }
   if (receiving != Status::kOk) fail(Status::kFlushed);

@@ -86,6 +86,10 @@ class OfiEndpoint final : public Endpoint, public Polled {
   void settle();
   void watch_peer();
 
+  /// Such a read asks only whether the peer is still there.
+  [[nodiscard]] static bool is_empty_read(const Request& request) {
+    return request.opcode == Opcode::kRead && request.local.length == 0;
+  }
   [[nodiscard]] std::size_t& under_way(Opcode opcode) {
     return under_way_[static_cast<std::size_t>(opcode)];
   }

@@ -97,6 +97,8 @@ ssize_t OfiEndpoint::issue_atomic(QueuedRequest& entry) {
 ssize_t OfiEndpoint::issue(QueuedRequest& entry) {
   const Request& request = entry.request;
   if (is_atomic(request.opcode)) return issue_atomic(entry);
+  // Not every provider takes a read without a key, and the peer's endpoint swallows a ping.
+  if (is_empty_read(request)) return send_tagged(entry, {}, nullptr, kPingTag, 0, 0);
   if (request.opcode == Opcode::kWriteImmediate && (entry.written || request.local.length == 0)) {
     // Not fi_writedata, which some providers lack, and which takes no receive and gives no length.
     entry.written = true;
@@ -136,7 +138,7 @@ void OfiEndpoint::issue_requests() {
     if (busy == 0) longest_under_way_ = 0;
     if (busy >= room || must_wait(request)) return;
     entry.status = refusal_of(entry);
-    const bool moves_nothing = request.local.length == 0 && request.opcode <= Opcode::kWrite;
+    const bool moves_nothing = request.local.length == 0 && request.opcode == Opcode::kWrite;
     if (entry.status != Status::kOk || moves_nothing) {
       entry.done = true;
       halted_ = entry.status != Status::kOk;
