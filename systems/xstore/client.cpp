@@ -5,6 +5,19 @@
 #include "runtime/group/group.hpp"
 
 namespace hetbench::xstore {
+namespace {
+
+[[noreturn]] void throw_failed_read(const fabric::Endpoint& reads, const fabric::Completion& read) {
+  if (read.status != fabric::Status::kRemoteAccess) {
+    throw fabric::CompletionError(read.status, reads.peer());
+  }
+  throw rpc::RemoteError(
+      "{} refused a read: the server has stopped serving, as it does once it is closed or a log "
+      "of it has failed; connect to the server that has recovered its logs",
+      reads.peer());
+}
+
+}  // namespace
 
 Cache::Cache(std::vector<Layout> servers, const IndexFactory& make_index)
     : layouts_(std::move(servers)) {
@@ -140,7 +153,9 @@ void Client::receive(std::size_t server) {
   if (link.reads->outstanding() > 0) {
     for (const fabric::Completion& completion :
          std::span(completions_).first(link.reads->poll(completions_))) {
-      link.reads->require_ok(completion);
+      if (completion.status != fabric::Status::kOk) [[unlikely]] {
+        throw_failed_read(*link.reads, completion);
+      }
       ++answers_[server].reads;
       resume(*operations_[completion.id]);
     }

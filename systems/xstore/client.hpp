@@ -26,8 +26,8 @@ struct Result {
 /// together may take effect in any order. A scan is in order, has every key that was present
 /// throughout, and is no snapshot.
 ///
-/// A dead or silent server throws from poll(). The client is then good for nothing more, and writes
-/// that were in flight may or may not have happened.
+/// A server that is dead, silent or no longer serving throws from poll(). The client is then good
+/// for nothing more, and writes that were in flight may or may not have happened.
 class Client {
  public:
   Client(fabric::Fabric& fabric, Cache& cache, const ClientOptions& options = {});

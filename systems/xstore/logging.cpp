@@ -136,27 +136,48 @@ void StoreLog::commit(Tree& tree) {
   keep_room(tree, written);
 }
 
-void StoreLog::write(Tree& tree, std::span<PendingWrite* const> writes) {
+template <class Work>
+void StoreLog::use_writer(const Work& work) {
   const std::scoped_lock lock(mutex_);
-  if (std::exchange(broken_, true))
-    throw Error("the store's log has failed or is closed; recover the server");
-  for (PendingWrite* write : writes) {
-    // What becomes of a write depends on those of its key before it.
-    const bool repeats = std::ranges::any_of(decided_, [&](const auto& earlier) {
-      return earlier.first->request.key == write->request.key;
-    });
-    if (repeats || decided_.size() == kLargestGroup ||
-        record_.size() + kPairOverhead + write->value.size() > max_record_)
-      commit(tree);
-    decide(tree, *write);
+  if (ended_) std::rethrow_exception(ended_);
+  try {
+    work();
+  } catch (...) {
+    ended_ = std::current_exception();
+    throw;
   }
-  commit(tree);
-  broken_ = false;
+}
+
+void StoreLog::write(Tree& tree, std::span<PendingWrite* const> writes) {
+  use_writer([&] {
+    for (PendingWrite* write : writes) {
+      // What becomes of a write depends on those of its key before it.
+      const bool repeats = std::ranges::any_of(decided_, [&](const auto& earlier) {
+        return earlier.first->request.key == write->request.key;
+      });
+      if (repeats || decided_.size() == kLargestGroup ||
+          record_.size() + kPairOverhead + write->value.size() > max_record_)
+        commit(tree);
+      decide(tree, *write);
+    }
+    commit(tree);
+  });
+}
+
+void StoreLog::check_fence(const Tree& tree) {
+  use_writer([&] {
+    begin_record(false);
+    const std::size_t written = append_record();
+    writer_->commit(deadline());
+    keep_room(tree, written);
+  });
 }
 
 void StoreLog::close() {
   const std::scoped_lock lock(mutex_);
-  if (!std::exchange(broken_, true)) writer_->close(deadline());
+  if (ended_) return;
+  ended_ = std::make_exception_ptr(Error("the store's log is closed; recover the server"));
+  writer_->close(deadline());
 }
 
 }  // namespace hetbench::xstore

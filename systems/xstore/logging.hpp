@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -47,11 +48,16 @@ class StoreLog {
   /// Sets the status of each, under one flush if their keys differ. Any thread may call it. After
   /// an error the log takes no more.
   void write(Tree& tree, std::span<PendingWrite* const> writes);
+  /// Commits an empty record, which throws as a write would if another server has taken the log
+  /// over. Any thread may call it.
+  void check_fence(const Tree& tree);
   void close();
 
   [[nodiscard]] pmem::Survives survives() const { return writer_->survives(); }
 
  private:
+  template <class Work>
+  void use_writer(const Work& work);
   void decide(Tree& tree, PendingWrite& write);
   void commit(Tree& tree);
   void begin_record(bool is_sweep);
@@ -70,8 +76,8 @@ class StoreLog {
   Progress progress_;
   std::size_t max_record_;
   double timeout_;
-  bool broken_ = false;
-  std::int64_t owed_ = 0;  ///< Bytes that the sweep is behind.
+  std::exception_ptr ended_;  ///< Why the log takes no more, if it has failed or is closed.
+  std::int64_t owed_ = 0;     ///< Bytes that the sweep is behind.
   std::vector<std::byte> record_;
   std::vector<std::pair<PendingWrite*, Tree::Prepared>> decided_;
 };

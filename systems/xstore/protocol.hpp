@@ -16,7 +16,7 @@ enum class Status : std::uint8_t {
   kAbsent,  ///< Of a get, an update or an erase.
   kExists,  ///< Of an insert.
   kFull,    ///< Nothing was changed.
-  kFailed,  ///< The server could not log the write, which may or may not survive.
+  kFailed,  ///< The write was not acknowledged, and may or may not survive.
 };
 inline constexpr std::array<std::string_view, 5> kStatusNames = {"ok", "absent", "exists", "full",
                                                                  "failed"};

@@ -19,6 +19,8 @@ void validate(const ServerOptions& options, std::size_t logs) {
   }
   if (options.first_key > options.last_key)
     throw InputError("a server's first key is above its last");
+  if (!(options.probe_interval > 0 && options.fence_interval > 0))
+    throw InputError("probe_interval and fence_interval must be above 0 seconds");
   if (logs > kMaxLogs) throw InputError("a server has at most {} logs, not {}", kMaxLogs, logs);
 }
 
@@ -34,8 +36,9 @@ Layout layout_for(const ServerOptions& options, std::uint64_t keys, std::uint64_
                                (options.room - early * until_split) / (kSlots / 2) + 1 +
                                logs * StoreLog::kLargestGroup;
   if (leaves >= kMaxLeaves) {
-    throw InputError("{} keys with room for {} more need over {} leaves; use more servers", keys,
-                     options.room, kMaxLeaves);
+    throw InputError(
+        "{} keys with room for {} more need over {} leaves; lower room, or use more servers", keys,
+        options.room, kMaxLeaves);
   }
   Layout layout = Layout::plan(leaves, heap_bytes);
   layout.max_value = options.max_value;
@@ -52,6 +55,13 @@ std::uint64_t heap_for(const ServerOptions& options, const Pairs& pairs) {
   return bytes;
 }
 
+/// A local copy is locked by its pool, so only a log with a replica can be taken over.
+bool has_replicas(const std::vector<wal::Copies>& logs) {
+  return std::ranges::any_of(logs, [](const wal::Copies& copies) {
+    return std::ranges::any_of(copies, [](const auto& copy) { return copy->fabric() != nullptr; });
+  });
+}
+
 }  // namespace
 
 std::uint64_t Server::bytes_for(const ServerOptions& options, std::uint64_t keys,
@@ -62,8 +72,10 @@ std::uint64_t Server::bytes_for(const ServerOptions& options, std::uint64_t keys
 Server::Server(fabric::Fabric& fabric, const ServerOptions& options, const Pairs& pairs,
                std::size_t logs)
     : fabric_(fabric),
+      probe_interval_(options.probe_interval),
+      fence_interval_(options.fence_interval),
       layout_(layout_for(options, pairs.keys.size(), heap_for(options, pairs), logs)),
-      region_(fabric.allocate(layout_.size, {.write = false, .atomic = false})),
+      region_(allocate_region()),
       tree_(region_->bytes(), layout_, pairs, options.fill),
       trainer_(tree_) {
   if (!pairs.keys.empty() &&
@@ -74,10 +86,18 @@ Server::Server(fabric::Fabric& fabric, const ServerOptions& options, const Pairs
   layout_.region = region_->remote();
 }
 
+std::unique_ptr<fabric::Region> Server::allocate_region() {
+  const double start = monotonic_seconds();
+  auto region = fabric_.allocate(layout_.size, {.write = false, .atomic = false});
+  allocation_seconds_ = monotonic_seconds() - start;
+  return region;
+}
+
 std::unique_ptr<Server> Server::load(fabric::Fabric& fabric, const ServerOptions& options,
                                      const Pairs& pairs, std::vector<wal::Copies> logs) {
   validate(options, logs.size());
   std::unique_ptr<Server> server(new Server(fabric, options, pairs, logs.size()));
+  server->has_replicas_ = has_replicas(logs);
   std::vector<std::uint64_t> live(logs.size());
   for (std::size_t index = 0; index < pairs.keys.size() && !logs.empty(); ++index) {
     live[log_of(pairs.keys[index], logs.size())] += kPairOverhead + pairs.value_at(index).size();
@@ -104,6 +124,7 @@ std::unique_ptr<Server> Server::recover(fabric::Fabric& fabric, const ServerOpti
                                         std::vector<wal::Copies> logs) {
   validate(options, logs.size());
   if (logs.empty()) throw InputError("recovery needs the server's logs");
+  const bool replicated = has_replicas(logs);
   Recovered recovered(std::move(logs), options.max_value, options.log_timeout);
   if (recovered.torn_tail)
     warn(
@@ -111,6 +132,7 @@ std::unique_ptr<Server> Server::recover(fabric::Fabric& fabric, const ServerOpti
         "dropped");
   std::unique_ptr<Server> server(
       new Server(fabric, options, recovered.pairs(), recovered.logs.size()));
+  server->has_replicas_ = replicated;
   server->logs_ = std::move(recovered.logs);
   for (const auto& log : server->logs_) log->resume(server->tree_);
   return server;
@@ -122,7 +144,33 @@ pmem::Survives Server::survives() const {
   return least;
 }
 
+void Server::stop_serving(std::string_view why, const std::exception_ptr& failure) {
+  const std::scoped_lock lock(stopping_);
+  if (stopped_) return;
+  refusal_ = fmt::format("the server has stopped serving: {}", why);
+  failure_ = failure;
+  stopped_ = true;
+  try {
+    region_->revoke();
+  } catch (const Error& error) {
+    // A reader is stopped in the middle of a read. That began in time, and no later one can.
+    warn("{}", error.what());
+  }
+}
+
+void Server::check_fences() {
+  const double now = monotonic_seconds();
+  double due = next_fence_check_.load(std::memory_order_relaxed);
+  if (now < due || !next_fence_check_.compare_exchange_strong(due, now + fence_interval_)) return;
+  try {
+    for (const auto& log : logs_) log->check_fence(tree_);
+  } catch (const Error& error) {
+    stop_serving(error.what(), std::current_exception());
+  }
+}
+
 void Server::close() {
+  if (!logs_.empty()) stop_serving("it has been closed", nullptr);
   for (const auto& log : logs_) log->close();
 }
 

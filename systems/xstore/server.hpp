@@ -1,6 +1,8 @@
 #pragma once
 
+#include <exception>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -22,9 +24,16 @@ struct ServerOptions {
   std::optional<std::size_t> heap_bytes;
   double log_timeout = 10;  ///< Seconds that a replica of a log may take.
   bool overwrite = false;   ///< Lets load() destroy what its logs hold.
+  /// Seconds between two probes of an idle client, which show whether it has died.
+  double probe_interval = rpc::kProbeInterval;
+  /// Seconds between two checks that no other server has taken over a log with a replica.
+  double fence_interval = 0.1;
 };
 
 /// One range of keys. It starts no thread: give each serving thread a Worker.
+///
+/// Once one of its logs has failed, another server may have taken over. So it then serves nothing,
+/// neither calls nor one-sided reads, on any worker.
 class Server {
  public:
   /// With logs, each write is acknowledged and shown only once it is durable. Each key has one of
@@ -46,7 +55,10 @@ class Server {
   [[nodiscard]] const Tree& tree() const { return tree_; }
   /// What an acknowledged write survives.
   [[nodiscard]] pmem::Survives survives() const;
-  /// Ends the logs cleanly. No write is taken afterwards.
+  /// The part of load() or recover() that went into allocating and registering memory.
+  [[nodiscard]] double allocation_seconds() const { return allocation_seconds_; }
+  /// Ends the logs cleanly. Another server may then recover them, so one that has logs serves
+  /// nothing afterwards.
   void close();
 
   /// One thread's service. It must not outlive its server.
@@ -56,8 +68,16 @@ class Server {
 
     /// Takes Client::address(), and returns the address for Client::connect().
     fabric::Address accept(const fabric::Address& client, std::string name);
-    /// Serves what has come, and returns the number of calls. Throws if a log fails.
-    std::size_t poll() { return calls_.poll(); }
+    /// Serves what has come, drops the clients that have gone, and returns the number of calls.
+    /// Once a log has failed it answers each call with an error, and throws what the log threw.
+    std::size_t poll() {
+      const std::size_t calls = calls_.poll();
+      if (!by_log_.empty()) watch_logs(calls);
+      return calls;
+    }
+    /// Drops the clients that were accepted under this name, and returns how many there were.
+    std::size_t drop(std::string_view name) { return calls_.drop(name); }
+    [[nodiscard]] std::size_t clients() const { return calls_.clients(); }
     /// Waits until every reply has left.
     void drain(Deadline deadline) { calls_.drain(deadline); }
 
@@ -68,25 +88,43 @@ class Server {
     std::size_t on_scan(const Request& request, std::span<std::byte> reply) const;
     void answer_write(Status status, std::span<std::byte> reply) const;
     void commit_writes();
+    void finish_calls();
+    void watch_logs(std::size_t calls);
 
     Server& server_;
     rpc::Server calls_;
     std::vector<std::pair<PendingWrite, std::span<std::byte>>> pending_;
     std::vector<std::vector<PendingWrite*>> by_log_;
     std::size_t first_log_;
+    std::uint64_t busy_polls_ = 0;
   };
 
  private:
   Server(fabric::Fabric& fabric, const ServerOptions& options, const Pairs& pairs,
          std::size_t logs);
+  std::unique_ptr<fabric::Region> allocate_region();
+  /// Any thread may call these. `failure` is null when the server is merely closed.
+  void stop_serving(std::string_view why, const std::exception_ptr& failure);
+  void check_fences();
 
   fabric::Fabric& fabric_;
+  double probe_interval_;
+  double fence_interval_;
+  double allocation_seconds_ = 0;
   Layout layout_;
   std::unique_ptr<fabric::Region> region_;
   Tree tree_;
   Trainer trainer_;
   std::vector<std::unique_ptr<StoreLog>> logs_;
   std::atomic<std::size_t> workers_{0};
+  bool has_replicas_ = false;
+  std::atomic<double> next_fence_check_{0};
+
+  std::mutex stopping_;  ///< Held until the region is revoked.
+  /// Once it is set, the two members below never change.
+  std::atomic<bool> stopped_{false};
+  std::string refusal_;
+  std::exception_ptr failure_;
 };
 
 }  // namespace hetbench::xstore

@@ -5,7 +5,7 @@ namespace hetbench::xstore {
 
 Server::Worker::Worker(Server& server)
     : server_(server),
-      calls_(server.fabric_),
+      calls_(server.fabric_, server.probe_interval_),
       by_log_(server.logs_.size()),
       first_log_(server.workers_++) {
   using Room = std::span<std::byte>;
@@ -26,10 +26,11 @@ Server::Worker::Worker(Server& server)
   calls_.handle(kModel, [this](Bytes message, Room reply) {
     return server_.trainer_.write_page(take<PageRequest>(message), reply);
   });
-  if (!by_log_.empty()) calls_.before_replies = [this] { commit_writes(); };
+  if (!by_log_.empty()) calls_.before_replies = [this] { finish_calls(); };
 }
 
 fabric::Address Server::Worker::accept(const fabric::Address& client, std::string name) {
+  if (server_.stopped_) throw Error("cannot accept {}: {}", name, server_.refusal_);
   const std::vector<std::string> theirs = unpack_strings(client);
   if (theirs.size() != 3 ||
       theirs[0] !=
@@ -83,12 +84,35 @@ void Server::Worker::commit_writes() {
       const std::size_t log = (first_log_ + turn) % by_log_.size();
       if (!by_log_[log].empty()) server_.logs_[log]->write(server_.tree_, by_log_[log]);
     }
-  } catch (const Error&) {
-    pending_.clear();
-    throw;
+  } catch (const std::exception& error) {
+    return server_.stop_serving(error.what(), std::current_exception());
   }
   for (const auto& [write, reply] : pending_) answer_write(write.status, reply);
+}
+
+void Server::Worker::finish_calls() {
+  if (!server_.stopped_) commit_writes();
   pending_.clear();
+  // This comes after the handlers, so no reply leaves with what was read after the server stopped.
+  if (server_.stopped_) calls_.fail_replies(server_.refusal_);
+}
+
+void Server::Worker::watch_logs(std::size_t calls) {
+  // Reading the clock in every busy poll would show in the rate.
+  constexpr std::uint64_t kPollsPerLook = 64;
+  constexpr double kSecondsForRefusals = 1;
+  if (server_.has_replicas_ && (calls == 0 || ++busy_polls_ % kPollsPerLook == 0) &&
+      !server_.stopped_) {
+    server_.check_fences();
+  }
+  if (!server_.stopped_ || !server_.failure_) [[likely]] {
+    return;
+  }
+  // The caller may never poll again, and the clients should hear why their calls have failed.
+  if (calls > 0) calls_.drain(Deadline::after(kSecondsForRefusals));
+  // Another worker may still be revoking the region.
+  const std::scoped_lock lock(server_.stopping_);
+  std::rethrow_exception(server_.failure_);
 }
 
 std::size_t Server::Worker::on_get(const Request& request, std::span<std::byte> reply) const {

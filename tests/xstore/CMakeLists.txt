@@ -1,3 +1,4 @@
 hetbench_test(xstore
-  SOURCES bench_test.cpp crash_test.cpp history_test.cpp index_test.cpp store_test.cpp
+  SOURCES bench_test.cpp crash_test.cpp departure_test.cpp history_test.cpp index_test.cpp
+          store_test.cpp
   LIBRARIES hetbench::topology hetbench::xstore_bench)
