@@ -6,7 +6,7 @@ hetbench_library(xstore
   PRIVATE hetbench::group)
 
 hetbench_library(xstore_bench
-  SOURCES bench/declaration.cpp bench/driver.cpp bench/fixture.cpp bench/service.cpp
-          bench/settings.cpp
+  SOURCES bench/declaration.cpp bench/driver.cpp bench/fixture.cpp bench/room.cpp
+          bench/service.cpp bench/settings.cpp
   PUBLIC hetbench::durable_setup hetbench::keys hetbench::xstore hetbench::ycsb
   PRIVATE hetbench::topology)

@@ -7,6 +7,7 @@
 
 #include "core/error.hpp"
 #include "tests/support/errors.hpp"
+#include "workloads/ycsb/deletions.hpp"
 
 namespace hetbench::ycsb {
 namespace {
@@ -212,6 +213,51 @@ TEST(ValueLengths, AreTheSumOfTheFields) {
   EXPECT_NEAR(mean(9), 5, 0.1);
   workload.field_length.distribution = LengthDistribution::kZipfian;
   EXPECT_NEAR(mean(1000), 190, 10);
+}
+
+TEST(Deletes, HaveTheirShareAndEachRecordHasOneOwner) {
+  constexpr std::uint64_t kRecords = 100;
+  const Workload workload{.proportions = {.read = 3, .erase = 1}};
+  std::vector<int> owners(kRecords);
+  for (std::uint64_t client = 0; client < 3; ++client) {
+    Generator generator(workload, kRecords, client, 3, 1);
+    std::set<std::uint64_t> deleted;
+    double share = 0;
+    for (int i = 0; i < kDraws; ++i) {
+      const Operation operation = generator.next();
+      if (operation.kind != Kind::kDelete) continue;
+      share += 1.0 / kDraws;
+      deleted.insert(operation.record);
+    }
+    EXPECT_NEAR(share, 0.25, 0.01);
+    for (const std::uint64_t record : deleted) {
+      EXPECT_TRUE(generator.owns(record));
+      ++owners.at(record);
+    }
+  }
+  EXPECT_EQ(owners, std::vector<int>(kRecords, 1));
+  EXPECT_ERROR(Generator(workload, 2, 0, 3, 1), InputError, "raise records");
+}
+
+TEST(Deletes, TheLedgerRefusesWhatNoCorrectStoreAnswers) {
+  const Generator generator({.proportions = {.read = 1, .erase = 1}}, 10, 0, 2, 1);
+  Deletions ledger(generator, 10);
+  const auto read = [&](std::uint64_t record, bool found) {
+    return ledger.judge({Kind::kRead, 0, record}, ledger.is_gone(record), found);
+  };
+  EXPECT_FALSE(read(2, false)) << "its own record is lost";
+  EXPECT_TRUE(read(3, true));
+  EXPECT_TRUE(read(3, false)) << "the other client may have deleted it";
+  EXPECT_FALSE(read(3, true)) << "it has come back";
+
+  EXPECT_TRUE(ledger.start_delete(4));
+  EXPECT_FALSE(ledger.start_delete(4));
+  EXPECT_TRUE(read(4, true)) << "the deletes are still in flight";
+  EXPECT_TRUE(ledger.judge({Kind::kDelete, 0, 4}, false, false));
+  EXPECT_FALSE(ledger.each_succeeded_once());
+  EXPECT_TRUE(ledger.judge({Kind::kDelete, 0, 4}, false, true));
+  EXPECT_TRUE(ledger.each_succeeded_once());
+  EXPECT_FALSE(read(4, true)) << "the delete had no effect";
 }
 
 }  // namespace

@@ -11,8 +11,8 @@
 namespace hetbench::ycsb {
 namespace {
 
-Workload workload_of(const std::string& text) {
-  return load_workload(test::Scratch().write("mine", text));
+Workload workload_of(const std::string& text, const PropertyNames& overridden = {}) {
+  return load_workload(test::Scratch().write("mine", text), overridden);
 }
 
 /// Each property as "line[key][value]".
@@ -106,6 +106,39 @@ TEST(Workload, ReadsWhatThePortsWrite) {
   EXPECT_FALSE(cpp.value_length);
 }
 
+TEST(Workload, ReadsTheSpellingsOfForks) {
+  const Workload fork = workload_of(
+      "recordcount=40m\noperationcount=1.5B\nthreadcount=1k\ntarget=20K\nfield_len_dist=fixed\n"
+      "scanlengthdistribution=fixed\ndeleteproportion=0.25\nmergeproportion=0");
+  EXPECT_EQ(fork, (Workload{.proportions = {.read = 0.95, .update = 0.05, .erase = 0.25},
+                            .scan_length = {LengthDistribution::kConstant, 1, 1000},
+                            .record_count = 40'000'000,
+                            .operation_count = 1'500'000'000,
+                            .thread_count = 1000,
+                            .target = 20'000,
+                            .unused_keys = {"mergeproportion"}}));
+  EXPECT_EQ(workload_of("field_len_dist=uniform\nfieldlengthdistribution=constant").unused_keys,
+            std::vector<std::string>{"field_len_dist"});
+}
+
+TEST(Workload, AnOverriddenKeyIsNotJudged) {
+  for (const auto& [key, value] :
+       std::vector<std::pair<std::string, std::string>>{{"recordcount", "${RECORDS}"},
+                                                        {"readproportion", "-1"},
+                                                        {"requestdistribution", "pareto"},
+                                                        {"fieldlengthdistribution", "histogram"},
+                                                        {"fieldlength", "0"},
+                                                        {"zipfian_const", "1.2"},
+                                                        {"target", "fast"}}) {
+    const std::string text = fmt::format("{}={}", key, value);
+    EXPECT_ERROR(workload_of(text, {"threadcount"}), InputError, key);
+    EXPECT_EQ(workload_of(text, {key}), Workload{.unused_keys = {key}});
+  }
+  EXPECT_EQ(workload_of("minscanlength=2000", {"maxscanlength"}).scan_length.min, 2000U);
+  EXPECT_NO_THROW(workload_of("readproportion=0\nupdateproportion=0", {"scanproportion"}));
+  EXPECT_EQ(workload_of("recordcount=7", {"recordcount"}).record_count, 7U);
+}
+
 TEST(Workload, AFaultNamesFileLineAndCause) {
   for (const auto& [line, cause] : std::vector<std::pair<std::string, std::string>>{
            {"requestdistribution=zipf", "requestdistribution is 'zipf': unknown distribution"},
@@ -114,13 +147,19 @@ TEST(Workload, AFaultNamesFileLineAndCause) {
            {"recordcount=1e6", "recordcount is '1e6': write a whole number"},
            {"recordcount=-1", "recordcount is '-1'"},
            {"recordcount=99999999999999999999", "recordcount is '9999"},
+           {"recordcount=k", "recordcount is 'k'"},
+           {"recordcount=1.2345k", "recordcount is '1.2345k'"},
+           {"recordcount=20000000000b", "recordcount is '20000000000b'"},
+           {"fieldlength=8b", "fieldlength is '8b': write a whole number"},
+           {"deleteproportion=-1", "deleteproportion is -1; it must be 0 or more"},
+           {"multigetproportion=0.05", "multigetproportion is '0.05': that operation cannot"},
            {"recordcount", "recordcount is ''"},
            {"scanproportion=0,5", "scanproportion is '0,5': write a number"},
            {"scanproportion=nan", "scanproportion is 'nan'"},
            {"target=1 # slow", "target is '1 # slow': write a number, such as 0.5 (a comment"},
            {"target=-1", "target is -1; it must be positive"},
            {"insertproportion=-0.1", "insertproportion is -0.1; it must be 0 or more"},
-           {"readproportion=0", "all five proportions are 0"},
+           {"readproportion=0", "all proportions are 0"},
            {"hotspotopnfraction=80", "hotspotopnfraction is 80; it must be from 0 to 1"},
            {"exponential.percentile=100", "exponential.percentile is 100"},
            {"zipfian_const=1", "zipfian_const is 1"},
@@ -148,7 +187,7 @@ TEST(Workload, IsValidatedAfterAChange) {
   Workload workload = load_workload("c");
   EXPECT_NO_THROW(validate(workload));
   workload.proportions.read = 0;
-  EXPECT_ERROR(validate(workload), InputError, "all five proportions are 0");
+  EXPECT_ERROR(validate(workload), InputError, "all proportions are 0");
 }
 
 }  // namespace

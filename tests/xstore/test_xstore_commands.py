@@ -1,12 +1,14 @@
 """xstore/ycsb on the files that users bring."""
 
 import struct
+from pathlib import Path
 
 import pytest
 
 from tests.support.program import BUILD, hetbench, measure, shared_data, values
 
 SMALL = ["fabric=shm", "records=5000"]
+INPUTS = Path(__file__).parent / "inputs"
 
 
 @pytest.mark.parametrize(("name", "read_share"), [("a", 0.5), ("c", 1), ("d", 0.95), ("e", 0)])
@@ -23,6 +25,66 @@ def test_real_keys_take_one_round_trip_with_the_learned_index(tmp_path, name):
     (record,) = measure(tmp_path / "r", "xstore/ycsb", "fabric=shm", f"keys={keys}")
     assert values(record)["round_trips_per_get"] == 1
     assert values(record)["fallback_rate"] == 0
+
+
+def run_file(tmp_path, workload, *settings):
+    # A closed loop starts as many operations as its depth at once, on however busy a machine.
+    settings = ["fabric=shm", "depth=256", f"workload={workload}", *settings]
+    (record,) = measure(tmp_path / "r", "xstore/ycsb", *settings)
+    assert record["checks"] == {"reads_correct": True, "no_key_lost": True}
+    return record
+
+
+def test_deletes_run_at_their_share(tmp_path):
+    record = run_file(tmp_path, INPUTS / "ycsb-deletes.properties", "records=100")
+    assert values(record)["read_share"] == pytest.approx(0.5, abs=0.1)
+    assert values(record)["delete_share"] == pytest.approx(1 - values(record)["read_share"])
+    assert values(record)["absent_share"] > 0.5
+    assert any("had been deleted" in note for note in record["notes"])
+
+
+@pytest.mark.parametrize(("name", "value_size"), [("count-suffix", 8), ("fixed-length", 64)])
+def test_the_spellings_of_forks_run(tmp_path, name, value_size):
+    record = run_file(tmp_path, INPUTS / f"ycsb-{name}.properties")
+    assert (record["params"]["records"], record["params"]["value_size"]) == (2000, value_size)
+    assert values(record)["read_share"] == pytest.approx(0.75, abs=0.1)
+
+
+def test_a_property_is_judged_only_where_it_applies(tmp_path):
+    skew = INPUTS / "ycsb-skew.properties"
+    refusal = hetbench("run", "xstore/ycsb", f"--set=workload={skew}", "--dry-run", status=2)
+    assert "zipfian_const is 1.2" in refusal.stderr
+    run_file(tmp_path, skew, "distribution=uniform")
+
+
+def test_the_record_names_each_property_that_was_not_applied(tmp_path):
+    (tmp_path / "w").write_text("recordcount=${N}\ninsertstart=5\noperationcount=9\n")
+    record = run_file(tmp_path, tmp_path / "w", "records=100")
+    note = "These properties of the workload file were not applied: "
+    assert note + "insertstart, operationcount, recordcount." in record["notes"]
+
+
+# The first room is for 64 MiB of values and a few more, and this offers 125 MiB of them.
+FILLING = ["fabric=shm", "records=10", "value_size=256KiB", "depth=1", "rate=250", "duration=2s"]
+FILLING += ["readproportion=0", "insertproportion=1"]
+
+
+def test_a_case_that_fills_its_first_room_is_run_again_with_enough(tmp_path):
+    (record,) = measure(tmp_path / "r", "xstore/ycsb", *FILLING)
+    assert record["checks"] == {"reads_correct": True, "no_key_lost": True}
+    inserted = values(record)["throughput"] * 2 * 256 * 1024
+    assert inserted < values(record)["server_bytes"] < 512 * 2**20
+
+
+def test_running_out_of_a_given_room_fails_the_case(tmp_path):
+    (record,) = measure(tmp_path / "r", "xstore/ycsb", *FILLING, "room=3", status=1)
+    assert "ran out of room=3" in record["reason"]
+    assert not record.get("metrics")
+
+
+def test_a_room_that_does_not_fit_is_named_in_the_refusal():
+    settings = ["--set=workload=d", "--set=value_size=1MiB", "--set=records=10", "--set=room=1e9"]
+    assert "room" in hetbench("run", "xstore/ycsb", *settings, "--dry-run", status=2).stderr
 
 
 def test_repeated_keys_are_dropped_and_counted(tmp_path):

@@ -1,3 +1,4 @@
 hetbench_library(ycsb
-  SOURCES distributions.cpp generator.cpp properties.cpp workload.cpp workload_file.cpp
+  SOURCES deletions.cpp distributions.cpp generator.cpp properties.cpp workload.cpp
+          workload_file.cpp
   PUBLIC hetbench::core hetbench::keys)

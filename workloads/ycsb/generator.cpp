@@ -42,10 +42,13 @@ Generator::Generator(const Workload& workload, std::uint64_t records, std::uint6
   if (client >= clients) throw Error("there is no client {} among {}", client, clients);
 
   const Proportions& weights = workload.proportions;
-  const std::array in_order{weights.read, weights.update, weights.insert, weights.scan};
+  if (weights.erase > 0 && records < clients) {
+    throw InputError("deletes need a record for each of the {} client threads; raise records",
+                     clients);
+  }
   double sum = 0;
-  for (std::size_t i = 0; i < in_order.size(); ++i) {
-    sum += in_order[i];
+  for (std::size_t i = 0; i < kProportions.size(); ++i) {
+    sum += weights.*kProportions[i].second;
     kind_ends_[i] = static_cast<std::uint64_t>(sum / weights.sum() * kKindSteps);
   }
   kind_ends_.back() = kKindSteps;
@@ -87,6 +90,11 @@ void Generator::acknowledge_insert(std::uint64_t record) {
     // As in YCSB, `latest` ranks every record but the oldest.
     if (distribution_ == Distribution::kLatest && present_ > 2) zipfian_.grow();
   }
+}
+
+std::uint64_t Generator::owned_near(std::uint64_t loaded_record) const {
+  const std::uint64_t own = loaded_record - loaded_record % clients_ + (first_insert_ - loaded_);
+  return own < loaded_ ? own : own - clients_;
 }
 
 std::uint64_t Generator::choose_otherwise() {

@@ -12,9 +12,9 @@
 
 namespace hetbench::ycsb {
 
-enum class Kind : std::uint8_t { kRead, kUpdate, kInsert, kScan, kReadModifyWrite };
-inline constexpr std::array<std::string_view, 5> kKinds{"read", "update", "insert", "scan",
-                                                        "read_modify_write"};
+enum class Kind : std::uint8_t { kRead, kUpdate, kInsert, kScan, kReadModifyWrite, kDelete };
+inline constexpr std::array<std::string_view, 6> kKinds{
+    "read", "update", "insert", "scan", "read_modify_write", "delete"};
 
 struct Operation {
   Kind kind = Kind::kRead;
@@ -25,8 +25,9 @@ struct Operation {
 };
 
 /// The operations of one client thread. Its k-th insert is record `records + k * clients + client`.
-/// Everything else goes to a record that is surely there: a loaded one, or an insert of this client
-/// that is acknowledged, with all before it.
+/// Everything else goes to a loaded record, or to an insert of this client that is acknowledged,
+/// with all before it. That record is there, unless it has been deleted. A client deletes only the
+/// records that it owns(), so that it knows exactly which of those are left.
 class Generator {
  public:
   /// Clients may pass the same seed. Throws InputError if the workload is invalid.
@@ -38,14 +39,27 @@ class Generator {
     const std::uint64_t bits = random();
     const Kind kind = choose_kind(bits & (kKindSteps - 1));
     if (kind == Kind::kInsert) return {kind, 0, inserted_record(inserts_++)};
-    const std::uint64_t index = choose_index(bits);
+    std::uint64_t index = choose_index(bits);
+    if (kind == Kind::kDelete && index < loaded_) index = owned_near(index);
     const std::uint64_t length = kind == Kind::kScan ? scan_length_.length(random()) : 0;
-    return {kind, static_cast<std::uint32_t>(length),
-            index < loaded_ ? index : inserted_record(index - loaded_)};
+    return {kind, static_cast<std::uint32_t>(length), record_at(index)};
   }
 
   /// In any order. Throws Error unless next() has given this insert.
   void acknowledge_insert(std::uint64_t record);
+
+  /// A client owns its inserts, and the loaded records whose remainder by the number of clients is
+  /// its own number.
+  [[nodiscard]] bool owns(std::uint64_t record) const {
+    return record >= loaded_ || record % clients_ == first_insert_ - loaded_;
+  }
+  /// Numbers the records that next() can give without gaps: the loaded ones, then the inserts.
+  [[nodiscard]] std::uint64_t index_of(std::uint64_t record) const {
+    return record < loaded_ ? record : loaded_ + (record - first_insert_) / clients_;
+  }
+  [[nodiscard]] std::uint64_t record_at(std::uint64_t index) const {
+    return index < loaded_ ? index : inserted_record(index - loaded_);
+  }
 
   /// How many inserts next() has given.
   [[nodiscard]] std::uint64_t inserts() const { return inserts_; }
@@ -85,9 +99,10 @@ class Generator {
   }
 
   std::uint64_t choose_otherwise();
+  [[nodiscard]] std::uint64_t owned_near(std::uint64_t loaded_record) const;
 
   std::uint64_t state_;
-  std::array<std::uint64_t, 5> kind_ends_{};  ///< Cumulative, out of kKindSteps.
+  std::array<std::uint64_t, kKinds.size()> kind_ends_{};  ///< Cumulative, out of kKindSteps.
   Distribution distribution_;
   std::uint64_t loaded_;
   std::uint64_t present_;  ///< The indexes below this may be chosen.

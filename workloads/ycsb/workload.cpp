@@ -25,15 +25,11 @@ class Rules {
 
 void check_proportions(Rules& rules, const Proportions& weights) {
   std::vector<std::string_view> names;
-  for (const auto& [key, weight] : {std::pair{"readproportion", weights.read},
-                                    {"updateproportion", weights.update},
-                                    {"insertproportion", weights.insert},
-                                    {"scanproportion", weights.scan},
-                                    {"readmodifywriteproportion", weights.read_modify_write}}) {
-    rules.require(weight >= 0, key, weight, "0 or more");
+  for (const auto& [key, weight] : kProportions) {
+    rules.require(weights.*weight >= 0, key, weights.*weight, "0 or more");
     names.emplace_back(key);
   }
-  if (weights.sum() == 0) rules.add(names, "all five proportions are 0; make one positive");
+  if (weights.sum() == 0) rules.add(names, "all proportions are 0; make one positive");
   if (!std::isfinite(weights.sum())) rules.add(names, "the proportions are too large to add up");
 }
 

@@ -3,8 +3,10 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "workloads/keys/insert_order.hpp"
@@ -43,10 +45,22 @@ struct Proportions {
   double insert = 0;
   double scan = 0;
   double read_modify_write = 0;
+  double erase = 0;  ///< The weight of deletes.
 
-  [[nodiscard]] double sum() const { return read + update + insert + scan + read_modify_write; }
+  [[nodiscard]] double sum() const {
+    return read + update + insert + scan + read_modify_write + erase;
+  }
   bool operator==(const Proportions&) const = default;
 };
+
+/// Each weight with the name of its property, in the order of Kind.
+inline constexpr std::array<std::pair<const char*, double Proportions::*>, 6> kProportions{
+    {{"readproportion", &Proportions::read},
+     {"updateproportion", &Proportions::update},
+     {"insertproportion", &Proportions::insert},
+     {"scanproportion", &Proportions::scan},
+     {"readmodifywriteproportion", &Proportions::read_modify_write},
+     {"deleteproportion", &Proportions::erase}}};
 
 /// YCSB's core workload, with YCSB's defaults.
 struct Workload {
@@ -74,17 +88,22 @@ struct Workload {
   std::uint64_t field_count = 10;
   Lengths field_length{LengthDistribution::kConstant, 1, 100};
 
-  /// The keys of the file that have no meaning here: sorted, printable UTF-8.
+  /// The keys of the file that were not applied: sorted, printable UTF-8.
   std::vector<std::string> unused_keys;
 
   bool operator==(const Workload&) const = default;
 };
 
+using PropertyNames = std::set<std::string, std::less<>>;
+
 bool is_stock_workload(std::string_view name);
 
 /// One of "a" to "f", which have YCSB's mixes but no counts, or a property file.
 /// Throws InputError.
-Workload load_workload(const std::string& name_or_path);
+///
+/// `overridden` names the properties that the caller is going to replace. A fault in one of them is
+/// no error, and the property then counts as unused. Call validate() after replacing them.
+Workload load_workload(const std::string& name_or_path, const PropertyNames& overridden = {});
 
 /// Throws InputError, naming the property at fault.
 void validate(const Workload& workload);

@@ -62,7 +62,7 @@ std::vector<Parameter> workload_parameters() {
        .words = {"auto"},
        .help = "Records in the longest scan"},
   };
-  for (const auto& [name, member] : bench::kProportions) {
+  for (const auto& [name, member] : ycsb::kProportions) {
     parameters.push_back({.name = name,
                           .type = ParameterType::kNumber,
                           .fallback = "auto",
@@ -142,7 +142,7 @@ std::vector<Parameter> store_parameters(const Indexes& own) {
        .fallback = "auto",
        .max = 4e9,
        .words = {"auto"},
-       .help = "Inserts that each server has memory for; auto is more than the case can make"},
+       .help = "Inserts that each server has memory for; auto grows to what the case inserts"},
       {.name = "logging",
        .type = ParameterType::kFlag,
        .fallback = "false",
@@ -177,12 +177,16 @@ std::vector<Metric> ycsb_metrics() {
               "Fetched beside the operations to keep the cache current"),
       {"read_share", Unit::kOne, Better::kNeither, Combine::kMean,
        "Of the operations, those that were plain reads"},
+      {"delete_share", Unit::kOne, Better::kNeither, Combine::kMean,
+       "With deletes: of the operations, those that were deletes"},
+      {"absent_share", Unit::kOne, Better::kNeither, Combine::kMean,
+       "With deletes: of the operations, those whose record had been deleted"},
       {"server_cpu", Unit::kOne, Better::kNeither, Combine::kSum,
        "Cores' worth of time that servers spent on calls and training"},
       {"server_bytes", Unit::kBytes, Better::kNeither, Combine::kSum,
        "Their registered memory, with the room for inserts"},
       {"load_time", Unit::kSeconds, Better::kNeither, Combine::kMean,
-       "For a server to sort, load and train"},
+       "For a server to sort, load and train, without allocating its memory"},
       {"unserved_share", Unit::kOne, Better::kNeither, Combine::kMean,
        "With a rate, the arrivals that had not started after twice the duration"},
       {"duplicate_keys", Unit::kOne, Better::kNeither, Combine::kMean, "Dropped from the key file"},
@@ -211,12 +215,13 @@ Benchmark ycsb_benchmark(const Indexes& own) {
       .metrics = ycsb_metrics(),
       .headline = {"throughput", "latency_p50", "round_trips_per_get", "bytes_per_get",
                    "fallback_rate", "cache_bytes"},
-      .checks = {{"reads_correct",
-                  "Each get and scan gave whole values of the right keys, in order, and each write "
-                  "took effect"},
-                 {"no_key_lost",
-                  "The servers hold exactly the loaded and inserted keys, and each client finds "
-                  "its own"}},
+      .checks =
+          {{"reads_correct",
+            "Each get and scan gave whole values of the right keys, in order, each write took "
+            "effect, and a key was absent only once it had been deleted, and stayed so"},
+           {"no_key_lost",
+            "The servers hold exactly the loaded and inserted keys, less the deleted ones, and "
+            "each client finds its own inserts and none of the keys that it saw deleted"}},
       .figures =
           {{"workload", "Throughput by workload", FigureKind::kBar, "throughput", "workload"},
            {"load", "Latency against offered load", FigureKind::kLine, "latency_p99", "rate", true},

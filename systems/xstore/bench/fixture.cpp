@@ -2,8 +2,10 @@
 
 #include <numeric>
 
+#include "hardware/topology/settings.hpp"
 #include "runtime/durable/setup.hpp"
 #include "runtime/rank/fabric_setup.hpp"
+#include "systems/xstore/bench/room.hpp"
 #include "systems/xstore/bench/service.hpp"
 
 namespace hetbench::xstore::bench {
@@ -21,7 +23,11 @@ IndexFactory index_of(const Params& params, const Indexes& own) {
   return name == "rpc" ? rpc_index() : own.at(name);
 }
 
-void report_counts(const Tally& tally, double operations, Outcome& outcome) {
+double operations_in(const Tally& tally) {
+  return static_cast<double>(std::reduce(tally.ended.begin(), tally.ended.end()));
+}
+
+void report_counts(const Tally& tally, double operations, bool with_deletes, Outcome& outcome) {
   const auto per = [&](const char* metric, std::uint64_t total, double count) {
     if (count > 0) outcome.metrics[metric] = static_cast<double>(total) / count;
   };
@@ -37,13 +43,16 @@ void report_counts(const Tally& tally, double operations, Outcome& outcome) {
       static_cast<double>(count_of(ycsb::Kind::kScan)));
   per("read_share", count_of(ycsb::Kind::kRead), operations);
   per("upkeep_bytes_per_op", tally.upkeep_bytes, operations);
+  if (!with_deletes) return;
+  per("delete_share", count_of(ycsb::Kind::kDelete), operations);
+  per("absent_share", tally.absent, operations);
 }
 
-void report(const Tally& tally, Ticks start, const Params& params, bool with_timeline,
+void report(const Tally& tally, Ticks start, const Params& params, const ycsb::Proportions& mix,
             Outcome& outcome) {
   const double duration = params.number("duration");
-  const auto operations = static_cast<double>(std::reduce(tally.ended.begin(), tally.ended.end()));
-  report_counts(tally, operations, outcome);
+  const double operations = operations_in(tally);
+  report_counts(tally, operations, mix.erase > 0, outcome);
   if (params.number("rate") > 0) {
     outcome.window = window_between(start, start + Clock::get().ticks(duration));
     outcome.metrics["throughput"] =
@@ -59,11 +68,63 @@ void report(const Tally& tally, Ticks start, const Params& params, bool with_tim
     outcome.distributions[std::string(ycsb::kKinds[kind]) + "_latency"] = tally.latency[kind];
     outcome.distributions["latency"].merge(tally.latency[kind]);
   }
-  if (!with_timeline) return;
+  if (mix.insert == 0) return;
   Timeline& timeline = outcome.timelines["throughput_over_time"];
   timeline.interval = duration / kTimelineSteps;
   for (const std::uint64_t ended : std::span(tally.ended).first(kTimelineSteps)) {
     timeline.values.push_back(static_cast<double>(ended) / timeline.interval);
+  }
+}
+
+/// What the ranks tell each other at the end of an attempt.
+struct Account {
+  Account& operator+=(const Account& other) {
+    added += other.added;
+    deleted += other.deleted;
+    present += other.present;
+    operations += other.operations;
+    absent += other.absent;
+    late += other.late;
+    unserved += other.unserved;
+    inserts_per_second += other.inserts_per_second;
+    full_threads += other.full_threads;
+    return *this;
+  }
+
+  KeySum added;  ///< The keys that were loaded or inserted.
+  KeySum deleted;
+  KeySum present;
+  double operations = 0;
+  double absent = 0;
+  double late = 0;
+  double unserved = 0;
+  double inserts_per_second = 0;
+  std::uint64_t full_threads = 0;  ///< Client threads that found a server out of room.
+};
+
+/// Adds what a reader must know about the case as a whole, so that all clients say the same.
+void qualify(const Account& total, const Settings& settings, Outcome& outcome) {
+  constexpr double kLateShare = 0.02;
+  constexpr double kAbsentShare = 0.1;
+  // An arrival just before the end of the window may start just after it.
+  const auto stragglers = static_cast<double>(settings.client_threads());
+  if (total.unserved > 0) {
+    outcome.distributions.clear();
+    outcome.notes.insert(
+        "Where the rate is far above what is served, latency has no bound and is not given.");
+  } else if (total.late > stragglers + kLateShare * total.operations) {
+    outcome.notes.insert(
+        "The clients fell behind the rate: over 2% of the operations had not started when the "
+        "duration was over. Their latency is mostly waiting, and grows with the duration.");
+  }
+  if (total.absent > kAbsentShare * total.operations) {
+    outcome.notes.insert(
+        "Over a tenth of the operations were for records that had been deleted (absent_share), so "
+        "the figures depend on the duration and the number of records.");
+  }
+  if (const std::string unused = unused_properties(settings.workload); !unused.empty()) {
+    outcome.notes.insert(
+        fmt::format("These properties of the workload file were not applied: {}.", unused));
   }
 }
 
@@ -73,40 +134,68 @@ class YcsbFixture final : public Fixture {
       : rank_(rank), own_(std::move(own)), fabric_(open_fabric(rank, params)) {}
 
   Outcome measure(const Params& params) override {
-    const Settings settings(params);
+    Settings settings(params);
     if (!keys_ || order_ != settings.workload.insert_order) {
       order_ = settings.workload.insert_order;
       keys_.emplace(params.text("keys"), settings.records, order_);
     }
-    return rank_.index() < settings.servers ? serve(params, settings) : drive(params, settings);
+    while (true) {
+      Account total;
+      Outcome outcome = rank_.index() < settings.servers ? serve(params, settings, total)
+                                                         : drive(params, settings, total);
+      const ycsb::Proportions& mix = settings.workload.proportions;
+      if (mix.insert > 0 || mix.erase > 0 || total.full_threads > 0) store_.reset();
+      const bool failed = std::ranges::any_of(rank_.group.all_gather_values(has_failed(outcome)),
+                                              [](std::uint64_t flag) { return flag != 0; });
+      // A wrong answer is reported, since a further attempt could hide it.
+      if (total.full_threads == 0 || failed) return outcome;
+      settings.room = more_room(params, settings, total);
+    }
   }
 
  private:
-  /// What the ranks tell each other at the end.
-  struct Account {
-    KeySum expected;
-    KeySum present;
-    bool overloaded = false;
-  };
+  static std::uint64_t has_failed(const Outcome& outcome) {
+    return std::ranges::count_if(outcome.checks, [](const auto& check) { return !check.second; });
+  }
 
   /// Collective.
   Account total_of(const Account& own) {
     Account total;
-    for (const Account& account : rank_.group.all_gather_values(own)) {
-      total.expected += account.expected;
-      total.present += account.present;
-      total.overloaded |= account.overloaded;
-    }
+    for (const Account& account : rank_.group.all_gather_values(own)) total += account;
     return total;
   }
 
-  Outcome serve(const Params& params, const Settings& settings) {
+  /// Collective, once all ranks have freed the store. An attempt that has run out of room is never
+  /// reported, but it tells how fast this machine inserts.
+  std::size_t more_room(const Params& params, const Settings& settings, const Account& total) {
+    const ycsb::Proportions& mix = settings.workload.proportions;
+    const double offered = params.number("rate") * mix.insert / mix.sum();
+    // An open loop that falls behind runs for up to twice its time.
+    const double per_second =
+        offered > 0 ? std::min(offered, 2 * total.inserts_per_second) : total.inserts_per_second;
+    // Ordered inserts all go to the last server.
+    const double inserts = per_second * (params.number("warmup") + params.number("duration")) /
+                           static_cast<double>(keys_->ordered() ? 1 : settings.servers);
+    if (params.optional_count("room")) {
+      throw Error(
+          "a server ran out of room={}, and this case makes about {:.0f} inserts on each; raise "
+          "room, or leave it at auto",
+          settings.room, inserts);
+    }
+    HostMemory host{.available = memory_limits().available};
+    for (std::size_t rank = 0; rank < rank_.group.size(); ++rank) {
+      if (rank_.shares_host_with(rank)) ++(rank < settings.servers ? host.servers : host.clients);
+    }
+    return std::ranges::min(rank_.group.all_gather_values(next_room(settings, inserts, host)));
+  }
+
+  Outcome serve(const Params& params, const Settings& settings, Account& total) {
     if (!store_ || !store_->suits(settings)) {
       store_.emplace(rank_, *fabric_, params, *keys_, settings);
     }
     Server& server = store_->server();
     const double untrained = monotonic_seconds();
-    if (settings.uses_model) server.trainer().train(params.count("keys_per_model"));
+    if (settings.uses_model) server.trainer().train(settings.keys_per_model);
     Outcome outcome{
         .metrics = {{"load_time", store_->load_seconds + monotonic_seconds() - untrained},
                     {"server_bytes", static_cast<double>(server.layout().size)}}};
@@ -136,10 +225,12 @@ class YcsbFixture final : public Fixture {
     }
     outcome.metrics["server_cpu"] =
         (service.busy_seconds() - idle_until) / (rank_.timed_until - rank_.timed_from);
-    rank_.group.barrier();  // The clients have read their inserts.
+    rank_.group.barrier();  // The clients have read what they changed.
     service.stop();
-    const Account total = total_of({store_->loaded, store_->present()});
-    outcome.checks["no_key_lost"] = total.present == total.expected;
+    total = total_of({.added = store_->loaded, .present = store_->present()});
+    KeySum accounted_for = total.present;
+    accounted_for += total.deleted;
+    outcome.checks["no_key_lost"] = accounted_for == total.added;
     return outcome;
   }
 
@@ -185,7 +276,7 @@ class YcsbFixture final : public Fixture {
     return tallies.front();
   }
 
-  Outcome drive(const Params& params, const Settings& settings) {
+  Outcome drive(const Params& params, const Settings& settings, Account& total) {
     std::vector<Layout> layouts = rank_.group.all_gather_values(Layout{});
     layouts.resize(settings.servers);
     Cache cache(layouts, index_of(params, own_));
@@ -199,28 +290,35 @@ class YcsbFixture final : public Fixture {
     rank_.group.barrier();
     std::atomic<bool> found = true;
     rank_.on_each_thread([&](std::size_t thread) {
-      if (!drivers[thread]->finds_own_inserts(rank_.deadline)) found = false;
+      Driver& driver = *drivers[thread];
+      if (!driver.store_is_full && !driver.finds_own_changes(rank_.deadline)) found = false;
     });
     rank_.group.barrier();
 
     Outcome outcome{.checks = {{"reads_correct", true}, {"no_key_lost", found}}};
-    Account own{.overloaded = tally.unserved > 0};
+    Account own{.operations = operations_in(tally),
+                .absent = static_cast<double>(tally.absent),
+                .late = static_cast<double>(tally.late),
+                .unserved = tally.unserved};
     for (const auto& driver : drivers) {
       outcome.checks["reads_correct"] &= driver->reads_correct;
-      own.expected += driver->inserted;
+      own +=
+          {.added = driver->inserted,
+           .deleted = driver->deleted,
+           .inserts_per_second = static_cast<double>(driver->inserted.count) / driver->seconds_run,
+           .full_threads = driver->store_is_full ? 1U : 0U};
     }
-    const Account total = total_of(own);
-    report(tally, start, params, settings.workload.proportions.insert > 0, outcome);
-    if (total.overloaded) {
-      outcome.distributions.clear();
-      outcome.notes.insert(
-          "Where the rate is far above what is served, latency has no bound and is not given.");
-    }
+    total = total_of(own);
+    if (total.full_threads > 0) return outcome;
+    report(tally, start, params, settings.workload.proportions, outcome);
+    qualify(total, settings, outcome);
     if (order_ == keys::InsertOrder::kOrdered && !keys_->ordered())
       outcome.notes.insert("Only keys=linear follows insertorder=ordered.");
     outcome.metrics["cache_bytes"] = static_cast<double>(cache.bytes());
-    outcome.metrics["cache_bytes_per_key"] =
-        outcome.metrics["cache_bytes"] / static_cast<double>(total.expected.count);
+    if (total.present.count > 0) {
+      outcome.metrics["cache_bytes_per_key"] =
+          outcome.metrics["cache_bytes"] / static_cast<double>(total.present.count);
+    }
     outcome.details["distribution"] =
         ycsb::kDistributions.at(static_cast<std::size_t>(settings.workload.distribution));
     return outcome;

@@ -21,8 +21,10 @@ LoadedStore::LoadedStore(Rank& rank, fabric::Fabric& fabric, const Params& param
     options.last_key = share.lower_bounds[rank.index() + 1] - 1;
 
   std::vector<wal::Copies> logs;
+  const double without_pool = monotonic_seconds();
   if (settings.logging)
     pool_ = open_pool(rank, params, settings.server_threads * settings.log_size());
+  const double pool_seconds = monotonic_seconds() - without_pool;
   for (std::size_t log = 0; pool_ && log < settings.server_threads; ++log) {
     logs_.push_back(
         std::make_unique<pmem::Slice>(*pool_, log * settings.log_size(), settings.log_size()));
@@ -32,12 +34,12 @@ LoadedStore::LoadedStore(Rank& rank, fabric::Fabric& fabric, const Params& param
       fabric, options,
       {share.keys, [&](std::size_t index) { return values.make(share.keys[index], 0); }},
       std::move(logs));
-  load_seconds = monotonic_seconds() - start;
+  load_seconds = monotonic_seconds() - start - pool_seconds - server_->allocation_seconds();
 }
 
 bool LoadedStore::suits(const Settings& settings) const {
   const ycsb::Workload& before = settings_.workload;
-  return server_->tree().size() == loaded.count && settings.room <= settings_.room &&
+  return settings.room <= settings_.room &&
          (settings.depth <= settings_.depth || settings.value_size <= kMaxInline) &&
          settings.workload.insert_order == before.insert_order &&
          settings.workload.field_length == before.field_length &&

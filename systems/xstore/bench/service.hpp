@@ -14,13 +14,13 @@
 /// The server's side of xstore/ycsb.
 namespace hetbench::xstore::bench {
 
-/// One server's share of the records. Cases use it in turn until one inserts.
+/// One server's share of the records. Cases use it in turn until one inserts or deletes.
 class LoadedStore {
  public:
   LoadedStore(Rank& rank, fabric::Fabric& fabric, const Params& params, const keys::KeySet& keys,
               const Settings& settings);
 
-  /// Whether it is as a fresh one for this case would be, but for the values' nonces.
+  /// Whether it is still as a fresh one for this case would be, but for the values' nonces.
   [[nodiscard]] bool suits(const Settings& settings) const;
   [[nodiscard]] Server& server() const { return *server_; }
   /// Walks the tree.

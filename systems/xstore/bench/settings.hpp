@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 
@@ -10,14 +9,6 @@
 
 /// From the parameters and the workload file to what a case does.
 namespace hetbench::xstore::bench {
-
-/// The parameters that override a workload's mix, named as in its file.
-inline constexpr std::array<std::pair<const char*, double ycsb::Proportions::*>, 5> kProportions = {
-    {{"readproportion", &ycsb::Proportions::read},
-     {"updateproportion", &ycsb::Proportions::update},
-     {"insertproportion", &ycsb::Proportions::insert},
-     {"scanproportion", &ycsb::Proportions::scan},
-     {"readmodifywriteproportion", &ycsb::Proportions::read_modify_write}}};
 
 inline constexpr std::size_t kDefaultWindow = 10;
 inline constexpr std::size_t kDefaultKeysPerModel = 200;
@@ -38,6 +29,13 @@ struct Settings {
     return (records + servers - 1) / servers;
   }
 
+  /// What one server takes for its tree, its values, its logs and the paper's model.
+  [[nodiscard]] std::uint64_t store_bytes() const;
+  /// What one client takes for its cache.
+  [[nodiscard]] std::uint64_t cache_bytes() const;
+  /// The most that all servers' trees can have together.
+  [[nodiscard]] std::uint64_t leaves() const;
+
   ycsb::Workload workload;
   std::uint64_t records;
   std::size_t value_size;
@@ -48,9 +46,15 @@ struct Settings {
   std::size_t depth;
   std::size_t fill;
   bool uses_model;
+  std::size_t keys_per_model;
   bool logging;
+  /// The inserts that each server has memory for. Unless the user has set it, this starts in
+  /// proportion to the data, and is raised if the case fills it.
   std::size_t room;
 };
+
+/// The properties of the workload's file that have no effect on a case, as a list. Empty if none.
+std::string unused_properties(const ycsb::Workload& workload);
 
 std::optional<std::string> reconcile(Params& params);
 Demand demand(const Params& params);
