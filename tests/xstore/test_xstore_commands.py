@@ -5,17 +5,24 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.program import BUILD, hetbench, measure, shared_data, values
+from tests.support.program import BUILD, hetbench, measure, records, shared_data, values
 
 SMALL = ["fabric=shm", "records=5000"]
 INPUTS = Path(__file__).parent / "inputs"
 
 
+def run_file(tmp_path, workload, *settings):
+    # A closed loop starts as many operations as its depth at once, on however busy a machine.
+    settings = ["fabric=shm", "depth=256", f"workload={workload}", *settings]
+    (record,) = measure(tmp_path / "r", "xstore/ycsb", *settings)
+    assert record["checks"] == {"reads_correct": True, "no_key_lost": True}
+    return record
+
+
 @pytest.mark.parametrize(("name", "read_share"), [("a", 0.5), ("c", 1), ("d", 0.95), ("e", 0)])
 def test_ycsbs_own_files_give_their_mix(tmp_path, name, read_share):
     workload = shared_data("ycsb") / f"workload{name}"
-    (record,) = measure(tmp_path / "r", "xstore/ycsb", *SMALL, f"workload={workload}")
-    assert record["checks"] == {"reads_correct": True, "no_key_lost": True}
+    record = run_file(tmp_path, workload, "records=5000")
     assert values(record)["read_share"] == pytest.approx(read_share, abs=0.1)
 
 
@@ -25,14 +32,6 @@ def test_real_keys_take_one_round_trip_with_the_learned_index(tmp_path, name):
     (record,) = measure(tmp_path / "r", "xstore/ycsb", "fabric=shm", f"keys={keys}")
     assert values(record)["round_trips_per_get"] == 1
     assert values(record)["fallback_rate"] == 0
-
-
-def run_file(tmp_path, workload, *settings):
-    # A closed loop starts as many operations as its depth at once, on however busy a machine.
-    settings = ["fabric=shm", "depth=256", f"workload={workload}", *settings]
-    (record,) = measure(tmp_path / "r", "xstore/ycsb", *settings)
-    assert record["checks"] == {"reads_correct": True, "no_key_lost": True}
-    return record
 
 
 def test_deletes_run_at_their_share(tmp_path):
@@ -64,20 +63,27 @@ def test_the_record_names_each_property_that_was_not_applied(tmp_path):
     assert note + "insertstart, operationcount, recordcount." in record["notes"]
 
 
-# The first room is for 64 MiB of values and a few more, and this offers 125 MiB of them.
-FILLING = ["fabric=shm", "records=10", "value_size=256KiB", "depth=1", "rate=250", "duration=2s"]
-FILLING += ["readproportion=0", "insertproportion=1"]
+def run_filling(tmp_path, *settings, status=0):
+    """The first room is for 64 MiB of values and 104 more, and this offers 125 MiB of them."""
+    settings += ("fabric=shm", "records=10", "value_size=256KiB", "depth=1", "rate=250")
+    settings += ("duration=2s", "readproportion=0", "insertproportion=1")
+    flags = [f"--set={setting}" for setting in settings]
+    hetbench(
+        "run", "xstore/ycsb", *flags, "--repetitions=1", "--out", tmp_path / "r", status=status
+    )
+    (record,) = records(tmp_path / "r")
+    return record
 
 
 def test_a_case_that_fills_its_first_room_is_run_again_with_enough(tmp_path):
-    (record,) = measure(tmp_path / "r", "xstore/ycsb", *FILLING)
+    record = run_filling(tmp_path)
     assert record["checks"] == {"reads_correct": True, "no_key_lost": True}
     inserted = values(record)["throughput"] * 2 * 256 * 1024
     assert inserted < values(record)["server_bytes"] < 512 * 2**20
 
 
 def test_running_out_of_a_given_room_fails_the_case(tmp_path):
-    (record,) = measure(tmp_path / "r", "xstore/ycsb", *FILLING, "room=3", status=1)
+    record = run_filling(tmp_path, "room=3", status=1)
     assert "ran out of room=3" in record["reason"]
     assert not record.get("metrics")
 
