@@ -61,6 +61,8 @@ void Channel::say_goodbye() noexcept {
   const double seconds =
       monotonic_seconds() < hurry_until ? kHurriedGoodbyeSeconds : kGoodbyeSeconds;
   try {
+    // The poster frees the send queue only when it needs room, so the queue may be full.
+    poster_.progress();
     endpoint_->execute({.opcode = fabric::Opcode::kSend}, Deadline::once_waiting(seconds));
   } catch (const Timeout&) {
     hurry_until = monotonic_seconds() + kHurrySeconds;

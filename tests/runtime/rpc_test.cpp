@@ -259,6 +259,21 @@ TEST_P(Rpc, OneClientCanBeDroppedByItsName) {
   EXPECT_EQ(call(staying, kReverse, "ab"), "ba");
 }
 
+TEST_P(Rpc, AGoodbyeGetsThroughAFullSendQueue) {
+  const auto fabric = fabric::open(options());
+  rpc::Server server(*fabric, 1e6);
+  add_methods(server);
+  {
+    rpc::Client client(*fabric, {1, 100});
+    client.connect(server.accept(client.address(), "client"), "server");
+    while (client.endpoint().room() > 0) reversed(client, "ab", [&] { server.poll(); });
+  }
+  Waiter(soon(), "the goodbye of", "the client").until([&] {
+    server.poll();
+    return server.clients() == 0;
+  });
+}
+
 TEST_P(Rpc, AGoodbyeToADeadOrAbsentServerDoesNotHang) {
   // ofi would take this long to give up by itself, and shm waits for ever for an absent peer.
   Options patient = options();
