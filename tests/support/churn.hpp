@@ -74,8 +74,8 @@ class Churn {
     // The sanitizers map memory of their own, and hold on to what is freed.
     if (kSanitized) return;
     EXPECT_LE(after.mappings, before.mappings + 16);
-    // A provider's pools grow by megabytes at a time.
-    EXPECT_LE(after.resident, before.resident + (is_costly_ ? 16 : 2) * kMiB);
+    // Each pool of the TCP provider grows by 17 MiB at a time, as those of a staying client may.
+    EXPECT_LE(after.resident, before.resident + (is_costly_ ? 64 : 2) * kMiB);
   }
 
  private:
