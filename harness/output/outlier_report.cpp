@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/error.hpp"
 #include "core/host_list.hpp"
@@ -13,6 +14,7 @@ namespace hetbench::harness {
 namespace {
 
 constexpr std::size_t kMostOutliersListed = 20;
+constexpr std::size_t kMostDoubtsListed = 8;
 constexpr std::size_t kLongestDetail = 100;
 
 struct Sighting {
@@ -21,31 +23,47 @@ struct Sighting {
   std::size_t cases = 0;  // In which this place stands out.
 
   /// Lower is graver. Hosts come before links, since they are what can be excluded.
-  [[nodiscard]] std::tuple<bool, Flaw, double> order() const {
-    const double typical = comparison->typical.value_or(0);
-    const bool slow = outlier->flaw == Flaw::kSlow;
-    return {outlier->place.find("peer") != nullptr, outlier->flaw,
-            slow ? std::min(outlier->value, typical) / std::max(outlier->value, typical) : 0};
+  [[nodiscard]] std::tuple<Extent, bool, Flaw, double> order() const {
+    const auto [low, high] = std::minmax(outlier->value, outlier->usual);
+    return {outlier->extent, outlier->place.find("peer") != nullptr, outlier->flaw,
+            outlier->flaw == Flaw::kSlow && high > 0 ? low / high : 0};
   }
 };
 
+std::string kind_of_outlier(const Outlier& outlier) {
+  if (outlier.extent == Extent::kOnePlace) return kind_of(outlier.place);
+  return outlier.extent == Extent::kRail ? "rail" : "split";
+}
+
+/// Among how many hosts or peers the flaw was seen, with a space before it.
+std::string describe_extent(const Outlier& outlier) {
+  if (outlier.extent == Extent::kSplit) return " between the groups";
+  if (outlier.extent == Extent::kRail) {
+    return fmt::format(" in {} of {} hosts", outlier.bad_peers, outlier.peers);
+  }
+  if (outlier.peers == 0) return "";
+  return fmt::format(" with {} of {} peers", outlier.bad_peers, outlier.peers);
+}
+
 std::string describe_flaw(const PlaceComparison& comparison, const Outlier& outlier) {
-  const std::string peers =
-      outlier.peers > 0 ? fmt::format(" with {} of {} peers", outlier.bad_peers, outlier.peers)
-                        : "";
+  const std::string extent = describe_extent(outlier);
   if (outlier.flaw == Flaw::kBackend) {
-    return fmt::format("ran on {}{}, the rest on {}", outlier.detail, peers, comparison.backends);
+    return fmt::format("ran on {}{}, the rest on {}", outlier.detail, extent, comparison.backends);
+  }
+  if (outlier.flaw == Flaw::kRate) {
+    return outlier.extent == Extent::kRail ? outlier.detail + "," + extent : outlier.detail;
   }
   if (outlier.flaw != Flaw::kSlow) {
     // The benchmark's table has the whole reason, so a long one is cut between words.
     const std::size_t cut = outlier.detail.find(' ', kLongestDetail);
-    return fmt::format("{}{}: {}{}", outlier.flaw == Flaw::kFailed ? "failed" : "skipped", peers,
+    return fmt::format("{}{}: {}{}", outlier.flaw == Flaw::kFailed ? "failed" : "skipped", extent,
                        outlier.detail.substr(0, cut), cut == std::string::npos ? "" : " ...");
   }
-  return fmt::format("{} {:+.0f}%{}: {} against {}", comparison.metric,
-                     100 * (outlier.value / *comparison.typical - 1), peers,
+  return fmt::format("{} {:+.0f}%{}: {} against {}{}", comparison.metric,
+                     100 * (outlier.value / outlier.usual - 1), extent,
                      format_measured(outlier.value, comparison.unit),
-                     format_measured(*comparison.typical, comparison.unit));
+                     format_measured(outlier.usual, comparison.unit),
+                     outlier.detail.empty() ? "" : " (" + outlier.detail + ")");
 }
 
 /// The gravest case of each place.
@@ -83,37 +101,90 @@ std::map<std::string, std::set<std::string>> telling_parameters(
   return telling;
 }
 
-/// What silence means: how bad a place could have been without being named.
-std::string describe_sensitivity(const std::vector<PlaceComparison>& comparisons) {
+std::size_t count_judged(const std::vector<PlaceComparison>& comparisons) {
+  std::size_t judged = 0;
+  for (const PlaceComparison& comparison : comparisons) judged += comparison.judged();
+  return judged;
+}
+
+/// What silence means: what was judged, and how bad a place could have been without being named.
+std::string describe_coverage(const std::vector<PlaceComparison>& comparisons) {
+  std::size_t cases = 0;
   std::vector<double> factors;
+  std::set<std::string> metrics;
   for (const PlaceComparison& comparison : comparisons) {
-    if (comparison.typical && comparison.places > 1) factors.push_back(comparison.factor);
+    cases += comparison.places;
+    const bool is_useful = comparison.factor > 1 && comparison.factor <= kMostUsefulFactor;
+    if (!is_useful || comparison.judged() == 0) continue;
+    factors.push_back(comparison.factor);
+    metrics.insert(comparison.metric);
   }
-  if (factors.empty()) return "None, but no case was measured in two places to compare.";
+  std::string text = fmt::format("Judged {} of {} case{}", count_judged(comparisons), cases,
+                                 cases == 1 ? "" : "s");
+  if (factors.empty()) return text + ".";
   const auto [least, most] = std::ranges::minmax(factors);
   const std::string low = fmt::format("{:.2f}", least);
   const std::string high = fmt::format("{:.2f}", most);
-  return fmt::format("None. With this run's noise, a host is named from {} times worse than usual.",
-                     low == high ? low : low + " to " + high);
+  return text + fmt::format(
+                    ", by {}. A place is named from {} times worse than its like. A fault that all "
+                    "places share shows only against a baseline or limits.",
+                    join(std::vector(metrics.begin(), metrics.end()), ", "),
+                    low == high ? low : low + " to " + high);
+}
+
+/// A sentence for each reason, with the benchmarks that it concerns.
+std::vector<std::string> describe_doubts(const std::vector<PlaceComparison>& comparisons) {
+  struct Concerned {
+    std::size_t cases = 0;
+    std::set<std::string> benchmarks;
+  };
+  // A doubt about a rail comes first, since it may be a large fault.
+  std::map<std::tuple<bool, Doubt::Cause, std::string>, Concerned> by_reason;
+  for (const PlaceComparison& comparison : comparisons) {
+    for (const Doubt& doubt : comparison.doubts) {
+      Concerned& concerned = by_reason[{doubt.cases > 0, doubt.cause, doubt.text}];
+      concerned.cases += doubt.cases;
+      concerned.benchmarks.insert(comparison.benchmark);
+    }
+  }
+  std::vector<std::string> sentences;
+  for (const auto& [reason, concerned] : by_reason) {
+    const auto& [cases, benchmarks] = concerned;
+    const std::string count =
+        cases > 0 ? fmt::format("{} case{} ", cases, cases == 1 ? "" : "s") : "";
+    sentences.push_back(fmt::format("{}{} ({})", count, std::get<std::string>(reason),
+                                    join(std::vector(benchmarks.begin(), benchmarks.end()), ", ")));
+  }
+  return sentences;
 }
 
 Json comparison_to_json(const PlaceComparison& comparison) {
   Json json = {{"benchmark", comparison.benchmark},
                {"params", params_to_json(comparison.shared)},
-               {"places", comparison.places}};
+               {"places", comparison.places},
+               {"judged", comparison.judged()},
+               {"doubts", Json::array()}};
+  for (const Doubt& doubt : comparison.doubts) {
+    json["doubts"].push_back({{"cause", kDoubtNames.at(static_cast<std::size_t>(doubt.cause))},
+                              {"cases", doubt.cases},
+                              {"text", doubt.text}});
+  }
+  if (!std::ranges::empty(comparison.device)) json["device"] = params_to_json(comparison.device);
   if (comparison.typical) {
     json["metric"] = comparison.metric;
     json["unit"] = to_string(comparison.unit);
     json["typical"] = *comparison.typical;
+    if (std::isfinite(comparison.factor)) json["factor"] = comparison.factor;
   }
   Json& outliers = json["outliers"] = Json::array();
   for (const Outlier& outlier : comparison.outliers) {
     Json& entry =
-        outliers.emplace_back(Json{{"kind", kind_of(outlier.place)},
+        outliers.emplace_back(Json{{"kind", kind_of_outlier(outlier)},
                                    {"place", params_to_json(outlier.place)},
                                    {"cause", kFlawNames.at(static_cast<std::size_t>(outlier.flaw))},
                                    {"text", describe_flaw(comparison, outlier)}});
     if (outlier.flaw == Flaw::kSlow) entry["value"] = outlier.value;
+    for (const Params& member : outlier.members) entry["members"].push_back(params_to_json(member));
   }
   return json;
 }
@@ -124,7 +195,7 @@ std::string hosts_to_exclude(const std::vector<PlaceComparison>& comparisons) {
   std::vector<std::string> hosts;
   for (const PlaceComparison& comparison : comparisons) {
     for (const Outlier& outlier : comparison.outliers) {
-      if (outlier.place.find("peer") == nullptr) hosts.push_back(name_in(outlier.place, "host"));
+      if (outlier.is_in_one_host()) hosts.push_back(name_in(outlier.place, "host"));
     }
   }
   return compress_hosts(hosts);
@@ -145,17 +216,23 @@ TextTable outlier_table(const RunSummary& summary, const std::vector<PlaceCompar
     }
     const std::string worst = comparison->benchmark + " " +
                               summary.manifest.declaration(comparison->benchmark).describe(setting);
-    table.rows.push_back({kind_of(outlier->place), describe_place(outlier->place),
+    table.rows.push_back({kind_of_outlier(*outlier), describe_place(outlier->place),
                           std::to_string(cases), std::string(trim(worst)),
                           describe_flaw(*comparison, *outlier)});
   }
-  if (sightings.empty()) table.notes.push_back(describe_sensitivity(comparisons));
   if (listed < sightings.size()) {
     table.notes.push_back(fmt::format("{} more, which --all lists.", sightings.size() - listed));
   }
-  if (const auto nowhere = std::ranges::count(comparisons, false, &PlaceComparison::measured)) {
-    table.notes.push_back(fmt::format(
-        "Cases that failed or were skipped everywhere single out no host: {}.", nowhere));
+  const std::vector<std::string> doubts = describe_doubts(comparisons);
+  const bool is_clear = sightings.empty() && doubts.empty();
+  table.notes.push_back((is_clear ? "None. " : "") + describe_coverage(comparisons));
+  const std::size_t told = std::min(doubts.size(), all ? SIZE_MAX : kMostDoubtsListed);
+  for (const std::string& doubt : std::span(doubts).first(told)) {
+    table.notes.push_back("Not judged: " + doubt + ".");
+  }
+  if (told < doubts.size()) {
+    table.notes.push_back(
+        fmt::format("Not judged for {} more reasons, which --all lists.", doubts.size() - told));
   }
   if (const std::string hosts = hosts_to_exclude(comparisons); !hosts.empty()) {
     table.notes.push_back("To go on without these hosts: --exclude " + shell_quoted(hosts));
@@ -169,6 +246,8 @@ void save_outliers(RunDirectory& directory, const RunSummary& summary) {
   Json json = {{"format", kFormatVersion},
                {"records", summary.counts[0] + summary.counts[1] + summary.counts[2]},
                {"exclude", hosts_to_exclude(comparisons)},
+               {"coverage", describe_coverage(comparisons)},
+               {"not_judged", describe_doubts(comparisons)},
                {"comparisons", Json::array()}};
   for (const PlaceComparison& comparison : comparisons) {
     json["comparisons"].push_back(comparison_to_json(comparison));

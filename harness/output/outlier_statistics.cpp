@@ -32,8 +32,7 @@ std::optional<Score> score_of(const std::vector<double>& values, Better better) 
   const double mean = std::accumulate(scores.begin(), scores.end(), 0.0) / count;
   double squares = 0;
   for (const double one : scores) squares += (one - mean) * (one - mean);
-  // A median's error is 1.25 times a mean's.
-  score.error = 1.25 * std::sqrt(squares / (count - 1) / count);
+  score.error = kErrorOfMedian * std::sqrt(squares / (count - 1) / count);
   return score;
 }
 
@@ -62,6 +61,23 @@ double outlier_margin(double deviation, std::size_t observations, std::size_t ju
   const double caution = 1 + 12 / count;
   const double least = observations < kFewObservations ? 1 + 1.6 / count : kLeastFactor;
   return std::max(std::log(least), deviations * caution * deviation);
+}
+
+std::optional<double> find_gap(std::vector<double> scores, double least_share, Evidence evidence) {
+  std::ranges::sort(scores);
+  const auto fewest =
+      static_cast<std::size_t>(std::ceil(least_share * static_cast<double>(scores.size())));
+  for (std::size_t good = std::max<std::size_t>(fewest, 2); 4 * good <= 3 * scores.size(); ++good) {
+    // Few gaps can be this wide, so the work below is seldom done.
+    const double gap = scores[good] - scores[good - 1];
+    if (gap <= std::log(kLeastFactor)) continue;
+    const std::vector better(scores.begin(), scores.begin() + static_cast<std::ptrdiff_t>(good));
+    const double deviation = std::max(deviation_of(better, median(better)), evidence.error);
+    if (gap > outlier_margin(deviation, good + evidence.extra_repetitions, evidence.judged)) {
+      return scores[good - 1];
+    }
+  }
+  return std::nullopt;
 }
 
 bool stands_out(const Score& score, double typical, double margin) {

@@ -10,6 +10,9 @@
 /// are therefore ratios, whatever the unit.
 namespace hetbench::harness {
 
+/// A median's standard error is this many times a mean's.
+inline constexpr double kErrorOfMedian = 1.25;
+
 /// Of the repetitions at one place.
 struct Score {
   double middle = 0;
@@ -34,6 +37,21 @@ double deviation_of(std::vector<double> scores, double centre);
 /// How far above the typical score a place must be to be named, given the standard deviation of
 /// healthy places, the number of values behind that, and the number of cases judged in the run.
 double outlier_margin(double deviation, std::size_t observations, std::size_t judged);
+
+/// What is known of the noise in some scores, beside the scores themselves.
+struct Evidence {
+  double error = 0;                   ///< The usual standard error of one score.
+  std::size_t extra_repetitions = 0;  ///< All but the first of each place.
+  std::size_t judged = 1;             ///< The number of cases in the run.
+};
+
+/// The healthy places are at least this share of all.
+inline constexpr double kLeastHealthyShare = 0.25;
+
+/// A median and its deviation break down when about half of the places are bad. This finds a gap
+/// that has at least `least_share` of the scores on its better side and a quarter on its worse, and
+/// is wider than the margin of the better ones. It returns the last score before the gap.
+std::optional<double> find_gap(std::vector<double> scores, double least_share, Evidence evidence);
 
 /// Whether the median is past the margin and the repetitions agree.
 bool stands_out(const Score& score, double typical, double margin);

@@ -1,8 +1,10 @@
 #include "harness/output/outliers.hpp"
 
 #include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
 
 #include <cmath>
+#include <functional>
 #include <random>
 
 #include "core/error.hpp"
@@ -13,11 +15,13 @@
 namespace hetbench::harness {
 namespace {
 
+using ::testing::Contains;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
 std::string node(int number) { return fmt::format("node{:02}", number); }
+std::string adapter(int number) { return fmt::format("mlx5_{}:1", number); }
 
 /// A made-up run of one case in many places.
 class MadeUpRun {
@@ -61,6 +65,51 @@ class MadeUpRun {
       }
     }
     return *this;
+  }
+  using ByDevice = std::function<double(int host, int device)>;
+  /// `key` is "adapter" or "gpu".
+  MadeUpRun& devices(const std::string& key, int hosts, int devices, const ByDevice& share) {
+    for (int i = 0; i < hosts; ++i) {
+      for (int j = 0; j < devices; ++j) {
+        add({{"host", node(i)}, {key, key == "gpu" ? Value(j) : Value(adapter(j))}}, share(i, j));
+      }
+    }
+    return *this;
+  }
+  /// Gives each host a probe, in which `change` may alter a port of 400 Gb/s and its GPU.
+  MadeUpRun& probed(int hosts, int devices,
+                    const std::function<void(int, int, Json&)>& change = {}) {
+    auto probes = std::make_shared<Json>(Json::array());
+    for (int i = 0; i < hosts; ++i) {
+      Json& probe = probes->emplace_back(Json{{"host", node(i)}});
+      for (int j = 0; j < devices; ++j) {
+        Json port = {{"device", fmt::format("mlx5_{}", j)},
+                     {"port", 1},
+                     {"model", "MT_838"},
+                     {"firmware", "28.39.1002"},
+                     {"link_layer", "InfiniBand"},
+                     {"rate", 50e9},
+                     {"name", "H100"}};
+        if (change) change(i, j, port);
+        probe["rdma"]["ports"].push_back(port);
+        probe["gpu"]["devices"].push_back(port);
+      }
+    }
+    summary.manifest.invocations.push_back({.hosts = probes});
+    return *this;
+  }
+
+  /// The cause and the text of each doubt.
+  [[nodiscard]] std::set<std::string> doubts() const {
+    std::set<std::string> texts;
+    for (const PlaceComparison& comparison : find_outliers(summary)) {
+      for (const Doubt& doubt : comparison.doubts) {
+        texts.insert(fmt::format("{} {}: {}", doubt.cases,
+                                 kDoubtNames.at(static_cast<std::size_t>(doubt.cause)),
+                                 doubt.text));
+      }
+    }
+    return texts;
   }
 
   [[nodiscard]] std::set<std::string> named() const {
@@ -175,6 +224,182 @@ TEST(Outliers, ADeviceIsComparedWithItsLike) {
   }
   EXPECT_THAT(adapters.named(), ElementsAre("node02 fast0 slow"));
   EXPECT_THAT(gpus.named(), ElementsAre("node00 gpu 5 slow"));
+}
+
+/// The devices with this number yield `share` in the first `hosts` hosts.
+MadeUpRun::ByDevice rail(int number, double share, int hosts = 1000) {
+  return [=](int host, int device) { return device == number && host < hosts ? share : 1; };
+}
+
+TEST(Outliers, ARailAtHalfSpeedIsNamedAsARailAndExcludesNobody) {
+  for (const bool probed : {false, true}) {
+    for (const int slow : {32, 40, 60, 64}) {
+      MadeUpRun run;
+      run.devices("adapter", 64, 8, rail(3, 0.5, slow)).probed(probed ? 64 : 0, 8);
+      const std::string hosts = fmt::format("node[00-{}]", slow - 1);
+      EXPECT_THAT(run.named(), ElementsAre(hosts + " mlx5_3:1 slow"));
+      EXPECT_EQ(hosts_to_exclude(find_outliers(run.summary)), "");
+    }
+    EXPECT_THAT(MadeUpRun().devices("gpu", 16, 8, rail(5, 0.8)).probed(probed ? 16 : 0, 8).named(),
+                ElementsAre("node[00-15] gpu 5 slow"));
+  }
+}
+
+TEST(Outliers, MostOfTheRailsMayBeSlow) {
+  const auto share = [](int, int device) { return device < 5 ? 0.5 : 1; };
+  EXPECT_EQ(MadeUpRun().devices("adapter", 8, 8, share).probed(8, 8).named().size(), 5U);
+  EXPECT_THAT(MadeUpRun().devices("adapter", 8, 2, rail(1, 0.5)).probed(8, 2).named(),
+              ElementsAre("node[00-07] mlx5_1:1 slow"));
+}
+
+TEST(Outliers, ARailThatFailsEverywhereIsNamed) {
+  MadeUpRun run;
+  run.devices("adapter", 4, 3, rail(1, MadeUpRun::kFails));
+  EXPECT_THAT(run.named(), ElementsAre("node[00-03] mlx5_1:1 failed"));
+  EXPECT_THAT(run.doubts(), IsEmpty());
+}
+
+TEST(Outliers, AnAdapterOfALowerNominalRateIsNotAccused) {
+  const std::vector<Json> differences = {{{"model", "MT_359"}},
+                                         {{"management", true}},
+                                         {{"link_layer", "Ethernet"}},
+                                         {{"model", nullptr}}};
+  for (const Json& difference : differences) {
+    MadeUpRun run;
+    run.devices("adapter", 8, 5, rail(4, 0.5)).probed(8, 5, [&](int, int device, Json& port) {
+      if (device != 4) return;
+      port.update(difference);
+      port["rate"] = 25e9;
+    });
+    EXPECT_THAT(run.named(), IsEmpty()) << difference;
+    EXPECT_THAT(run.doubts(), ElementsAre(HasSubstr("whether mlx5_4:1 is slow in all its hosts")));
+  }
+}
+
+TEST(Outliers, WithoutAProbeAFarSlowerRailIsDoubtedAndNotAccused) {
+  for (const auto& [devices, share] : {std::pair{9, 0.25}, {2, 0.5}}) {
+    MadeUpRun run;
+    run.devices("adapter", 8, devices, rail(1, share));
+    EXPECT_THAT(run.named(), IsEmpty());
+    EXPECT_THAT(run.doubts(), ElementsAre(HasSubstr("no probe says whether it is of their kind")));
+  }
+}
+
+TEST(Outliers, ALinkThatCameUpSlowerThanItsSiblingsIsNoKindOfItsOwn) {
+  const auto named = [](int hosts, bool knows_model) {
+    MadeUpRun run;
+    run.devices("adapter", 8, 4, rail(2, 0.5, hosts)).probed(8, 4, [&](int i, int j, Json& port) {
+      if (j == 2 && i < hosts) port["rate"] = 25e9;
+      if (!knows_model) port.erase("model");
+    });
+    return run.named();
+  };
+  EXPECT_THAT(named(1, true), ElementsAre("node00 mlx5_2:1 rate"));
+  EXPECT_THAT(named(8, true), ElementsAre("node[00-07] mlx5_2:1 rate"));
+  EXPECT_THAT(named(1, false), ElementsAre("node00 mlx5_2:1 rate"));
+  EXPECT_THAT(named(4, false), ElementsAre("node[00-03] mlx5_2:1 rate"));
+}
+
+TEST(Outliers, GpusOfAnotherModelAreHeldAgainstTheirOwn) {
+  MadeUpRun run;
+  const auto share = [](int i, int j) { return (i < 2 ? 0.5 : 1) * (i == 1 && j == 3 ? 0.5 : 1); };
+  run.devices("gpu", 8, 4, share).probed(8, 4, [](int host, int, Json& gpu) {
+    if (host < 2) gpu["name"] = "A100";
+  });
+  EXPECT_THAT(run.named(), ElementsAre("node01 gpu 3 slow"));
+  run.probed(1, 4, [](int, int, Json& gpu) { gpu["name"] = "V100"; });
+  EXPECT_THAT(run.doubts(), Contains(HasSubstr("one kind in node00 are slow")));
+}
+
+TEST(Outliers, AHostWithoutTheUsualAdapterIsStillNamed) {
+  MadeUpRun run;
+  run.devices("adapter", 4, 2, rail(0, 1)).probed(4, 2);
+  run.add({{"host", "bare"}, {"adapter", "all"}}, MadeUpRun::kSkips);
+  run.add({{"host", "soft"}, {"adapter", "rxe0:1"}}, MadeUpRun::kOnShm);
+  EXPECT_THAT(run.named(), ElementsAre("bare all skipped", "soft rxe0:1 backend"));
+}
+
+TEST(Outliers, ARailIsFoundInPairsToo) {
+  for (const int slow : {6, 12}) {
+    MadeUpRun run;
+    for (int device = 0; device < 4; ++device) {
+      for (int i = 0; i < 12; ++i) {
+        for (int j = i + 1; j < 12; ++j) {
+          run.add({{"host", node(i)}, {"peer", node(j)}, {"adapter", adapter(device)}},
+                  rail(2, 0.5, slow)(i, device));
+        }
+      }
+    }
+    EXPECT_THAT(run.named(), ElementsAre(fmt::format("node[00-{:02}] mlx5_2:1 slow", slow - 1)));
+  }
+}
+
+TEST(Outliers, HalfOfTheHostsOrMoreMayBeSlow) {
+  for (const auto& [count, slow] : {std::pair{4, 2}, {8, 4}, {32, 16}, {32, 22}}) {
+    std::map<int, double> odd;
+    for (int i = 0; i < slow; ++i) odd[i] = 0.5;
+    const auto share = [&](int host, int) { return odd.contains(host) ? 0.5 : 1; };
+    MadeUpRun by_host(0.02), by_pair(0.02), by_adapter(0.02);
+    for (const MadeUpRun* run : {&by_host.hosts(count, odd), &by_pair.pairs(count, odd),
+                                 &by_adapter.devices("adapter", count, 4, share)}) {
+      EXPECT_EQ(hosts_to_exclude(find_outliers(run->summary)),
+                fmt::format("node[00-{:02}]", slow - 1));
+    }
+  }
+}
+
+TEST(Outliers, TwoHalvesWithSlowLinksBetweenThemAreASplit) {
+  std::map<std::pair<int, int>, double> crossing;
+  for (int i = 0; i < 8; ++i) {
+    for (int j = 8; j < 16; ++j) crossing[{i, j}] = 0.5;
+  }
+  MadeUpRun run;
+  EXPECT_THAT(run.pairs(16, {}, crossing).named(), ElementsAre("node[00-07] - node[08-15] slow"));
+  EXPECT_EQ(hosts_to_exclude(find_outliers(run.summary)), "");
+  // A longer time between the halves may be no more than another switch.
+  for (auto& entry : run.summary.cases) {
+    Series& series = entry.second.measured[0].metrics[0];
+    series.better = Better::kLower;
+    for (double& value : series.values) value = 1 / value;
+  }
+  EXPECT_THAT(run.named(), IsEmpty());
+  EXPECT_THAT(run.doubts(), Contains(HasSubstr("between 2 groups of hosts")));
+}
+
+TEST(Outliers, NoiseAloneSeldomNamesARail) {
+  for (const std::size_t repetitions : {1, 3}) {
+    for (const auto& [hosts, devices] : {std::pair{3, 2}, {4, 8}, {8, 4}, {32, 8}}) {
+      int alarms = 0;
+      for (unsigned seed = 0; seed < 100; ++seed) {
+        // Healthy rails differ by a few percent.
+        const auto share = [](int, int device) { return 1 - 0.02 * (device % 3); };
+        MadeUpRun run(seed % 2 == 0 ? 0.005 : 0.1, repetitions, seed);
+        alarms += run.devices("adapter", hosts, devices, share).named().empty() ? 0 : 1;
+      }
+      EXPECT_LE(alarms, repetitions == 1 && hosts < 8 ? 12 : 3)
+          << hosts << " hosts, " << repetitions << " repetitions";
+    }
+  }
+}
+
+TEST(Outliers, WhatCouldNotBeJudgedIsSaidWithItsReason) {
+  using ::testing::StartsWith;
+  constexpr double kSkips = MadeUpRun::kSkips, kFails = MadeUpRun::kFails;
+  EXPECT_THAT(MadeUpRun().hosts(20).doubts(), IsEmpty());
+  EXPECT_THAT(MadeUpRun().hosts(1).doubts(), ElementsAre(StartsWith("1 alone")));
+  EXPECT_THAT(MadeUpRun(0.4).hosts(20).doubts(), ElementsAre(StartsWith("20 noise")));
+  EXPECT_THAT(MadeUpRun().hosts(2, {{0, kFails}, {1, kSkips}}).doubts(),
+              ElementsAre(StartsWith("2 unmeasured")));
+  EXPECT_THAT(MadeUpRun().hosts(3, {{1, kSkips}, {2, kSkips}}).doubts(),
+              ElementsAre(StartsWith("1 alone"), StartsWith("2 unmeasured")));
+  EXPECT_THAT(MadeUpRun().hosts(5, {}, Better::kNeither).doubts(),
+              ElementsAre(StartsWith("5 no metric")));
+  EXPECT_THAT(MadeUpRun().hosts(20, {{4, 2}}).doubts(), ElementsAre(StartsWith("0 faster")));
+  MadeUpRun run;
+  run.hosts(20, {{4, 0.5}}).summary.cases[{"net/test", {{"host", "late"}}}];
+  run.summary.cases[{"net/test", {{"host", node(4)}}}].measured[0].metrics[0].values[0] = 1e10;
+  EXPECT_THAT(run.doubts(), ElementsAre(StartsWith("1 not run"), HasSubstr("as at node04")));
+  EXPECT_EQ(find_outliers(run.summary).front().judged(), 19U);
 }
 
 TEST(Outliers, CasesThatHaveNotRunBlameNobody) {

@@ -1,0 +1,456 @@
+#include "harness/output/outlier_judge.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <numeric>
+#include <unordered_map>
+
+#include "core/error.hpp"
+#include "core/host_list.hpp"
+#include "harness/output/outlier_statistics.hpp"
+#include "harness/store/statistics.hpp"
+
+namespace hetbench::harness {
+namespace {
+
+/// One case at one place. Its ends index the hosts of a pair, and are the same otherwise.
+struct Cell {
+  const RunSummary::Entry* entry = nullptr;
+  std::array<std::size_t, 2> ends{};
+  std::optional<Flaw> flaw;  // Any but being slow.
+  std::string_view detail;
+  std::optional<Score> score;
+  std::size_t cases = 1;  // Two for a link that was measured in both directions.
+
+  [[nodiscard]] const CaseSummary& result() const { return entry->second; }
+  [[nodiscard]] bool is_bad(double typical, double margin) const {
+    return flaw || (score && stands_out(*score, typical, margin));
+  }
+  [[nodiscard]] std::pair<bool, double> gravity() const {
+    return {flaw.has_value(), score ? score->middle : -HUGE_VAL};
+  }
+};
+
+class PlaceJudge {
+ public:
+  PlaceJudge(const JudgingContext& context, const PlacedCases& group, Entries cases)
+      : context_(context),
+        pairs_(group.pairs),
+        verdict_{cases.front()->first.benchmark, group.shared, cases.size()} {
+    const auto has_not_run = [](const RunSummary::Entry* entry) {
+      return entry->second.measured.empty() && entry->second.problems.empty();
+    };
+    doubt(Doubt::Cause::kNotRun, std::erase_if(cases, has_not_run), "with no record yet");
+    index_cells(cases);
+    if (!choose_path()) {
+      doubt_all_unmeasured();
+      return;
+    }
+    for (Cell& cell : cells_) classify(cell);
+    doubt_unscored();
+    if (pairs_) merge_directions();
+    estimate();
+    const std::vector<bool> blamed = pairs_ ? blame_hosts() : std::vector<bool>(cells_.size());
+    std::vector<const Cell*> unnamed;
+    for (const Cell& cell : cells_) {
+      if (blamed[cell.ends[0]] || blamed[cell.ends[1]]) continue;
+      if (cell.is_bad(typical_, cell_margin_)) {
+        name(place_of(cell.entry->first.params), cell);
+      } else if (cell.score) {
+        unnamed.push_back(&cell);
+      }
+    }
+    if (!unnamed.empty()) examine_unnamed(unnamed);
+  }
+
+  JudgedPlaces take() {
+    return {.verdict = std::move(verdict_),
+            .ends = std::move(places_),
+            .levels = std::move(levels_),
+            .typical_score = typical_,
+            .typical_error = typical_error_,
+            .observations = observations_,
+            .common_failure = common_failure_};
+  }
+
+ private:
+  void index_cells(const Entries& cases) {
+    std::unordered_map<std::string, std::size_t> positions;
+    const auto position = [&](const Params& params, std::string_view key) {
+      const auto [found, added] = positions.try_emplace(name_in(params, key), places_.size());
+      if (added) places_.push_back({{"host", *params.find(key)}});
+      return found->second;
+    };
+    cells_.reserve(cases.size());
+    for (const RunSummary::Entry* entry : cases) {
+      const Params& params = entry->first.params;
+      Cell cell{entry, {cells_.size(), cells_.size()}};
+      if (pairs_) {
+        cell.ends = {position(params, "host"), position(params, "peer")};
+      } else {
+        places_.push_back(place_of(params));
+      }
+      cells_.push_back(cell);
+    }
+    ends_ = places_.size();
+  }
+
+  void doubt(Doubt::Cause cause, std::size_t cases, std::string text) {
+    if (cases > 0) verdict_.doubts.push_back({cause, cases, std::move(text)});
+  }
+
+  void doubt_all_unmeasured() {
+    doubt(Doubt::Cause::kUnmeasured, cells_.size(),
+          "that failed or were skipped at every like place, which singles out none");
+    const auto has_failed = [](const Cell& cell) {
+      return cell.result().problems.front().status == Status::kFailed;
+    };
+    if (cells_.empty() || !std::ranges::all_of(cells_, has_failed)) return;
+    common_failure_ = cells_.front().result().problems.front().reason;
+  }
+
+  void doubt_unscored() {
+    std::size_t skipped = 0, without_metric = 0;
+    for (const Cell& cell : cells_) {
+      if (cell.flaw || cell.score) continue;
+      ++(cell.result().measured.empty() ? skipped : without_metric);
+    }
+    doubt(Doubt::Cause::kUnmeasured, skipped, "skipped, as at most like places");
+    doubt(Doubt::Cause::kNoMetric, without_metric,
+          verdict_.metric.empty()
+              ? "with no metric of which more or less is better"
+              : fmt::format("with no usable {} on the usual back end", verdict_.metric));
+  }
+
+  /// Finds the fidelity and back ends that most hosts reach, and the metric to judge them by.
+  bool choose_path() {
+    // By host, not by case: two of the three pairs of three hosts have the weak one in them.
+    constexpr double kNowhere = kFidelityNames.size();
+    std::vector<double> best(ends_, kNowhere);
+    for (const Cell& cell : cells_) {
+      for (const Measured& measured : cell.result().measured) {
+        for (const std::size_t end : cell.ends) {
+          best[end] = std::min<double>(best[end], static_cast<int>(measured.fidelity));
+        }
+      }
+    }
+    std::erase(best, kNowhere);
+    if (best.empty()) return false;
+    most_measured_ = 2 * best.size() >= ends_;
+    fidelity_ = static_cast<Fidelity>(static_cast<int>(lower_middle(best)));
+
+    std::map<std::string_view, std::vector<const Measured*>> paths;
+    for (const Cell& cell : cells_) {
+      for (const Measured& measured : cell.result().measured) {
+        if (measured.fidelity == fidelity_) paths[measured.backends].push_back(&measured);
+      }
+    }
+    const auto& commonest =
+        *std::ranges::max_element(paths, {}, [](const auto& path) { return path.second.size(); });
+    verdict_.backends = commonest.first;
+    choose_metric(context_.declaration, commonest.second);
+    return true;
+  }
+
+  /// The first of the headline, then of the rest, that has a better direction.
+  void choose_metric(const Benchmark& declaration, const std::vector<const Measured*>& usual) {
+    std::size_t best = SIZE_MAX;
+    for (const Measured* measured : usual) {
+      for (const Series& series : measured->metrics) {
+        const auto rank = static_cast<std::size_t>(
+            std::ranges::find(declaration.headline, series.name) - declaration.headline.begin());
+        if (series.better == Better::kNeither || rank >= best) continue;
+        best = rank;
+        verdict_.metric = series.name;
+        verdict_.unit = series.unit;
+        verdict_.better = series.better;
+      }
+    }
+  }
+
+  void classify(Cell& cell) const {
+    const auto note = [&](Flaw flaw, std::string_view detail) {
+      if (cell.flaw && *cell.flaw <= flaw) return;
+      cell.flaw = flaw;
+      cell.detail = detail;
+    };
+    for (const Problem& problem : cell.result().problems) {
+      if (problem.status == Status::kFailed) note(Flaw::kFailed, problem.reason);
+      if (problem.status == Status::kSkipped && most_measured_)
+        note(Flaw::kSkipped, problem.reason);
+    }
+    const Params device = device_of(cell.entry->first.params);
+    for (const std::size_t end : cell.ends) {
+      if (device.find("adapter") == nullptr) break;
+      const auto shortfall = context_.kinds.shortfall_at(name_in(places_[end], "host"), device);
+      if (!shortfall.empty()) note(Flaw::kRate, shortfall);
+    }
+    for (const Measured& measured : cell.result().measured) {
+      if (measured.fidelity < fidelity_) continue;
+      if (measured.fidelity > fidelity_) {
+        note(Flaw::kBackend, measured.backends != verdict_.backends
+                                 ? std::string_view(measured.backends)
+                                 : to_string(measured.fidelity));
+      } else if (measured.backends != verdict_.backends) {
+        note(Flaw::kBackend, measured.backends);
+      } else if (const Series* series = measured.find(verdict_.metric)) {
+        cell.score = score_of(series->values, verdict_.better);
+      }
+    }
+  }
+
+  /// A link is as bad as its worse direction, so a host that only sends slowly is still found.
+  void merge_directions() {
+    std::unordered_map<std::size_t, std::size_t> positions;
+    positions.reserve(cells_.size());
+    std::vector<Cell> links;
+    for (const Cell& cell : cells_) {
+      const auto [low, high] = std::minmax(cell.ends[0], cell.ends[1]);
+      const auto [found, added] = positions.try_emplace(low * ends_ + high, links.size());
+      if (added) links.push_back(cell);
+      Cell& link = links[found->second];
+      const std::size_t cases = (added ? 0 : link.cases) + (cell.flaw || cell.score ? 1 : 0);
+      if (cell.gravity() > link.gravity()) link = cell;
+      link.cases = cases;
+    }
+    cells_ = std::move(links);
+  }
+
+  /// The scores at each end, of the cells whose ends are both `chosen`.
+  [[nodiscard]] std::vector<std::vector<double>> scores_by_end(
+      const std::vector<bool>& chosen) const {
+    std::vector<std::vector<double>> by_end(ends_);
+    for (const Cell& cell : cells_) {
+      if (!cell.score || !chosen[cell.ends[0]] || !chosen[cell.ends[1]]) continue;
+      by_end[cell.ends[0]].push_back(cell.score->middle);
+      if (pairs_) by_end[cell.ends[1]].push_back(cell.score->middle);
+    }
+    return by_end;
+  }
+
+  /// The ends that set the standard: all, or if they fall into two groups, the better group. A host
+  /// is placed by its better links, since most links are slow when half of the hosts are.
+  std::vector<bool> find_standard_ends() {
+    constexpr std::size_t kOneLinkIn = 8;
+    std::vector<bool> chosen(ends_, true);
+    levels_.assign(ends_, HUGE_VAL);
+    std::vector<double> known;
+    std::vector<std::vector<double>> by_end = scores_by_end(chosen);
+    for (std::size_t end = 0; end < ends_; ++end) {
+      if (by_end[end].empty()) continue;
+      std::ranges::sort(by_end[end]);
+      levels_[end] = by_end[end][by_end[end].size() / kOneLinkIn];
+      known.push_back(levels_[end]);
+    }
+    const auto gap = find_gap(std::move(known), kLeastHealthyShare, evidence_);
+    for (std::size_t end = 0; gap && end < ends_; ++end) chosen[end] = levels_[end] <= *gap;
+    return chosen;
+  }
+
+  /// Medians are taken for each host first: three bad hosts of ten are in most of the pairs.
+  void estimate() {
+    std::vector<double> errors;
+    evidence_.judged = context_.cases_in_run;
+    for (const Cell& cell : cells_) {
+      if (!cell.score) continue;
+      errors.push_back(cell.score->error);
+      evidence_.extra_repetitions += cell.score->repetitions - 1;
+    }
+    scored_ = errors.size();
+    if (errors.empty()) return;
+    evidence_.error = median(std::move(errors));
+    std::vector<std::vector<double>> by_end = scores_by_end(find_standard_ends());
+    const auto is_empty = [](const auto& scores) { return scores.empty(); };
+    // Where not all pairs were measured, the better hosts may have no link to each other.
+    if (std::ranges::all_of(by_end, is_empty)) by_end = scores_by_end(std::vector(ends_, true));
+    std::erase_if(by_end, is_empty);
+    std::size_t scores_in_all = 0;
+    for (const auto& scores : by_end) scores_in_all += scores.size();
+    observations_ = scores_in_all / (pairs_ ? 2 : 1) + evidence_.extra_repetitions;
+    std::vector<double> levels;
+    levels.reserve(by_end.size());
+    for (const auto& scores : by_end) levels.push_back(lower_middle(scores));
+    typical_ = lower_middle(levels);
+    verdict_.typical = value_of(typical_, verdict_.better);
+
+    const double between = deviation_of(levels, typical_);
+    const auto hosts = static_cast<double>(by_end.size());
+    const double peers = static_cast<double>(scores_in_all) / hosts;
+    double noise = evidence_.error;
+    if (pairs_) {
+      std::vector<double> distances;
+      distances.reserve(by_end.size());
+      for (std::vector<double>& scores : by_end) {
+        for (double& score : scores) score = std::abs(score - typical_);
+        distances.push_back(lower_middle(scores));
+      }
+      noise = std::max(noise, deviation_from(median(std::move(distances))));
+    }
+    cell_margin_ = outlier_margin(std::max(between, noise), observations_, context_.cases_in_run);
+    // A host's median over many peers is steadier than any one pair.
+    const double of_host = std::max(between, noise * std::min(1.0, 2 / std::sqrt(peers)));
+    host_margin_ = outlier_margin(of_host, observations_, context_.cases_in_run);
+    typical_error_ = kErrorOfMedian * of_host / std::sqrt(hosts);
+    verdict_.factor = std::exp(cell_margin_);
+  }
+
+  /// Names the hosts that are bad with most of their peers, the worst first. A named host's pairs
+  /// no longer count against its peers.
+  std::vector<bool> blame_hosts() {
+    std::vector<std::vector<const Cell*>> links(ends_);
+    std::vector<double> bad_share(ends_);
+    const auto is_bad = [&](const Cell* cell) { return cell->is_bad(typical_, host_margin_); };
+    for (const Cell& cell : cells_) {
+      for (const std::size_t end : cell.ends) links[end].push_back(&cell);
+    }
+    for (std::size_t host = 0; host < ends_; ++host) {
+      bad_share[host] = static_cast<double>(std::ranges::count_if(links[host], is_bad)) /
+                        static_cast<double>(links[host].size());
+    }
+    std::vector<std::size_t> order(ends_);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {},
+                      [&](std::size_t host) { return std::pair(-bad_share[host], host); });
+
+    std::vector<bool> blamed(ends_);
+    for (const std::size_t host : order) {
+      std::vector<const Cell*> open = links[host];
+      std::erase_if(open, [&](const Cell* c) { return blamed[c->ends[0]] || blamed[c->ends[1]]; });
+      const auto bad = static_cast<std::size_t>(std::ranges::count_if(open, is_bad));
+      if (bad < 2 || 2 * bad <= open.size()) continue;
+      blamed[host] = true;
+      std::erase_if(open, std::not_fn(is_bad));
+      const auto middle = open.begin() + static_cast<std::ptrdiff_t>(open.size() / 2);
+      std::ranges::nth_element(open, middle, {}, &Cell::gravity);
+      Outlier& outlier = name(places_[host], **middle);
+      const auto is_alike = [&](const Cell* c) { return is_bad(c) && c->flaw == (*middle)->flaw; };
+      outlier.bad_peers = static_cast<std::size_t>(std::ranges::count_if(links[host], is_alike));
+      outlier.peers = links[host].size();
+    }
+    return blamed;
+  }
+
+  /// Says why the places that were not named may still not be healthy.
+  void examine_unnamed(const std::vector<const Cell*>& cells) {
+    const bool is_split = pairs_ && find_split(cells);
+    std::size_t cases = 0, unsteady = 0, faster = 0;
+    std::string first_unsteady;
+    for (const Cell* cell : cells) {
+      cases += cell->cases;
+      faster += cell->score->middle < typical_ - cell_margin_ ? 1 : 0;
+      if (cell->score->middle <= typical_ + cell_margin_) continue;
+      if (unsteady == 0) first_unsteady = describe_place(place_of(cell->entry->first.params));
+      unsteady += cell->cases;
+    }
+    if (scored_ == 1) {
+      doubt(Doubt::Cause::kAlone, cases, "with no like place to be compared with");
+    } else if (verdict_.factor > kMostUsefulFactor) {
+      doubt(Doubt::Cause::kNoise, cases,
+            fmt::format("so noisy, or at so few places, that a place {:g} times worse than usual "
+                        "would not be named; more repetitions help",
+                        kMostUsefulFactor));
+    } else {
+      doubt(Doubt::Cause::kUnsteady, unsteady,
+            fmt::format("slow in some repetitions but not in others, as at {}", first_unsteady));
+    }
+    if (faster == 0 || is_split) return;
+    verdict_.doubts.push_back({Doubt::Cause::kFaster, 0,
+                               "whether the usual level is itself slow: a few places are better "
+                               "than it by more than the margin"});
+  }
+
+  /// Finds groups of hosts that are fast within and slow between. No host stands out then, as the
+  /// slow links are the usual ones.
+  bool find_split(const std::vector<const Cell*>& links) {
+    constexpr double kLeastShareOfFastLinks = 0.125;
+    std::vector<double> scores;
+    scores.reserve(links.size());
+    for (const Cell* link : links) scores.push_back(link->score->middle);
+    const auto gap = find_gap(scores, kLeastShareOfFastLinks, evidence_);
+    if (!gap || typical_ <= *gap) return false;
+    std::erase_if(scores, [&](double score) { return score > *gap; });
+    const std::vector<std::vector<std::string>> groups = groups_joined_by(links, *gap);
+    if (groups.size() < 2) return false;
+    std::vector<std::string> others;
+    for (const auto& group : std::span(groups).subspan(1)) {
+      others.insert(others.end(), group.begin(), group.end());
+    }
+    Outlier split{
+        .place = {{"host", compress_hosts(groups[0])}, {"peer", compress_hosts(others)}},
+        .value = *verdict_.typical,
+        .usual = value_of(median(scores), verdict_.better),
+        .detail = groups.size() > 2 ? fmt::format("there are {} groups", groups.size()) : "",
+        .extent = Extent::kSplit};
+    // Each switch on the way adds time, but should take away no bandwidth from a lone pair.
+    if (verdict_.better == Better::kHigher) {
+      verdict_.outliers.push_back(std::move(split));
+      return true;
+    }
+    verdict_.doubts.push_back(
+        {Doubt::Cause::kSplit, 0,
+         fmt::format("whether switches explain that {} is {:.2f} times higher between {} groups of "
+                     "hosts than within them, of which one is {}",
+                     verdict_.metric, split.value / split.usual, groups.size(),
+                     name_in(split.place, "host"))});
+    return true;
+  }
+
+  /// The hosts that the links with a score of at most `worst` connect, group by group.
+  [[nodiscard]] std::vector<std::vector<std::string>> groups_joined_by(
+      const std::vector<const Cell*>& links, double worst) const {
+    std::vector<std::vector<std::size_t>> peers(ends_);
+    for (const Cell* link : links) {
+      if (link->score->middle > worst) continue;
+      peers[link->ends[0]].push_back(link->ends[1]);
+      peers[link->ends[1]].push_back(link->ends[0]);
+    }
+    std::vector<std::vector<std::string>> groups;
+    for (std::size_t first = 0; first < ends_; ++first) {
+      if (peers[first].empty()) continue;
+      groups.emplace_back();
+      for (std::vector<std::size_t> open{first}; !open.empty();) {
+        const std::size_t host = open.back();
+        open.pop_back();
+        if (peers[host].empty()) continue;
+        groups.back().push_back(name_in(places_[host], "host"));
+        std::ranges::copy(std::exchange(peers[host], {}), std::back_inserter(open));
+      }
+    }
+    return groups;
+  }
+
+  Outlier& name(Params place, const Cell& cell) {
+    return verdict_.outliers.emplace_back(
+        Outlier{std::move(place), cell.flaw.value_or(Flaw::kSlow),
+                cell.flaw ? 0 : value_of(cell.score->middle, verdict_.better),
+                verdict_.typical.value_or(0), std::string(cell.detail)});
+  }
+
+  const JudgingContext& context_;
+  bool pairs_;
+  PlaceComparison verdict_;
+  std::vector<Cell> cells_;
+  std::vector<Params> places_;  // Of each end.
+  std::vector<double> levels_;
+  std::size_t ends_ = 0;
+  Fidelity fidelity_ = Fidelity::kHardware;
+  bool most_measured_ = false;
+  std::string_view common_failure_;
+  Evidence evidence_;
+  std::size_t scored_ = 0;
+  std::size_t observations_ = 0;
+  double typical_ = 0;
+  double typical_error_ = 0;
+  double cell_margin_ = 0;
+  double host_margin_ = 0;
+};
+
+}  // namespace
+
+JudgedPlaces judge_places(const JudgingContext& context, const PlacedCases& group,
+                          const Entries& cases) {
+  return PlaceJudge(context, group, cases).take();
+}
+
+}  // namespace hetbench::harness
