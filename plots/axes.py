@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
+from plots.shorten import LONGEST_TICK, all_shortened
 from plots.styles import Style
 from plots.units import Value, is_number, scale_for, setting
 
@@ -95,11 +96,14 @@ def parameter_axis(
     # A word, or zero among powers, has no place on a numeric scale.
     ordinal = len(numbers) < len(values) or (wide and not logarithmic)
     places = [float(index) for index in range(len(values))] if ordinal else numbers
-    ticks = {place: text_of(value) for place, value in zip(places, values, strict=True)}
+    texts = all_shortened([text_of(value) for value in values], LONGEST_TICK)
+    ticks = dict(zip(places, texts, strict=True))
     if logarithmic:
         axes.set_xscale("log", base=2)
         exponents = range(math.ceil(math.log2(places[0])), math.floor(math.log2(places[-1])) + 1)
-        if unit == "B" and len(exponents) > 2 and any(math.log2(place) % 1 for place in places):
+        # The user's own labels for some sizes must stay.
+        plain_sizes = unit == "B" and texts == [setting(value, unit) for value in values]
+        if plain_sizes and len(exponents) > 2 and any(math.log2(place) % 1 for place in places):
             ticks = {2.0**exponent: setting(2**exponent, unit) for exponent in exponents}
 
     along = math.log2 if logarithmic else float

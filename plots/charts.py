@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from plots.axes import is_wide
 from plots.heatmap import HeatMap, build_heat_maps
 from plots.histogram import Step
 from plots.labels import (
@@ -20,8 +21,9 @@ from plots.labels import (
 )
 from plots.load import load_distribution, load_timeline
 from plots.model import Benchmark, Case, FigureSpec
+from plots.omissions import unmeasured_cases
 from plots.partition import grouped, pack, split
-from plots.selection import Selection, select_figures
+from plots.selection import Selection, omissions, select_figures
 from plots.summary import Summary, summarize
 from plots.timeline import Moment
 from plots.units import Value, counted, is_number
@@ -55,6 +57,7 @@ class Chart:
     members: list[list[Case]]
     part: int
     parts: int
+    omissions: list[str]  # Sentences on what it leaves out.
 
     @property
     def spec(self) -> FigureSpec:
@@ -74,6 +77,27 @@ class Chart:
     @property
     def y_label(self) -> str:
         return "Samples at or below (%)" if self.spec.kind == "cdf" else heading(self.spec.metric)
+
+    @property
+    def extent(self) -> list[float]:
+        """The values that the y axis must hold, unless it is a CDF's."""
+        if self.spec.kind == "timeline":
+            return [moment.summary.median for curve in self.timelines.values() for moment in curve]
+        return [end for s in map(self.summary, self.cases) for end in (s.low, s.high)]
+
+    @property
+    def log_y(self) -> bool:
+        return self.spec.log_y or (self.spec.kind == "scatter" and is_wide(self.extent))
+
+    def joined(self, cases: Sequence[Case]) -> int:
+        """How many of a series' cases its line joins.
+
+        A word among numbers sorts last, and gets a marker alone, as nothing lies between them.
+        """
+        name = self.selection.parameter
+        if name and not self.benchmark.parameters[name].numeric:
+            return len(cases)
+        return sum(is_number(case.params.get(name)) for case in cases)
 
     @property
     def pen_numbers(self) -> Sequence[int]:
@@ -148,6 +172,7 @@ class Chart:
             self.benchmark.name + (f": {conditions}" if conditions else ""),
             self.statistics(),
             *self.joining(),
+            *self.omissions,
         ]
         if self.has_reference:
             sentences.append("Broad pale lines are computed, not measured")
@@ -176,8 +201,9 @@ class Chart:
 
     def joining(self) -> list[str]:
         along = self.selection.along
-        joined = (case for members in self.members if len(members) > 1 for case in members)
-        values = sorted({c.params[along] for c in joined if is_number(c.params.get(along))})
+        joined = [case for own in self.members if len(own) > 1 for case in own[: self.joined(own)]]
+        ordered = in_order_of_x(self.benchmark, self.selection, joined) if along else []
+        values = list(dict.fromkeys(case.params[along] for case in ordered))
         if len(values) < 2:
             return []
         first, last = (value_text(self.benchmark, along, v) for v in (values[0], values[-1]))
@@ -212,8 +238,9 @@ def _series_charts(benchmark: Benchmark) -> list[Chart]:
     charts = []
     for selection in select_figures(benchmark):
         parts = _readable_parts(benchmark, selection)
+        absent = [*omissions(benchmark, selection), *unmeasured_cases(benchmark, selection.cases)]
         for number, members in enumerate(parts, start=1):
-            charts.append(Chart(benchmark, selection, context, members, number, len(parts)))
+            charts.append(Chart(benchmark, selection, context, members, number, len(parts), absent))
     return charts
 
 

@@ -16,6 +16,7 @@ from plots.axes import literal
 from plots.heatmap import HeatMap, Reading
 from plots.labels import heading
 from plots.places import is_pair, place_name
+from plots.shorten import LONGEST_TICK, shortened
 from plots.styles import Style
 
 # More rows than this would be too thin to print, so neighbours share one.
@@ -31,7 +32,6 @@ _MARKS = {
     "other back end": ("D", "#f6c08c"),
 }
 _OUTLIER_COLOUR = "#a3160e"
-_LONGEST_LABEL = 26
 
 Spot = tuple[int, int]  # Row and column.
 
@@ -118,7 +118,7 @@ def _add_scale(
     inside = [ratio for ratio in ratios if least * 0.9999 <= ratio <= most * 1.0001]
     bar.set_ticks([sign * math.log(r) for r in inside], labels=[f"{r:.3g}×" for r in inside])
     bar.ax.set_ylim(*(limits if sign > 0 else limits[::-1]))
-    bar.set_label(literal(f"{heading(heat_map.metric)}\nover the median"))
+    bar.set_label(literal(f"{shortened(heading(heat_map.metric), LONGEST_TICK)}\nover the median"))
 
 
 def _label(axes: Axes, heat_map: HeatMap, style: Style, height: float) -> dict[str, Artist]:
@@ -158,5 +158,4 @@ def _spaced(count: int, first: Iterable[int], room: float) -> list[int]:
 
 
 def _shortened(name: str) -> str:
-    half = _LONGEST_LABEL // 2
-    return literal(name if len(name) <= _LONGEST_LABEL else f"{name[:half]}…{name[1 - half :]}")
+    return literal(shortened(name, LONGEST_TICK))

@@ -10,7 +10,6 @@ from matplotlib.lines import Line2D
 
 from plots.axes import (
     characters_across,
-    is_wide,
     linear_limits,
     literal,
     log_limits,
@@ -21,12 +20,14 @@ from plots.axes import (
 from plots.charts import CDF_SHARE_SHOWN, Chart
 from plots.histogram import percentile
 from plots.partition import grouped
+from plots.shorten import LONGEST_TICK, all_shortened, shortened
 from plots.styles import FILLS, PENS, Pen, Style
 from plots.summary import Summary
 from plots.units import Value, is_number
 
 _MAX_MARKERS = 24
 _TIMELINE_MARKERS = 6
+_MOST_LINES_UNDER_BARS = 5
 _SHARED_REFERENCE = "#000000"
 
 
@@ -38,25 +39,24 @@ def draw_lines(axes: Axes, chart: Chart, style: Style) -> list[Artist]:
         place_of = parameter_axis(axes, values, chart.x_text, unit, style)
     else:  # Splitting can leave only the lone points of sweeps that change fidelity.
         place_of = {values[0]: 0}
-        axes.set_xticks([0], [literal(chart.group_label(chart.cases[0]))])
+        axes.set_xticks([0], [literal(shortened(chart.group_label(chart.cases[0]), LONGEST_TICK))])
     handles: list[Artist] = []
     for series, pen in zip(chart.series, _pens(chart), strict=True):
         places = [place_of[case.params[x]] for case in series.cases]
         summaries = [chart.summary(case) for case in series.cases]
         medians = [summary.median for summary in summaries]
-        # Words sort last. They get a marker and no line, as nothing lies between them.
-        joined = sum(is_number(case.params[x]) for case in series.cases)
+        joined = chart.joined(series.cases)
         line = plot_with_pen(axes, places[:joined], medians[:joined], pen)
         line.set(markevery=joined // _MAX_MARKERS + 1, clip_on=False)
         plot_with_pen(axes, places[joined:], medians[joined:], pen).set_linestyle("none")
         draw_intervals(axes, places, summaries, pen.colour)
         handles.append(line)
     axes.set_xlabel(literal(chart.x_label))
-    extent = _extent(chart)
+    extent = chart.extent
     if chart.has_reference:
         handles.append(_draw_references(axes, chart, place_of))
         extent += [value for value in map(chart.reference, chart.cases) if value is not None]
-    _metric_axis(axes, chart, extent, chart.spec.log_y)
+    _metric_axis(axes, chart, extent)
     return handles
 
 
@@ -83,13 +83,12 @@ def _plot_computed(axes: Axes, xs: Sequence[float], ys: Sequence[float], colour:
 
 
 def draw_scatter(axes: Axes, chart: Chart, style: Style) -> list[Artist]:
-    along = chart.selection.along
     handles: list[Artist] = []
     for series, pen in zip(chart.series, _pens(chart), strict=True):
         across = [chart.x_summary(case) for case in series.cases]
         upward = [chart.summary(case) for case in series.cases]
         xs, ys = [s.median for s in across], [s.median for s in upward]
-        joined = sum(is_number(case.params.get(along)) for case in series.cases)
+        joined = chart.joined(series.cases)
         line = plot_with_pen(axes, xs[:joined], ys[:joined], pen)
         apart = plot_with_pen(axes, xs[joined:], ys[joined:], pen)
         line.set_clip_on(False)
@@ -101,8 +100,7 @@ def draw_scatter(axes: Axes, chart: Chart, style: Style) -> list[Artist]:
     x = chart.spec.x
     reach = [end for s in map(chart.x_summary, chart.cases) for end in (s.low, s.median, s.high)]
     metric_x_axis(axes, reach, chart.x_label, chart.benchmark.units[x])
-    extent = _extent(chart)
-    _metric_axis(axes, chart, extent, chart.spec.log_y or is_wide(extent))
+    _metric_axis(axes, chart, chart.extent)
     axes.grid(axis="x")
     return handles
 
@@ -120,8 +118,7 @@ def draw_timelines(axes: Axes, chart: Chart, style: Style) -> list[Artist]:
     limits = (0, max(moments[-1].time + moments[0].time for moments in curves))
     axes.set_xlim(limits)
     measurement_axis(axes.xaxis, chart.x_label, "s", limits)
-    extent = [moment.summary.median for moments in curves for moment in moments]
-    _metric_axis(axes, chart, extent, chart.spec.log_y)
+    _metric_axis(axes, chart, chart.extent)
     return handles
 
 
@@ -150,13 +147,14 @@ def draw_bars(axes: Axes, chart: Chart, style: Style) -> list[Artist]:
         draw_intervals(axes, places, summaries, "black")
         handles.append(bars[0])
     room = max(int(characters_across(style) / len(groups)), 1)
-    labels = ["\n".join(textwrap.fill(line, room) for line in g.split("\n")) for g in groups]
+    names = all_shortened(list(groups), max(_MOST_LINES_UNDER_BARS * room, LONGEST_TICK))
+    labels = ["\n".join(textwrap.fill(line, room) for line in name.split("\n")) for name in names]
     axes.set_xticks(range(len(groups)), [literal(label) for label in labels])
     axes.tick_params(axis="x", length=0, pad=3)
     margin = 0.55 if len(groups) > 1 else 1.0
     axes.set_xlim(-margin, len(groups) - 1 + margin)
     axes.set_xlabel(literal(chart.x_label))
-    _metric_axis(axes, chart, _extent(chart), chart.spec.log_y)
+    _metric_axis(axes, chart, chart.extent)
     return handles
 
 
@@ -216,13 +214,9 @@ def draw_intervals(
         )
 
 
-def _extent(chart: Chart) -> list[float]:
-    return [end for s in map(chart.summary, chart.cases) for end in (s.low, s.high)]
-
-
-def _metric_axis(axes: Axes, chart: Chart, values: Sequence[float], logarithmic: bool) -> None:
+def _metric_axis(axes: Axes, chart: Chart, values: Sequence[float]) -> None:
     low, high = min(values), max(values)
-    if logarithmic and low > 0:
+    if chart.log_y and low > 0:
         axes.set_yscale("log")
         limits = log_limits(low / 2 if chart.spec.kind == "bar" else low, high)
     else:

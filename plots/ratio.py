@@ -23,6 +23,7 @@ from plots.model import Benchmark, Case, Results
 from plots.partition import grouped
 from plots.render import lay_out
 from plots.selection import headline_metrics
+from plots.shorten import LONGEST_LABEL, all_shortened
 from plots.styles import PENS, Style
 from plots.units import counted
 
@@ -80,7 +81,10 @@ class RatioChart:
     def figure(self, style: Style) -> Figure:
         rows = self.shown()
         room = int(characters_across(style) * 0.55)
-        labels = [textwrap.fill(self._label(row), room) for row in rows]
+        labels = [
+            textwrap.fill(label, room)
+            for label in all_shortened([*map(self._label, rows)], LONGEST_LABEL)
+        ]
         text_lines = max(label.count("\n") + 1 for label in labels)
         line_height = (text_lines + 0.3) * style.font_size / 72
         style = style._replace(plot_height=max(len(rows) * line_height, 0.5))
@@ -160,7 +164,17 @@ class RatioChart:
             )
         if len(rows) < len(self.rows):
             sentences.append(f"The {len(rows)} most pressing of {counted(len(self.rows), 'case')}")
-        return ". ".join(sentences) + "."
+        return ". ".join([*sentences, *self._omissions()]) + "."
+
+    def _omissions(self) -> Iterator[str]:
+        def settings(*lists: str) -> set[frozenset[object]]:
+            entries = (entry for name in lists for entry in self.comparison[name])
+            own = (entry for entry in entries if entry["benchmark"] == self.benchmark.name)
+            return {frozenset(entry["params"].items()) for entry in own}
+
+        every = settings("rows", "lost", "only_base", "only_new")
+        if count := len(every - {frozenset(row["params"].items()) for row in self.rows}):
+            yield f"Not drawn, as one run or both have no {self.metric}: {counted(count, 'case')}"
 
 
 def ratio_charts(results: Results, verdicts: Path, metric: str | None) -> Iterator[RatioChart]:

@@ -21,6 +21,7 @@ from plots.errors import tell
 from plots.heatmap import HeatMap
 from plots.heatmap_marks import draw_heat_map, heat_map_footnote, heat_map_height
 from plots.marks import draw_bars, draw_cdfs, draw_lines, draw_scatter, draw_timelines
+from plots.shorten import LONGEST_LABEL, all_shortened, shortened, shortened_prose
 from plots.styles import Style
 
 # Without the date and the library's version, the same input gives the same bytes.
@@ -39,6 +40,7 @@ DRAW = {
     "timeline": draw_timelines,
 }
 EDGE = 0.03  # Inches left blank around and between the parts of a figure.
+_LONGEST_UNWRAPPED = 40  # An axis label of so many characters fits any figure as it is.
 
 
 class Drawing(Protocol):
@@ -134,6 +136,15 @@ def set_wrapped(figure: Figure, text: Text, words: str, inches: float) -> None:
         columns = max(min(columns - 1, int(columns * inches / width) + 4), 1)
 
 
+def wrap_label(figure: Figure, label: Text, inches: float) -> None:
+    """Makes an axis label, whether level or upright, no longer than `inches`."""
+    words = shortened(label.get_text().replace("\n", " ").replace(r"\$", "$"), LONGEST_LABEL)
+    rotation = label.get_rotation()
+    label.set_rotation(0)
+    set_wrapped(figure, label, words, inches)
+    label.set_rotation(rotation)
+
+
 def _legend_above(figure: Figure, handles: list[Artist], labels: list[str], style: Style) -> float:
     """Returns the height that it takes."""
     if not any(labels):
@@ -143,6 +154,7 @@ def _legend_above(figure: Figure, handles: list[Artist], labels: list[str], styl
 
 def add_legend(figure: Figure, handles: list[Artist], labels: list[str], style: Style) -> Legend:
     """At the top of the figure, in the fewest rows that fit the style's width."""
+    labels = all_shortened(labels, LONGEST_LABEL)
     for rows in range(1, len(labels) + 1):
         columns = -(-len(labels) // rows)
         # The text comes afterwards, as matplotlib would drop a label that starts with "_".
@@ -160,7 +172,7 @@ def add_footnote(figure: Figure, footnote: str, style: Style) -> float:
     text = figure.text(EDGE, EDGE, "", va="bottom", size=style.font_size - 2, color="#333333")
     text.set_transform(figure.dpi_scale_trans)
     # The slack allows for PDF and SVG, whose unhinted text runs a little wider.
-    set_wrapped(figure, text, footnote, style.width * 0.98 - 2 * EDGE)
+    set_wrapped(figure, text, shortened_prose(footnote), style.width * 0.98 - 2 * EDGE)
     return float(extent(figure, text).height) + 3 * EDGE
 
 
@@ -184,6 +196,10 @@ def margins_of(figure: Figure, axes: Axes) -> Margins:
 
 
 def _fit_axes(figure: Figure, axes: Axes, style: Style, above: float, below: float) -> None:
+    room = {axes.xaxis.label: 0.6 * style.width, axes.yaxis.label: max(style.plot_height, 1.5)}
+    for label, inches in room.items():
+        if len(label.get_text()) > _LONGEST_UNWRAPPED:
+            wrap_label(figure, label, inches)
     for _ in range(2):  # How far the outermost tick labels stick out depends on the width.
         margins = margins_of(figure, axes)
         left, right, bottom = margins.left + EDGE, margins.right + EDGE, margins.bottom + below

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from plots.labels import Rank, heading, value_rank, varying
 from plots.model import Benchmark, Case, FigureSpec
+from plots.omissions import held_by, name_cases, without
 from plots.partition import grouped
 from plots.scatter import scatter_sweeps
 from plots.units import Value, is_number
@@ -52,6 +53,36 @@ def select_figures(benchmark: Benchmark) -> list[Selection]:
         overview = _select(benchmark, _overview(benchmark, main_metric))
         selections += [overview] if overview.cases else []
     return selections
+
+
+def omissions(benchmark: Benchmark, selection: Selection) -> Iterator[str]:
+    """Sentences on the series, groups of bars and points of a sweep that a figure lacks.
+
+    Other values of the numbers that it holds fixed are not among them, as it states those it has.
+    """
+    spec, drawn = selection.spec, selection.cases
+    is_sweep = spec.kind in ("line", "scatter")
+    words = [name for name, parameter in benchmark.parameters.items() if not parameter.numeric]
+    names = [n for n in words if n != spec.x] + ([] if is_sweep else [spec.x])
+
+    def slot(case: Case) -> Hashable:
+        return (case.origin.run, *map(case.params.get, names))
+
+    slots, shown = set(map(slot, drawn)), set(drawn)
+    in_sweep = set(_swept(benchmark, benchmark.cases, selection.parameter) if is_sweep else ())
+    needed = [spec.metric, spec.x] if spec.kind == "scatter" else [spec.metric]
+
+    def lacked(case: Case) -> str:
+        return next((name for name in needed if name not in held_by(case, spec.kind)), "")
+
+    absent = [
+        c for c in benchmark.cases if c not in shown and (slot(c) not in slots or c in in_sweep)
+    ]
+    for name, cases in grouped(absent, lacked).items():
+        if name:
+            yield without(benchmark, name, cases, drawn)
+        else:
+            yield f"Not drawn, as measured at other settings: {name_cases(benchmark, cases, drawn)}"
 
 
 def _with_data(benchmark: Benchmark, spec: FigureSpec) -> list[Selection]:
@@ -109,13 +140,8 @@ def _overview(benchmark: Benchmark, metric: str) -> FigureSpec:
 
 
 def _select(benchmark: Benchmark, spec: FigureSpec) -> Selection:
-    cases = [
-        case
-        for case in benchmark.cases
-        if spec.metric
-        in {"cdf": case.histograms, "timeline": case.timelines}.get(spec.kind, case.metrics)
-        and (spec.x in case.params or not spec.x)
-    ]
+    placed = [case for case in benchmark.cases if spec.x in case.params or not spec.x]
+    cases = [case for case in placed if spec.metric in held_by(case, spec.kind)]
     if spec.kind == "line":
         return Selection(spec, _swept(benchmark, cases, spec.x), {})
     if spec.kind == "timeline":

@@ -15,6 +15,7 @@ from plots.load import load_table
 from plots.model import Benchmark
 from plots.partition import grouped
 from plots.render import lay_out
+from plots.shorten import LONGEST_TICK, all_shortened
 from plots.styles import FILLS, Fill, Style
 
 _FILLS = {
@@ -88,7 +89,9 @@ class TraceChart(CaseChart):
                     edgecolor="#222222",
                     linewidth=0.8 if kind == "preemption" else 0.2,
                 )
-        axes.set_yticks(range(len(tracks)), [literal(track[:24]) for track in tracks])
+        axes.set_yticks(
+            range(len(tracks)), [*map(literal, all_shortened(list(tracks), LONGEST_TICK))]
+        )
         limits = (min(s.start for s in self.spans), max(s.start + s.length for s in self.spans))
         measurement_axis(axes.xaxis, "Time", "s", limits)
         axes.set(xlim=limits, ylim=(len(tracks) - 0.5, -0.5))

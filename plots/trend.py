@@ -27,9 +27,11 @@ from plots.labels import (
 )
 from plots.marks import draw_intervals, plot_with_pen
 from plots.model import Benchmark, Case, Results, Run
+from plots.omissions import unmeasured_cases, without
 from plots.partition import grouped, split
 from plots.render import lay_out
 from plots.selection import headline_metrics
+from plots.shorten import LONGEST_TICK, all_shortened
 from plots.styles import PENS, Style
 from plots.summary import Summary, summarize
 from plots.units import counted
@@ -148,7 +150,7 @@ class TrendChart:
     def _date_axis(self, axes: Axes, style: Style) -> None:
         days = [dated.started[:10] for dated in self.runs]
         minutes = [dated.started[:16].replace("T", "\n") for dated in self.runs]
-        names = [dated.run.name for dated in self.runs]
+        names = all_shortened([dated.run.name for dated in self.runs], LONGEST_TICK)
         labels = next(texts for texts in (days, minutes, names) if len(set(texts)) == len(texts))
         widest = max(len(part) for label in labels for part in label.split("\n"))
         stride = math.ceil(len(labels) * (widest + 2) / characters_across(style))
@@ -181,6 +183,12 @@ class TrendChart:
             self.benchmark.name + (f": {conditions}" if conditions else ""),
             f"Median and {intervals} in each run" if intervals else "One repetition in each run",
         ]
+        by_holding = grouped(self.benchmark.cases, lambda case: self.metric in case.metrics)
+        if False in by_holding:
+            sentences.append(
+                without(self.benchmark, self.metric, by_holding[False], by_holding[True])
+            )
+        sentences += unmeasured_cases(self.benchmark, self.benchmark.cases)
         if self._new_builds():
             sentences.append("A dotted upright marks a new build")
         if any(case.oversubscribed for cases in groups for case in cases):

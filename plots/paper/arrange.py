@@ -1,11 +1,14 @@
 """Turns what the file says of a panel into the cases of its series."""
 
+from collections.abc import Iterator
+
 from plots.charts import CURVE_KINDS, MAX_SERIES, Context, in_order_of_x
 from plots.errors import InputError, unknown, within
 from plots.labels import SAMPLING_PARAMETERS, value_rank, varying
 from plots.model import FIDELITIES, Benchmark, Case, FigureSpec, Results
-from plots.paper.conditions import matching, unmeasured, values_of
-from plots.paper.dimensions import METRIC, metric_of, require_dimension, with_dimensions
+from plots.omissions import without
+from plots.paper.conditions import matching, meeting_all, unmeasured, values_of
+from plots.paper.dimensions import METRIC, RUN, metric_of, require_dimension, with_dimensions
 from plots.paper.naming import require_distinct, setting_label
 from plots.paper.panel import Panel
 from plots.paper.points import find_baselines, require_one_case_each
@@ -13,16 +16,51 @@ from plots.paper.quantities import quantity
 from plots.paper.request import MAX_PANELS, PanelRequest
 from plots.partition import grouped
 from plots.selection import Selection
+from plots.units import counted, listed
 
 
 def arrange_panels(results: Results, request: PanelRequest) -> list[Panel]:
     """One, or with `panel_by` one for each of its values."""
-    benchmark = with_dimensions(results, request)
+    benchmark, lacking = with_dimensions(results, request)
     request = request._replace(kind=_kind(benchmark, request))
     for name in filter(None, [*request.series, request.along, request.panel_by]):
         require_dimension(benchmark, name)
     with within("where"):
         cases = matching(benchmark, request.where)
+    absent = grouped(meeting_all(benchmark, request.where, lacking), metric_of)
+    if request.kind == "scatter":
+        if without_x := [case for case in cases if request.x not in case.metrics]:
+            absent[request.x] = without_x
+        cases = [case for case in cases if request.x in case.metrics]
+        if not cases:
+            raise InputError(f"none of the chosen cases measured {request.x}; change x or where")
+    panels = _panels(results, benchmark, request, cases)
+    # These are said of all the panels, since a whole panel may be what is missing.
+    omissions = [
+        without(benchmark, name, left_out, [c for c in cases if metric_of(c) == name] or cases)
+        for name, left_out in absent.items()
+    ]
+    omissions += _absent_runs(results, request, [*benchmark.cases, *lacking])
+    rest = unmeasured(results, benchmark, request.where) - sum(p.unmeasured for p in panels)
+    if rest > 0:
+        omissions.append(f"{counted(rest, 'case')} had skips or failures, and no panel")
+    for panel in panels:
+        panel.omissions = omissions
+    return panels
+
+
+def _absent_runs(results: Results, request: PanelRequest, cases: list[Case]) -> Iterator[str]:
+    """A file's runs may serve different figures, so only a figure by run needs them all."""
+    if RUN in request.where or RUN not in (request.x, request.panel_by, *request.series):
+        return
+    present = {case.origin.run for case in cases}
+    if names := [run.name for run in results.runs if run not in present]:
+        yield f"Not drawn, having no {request.benchmark}: run {listed(names, MAX_PANELS)}"
+
+
+def _panels(
+    results: Results, benchmark: Benchmark, request: PanelRequest, cases: list[Case]
+) -> list[Panel]:
     if not request.panel_by:
         return [_panel(results, benchmark, request, cases)]
     name = request.panel_by
@@ -81,11 +119,7 @@ def _panel(
     results: Results, benchmark: Benchmark, request: PanelRequest, cases: list[Case]
 ) -> Panel:
     kind, x = request.kind, request.x
-    if kind == "scatter":
-        cases = [case for case in cases if x in case.metrics]
-        if not cases:
-            raise InputError(f"none of the chosen cases measured {x}; change x or where")
-    spec = FigureSpec("", "", kind, metric_of(cases[0]), x, request.log_y)
+    spec = FigureSpec("", "", kind, metric_of(cases[0]), x, bool(request.log_y))
     selection = Selection(spec, cases, {}, request.along)
     across = [selection.parameter] if selection.parameter else []
     for name in across:
@@ -102,6 +136,7 @@ def _panel(
         members=_members(benchmark, selection, series_by),
         part=1,
         parts=1,
+        omissions=[],
         request=request,
         series_by=series_by,
         baselines=baselines,
@@ -169,6 +204,5 @@ def _require_readable(panel: Panel) -> None:
     if kind == "bar":
         values = dict.fromkeys(case.params[panel.spec.x] for case in panel.cases)
         require_distinct([panel.x_text(value) for value in values], "groups of bars")
-    lows = (panel.summary(case).low for case in panel.cases)
-    if panel.spec.log_y and kind not in CURVE_KINDS and min(lows) <= 0:
+    if panel.spec.log_y and min(panel.extent) <= 0:
         raise InputError("a logarithmic axis cannot show its zeros; remove log_y")

@@ -60,10 +60,7 @@ def matching(benchmark: Benchmark, conditions: Conditions) -> list[Case]:
     }
 
     def meeting(names: Iterable[str]) -> list[Case]:
-        cases = benchmark.cases
-        for name in names:
-            cases = [case for case in cases if any(test(case) for _, test in tests[name])]
-        return cases
+        return meeting_all(benchmark, {name: conditions[name] for name in names}, benchmark.cases)
 
     names = list(tests)
     # In order first, which blames the condition that leaves nothing, and then against all others.
@@ -74,6 +71,14 @@ def matching(benchmark: Benchmark, conditions: Conditions) -> list[Case]:
             if not any(map(test, candidates)):
                 raise _unmatched(benchmark, candidates, name, written, others)
     return meeting(names)
+
+
+def meeting_all(benchmark: Benchmark, conditions: Conditions, cases: list[Case]) -> list[Case]:
+    """Those of `cases` that meet the conditions, which may be none."""
+    for name, values in conditions.items():
+        tests = [_case_test(benchmark, name, written) for written in values]
+        cases = [case for case in cases if any(test(case) for test in tests)]
+    return cases
 
 
 def _unmatched(

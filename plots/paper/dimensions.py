@@ -4,18 +4,21 @@ from dataclasses import replace
 
 from plots.errors import InputError, unknown
 from plots.model import Benchmark, Case, Parameter, Params, Results
+from plots.omissions import held_by
 from plots.paper.request import PanelRequest
+from plots.partition import grouped
 from plots.selection import headline_metrics
 
 RUN, METRIC = "run", "metric"
 FIDELITY = "fidelity"  # Only for conditions, since fidelities always have series of their own.
 
 
-def with_dimensions(results: Results, request: PanelRequest) -> Benchmark:
+def with_dimensions(results: Results, request: PanelRequest) -> tuple[Benchmark, list[Case]]:
     """A copy that has the run and the metric as parameters, so that they need no other code.
 
     It has a case for each metric that is asked for. Words are in the order in which `where`
-    lists them, which becomes that of the series and bars.
+    lists them, which becomes that of the series and bars. The cases that lack their metric are
+    returned beside it.
     """
     benchmark = results.benchmarks.get(request.benchmark)
     if benchmark is None:
@@ -40,9 +43,10 @@ def with_dimensions(results: Results, request: PanelRequest) -> Benchmark:
         replace(case, params=case.params | _own(case, metric))
         for case in benchmark.cases
         for metric in metrics
-        if metric in _held(case, request.kind)
     ]
-    return replace(benchmark, parameters=parameters, cases=cases)
+    by_holding = grouped(cases, lambda case: metric_of(case) in held_by(case, request.kind))
+    holding = replace(benchmark, parameters=parameters, cases=by_holding.get(True, []))
+    return holding, by_holding.get(False, [])
 
 
 def metric_of(case: Case) -> str:
@@ -58,12 +62,8 @@ def _own(case: Case, metric: str) -> Params:
     return {RUN: case.origin.run.name, METRIC: metric}
 
 
-def _held(case: Case, kind: str) -> tuple[str, ...]:
-    return {"cdf": case.histograms, "timeline": case.timelines}.get(kind, tuple(case.metrics))
-
-
 def _metrics(benchmark: Benchmark, request: PanelRequest) -> list[str]:
-    held = list(dict.fromkeys(n for case in benchmark.cases for n in _held(case, request.kind)))
+    held = list(dict.fromkeys(n for case in benchmark.cases for n in held_by(case, request.kind)))
     noun = {"cdf": "distribution", "timeline": "timeline"}.get(request.kind, "metric")
     if not held:
         raise InputError(f"{benchmark.name} has no {noun}; choose another kind")

@@ -89,12 +89,16 @@ def _panels(results: Results, request: FigureRequest) -> list[Panel]:
     panels: list[Panel] = []
     for asked in request.panels:
         with within(asked.place) if asked.place else nullcontext():
-            panels += arrange_panels(results, asked)
+            # Panels that share an axis cannot each choose its scale.
+            log_y = bool(asked.log_y) if request.share_y else asked.log_y
+            panels += arrange_panels(results, asked._replace(log_y=log_y))
     if len(panels) > MAX_PANELS:
         raise InputError(f"it has {len(panels)} panels, and holds {MAX_PANELS}; split it")
-    scales = {(p.unit, p.spec.log_y, p.spec.kind == "cdf") for p in panels}
+    scales = {(p.unit, p.log_y, p.spec.kind == "cdf") for p in panels}
     if request.share_y and len(scales) > 1:
         raise InputError("share_y needs panels of one unit and one scale; remove it")
+    if request.share_y and len({panel.y_limits for panel in panels}) > 1:
+        raise InputError("share_y needs the same y_range in every panel, or none; remove one")
     _share_legend(panels)
     return panels
 

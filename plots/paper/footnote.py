@@ -62,6 +62,7 @@ def caveats(panel: Panel) -> Iterator[str]:
     differing = varying(panel.benchmark, [case.params for case in cases])
     if hidden := [name for name in differing if name not in {*shown, *SAMPLING_PARAMETERS}]:
         yield f"Cases also differ in {', '.join(hidden)}"
+    yield from panel.omissions
     if panel.unmeasured:
         yield f"{counted(panel.unmeasured, 'case')} had skips or failures, which are not drawn"
     if _is_cut_off(panel):

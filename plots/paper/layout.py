@@ -13,7 +13,17 @@ from plots.axes import measurement_axis
 from plots.errors import InputError
 from plots.paper.footnote import panel_mark
 from plots.paper.panel import Panel
-from plots.render import DRAW, EDGE, add_footnote, add_legend, extent, margins_of, set_wrapped
+from plots.render import (
+    DRAW,
+    EDGE,
+    add_footnote,
+    add_legend,
+    extent,
+    margins_of,
+    set_wrapped,
+    wrap_label,
+)
+from plots.shorten import LONGEST_LABEL, shortened
 from plots.styles import Style
 
 _GUTTER = 0.08  # Inches between panels.
@@ -44,12 +54,13 @@ def lay_out_panels(
         words = f"{panel_mark(index) if len(panels) > 1 else ''} {panel.title}".strip()
         cells.append(_Cell(axes, legend, _caption(figure, words, narrow) if words else None))
     _finish_y_axes(panels, [cell.axes for cell in cells], share_y)
-    for index, (panel, cell) in enumerate(zip(panels, cells, strict=True)):
+    for index, cell in enumerate(cells):
         if index % columns and _y_text(cell.axes) == _y_text(cells[index - 1].axes):
             cell.axes.yaxis.label.set_visible(False)
-        elif panel.y_label:
-            words = _y_text(cell.axes).replace(r"\$", "$")
-            _wrap_upright(figure, cell.axes.yaxis.label, words, style.plot_height)
+        else:
+            wrap_label(figure, cell.axes.yaxis.label, style.plot_height)
+        if extent(figure, cell.axes.xaxis.label).width > 0.8 * narrow.width:
+            wrap_label(figure, cell.axes.xaxis.label, 0.8 * narrow.width)
     labels = panels[0].shared_legend
     shared = (
         add_legend(figure, [handles[n] for n in labels], labels, style) if any(labels) else None
@@ -65,16 +76,10 @@ def _y_text(axes: Axes) -> str:
     return axes.get_ylabel().replace("\n", " ")
 
 
-def _wrap_upright(figure: Figure, label: Text, words: str, inches: float) -> None:
-    label.set_rotation(0)
-    set_wrapped(figure, label, words, inches)
-    label.set_rotation(90)
-
-
 def _caption(figure: Figure, words: str, style: Style) -> Text:
     text = figure.text(0, 0, "", ha="center", va="top")
     text.set_transform(figure.dpi_scale_trans)
-    set_wrapped(figure, text, words, style.width - 2 * EDGE)
+    set_wrapped(figure, text, shortened(words, 2 * LONGEST_LABEL), style.width - 2 * EDGE)
     return text
 
 
@@ -84,8 +89,6 @@ def _finish_y_axes(panels: list[Panel], all_axes: list[Axes], share_y: bool) -> 
     for panel, axes in zip(panels, all_axes, strict=True):
         if panel.spec.kind != "cdf" and (panel.y_limits or share_y):
             limits = panel.y_limits or common
-            if limits[0] <= 0:  # A scatter may have chosen a logarithmic axis by itself.
-                axes.set_yscale("linear")
             axes.set_ylim(limits)
             measurement_axis(axes.yaxis, panel.y_label, panel.unit, limits)
         if panel.y_limits:

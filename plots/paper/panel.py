@@ -36,6 +36,12 @@ class Panel(Chart):
         return "1" if self.baselines else super().unit
 
     @property
+    def log_y(self) -> bool:
+        if self.request.log_y is not None:
+            return self.request.log_y
+        return super().log_y and (self.y_limits is None or self.y_limits[0] > 0)
+
+    @property
     def x_label(self) -> str:
         if self.request.x_label is not None:
             return self.request.x_label

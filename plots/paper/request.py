@@ -44,7 +44,7 @@ class PanelRequest(NamedTuple):
     x_label: str | None
     y_label: str | None
     labels: Labels
-    log_y: bool
+    log_y: bool | None  # If the file does not say, a scatter chooses.
     y_range: list[Value]
 
 
@@ -170,6 +170,6 @@ def _panel(keys: Keys, place: str) -> PanelRequest:
         x_label=keys.text("x_label") if "x_label" in keys.table else None,
         y_label=keys.text("y_label") if "y_label" in keys.table else None,
         labels=keys.table["labels"],
-        log_y=keys.flag("log_y"),
+        log_y=keys.flag("log_y") if "log_y" in keys.table else None,
         y_range=keys.values("y_range"),
     )
