@@ -16,6 +16,7 @@ from plots.labels import (
     varying,
 )
 from plots.model import Benchmark, Case, FigureSpec, Run
+from plots.outliers import in_order, outlier_name
 from plots.partition import pack
 from plots.places import Items, is_pair, natural_order, place_name, split_place
 from plots.selection import headline_metrics
@@ -100,11 +101,17 @@ class HeatMap:
 
     @cached_property
     def outliers(self) -> list[Items]:
-        """Hosts and devices first, then links."""
+        """Those that are marked, so a rail's places and not the rail."""
         places = {place for shared in self.settings for place in self.findings(shared)}
-        return sorted(places, key=lambda place: (is_pair(place), natural_order(place_name(place))))
+        return in_order(self.run, places)
 
     def findings(self, shared: Items) -> dict[Items, str]:
+        named = self._named(shared)
+        members = self.run.rails.get((self.benchmark.name, shared), {})
+        in_rails = {p: f"{outlier_name(self.run, r)}: {named[r]}" for p, r in members.items()}
+        return in_rails | {p: text for p, text in named.items() if p not in self.run.extents}
+
+    def _named(self, shared: Items) -> dict[Items, str]:
         return (self.run.outliers or {}).get((self.benchmark.name, shared), {})
 
     def _column(self, shared: Items) -> str:
@@ -171,10 +178,15 @@ class HeatMap:
     def _verdict(self) -> str:
         if self.run.outliers is None:
             return "Outliers are not marked, as outliers.json is missing or out of date"
-        names = [place_name(place) for place in self.outliers[:MAX_NAMED]]
-        if len(self.outliers) > MAX_NAMED:
-            names.append("and " + counted(len(self.outliers) - MAX_NAMED, "other"))
-        return "Outliers: " + (", ".join(names) or "none")
+        named = in_order(self.run, {p for shared in self.settings for p in self._named(shared)})
+        names = [outlier_name(self.run, place) for place in named[:MAX_NAMED]]
+        if len(named) > MAX_NAMED:
+            names.append("and " + counted(len(named) - MAX_NAMED, "other"))
+        doubted = any((self.benchmark.name, shared) in self.run.doubted for shared in self.settings)
+        if self.run.coverage and not doubted:
+            return "Outliers: " + (", ".join(names) or "none")
+        found = f"Outliers: {', '.join(names)}. " if names else ""
+        return found + "Not all was judged for outliers; hetbench show says what"
 
 
 def build_heat_maps(benchmark: Benchmark) -> tuple[list[HeatMap], list[Case]]:

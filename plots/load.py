@@ -33,7 +33,7 @@ from plots.model import (
     Results,
     Run,
 )
-from plots.places import split_place
+from plots.places import Items, split_place
 from plots.timeline import Moment, Timeline, median_timeline
 from plots.units import Value, is_number
 
@@ -42,6 +42,11 @@ _UNIT_OF_TYPE = {"count": "1", "size": "B", "time": "s", "rate": "B/s", "number"
 
 Json = dict[str, Any]
 Curve = TypeVar("Curve")
+
+_JUDGED_BEFORE_RAILS = (
+    "whether a whole rail or half of the hosts are slow, as the version that wrote outliers.json "
+    "did not look; hetbench show judges the run afresh"
+)
 
 
 def load_results(directories: Sequence[Path], names: Sequence[str] = ()) -> Results:
@@ -219,8 +224,22 @@ def _read_outliers(run: Run) -> None:
         for comparison in document["comparisons"]:
             key = (str(comparison["benchmark"]), tuple(sorted(comparison["params"].items())))
             for outlier in comparison["outliers"]:
-                place, _ = split_place({"host": outlier["place"]["host"]} | outlier["place"])
+                place = _stored_place(outlier["place"])
                 run.outliers.setdefault(key, {})[place] = str(outlier["text"])
+                if outlier.get("kind") in ("rail", "split"):
+                    run.extents[place] = outlier["kind"]
+                for member in outlier.get("members", ()):
+                    run.rails.setdefault(key, {})[_stored_place(member)] = place
+            if comparison.get("doubts"):
+                run.doubted.add(key)
+        run.coverage = str(document.get("coverage", ""))
+        run.not_judged = [str(sentence) for sentence in document.get("not_judged", ())]
+        if not run.coverage:
+            run.not_judged = [_JUDGED_BEFORE_RAILS]
+
+
+def _stored_place(place: Json) -> Items:
+    return split_place({"host": place["host"]} | place)[0]
 
 
 def _is_torn(line: bytes) -> bool:

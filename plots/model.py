@@ -123,6 +123,12 @@ class Run:
     # By benchmark and shared parameters, each place's finding. None if they are not known.
     outliers: dict[tuple[str, Items], dict[Items, str]] | None = None
     exclude: str = ""
+    # The outliers that span many hosts, "rail" or "split", and by case the places of each rail.
+    extents: dict[Items, str] = field(default_factory=dict)
+    rails: dict[tuple[str, Items], dict[Items, Items]] = field(default_factory=dict)
+    coverage: str = ""  # What was judged. Empty if the file is from before rails were compared.
+    not_judged: list[str] = field(default_factory=list)
+    doubted: set[tuple[str, Items]] = field(default_factory=set)  # Cases not wholly judged.
     line_offsets: list[int] = field(default_factory=list)
 
     @property

@@ -168,7 +168,7 @@ class RatioChart:
 
     def _omissions(self) -> Iterator[str]:
         def settings(*lists: str) -> set[frozenset[object]]:
-            entries = (entry for name in lists for entry in self.comparison[name])
+            entries = (entry for name in lists for entry in self.comparison.get(name, ()))
             own = (entry for entry in entries if entry["benchmark"] == self.benchmark.name)
             return {frozenset(entry["params"].items()) for entry in own}
 

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
+#include "core/posix.hpp"
 #include "hardware/gpu/device.hpp"
 #include "hardware/pcie/ddio.hpp"
 #include "hardware/pcie/link.hpp"
@@ -48,6 +49,16 @@ Json probe_bus(const std::string& device, const std::string& root) {
   if (!reading.reason.empty()) port["ddio"]["reason"] = reading.reason;
   if (reading.bits) port["ddio"]["bits"] = reading.bits->describe();
   return port;
+}
+
+Json probe_model(const std::string& device, const std::string& root) {
+  const std::string adapter = root + "/sys/class/infiniband/" + device;
+  if (const std::string board = read_setting(adapter + "/board_id"); !board.empty()) {
+    return {{"model", board}};
+  }
+  const std::string vendor = read_setting(adapter + "/device/vendor");
+  if (vendor.empty()) return Json::object();
+  return {{"model", vendor + ":" + read_setting(adapter + "/device/device")}};
 }
 
 Json probe_gpus() {

@@ -45,6 +45,7 @@ Json probe_port(const fabric::Port& port) {
     if (!gid.interface.empty()) entry["interface"] = gid.interface;
     json["gids"].push_back(entry);
   }
+  json.update(probe_model(port.device));
   json.update(probe_bus(port.device));
   if (port.numa) json["numa"] = *port.numa;
   if (!port.unusable.empty()) json["unusable"] = port.unusable;

@@ -5,7 +5,8 @@ from collections import defaultdict
 
 from plots.labels import assignments, is_worth_stating
 from plots.model import Benchmark, Results, Run
-from plots.places import Items, is_pair, natural_order, place_name
+from plots.outliers import in_order, outlier_name
+from plots.places import Items
 from plots.report.markup import Html, join, left_out, table, tag
 
 MAX_ROWS = 50
@@ -17,7 +18,7 @@ def outliers_section(results: Results) -> Html:
     for run in results.runs:
         if run.outliers is not None:
             parts += [tag("h3", run.name)] if len(results.runs) > 1 else []
-            parts.append(_of_run(run, results.benchmarks))
+            parts += [_of_run(run, results.benchmarks), _coverage(run)]
     return join(parts, "\n")
 
 
@@ -27,13 +28,13 @@ def _of_run(run: Run, benchmarks: dict[str, Benchmark]) -> Html:
         for place, text in findings.items():
             sightings[place].append((name, shared, text))
     if not sightings:
-        return tag("p", "No host, device or link stands out.")
-    places = sorted(sightings, key=lambda p: (is_pair(p), natural_order(place_name(p))))
+        return tag("p", "No host, device or link stands out.") if not run.not_judged else join([])
+    places = in_order(run, sightings)
     rows = []
     for place in places[:MAX_ROWS]:
         name, shared, text = sightings[place][0]
         case = join([name, tag("small", _setting(benchmarks.get(name), shared))], " ")
-        rows.append([place_name(place), str(len(sightings[place])), case, text])
+        rows.append([outlier_name(run, place), str(len(sightings[place])), case, text])
     exclude = tag("code", f"--exclude {shlex.quote(run.exclude)}")
     return join(
         [
@@ -42,6 +43,12 @@ def _of_run(run: Run, benchmarks: dict[str, Benchmark]) -> Html:
             tag("p", "To go on without these hosts: ", exclude) if run.exclude else "",
         ]
     )
+
+
+def _coverage(run: Run) -> Html:
+    doubts = [tag("p", f"Not judged: {sentence}.") for sentence in run.not_judged[:MAX_ROWS]]
+    rest = left_out(len(run.not_judged), MAX_ROWS, "reason", "hetbench show --all lists them all")
+    return join([tag("p", run.coverage) if run.coverage else "", *doubts, rest], "\n")
 
 
 def _setting(benchmark: Benchmark | None, shared: Items) -> str:

@@ -59,7 +59,7 @@ SLOW_WHEN_SANITIZED='^On/(XStore|Replicated|Octopus|Serializable).*/ofi|Wrap/|Bi
 
 # Long runs of statistics, and programs that the tsan preset does not build.
 NEVER_SANITIZED='^Calibration\.|^Outliers\.NoiseAlone|^PcieSteps\.AreNotFound|^KeyFile\.RealSets'
-NEVER_SANITIZED+='|_NOT_BUILT$|^example_'
+NEVER_SANITIZED+='|^Pooling\.(OnePlace|AnUnchanged)|_NOT_BUILT$|^example_'
 
 stage_sanitizers() {
     local preset

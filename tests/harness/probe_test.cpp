@@ -3,8 +3,12 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
+#include <filesystem>
+#include <fstream>
+
 #include "harness/probe/devices.hpp"
 #include "tests/ddio/fake_machine.hpp"
+#include "tests/support/scratch.hpp"
 
 namespace hetbench::harness {
 namespace {
@@ -54,6 +58,18 @@ Json probe_with_devices_of(const test::FakeMachine& machine) {
   probe["pmem"] = probe_pmem(machine.path());
   probe["advice"] = advise(probe);
   return probe;
+}
+
+TEST(Probe, NamesAnAdaptersBoardOrElseItsChip) {
+  const test::Scratch scratch;
+  const std::string adapter = scratch.path() + "/sys/class/infiniband/a0";
+  std::filesystem::create_directories(adapter + "/device");
+  EXPECT_EQ(probe_model("a0", scratch.path()), Json::object());
+  std::ofstream(adapter + "/device/vendor") << "0x15b3\n";
+  std::ofstream(adapter + "/device/device") << "0x1021\n";
+  EXPECT_EQ(probe_model("a0", scratch.path())["model"], "0x15b3:0x1021");
+  std::ofstream(adapter + "/board_id") << "MT_0000000838\n";
+  EXPECT_EQ(probe_model("a0", scratch.path())["model"], "MT_0000000838");
 }
 
 TEST(Probe, ShowsAnAdaptersLinkAndDdio) {

@@ -1,10 +1,21 @@
 """`show` on runs of many hosts."""
 
+import html
+import itertools
+import json
+import random
+import re
 import shlex
 
-from tests.health.made_up_cluster import each_host, each_pair, node
+import pytest
+
+from plots.charts import build_charts
+from plots.load import load_results
+from plots.report.outliers import outliers_section
+from plots.report.overview.screen import overview
+from tests.health.made_up_cluster import each_host, each_pair, node, write_judged_run
 from tests.plots.synthetic_runs import sweep, write_run
-from tests.support.program import hetbench
+from tests.support.program import hetbench, validate
 
 
 def show(tmp_path, records, *flags):
@@ -68,3 +79,68 @@ def test_counters_that_rose_are_shown_once_for_each_port(tmp_path):
     lines = show(tmp_path, records)
     assert "net/latency np_cnp_sent 70 2 b mlx5_0:1 60" in lines
     assert not any("rx_pause" in line for line in lines)
+
+
+def import_rails(tmp_path, share, hosts=64):
+    noise = random.Random(1)
+    rows = [
+        f"site/write,n{host:02},mlx5_{rail},bandwidth,{value},GB/s"
+        for host, rail, _ in itertools.product(range(hosts), range(8), range(3))
+        for value in [49 * share(host, rail) * noise.gauss(1, 0.005)]
+    ]
+    table = tmp_path / "fleet.csv"
+    table.write_text("\n".join(["benchmark,host,adapter,metric,value,unit", *rows]) + "\n")
+    hetbench("import", table, "--out", tmp_path / "run")
+    stored = json.loads((tmp_path / "run" / "outliers.json").read_text())
+    validate("outliers", [stored])
+    return stored
+
+
+def what_looks_wrong(tmp_path):
+    page = overview(load_results([tmp_path / "run"]))
+    text = " ".join(html.unescape(re.sub(r"<[^>]*>", "", page)).split())
+    return text.split("What looks wrong")[1].split("The papers")[0].strip()
+
+
+@pytest.mark.parametrize("slow", [32, 64])
+def test_a_slow_rail_is_named_in_the_table_the_file_the_report_and_the_map(tmp_path, slow):
+    stored = import_rails(tmp_path, lambda host, rail: 0.5 if rail == 3 and host < slow else 1)
+    rail, finding = f"rail n[00-{slow - 1}] mlx5_3", f"bandwidth -50% in {slow} of 64 hosts"
+    (line,) = starting(show(tmp_path, []), "rail ")
+    assert line.startswith(f"{rail} 1 site/write {finding}: 24.5 GB/s against 49")
+    (outlier,) = [o for comparison in stored["comparisons"] for o in comparison["outliers"]]
+    assert (outlier["kind"], len(outlier["members"]), stored["exclude"]) == ("rail", slow, "")
+    assert what_looks_wrong(tmp_path).startswith(f"1 outlier: {rail} ({finding}")
+    results = load_results([tmp_path / "run"])
+    assert rail in outliers_section(results)
+    (heat_map,) = build_charts(results.benchmarks["site/write"])
+    assert heat_map.footnote.startswith(f"Outliers: {rail}. Fidelity")
+    assert sum(reading.outlier.startswith(rail) for reading in heat_map.readings) == slow
+
+
+def test_a_clean_verdict_says_what_it_covered(tmp_path):
+    import_rails(tmp_path, lambda host, rail: 1, hosts=8)
+    covered = "Judged 64 of 64 cases, by bandwidth. A place is named from 1.10 times worse"
+    assert starting(show(tmp_path, []), f"None. {covered}")
+    assert what_looks_wrong(tmp_path).startswith("Nothing")
+    assert covered in what_looks_wrong(tmp_path)
+    (tmp_path / "run" / "outliers.json").unlink()
+    assert what_looks_wrong(tmp_path).startswith("Outliers are unknown")
+
+
+def test_a_doubt_is_never_none_or_nothing(tmp_path):
+    stored = import_rails(tmp_path, lambda host, rail: 0.1 if rail == 7 else 1, hosts=8)
+    doubt = "whether mlx5_7 is slow in all its hosts: it is 10.0 times worse"
+    assert stored["not_judged"][0].startswith(doubt)
+    assert starting(show(tmp_path, []), f"Not judged: {doubt}")
+    assert not starting(show(tmp_path, []), "None")
+    assert what_looks_wrong(tmp_path).startswith(f"Not judged: {doubt}")
+    results = load_results([tmp_path / "run"])
+    assert "stands out" not in outliers_section(results)
+    assert build_charts(results.benchmarks["site/write"])[0].footnote.startswith("Not all")
+
+
+def test_a_file_from_before_rails_were_compared_opens_and_gives_no_all_clear(tmp_path):
+    write_judged_run(tmp_path / "run", each_host(5), [])
+    assert what_looks_wrong(tmp_path).startswith("Not judged: whether a whole rail")
+    validate("outliers", [json.loads((tmp_path / "run" / "outliers.json").read_text())])

@@ -5,7 +5,7 @@ import json
 import matplotlib.style
 import pytest
 from store_runs import store_sweep, with_metric, write_store_run
-from synthetic_runs import metric, record, sweep, unmeasured, write_run
+from synthetic_runs import declaration, metric, record, sweep, unmeasured, write_run
 
 from plots.charts import build_charts
 from plots.cli import main
@@ -129,7 +129,7 @@ OPTIONS = {
     "y": ({"cdf": "other", "timeline": "stalls"}, []),
     "along": ("index", ["line", "bar", "cdf", "timeline"]),
     "where": ({"index": "rpc"}, []),
-    "series": (["workload", "index"], ["scatter", "cdf", "timeline"]),
+    "series": (["workload", "index", "load"], ["line", "bar"]),
     "panel_by": ("index", []),
     "baseline": ({"index": "rpc"}, ["cdf", "timeline"]),
     "invert": (True, list(KINDS)),
@@ -168,6 +168,7 @@ def test_every_option_changes_the_picture_or_is_refused(every_kind, kind):
         return render_drawing(figure, STYLE, ["svg"])["svg"]
 
     plain = picture()
+    assert kind not in ("line", "bar") or picture(series=["workload", "index"]) != plain
     assert picture() == plain
     for key, (value, refusing) in OPTIONS.items():
         own = value.get(kind, "latency") if key == "y" else value
@@ -234,7 +235,9 @@ def test_very_long_names_are_shortened_in_every_figure(tmp_path, long):
 
     plain = [entry(verb, size) for verb in (long + "a", "b") for size in (8, 64)]
     placed = [e | {"benchmark": "site/each"} for h in "12" for e in [entry("a", 8, host=long + h)]]
-    runs = [write_run(tmp_path / (name * 200), plain + placed) for name in "ab"]
+    bare = declaration("net/latency") | {"parameters": [], "headline": [], "figures": []}
+    declared = {name: bare | {"name": name} for name in ("site/test", "site/each")}
+    runs = [write_run(tmp_path / (n * 200), plain + placed, benchmarks=declared) for n in "ab"]
     out = ["--out", str(tmp_path / "out"), "--format=png"]
     assert main(["plot", *map(str, runs), "--trend", *out]) == 0
     hetbench("plot", "--ratio", *runs, *out)
