@@ -9,6 +9,7 @@ from plots.axes import is_wide
 from plots.heatmap import HeatMap, build_heat_maps
 from plots.histogram import Step
 from plots.labels import (
+    OVERSUBSCRIBED,
     assignments,
     case_rank,
     fidelity_text,
@@ -177,7 +178,7 @@ class Chart:
         if self.has_reference:
             sentences.append("Broad pale lines are computed, not measured")
         if any(case.oversubscribed for case in self.cases):
-            sentences.append("Includes cases with more threads than cores")
+            sentences.append(OVERSUBSCRIBED)
         return ". ".join(sentences) + "."
 
     def _conditions(self) -> list[str]:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from plots.labels import (
+    OVERSUBSCRIBED,
     assignments,
     fidelity_text,
     heading,
@@ -172,7 +173,7 @@ class HeatMap:
             typical = statistics.median(r.median for r in shaded if r.median is not None)
             sentences.append(f"The median cell is {measurement(typical, self.unit)}")
         if any(case.oversubscribed for case in cases):
-            sentences.append("Includes cases with more threads than cores")
+            sentences.append(OVERSUBSCRIBED)
         return ". ".join(sentences) + "."
 
     def _verdict(self) -> str:

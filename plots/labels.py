@@ -12,6 +12,7 @@ SAMPLING_PARAMETERS = ("duration", "warmup", "seed")
 _UNREMARKABLE_VALUES = ("auto", "none", "", 0)
 
 NOT_DURABLE = "not durable"
+OVERSUBSCRIBED = "Includes cases with more threads than cores free to run them"
 
 Rank = tuple[int, float, str]
 

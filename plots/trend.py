@@ -16,6 +16,7 @@ from plots.axes import characters_across, literal, log_limits, measurement_axis
 from plots.data import durable_cell, durable_column, table_csv
 from plots.errors import reading
 from plots.labels import (
+    OVERSUBSCRIBED,
     assignments,
     backends_text,
     case_rank,
@@ -192,7 +193,7 @@ class TrendChart:
         if self._new_builds():
             sentences.append("A dotted upright marks a new build")
         if any(case.oversubscribed for cases in groups for case in cases):
-            sentences.append("Includes cases with more threads than cores")
+            sentences.append(OVERSUBSCRIBED)
         return ". ".join(sentences) + "."
 
 

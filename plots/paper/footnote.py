@@ -3,7 +3,14 @@
 from collections.abc import Iterable, Iterator
 from string import ascii_lowercase
 
-from plots.labels import SAMPLING_PARAMETERS, assignments, fidelity_text, is_worth_stating, varying
+from plots.labels import (
+    OVERSUBSCRIBED,
+    SAMPLING_PARAMETERS,
+    assignments,
+    fidelity_text,
+    is_worth_stating,
+    varying,
+)
 from plots.model import Case
 from plots.paper.dimensions import METRIC, RUN
 from plots.paper.panel import Panel
@@ -68,7 +75,7 @@ def caveats(panel: Panel) -> Iterator[str]:
     if _is_cut_off(panel):
         yield "Some values lie beyond the y axis"
     if any(case.oversubscribed for case in cases):
-        yield "Includes cases with more threads than cores"
+        yield OVERSUBSCRIBED
 
 
 def _is_cut_off(panel: Panel) -> bool:

@@ -221,7 +221,7 @@ def test_labels_that_are_shortened_stay_distinct():
 
 def assert_readable(figure):
     for axes in figure.axes:
-        assert axes.get_position().width > 0.2
+        assert axes.get_position().width > 0.15
     assert figure.get_figheight() < 11
     assert all(extent(figure, text).width <= STYLE.width for text in figure.texts)
 

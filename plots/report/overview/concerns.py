@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from plots.model import Results, Run
+from plots.outliers import in_order, outlier_name
 from plots.partition import grouped
-from plots.places import is_pair, natural_order, place_name
 from plots.report.markup import Html, join, link, tag
 from plots.report.overview.hardware import hosts_of, variants
 from plots.units import counted, listed
@@ -26,7 +26,7 @@ class Concern(NamedTuple):
 def concern_list(results: Results) -> Html:
     found = [(run, concern) for run in results.runs for concern in _concerns(results, run)]
     if not found:
-        return tag("p", "Nothing: no failure, skip, outlier, oversubscription or advice.")
+        return tag("p", _all_clear(results.runs))
     sharing = grouped(found, lambda pair: pair[1])
     ordered = sorted(sharing, key=lambda concern: _GRAVITIES.index(concern.gravity))
     items = []
@@ -43,6 +43,18 @@ def concern_list(results: Results) -> Html:
     return tag("ul", join(items, "\n"))
 
 
+def _all_clear(runs: list[Run]) -> str:
+    """It claims no more than was looked for."""
+    sentences = ["Nothing: no failure, skip, oversubscription or advice."]
+    for run in runs:
+        whose = f" in {run.name}" if len(runs) > 1 else ""
+        if run.coverage:
+            sentences.append(f"No outlier{whose}. {run.coverage}")
+        else:
+            sentences.append(f"Speed{whose} was not judged, as no case ran in several places.")
+    return " ".join(sentences)
+
+
 def shortened(text: str, limit: int) -> str:
     line = " ".join(text.split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
@@ -50,7 +62,7 @@ def shortened(text: str, limit: int) -> str:
 
 def _concerns(results: Results, run: Run) -> Iterator[Concern]:
     yield from _unmeasured(run)
-    yield from _outliers(run)
+    yield from _outliers(results, run)
     yield from _oversubscription(results, run)
     yield from _of_hosts(run)
 
@@ -73,15 +85,23 @@ def _unmeasured(run: Run) -> Iterator[Concern]:
         yield Concern("error", "The run is incomplete", text, "Provenance")
 
 
-def _outliers(run: Run) -> Iterator[Concern]:
+def _outliers(results: Results, run: Run) -> Iterator[Concern]:
+    cases = (case for benchmark in results.benchmarks.values() for case in benchmark.cases)
     if run.outliers is None and "each" in run.manifest["plan"]:
         text = "outliers.json is missing or older than the records, and --resume writes it again"
         yield Concern("caution", "Outliers are unknown", text, "Provenance")
+    elif run.outliers is None and any(c.origin.run is run and "host" in c.params for c in cases):
+        text = "outliers.json is missing or older than the records; hetbench show finds them"
+        yield Concern("caution", "Outliers are unknown", text, "Provenance")
     findings = {p: text for found in (run.outliers or {}).values() for p, text in found.items()}
-    if places := sorted(findings, key=lambda p: (is_pair(p), natural_order(place_name(p)))):
-        first = f"{place_name(places[0])} ({findings[places[0]]})"
-        text = listed([first, *map(place_name, places[1:])], MAX_NAMES)
+    if places := in_order(run, findings):
+        first, *others = (outlier_name(run, place) for place in places)
+        text = listed([f"{first} ({findings[places[0]]})", *others], MAX_NAMES)
         yield Concern("error", counted(len(places), "outlier"), text, "Outliers")
+    if run.not_judged:
+        more = len(run.not_judged) - 1
+        subject = f"Not judged, for {more + 1} reasons" if more else "Not judged"
+        yield Concern("caution", subject, run.not_judged[0], "Outliers")
 
 
 def _oversubscription(results: Results, run: Run) -> Iterator[Concern]:
