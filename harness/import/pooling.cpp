@@ -17,6 +17,23 @@ void learn_from_server(const Imported& server, Imported& client) {
   }
 }
 
+/// The benchmarks in which some adapter has run one case with two peers.
+std::set<std::string> with_several_peers(const Imports& records) {
+  std::set<std::string> benchmarks;
+  std::map<CaseKey, Value> peers;
+  for (const Imported& record : records) {
+    const Value* peer = record.context.find("peer");
+    if (peer == nullptr) continue;
+    CaseKey end{record.benchmark, record.params};
+    for (const char* key : {"host", "adapter"}) {
+      if (const Value* value = record.context.find(key)) end.params.set(key, *value);
+    }
+    if (peers.try_emplace(std::move(end), *peer).first->second != *peer)
+      benchmarks.insert(record.benchmark);
+  }
+  return benchmarks;
+}
+
 }  // namespace
 
 std::size_t drop_echoes(Imports& records) {
@@ -49,8 +66,11 @@ std::map<std::string, std::set<std::string>> part_by_context(Imports& records) {
       }
     }
   }
-  // A device or a peer is a place, whose results are held against others', only with its host.
+  const std::set<std::string> of_links = with_several_peers(records);
   for (auto& [benchmark, keys] : parting) {
+    // Where each adapter has its one peer, it is the adapters that are held against each other.
+    if (keys.contains("adapter") && !of_links.contains(benchmark)) keys.erase("peer");
+    // A device or a peer is a place only with its host.
     if (keys.contains("peer") || keys.contains("adapter") || keys.contains("gpu"))
       keys.insert("host");
   }

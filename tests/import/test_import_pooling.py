@@ -30,6 +30,16 @@ def test_a_slow_host_is_named_among_pairs(imported):
     assert [host for host in hosts if host in shown[shown.index("Outliers") :]] == ["node2"]
 
 
+def test_a_slow_rail_is_named_among_perftest_logs(imported):
+    def rail(number):
+        log = HOST.replace("mlx5_3", f"mlx5_{number}").replace("00:02:1", f"00:02:{number}")
+        return log.replace("392.00", "190.00" if number == 5 else f"39{number}.00")
+
+    imported(*map(rail, range(1, 9)))
+    outliers = hetbench("show", imported.run).stdout.partition("Outliers")[2]
+    assert [number for number in range(1, 9) if f"mlx5_{number}" in outliers] == [5]
+
+
 @pytest.mark.parametrize(
     ("first", "second", "key"),
     [
