@@ -1,3 +1,4 @@
+#include "core/units.hpp"
 #include "systems/drtm/engine/handshake.hpp"
 #include "tests/drtm/support.hpp"
 #include "tests/support/sanitized.hpp"
@@ -107,8 +108,12 @@ TEST(DrtmOrdering, OfTwoInsertsThatExcludeEachOtherOnlyOneCommits) {
                            {{"insert", {{insert_unless_rival_has}}}}};
   std::atomic<std::uint64_t> arrivals = 0;
   const auto meet = [&] {
-    const std::uint64_t both = (arrivals++ / 2 + 1) * 2;
+    const std::uint64_t ticket = arrivals++;
+    const std::uint64_t both = (ticket / 2 + 1) * 2;
     Waiter(soon(), "the arrival of", "the other worker").until([&] { return arrivals >= both; });
+    // The last to arrive leaves first, so random delays must bring the two level.
+    for (std::uint64_t delay = mix(ticket) % 128; delay > 0; --delay)
+      static_cast<void>(arrivals.load());
   };
   std::array<std::atomic<bool>, 2> has_met{};
   drtm::Options options{.workers = 2, .depth = 1, .timeout = 60};

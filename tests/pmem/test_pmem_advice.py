@@ -41,7 +41,7 @@ def test_a_stand_in_decides_the_counted_claims_and_none_about_optane(hints, tmp_
 
     def relabel(**backends):
         (record,) = records(local)
-        record |= {"fidelity": "hardware", "backends": backends}
+        record |= {"fidelity": "hardware", "backends": backends, "oversubscribed": False}
         record["metrics"]["latency"]["value"] = 300e-9
         (local / "records.jsonl").write_text(json.dumps(record) + "\n")
 

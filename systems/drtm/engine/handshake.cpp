@@ -1,5 +1,6 @@
 #include "systems/drtm/engine/handshake.hpp"
 
+#include "core/units.hpp"
 #include "systems/drtm/store/record.hpp"
 
 namespace hetbench::drtm {
