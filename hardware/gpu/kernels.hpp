@@ -66,6 +66,14 @@ struct Streaming : KernelDefaults {
     const std::size_t base = std::size_t{index} * kVectors;
     if constexpr (kSweep == Sweep::kRead) {
       sum(block, a.first + base, reinterpret_cast<float*>(a.to) + index);
+    } else if constexpr (kSweep == Sweep::kWrite && Block::kVectorized) {
+      // One flat loop, which a compiler turns into whole vectors. Made four at a time, the numbers
+      // would take a CPU longer than storing them does.
+      float* const to = reinterpret_cast<float*>(a.to + base);
+      const auto first = static_cast<std::uint32_t>(4 * base);
+      for (std::uint32_t i = 0; i < kFloats; ++i) {
+        to[i] = static_cast<float>(static_cast<int>(small_number(first + i, a.seed)));
+      }
     } else {
       // All loads come before the first store, which a GPU could not move them past.
       typename Block::template PerSlot<Float4, kTurns> values;

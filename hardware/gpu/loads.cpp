@@ -5,6 +5,8 @@
 #include <random>
 
 #include "core/units.hpp"
+#include "hardware/memory/pages.hpp"
+#include "hardware/topology/caches.hpp"
 
 namespace hetbench::gpu {
 namespace {
@@ -61,11 +63,23 @@ double quickest(Timer& timer, const Load& load) {
   return best;
 }
 
+/// Fills the calling thread's caches with lines that nothing else uses.
+void sweep_cpu_caches() {
+  const Pages pages(std::max<std::size_t>(kTimesTheCache * last_cache_in_reach(1), kCacheLine));
+  // These are single stores, since a memset of this size would go round the caches.
+  volatile std::byte* const bytes = pages.data();
+  for (std::size_t at = 0; at < pages.bytes().size(); at += kCacheLine) bytes[at] = std::byte{1};
+}
+
 }  // namespace
+
+std::uint64_t largest_cache(const Properties& device) {
+  return std::max<std::uint64_t>(device.last_cache, device.backend == "hip" ? 256 * kMiB : 0);
+}
 
 std::size_t bytes_beyond_caches(const Properties& device) {
   const std::size_t least = device.is_gpu() ? kGiB : 64 * kMiB;
-  return std::min(std::max(least, 4 * device.last_cache), device.memory / 4);
+  return std::min(std::max(least, kTimesTheCache * largest_cache(device)), device.memory / 4);
 }
 
 SweepLoad::SweepLoad(Timer& timer, Sweep sweep, std::size_t footprint, std::uint32_t seed)
@@ -159,6 +173,19 @@ ChaseLoad::ChaseLoad(Timer& timer, std::size_t footprint, Memory memory, std::ui
   timer.stream().upload<std::uintptr_t>(lines_.data<std::uintptr_t>(), words, timer.deadline());
   timer.stream().upload<std::uintptr_t>(position_.data<std::uintptr_t>(), std::array{address_at(0)},
                                         timer.deadline());
+  evict_uploaded_lines(memory);
+}
+
+/// The upload leaves its last lines in the caches. A chase of less than a lap would never displace
+/// them, and would count them as quick loads from memory.
+void ChaseLoad::evict_uploaded_lines(Memory memory) {
+  const Properties& device = timer_.device().properties();
+  // The CPU wrote mapped memory, and its cache would answer the GPU's reads across the bus.
+  if (memory == Memory::kMapped && device.is_gpu()) sweep_cpu_caches();
+  if (lines_.size() <= device.last_cache) return;
+  const SweepLoad sweep(timer_, Sweep::kRead, bytes_beyond_caches(device), 1);
+  sweep.queue();
+  timer_.stream().wait(timer_.deadline());
 }
 
 std::uintptr_t ChaseLoad::address_at(std::uint64_t step) const {
@@ -175,7 +202,7 @@ double ChaseLoad::chase(std::uint32_t loads) {
 
 double ChaseLoad::measure(double seconds) {
   // A lap brings into the caches whatever fits them.
-  if (loads_ == 0 && lines_.size() <= 2 * timer_.device().properties().last_cache) {
+  if (loads_ == 0 && lines_.size() <= 2 * largest_cache(timer_.device().properties())) {
     chase(static_cast<std::uint32_t>(order_.size()));
   }
   // One long kernel, since each starts with an empty first-level cache.
@@ -189,21 +216,21 @@ bool ChaseLoad::is_right() const {
          address_at(loads_);
 }
 
+double measure_bandwidth_ceiling(Timer& timer) {
+  const SweepLoad load(timer, Sweep::kTriad, bytes_beyond_caches(timer.device().properties()), 1);
+  return static_cast<double>(load.bytes()) / quickest(timer, load);
+}
+
 Ceilings measure_ceilings(Timer& timer) {
   const Properties& device = timer.device().properties();
-  const std::size_t footprint = bytes_beyond_caches(device);
   Ceilings ceilings;
   {
     constexpr std::size_t kIntensity = 512;
     const ArithmeticLoad<float> load(timer, kIntensity, device.units * kMiB, 1);
     ceilings.compute = kIntensity * load.bytes() / quickest(timer, load);
   }
-  {
-    const SweepLoad load(timer, Sweep::kTriad, footprint, 1);
-    ceilings.bandwidth = static_cast<double>(load.bytes()) / quickest(timer, load);
-  }
-  // Some GPUs have a further cache of 256 MB, which their runtime does not report.
-  ChaseLoad chase(timer, std::min<std::size_t>(footprint, 768 * kMiB), Memory::kDevice, 1);
+  ceilings.bandwidth = measure_bandwidth_ceiling(timer);
+  ChaseLoad chase(timer, bytes_beyond_caches(device), Memory::kDevice, 1);
   ceilings.latency = chase.measure(0.005);
   if (!chase.is_right()) throw Error("the chase that measures latency went astray");
 

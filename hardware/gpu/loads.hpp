@@ -6,7 +6,11 @@
 /// Loads that each reach one of a device's ceilings, and can prove their work.
 namespace hetbench::gpu {
 
-/// Four times the last cache, and on a GPU enough for the start of a kernel not to count.
+/// The largest cache that the device may have. Some of AMD's GPUs have an Infinity Cache of up to
+/// 256 MiB behind the L2, which HIP does not report.
+std::uint64_t largest_cache(const Properties& device);
+
+/// Four times the largest cache, and on a GPU enough for the start of a kernel not to count.
 std::size_t bytes_beyond_caches(const Properties& device);
 
 /// A sweep over arrays that together take about `footprint`.
@@ -54,7 +58,9 @@ class ArithmeticLoad {
   Launch launch_;
 };
 
-/// One random cycle of pointers through every 128-byte line of `footprint`.
+/// One random cycle of pointers through every 128-byte line of `footprint`. A load hits a cache
+/// only where the chase itself has brought the line there, and never because the upload left it
+/// there.
 class ChaseLoad {
  public:
   static constexpr std::size_t kLine = 128;
@@ -67,6 +73,7 @@ class ChaseLoad {
 
  private:
   [[nodiscard]] std::uintptr_t address_at(std::uint64_t step) const;
+  void evict_uploaded_lines(Memory memory);
   double chase(std::uint32_t loads);
 
   Timer& timer_;
@@ -82,6 +89,9 @@ struct Ceilings {
   double latency = 0;    ///< Of a dependent load from that memory.
   double launch = 0;     ///< What Timer::each_of() gives a kernel that does nothing.
 };
+
+/// The rate of a triad over arrays beyond the caches. Throws Error if its result is wrong.
+double measure_bandwidth_ceiling(Timer& timer);
 
 /// Takes about a quarter of a second. Throws Error if a load's result is wrong.
 Ceilings measure_ceilings(Timer& timer);

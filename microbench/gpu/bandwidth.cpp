@@ -20,9 +20,11 @@ class SweepFixture final : public DeviceFixture {
         footprint_of(params), seed_of_case(params));
     const double seconds =
         time_work(timer, params, [&] { by_runtime ? load.queue_runtime_copy() : load.queue(); });
-    return {.metrics = {{"bandwidth", static_cast<double>(load.bytes()) / seconds}},
-            .checks = {{"result_correct", load.is_right()}},
-            .details = {{"footprint", std::to_string(load.bytes())}}};
+    Outcome outcome{.metrics = {{"bandwidth", static_cast<double>(load.bytes()) / seconds}},
+                    .checks = {{"result_correct", load.is_right()}},
+                    .details = {{"footprint", std::to_string(load.bytes())}}};
+    describe_footprint(outcome, params);
+    return outcome;
   }
 };
 
@@ -41,7 +43,8 @@ Benchmark gpu_bandwidth() {
                                     .help = "memcpy is the runtime's own device-to-device copy"},
                                    device_footprint_parameter()}),
       .metrics = {{"bandwidth", Unit::kBytesPerSecond, Better::kHigher, Combine::kSum,
-                   "Bytes read and written"}},
+                   "Bytes read and written"},
+                  working_set_metric()},
       .headline = {"bandwidth"},
       .checks = {{"result_correct",
                   "Every element, or every block's sum, is exactly as the host computes it"}},

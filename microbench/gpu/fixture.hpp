@@ -2,6 +2,7 @@
 
 #include "core/units.hpp"
 #include "hardware/gpu/loads.hpp"
+#include "microbench/memory/footprint.hpp"
 #include "runtime/rank/gpu_setup.hpp"
 
 namespace hetbench::microbench {
@@ -31,6 +32,16 @@ class DeviceFixture : public Fixture {
   [[nodiscard]] std::size_t footprint_of(const Params& params) const {
     return params.optional_count("footprint")
         .value_or(gpu::bytes_beyond_caches(device_->properties()));
+  }
+
+  /// Says what `auto` came to, and notes a footprint that a cache may hold in part.
+  void describe_footprint(Outcome& outcome, const Params& params) const {
+    const std::size_t footprint = footprint_of(params);
+    if (!params.optional_count("footprint")) {
+      outcome.metrics[working_set_metric().name] = static_cast<double>(footprint);
+    }
+    note_if_cached(outcome, footprint, gpu::largest_cache(device_->properties()),
+                   FootprintUse::kEachLevel);
   }
 
   Rank& rank_;

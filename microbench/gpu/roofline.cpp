@@ -29,7 +29,7 @@ class RooflineFixture final : public DeviceFixture {
   }
 
   template <class T>
-  Outcome arithmetic(gpu::Timer& timer, const Params& params) const {
+  Outcome arithmetic(gpu::Timer& timer, const Params& params) {
     // Well above the ridge, where memory no longer matters, a CPU would take seconds for one pass.
     constexpr std::size_t kComputeBound = 32;
     const std::size_t intensity = params.count("intensity");
@@ -37,8 +37,17 @@ class RooflineFixture final : public DeviceFixture {
     if (!device_->properties().is_gpu() && !params.optional_count("footprint")) {
       footprint = footprint * kComputeBound / std::max(kComputeBound, intensity);
     }
+    const bool streams_from_memory = !params.optional_count("footprint");
+    // A chain of multiply-adds is not bound by memory on every device, however short it is.
+    if (streams_from_memory && !memory_roof_) memory_roof_ = gpu::measure_bandwidth_ceiling(timer);
     const gpu::ArithmeticLoad<T> load(timer, intensity, footprint, seed_of_case(params));
-    return run(timer, params, load, params.number("intensity") * load.bytes());
+    Outcome outcome = run(timer, params, load, params.number("intensity") * load.bytes());
+    if (memory_roof_ && streams_from_memory) {
+      outcome.metrics["bandwidth_ceiling"] = *memory_roof_;
+    } else {
+      describe_footprint(outcome, params);
+    }
+    return outcome;
   }
 
   template <class Load>
@@ -47,6 +56,8 @@ class RooflineFixture final : public DeviceFixture {
     return {.metrics = {{"flop_rate", flops / seconds}, {"bandwidth", load.bytes() / seconds}},
             .checks = {{"result_correct", load.is_right()}}};
   }
+
+  std::optional<double> memory_roof_;
 };
 
 std::optional<std::string> reconcile_roofline(Params& params) {
@@ -71,10 +82,9 @@ std::vector<std::string> roofs_of(std::span<const Point> points) {
   for (const Point& point : points) {
     double& peak = peaks[point.params.text("precision") + " " + point.params.text("work")];
     peak = std::max(peak, point.metrics.at("flop_rate"));
-    const bool streams =
-        point.params.text("work") == "fma" && !point.params.optional_count("footprint");
-    if (streams && point.params.count("intensity") == 1)
-      bandwidth = std::max(bandwidth, point.metrics.at("bandwidth"));
+    if (const auto roof = point.metrics.find("bandwidth_ceiling"); roof != point.metrics.end()) {
+      bandwidth = std::max(bandwidth, roof->second);
+    }
   }
   std::vector<std::string> parts;
   parts.reserve(peaks.size());
@@ -83,9 +93,9 @@ std::vector<std::string> roofs_of(std::span<const Point> points) {
   }
   std::vector<std::string> findings = {fmt::format("The highest rates: {}.", join(parts, ", "))};
   if (const double peak = peaks["fp32 fma"]; peak > 2 * bandwidth && bandwidth > 0) {
-    findings.push_back(
-        fmt::format("At {}, fp32 kernels below {:.1f} operations a byte are bound by memory.",
-                    format_measured(bandwidth, Unit::kBytesPerSecond), peak / bandwidth));
+    findings.push_back(fmt::format(
+        "At a triad's {}, fp32 kernels below {:.1f} operations a byte are bound by memory.",
+        format_measured(bandwidth, Unit::kBytesPerSecond), peak / bandwidth));
   }
   return findings;
 }
@@ -135,7 +145,9 @@ Benchmark gpu_roofline() {
       .metrics = {{"flop_rate", Unit::kFlopsPerSecond, Better::kHigher, Combine::kSum,
                    "A multiply-add counts as two"},
                   {"bandwidth", Unit::kBytesPerSecond, Better::kHigher, Combine::kSum,
-                   "Each element read or written, once"}},
+                   "Each element read or written, once"},
+                  {"bandwidth_ceiling", Unit::kBytesPerSecond, Better::kHigher, Combine::kSum,
+                   "The memory roof: a triad's rate beyond the caches, given with footprint=auto"}},
       .headline = {"flop_rate", "bandwidth"},
       .checks =
           {{"result_correct",

@@ -2,6 +2,7 @@
 #include <atomic>
 
 #include "microbench/memory/benchmarks.hpp"
+#include "microbench/memory/footprint.hpp"
 #include "microbench/memory/shared.hpp"
 #include "runtime/rank/rank.hpp"
 
@@ -154,10 +155,9 @@ std::vector<std::string> best_at_largest_footprint(std::span<const Point> points
 }  // namespace
 
 Benchmark memory_bandwidth(const StreamKernels& kernels) {
-  return {
+  Benchmark own{
       .name = "memory/bandwidth",
       .summary = "STREAM's loops, with vectors chosen for the CPU.",
-      .needs = {"For main memory's figure, a footprint several times all caches"},
       .parameters = with_page_parameters({
           {.name = "kernel",
            .type = ParameterType::kChoice,
@@ -166,7 +166,7 @@ Benchmark memory_bandwidth(const StreamKernels& kernels) {
            .help = "sum += b[i], a[i] = b[i], or a[i] = b[i] + s * c[i]"},
           {.name = "footprint",
            .type = ParameterType::kSize,
-           .fallback = "1GiB",
+           .fallback = "auto",
            .min = 2 * kKiB,
            .max = 4096 * kGiB,
            .help = "Bytes in all arrays of all threads"},
@@ -199,6 +199,7 @@ Benchmark memory_bandwidth(const StreamKernels& kernels) {
           },
       .findings = best_at_largest_footprint,
   };
+  return with_auto_footprint(std::move(own), kGiB, FootprintUse::kEachLevel);
 }
 
 }  // namespace hetbench::microbench

@@ -1,5 +1,6 @@
 #include "microbench/memory/benchmarks.hpp"
 #include "microbench/memory/chain.hpp"
+#include "microbench/memory/footprint.hpp"
 #include "microbench/memory/levels.hpp"
 #include "microbench/memory/shared.hpp"
 #include "runtime/rank/rank.hpp"
@@ -32,12 +33,12 @@ class ChaseFixture final : public Fixture {
 }  // namespace
 
 Benchmark memory_latency() {
-  return {
+  Benchmark own{
       .name = "memory/latency",
       .summary = "The time of a dependent load, over a random cycle of cache lines.",
       .parameters = with_page_parameters({{.name = "footprint",
                                            .type = ParameterType::kSize,
-                                           .fallback = "4KiB..256MiB",
+                                           .fallback = "4KiB..256MiB,auto",
                                            .min = kKiB,
                                            .max = 128 * kGiB,
                                            .help = "Bytes that the cycle covers"}}),
@@ -56,6 +57,7 @@ Benchmark memory_latency() {
       .findings =
           [](std::span<const Point> points) { return latency_levels(memory_latency(), points); },
   };
+  return with_auto_footprint(std::move(own), 512 * kMiB, FootprintUse::kEachLevel);
 }
 
 }  // namespace hetbench::microbench

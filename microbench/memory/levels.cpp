@@ -49,6 +49,12 @@ std::string describe_levels(const std::map<std::size_t, double>& curve) {
     if (level.up_to == curve.rbegin()->first) {
       parts.push_back(
           fmt::format("{} from {} on", latency, format_exact(level.from, Unit::kBytes)));
+      // The last level may begin where a cache still serves some of the loads.
+      constexpr double kStillRising = 1.2;
+      if (const double last = curve.rbegin()->second; last > kStillRising * level.latency) {
+        parts.push_back(fmt::format("rising to {} at {}", format_measured(last, Unit::kSeconds),
+                                    format_exact(level.up_to, Unit::kBytes)));
+      }
     } else {
       parts.push_back(fmt::format("{} up to {}{}", latency, format_exact(level.up_to, Unit::kBytes),
                                   counted ? fmt::format(" (L{})", parts.size() + 1) : ""));

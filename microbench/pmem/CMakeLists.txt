@@ -3,4 +3,4 @@ hetbench_library(microbench_pmem
           remote_client.cpp remote_fixture.cpp remote_server.cpp remote_settings.cpp
           remote_write.cpp writer.cpp
   PUBLIC hetbench::durable_setup hetbench::rank hetbench::rpc
-  PRIVATE hetbench::topology)
+  PRIVATE hetbench::microbench_memory hetbench::topology)

@@ -99,7 +99,7 @@ Benchmark pmem_latency() {
                        durable_metric()};
   benchmark.headline = {"latency", "durable"};
   benchmark.figures = {{"size", "Access time by size", FigureKind::kLine, "latency", "size", true}};
-  return benchmark;
+  return nvm::with_auto_pool(std::move(benchmark));
 }
 
 Benchmark pmem_bandwidth() {
@@ -117,7 +117,7 @@ Benchmark pmem_bandwidth() {
       {"size", "Bandwidth by access size", FigureKind::kLine, "bandwidth", "size"},
       {"threads", "Bandwidth by threads", FigureKind::kLine, "bandwidth", "threads"}};
   benchmark.findings = nvm::compare_with_libpmem2;
-  return benchmark;
+  return nvm::with_auto_pool(std::move(benchmark));
 }
 
 }  // namespace hetbench::microbench

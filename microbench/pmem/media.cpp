@@ -1,5 +1,7 @@
 #include "microbench/pmem/media.hpp"
 
+#include "microbench/memory/footprint.hpp"
+
 namespace hetbench::microbench::nvm {
 
 Parameter choice_parameter(std::string name, std::vector<std::string> words, std::string help) {
@@ -15,10 +17,10 @@ std::vector<Parameter> with_media_parameters(std::vector<Parameter> own) {
   std::vector<Parameter> shared = {
       {.name = "footprint",
        .type = ParameterType::kSize,
-       .fallback = "256MiB",
+       .fallback = "auto",
        .min = 4 * kKiB,
        .max = 16384.0 * kGiB,
-       .help = "Bytes of the pool, which the threads share out; make it far larger than the cache"},
+       .help = "Bytes of the pool, which the threads share out"},
       {.name = "modules",
        .fallback = "auto",
        .min = 1,
@@ -31,6 +33,10 @@ std::vector<Parameter> with_media_parameters(std::vector<Parameter> own) {
     own.push_back(std::move(parameter));
   }
   return with_pmem_parameters(std::move(own));
+}
+
+Benchmark with_auto_pool(Benchmark benchmark) {
+  return with_auto_footprint(std::move(benchmark), 256 * kMiB, FootprintUse::kMemory);
 }
 
 void name_modules(Rank& rank, const Params& params, const pmem::Medium& medium) {

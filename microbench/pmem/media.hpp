@@ -15,6 +15,9 @@ Parameter choice_parameter(std::string name, std::vector<std::string> words, std
 /// `own`, followed by `footprint`, `media`, `modules`, `path` and `overwrite`.
 std::vector<Parameter> with_media_parameters(std::vector<Parameter> own);
 
+/// Gives a benchmark that has those parameters its `footprint=auto`, a pool beyond the caches.
+Benchmark with_auto_pool(Benchmark benchmark);
+
 /// Names the number of modules in the record, which is how a claim tells its testbed. Throws
 /// Unavailable unless that is what `modules` asks for.
 void name_modules(Rank& rank, const Params& params, const pmem::Medium& medium);

@@ -128,7 +128,7 @@ Metric count_per_write(std::string name, std::string help) {
 
 Benchmark pmem_remote_write() {
   using nvm::count_per_write;
-  return {
+  Benchmark own{
       .name = "pmem/remote_write",
       .summary =
           "Writes from every other rank to the persistent memory of rank 0, with an "
@@ -169,6 +169,7 @@ Benchmark pmem_remote_write() {
       .set_up = nvm::remote_fixture,
       .findings = nvm::advise,
   };
+  return nvm::with_auto_pool(std::move(own));
 }
 
 }  // namespace hetbench::microbench

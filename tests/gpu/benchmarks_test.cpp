@@ -4,6 +4,7 @@
 #include "microbench/pcie/benchmarks.hpp"
 #include "microbench/rdma/benchmarks.hpp"
 #include "microbench/rdma/payloads.hpp"
+#include "tests/gpu/pretended_gpu.hpp"
 #include "tests/support/devices.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/in_threads.hpp"
@@ -103,47 +104,16 @@ TEST(GpuBuffers, CarryEachRdmaBenchmarkAndShowDamage) {
       "host", {rdma_bandwidth, {{"buffers", "gpu"}, {"verb", "faa"}, {"fabric", "shm"}}}, {}));
 }
 
-/// The host device, claiming to be a GPU.
-class PretendedGpu final : public gpu::Device {
- public:
-  explicit PretendedGpu(bool exports) : exports_(exports) { properties_.backend = "cuda"; }
-
-  gpu::Buffer allocate(std::size_t bytes, gpu::Memory kind) override {
-    return host_->allocate(bytes, kind);
-  }
-  std::uint64_t free_memory() override { return host_->free_memory(); }
-  gpu::Export export_memory(const gpu::Buffer& /*buffer*/) override {
-    if (!exports_) throw Error("the driver is too old");
-    return {.obstacle = "the driver gives no dma-buf"};
-  }
-  std::unique_ptr<gpu::Stream> create_stream(gpu::Priority priority) override {
-    return host_->create_stream(priority);
-  }
-  std::unique_ptr<gpu::Event> create_event(bool timed, Bell* bell) override {
-    return host_->create_event(timed, bell);
-  }
-  std::unique_ptr<gpu::Flag> create_flag() override { return host_->create_flag(); }
-  std::unique_ptr<gpu::Graph> create_graph(std::span<const gpu::Launch> launches) override {
-    return host_->create_graph(launches);
-  }
-  gpu::Occupancy occupancy(const gpu::Kernel& kernel) override { return host_->occupancy(kernel); }
-  bool reach(Device& /*other*/) override { return false; }
-
- private:
-  bool exports_;
-  std::unique_ptr<gpu::Device> host_ = gpu::open_host();
-};
-
 TEST(GpuBuffers, SayWhichStepOfGpuDirectFailed) {
   ThreadGroup::Meeting meeting(1);
   ThreadGroup group(0, meeting);
   Rank rank(group);
   rank.deadline = test::in_time();
   const auto fabric = fabric::open({.backend = "shm"});
-  PretendedGpu old(false);
+  test::PretendedGpu old({.backend = "cuda"}, {}, false);
   EXPECT_ERROR(Payloads(rank, &old, *fabric, 4096), Unavailable,
                "at preparing the GPU's memory: the driver is too old");
-  PretendedGpu recent(true);
+  test::PretendedGpu recent({.backend = "cuda"});
   EXPECT_ERROR(
       Payloads(rank, &recent, *fabric, 4096), Unavailable,
       "As a dma-buf: the driver gives no dma-buf. By address: the shm fabric cannot reach");

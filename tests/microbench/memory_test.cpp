@@ -67,6 +67,18 @@ TEST(Levels, AreFoundThroughSoftEdgesTiltsAndASpike) {
                              "15.0 ns up to 16MiB (L3), 115 ns from 64MiB on."));
 }
 
+TEST(Levels, TheLastSaysHowFarItRisesAndAutoCountsAsItsSize) {
+  std::vector<Point> points;
+  for (const auto& [footprint, latency] : curve_of({16, 16, 16, 139, 139, 264})) {
+    points.push_back(
+        {{{"footprint", static_cast<std::int64_t>(footprint)}}, {{"latency", latency}}});
+  }
+  points.push_back({{{"footprint", "auto"}}, {{"latency", 344e-9}, {"working_set", 256.0 * kKiB}}});
+  EXPECT_THAT(memory_latency().findings(points),
+              ::testing::ElementsAre(
+                  ::testing::EndsWith("264 ns from 128KiB on, rising to 344 ns at 256KiB.")));
+}
+
 TEST(Levels, AFlatCurveHasOneAndASteadySlopeNone) {
   EXPECT_EQ(find_levels(curve_of({5, 5.1, 4.9, 5.2, 5})).size(), 1U);
   EXPECT_TRUE(find_levels(curve_of({1, 2, 4, 8, 16})).empty());

@@ -32,13 +32,19 @@ Engine::Engine(HostOptions options) : options_(std::move(options)) {
     throw Error("the host device needs a thread, room in its queues and room for a block");
   }
   if (options_.units == 0) options_.units = static_cast<unsigned>(options_.threads);
-  threads_.reserve(options_.threads);
-  for (std::size_t thread = 0; thread < options_.threads; ++thread) {
-    threads_.emplace_back([this, thread] { work(thread); });
+  try {
+    for (std::size_t thread = 0; thread < options_.threads; ++thread) {
+      threads_.emplace_back([this, thread] { work(thread); });
+    }
+  } catch (...) {
+    stop();  // Otherwise joining the threads that did start would never end.
+    throw;
   }
 }
 
-Engine::~Engine() {
+Engine::~Engine() { stop(); }
+
+void Engine::stop() {
   const std::scoped_lock lock(mutex_);
   stopping_ = true;
   has_work_.notify_all();

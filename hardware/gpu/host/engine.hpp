@@ -2,11 +2,12 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <list>
 #include <mutex>
-#include <thread>
 #include <vector>
 
 #include "hardware/gpu/device.hpp"
+#include "hardware/gpu/host/compute_thread.hpp"
 
 /// The threads and queues behind the host device.
 namespace hetbench::gpu::host {
@@ -57,6 +58,7 @@ class Engine {
   bool await_idle(Queue& queue, double seconds);
 
  private:
+  void stop();
   void work(std::size_t thread);
   Queue* next_queue();
   void execute(const Command& command, unsigned block, std::byte* shared) const;
@@ -68,7 +70,7 @@ class Engine {
   std::vector<Queue*> queues_;
   std::uint64_t turns_ = 0;
   bool stopping_ = false;
-  std::vector<std::jthread> threads_;
+  std::list<ComputeThread> threads_;
 };
 
 }  // namespace hetbench::gpu::host

@@ -4,6 +4,7 @@
 #include "hardware/gpu/host/block.hpp"
 #include "hardware/gpu/host/engine.hpp"
 #include "hardware/memory/pages.hpp"
+#include "hardware/topology/caches.hpp"
 #include "hardware/topology/settings.hpp"
 #include "hardware/topology/topology.hpp"
 
@@ -81,7 +82,7 @@ class HostDevice final : public Device {
         .architecture = "cpu",
         .units = engine_.options().units,
         .memory = memory_limits().total,
-        .last_cache = topology.caches.empty() ? 0 : topology.caches.back().size,
+        .last_cache = last_cache_in_reach(options.threads),
         .vectorized = !options.portable && !options.reverse && has_vector_instructions()};
   }
 

@@ -110,6 +110,8 @@ def _doubts(ceiling: Ceiling) -> tuple[float, ...]:
     case = ceiling.case
     assert case is not None
     footprint = case.params.get("footprint", 0)
+    if footprint == "auto" and "working_set" in case.metrics:
+        footprint = max(case.metrics["working_set"])
     # A latency keeps rising with the footprint, so the lowest is merely the most cached.
     largest_first = ceiling.partly_cached or ceiling.limit.metric == "latency"
     by_footprint = ceiling.limit.past_cache and largest_first and is_number(footprint)
