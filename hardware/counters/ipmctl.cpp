@@ -52,12 +52,16 @@ Sample sample_between(const ModuleTotals& before, const ModuleTotals& after, dou
   if (!std::ranges::equal(before, after, {}, name_of, name_of)) return {.rejected = 1};
   Sample sample;
   for (const auto& [name, totals] : after) {
+    Counts rates;
     for (const auto& [count, total] : totals) {
       // One that fell wraps round to an impossible rate.
       const double rate = static_cast<double>(total - before.at(name).at(count)) / seconds;
-      sample.counts[count] += rate;
+      rates[count] = rate;
       if (rate > kMostLinesPerSecond) ++sample.rejected;
     }
+    // A module counts a media read with each media write. Intel's ipmwatch takes those off too.
+    rates["media_reads"] = std::max(0.0, rates["media_reads"] - rates["media_writes"]);
+    for (const auto& [count, rate] : rates) sample.counts[count] += rate;
   }
   if (sample.rejected > 0) sample.counts.clear();
   return sample;

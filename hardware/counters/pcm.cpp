@@ -42,6 +42,17 @@ std::optional<Tool> pcm_tool_of(std::string_view line) {
   return std::nullopt;
 }
 
+std::optional<std::string> pcm_version_in(std::string_view output) {
+  constexpr std::string_view kLabel = "version:";
+  for (const std::string& line : split(output, '\n')) {
+    if (line.starts_with(kLabel)) return printable(std::string(trim(line.substr(kLabel.size()))));
+    if (mentions(line, "Counter Monitor") && mentions(line, " ID=") && mentions(line, " (")) {
+      return printable(line.substr(line.rfind(" (") + 1));
+    }
+  }
+  return std::nullopt;
+}
+
 std::optional<Sample> PcmReader::read(std::string_view line) {
   if (pcm_tool_of(line) == tool_) {
     std::optional<Sample> first = finish();

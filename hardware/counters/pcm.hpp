@@ -13,6 +13,10 @@ namespace hetbench::counters {
 /// The tool whose CSV has this line as the names of its columns.
 std::optional<Tool> pcm_tool_of(std::string_view line);
 
+/// The version in what a PCM tool prints for `--help --version`, if there is one. Before the
+/// release 202211, pcm-pcie prints none, and the other tools have it in their banner.
+std::optional<std::string> pcm_version_in(std::string_view output);
+
 /// Reads the CSV of one PCM tool, a line at a time, passing over its other messages.
 class PcmReader {
  public:

@@ -27,6 +27,9 @@ void add_counter_metrics(const Benchmark& benchmark, const std::vector<RankResul
     const std::optional<HostCounts>& counted = ranks[index].report->counted;
     if (!counted) continue;
     ++hosts;
+    for (const auto& [tool, version] : counted->versions) {
+      record.ranks[index].details[tool + "_version"] = version;
+    }
     for (const auto& [name, count] : counted->counts) {
       sums[name] += count;
       ++hosts_with[name];

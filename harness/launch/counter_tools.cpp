@@ -50,9 +50,9 @@ class AbsentTool final : public CounterTool {
   void stop(Deadline /*deadline*/) override {}
 };
 
-/// The tools take turns among their events in whole milliseconds. pcm-pcie has up to 14 turns, and
-/// 420 divides by all its usual numbers; pcm-iio has 40, and short ones would overstate its rates.
-double interval_of(Tool tool) { return tool == Tool::kPcmIio ? 1 : 0.42; }
+/// Before the release 202302, pcm-pcie cuts its interval down to whole seconds. pcm-iio takes 40
+/// turns among its events, and short ones would overstate its rates. pcm-memory reads a clock.
+double interval_of(Tool tool) { return tool == Tool::kPcmMemory ? 0.42 : 1; }
 
 class PcmTool final : public CounterTool {
  public:
@@ -131,12 +131,28 @@ class PcmTool final : public CounterTool {
       const std::optional<counters::Sample> sample = reader_.read(line);
       if (reader_.begun() > begun) sample_from_ = std::exchange(next_from_, alive_until);
       if (!sample || sample_from_ == 0) return;
-      samples.push_back({*sample, sample_from_, monotonic_seconds()});
-      period = std::max(interval_of(tool), samples.back().until - sample_from_);
+      take_sample({*sample, sample_from_, monotonic_seconds()});
     } catch (const InputError& error) {
       // It stays, since its end would reset the other tools' counters.
       failure = fmt::format("printed what cannot be read ({})", error.what());
     }
+  }
+
+  /// The times enclose the sample, so one that looks short is short, however late we read it. The
+  /// tool's other samples are then no better, even those that happened to look long enough.
+  void take_sample(const TimedSample& sample) {
+    const double interval = interval_of(tool);
+    const double span = sample.until - sample.from;
+    if (span < interval / 2) {
+      samples.clear();
+      failure = fmt::format(
+          "printed samples much faster than every {} s, so its rates would be wrong; install PCM "
+          "202302 or later",
+          interval);
+      return;
+    }
+    samples.push_back(sample);
+    period = std::max(interval, span);
   }
 
   counters::PcmReader reader_;
@@ -213,6 +229,26 @@ class IpmctlTool final : public CounterTool {
 };
 
 }  // namespace
+
+std::optional<std::string> pcm_version_of(Tool tool) {
+  constexpr double kMostSecondsToAnswer = 5;
+  const std::string name(to_string(tool));
+  if (tool == Tool::kIpmctl || !is_installed(name)) return std::nullopt;
+  LogTail answer;
+  std::optional<Child> child;
+  try {
+    const FileDescriptor output = answer.open();
+    // A release without --version would take it for "--" and start to count, but stops at --help.
+    child.emplace(Child::Command{
+        name, {name, "--help", "--version"}, {{1, output.get()}, {2, output.get()}}, SIGINT});
+  } catch (const Error&) {
+    return std::nullopt;  // Starting it to count fails too, and that says why.
+  }
+  const Deadline deadline = Deadline::after(kMostSecondsToAnswer);
+  while (!child->wait(0.01) && !deadline.expired()) answer.collect();
+  answer.collect();
+  return counters::pcm_version_in(answer.take()).value_or("not stated");
+}
 
 std::unique_ptr<CounterTool> start_counter_tool(Tool tool) {
   if (!is_installed(std::string(to_string(tool)))) {

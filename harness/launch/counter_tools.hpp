@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,10 @@ class CounterTool {
   double alive_until = 0;   ///< The last time at which it was seen running.
   bool has_exited = false;  ///< By itself, after it had begun to count.
 };
+
+/// Asks a PCM tool for its version. Ask before any of them counts, since an old release may reset
+/// the counters as it exits. Absent for ipmctl, and for a tool that cannot be started.
+std::optional<std::string> pcm_version_of(counters::Tool tool);
 
 std::unique_ptr<CounterTool> start_counter_tool(counters::Tool tool);
 

@@ -29,12 +29,13 @@ Order decode_order(std::string_view text) {
 }
 
 std::string encode(const HostCounts& counted) {
-  return dump({{"counts", counted.counts}, {"notes", counted.notes}});
+  return dump(
+      {{"counts", counted.counts}, {"notes", counted.notes}, {"versions", counted.versions}});
 }
 
 HostCounts decode_host_counts(std::string_view text) {
   const Json json = Json::parse(text);
-  return {json.at("counts"), json.at("notes")};
+  return {json.at("counts"), json.at("notes"), json.at("versions")};
 }
 
 std::string encode(const Report& report) {

@@ -22,6 +22,7 @@ inline constexpr double kMostSecondsToStartTool = 15;
 struct HostCounts {
   counters::Counts counts;
   std::set<std::string> notes;
+  std::map<std::string, std::string> versions;  ///< By the name of the tool.
 };
 
 /// The CPUs on which the tools disturb the ranks least.

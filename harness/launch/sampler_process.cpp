@@ -39,6 +39,10 @@ class CounterTools {
   }
 
   void start(const std::vector<std::string>& names) {
+    for (const std::string& name : names) {
+      const auto version = pcm_version_of(enum_named<counters::Tool>(counters::kToolNames, name));
+      if (version) versions_[name] = *version;
+    }
     for (const std::string_view name : counters::kToolNames) {
       if (std::ranges::count(names, name) == 0) continue;
       const auto which = enum_named<counters::Tool>(counters::kToolNames, name);
@@ -59,7 +63,7 @@ class CounterTools {
   HostCounts between(double from, double until) {
     for (const auto& tool : tools_) tool->attend();
     discard_after_reset();
-    HostCounts counted;
+    HostCounts counted{.versions = versions_};
     counters::Average average;
     for (const auto& tool : tools_) {
       bool any = false;
@@ -127,6 +131,7 @@ class CounterTools {
   Connection& rank_;
   const Interrupts interrupts_;
   std::vector<std::unique_ptr<CounterTool>> tools_;
+  std::map<std::string, std::string> versions_;
 };
 
 }  // namespace

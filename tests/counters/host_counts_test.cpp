@@ -46,6 +46,25 @@ TEST(Ipmctl, DifferencesAreExactAboveWhatADoubleHolds) {
   EXPECT_EQ(sample.rejected, 0U);
 }
 
+TEST(Ipmctl, TheMediaReadsThatComeWithWritesAreNoReadAmplification) {
+  const auto totals = [](std::uint64_t media_reads, std::uint64_t media_writes) {
+    return std::map<std::string, std::uint64_t>{{"media_reads", media_reads},
+                                                {"media_writes", media_writes}};
+  };
+  const counters::Sample sample =
+      counters::sample_between({{"a", totals(0, 0)}, {"b", totals(0, 0)}},
+                               {{"a", totals(500, 400)}, {"b", totals(30, 40)}}, 1);
+  EXPECT_EQ(sample.counts, (Counts{{"media_reads", 100}, {"media_writes", 440}}));
+}
+
+TEST(PcmVersion, IsReadFromItsOwnLineOrFromAnOldBanner) {
+  using counters::pcm_version_in;
+  EXPECT_EQ(pcm_version_in("version: (2023-02-24 ID=abc1234)\n"), "(2023-02-24 ID=abc1234)");
+  EXPECT_EQ(pcm_version_in("\n Processor Counter Monitor: Memory  (2021-10-25 ID=f510546)\n"),
+            "(2021-10-25 ID=f510546)");
+  EXPECT_FALSE(pcm_version_in(" Intel(r) Performance Counter Monitor: PCIe Bandwidth\n"));
+}
+
 TEST(Ipmctl, RejectsTotalsThatFallAndModulesThatVanish) {
   const auto before = counters::read_ipmctl(module_text("0x1", 9, 9));
   for (const std::string& text : {module_text("0x1", 8, 10), module_text("0x2", 10, 10)}) {

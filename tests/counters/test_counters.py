@@ -44,7 +44,8 @@ ONE_HOST = {
     "pmem_reads_per_write": 0.5,
     "rejected_counts": 0,
 }
-SMALL = ["memory/latency", "--set=footprint=64KiB", "--repetitions=1"]
+# It runs for its duration by the clock, so its timed part holds whole samples on busy cores too.
+SMALL = ["pmem/latency", "--set=path=dram", "--set=footprint=64KiB", "--repetitions=1"]
 
 
 class Tools:
@@ -66,7 +67,7 @@ class Tools:
     def are_gone(self):
         return not any(is_running(event[1]) for event in self.events("started"))
 
-    def measure(self, *flags, duration="400ms"):
+    def measure(self, *flags, duration="2s"):
         hetbench("run", *SMALL, f"--set=duration={duration}", *flags, "--out", self.run)
         (record,) = records(self.run)
         assert record["status"] == "ok"
@@ -87,12 +88,14 @@ def counted(holder):
 
 
 def test_every_tool_is_sampled_once_on_a_host_and_shown(tools):
-    sets = ["--set=verb=write", "--set=size=64", "--set=duration=1.2s", "--repetitions=1"]
+    sets = ["--set=verb=write", "--set=size=64", "--set=duration=2s", "--repetitions=1"]
     done = hetbench("run", "--counters", "rdma/bandwidth", *sets, "--out", tools.run)
     (record,) = records(tools.run)
     assert counted(record) == pytest.approx(ONE_HOST)
     assert [counted(rank) for rank in record["ranks"]] == [counted(record), {}]
     assert [event[0] for event in tools.events("started")] == PCM
+    for tool in PCM:
+        assert record["ranks"][0]["details"][f"{tool}_version"] == "(2023-02-24 ID=abc1234)"
     assert tools.events("cleaned") == tools.events("started")
     assert "rdma/bandwidth counters" in done.stdout
     assert "pmem_write_amplification" in done.stdout
@@ -122,7 +125,7 @@ def test_benchmarks_mark_their_timed_part(tools, case):
 
 def test_samples_of_the_warm_up_do_not_count_and_the_tools_keep_off_the_measured_cpu(tools):
     tools.give_habit("pcm-memory", "settles")
-    counts, notes = tools.measure("--counters=pcm-memory", "--set=warmup=400ms")
+    counts, notes = tools.measure("--counters=pcm-memory", "--set=warmup=1s", duration="1s")
     assert counts["dram_read_traffic"] == pytest.approx(100e6)
     assert "ddio_write_hit_rate" not in counts
     (core,) = records(tools.run)[0]["ranks"][0]["cores"]
@@ -137,14 +140,21 @@ def test_a_short_timed_part_names_the_duration_to_use(tools):
 
 
 def test_start_up_is_outside_the_timeout(tools):
-    tools.give_habit("pcm-pcie", "slow")
-    counts, _ = tools.measure("--counters=pcm-pcie", "--set=timeout=2s", duration="300ms")
-    assert counts["ddio_write_hit_rate"] == pytest.approx(0.5)
+    tools.give_habit("pcm-memory", "slow")
+    counts, _ = tools.measure("--counters=pcm-memory", "--set=timeout=2.4s", duration="900ms")
+    assert counts["dram_read_traffic"] == pytest.approx(100e6)
+
+
+def test_an_old_pcm_pcie_gives_the_same_rates(tools):
+    tools.give_habit("pcm-pcie", "old")
+    counts, _ = tools.measure("--counters=pcm-pcie")
+    assert counts["pcie_line_writes"] == pytest.approx(ONE_HOST["pcie_line_writes"])
+    assert records(tools.run)[0]["ranks"][0]["details"]["pcm-pcie_version"] == "not stated"
 
 
 def test_impossible_counts_are_left_out_and_counted(tools):
     tools.give_habit("pcm-pcie", "wraps")
-    counts, notes = tools.measure("--counters=pcm-pcie")
+    counts, notes = tools.measure("--counters=pcm-pcie", duration="2.6s")
     assert counts["pcie_line_reads"] == pytest.approx(1000)
     assert counts["rejected_counts"] > 0
     assert "impossible" in notes
@@ -155,6 +165,7 @@ def test_impossible_counts_are_left_out_and_counted(tools):
     [
         ("pcm-pcie", "refuses", "status 1 (PCM Error: can't open MSR handle for core 0)", "dram"),
         ("pcm-pcie", "garbles", "printed what cannot be read", "dram"),
+        ("pcm-pcie", "floods", "printed samples much faster than every 1 s", "dram"),
         ("pcm-memory", "cxl", "run it alone, with --counters=pcm-memory", "ddio"),
         ("pcm-memory", "dies", "pcm-pcie: it lost its counters when pcm-memory ended", None),
         pytest.param("pcm-pcie", "mute", "no sample within 15 s", "dram", marks=pytest.mark.slow),
@@ -162,7 +173,7 @@ def test_impossible_counts_are_left_out_and_counted(tools):
 )
 def test_a_tool_in_trouble_is_explained_and_gives_no_number(tools, tool, habit, words, kept):
     tools.give_habit(tool, habit)
-    counts, notes = tools.measure("--counters=pcm-pcie,pcm-memory", "--set=warmup=400ms")
+    counts, notes = tools.measure("--counters=pcm-pcie,pcm-memory", "--set=warmup=600ms")
     assert words in notes
     assert {name[:4] for name in counts} & {"dram", "ddio"} == {kept} - {None}
 
@@ -265,7 +276,7 @@ def test_each_host_counts_for_itself(tools, monkeypatch):
         monkeypatch.setenv(name, value)
     cluster = cluster_file(tools.folder, hosts=["calm", "busy"])
     flags = ["--counters=pcm-pcie", "--repetitions=1", "--cluster", cluster]
-    faulty(tools.run, "duration=500ms", flags=flags)
+    faulty(tools.run, "duration=2s", flags=flags)
     (record,) = records(tools.run)
     rates = {rank["host"]: counted(rank)["ddio_write_hit_rate"] for rank in record["ranks"]}
     assert rates == pytest.approx({"calm": 0.5, "busy": 1})
