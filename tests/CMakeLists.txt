@@ -30,6 +30,10 @@ hetbench_test(fabric
           hardware/hostile_test.cpp hardware/ofi_test.cpp hardware/shm_test.cpp
           hardware/verbs_test.cpp runtime/fabric_setup_test.cpp runtime/rpc_test.cpp
   LIBRARIES hetbench::fabric hetbench::rank hetbench::rpc)
+# A program of its own, since it replaces functions of libibverbs.
+if(ibverbs_FOUND)
+  hetbench_test(paging SOURCES hardware/paging_test.cpp LIBRARIES hetbench::rank)
+endif()
 hetbench_test(microbench
   SOURCES microbench/memory_test.cpp microbench/rdma_test.cpp
   LIBRARIES hetbench::microbench_memory hetbench::microbench_rdma hetbench::topology)

@@ -7,6 +7,7 @@
 #include "core/pattern.hpp"
 #include "hardware/fabric/agreement.hpp"
 #include "hardware/topology/placement.hpp"
+#include "runtime/rank/paging_setup.hpp"
 
 namespace hetbench {
 namespace {
@@ -146,6 +147,7 @@ Fabrics open_fabrics(Rank& rank, const Params& params) {
       rank.use_backend("provider", split(identity.provider, ';').front(), identity.fidelity);
     }
     note_conditions(rank, *opened);
+    record_on_demand_paging(rank, *opened);
     adapters.push_back(identity.adapter);
   }
   rank.conditions.adapter = join(adapters, "+");

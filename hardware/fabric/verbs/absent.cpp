@@ -1,5 +1,6 @@
 // Takes the place of the verbs back end in a build without rdma-core.
 #include "hardware/fabric/verbs/mlx5.hpp"
+#include "hardware/fabric/verbs/paging.hpp"
 #include "hardware/fabric/verbs/verbs.hpp"
 
 namespace hetbench::fabric::verbs {
@@ -13,6 +14,9 @@ std::unique_ptr<Fabric> open(const Adapter& adapter, const Options& /*options*/)
 }
 
 int active_mtu(const Port& /*port*/) { return 0; }
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps it.
+void observe_on_demand_paging(Fabric& /*fabric*/, PagingObserver /*observer*/) {}
 
 std::string why_not_mlx5(const Fabric& /*fabric*/) { return why_closed(""); }
 

@@ -50,6 +50,24 @@ std::string explain_registration_failure(const ExternalMemory& memory) {
   return explain_allocation_failure();
 }
 
+/// Gives the adapter the writable translation of every page before it returns. Otherwise the first
+/// access to each page would fault, inside whatever is being timed. Returns why it could not.
+std::string prefetch_for_writing(const ibv_mr& registration, std::span<std::byte> bytes) {
+  // The length of an element of a scatter list has 32 bits.
+  constexpr std::size_t kPiece = kGiB;
+  for (std::size_t done = 0; done < bytes.size(); done += kPiece) {
+    ibv_sge piece{reinterpret_cast<std::uintptr_t>(bytes.data()) + done,
+                  static_cast<std::uint32_t>(std::min(kPiece, bytes.size() - done)),
+                  registration.lkey};
+    const int error = ibv_advise_mr(registration.pd, IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE,
+                                    IBV_ADVISE_MR_FLAG_FLUSH, &piece, 1);
+    if (error == 0) continue;
+    errno = error;
+    return last_error();
+  }
+  return {};
+}
+
 }  // namespace
 
 std::string explain_allocation_failure() {
@@ -140,7 +158,23 @@ std::unique_ptr<Region> VerbsFabric::register_memory(const ExternalMemory& memor
                 format_measured(static_cast<double>(bytes.size()), Unit::kBytes), adapter_.name(),
                 cause);
   }
-  return std::make_unique<VerbsRegion>(bytes, registration);
+  auto region = std::make_unique<VerbsRegion>(bytes, registration);
+  if (unpinnable) {
+    // The region works without the prefetch, only more slowly at first.
+    const std::string failure = prefetch_for_writing(*registration, bytes);
+    const std::scoped_lock lock(paging_mutex_);
+    if (paging_observer_) paging_observer_(failure);
+  }
+  return region;
+}
+
+void VerbsFabric::observe_paging(PagingObserver observer) {
+  const std::scoped_lock lock(paging_mutex_);
+  paging_observer_ = std::move(observer);
+}
+
+void observe_on_demand_paging(Fabric& fabric, PagingObserver observer) {
+  if (auto* own = dynamic_cast<VerbsFabric*>(&fabric)) own->observe_paging(std::move(observer));
 }
 
 std::unique_ptr<Endpoint> VerbsFabric::make_endpoint(const EndpointOptions& options) {

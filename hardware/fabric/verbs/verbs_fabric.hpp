@@ -3,7 +3,9 @@
 #include <infiniband/verbs.h>
 
 #include <memory>
+#include <mutex>
 
+#include "hardware/fabric/verbs/paging.hpp"
 #include "hardware/fabric/verbs/verbs.hpp"
 
 /// Include this, and downcast, to reach the native handles.
@@ -50,6 +52,7 @@ class VerbsFabric final : public Fabric {
   [[nodiscard]] const Options& options() const { return options_; }
   /// The flags for ibv_reg_mr and a queue pair, less what the device cannot do.
   [[nodiscard]] unsigned remote_flags(Access access) const;
+  void observe_paging(PagingObserver observer);
 
  private:
   std::unique_ptr<Region> register_memory(const ExternalMemory& memory, Access access) override;
@@ -62,6 +65,8 @@ class VerbsFabric final : public Fabric {
   Handle<ibv_pd, ibv_dealloc_pd> domain_;
   ibv_device_attr device_{};
   ibv_port_attr port_{};
+  std::mutex paging_mutex_;
+  PagingObserver paging_observer_;
 };
 
 }  // namespace hetbench::fabric::verbs
