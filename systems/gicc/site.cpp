@@ -184,7 +184,20 @@ void Site::require_ordered_writes() const {
   }
 }
 
+/// Ranks on one GPU would otherwise look just like GPUs with NVLink between them.
+void Site::name_shared_device() {
+  if (device_sharers < 2) return;
+  for (std::string& route : routing.routes) {
+    if (route == "mapped") route = "same_gpu";
+    if (route == "copy_engine") route = "same_gpu_copy";
+  }
+  routing.fidelity = std::max(routing.fidelity, Fidelity::kSoftware);
+  if (!routing.note.empty()) routing.note += ' ';
+  routing.note += "Several ranks share one device: these are not the figures of separate GPUs.";
+}
+
 void Site::publish() {
+  name_shared_device();
   for (std::size_t batch = 0; batch < batches.size(); ++batch) {
     for (const Transfer& transfer : agreed.plan.batches()[batch]) {
       if (mapped[transfer.peer] != nullptr) batches[batch].mapped_bytes += transfer.bytes;

@@ -57,7 +57,7 @@ class Site {
     return Deadline::after(std::max(options.patience, 60.0));
   }
 
-  /// Gives kernels the batches and mappings, once the route has had its say.
+  /// Gives kernels the batches and mappings, and completes `routing`, once the route is open.
   void publish();
 
   Group& group;
@@ -81,6 +81,7 @@ class Site {
 
  private:
   void survey_ranks();
+  void name_shared_device();
   void start_signals();
 
   std::vector<gpu::Buffer> buffers_;

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.program import hetbench, measure, records, values
+from tests.support.program import ROOT, hetbench, measure, records, values
 
 ROUTES = {
     "direct": "mapped",
@@ -55,6 +55,29 @@ def test_a_named_fabric_is_used_even_on_one_host(tmp_path):
     (record,) = measure(tmp_path / "r", "gicc/message", "device=host", "link_latency=50us")
     assert record["backends"]["route"] == "software_mlx5"
     assert values(record)["latency_mean"] >= 50e-6
+
+
+def test_ranks_on_one_device_are_not_labelled_as_peers(tmp_path):
+    settings = ["device=host", "one_process=true,false", "grid=50", "steps=5"]
+    for record in measure(tmp_path / "r", "gicc/jacobi", *settings):
+        shared, notes = record["params"]["one_process"], " ".join(record["notes"])
+        assert record["backends"]["route"] == ("same_gpu" if shared else "mapped")
+        assert ("not the figures of separate GPUs" in notes) == shared
+        assert ("held to its share of the device" in notes) == shared
+
+
+def test_the_papers_suite_holds_locked_only_against_direct_on_the_same_route(tmp_path):
+    suite = (ROOT / "harness/suites/paper-gicc.toml").read_text()
+    with_locked = [entry for entry in suite.split("[[benchmark]]") if '"locked"' in entry]
+    assert with_locked
+    assert all('["direct", "locked"]\nroute = "queues"' in entry for entry in with_locked)
+
+    settings = ["device=host", "mode=direct,locked", "route=auto,queues"]
+    for record in measure(tmp_path / "r", "gicc/barrier", *settings):
+        case = record["params"]["mode"], record["params"]["route"]
+        route = "mapped" if case == ("direct", "auto") else "software_mlx5"
+        assert record["backends"]["route"] == route
+        assert ("give both route=queues" in str(record["notes"])) == (case == ("locked", "auto"))
 
 
 def test_a_grid_too_small_for_its_ranks_is_refused():

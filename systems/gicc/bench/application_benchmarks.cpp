@@ -158,6 +158,11 @@ Outcome measure_application(const Kind& kind, Member& member) {
     } else if (is_whole) {
       outcome.metrics["efficiency"] = alone.elapsed / static_cast<double>(ranks) / timing.elapsed;
     }
+    if (outcome.metrics.contains("efficiency") && member.params.flag("one_process") && ranks > 1) {
+      outcome.notes.insert(
+          "efficiency is against one rank that is held to its share of the device, 1/ranks, and "
+          "not against the whole device.");
+    }
   }
   outcome.checks["matches_one_rank"] = member.leaders<int>(matches) != 0;
   return outcome;
@@ -200,7 +205,8 @@ Benchmark declare(const std::string& name, const std::string& summary, const Kin
                   {"communication_time", Unit::kSeconds, Better::kLower, Combine::kMean,
                    "The part of that which a rank did not spend computing, launches included"},
                   {"efficiency", Unit::kOne, Better::kHigher, Combine::kMean,
-                   "Against one rank with a resident kernel, measured in the same case"},
+                   "Against one rank in mode direct, measured in the same case; with one_process, "
+                   "that rank has 1/ranks of the device"},
                   {"norm", Unit::kOne, Better::kNeither, Combine::kMean, sizes.norm}},
       .headline = {"elapsed", "communication_time", "efficiency"},
       .checks = {{"matches_one_rank", "Every layer equals that of a run on one rank, bit for bit"}},

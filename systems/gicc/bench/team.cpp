@@ -32,7 +32,8 @@ Options options_of(const Params& params) {
   const bool names_network = (wished.backend != "auto" && wished.backend != "shm") ||
                              wished.provider != "auto" || wished.models_link();
   options.mappings = route == "auto" && !names_network;
-  if (route != "auto") options.adapter = route == "software" ? Adapter::kSoftware : Adapter::kMlx5;
+  if (route == "software") options.adapter = Adapter::kSoftware;
+  if (route == "adapter") options.adapter = Adapter::kMlx5;
   return options;
 }
 
@@ -73,6 +74,11 @@ class Team final : public Fixture {
       rank.gpu_to_reach = {own.index, own.backend == "hip"};
     }
     if (options.mode == Mode::kMpi) note_network_of_mpi();
+    if (options.mode == Mode::kLocked && options.mappings && is_on_one_host()) {
+      rank.conditions.notes.insert(
+          "On one host mode=direct makes plain stores and mode=locked posts to queues; to compare "
+          "their ways of posting, give both route=queues.");
+    }
   }
 
   Outcome measure(const Params& params) override {
@@ -133,9 +139,13 @@ class Team final : public Fixture {
     cpus_ = rank_.cpus;
   }
 
+  [[nodiscard]] bool is_on_one_host() const {
+    return std::ranges::count(rank_.hosts, rank_.hosts[0]) == std::ssize(rank_.hosts);
+  }
+
   /// MPI does not say what it uses, but it cannot use what is not there.
   void note_network_of_mpi() const {
-    if (std::ranges::count(rank_.hosts, rank_.hosts[0]) == std::ssize(rank_.hosts)) return;
+    if (is_on_one_host()) return;
     const fabric::Reach reach = fabric::survey({});
     if (reach.verbs || !reach.provider.empty()) return;
     rank_.use_backend("route", "mpi", Fidelity::kSoftware);
@@ -164,10 +174,10 @@ std::vector<Parameter> with_gicc_parameters(std::vector<Parameter> own) {
       {{.name = "route",
         .type = ParameterType::kChoice,
         .fallback = "auto",
-        .words = {"auto", "adapter", "software"},
+        .words = {"auto", "queues", "adapter", "software"},
         .phase = Phase::kSetup,
-        .help = "auto maps the windows of a host's ranks; for direct and locked, the others mean "
-                "mlx5 or its stand-in"},
+        .help = "auto maps the windows of a host's ranks; direct and locked post to mlx5 with "
+                "adapter, to its stand-in with software, and to whichever there is with queues"},
        {.name = "one_process",
         .type = ParameterType::kFlag,
         .fallback = "false",
@@ -201,7 +211,7 @@ std::optional<std::string> reconcile_gicc(Params& params) {
     params.set("window", std::int64_t{Budget{}.window});
     params.set("entries", static_cast<std::int64_t>(Budget{}.entries));
   }
-  if (!has_queues(mode) && params.text("route") == "software") params.set("route", "auto");
+  if (!has_queues(mode) && params.text("route") != "adapter") params.set("route", "auto");
   if (mode != Mode::kMpi) return std::nullopt;
   if (params.flag("one_process")) throw InputError("mode=mpi needs a process for each rank");
   params.set("route", "auto");
