@@ -1,11 +1,11 @@
 """Measures hetbench and its peers in turns, on the same cores, and prints the ratios."""
 
+import argparse
 import json
 import os
 import socket
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PROGRAM = "build/hetbench"
-ROUNDS = 15
 MEBIBYTE = 2**20
 
 
@@ -74,10 +73,26 @@ def onnx_runtime(model: str) -> Callable[[list[int]], float]:
     return lambda cores: float(output_of("taskset", "-c", str(cores[0]), *command))
 
 
-def open_mpi(work: str) -> Callable[[list[int]], float]:
-    loopback = ["--mca", "oob_tcp_if_include", "lo", "--mca", "btl", "self,vader"]
-    command = ["mpirun", "--allow-run-as-root", *loopback, "-n", "2", "--bind-to", "core"]
-    return lambda _: float(output_of(*command, "build/tests/peers/peer_mpi", work))
+def open_mpi(program: str, *arguments: str) -> Callable[[list[int]], float]:
+    # Both of Open MPI's one-sided layers get their fastest path, which is plain shared memory.
+    settings = {"oob_tcp_if_include": "lo", "btl": "self,vader", "osc": "sm"}
+    if program == "peer_shmem":
+        # OpenSHMEM runs on UCX, which Open MPI takes without an adapter only if it is told to.
+        settings |= {"opal_common_ucx_tls": "any", "opal_common_ucx_devices": "any"}
+        # With its hooks on the allocator, Open MPI 4.1 crashes in shmem_finalize.
+        settings |= {"memory": "^patcher"}
+    options = [word for setting in settings.items() for word in ("--mca", *setting)]
+    options += ["-x", "UCX_TLS=self,sm"]
+    command = ["mpirun", "--allow-run-as-root", *options, "-n", "2", "--bind-to", "core"]
+    return lambda _: float(output_of(*command, f"build/tests/peers/{program}", *arguments))
+
+
+def silo(program: Path) -> Callable[[list[int]], float]:
+    """One worker on one warehouse. It is not pinned, since Silo has threads beside the worker."""
+    command = [str(program), "--bench", "tpcc", "--num-threads", "1", "--scale-factor", "1"]
+    command += ["--runtime", "1"]
+    huge_pages = "MALLOC_CONF=thp:always"
+    return lambda _: float(output_of("env", huge_pages, *command).splitlines()[-1].split()[0])
 
 
 @dataclass
@@ -163,9 +178,22 @@ CONTESTS = [
         "libpmemlog",
         PMEMLOG,
     ),
-    Contest("XStore gets, 8 in flight", GETS, "throughput", "absl::btree_map", BTREE),
+    *(
+        Contest(
+            f"XStore gets, one at a time, `index={index}`",
+            f"{GETS} depth=1 index={index}",
+            "throughput",
+            "absl::btree_map",
+            BTREE,
+        )
+        for index in ("learned", "paper")
+    ),
     Contest(
-        "XStore gets, one at a time", f"{GETS} depth=1", "throughput", "absl::btree_map", BTREE
+        "XStore gets, 8 in flight, `index=learned`",
+        f"{GETS} depth=8 index=learned",
+        "throughput",
+        "xstore/ycsb depth=1",
+        lambda _: ours(f"{GETS} depth=1 index=learned", "throughput")[0],
     ),
     Contest(
         "TPC-C, two ranks",
@@ -182,18 +210,25 @@ CONTESTS = [
         onnx_runtime("resnet50"),
     ),
     Contest(
-        "GICC's 8 B put with signal, one way",
+        "GICC's 8 B put with signal on CPU threads, one way",
         "gicc/put device=host",
         "latency_mean",
-        "MPI_Send, MPI_Recv",
-        open_mpi("put"),
+        "shmem_long_p, shmem_fence",
+        open_mpi("peer_shmem"),
+    ),
+    Contest(
+        "The same",
+        "gicc/put device=host",
+        "latency_mean",
+        "MPI_Put, MPI_Win_flush",
+        open_mpi("peer_mpi", "put"),
     ),
     Contest(
         "GICC's barrier of two",
         "gicc/barrier device=host",
         "latency_mean",
         "MPI_Barrier",
-        open_mpi("barrier"),
+        open_mpi("peer_mpi", "barrier"),
     ),
     Contest(
         "Jacobi, 256 cells, two ranks",
@@ -202,19 +237,22 @@ CONTESTS = [
         "mode=mpi",
         lambda _: ours(f"{JACOBI} mode=mpi", "elapsed")[0],
     ),
-    Contest(
-        "The same",
-        JACOBI,
-        "elapsed",
-        "mode=host",
-        lambda _: ours(f"{JACOBI} mode=host", "elapsed")[0],
-    ),
 ]
 
 
-def table_row(contest: Contest) -> str:
+def beside_silo(program: Path) -> Contest:
+    return Contest(
+        "TPC-C, one thread: no RDMA, lease or HTM",
+        "drtm/tpcc fabric=shm htm=software ranks=1 threads=1 duration=1s",
+        "throughput",
+        "Silo",
+        silo(program),
+    )
+
+
+def table_row(contest: Contest, rounds: int) -> str:
     pairs = []
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         value, cores = ours(contest.arguments, contest.metric)
         pairs.append((value, contest.peer(cores)))
     ratios = [value / peer for value, peer in pairs]
@@ -229,13 +267,25 @@ def table_row(contest: Contest) -> str:
     )
 
 
-def main(pattern: str) -> None:
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/peers")
+    parser.add_argument("--silo", type=Path)
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("words", nargs="?", default="")
+    request = parser.parse_args()
+    if request.rounds < 2:
+        parser.error("quartiles need --rounds 2 or more")
+    if request.silo and not (request.silo.is_file() and os.access(request.silo, os.X_OK)):
+        parser.error(f"{request.silo} is no program; name the dbtest of a build of Silo")
+    contests = [*CONTESTS, *([beside_silo(request.silo)] if request.silo else [])]
+    chosen = [contest for contest in contests if request.words in contest.arguments]
+    if not chosen:
+        parser.error(f"no row has '{request.words}' in its arguments; try xstore or gicc/put")
     print("| Work | hetbench | Peer | Its figure | Ratio (quartiles) |")
     print("| --- | ---: | --- | ---: | ---: |")
-    for contest in CONTESTS:
-        if pattern in contest.arguments:
-            print(table_row(contest), flush=True)
+    for contest in chosen:
+        print(table_row(contest, request.rounds), flush=True)
 
 
 if __name__ == "__main__":
-    main("".join(sys.argv[1:]))
+    main()

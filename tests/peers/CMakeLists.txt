@@ -16,4 +16,16 @@ endif()
 if(MPI_CXX_FOUND)
   add_executable(peer_mpi mpi.cpp)
   target_link_libraries(peer_mpi PRIVATE MPI::MPI_CXX)
+  target_include_directories(peer_mpi PRIVATE "${PROJECT_SOURCE_DIR}")
+
+  # Open MPI brings OpenSHMEM with it, and other MPIs do not.
+  find_path(OPENSHMEM_HEADERS shmem.h PATHS ${MPI_CXX_INCLUDE_DIRS} NO_DEFAULT_PATH)
+  find_library(OPENSHMEM_LIBRARY oshmem)
+  if(OPENSHMEM_HEADERS AND OPENSHMEM_LIBRARY)
+    add_executable(peer_shmem shmem.cpp)
+    target_link_libraries(peer_shmem PRIVATE "${OPENSHMEM_LIBRARY}" MPI::MPI_CXX)
+    # Debian's library does not name all that it needs, which the MPI library brings at run time.
+    target_link_options(peer_shmem PRIVATE LINKER:--allow-shlib-undefined)
+    target_include_directories(peer_shmem PRIVATE "${PROJECT_SOURCE_DIR}")
+  endif()
 endif()

@@ -1,5 +1,5 @@
-// Prints the gets a second of a local absl::btree_map, on the keys and requests of xstore/ycsb with
-// workload=c and distribution=uniform.
+// Prints the gets a second of a local absl::btree_map, one at a time, on the keys and requests of
+// xstore/ycsb with workload=c and distribution=uniform.
 //   peer_btree RECORDS
 #include <absl/container/btree_map.h>
 
@@ -13,14 +13,15 @@
 
 using namespace hetbench;
 
-int main(int argc, char** argv) {
-  if (argc != 2) return 2;
-  const keys::KeySet keys("uniform", std::stoull(argv[1]));
-  // On huge pages, as the store is.
+namespace {
+
+/// The tree has full nodes, since it is loaded in order, and is on huge pages, as the store is.
+template <class Compare>
+double gets_a_second(const keys::KeySet& keys) {
   const Pages pages(24 * keys.size() + kHugePage);
   std::pmr::monotonic_buffer_resource arena(pages.data(), pages.bytes().size());
   using Pair = std::pair<const std::uint64_t, std::uint64_t>;
-  absl::btree_map<std::uint64_t, std::uint64_t, std::less<>, std::pmr::polymorphic_allocator<Pair>>
+  absl::btree_map<std::uint64_t, std::uint64_t, Compare, std::pmr::polymorphic_allocator<Pair>>
       tree(&arena);
   for (const std::uint64_t key : keys.sorted()) tree.emplace_hint(tree.end(), key, ~key);
 
@@ -31,9 +32,20 @@ int main(int argc, char** argv) {
     const double start = monotonic_seconds();
     for (int get = 0; get < kGets; ++get) {
       const std::uint64_t key = keys.key_of(requests.next().record);
-      if (tree.find(key)->second != ~key) return 1;
+      if (tree.find(key)->second != ~key) throw Error("the tree returned a wrong value");
     }
     rate = kGets / (monotonic_seconds() - start);
   }
-  fmt::print("{}\n", rate);
+  return rate;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 2) return 2;
+  const keys::KeySet keys("uniform", std::stoull(argv[1]));
+  // Abseil searches a node linearly with its default comparison of integers, and by bisection with
+  // any other. The tree gets whichever is faster here.
+  using Default = absl::btree_map<std::uint64_t, std::uint64_t>::key_compare;
+  fmt::print("{}\n", std::max(gets_a_second<Default>(keys), gets_a_second<std::less<>>(keys)));
 }
