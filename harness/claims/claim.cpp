@@ -1,5 +1,7 @@
 #include "harness/claims/claim.hpp"
 
+#include <limits>
+
 #include "core/words.hpp"
 #include "hardware/counters/host_counts.hpp"
 #include "harness/plan/toml_file.hpp"
@@ -71,16 +73,43 @@ class ClaimTable {
   std::string origin_;
 };
 
-Quantity quantity_from(const toml::node& node) {
-  const ClaimTable table(node, {"benchmark", "metric", "set", "any", "output_of"});
+ClaimTable quantity_table(const toml::node& node) {
+  return {node, {"benchmark", "metric", "set", "any", "output_of", "control"}};
+}
+
+Quantity quantity_from(const ClaimTable& table) {
   return {table.text("benchmark"),        table.text("metric"),
           table.settings("set"),          split(table.text_if_any("any"), ','),
           table.text_if_any("output_of"), table.origin()};
 }
 
+/// Each value of each setting under `control` makes one control, on that side of the claim.
+void add_controls(Claim& claim, std::size_t side, const ClaimTable& table) {
+  for (const Setting& rivals : table.settings("control")) {
+    for (const std::string& value : split(rivals.values, ',')) {
+      Control& control =
+          claim.controls.emplace_back(Control{rivals.key + "=" + value, claim.quantities});
+      std::vector<Setting>& settings = control.quantities.at(side).settings;
+      std::erase_if(settings, [&](const Setting& own) { return own.key == rivals.key; });
+      settings.push_back({rivals.key, value, rivals.origin});
+    }
+  }
+}
+
+Range range_from(const Setting& setting) {
+  const std::vector<std::string> ends = split(setting.values, ',');
+  const auto low = ends.size() == 2 ? number_in(ends[0]) : std::nullopt;
+  const auto high = ends.size() == 2 ? number_in(ends[1]) : std::nullopt;
+  if (!low || !high || *low > *high) {
+    throw InputError("{}: write {} = [LOWEST, HIGHEST], in base units", setting.origin,
+                     setting.key);
+  }
+  return {*low, *high};
+}
+
 Needs needs_from(const toml::node& node) {
-  const ClaimTable table(node,
-                         {"fidelity", "hosts", "backends", "adapter", "link_layer", "link_rate"});
+  const ClaimTable table(
+      node, {"fidelity", "hosts", "backends", "adapter", "link_layer", "link_rate", "metrics"});
   constexpr std::array<std::string_view, 2> kFidelities = {"hardware", "any"};
   Needs needs{.hardware = table.position("fidelity", kFidelities) == 0,
               .adapter = table.text_if_any("adapter"),
@@ -94,6 +123,9 @@ Needs needs_from(const toml::node& node) {
   for (const Setting& backend : table.settings("backends")) {
     needs.backends[backend.key] = backend.values;
   }
+  for (const Setting& metric : table.settings("metrics")) {
+    needs.metrics[metric.key] = range_from(metric);
+  }
   return needs;
 }
 
@@ -106,8 +138,9 @@ double share_from(const std::string& percentage) {
 }
 
 Claim claim_from(const toml::node& node, const std::string& system) {
-  const ClaimTable table(node, {"name", "statement", "source", "hardware", "published", "unit",
-                                "expect", "tolerance", "needs", "measure", "over"});
+  const ClaimTable table(
+      node, {"name", "statement", "source", "hardware", "published", "unit", "expect", "tolerance",
+             "needs", "measure", "over", "not_comparable"});
   const Unit unit = table.read("unit", unit_from);
   Claim claim{.system = system,
               .name = table.text("name"),
@@ -119,11 +152,14 @@ Claim claim_from(const toml::node& node, const std::string& system) {
               .expect = static_cast<Expectation>(table.position("expect", kExpectationNames)),
               .tolerance = table.read("tolerance", share_from),
               .needs = needs_from(table.at("needs")),
-              .quantities = {quantity_from(table.at("measure"))}};
+              .not_comparable = table.text_if_any("not_comparable")};
+  std::vector<ClaimTable> sides = {quantity_table(table.at("measure"))};
   if (const toml::node* over = table.find("over")) {
     if (unit != Unit::kOne) throw InputError("{}: a ratio has unit = \"1\"", table.origin());
-    claim.quantities.push_back(quantity_from(*over));
+    sides.push_back(quantity_table(*over));
   }
+  for (const ClaimTable& side : sides) claim.quantities.push_back(quantity_from(side));
+  for (std::size_t side = 0; side < sides.size(); ++side) add_controls(claim, side, sides[side]);
   return claim;
 }
 
@@ -143,33 +179,46 @@ std::vector<Claim> claims_from(const toml::table& file) {
   return claims;
 }
 
+std::string command_for(const Quantity& quantity, const Needs& needs) {
+  if (!quantity.output_of.empty()) {
+    return fmt::format("hetbench import {} --fidelity hardware --out {}",
+                       shell_quoted(quantity.output_of + ".txt"), shell_quoted(quantity.output_of));
+  }
+  std::string line = "hetbench run " + shell_quoted(quantity.benchmark);
+  const auto set = [&](const std::string& key, const std::string& values) {
+    line += " --set " + shell_quoted(key + "=" + split(values, ',').front());
+  };
+  for (const Setting& setting : quantity.settings) set(setting.key, setting.values);
+  for (const auto& [kind, backend] : needs.backends) set(kind, backend);
+  if (needs.hosts > 1) line += " --cluster cluster.toml";
+  return line;
+}
+
 }  // namespace
 
-bool Claim::is_met_by(double measured) const {
+Range Claim::accepted() const {
   // A count that is exactly right may still differ in its last bits, being a quotient.
   const double slack = published * (tolerance + 1e-12);
-  return (expect == Expectation::kAtMost || measured >= published - slack) &&
-         (expect == Expectation::kAtLeast || measured <= published + slack);
+  constexpr double kNoEnd = std::numeric_limits<double>::infinity();
+  return {expect == Expectation::kAtMost ? -kNoEnd : published - slack,
+          expect == Expectation::kAtLeast ? kNoEnd : published + slack};
+}
+
+bool Claim::is_met_by(double measured) const {
+  const auto [low, high] = accepted();
+  return measured >= low && measured <= high;
 }
 
 std::string Claim::command() const {
   std::vector<std::string> commands;
-  for (const Quantity& quantity : quantities) {
-    if (!quantity.output_of.empty()) {
-      commands.push_back(fmt::format("hetbench import {} --fidelity hardware --out {}",
-                                     shell_quoted(quantity.output_of + ".txt"),
-                                     shell_quoted(quantity.output_of)));
-      continue;
+  const auto add = [&](const std::vector<Quantity>& wanted) {
+    for (const Quantity& quantity : wanted) {
+      std::string line = command_for(quantity, needs);
+      if (std::ranges::count(commands, line) == 0) commands.push_back(std::move(line));
     }
-    std::string& line = commands.emplace_back("hetbench run " + shell_quoted(quantity.benchmark));
-    const auto set = [&](const std::string& key, const std::string& values) {
-      line += " --set " + shell_quoted(key + "=" + split(values, ',').front());
-    };
-    for (const Setting& setting : quantity.settings) set(setting.key, setting.values);
-    for (const auto& [kind, backend] : needs.backends) set(kind, backend);
-    if (needs.hosts > 1) line += " --cluster cluster.toml";
-  }
-  if (commands.size() == 2 && commands[0] == commands[1]) commands.pop_back();
+  };
+  add(quantities);
+  for (const Control& control : controls) add(control.quantities);
   return join(commands, " && ");
 }
 
@@ -191,7 +240,7 @@ const std::vector<Claim>& builtin_claims() {
 
 std::vector<Claim> read_claims(const std::string& path) { return claims_from(read_toml(path)); }
 
-void check_quantity(const Quantity& quantity, const Benchmark& declaration) {
+void check_quantity(const Quantity& quantity, const Needs& needs, const Benchmark& declaration) {
   std::vector<std::string> metrics;
   for (const Metric& metric : declaration.metrics) {
     if (metric.combine == Combine::kTimeline) continue;
@@ -200,9 +249,13 @@ void check_quantity(const Quantity& quantity, const Benchmark& declaration) {
       if (metric.combine == Combine::kDistribution) metrics.push_back(metric.name + suffix);
     }
   }
-  if (std::ranges::count(metrics, quantity.metric) == 0 &&
-      !counters::is_counter_metric(quantity.metric)) {
-    throw InputError("{}: {}", quantity.origin, unknown_name("metric", quantity.metric, metrics));
+  const auto require_known = [&](const std::string& metric) {
+    if (std::ranges::count(metrics, metric) > 0 || counters::is_counter_metric(metric)) return;
+    throw InputError("{}: {}", quantity.origin, unknown_name("metric", metric, metrics));
+  };
+  require_known(quantity.metric);
+  if (quantity.output_of.empty()) {
+    for (const auto& needed : needs.metrics) require_known(needed.first);
   }
   for (const Setting& setting : quantity.settings) {
     try {

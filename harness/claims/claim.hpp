@@ -20,6 +20,17 @@ struct Quantity {
   std::string origin;
 };
 
+/// A rival in the place of the claim's subject. If it meets the claim too, the claim tests nothing.
+struct Control {
+  std::string name;                  ///< The settings that make it: "method=evict".
+  std::vector<Quantity> quantities;  ///< The claim's, with those settings.
+};
+
+struct Range {
+  double low = 0;
+  double high = 0;
+};
+
 /// What a record must have been measured on to decide a claim.
 struct Needs {
   bool hardware = true;
@@ -28,6 +39,8 @@ struct Needs {
   std::string adapter;  ///< A shell pattern for the device's name.
   std::string link_layer;
   double link_rate = 0;
+  /// Other metrics of the record, and where they must lie for it to be like the published case.
+  std::map<std::string, Range> metrics;
 };
 
 enum class Expectation { kAbout, kAtLeast, kAtMost };
@@ -46,9 +59,13 @@ struct Claim {
   double tolerance = 0;  ///< As a share of the published value.
   Needs needs;
   std::vector<Quantity> quantities;  ///< One, or the numerator and the denominator of a ratio.
+  std::vector<Control> controls;
+  std::string not_comparable;  ///< If it is not empty, why no run of ours can decide the claim.
 
+  /// The values that meet it. One end is infinite unless it expects `about`.
+  [[nodiscard]] Range accepted() const;
   [[nodiscard]] bool is_met_by(double measured) const;
-  /// What measures it, for a POSIX shell.
+  /// What measures it and its controls, for a POSIX shell.
   [[nodiscard]] std::string command() const;
 };
 
@@ -57,6 +74,6 @@ const std::vector<Claim>& builtin_claims();
 /// Throws InputError with file and line.
 std::vector<Claim> read_claims(const std::string& path);
 /// Throws InputError if the claim names a parameter, value or metric that its benchmark lacks.
-void check_quantity(const Quantity& quantity, const Benchmark& declaration);
+void check_quantity(const Quantity& quantity, const Needs& needs, const Benchmark& declaration);
 
 }  // namespace hetbench::harness

@@ -14,6 +14,16 @@ std::string verdict_name(const JudgedClaim& judged) {
   return std::string(kClaimVerdictNames.at(static_cast<std::size_t>(judged.verdict)));
 }
 
+Json controls_json(const JudgedClaim& judged) {
+  Json list = Json::array();
+  for (std::size_t i = 0; i < judged.controls.size(); ++i) {
+    const std::optional<Estimate>& control = judged.controls[i];
+    list.push_back(Json{{"name", judged.claim->controls[i].name},
+                        {"measured", control ? Json(control->value) : Json()}});
+  }
+  return list;
+}
+
 std::string claims_json(const std::vector<JudgedClaim>& verdicts) {
   Json list = Json::array();
   for (const JudgedClaim& judged : verdicts) {
@@ -30,12 +40,17 @@ std::string claims_json(const std::vector<JudgedClaim>& verdicts) {
                   {"measured", nullptr},
                   {"verdict", verdict_name(judged)}};
     if (judged.measured) {
-      entry["measured"] = *judged.measured;
-      entry["records"] = judged.records;
-      entry["fidelity"] = to_string(judged.fidelity);
-    } else {
+      const Estimate& measured = *judged.measured;
+      entry["measured"] = measured.value;
+      entry["spread"] = Json::array({measured.spread.low, measured.spread.high});
+      entry["repetitions"] = measured.repetitions;
+      entry["records"] = measured.records;
+      entry["fidelity"] = to_string(measured.fidelity);
+      if (!judged.controls.empty()) entry["controls"] = controls_json(judged);
+    }
+    if (!judged.reason.empty()) {
       entry["reason"] = judged.reason;
-      entry["command"] = claim.command();
+      if (claim.not_comparable.empty()) entry["command"] = claim.command();
     }
     list.push_back(std::move(entry));
   }
@@ -51,6 +66,34 @@ std::string accepted_range(const Claim& claim) {
   return bound(-1) + " to " + bound(1);
 }
 
+/// The lines under the table: the claim's source, its spread and controls, and what is missing.
+std::string details_of(const JudgedClaim& judged) {
+  const Claim& claim = *judged.claim;
+  std::vector<std::string> lines = {
+      fmt::format("{}/{}: {}", claim.system, claim.name, claim.statement),
+      fmt::format("  Source: {}, on {}", claim.source, claim.hardware)};
+  if (judged.measured && judged.measured->repetitions > 1) {
+    // These have more digits than the table, since they may differ from a bound only in the last.
+    const Range& spread = judged.measured->spread;
+    lines.push_back(fmt::format(
+        "  Repetitions: {}, from {:.5g} to {:.5g}{}", judged.measured->repetitions, spread.low,
+        spread.high, claim.unit == Unit::kOne ? "" : fmt::format(" {}", to_string(claim.unit))));
+  }
+  for (std::size_t i = 0; i < judged.controls.size(); ++i) {
+    const std::optional<Estimate>& control = judged.controls[i];
+    lines.push_back(fmt::format(
+        "  Control: {} {}", claim.controls[i].name,
+        control ? "gives " + format_measured(control->value, claim.unit) : "is not measured"));
+  }
+  if (!judged.reason.empty()) {
+    lines.push_back("  Undecided: " + judged.reason);
+    if (claim.not_comparable.empty()) lines.push_back("  Run: " + claim.command());
+  }
+  std::string text;
+  for (const std::string& line : lines) text += printable(line) + "\n";
+  return text;
+}
+
 void print_claims_text(const std::vector<JudgedClaim>& verdicts) {
   TextTable table{.title = "Claims",
                   .columns = {{"claim"},
@@ -64,18 +107,14 @@ void print_claims_text(const std::vector<JudgedClaim>& verdicts) {
   for (const JudgedClaim& judged : verdicts) {
     const Claim& claim = *judged.claim;
     const std::string name = claim.system + "/" + claim.name;
-    const bool decided = judged.measured.has_value();
+    const std::optional<Estimate>& measured = judged.measured;
+    const bool once = measured && measured->repetitions == 1;
     table.rows.push_back({name, format_measured(claim.published, claim.unit), accepted_range(claim),
-                          decided ? format_measured(*judged.measured, claim.unit) : "",
-                          decided ? std::to_string(judged.records) : "",
-                          decided ? std::string(to_string(judged.fidelity)) : "",
-                          verdict_name(judged)});
-    details += printable(name + ": " + claim.statement) + "\n";
-    details += printable(fmt::format("  Source: {}, on {}", claim.source, claim.hardware)) + "\n";
-    if (!decided) {
-      details += printable("  Undecided: " + judged.reason) + "\n";
-      details += printable("  Run: " + claim.command()) + "\n";
-    }
+                          measured ? format_measured(measured->value, claim.unit) : "",
+                          measured ? std::to_string(measured->records) : "",
+                          measured ? std::string(to_string(measured->fidelity)) : "",
+                          verdict_name(judged) + (once ? " (one repetition)" : "")});
+    details += details_of(judged);
   }
   print(render(table, Markup::kText) + details);
 }
@@ -84,7 +123,11 @@ void print_claims_text(const std::vector<JudgedClaim>& verdicts) {
 void check_claims(const std::vector<Claim>& claims, const Catalog& catalog,
                   const std::map<std::string, Benchmark>& of_runs) {
   for (const Claim& claim : claims) {
-    for (const Quantity& quantity : claim.quantities) {
+    std::vector<Quantity> quantities = claim.quantities;
+    for (const Control& control : claim.controls) {
+      quantities.insert(quantities.end(), control.quantities.begin(), control.quantities.end());
+    }
+    for (const Quantity& quantity : quantities) {
       const Benchmark* declaration = catalog.find(quantity.benchmark);
       if (declaration == nullptr && of_runs.contains(quantity.benchmark)) {
         declaration = &of_runs.at(quantity.benchmark);
@@ -94,7 +137,7 @@ void check_claims(const std::vector<Claim>& claims, const Catalog& catalog,
         throw InputError("{}: {}", quantity.origin,
                          unknown_name("benchmark", quantity.benchmark, catalog.names()));
       }
-      check_quantity(quantity, *declaration);
+      check_quantity(quantity, claim.needs, *declaration);
     }
   }
 }

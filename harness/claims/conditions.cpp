@@ -21,14 +21,16 @@ bool is_circumstance(const std::string& key) {
 bool has_setting(const Setting& setting, const Benchmark& declaration, const Params& params) {
   const Parameter* parameter = declaration.find_parameter(setting.key);
   if (parameter == nullptr) return false;
-  try {
-    // An imported case leaves out what is at our default.
-    const Value* own = params.find(setting.key);
-    const Value value = own != nullptr ? *own : parameter->parse(parameter->fallback).front();
-    return std::ranges::count(parameter->parse(setting.values), value) > 0;
-  } catch (const InputError&) {
-    return false;  // The program that made the run did not allow that value.
-  }
+  // An imported case leaves out what is at our default.
+  const Value* own = params.find(setting.key);
+  return std::ranges::any_of(split(setting.values, ','), [&](const std::string& wanted) {
+    try {
+      const Value value = own != nullptr ? *own : parameter->parse(parameter->fallback).front();
+      return std::ranges::count(parameter->parse(wanted), value) > 0;
+    } catch (const InputError&) {
+      return false;  // The program that made the run did not allow that value.
+    }
+  });
 }
 
 std::string gigabits(double bytes_per_second) {
@@ -44,7 +46,10 @@ std::string objection_to_port(const RankRecord& rank, const Needs& needs,
   }
   if (needs.link_rate == 0 && needs.link_layer.empty()) return "";
   const ProbedLinks::Link* link = links.find(rank.host, rank.adapter);
-  if (link == nullptr) return fmt::format("the run does not show what link {} has", device);
+  if (link == nullptr || (!needs.link_layer.empty() && link->layer.empty()) ||
+      (needs.link_rate > 0 && link->rate == 0)) {
+    return fmt::format("the run does not show what link {} has", device);
+  }
   if (!needs.link_layer.empty() && lower_case(link->layer) != lower_case(needs.link_layer)) {
     return fmt::format("the link is {}, and the claim is of {}", link->layer, needs.link_layer);
   }
@@ -74,6 +79,13 @@ std::string objection_to_ranks(const Record& record, const Needs& needs, const P
   return objection;
 }
 
+/// A part of a probe, or an empty value if the probe lacks it or has something else in its place.
+Json probed(const Json& parent, const char* key, const Json& empty) {
+  if (!parent.contains(key)) return empty;
+  const Json& part = parent.at(key);
+  return part.type() == empty.type() || (part.is_number() && empty.is_number()) ? part : empty;
+}
+
 }  // namespace
 
 bool is_case_of(const Quantity& quantity, const Benchmark& declaration, const Params& params) {
@@ -91,12 +103,13 @@ bool is_case_of(const Quantity& quantity, const Benchmark& declaration, const Pa
 ProbedLinks::ProbedLinks(const Manifest& manifest) {
   for (const Invocation& invocation : manifest.invocations) {
     for (const Json& host : *invocation.hosts) {
-      if (!host.contains("rdma")) continue;
-      for (const Json& port : host.at("rdma").at("ports")) {
-        const std::string name =
-            fmt::format("{}:{}", port.value("device", ""), port.value("port", 0));
-        links_[{host.value("host", ""), name}] = {port.value("link_layer", ""),
-                                                  port.value("rate", 0.0)};
+      const Json rdma = probed(host, "rdma", Json::object());
+      for (const Json& port : probed(rdma, "ports", Json::array())) {
+        const std::string name = fmt::format("{}:{}", probed(port, "device", "").get<std::string>(),
+                                             probed(port, "port", 0).get<int>());
+        links_[{probed(host, "host", "").get<std::string>(), name}] = {
+            probed(port, "link_layer", "").get<std::string>(),
+            probed(port, "rate", 0).get<double>()};
       }
     }
   }
@@ -125,6 +138,17 @@ std::string objection_to(const Record& record, Unit unit, const Needs& needs,
     }
   }
   return objection_to_ranks(record, needs, links);
+}
+
+std::string unlikeness_of(const Record& record, const Needs& needs) {
+  for (const auto& [name, range] : needs.metrics) {
+    const auto metric = std::ranges::find(record.metrics, name, &Measurement::name);
+    if (metric == record.metrics.end()) return "its case has no " + name;
+    if (metric->value >= range.low && metric->value <= range.high) continue;
+    return fmt::format("its {} is {:.3g}, and the claim is of {:g} to {:g}", name, metric->value,
+                       range.low, range.high);
+  }
+  return "";
 }
 
 }  // namespace hetbench::harness

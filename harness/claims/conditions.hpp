@@ -11,12 +11,12 @@ namespace hetbench::harness {
 
 bool is_case_of(const Quantity& quantity, const Benchmark& declaration, const Params& params);
 
-/// The ports that a run's probes saw.
+/// The ports that a run's probes saw. What a probe lacks is unknown, and so meets no condition.
 class ProbedLinks {
  public:
   struct Link {
-    std::string layer;
-    double rate = 0;
+    std::string layer;  ///< Empty if it is unknown.
+    double rate = 0;    ///< 0 if it is unknown.
   };
 
   explicit ProbedLinks(const Manifest& manifest);
@@ -30,5 +30,8 @@ class ProbedLinks {
 /// Why this record's metric, in `unit`, cannot decide a claim with these needs. Empty if it can.
 std::string objection_to(const Record& record, Unit unit, const Needs& needs,
                          const ProbedLinks& links);
+
+/// How the record's other metrics show that it is not like the published case. Empty if it is.
+std::string unlikeness_of(const Record& record, const Needs& needs);
 
 }  // namespace hetbench::harness

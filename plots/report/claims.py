@@ -1,6 +1,7 @@
 """The table of published claims, from each run's claims.json."""
 
 import json
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -17,6 +18,8 @@ NO_CLAIMS = "None. Claims are judged as a run ends, or by hetbench claims."
 VERDICTS = {
     "reproduced": ("reproduced", "hardware"),
     "not_reproduced": ("not reproduced", "failed"),
+    "inconclusive": ("inconclusive", "modelled"),
+    "not_comparable": ("not comparable", "skipped"),
     "needs_hardware": ("needs hardware", "modelled"),
     "not_run": ("not run", "skipped"),
 }
@@ -40,6 +43,13 @@ def never_durable(results: Results, run: Run) -> set[str]:
 def claim_badges(claim: Claim, volatile_benchmarks: set[str]) -> Html:
     volatile = not volatile_benchmarks.isdisjoint(claim.get("command", "").split())
     return fidelity_badges(claim["fidelity"], volatile)
+
+
+def thin_evidence(claim: Claim) -> str:
+    """What must be said beside a verdict on a measured value, or nothing."""
+    if "repetitions" not in claim:
+        return "repetitions not recorded"
+    return "one repetition" if claim["repetitions"] == 1 else ""
 
 
 def claims_section(results: Results) -> Html:
@@ -71,11 +81,28 @@ def _row(claim: Claim, run_name: str, volatile_benchmarks: set[str]) -> list[str
     verdict = [tag("span", words, class_=f"badge {style}")]
     if run_name:
         verdict.append(tag("small", run_name))
-    measured: list[str] = []
-    if claim["measured"] is None:
+    if "reason" in claim:
         verdict.append(tag("small", claim["reason"]))
+    if "command" in claim:
         about.append(tag("small", tag("code", claim["command"])))
-    else:
+    measured: list[str] = []
+    if claim["measured"] is not None:
         badges = claim_badges(claim, volatile_benchmarks)
         measured = [measurement(claim["measured"], claim["unit"]), badges]
+        measured += [tag("small", line) for line in _support(claim)]
+        if caveat := thin_evidence(claim):
+            verdict.append(tag("small", caveat))
     return [join(cell, "<br>") for cell in (about, published, measured, verdict)]
+
+
+def _support(claim: Claim) -> Iterator[str]:
+    """The spread of the repetitions, and what each control gives in the claim's place."""
+    unit = claim["unit"]
+    if claim.get("repetitions", 0) > 1:
+        low, high = (
+            "no bound" if end is None else measurement(end, unit) for end in claim["spread"]
+        )
+        yield f"{low} to {high} in {claim['repetitions']} repetitions"
+    for control in claim.get("controls", []):
+        if control["measured"] is not None:
+            yield f"{control['name']} gives {measurement(control['measured'], unit)}"

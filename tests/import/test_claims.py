@@ -1,11 +1,13 @@
 import json
 import re
 import shlex
+import shutil
 
 import pytest
 
 from tests.support.program import BRIEF, ROOT, hetbench, manifest, records, validate
 
+REFERENCE = ROOT / "results/reference"
 OWN = """system = "mine"
 [[claim]]
 name = "reads"
@@ -77,6 +79,8 @@ def test_every_built_in_claim_is_sound_and_its_command_measures_it(on_shm, tmp_p
     claims = judged(on_shm, *files)
     assert claims == judged(on_shm)
     for name, claim in claims.items():
+        if claim["verdict"] == "not_comparable":
+            continue
         # test_gicc_commands.py has the one that takes an import, and 64 ranks are too many.
         if is_large(claim) != large or re.search("hetbench import|ranks=64", claim["command"]):
             continue
@@ -94,7 +98,9 @@ def test_every_built_in_claim_is_sound_and_its_command_measures_it(on_shm, tmp_p
                 file.write_text(
                     re.sub(r'"records": ?100003', '"records":100000000', file.read_text())
                 )
-        assert judged(*runs)[name]["verdict"] != "not_run"
+        again = judged(*runs)[name]
+        assert again["verdict"] != "not_run"
+        assert "no run has its case" not in again.get("reason", "")
 
 
 @pytest.mark.parametrize(
@@ -160,6 +166,139 @@ def test_counted_claims_are_decided_anywhere(imported, tmp_path, expect, verdict
         assert (claim["measured"], claim["fidelity"]) == (value, "software")
 
 
+def judge_counts(imported, tmp_path, own, learned, tree=()):
+    """The verdict and the printed text for a claim, given the repetitions of each index."""
+    rows = [
+        f"kv,{index},{repetition},reads,{value},1\n"
+        for index, values in (("learned", learned), ("tree", tree))
+        for repetition, value in enumerate(values)
+    ]
+    imported("benchmark,index,repetition,metric,value,unit\n" + "".join(rows))
+    (tmp_path / "own.toml").write_text(own)
+    arguments = [imported.run, "--claims", tmp_path / "own.toml"]
+    return judged(*arguments)["reads"], hetbench("claims", *arguments).stdout
+
+
+@pytest.mark.parametrize(
+    ("values", "verdict"),
+    [
+        ([1], "reproduced"),
+        ([0.95, 1, 1.05], "reproduced"),
+        ([0.89, 1, 1.05], "inconclusive"),
+        ([1.09, 1.2, 1.3], "inconclusive"),
+        ([0.5, 0.6, 1.5], "inconclusive"),
+        ([1.11, 1.2, 1.3], "not_reproduced"),
+    ],
+)
+def test_a_verdict_says_what_its_repetitions_support(imported, tmp_path, values, verdict):
+    claim, text = judge_counts(imported, tmp_path, OWN, values)
+    assert (claim["verdict"], claim["repetitions"]) == (verdict, len(values))
+    assert claim["spread"] == [min(values), max(values)]
+    assert ("reproduced (one repetition)" in text) == (len(values) == 1)
+    assert ("both sides of the bound" in text) == (verdict == "inconclusive")
+
+
+def test_different_cases_are_not_counted_as_repetitions(imported, tmp_path):
+    own = OWN.replace('index = "learned"', 'index = ["learned", "tree"]')
+    claim, _ = judge_counts(imported, tmp_path, own, [1], [1])
+    assert (claim["records"], claim["repetitions"]) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("learned", "tree", "verdict", "reason"),
+    [
+        ([1, 1], [4, 4], "reproduced", ""),
+        ([1, 1], [1, 1], "inconclusive", "the control index=tree meets it too"),
+        ([1, 1], [1, 4, 4], "inconclusive", "the control index=tree meets it too"),
+        ([1, 1], [], "inconclusive", "the control index=tree is not measured"),
+        ([2, 2], [], "not_reproduced", ""),
+    ],
+)
+def test_a_control_must_fail_the_claim(imported, tmp_path, learned, tree, verdict, reason):
+    own = OWN.replace('"learned" }', '"learned" }, control = { index = "tree" }')
+    claim, _ = judge_counts(imported, tmp_path, own, learned, tree)
+    assert claim["verdict"] == verdict
+    assert reason in claim.get("reason", "")
+    assert claim["controls"] == [{"name": "index=tree", "measured": tree[-1] if tree else None}]
+
+
+@pytest.mark.parametrize(
+    "rdma", [None, {}, {"ports": None}, {"ports": [None, {"device": "mlx5_0", "port": 1}]}]
+)
+def test_a_missing_part_of_a_probe_is_an_unmet_condition(on_shm, tmp_path, rdma):
+    run = as_if_on_hardware(on_shm, tmp_path / "run", bandwidth=49e9)
+    described = json.loads((run / "run.json").read_text())
+    described["hosts"][0]["rdma"] = rdma
+    (run / "run.json").write_text(json.dumps(described))
+    claim = judged(run)["ndr_write_bandwidth"]
+    assert claim["verdict"] == "needs_hardware"
+    assert "does not show what link mlx5_0 has" in claim["reason"]
+
+
+def test_every_one_sided_claim_on_a_system_is_held_against_a_rival():
+    # It bounds a cost, and the case without that cost is its denominator.
+    costs = {"xstore_logging_cost"}
+    # rdma.toml has figures of adapters, which have no rival.
+    for file in set((ROOT / "results/claims").glob("*.toml")) - {ROOT / "results/claims/rdma.toml"}:
+        for text in file.read_text().split("[[claim]]")[1:]:
+            fields = dict(re.findall(r'^(\w+) = "?(.*?)"?$', text, re.MULTILINE))
+            if fields["expect"] == "about" or "control =" in text or fields["name"] in costs:
+                continue
+            assert "over" in fields, fields["name"]
+            sign = 1 if fields["expect"] == "at_most" else -1
+            bound = float(fields["published"]) * (1 + sign * float(fields["tolerance"][:-1]) / 100)
+            assert sign * bound < sign, f"a ratio of 1 would meet {fields['name']}"
+
+
+def test_the_stored_runs_on_an_h100_reproduce_no_more_than_they_show():
+    claims = judged(REFERENCE / "h100-reef")
+    assert {name: c["verdict"] for name, c in claims.items() if c["system"] == "reef"} == {
+        "reef_preemption": "reproduced",
+        "reef_against_waiting": "inconclusive",
+        "reef_eviction_against_waiting": "reproduced",
+        "reef_added_latency": "reproduced",
+        "reef_throughput": "not_comparable",
+        "reef_padding": "not_reproduced",
+        "reef_sequential_latency": "reproduced",
+        "reef_streams_latency": "reproduced",
+    }
+    (evict,) = claims["reef_against_waiting"]["controls"]
+    assert evict == {"name": "method=evict", "measured": pytest.approx(29.1, abs=0.1)}
+    assert "rt_utilisation is 0.196" in claims["reef_throughput"]["reason"]
+    assert claims["drtm_against_calvin"]["verdict"] == "not_comparable"
+    assert judged(REFERENCE / "h100")["reef_streams_latency"]["verdict"] == "inconclusive"
+
+
+@pytest.mark.parametrize("run", sorted(path.name for path in REFERENCE.iterdir()))
+def test_a_reference_run_keeps_todays_verdicts_and_has_every_planned_record(run):
+    kept = json.loads((REFERENCE / run / "claims.json").read_text())["claims"]
+    assert kept == list(judged(REFERENCE / run).values())
+    plan = manifest(REFERENCE / run)["plan"]
+    assert len(records(REFERENCE / run)) == len(plan["cases"]) * plan["repetitions"]
+
+
+def test_the_report_gives_repetitions_controls_and_doubts(tmp_path):
+    run = tmp_path / "run"
+    shutil.copytree(REFERENCE / "h100-gicc", run)
+    shutil.copy(REFERENCE / "h100-reef/claims.json", run)
+
+    def page():
+        hetbench("report", run, "--out", tmp_path / "report.html")
+        return (tmp_path / "report.html").read_text()
+
+    text = page()
+    for words in ("one repetition", "method=evict gives 29.1", "method=evict meets it too"):
+        assert words in text
+
+    # What a program stored before it kept the repetitions.
+    kept = json.loads((run / "claims.json").read_text())
+    for claim in kept["claims"]:
+        for key in ("repetitions", "spread", "controls"):
+            claim.pop(key, None)
+    (run / "claims.json").write_text(json.dumps(kept))
+    assert "repetitions not recorded" in page()
+
+
 def test_a_ratio_of_times_needs_hardware_whatever_the_claim_says(imported, tmp_path):
     over = 'over = { benchmark = "kv", metric = "reads", set = { index = "tree" } }\n'
     (tmp_path / "own.toml").write_text(OWN + over)
@@ -181,6 +320,9 @@ def test_a_ratio_of_times_needs_hardware_whatever_the_claim_says(imported, tmp_p
         ('metric = "reads"', 'metric = "raeds"', "did you mean 'reads'"),
         ("index", "idnex", "no such parameter"),
         ('unit = "1"', 'unit = "B"', "reads is in 1"),
+        ('"learned" }', '"learned" }, control = { idnex = "tree" }', "own.toml:12: idnex"),
+        ('"any" }', '"any", metrics = { reads = 1 } }', "own.toml:11: write reads = [LOWEST"),
+        ('"any" }', '"any", metrics = { raeds = [1, 2] } }', "did you mean 'reads'"),
     ],
 )
 def test_a_bad_claim_names_its_line(imported, tmp_path, old, new, message):

@@ -99,6 +99,7 @@ def claim(name, verdict, **changes):
         {"system": "xstore", "name": name, "statement": f"Statement {name}.", "source": "A paper"}
         | {"hardware": "theirs", "published": 2, "unit": "1", "expect": "about", "tolerance": 0.1}
         | {"verdict": verdict, "measured": 3 if decided else None}
+        | ({"repetitions": 3, "spread": [2.9, 3.1]} if decided else {})
         | ({"fidelity": "software"} if decided else {"reason": "why", "command": "a && b"})
         | changes
     )

@@ -183,6 +183,8 @@ TEST(DisbSchedule, StaggersEqualFrequenciesAndStretchesASlowDevice) {
   EXPECT_THAT(starts, Pointwise(DoubleNear(1e-12), {0.0, 0.5, 1.0, 1.5, 2.0}));
   EXPECT_NEAR(utilisation_of(d, slow, stretch_for(d, slow)), 0.71, 0.001);
   EXPECT_EQ(stretch_for(d, std::vector(d.tasks.size(), 1e-3)), 1);
+  const std::vector fast(d.tasks.size(), 1e-3);
+  EXPECT_NEAR(utilisation_of(d, fast, stretch_to_paper_share(d, fast)), 0.71, 0.001);
   EXPECT_NEAR(stretch_for(load_workload("a"), std::vector{9.0, 0.482}), 100, 1e-9);
   EXPECT_EQ(stretch_for(load_workload("b"), std::vector{9.0, 9.0}), 1);
   const Workload own = {

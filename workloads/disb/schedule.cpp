@@ -39,6 +39,10 @@ double utilisation_of(const Workload& workload, std::span<const double> alone, d
 }
 
 double stretch_for(const Workload& workload, std::span<const double> alone) {
+  return std::max(1.0, stretch_to_paper_share(workload, alone));
+}
+
+double stretch_to_paper_share(const Workload& workload, std::span<const double> alone) {
   constexpr double kWithoutReference = 0.7;
   std::vector<double> references;
   bool all_known = true;
@@ -47,7 +51,8 @@ double stretch_for(const Workload& workload, std::span<const double> alone) {
     all_known &= !task.real_time || references.back() > 0;
   }
   const double wanted = all_known ? utilisation_of(workload, references, 1) : kWithoutReference;
-  return wanted > 0 ? std::max(1.0, utilisation_of(workload, alone, 1) / wanted) : 1;
+  const double share = utilisation_of(workload, alone, 1);
+  return wanted > 0 && share > 0 ? share / wanted : 1;
 }
 
 Schedule::Schedule(const Workload& workload, std::span<const double> alone, double stretch,

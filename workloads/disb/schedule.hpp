@@ -11,6 +11,8 @@ namespace hetbench::disb {
 /// device that they took of REEF's, and at most 0.7 where a model has no reference. At least 1.
 /// `alone` has each task's seconds for one request.
 double stretch_for(const Workload& workload, std::span<const double> alone);
+/// The same without the lower bound, so that a device faster than REEF's gets its arrivals sooner.
+double stretch_to_paper_share(const Workload& workload, std::span<const double> alone);
 
 /// The share of the time that the planned real-time arrivals take.
 double utilisation_of(const Workload& workload, std::span<const double> alone, double stretch);

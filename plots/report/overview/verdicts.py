@@ -11,6 +11,7 @@ from plots.report.claims import (
     load_claims,
     never_durable,
     reading_claims,
+    thin_evidence,
 )
 from plots.report.markup import Html, aside, join, left_out, tag
 from plots.report.overview.columns import run_columns
@@ -56,8 +57,12 @@ def verdict_table(results: Results) -> Html:
 
 def _tally(claims: list[Claim]) -> Html:
     counts = Counter(claim["verdict"] for claim in claims)
+    once = sum(c["verdict"] == "reproduced" and c.get("repetitions") == 1 for c in claims)
+    remarks = {"reproduced": f" ({once} in one repetition)" if once else ""}
     badges = (
-        tag("span", f"{words}: {counts[verdict]}", class_=f"badge {style}")
+        tag(
+            "span", f"{words}: {counts[verdict]}{remarks.get(verdict, '')}", class_=f"badge {style}"
+        )
         for verdict, (words, style) in VERDICTS.items()
         if counts[verdict]
     )
@@ -76,4 +81,7 @@ def _cell(claim: Claim, volatile_benchmarks: set[str]) -> Html:
     text = f"{_DECIDED[claim['verdict']]} {measurement(claim['measured'], claim['unit'])}"
     published = f"{words}; published: {measurement(claim['published'], claim['unit'])}"
     mark = tag("span", text, class_=f"badge {style}", title=published)
-    return join([mark, claim_badges(claim, volatile_benchmarks)], " ")
+    parts = [mark, claim_badges(claim, volatile_benchmarks)]
+    if caveat := thin_evidence(claim):
+        parts.append(tag("small", caveat))
+    return join(parts, " ")

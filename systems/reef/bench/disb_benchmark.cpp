@@ -44,8 +44,10 @@ class DisbFixture final : public Fixture {
     if (policy == Policy::kRtOnly) require_real_time_alone();
     ServerOptions options = place_server(rank_, *device_, params, policy);
     const bool is_automatic = std::holds_alternative<std::string>(*params.find("stretch"));
-    const double stretch =
-        is_automatic ? disb::stretch_for(workload_, alone_) : params.number("stretch");
+    const double stretch = !is_automatic ? params.number("stretch")
+                           : params.text("stretch") == "paper"
+                               ? disb::stretch_to_paper_share(workload_, alone_)
+                               : disb::stretch_for(workload_, alone_);
     const disb::Schedule schedule(workload_, alone_, stretch, params.count("seed"));
     const double seconds =
         std::min(params.number("duration"), has_trace() ? workload_.time * stretch : INFINITY);
@@ -229,9 +231,9 @@ std::vector<Parameter> disb_parameters() {
        .fallback = "auto",
        .min = 1e-3,
        .max = 1e6,
-       .words = {"auto"},
+       .words = {"auto", "paper"},
        .help = "Spreads the arrivals; auto keeps the real-time share of a slow device as it was on "
-               "REEF's"},
+               "REEF's, and paper does so on a fast one too"},
       queue_depth_parameter(),
       {.name = "trace",
        .fallback = "0",
