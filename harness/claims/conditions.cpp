@@ -129,7 +129,7 @@ std::string objection_to(const Record& record, Unit unit, const Needs& needs,
       return fmt::format("its fidelity is {}{}", to_string(record.fidelity),
                          record.backends.empty() ? "" : " (" + describe(record.backends) + ")");
     }
-    if (record.oversubscribed) return "busy threads outnumbered the cores";
+    if (record.oversubscribed) return "busy threads outnumbered the cores, or lost theirs";
   }
   for (const auto& [kind, name] : needs.backends) {
     const auto used = record.backends.find(kind);
