@@ -273,8 +273,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("words", nargs="?", default="")
     request = parser.parse_args()
-    if request.rounds < 2:
-        parser.error("quartiles need --rounds 2 or more")
+    if request.rounds < 3:
+        parser.error("quartiles need --rounds 3 or more")
     if request.silo and not (request.silo.is_file() and os.access(request.silo, os.X_OK)):
         parser.error(f"{request.silo} is no program; name the dbtest of a build of Silo")
     contests = [*CONTESTS, *([beside_silo(request.silo)] if request.silo else [])]
