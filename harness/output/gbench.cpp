@@ -3,6 +3,7 @@
 #include "core/error.hpp"
 #include "hardware/counters/host_counts.hpp"
 #include "harness/output/output.hpp"
+#include "harness/store/json_field.hpp"
 #include "harness/store/run_directory.hpp"
 
 namespace hetbench::harness {
@@ -17,10 +18,11 @@ Json gbench_context(const Manifest& manifest) {
       {"hetbench_commit",
        first.build.library_commit.empty() ? first.build.commit : first.build.library_commit}};
   if (first.hosts->empty()) return context;
-  const Json& host = first.hosts->front();
-  context["host_name"] = host.at("host");
-  context["num_cpus"] = host.at("cpu").at("threads");
-  context["cpu_scaling_enabled"] = host.value("governor", "performance") != "performance";
+  const JsonField host(first.hosts->front(), "in run.json, hosts[0]");
+  context["host_name"] = host["host"].json();
+  context["num_cpus"] = host["cpu"]["threads"].json();
+  context["cpu_scaling_enabled"] =
+      host.value("governor", std::string("performance")) != "performance";
   return context;
 }
 
@@ -33,7 +35,8 @@ std::optional<double> gbench_nanoseconds(const Benchmark& declaration, const Rec
   }
   for (const std::string& name : names) {
     const auto metric = std::ranges::find(record.metrics, name, &Measurement::name);
-    if (metric == record.metrics.end() || metric->value <= 0) continue;
+    // The mean follows a percentile that is only a few steps of the clock.
+    if (metric == record.metrics.end() || metric->value <= 0 || metric->step > 0) continue;
     if (metric->unit == Unit::kSeconds) return metric->value * 1e9;
     if (to_string(metric->unit).ends_with("/s")) return 1e9 / metric->value;
   }

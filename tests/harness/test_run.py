@@ -237,3 +237,5 @@ def test_no_coarse_percentile_is_shown_first_or_unmarked(run):
         assert re.search(r"round_trip_\w+", shown).group() == first
         assert ("~20.0 ns" in shown) == bool(step)
         assert ("Best mean round trip" in shown) == bool(step)
+        (entry,) = json.loads(hetbench("export", run, "--format=gbench").stdout)["benchmarks"]
+        assert entry["real_time"] == pytest.approx(record["metrics"][first]["value"] * 1e9)
