@@ -17,6 +17,8 @@ add_link_options(LINKER:--enable-new-dtags)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
                     -Wno-missing-field-initializers)
+# Without it, a large frame can step over a small stack's guard page and change other data in silence.
+add_compile_options(-fstack-clash-protection)
 if(HETBENCH_SANITIZE)
   string(APPEND CMAKE_CXX_FLAGS
          " -fsanitize=${HETBENCH_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS")
