@@ -259,8 +259,14 @@ std::vector<Parameter> disb_parameters() {
 
 std::vector<std::string> models_of_workload(const Params& params) {
   std::set<std::string> models;
-  for (const disb::Task& task : disb::load_workload(params.text("workload")).tasks) {
-    models.insert(task.model);
+  const std::string& workload = params.text("workload");
+  for (const disb::Task& task : disb::load_workload(workload).tasks) {
+    // Named as the workload is, so that a run can be moved together with its inputs.
+    const bool relative = std::filesystem::path(workload).is_relative();
+    models.insert(relative ? std::filesystem::absolute(task.model)
+                                 .lexically_proximate(std::filesystem::current_path())
+                                 .string()
+                           : task.model);
   }
   std::vector<std::string> files;
   for (const std::string& model : models) {
