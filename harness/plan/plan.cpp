@@ -1,6 +1,7 @@
 #include "harness/plan/plan.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 
 #include "core/error.hpp"
@@ -175,6 +176,39 @@ class Planner {
   Plan plan_;
 };
 
+double memory_of_all_ranks(const Benchmark& benchmark, const Params& params) {
+  double bytes = 0;
+  for (const RankDemand& rank : benchmark.demand(params).ranks)
+    bytes += static_cast<double>(rank.memory);
+  return bytes;
+}
+
+/// The parameters that would save a tenth of the memory or more if they were halved. If there is
+/// none, all the notable ones.
+Params memory_drivers(const Benchmark& benchmark, const Params& params) {
+  const double whole = memory_of_all_ranks(benchmark, params);
+  Params drivers;
+  for (const auto& [name, value] : params) {
+    const Parameter* parameter = benchmark.find_parameter(name);
+    if (parameter == nullptr || !parameter->unit() || std::holds_alternative<std::string>(value))
+      continue;
+    const double half = params.number(name) / 2;
+    Params smaller = params;
+    smaller.set(name, canonical(parameter->type == ParameterType::kCount ||
+                                        parameter->type == ParameterType::kSize
+                                    ? std::floor(half)
+                                    : half));
+    if (smaller.number(name) < parameter->min) continue;
+    try {
+      if (benchmark.reconcile) benchmark.reconcile(smaller);
+      if (memory_of_all_ranks(benchmark, smaller) <= 0.9 * whole) drivers.set(name, value);
+    } catch (const InputError&) {
+      continue;  // There is no such case.
+    }
+  }
+  return drivers.begin() != drivers.end() ? drivers : benchmark.notable(params);
+}
+
 }  // namespace
 
 Plan make_plan(const Catalog& catalog, const PlanRequest& request) {
@@ -196,7 +230,7 @@ void require_memory(const Benchmark& benchmark, const Params& params,
     throw InputError("{} needs {} of memory on {}, and {} is available; make it smaller: {}",
                      benchmark.name, format_measured(needed, Unit::kBytes), host,
                      format_measured(static_cast<double>(has->second), Unit::kBytes),
-                     benchmark.describe(benchmark.notable(params)));
+                     benchmark.describe(memory_drivers(benchmark, params)));
   }
 }
 

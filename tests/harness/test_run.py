@@ -17,6 +17,7 @@ from tests.support.program import (
     faulty,
     hetbench,
     manifest,
+    measure,
     records,
     validate,
 )
@@ -239,3 +240,16 @@ def test_no_coarse_percentile_is_shown_first_or_unmarked(run):
         assert ("Best mean round trip" in shown) == bool(step)
         (entry,) = json.loads(hetbench("export", run, "--format=gbench").stdout)["benchmarks"]
         assert entry["real_time"] == pytest.approx(record["metrics"][first]["value"] * 1e9)
+
+
+def test_a_case_too_large_for_the_memory_is_refused_with_what_to_lower():
+    settings = ["--set=workload=d", "--set=room=4e9", "--set=value_size=64KiB"]
+    refusal = hetbench("run", "xstore/ycsb", *settings, "--dry-run", status=2).stderr
+    assert refusal.rstrip().endswith("make it smaller: value_size=64KiB room=4000000000")
+
+
+def test_a_case_without_deletes_has_the_parameters_of_stored_ones(run):
+    stored = records(ROOT / "results/reference/quick")
+    case = next(record["params"] for record in stored if record["benchmark"] == "xstore/ycsb")
+    (record,) = measure(run, "xstore/ycsb", "records=1000")
+    assert record["params"].keys() == case.keys()

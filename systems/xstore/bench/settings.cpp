@@ -19,7 +19,8 @@ namespace {
 using Remarks = std::vector<std::string>;
 
 bool is_set(const Params& params, const char* name) {
-  return !std::holds_alternative<std::string>(*params.find(name));
+  const Value* value = params.find(name);
+  return value != nullptr && !std::holds_alternative<std::string>(*value);
 }
 
 /// The properties of a workload's file that the parameters take the place of.
@@ -246,6 +247,9 @@ std::optional<std::string> reconcile(Params& params) {
       (params.count("ranks") - params.count("servers")) * params.count("threads");
   if (workload.proportions.erase > 0 && params.count("records") < client_threads)
     throw InputError("with deletes, each client thread needs a record; raise records");
+  // Stored runs of format 1 may lack the parameter, and their cases must still match these.
+  if (workload.proportions.erase == 0 && !is_set(params, "deleteproportion"))
+    params.erase("deleteproportion");
   if (params.flag("logging")) validate_pmem_parameters(params);
   // So that a sweep of one index's setting does not repeat the cases of the others.
   if (params.text("index") != "tree_cache") params.set("levels", std::string("all"));
