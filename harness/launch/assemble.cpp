@@ -49,8 +49,11 @@ void add_conditions(const Report& report, Record& record) {
   }
   for (const auto& [kind, name] : conditions.backends) {
     std::string& named = record.backends[kind];
-    if (std::ranges::count(split(named, '+'), name) == 0)
-      named += (named.empty() ? "" : "+") + name;
+    // A rank may itself have used several.
+    for (const std::string& part : split(name, '+')) {
+      if (std::ranges::count(split(named, '+'), part) == 0)
+        named += (named.empty() ? "" : "+") + part;
+    }
   }
   record.notes.insert(conditions.notes.begin(), conditions.notes.end());
   record.oversubscribed |= report.oversubscribed;

@@ -49,6 +49,12 @@ TEST_F(Assembling, MergesHistogramsAndNeverAveragesPercentiles) {
   EXPECT_NEAR(metrics["time_mean"], 11e-9, 1e-15);
 }
 
+TEST_F(Assembling, NamesEachBackEndOnce) {
+  ranks[0].report->conditions.backends = {{"route", "mapped+verbs"}};
+  ranks[1].report->conditions.backends = {{"route", "mapped+verbs"}};
+  EXPECT_EQ(assemble().backends.at("route"), "mapped+verbs");
+}
+
 TEST_F(Assembling, SumsRatesOverOneWindow) {
   // Three operations a second for one second and then for three: twelve in four seconds.
   ranks[0].report->outcome.window = Window{10, 11};
