@@ -32,8 +32,7 @@ def commands():
         for block in blocks(page, "sh"):
             for line in re.sub(r"(\\|(?<=&&))\n", " ", block).splitlines():
                 command = re.sub(r"^(sudo |build/)| \[--[^]]*]|\s+#.*", "", line)
-                needs_hosts = re.search("probe --cluster|--each (gpu|adapter)", command)
-                if command.startswith("hetbench ") and not needs_hosts:
+                if command.startswith("hetbench ") and "probe --cluster" not in command:
                     yield pytest.param(command, id=f"{page.stem}: {command}")
 
 
@@ -102,6 +101,11 @@ def test_it_works_as_shown(desk, tmp_path, command):
         samples = shared_data("imports/perftest-softroce")
         shutil.copy(samples / "ib_write_lat.txt", folder / "write_lat-1.txt")
         shutil.copy(samples / "ib_read_bw.json", folder / "read_bw.json")
+        log = (ROOT / "tests/import/inputs/nccl-cycles.txt").read_text()
+        for host in ("node01", "node99"):
+            (folder / f"nccl-{host}.log").write_text(log.replace("alder", host))
+        if "--append" in command:
+            hetbench("import", "nccl-node01.log", "--out=runs/fleet", cwd=folder)
     environment = os.environ | {"PROGRAM": str(HETBENCH)}
     done = call("bash", "-c", PRELUDE + command, cwd=folder, env=environment)
     assert done.stdout or done.stderr or ">" in command
