@@ -45,6 +45,6 @@ def reading(place: object, remedy: str = "restore the file, or measure again") -
         raise InputError(f"cannot read {place}: {error.strerror}; {remedy}") from error
     except KeyError as error:
         raise InputError(f"{place} is damaged (it lacks {error}); {remedy}") from error
-    except (ValueError, TypeError, AttributeError, OverflowError) as error:
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         cause = getattr(error, "msg", error)  # JSON's own position would name a second line.
         raise InputError(f"{place} is damaged ({cause}); {remedy}") from error

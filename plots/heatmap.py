@@ -178,7 +178,7 @@ class HeatMap:
 
     def _verdict(self) -> str:
         if self.run.outliers is None:
-            return "Outliers are not marked, as outliers.json is missing or out of date"
+            return "Outliers are not marked, as outliers.json is missing, damaged or out of date"
         named = in_order(self.run, {p for shared in self.settings for p in self._named(shared)})
         names = [outlier_name(self.run, place) for place in named[:MAX_NAMED]]
         if len(named) > MAX_NAMED:

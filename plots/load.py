@@ -15,6 +15,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
+from plots.derived import FINDINGS, OUTLIERS, list_in, reading_derived
 from plots.errors import InputError, reading, tell
 from plots.histogram import Step, cumulative, samples_by_value
 from plots.labels import file_names
@@ -203,42 +204,51 @@ def _declared_benchmark(name: str, declaration: Json) -> Benchmark:
 
 
 def _read_findings(run: Run) -> None:
-    path = run.directory / "findings.json"
-    with reading(path, "delete it, as it only derives from the records"):
+    with reading_derived(run, FINDINGS) as path:
         if path.exists():
             run.findings = [
                 Finding(str(f["benchmark"]), _one_of(f["fidelity"], FIDELITIES), str(f["text"]))
-                for f in _parse(path.read_bytes(), path)["findings"]
+                for f in list_in(_parse(path.read_bytes(), path), "findings")
             ]
 
 
 def _read_outliers(run: Run) -> None:
-    path = run.directory / "outliers.json"
-    with reading(path, "delete it, as it only derives from the records"):
-        if not path.exists():
-            return
-        document = _parse(path.read_bytes(), path)
-        if document["records"] != run.records:
-            return
-        run.outliers, run.exclude = {}, str(document["exclude"])
-        for comparison in document["comparisons"]:
-            key = (str(comparison["benchmark"]), tuple(sorted(comparison["params"].items())))
-            for outlier in comparison["outliers"]:
-                place = _stored_place(outlier["place"])
-                run.outliers.setdefault(key, {})[place] = str(outlier["text"])
-                if outlier.get("kind") in ("rail", "split"):
-                    run.extents[place] = outlier["kind"]
-                for member in outlier.get("members", ()):
-                    run.rails.setdefault(key, {})[_stored_place(member)] = place
-            if comparison.get("doubts"):
-                run.doubted.add(key)
-        run.coverage = str(document.get("coverage", ""))
-        run.not_judged = [str(sentence) for sentence in document.get("not_judged", ())]
-        if not run.coverage:
-            run.not_judged = [_JUDGED_BEFORE_RAILS]
+    with reading_derived(run, OUTLIERS) as path:
+        if path.exists():
+            document = _parse(path.read_bytes(), path)
+            if document["records"] == run.records:
+                _add_outliers(document, run)
 
 
-def _stored_place(place: Json) -> Items:
+def _add_outliers(document: Json, run: Run) -> None:
+    """The verdict is set last, so that a file that is damaged halfway gives none."""
+    outliers: dict[tuple[str, Items], dict[Items, str]] = {}
+    rails: dict[tuple[str, Items], dict[Items, Items]] = {}
+    for comparison in list_in(document, "comparisons"):
+        key = (str(comparison["benchmark"]), tuple(sorted(_values(comparison["params"]).items())))
+        for outlier in list_in(comparison, "outliers"):
+            place = _stored_place(outlier["place"])
+            outliers.setdefault(key, {})[place] = str(outlier["text"])
+            if outlier.get("kind") in ("rail", "split", "group"):
+                run.extents[place] = outlier["kind"]
+            for member in outlier.get("members", ()):
+                rails.setdefault(key, {})[_stored_place(member)] = place
+        if comparison.get("doubts"):
+            run.doubted.add(key)
+    exclude, coverage = str(document["exclude"]), str(document.get("coverage", ""))
+    sentences = list_in(document, "not_judged") if "not_judged" in document else []
+    run.not_judged = list(map(str, sentences)) if coverage else [_JUDGED_BEFORE_RAILS]
+    run.outliers, run.rails, run.exclude, run.coverage = outliers, rails, exclude, coverage
+
+
+def _values(params: Json) -> Params:
+    return {name: v if isinstance(v, str) else _finite(v) for name, v in params.items()}
+
+
+def _stored_place(stored: Json) -> Items:
+    place = _values(stored)
+    if "hosts" in place:
+        return (("hosts", place["hosts"]), *split_place({"host": ""} | place)[0][1:])
     return split_place({"host": place["host"]} | place)[0]
 
 
@@ -329,6 +339,8 @@ def _add_repetition(record: Json, case: Case, benchmark: Benchmark) -> None:
     for note in record.get("notes", ()):
         if note not in case.notes:
             case.notes += (sys.intern(note),)
+    if inputs := record.get("inputs"):
+        case.inputs = tuple(sorted({*case.inputs, *map(sys.intern, inputs.values())}))
     case.oversubscribed |= bool(record.get("oversubscribed"))
     case.hosts = max(case.hosts, len({r["host"] for r in record.get("ranks", ()) if "host" in r}))
 

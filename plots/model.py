@@ -88,6 +88,7 @@ class Case:
     timelines: tuple[str, ...] = ()
     tables: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = ()  # The fingerprints of the files that it read.
     oversubscribed: bool = False
     hosts: int = 0  # The most that a repetition's ranks were on; 0 if the records do not say.
 
@@ -123,12 +124,14 @@ class Run:
     # By benchmark and shared parameters, each place's finding. None if they are not known.
     outliers: dict[tuple[str, Items], dict[Items, str]] | None = None
     exclude: str = ""
-    # The outliers that span many hosts, "rail" or "split", and by case the places of each rail.
+    # The outliers that span many hosts, "rail", "split" or "group", and by case each rail's places.
     extents: dict[Items, str] = field(default_factory=dict)
     rails: dict[tuple[str, Items], dict[Items, Items]] = field(default_factory=dict)
     coverage: str = ""  # What was judged. Empty if the file is from before rails were compared.
     not_judged: list[str] = field(default_factory=list)
     doubted: set[tuple[str, Items]] = field(default_factory=set)  # Cases not wholly judged.
+    claims: list[dict[str, Any]] | None = None  # None until the report reads them.
+    unreadable: list[str] = field(default_factory=list)  # The derived files that are left out.
     line_offsets: list[int] = field(default_factory=list)
 
     @property

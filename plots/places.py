@@ -9,7 +9,7 @@ from plots.units import Value, setting
 Items = tuple[tuple[str, Value], ...]
 
 # In the order in which a place is spoken of, each with what goes before it.
-_JOINTS = {"host": "", "peer": " – ", "adapter": " ", "gpu": " gpu "}
+_JOINTS = {"host": "", "hosts": "", "peer": " – ", "adapter": " ", "gpu": " gpu "}
 
 
 def split_place(params: Mapping[str, Value]) -> tuple[Items, Items]:

@@ -35,11 +35,12 @@ from plots.selection import headline_metrics
 from plots.shorten import LONGEST_TICK, all_shortened
 from plots.styles import PENS, Style
 from plots.summary import Summary, summarize
-from plots.units import counted
+from plots.units import counted, listed
 
 # Where `--each` put a case. A line stands for all of these, as a thousand cannot be read.
 _PLACES = ("host", "peer")
 _MAX_MARKERS = 40
+_MAX_NAMES = 3
 
 
 class Dated(NamedTuple):
@@ -120,6 +121,18 @@ class TrendChart:
         neighbours = enumerate(pairwise(self.runs))
         return [place + 0.5 for place, (old, new) in neighbours if old.commit != new.commit]
 
+    def _runs_with_new_inputs(self) -> list[str]:
+        """A run that recorded no fingerprints, as an import, is not known to differ."""
+        changed: set[Run] = set()
+        for line in self.lines:
+            read = (
+                (run, {fingerprint for case in line.get(run, ()) for fingerprint in case.inputs})
+                for run, _, _ in self.runs
+            )
+            known = [(run, inputs) for run, inputs in read if inputs]
+            changed.update(run for (_, old), (run, new) in pairwise(known) if old != new)
+        return [dated.run.name for dated in self.runs if dated.run in changed]
+
     def _draw(self, axes: Axes, style: Style) -> list[Artist]:
         handles: list[Artist] = []
         drawn: list[Summary] = []
@@ -190,6 +203,11 @@ class TrendChart:
                 without(self.benchmark, self.metric, by_holding[False], by_holding[True])
             )
         sentences += unmeasured_cases(self.benchmark, self.benchmark.cases)
+        if changed := self._runs_with_new_inputs():
+            sentences.append(
+                f"The input files changed at {listed(changed, _MAX_NAMES)}, "
+                "so a line joins measurements of different work"
+            )
         if self._new_builds():
             sentences.append("A dotted upright marks a new build")
         if any(case.oversubscribed for cases in groups for case in cases):

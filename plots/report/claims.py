@@ -2,10 +2,9 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from typing import Any
 
-from plots.errors import reading
+from plots.derived import CLAIMS, list_in, reading_derived, unknown_parts
 from plots.model import Results, Run
 from plots.report.markup import Html, aside, fidelity_badges, join, table, tag
 from plots.units import measurement
@@ -26,14 +25,29 @@ VERDICTS = {
 _EXPECTATIONS = {"about": "within ±{}", "at_least": "at most {} less", "at_most": "at most {} more"}
 
 
-def reading_claims(run: Run) -> AbstractContextManager[None]:
-    return reading(run.directory / "claims.json", "delete it, as it only derives from the records")
-
-
 def load_claims(run: Run) -> list[Claim]:
-    path = run.directory / "claims.json"
-    with reading_claims(run):
-        return list(json.loads(path.read_bytes())["claims"]) if path.exists() else []
+    """All of them, or none if one is damaged, since the rest could look like a clean record."""
+    if run.claims is None:
+        run.claims = []
+        with reading_derived(run, CLAIMS) as path:
+            if path.exists():
+                run.claims = [_checked(c) for c in list_in(json.loads(path.read_bytes()), "claims")]
+    return run.claims
+
+
+def _checked(claim: Claim) -> Claim:
+    _row(claim, "", set())  # It uses nearly every field that any part of the report does.
+    texts = [claim["system"], claim["name"], claim["statement"], claim.get("command", "")]
+    if not all(isinstance(text, str) for text in texts):
+        raise TypeError("a claim's system, name, statement and command must be text")
+    if claim["verdict"] in ("reproduced", "not_reproduced") and claim["measured"] is None:
+        raise ValueError("a decided claim has no measured value")
+    return claim
+
+
+def unknown_claims(results: Results) -> list[Html]:
+    """Complete only once the claims of every run were loaded."""
+    return [aside(sentence) for sentence in unknown_parts(results.runs, CLAIMS)]
 
 
 def never_durable(results: Results, run: Run) -> set[str]:
@@ -58,18 +72,19 @@ def claims_section(results: Results) -> Html:
     not_run: dict[tuple[str, str], list[str]] = {}
     for run in results.runs:
         volatile = never_durable(results, run)
-        with reading_claims(run):
-            for claim in load_claims(run):
-                key = (claim["system"], claim["name"])
-                bearing = rows.setdefault(key, [])
-                if claim["verdict"] == "not_run":
-                    not_run[key] = _row(claim, "", volatile)
-                else:
-                    bearing.append(_row(claim, run.name if len(results.runs) > 1 else "", volatile))
+        for claim in load_claims(run):
+            key = (claim["system"], claim["name"])
+            bearing = rows.setdefault(key, [])
+            if claim["verdict"] == "not_run":
+                not_run[key] = _row(claim, "", volatile)
+            else:
+                bearing.append(_row(claim, run.name if len(results.runs) > 1 else "", volatile))
     if not rows:
-        return aside(NO_CLAIMS)
+        return join(unknown_claims(results)) or aside(NO_CLAIMS)
     shown = [row for key, bearing in rows.items() for row in bearing or [not_run[key]]]
-    return table(["Claim", "Published", "Measured", "Verdict"], shown)
+    return join(
+        [*unknown_claims(results), table(["Claim", "Published", "Measured", "Verdict"], shown)]
+    )
 
 
 def _row(claim: Claim, run_name: str, volatile_benchmarks: set[str]) -> list[str]:

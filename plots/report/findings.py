@@ -1,5 +1,6 @@
 """What whole sweeps showed, under a heading for each benchmark."""
 
+from plots.derived import FINDINGS, unknown_parts
 from plots.model import Finding, Results, Run
 from plots.partition import grouped
 from plots.report.markup import Html, aside, fidelity_badges, join, left_out, tag
@@ -9,9 +10,9 @@ MAX_FINDINGS = 100
 
 def findings_section(results: Results) -> Html:
     found = [(run, finding) for run in results.runs for finding in dict.fromkeys(run.findings)]
-    if not found:
+    parts = [aside(sentence) for sentence in unknown_parts(results.runs, FINDINGS)]
+    if not found and not parts:
         return aside("None. Findings, such as cache levels, come from whole sweeps as a run ends.")
-    parts = []
     for name, members in grouped(found[:MAX_FINDINGS], lambda pair: pair[1].benchmark).items():
         parts.append(tag("h3", name))
         by_origin = grouped(members, lambda pair: (pair[0], pair[1].fidelity))

@@ -3,18 +3,19 @@
 import shlex
 from collections import defaultdict
 
+from plots.derived import OUTLIERS, unknown_parts
 from plots.labels import assignments, is_worth_stating
 from plots.model import Benchmark, Results, Run
 from plots.outliers import in_order, outlier_name
 from plots.places import Items
-from plots.report.markup import Html, join, left_out, table, tag
+from plots.report.markup import Html, aside, join, left_out, table, tag
 
 MAX_ROWS = 50
 
 
 def outliers_section(results: Results) -> Html:
     """Empty unless a run compared places."""
-    parts = []
+    parts = [aside(sentence) for sentence in unknown_parts(results.runs, OUTLIERS)]
     for run in results.runs:
         if run.outliers is not None:
             parts += [tag("h3", run.name)] if len(results.runs) > 1 else []

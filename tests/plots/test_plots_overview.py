@@ -17,7 +17,6 @@ from machine_runs import (
 )
 from synthetic_runs import MIB, PROBE, unmeasured
 
-from plots.errors import InputError
 from plots.load import load_results
 from plots.report.overview.screen import overview
 
@@ -194,8 +193,3 @@ def test_an_imported_run_is_not_told_to_measure(screen):
     text = screen(every_ceiling(), hosts=[], command=["hetbench", "import", "log"])
     assert "no host was probed" in text
     assert "hetbench run" not in text
-
-
-def test_damaged_claims_are_blamed(screen):
-    with pytest.raises(InputError, match=r"claims\.json is damaged \(it lacks 'verdict'\)"):
-        screen([], [{"system": "x"}])

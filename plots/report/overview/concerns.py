@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from plots.model import Results, Run
+from plots.derived import OUTLIERS
+from plots.model import Case, Results, Run
 from plots.outliers import in_order, outlier_name
 from plots.partition import grouped
+from plots.report.claims import load_claims
 from plots.report.markup import Html, join, link, tag
 from plots.report.overview.hardware import hosts_of, variants
 from plots.units import counted, listed
@@ -63,6 +65,7 @@ def shortened(text: str, limit: int) -> str:
 def _concerns(results: Results, run: Run) -> Iterator[Concern]:
     yield from _unmeasured(run)
     yield from _outliers(results, run)
+    yield from _unreadable(run)
     yield from _oversubscription(results, run)
     yield from _of_hosts(run)
 
@@ -85,12 +88,21 @@ def _unmeasured(run: Run) -> Iterator[Concern]:
         yield Concern("error", "The run is incomplete", text, "Provenance")
 
 
+def _unreadable(run: Run) -> Iterator[Concern]:
+    load_claims(run)  # They are read only when first needed.
+    for name in run.unreadable:
+        part = name.removesuffix(".json").capitalize()
+        yield Concern("caution", f"{part} are unknown", f"{name} could not be read", part)
+
+
 def _outliers(results: Results, run: Run) -> Iterator[Concern]:
+    if OUTLIERS in run.unreadable:
+        return
     cases = (case for benchmark in results.benchmarks.values() for case in benchmark.cases)
     if run.outliers is None and "each" in run.manifest["plan"]:
         text = "outliers.json is missing or older than the records, and --resume writes it again"
         yield Concern("caution", "Outliers are unknown", text, "Provenance")
-    elif run.outliers is None and any(c.origin.run is run and "host" in c.params for c in cases):
+    elif run.outliers is None and any(c.origin.run is run and _has_place(c) for c in cases):
         text = "outliers.json is missing or older than the records; hetbench show finds them"
         yield Concern("caution", "Outliers are unknown", text, "Provenance")
     findings = {p: text for found in (run.outliers or {}).values() for p, text in found.items()}
@@ -102,6 +114,10 @@ def _outliers(results: Results, run: Run) -> Iterator[Concern]:
         more = len(run.not_judged) - 1
         subject = f"Not judged, for {more + 1} reasons" if more else "Not judged"
         yield Concern("caution", subject, run.not_judged[0], "Outliers")
+
+
+def _has_place(case: Case) -> bool:
+    return "host" in case.params or isinstance(case.params.get("hosts"), str)
 
 
 def _oversubscription(results: Results, run: Run) -> Iterator[Concern]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from plots.model import Results, Run
-from plots.report.claims import load_claims, reading_claims
+from plots.report.claims import load_claims
 from plots.report.markup import Html, facts, tag
 from plots.report.overview.ceilings import NOT_RUN, Ceiling
 from plots.report.overview.hardware import hosts_of
@@ -117,16 +117,16 @@ def _across_hosts(run: Run) -> Iterator[Step]:
 def _claims(run: Run) -> Iterator[Step]:
     """Only what this machine has a chance to decide."""
     devices = {device for host in hosts_of(run) for device in host.real_devices}
-    with reading_claims(run):
-        untried = [claim for claim in load_claims(run) if claim["verdict"] == "not_run"]
-        systems = {claim["system"] for claim in untried}
-        # A count from a single case needs no device. A ratio of two may be one of times.
-        counts = [
-            Step(f"Test a claim of {claim['system']} that needs no hardware", claim["command"])
-            for claim in untried
-            if claim["unit"] in ("1", "B")
-            and not {"--cluster", "&&"} & set(claim["command"].split())
-        ]
+    untried = [claim for claim in load_claims(run) if claim["verdict"] == "not_run"]
+    systems = {claim["system"] for claim in untried}
+    # A count from a single case needs no device. A ratio of two may be one of times.
+    counts = [
+        Step(f"Test a claim of {claim['system']} that needs no hardware", claim["command"])
+        for claim in untried
+        if claim["unit"] in ("1", "B")
+        and "command" in claim
+        and not {"--cluster", "&&"} & set(claim["command"].split())
+    ]
     for device, (name, system, suite) in _PAPER_SUITES.items():
         if device in devices and system in systems and suite not in run.manifest["command"]:
             yield Step(f"Test the claims of {system} on {name}", _measure(run, suite))

@@ -10,8 +10,8 @@ from plots.report.claims import (
     claim_badges,
     load_claims,
     never_durable,
-    reading_claims,
     thin_evidence,
+    unknown_claims,
 )
 from plots.report.markup import Html, aside, join, left_out, tag
 from plots.report.overview.columns import run_columns
@@ -31,23 +31,23 @@ def verdict_table(results: Results) -> Html:
     statements: dict[str, dict[tuple[str, str], Html]] = {verdict: {} for verdict in _DECIDED}
     for run in runs:
         volatile = never_durable(results, run)
-        with reading_claims(run):
-            claims = load_claims(run)
-            whose = f"{run.name}: " if len(runs) > 1 else ""
-            tallies.append(tag("p", whose, _tally(claims)))
-            for claim in claims:
-                key = (claim["system"], claim["name"])
-                row = cells.setdefault(key, [tag("small", "not judged")] * len(runs))
-                row[run.position] = _cell(claim, volatile)
-                if claim["verdict"] in _DECIDED:
-                    statements[claim["verdict"]][key] = _statement(claim)
+        claims = load_claims(run)
+        whose = f"{run.name}: " if len(runs) > 1 else ""
+        tallies.append(tag("p", whose, _tally(claims)))
+        for claim in claims:
+            key = (claim["system"], claim["name"])
+            row = cells.setdefault(key, [tag("small", "not judged")] * len(runs))
+            row[run.position] = _cell(claim, volatile)
+            if claim["verdict"] in _DECIDED:
+                statements[claim["verdict"]][key] = _statement(claim)
     if not cells:
-        return aside(NO_CLAIMS)
+        return join(unknown_claims(results)) or aside(NO_CLAIMS)
     decided = statements["not_reproduced"] | statements["reproduced"]
     rows = [(statement, cells[key]) for key, statement in decided.items()]
     return join(
         [
             *tallies,
+            *unknown_claims(results),
             run_columns(runs, rows[:MAX_STATEMENTS], "statements") if rows else "",
             left_out(len(rows), MAX_STATEMENTS, "decided claim", "see all claims"),
         ],
