@@ -38,6 +38,7 @@ class PlaceJudge {
       : context_(context),
         pairs_(group.pairs),
         verdict_{cases.front()->first.benchmark, group.shared, cases.size()} {
+    verdict_.metric = context.metric;
     const auto has_not_run = [](const RunSummary::Entry* entry) {
       return entry->second.measured.empty() && entry->second.problems.empty();
     };
@@ -96,8 +97,8 @@ class PlaceJudge {
     ends_ = places_.size();
   }
 
-  void doubt(Doubt::Cause cause, std::size_t cases, std::string text) {
-    if (cases > 0) verdict_.doubts.push_back({cause, cases, std::move(text)});
+  void doubt(Doubt::Cause cause, std::size_t cases, std::string text, std::string example = "") {
+    if (cases > 0) verdict_.doubts.push_back({cause, cases, std::move(text), std::move(example)});
   }
 
   void doubt_all_unmeasured() {
@@ -118,12 +119,12 @@ class PlaceJudge {
     }
     doubt(Doubt::Cause::kUnmeasured, skipped, "skipped, as at most like places");
     doubt(Doubt::Cause::kNoMetric, without_metric,
-          verdict_.metric.empty()
-              ? "with no metric of which more or less is better"
-              : fmt::format("with no usable {} on the usual back end", verdict_.metric));
+          verdict_.metric.name.empty()
+              ? "with no metric that has a better direction and is fine enough to compare"
+              : fmt::format("with no usable {} on the usual back end", verdict_.metric.name));
   }
 
-  /// Finds the fidelity and back ends that most hosts reach, and the metric to judge them by.
+  /// Finds the fidelity and back ends that most hosts reach.
   bool choose_path() {
     // By host, not by case: two of the three pairs of three hosts have the weak one in them.
     constexpr double kNowhere = kFidelityNames.size();
@@ -149,24 +150,17 @@ class PlaceJudge {
     const auto& commonest =
         *std::ranges::max_element(paths, {}, [](const auto& path) { return path.second.size(); });
     verdict_.backends = commonest.first;
-    choose_metric(context_.declaration, commonest.second);
     return true;
   }
 
-  /// The first of the headline, then of the rest, that has a better direction.
-  void choose_metric(const Benchmark& declaration, const std::vector<const Measured*>& usual) {
-    std::size_t best = SIZE_MAX;
-    for (const Measured* measured : usual) {
-      for (const Series& series : measured->metrics) {
-        const auto rank = static_cast<std::size_t>(
-            std::ranges::find(declaration.headline, series.name) - declaration.headline.begin());
-        if (series.better == Better::kNeither || rank >= best) continue;
-        best = rank;
-        verdict_.metric = series.name;
-        verdict_.unit = series.unit;
-        verdict_.better = series.better;
-      }
-    }
+  [[nodiscard]] std::optional<Score> score_series(const Series& series) const {
+    constexpr std::size_t kFewestOfTail = 3;
+    std::optional<Score> score = score_of(series.values, verdict_.metric.better);
+    if (!score || !verdict_.metric.is_tail) return score;
+    // One disturbance spoils the tail of a repetition, so only the better repetitions count.
+    if (score->repetitions < kFewestOfTail) return std::nullopt;
+    score->middle = score->good;
+    return score;
   }
 
   void classify(Cell& cell) const {
@@ -194,8 +188,8 @@ class PlaceJudge {
                                  : to_string(measured.fidelity));
       } else if (measured.backends != verdict_.backends) {
         note(Flaw::kBackend, measured.backends);
-      } else if (const Series* series = measured.find(verdict_.metric)) {
-        cell.score = score_of(series->values, verdict_.better);
+      } else if (const Series* series = measured.find(verdict_.metric.name)) {
+        cell.score = score_series(*series);
       }
     }
   }
@@ -251,7 +245,7 @@ class PlaceJudge {
   /// Medians are taken for each host first: three bad hosts of ten are in most of the pairs.
   void estimate() {
     std::vector<double> errors;
-    evidence_.judged = context_.cases_in_run;
+    evidence_.judged = context_.chances;
     for (const Cell& cell : cells_) {
       if (!cell.score) continue;
       errors.push_back(cell.score->error);
@@ -272,7 +266,7 @@ class PlaceJudge {
     levels.reserve(by_end.size());
     for (const auto& scores : by_end) levels.push_back(lower_middle(scores));
     typical_ = lower_middle(levels);
-    verdict_.typical = value_of(typical_, verdict_.better);
+    verdict_.typical = value_of(typical_, verdict_.metric.better);
 
     const double between = deviation_of(levels, typical_);
     const auto hosts = static_cast<double>(by_end.size());
@@ -287,10 +281,10 @@ class PlaceJudge {
       }
       noise = std::max(noise, deviation_from(median(std::move(distances))));
     }
-    cell_margin_ = outlier_margin(std::max(between, noise), observations_, context_.cases_in_run);
+    cell_margin_ = outlier_margin(std::max(between, noise), observations_, context_.chances);
     // A host's median over many peers is steadier than any one pair.
     const double of_host = std::max(between, noise * std::min(1.0, 2 / std::sqrt(peers)));
-    host_margin_ = outlier_margin(of_host, observations_, context_.cases_in_run);
+    host_margin_ = outlier_margin(of_host, observations_, context_.chances);
     typical_error_ = kErrorOfMedian * of_host / std::sqrt(hosts);
     verdict_.factor = std::exp(cell_margin_);
   }
@@ -344,7 +338,8 @@ class PlaceJudge {
       unsteady += cell->cases;
     }
     if (scored_ == 1) {
-      doubt(Doubt::Cause::kAlone, cases, "with no like place to be compared with");
+      doubt(Doubt::Cause::kAlone, cases, "with no like place to be compared with",
+            ", as at " + describe_place(place_of(cells.front()->entry->first.params)));
     } else if (verdict_.factor > kMostUsefulFactor) {
       doubt(Doubt::Cause::kNoise, cases,
             fmt::format("so noisy, or at so few places, that a place {:g} times worse than usual "
@@ -379,11 +374,11 @@ class PlaceJudge {
     Outlier split{
         .place = {{"host", compress_hosts(groups[0])}, {"peer", compress_hosts(others)}},
         .value = *verdict_.typical,
-        .usual = value_of(median(scores), verdict_.better),
+        .usual = value_of(median(scores), verdict_.metric.better),
         .detail = groups.size() > 2 ? fmt::format("there are {} groups", groups.size()) : "",
         .extent = Extent::kSplit};
     // Each switch on the way adds time, but should take away no bandwidth from a lone pair.
-    if (verdict_.better == Better::kHigher) {
+    if (verdict_.metric.better == Better::kHigher) {
       verdict_.outliers.push_back(std::move(split));
       return true;
     }
@@ -391,7 +386,7 @@ class PlaceJudge {
         {Doubt::Cause::kSplit, 0,
          fmt::format("whether switches explain that {} is {:.2f} times higher between {} groups of "
                      "hosts than within them, of which one is {}",
-                     verdict_.metric, split.value / split.usual, groups.size(),
+                     verdict_.metric.name, split.value / split.usual, groups.size(),
                      name_in(split.place, "host"))});
     return true;
   }
@@ -423,7 +418,7 @@ class PlaceJudge {
   Outlier& name(Params place, const Cell& cell) {
     return verdict_.outliers.emplace_back(
         Outlier{std::move(place), cell.flaw.value_or(Flaw::kSlow),
-                cell.flaw ? 0 : value_of(cell.score->middle, verdict_.better),
+                cell.flaw ? 0 : value_of(cell.score->middle, verdict_.metric.better),
                 verdict_.typical.value_or(0), std::string(cell.detail)});
   }
 

@@ -6,11 +6,12 @@
 
 namespace hetbench::harness {
 
-/// What is the same for all the comparisons of one benchmark.
+/// What is the same for all the comparisons of one case by one metric.
 struct JudgingContext {
-  const Benchmark& declaration;
+  const JudgedMetric& metric;
   const DeviceKinds& kinds;
-  std::size_t cases_in_run = 0;
+  /// The cases of the run times the metrics, which all share the risk of a false alarm.
+  std::size_t chances = 0;
 };
 
 /// A comparison, with what is needed to hold it as a whole against those of other devices.

@@ -21,7 +21,7 @@ bool is_rail(const JudgedPlaces& part) { return !std::ranges::empty(part.verdict
 void name_rail(JudgedPlaces& rail, Outlier outlier, std::vector<Params> members) {
   std::vector<std::string> hosts;
   hosts.reserve(members.size());
-  for (const Params& member : members) hosts.push_back(name_in(member, "host"));
+  for (const Params& member : members) hosts.push_back(host_or_group(member));
   outlier.extent = Extent::kRail;
   outlier.place = rail.verdict.device;
   outlier.place.set("host", compress_hosts(hosts));
@@ -35,7 +35,7 @@ void name_rail(JudgedPlaces& rail, Outlier outlier, std::vector<Params> members)
 void gather_into_rails(std::span<JudgedPlaces> family) {
   std::map<std::string, std::ptrdiff_t> good_less_bad;
   for (const JudgedPlaces& part : family) {
-    for (const Params& end : part.ends) ++good_less_bad[name_in(end, "host")];
+    for (const Params& end : part.ends) ++good_less_bad[host_or_group(end)];
     for (const Outlier& outlier : part.verdict.outliers) {
       if (outlier.is_in_one_host()) good_less_bad[name_in(outlier.place, "host")] -= 2;
     }
@@ -88,7 +88,7 @@ void name_slow_rail(JudgedPlaces& rail, double healthy) {
                 [](const Doubt& doubt) { return doubt.cause == Doubt::Cause::kFaster; });
   name_rail(rail,
             {.value = *rail.verdict.typical,
-             .usual = value_of(healthy, rail.verdict.better),
+             .usual = value_of(healthy, rail.verdict.metric.better),
              .detail = rail.kind.probed ? "" : "no probe confirms that the rails are alike"},
             std::move(members));
 }
@@ -96,7 +96,7 @@ void name_slow_rail(JudgedPlaces& rail, double healthy) {
 /// The devices of a kind that only one host has can be held only against each other.
 void doubt_lone_host(JudgedPlaces& part) {
   std::set<std::string> hosts;
-  for (const Params& end : part.ends) hosts.insert(name_in(end, "host"));
+  for (const Params& end : part.ends) hosts.insert(host_or_group(end));
   if (hosts.size() != 1 || part.ends.size() < 2 || !part.verdict.typical) return;
   part.verdict.doubts.push_back(
       {Doubt::Cause::kAlone, 0,
@@ -105,7 +105,7 @@ void doubt_lone_host(JudgedPlaces& part) {
            *hosts.begin())});
 }
 
-void compare_rails(const std::vector<JudgedPlaces*>& rails, std::size_t cases_in_run) {
+void compare_rails(const std::vector<JudgedPlaces*>& rails, std::size_t chances) {
   std::vector<double> levels, errors;
   std::size_t observations = 0;
   for (const JudgedPlaces* rail : rails) {
@@ -115,7 +115,7 @@ void compare_rails(const std::vector<JudgedPlaces*>& rails, std::size_t cases_in
   }
   const double error = median(std::move(errors));
   std::vector<double> healthy = levels;
-  const Evidence evidence{error, observations - rails.size(), cases_in_run};
+  const Evidence evidence{error, observations - rails.size(), chances};
   if (const auto gap = find_gap(levels, kLeastHealthyShare, evidence)) {
     std::erase_if(healthy, [&](double level) { return level > *gap; });
   }
@@ -123,7 +123,7 @@ void compare_rails(const std::vector<JudgedPlaces*>& rails, std::size_t cases_in
   const double between = deviation_of(healthy, typical);
   for (JudgedPlaces* rail : rails) {
     const double margin =
-        outlier_margin(std::max({between, error, rail->typical_error}), observations, cases_in_run);
+        outlier_margin(std::max({between, error, rail->typical_error}), observations, chances);
     const double excess = rail->typical_score - typical;
     if (is_named(*rail)) continue;
     if (excess < -margin) {
@@ -149,7 +149,7 @@ void compare_rails(const std::vector<JudgedPlaces*>& rails, std::size_t cases_in
 
 }  // namespace
 
-void judge_rails(std::span<JudgedPlaces> family, std::size_t cases_in_run) {
+void judge_rails(std::span<JudgedPlaces> family, std::size_t chances) {
   gather_into_rails(family);
   using Likeness = std::tuple<DeviceKind, std::string, std::string>;
   std::map<Likeness, std::vector<JudgedPlaces*>> alike;
@@ -159,12 +159,12 @@ void judge_rails(std::span<JudgedPlaces> family, std::size_t cases_in_run) {
     if (!is_rail(part)) continue;
     names.insert(part.verdict.device);
     if (part.verdict.typical) {
-      alike[{part.kind, part.verdict.backends, part.verdict.metric}].push_back(&part);
+      alike[{part.kind, part.verdict.backends, part.verdict.metric.name}].push_back(&part);
     }
   }
   for (const auto& [likeness, rails] : alike) {
     if (rails.size() > 1) {
-      compare_rails(rails, cases_in_run);
+      compare_rails(rails, chances);
     } else if (names.size() > 1 && !is_named(*rails.front())) {
       doubt_rail(*rails.front(), "no other rail is of its kind and ran on its back end");
     }

@@ -26,7 +26,7 @@ struct Sighting {
   [[nodiscard]] std::tuple<Extent, bool, Flaw, double> order() const {
     const auto [low, high] = std::minmax(outlier->value, outlier->usual);
     return {outlier->extent, outlier->place.find("peer") != nullptr, outlier->flaw,
-            outlier->flaw == Flaw::kSlow && high > 0 ? low / high : 0};
+            outlier->has_ratio() && high > 0 ? low / high : 0};
   }
 };
 
@@ -53,17 +53,18 @@ std::string describe_flaw(const PlaceComparison& comparison, const Outlier& outl
   if (outlier.flaw == Flaw::kRate) {
     return outlier.extent == Extent::kRail ? outlier.detail + "," + extent : outlier.detail;
   }
+  if (outlier.flaw == Flaw::kAbsent) return outlier.detail;
+  if (outlier.flaw == Flaw::kSetting) {
+    return fmt::format("{}, with {}", describe_ratio(outlier, extent), outlier.detail);
+  }
   if (outlier.flaw != Flaw::kSlow) {
     // The benchmark's table has the whole reason, so a long one is cut between words.
     const std::size_t cut = outlier.detail.find(' ', kLongestDetail);
     return fmt::format("{}{}: {}{}", outlier.flaw == Flaw::kFailed ? "failed" : "skipped", extent,
                        outlier.detail.substr(0, cut), cut == std::string::npos ? "" : " ...");
   }
-  return fmt::format("{} {:+.0f}%{}: {} against {}{}", comparison.metric,
-                     100 * (outlier.value / outlier.usual - 1), extent,
-                     format_measured(outlier.value, comparison.unit),
-                     format_measured(outlier.usual, comparison.unit),
-                     outlier.detail.empty() ? "" : " (" + outlier.detail + ")");
+  return describe_ratio(outlier, extent) +
+         (outlier.detail.empty() ? "" : " (" + outlier.detail + ")");
 }
 
 /// The gravest case of each place.
@@ -111,13 +112,14 @@ std::size_t count_judged(const std::vector<PlaceComparison>& comparisons) {
 std::string describe_coverage(const std::vector<PlaceComparison>& comparisons) {
   std::size_t cases = 0;
   std::vector<double> factors;
-  std::set<std::string> metrics;
+  std::set<std::string> metrics, tails;
   for (const PlaceComparison& comparison : comparisons) {
     cases += comparison.places;
-    const bool is_useful = comparison.factor > 1 && comparison.factor <= kMostUsefulFactor;
-    if (!is_useful || comparison.judged() == 0) continue;
-    factors.push_back(comparison.factor);
-    metrics.insert(comparison.metric);
+    for (const Standard& standard : comparison.standards) {
+      if (!standard.covers) continue;
+      (standard.metric.is_tail ? tails : metrics).insert(standard.metric.name);
+      if (!standard.metric.is_tail) factors.push_back(standard.factor);
+    }
   }
   std::string text = fmt::format("Judged {} of {} case{}", count_judged(comparisons), cases,
                                  cases == 1 ? "" : "s");
@@ -125,11 +127,16 @@ std::string describe_coverage(const std::vector<PlaceComparison>& comparisons) {
   const auto [least, most] = std::ranges::minmax(factors);
   const std::string low = fmt::format("{:.2f}", least);
   const std::string high = fmt::format("{:.2f}", most);
-  return text + fmt::format(
-                    ", by {}. A place is named from {} times worse than its like. A fault that all "
-                    "places share shows only against a baseline or limits.",
-                    join(std::vector(metrics.begin(), metrics.end()), ", "),
-                    low == high ? low : low + " to " + high);
+  const std::string by_tails =
+      tails.empty() ? ""
+                    : fmt::format(", or {:g} times in {}", kTailFactor,
+                                  join(std::vector(tails.begin(), tails.end()), ", "));
+  return text +
+         fmt::format(
+             ", by {}. A place is named from {} times worse than its like{}. A fault that all "
+             "places share shows only against a baseline or limits.",
+             join(std::vector(metrics.begin(), metrics.end()), ", "),
+             low == high ? low : low + " to " + high, by_tails);
 }
 
 /// A sentence for each reason, with the benchmarks that it concerns.
@@ -137,6 +144,7 @@ std::vector<std::string> describe_doubts(const std::vector<PlaceComparison>& com
   struct Concerned {
     std::size_t cases = 0;
     std::set<std::string> benchmarks;
+    const Doubt* weightiest = nullptr;
   };
   // A doubt about a rail comes first, since it may be a large fault.
   std::map<std::tuple<bool, Doubt::Cause, std::string>, Concerned> by_reason;
@@ -144,15 +152,18 @@ std::vector<std::string> describe_doubts(const std::vector<PlaceComparison>& com
     for (const Doubt& doubt : comparison.doubts) {
       Concerned& concerned = by_reason[{doubt.cases > 0, doubt.cause, doubt.text}];
       concerned.cases += doubt.cases;
+      if (concerned.weightiest == nullptr || doubt.weight > concerned.weightiest->weight) {
+        concerned.weightiest = &doubt;
+      }
       concerned.benchmarks.insert(comparison.benchmark);
     }
   }
   std::vector<std::string> sentences;
   for (const auto& [reason, concerned] : by_reason) {
-    const auto& [cases, benchmarks] = concerned;
+    const auto& [cases, benchmarks, doubt] = concerned;
     const std::string count =
         cases > 0 ? fmt::format("{} case{} ", cases, cases == 1 ? "" : "s") : "";
-    sentences.push_back(fmt::format("{}{} ({})", count, std::get<std::string>(reason),
+    sentences.push_back(fmt::format("{}{}{} ({})", count, doubt->text, doubt->example,
                                     join(std::vector(benchmarks.begin(), benchmarks.end()), ", ")));
   }
   return sentences;
@@ -167,14 +178,17 @@ Json comparison_to_json(const PlaceComparison& comparison) {
   for (const Doubt& doubt : comparison.doubts) {
     json["doubts"].push_back({{"cause", kDoubtNames.at(static_cast<std::size_t>(doubt.cause))},
                               {"cases", doubt.cases},
-                              {"text", doubt.text}});
+                              {"text", doubt.text + doubt.example}});
   }
   if (!std::ranges::empty(comparison.device)) json["device"] = params_to_json(comparison.device);
   if (comparison.typical) {
-    json["metric"] = comparison.metric;
-    json["unit"] = to_string(comparison.unit);
+    json["metric"] = comparison.metric.name;
+    json["unit"] = to_string(comparison.metric.unit);
     json["typical"] = *comparison.typical;
     if (std::isfinite(comparison.factor)) json["factor"] = comparison.factor;
+  }
+  for (const Standard& standard : comparison.standards) {
+    if (standard.covers) json["covered"].push_back(standard.metric.name);
   }
   Json& outliers = json["outliers"] = Json::array();
   for (const Outlier& outlier : comparison.outliers) {
@@ -183,7 +197,10 @@ Json comparison_to_json(const PlaceComparison& comparison) {
                                    {"place", params_to_json(outlier.place)},
                                    {"cause", kFlawNames.at(static_cast<std::size_t>(outlier.flaw))},
                                    {"text", describe_flaw(comparison, outlier)}});
-    if (outlier.flaw == Flaw::kSlow) entry["value"] = outlier.value;
+    if (outlier.has_ratio()) {
+      entry["metric"] = outlier.metric.name;
+      entry["value"] = outlier.value;
+    }
     for (const Params& member : outlier.members) entry["members"].push_back(params_to_json(member));
   }
   return json;
@@ -191,10 +208,18 @@ Json comparison_to_json(const PlaceComparison& comparison) {
 
 }  // namespace
 
+std::string describe_ratio(const Outlier& outlier, std::string_view extent) {
+  return fmt::format("{} {:+.0f}%{}: {} against {}", outlier.metric.name,
+                     100 * (outlier.value / outlier.usual - 1), extent,
+                     format_measured(outlier.value, outlier.metric.unit),
+                     format_measured(outlier.usual, outlier.metric.unit));
+}
+
 std::string hosts_to_exclude(const std::vector<PlaceComparison>& comparisons) {
   std::vector<std::string> hosts;
   for (const PlaceComparison& comparison : comparisons) {
     for (const Outlier& outlier : comparison.outliers) {
+      if (outlier.flaw == Flaw::kSetting || outlier.flaw == Flaw::kAbsent) continue;
       if (outlier.is_in_one_host()) hosts.push_back(name_in(outlier.place, "host"));
     }
   }

@@ -4,6 +4,8 @@
 #include <algorithm>
 
 #include "harness/output/outlier_judge.hpp"
+#include "harness/output/outlier_metrics.hpp"
+#include "harness/output/outlier_oddities.hpp"
 #include "harness/output/outlier_rails.hpp"
 
 namespace hetbench::harness {
@@ -77,6 +79,38 @@ std::vector<LikeCases> split_by_device(const PlacedCases& group, const DeviceKin
   return parts;
 }
 
+/// Judges the groups of one family by each of its metrics.
+std::vector<CaseFamily::Part> judge_family(const RunSummary& summary, const DeviceKinds& kinds,
+                                           const std::vector<PlacedCases>& groups) {
+  std::vector<std::pair<const PlacedCases*, LikeCases>> likes;
+  Entries cases;
+  for (const PlacedCases& group : groups) {
+    std::ranges::copy(group.cases, std::back_inserter(cases));
+    for (LikeCases& like : split_by_device(group, kinds))
+      likes.emplace_back(&group, std::move(like));
+  }
+  const std::vector<JudgedMetric> metrics = metrics_to_judge(summary.manifest, cases);
+  std::vector<std::vector<PlaceComparison>> verdicts(likes.size());
+  for (const JudgedMetric& metric : metrics) {
+    const JudgingContext context{metric, kinds, summary.cases.size() * metrics.size()};
+    std::vector<JudgedPlaces> family;
+    for (const auto& [group, like] : likes) {
+      JudgedPlaces& judged = family.emplace_back(judge_places(context, *group, like.cases));
+      judged.kind = like.kind;
+      judged.verdict.device = like.device;
+    }
+    judge_rails(family, context.chances);
+    for (std::size_t i = 0; i < likes.size(); ++i)
+      verdicts[i].push_back(std::move(family[i].verdict));
+  }
+  std::vector<CaseFamily::Part> parts;
+  parts.reserve(likes.size());
+  for (std::size_t i = 0; i < likes.size(); ++i) {
+    parts.push_back({std::move(likes[i].second.cases), merge_metrics(std::move(verdicts[i]))});
+  }
+  return parts;
+}
+
 }  // namespace
 
 std::size_t PlaceComparison::judged() const {
@@ -89,26 +123,22 @@ std::vector<PlaceComparison> find_outliers(const RunSummary& summary) {
   const DeviceKinds kinds(summary.manifest);
   std::vector<PlaceComparison> comparisons;
   for (const Entries& entries : summary.by_benchmark()) {
-    const JudgingContext context{summary.manifest.declaration(entries.front()->first.benchmark),
-                                 kinds, summary.cases.size()};
-    // A family holds the comparisons of one case on devices of different names.
-    std::vector<std::vector<JudgedPlaces>> families;
-    std::map<std::pair<bool, Params>, std::size_t> positions;
-    for (const PlacedCases& group : group_by_place(entries)) {
+    std::vector<CaseFamily> families;
+    std::map<std::pair<bool, Params>, std::vector<PlacedCases>> groups;
+    for (PlacedCases& group : group_by_place(entries)) {
       Params setting = group.shared;
       for (const auto& parameter : device_of(group.shared)) setting.erase(parameter.first);
-      const auto [position, added] = positions.try_emplace({group.pairs, setting}, families.size());
-      if (added) families.emplace_back();
-      for (LikeCases& like : split_by_device(group, kinds)) {
-        JudgedPlaces& judged =
-            families[position->second].emplace_back(judge_places(context, group, like.cases));
-        judged.kind = std::move(like.kind);
-        judged.verdict.device = std::move(like.device);
-      }
+      std::vector<PlacedCases>& alike = groups[{group.pairs, setting}];
+      if (alike.empty()) families.push_back({group.pairs, std::move(setting)});
+      alike.push_back(std::move(group));
     }
-    for (std::vector<JudgedPlaces>& family : families) {
-      judge_rails(family, context.cases_in_run);
-      for (JudgedPlaces& judged : family) comparisons.push_back(std::move(judged.verdict));
+    for (CaseFamily& family : families) {
+      family.parts = judge_family(summary, kinds, groups.at({family.pairs, family.setting}));
+    }
+    judge_odd_settings(summary.manifest.declaration(entries.front()->first.benchmark), families);
+    name_absent_devices(families);
+    for (CaseFamily& family : families) {
+      for (CaseFamily::Part& part : family.parts) comparisons.push_back(std::move(part.verdict));
     }
   }
   return comparisons;

@@ -8,12 +8,17 @@ namespace hetbench::harness {
 
 Params place_of(const Params& params) {
   Params place;
-  const Value* host = params.find("host");
-  if (host == nullptr) return place;
-  place.set("host", *host);
-  if (const Value* peer = params.find("peer")) {
-    place.set("peer", *peer);
-    return place;
+  if (const Value* host = params.find("host")) {
+    place.set("host", *host);
+    if (const Value* peer = params.find("peer")) {
+      place.set("peer", *peer);
+      return place;
+    }
+  } else {
+    // A benchmark's own parameter of this name would be a number of hosts.
+    const Value* group = params.find("hosts");
+    if (group == nullptr || !std::holds_alternative<std::string>(*group)) return place;
+    place.set("hosts", *group);
   }
   for (const char* device : {"adapter", "gpu"}) {
     const Value* name = params.find(device);
@@ -27,14 +32,19 @@ std::string name_in(const Params& place, std::string_view key) {
   return value != nullptr ? Parameter{}.format(*value) : "";
 }
 
+std::string host_or_group(const Params& place) {
+  return name_in(place, place.find("host") != nullptr ? "host" : "hosts");
+}
+
 std::string kind_of(const Params& place) {
+  if (place.find("hosts") != nullptr) return "group";
   if (place.find("peer") != nullptr) return "link";
   if (place.find("gpu") != nullptr) return "gpu";
   return place.find("adapter") != nullptr ? "adapter" : "host";
 }
 
 std::string describe_place(const Params& place) {
-  std::string text = name_in(place, "host");
+  std::string text = host_or_group(place);
   for (const auto& [key, joint] : {std::pair{"peer", " - "}, {"adapter", " "}, {"gpu", " gpu "}}) {
     if (place.find(key) != nullptr) text += joint + name_in(place, key);
   }
@@ -47,10 +57,11 @@ std::vector<PlacedCases> group_by_place(const Entries& entries) {
   std::pair<bool, Params> key;
   for (const RunSummary::Entry* entry : entries) {
     const Params& params = entry->first.params;
-    if (params.find("host") == nullptr) continue;
-    key.first = params.find("peer") != nullptr;
+    const Params place = place_of(params);
+    if (std::ranges::empty(place)) continue;
+    key.first = place.find("peer") != nullptr;
     key.second = params;
-    for (const auto& named : place_of(params)) key.second.erase(named.first);
+    for (const auto& named : place) key.second.erase(named.first);
     const auto [found, added] = positions.try_emplace(key, groups.size());
     if (added) groups.push_back({key.second, key.first});
     groups[found->second].cases.push_back(entry);

@@ -6,16 +6,19 @@
 #include "harness/store/summary.hpp"
 
 /// A place is where `--each` ran a case: a host, an adapter or GPU of one, or a pair of hosts.
+/// In an import it may also be a group of more hosts, which the parameter `hosts` names.
 namespace hetbench::harness {
 
 using Entries = std::vector<const RunSummary::Entry*>;
 
-/// The parameters that name the place; none for a case without `host`.
+/// The parameters that name the place; none for a case without `host` or `hosts`.
 Params place_of(const Params& params);
-/// "host", "adapter", "gpu" or "link"
+/// "host", "adapter", "gpu", "link" or "group"
 std::string kind_of(const Params& place);
 /// "node1", "node1 mlx5_0", "node1 gpu 3", "node1 - node2"
 std::string describe_place(const Params& place);
+/// The name of the host, or of the group of hosts.
+std::string host_or_group(const Params& place);
 /// Empty if there is no such parameter.
 std::string name_in(const Params& place, std::string_view key);
 

@@ -51,6 +51,22 @@ class MadeUpRun {
                                false,
                                {series}});
   }
+  /// Gives every measured case a time, to the headline. `value` is called for each repetition.
+  MadeUpRun& with_time(const std::string& name, const std::function<double(int host)>& value,
+                       double step = 0) {
+    std::vector<std::string>& headline = summary.manifest.benchmarks["net/test"].headline;
+    if (headline.empty()) headline.emplace_back("bandwidth");
+    headline.push_back(name);
+    for (auto& [key, result] : summary.cases) {
+      Series series{name, Unit::kSeconds, Better::kLower, {}, step};
+      const int host = std::stoi(name_in(key.params, "host").substr(4));
+      for (std::size_t i = 0; i < repetitions_; ++i) {
+        series.values.push_back(value(host) * std::exp(noise_ * normal_(random_)));
+      }
+      result.measured.at(0).metrics.push_back(std::move(series));
+    }
+    return *this;
+  }
   MadeUpRun& hosts(int count, std::map<int, double> odd = {}, Better better = Better::kHigher) {
     for (int i = 0; i < count; ++i) add({{"host", node(i)}}, odd.contains(i) ? odd[i] : 1, better);
     return *this;
@@ -400,6 +416,64 @@ TEST(Outliers, WhatCouldNotBeJudgedIsSaidWithItsReason) {
   run.summary.cases[{"net/test", {{"host", node(4)}}}].measured[0].metrics[0].values[0] = 1e10;
   EXPECT_THAT(run.doubts(), ElementsAre(StartsWith("1 not run"), HasSubstr("as at node04")));
   EXPECT_EQ(find_outliers(run.summary).front().judged(), 19U);
+}
+
+std::function<double(int)> longer_at(int odd, double factor) {
+  return [=](int host) { return host == odd ? factor : 1; };
+}
+
+TEST(Outliers, EveryHeadlineMetricIsJudgedAndAPlaceIsNamedOnce) {
+  MadeUpRun run;
+  run.hosts(8, {{1, 0.5}}).with_time("latency", longer_at(1, 2)).with_time("wait", longer_at(2, 2));
+  EXPECT_THAT(run.named(), ElementsAre("node01 slow", "node02 slow"));
+  EXPECT_EQ(find_outliers(run.summary).front().outliers.size(), 2U);
+  run.summary.manifest.benchmarks["net/test"].headline.pop_back();
+  EXPECT_THAT(run.named(), ElementsAre("node01 slow"));
+  EXPECT_THAT(MadeUpRun().pairs(8, {}, {{{0, 1}, 0.5}}).with_time("wait", longer_at(0, 2)).named(),
+              ElementsAre("node00 slow"));
+}
+
+TEST(Outliers, ACoarsePercentileIsLeftOutAndATailMustBeFarAndSteadilyWorse) {
+  const auto named = [](std::size_t repetitions, const char* name, double factor, double step) {
+    return MadeUpRun(0.01, repetitions)
+        .hosts(8)
+        .with_time(name, longer_at(3, factor), step)
+        .named();
+  };
+  EXPECT_THAT(named(3, "latency_p50", 1.6, 0), ElementsAre("node03 slow"));
+  EXPECT_THAT(named(3, "latency_p50", 1.6, 0.5), IsEmpty());
+  EXPECT_THAT(named(3, "latency_p99", 1.6, 0), IsEmpty());
+  EXPECT_THAT(named(3, "latency_p99", 5, 0), ElementsAre("node03 slow"));
+  EXPECT_THAT(named(1, "latency_p99", 5, 0), IsEmpty());
+}
+
+TEST(Outliers, ManyMetricsAndSpikyTailsSeldomNameAnybody) {
+  int alarms = 0;
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    std::mt19937 random(seed);
+    MadeUpRun run(0.05, 3, seed);
+    run.hosts(16).with_time("latency_p99", [&](int) { return random() % 20 == 0 ? 10.0 : 1.0; });
+    for (const char* name : {"a", "b", "c", "d", "e"}) run.with_time(name, longer_at(0, 1));
+    alarms += run.named().empty() ? 0 : 1;
+  }
+  EXPECT_LE(alarms, 3);
+}
+
+TEST(Outliers, AFurtherMetricThatIsTooNoisyIsADoubt) {
+  MadeUpRun run;
+  run.hosts(8).with_time("latency", [calls = 0](int) mutable { return 1.0 + calls++ % 3; });
+  EXPECT_THAT(run.doubts(), ElementsAre(HasSubstr("by latency, cases so noisy")));
+}
+
+TEST(Outliers, AHostWhoseLinksAllRanWithAnotherSettingIsNamedAsAHost) {
+  MadeUpRun run;
+  for (int i = 0; i < 6; ++i) {
+    for (int j = i + 1; j < 6; ++j) {
+      const bool odd = i == 2 || j == 2;
+      run.add({{"host", node(i)}, {"peer", node(j)}, {"mtu", odd ? 1024 : 4096}}, odd ? 0.25 : 1);
+    }
+  }
+  EXPECT_THAT(run.named(), ElementsAre("node02 setting"));
 }
 
 TEST(Outliers, CasesThatHaveNotRunBlameNobody) {
