@@ -64,6 +64,7 @@ class Comparer {
       if (entry->second.status == Status::kFailed) ++result_.failed_only_fresh;
     }
     result_.environment = environment_differences(base_, fresh_);
+    std::ranges::move(context_differences(matching), std::back_inserter(result_.environment));
     if (crowded_[0] != crowded_[1]) {
       result_.environment.push_back(
           {"oversubscribed cases", std::to_string(crowded_[0]), std::to_string(crowded_[1])});

@@ -88,8 +88,8 @@ std::vector<LoadDrift> DriftMeter::summary() const {
 Allowance drift_allowance(const Sample& base, const Sample& fresh, const std::string& metric) {
   const Series& old_values = *base.find(metric);
   const Series& new_values = *fresh.find(metric);
-  // Counts and sizes do not depend on the machine's speed.
-  if (old_values.unit == Unit::kOne || old_values.unit == Unit::kBytes) return {};
+  // Only times and rates are known to follow the machine's speed.
+  if (old_values.unit != Unit::kSeconds && !to_string(old_values.unit).ends_with("/s")) return {};
   const bool is_tail = metric.ends_with("_p99") || metric.ends_with("_p999");
   double slower = 1, faster = 1;
   for (const auto& [load, before] : base.loads) {

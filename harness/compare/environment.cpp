@@ -137,7 +137,42 @@ void add_host_differences(const FactsByHost& base, const FactsByHost& fresh,
   }
 }
 
+Facts facts_of_context(const CaseSamples& of_case) {
+  std::map<std::string, std::set<std::string>> values;
+  for (const auto& context : of_case.contexts) {
+    for (const auto& [key, value] : *context) values[key].insert(Parameter{}.format(value));
+  }
+  Facts facts;
+  for (const auto& [key, all] : values)
+    facts[key] = join(std::vector(all.begin(), all.end()), ", ");
+  return facts;
+}
+
 }  // namespace
+
+std::vector<Difference> context_differences(const Matching& matching) {
+  std::map<std::array<std::string, 3>, std::set<std::string>> changes;
+  for (const Matching::Pair& pair : matching.pairs) {
+    if (pair.base->second.contexts.empty() || pair.fresh->second.contexts.empty()) continue;
+    Facts before = facts_of_context(pair.base->second),
+          after = facts_of_context(pair.fresh->second);
+    for (const auto& fact : before) after.try_emplace(fact.first, "(not stated)");
+    for (const auto& [subject, value] : after) {
+      const std::string& old_value = before.try_emplace(subject, "(not stated)").first->second;
+      if (old_value == value) continue;
+      std::set<std::string>& hosts = changes[{subject, old_value, value}];
+      if (const Value* host = pair.key().params.find("host"))
+        hosts.insert(Parameter{}.format(*host));
+    }
+  }
+  std::vector<Difference> differences;
+  differences.reserve(changes.size());
+  for (const auto& [change, hosts] : changes) {
+    differences.push_back(
+        {change[0], change[1], change[2], std::vector(hosts.begin(), hosts.end())});
+  }
+  return differences;
+}
 
 std::vector<Difference> environment_differences(const RunSamples& base, const RunSamples& fresh) {
   std::vector<Difference> differences;

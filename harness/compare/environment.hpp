@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "harness/compare/matching.hpp"
 #include "harness/compare/samples.hpp"
 
 namespace hetbench::harness {
@@ -18,6 +19,9 @@ struct Difference {
 /// Builds, hosts, probes and adapters. A host that both runs used is held against itself, and any
 /// other against what BASE's hosts had.
 std::vector<Difference> environment_differences(const RunSamples& base, const RunSamples& fresh);
+
+/// What the logs of matched imported cases say differently, such as the adapter or a version.
+std::vector<Difference> context_differences(const Matching& matching);
 
 /// Whether any host of the run was a guest, whose cores its hypervisor moves and shares.
 bool ran_on_guests(const RunSamples& run);

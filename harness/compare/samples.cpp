@@ -1,9 +1,12 @@
 #include "harness/compare/samples.hpp"
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 
 #include "core/error.hpp"
 #include "core/names.hpp"
+#include "harness/store/json.hpp"
 #include "harness/store/run_directory.hpp"
 
 namespace hetbench::harness {
@@ -28,6 +31,26 @@ void add_repetition(Sample& sample, const Record& record) {
     if (seconds > 0) sample.loads[load].push_back(seconds);
   }
 }
+
+/// Reads `import.context`, and keeps each distinct one once.
+class ContextReader {
+ public:
+  /// Null if the record has none.
+  std::shared_ptr<const Params> read(std::string_view line) {
+    // The key is at the end of the line, and parsing all that comes before it again would be slow.
+    const std::size_t key = line.rfind("\"import\":");
+    if (key == line.npos) return nullptr;
+    const Json tail = Json::parse(fmt::format("{{{}", line.substr(key)), nullptr, false);
+    if (!tail.is_object() || !tail.at("import").contains("context")) return nullptr;
+    Params context = params_from_json(tail.at("import").at("context"));
+    auto& shared = known_[context];
+    if (!shared) shared = std::make_shared<const Params>(std::move(context));
+    return shared;
+  }
+
+ private:
+  std::map<Params, std::shared_ptr<const Params>> known_;
+};
 
 }  // namespace
 
@@ -102,8 +125,13 @@ RunSamples read_samples(const std::filesystem::path& run) {
   Plan& plan = samples.manifest.plan;
   samples.planned_records = plan.cases.size() * plan.repetitions;
   for (const Case& planned : std::exchange(plan.cases, {})) samples.cases.try_emplace(planned);
-  read_records(records_file(run), [&](Record& record, std::string_view /*line*/) {
+  ContextReader contexts;
+  read_records(records_file(run), [&](Record& record, std::string_view line) {
     samples.add(record);
+    if (!record.source.empty() && record.status == Status::kOk) {
+      if (auto context = contexts.read(line))
+        samples.cases[record].contexts.insert(std::move(context));
+    }
     lead_with_means(samples.manifest, record);
   });
   return samples;

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <set>
 #include <span>
 #include <string>
@@ -30,6 +31,8 @@ struct Sample {
 struct CaseSamples {
   std::vector<Sample> samples;
   bool imported = false;
+  /// What else the logs of its imported records said. The cases of one log share theirs.
+  std::set<std::shared_ptr<const Params>> contexts;
   Status status = Status::kOk;  ///< The worst of its repetitions.
   std::string reason;
 

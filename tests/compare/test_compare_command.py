@@ -176,6 +176,25 @@ def test_drift_is_reported_and_never_divided_out(make, machine, verdict):
     assert (drift["load"], drift["ratio"]) == ("line_crossing", pytest.approx(5))
 
 
+@pytest.mark.parametrize(("unit", "verdict"), [("tokens/s", "undecided"), ("W", "worse")])
+def test_only_times_and_rates_are_allowed_to_drift(make, unit, verdict):
+    def run(value, load):
+        measured = [
+            r
+            | {
+                "metrics": {
+                    "round_trip_p50": {"value": value + i, "unit": unit, "better": "higher"}
+                }
+            }
+            for i, r in enumerate(sweep())
+        ]
+        hosts = [probe("node1", virtualization="kvm")]
+        return make(with_loads(measured, line_crossing=load), hosts=hosts)
+
+    result = compared(run(3000, 4e-8), run(1000, 2e-7), status=int(verdict == "worse"))
+    assert verdicts(result) == [verdict]
+
+
 def test_a_faster_machine_excuses_no_slowdown(make):
     base = make(with_loads(sweep(), line_crossing=2e-7))
     new = make(with_loads(sweep(slowdown=3), line_crossing=4e-8))
