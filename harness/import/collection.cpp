@@ -11,13 +11,6 @@ std::string figures_of(const Record& record) {
   return figures;
 }
 
-/// Without the server's memory, which the record may have learnt from another file since.
-CaseKey case_in_own_file(const Record& record) {
-  CaseKey key{record.benchmark, record.params};
-  key.params.erase("peer_gpu_memory");
-  return key;
-}
-
 }  // namespace
 
 Collection::Collection(Imports stored) {
@@ -34,18 +27,6 @@ void Collection::keep(Imported record) {
   add_import(records_, std::move(record));
 }
 
-std::vector<std::size_t> Collection::same_cases(const FileId& file, const Imports& records) const {
-  const auto known = by_file_.find(file);
-  if (known == by_file_.end()) return {};
-  std::set<CaseKey> cases;
-  for (const Imported& record : records) cases.insert(case_in_own_file(record));
-  std::vector<std::size_t> positions = known->second;
-  std::erase_if(positions, [&](std::size_t position) {
-    return !cases.contains(case_in_own_file(records_[position]));
-  });
-  return positions;
-}
-
 Collection::Outcome Collection::add(std::string_view bytes, Imports records) {
   if (records.empty()) return Outcome::kAdded;
   lengths_.insert(bytes.size());
@@ -54,13 +35,14 @@ Collection::Outcome Collection::add(std::string_view bytes, Imports records) {
   const auto was_stored = [&](const Record& record) {
     return figures_without_file_.contains(figures_of(record));
   };
-  if (!same_cases(file, records).empty() ||
+  if (by_file_.contains(file) ||
       (!figures_without_file_.empty() && std::ranges::all_of(records, was_stored))) {
     return Outcome::kKnown;
   }
   const std::size_t replaced_before = replaced_.size();
   for (const auto& start : starts) {
-    for (const std::size_t position : same_cases(start, records)) replaced_.insert(position);
+    const auto earlier = by_file_.find(start);
+    if (earlier != by_file_.end()) replaced_.insert(earlier->second.begin(), earlier->second.end());
   }
   for (Imported& record : records) {
     std::tie(record.file_bytes, record.file_checksum) = file;

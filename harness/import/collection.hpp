@@ -26,10 +26,6 @@ class Collection {
 
  private:
   using FileId = std::pair<std::size_t, std::string>;
-  /// The positions of the records that `file` gave for any of the cases of `records`. The same file
-  /// with another --set gives other cases.
-  [[nodiscard]] std::vector<std::size_t> same_cases(const FileId& file,
-                                                    const Imports& records) const;
   void keep(Imported record);
 
   Imports records_;

@@ -1,6 +1,7 @@
 #include <simdjson.h>
 
 #include "harness/import/csv_numbers.hpp"
+#include "harness/import/csv_places.hpp"
 #include "harness/import/csv_rows.hpp"
 #include "harness/import/declarations.hpp"
 #include "harness/import/formats.hpp"
@@ -85,6 +86,7 @@ class CsvReader {
     for (const char* required : {"benchmark", "metric", "value", "unit"}) {
       if (!columns_.contains(required)) throw InputError("the column '{}' is missing", required);
     }
+    places_ = places_of_columns(parameters_);
   }
 
   void read(std::vector<std::string> cells, std::size_t line) {
@@ -99,6 +101,10 @@ class CsvReader {
     if (cell("metric").empty() && cell("status").empty() &&
         (cell("benchmark").empty() || cell("unit").empty())) {
       return reading_.warn(line, "the row names no metric, and is taken as a total or a note");
+    }
+    if (const std::string total = name_of_total(); !total.empty()) {
+      return reading_.warn(line,
+                           fmt::format("the row '{}' is taken as a total, and passed over", total));
     }
     Imported head = row_head();
     if (head.status != Status::kOk) {
@@ -132,6 +138,29 @@ class CsvReader {
     }
   }
 
+  /// A column keeps its name where the benchmark is one of ours and has such a parameter.
+  [[nodiscard]] std::string key_of_cell(const std::string& column, const std::string& text) const {
+    const auto place = places_.find(column);
+    if (place == places_.end()) return column;
+    const Benchmark* ours = catalog_.find(cell("benchmark"));
+    if (ours != nullptr && ours->find_parameter(column) != nullptr) return column;
+    const std::string key = place_of_cell(column, place->second, text);
+    const bool is_taken =
+        key != place->second &&
+        (parameters_.contains(key) ||
+         std::ranges::any_of(places_, [&](const auto& other) { return other.second == key; }));
+    return key.empty() || is_taken ? column : key;
+  }
+
+  /// Only in place of a name: as another parameter, "sum" or "mean" may well be a case.
+  [[nodiscard]] std::string name_of_total() const {
+    for (const auto& [column, i] : parameters_) {
+      if ((is_place(column) || places_.contains(column)) && names_total(cells_[i]))
+        return cells_[i];
+    }
+    return "";
+  }
+
   /// Names such as 007 and 0,1 stay as they are.
   [[nodiscard]] std::string parameter_text(const std::string& key, const std::string& text) const {
     if (key == "size") return CsvNumbers::plain_whole(text).value_or(text);
@@ -160,13 +189,16 @@ class CsvReader {
     return enum_named<Enum>(names, lower_case(cell(column)));
   }
 
-  [[nodiscard]] Imported row_head() const {
+  [[nodiscard]] Imported row_head() {
     constexpr std::array<std::string_view, 2> kTruth = {"false", "true"};
     Imported record;
     record.source = "csv";
     record.benchmark = required_cell("benchmark");
-    for (const auto& [key, i] : parameters_) {
+    for (const auto& [column, i] : parameters_) {
       if (cells_[i].empty()) continue;
+      const std::string key = key_of_cell(column, cells_[i]);
+      if (key != column && announced_.insert(column).second)
+        reading_.warn(0, fmt::format("the column '{}' is taken as {}", column, key));
       record.params.set(key, imported_value(catalog_.find(record.benchmark), key,
                                             parameter_text(key, cells_[i])));
     }
@@ -228,6 +260,8 @@ class CsvReader {
   std::size_t width_;
   std::map<std::string, std::size_t> columns_;
   std::map<std::string, std::size_t> parameters_;
+  std::map<std::string, std::string> places_;
+  std::set<std::string> announced_;
   std::vector<std::size_t> unnamed_;
   std::vector<std::string> cells_;
   std::map<std::pair<CaseKey, std::string>, Repetitions> cases_;

@@ -22,6 +22,17 @@ ParameterType type_of_imported(const std::string& key, const Value& value) {
   return key == "size" ? ParameterType::kSize : ParameterType::kCount;
 }
 
+/// "007", the version "2.10" and the commit "12e3" would come back as other text, and could be
+/// pooled with "7", "2.1" and "12000".
+bool survives_as_number(const std::string& text, double number) {
+  if (std::abs(number) >= 0x1p53) return false;
+  const std::size_t point = text.find('.');
+  const std::size_t decimals = point == text.npos ? 0 : text.size() - point - 1;
+  return text == fmt::format("{}", number) ||
+         (decimals <= 20 && (decimals == 0 || !text.ends_with('0')) &&
+          text == fmt::format("{:.{}f}", number, decimals));
+}
+
 void extend_parameters(Benchmark& declaration, const Record& record) {
   for (const auto& [key, value] : record.params) {
     if (declaration.find_parameter(key) != nullptr) continue;
@@ -51,10 +62,8 @@ Value imported_value(const Benchmark* declared, const std::string& key, const st
   if (const std::string word = lower_case(text); word == "true" || word == "false") {
     return word == "true";
   }
-  // "007" is a name, and so is a number with more digits than a double keeps.
-  const bool padded = text.size() > 1 && text[0] == '0' && text[1] != '.';
   const auto number = number_in(text);
-  return number && !padded && std::abs(*number) < 0x1p53 ? canonical(*number) : Value(text);
+  return number && survives_as_number(text, *number) ? canonical(*number) : Value(text);
 }
 
 Better usual_direction(Unit unit) {

@@ -40,8 +40,10 @@ class GbenchTableReader {
       if (above.starts_with("Running ")) program_ = text_after(above, " ");
     } else if (line.text.starts_with("name,iterations,real_time,cpu_time")) {
       begin_table(line.text, true);
+      began_at_ = line.number;
     } else if (line.text.starts_with("Benchmark ") && is_console_heading(words_of(line.text))) {
       begin_table(line.text, false);
+      began_at_ = line.number;
     } else if (!heading_.empty() && is_csv_) {
       // A spreadsheet saves the names without their quotes.
       if (line.text.starts_with('"') ||
@@ -54,8 +56,10 @@ class GbenchTableReader {
 
   void finish() {
     if (!heading_.empty()) {
+      const std::size_t first = reading_.records.size();
       read_gbench_run(
           {{"context", {{"executable", program_}}}, {"benchmarks", std::move(entries_)}}, reading_);
+      for (Imported& record : std::span(reading_.records).subspan(first)) record.line = began_at_;
       program_.clear();
     }
     entries_ = nlohmann::json::array();
@@ -175,6 +179,7 @@ class GbenchTableReader {
   std::string_view last_line_;
   std::string program_;
   std::vector<std::string> heading_;  ///< Empty outside a table.
+  std::size_t began_at_ = 0;
   bool is_csv_ = false;
   nlohmann::json entries_ = nlohmann::json::array();
 };

@@ -6,6 +6,7 @@
 #include "harness/claims/claims.hpp"
 #include "harness/import/collection.hpp"
 #include "harness/import/declarations.hpp"
+#include "harness/import/failures.hpp"
 #include "harness/import/formats.hpp"
 #include "harness/import/pooling.hpp"
 #include "harness/import/stored_import.hpp"
@@ -111,7 +112,11 @@ class Importer {
       for (Imported& record : reading.records) complete(record, path);
       const Collection::Outcome outcome = collection_.add(bytes, std::move(reading.records));
       if (outcome == Collection::Outcome::kKnown) {
-        warnings_.add(path, "the same content has been imported already, and counts once");
+        warnings_.add(path,
+                      fmt::format("the same content has been imported already, and counts once{}",
+                                  settings_.empty() ? ""
+                                                    : ", with the parameters that it had then; to "
+                                                      "change them, import into a new --out"));
       } else if (outcome == Collection::Outcome::kGrown) {
         warnings_.add(path,
                       "it begins with all of a file that has been imported, and takes its place");
@@ -138,6 +143,7 @@ class Importer {
       warn("runs of {} that differ in {} are separate cases, not repetitions", benchmark,
            join(std::vector(keys.begin(), keys.end()), ", "));
     }
+    fail_missing_cases(records);
     std::map<CaseKey, std::size_t> repetitions;
     std::string lines;
     manifest_.plan.cases.clear();
@@ -176,7 +182,14 @@ class Importer {
       reading.records.front().notes.insert(
           fmt::format("Of {}, {}.", std::filesystem::path(path).filename().string(), text));
     }
-    if (!reading.records.empty() &&
+    for (const Imported& record : reading.records) {
+      const Value* host = record.params.find("host");
+      if (!record.unfinished) continue;
+      warnings_.add(path, fmt::format("{} failed{}: {}", record.benchmark,
+                                      host != nullptr ? " on " + Parameter{}.format(*host) : "",
+                                      record.reason));
+    }
+    if (!reading.records.empty() && !reading.records.front().unfinished &&
         std::ranges::count(reading.records, Status::kOk, &Record::status) == 0) {
       warnings_.add(path, "it holds no measurement: " + reading.records.front().reason);
     }
@@ -199,8 +212,10 @@ class Importer {
       record.params.set(setting.key, value);
     }
     for (const auto& entry : record.params) record.context.erase(entry.first);
+    if (record.unfinished) record.unfinished->params = record.params;
     settle_fidelity(record, path);
-    if (record.source == "nccl-tests" && record.params.find("collective") == nullptr) {
+    if (record.source == "nccl-tests" && !record.unfinished &&
+        record.params.find("collective") == nullptr) {
       warnings_.add(
           path,
           "the collective is not named. Import each by itself, with --set collective=NAME "

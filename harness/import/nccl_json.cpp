@@ -70,12 +70,7 @@ void read_nccl_json(std::string_view text, Reading& reading) {
   run.from_json = true;
   if (document.contains("args"))
     run.collective = collective_of_program(document.at("args").at(0).get<std::string>());
-  if (const auto code = number_in(nccl_cell(document, "nccl_version"));
-      code >= 20900.0 && code < 1e6) {
-    const auto version = static_cast<int>(*code);
-    run.context.set("nccl_version",
-                    fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100));
-  }
+  run.set_version(number_in(nccl_cell(document, "nccl_version")));
   if (document.contains("env")) {
     run.expect_variables();
     for (const nlohmann::json& variable : document.at("env")) {

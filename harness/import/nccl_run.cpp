@@ -12,10 +12,35 @@ namespace hetbench::harness {
 namespace {
 
 /// Those that choose another algorithm or path. Many others differ from host to host.
-constexpr auto kNcclVariables = std::to_array<std::string_view>(
-    {"NCCL_ALGO", "NCCL_PROTO", "NCCL_P2P_DISABLE", "NCCL_P2P_LEVEL", "NCCL_SHM_DISABLE",
-     "NCCL_NVLS_ENABLE", "NCCL_MNNVL_ENABLE", "NCCL_COLLNET_ENABLE", "NCCL_NET_GDR_LEVEL",
-     "NCCL_MIN_NCHANNELS", "NCCL_MAX_NCHANNELS", "NCCL_IB_QPS_PER_CONNECTION", "NCCL_BUFFSIZE"});
+constexpr auto kNcclVariables = std::to_array<std::string_view>({"NCCL_ALGO",
+                                                                 "NCCL_PROTO",
+                                                                 "NCCL_P2P_DISABLE",
+                                                                 "NCCL_P2P_LEVEL",
+                                                                 "NCCL_SHM_DISABLE",
+                                                                 "NCCL_NVLS_ENABLE",
+                                                                 "NCCL_MNNVL_ENABLE",
+                                                                 "NCCL_COLLNET_ENABLE",
+                                                                 "NCCL_NET_GDR_LEVEL",
+                                                                 "NCCL_MIN_NCHANNELS",
+                                                                 "NCCL_MAX_NCHANNELS",
+                                                                 "NCCL_IB_QPS_PER_CONNECTION",
+                                                                 "NCCL_BUFFSIZE",
+                                                                 "NCCL_IB_HCA",
+                                                                 "NCCL_IB_DISABLE",
+                                                                 "NCCL_IB_TC",
+                                                                 "NCCL_IB_SL",
+                                                                 "NCCL_IB_ADAPTIVE_ROUTING",
+                                                                 "NCCL_IB_SPLIT_DATA_ON_QPS",
+                                                                 "NCCL_IB_PCI_RELAXED_ORDERING",
+                                                                 "NCCL_NET",
+                                                                 "NCCL_NET_PLUGIN",
+                                                                 "NCCL_TUNER_PLUGIN",
+                                                                 "NCCL_NET_GDR_READ",
+                                                                 "NCCL_CROSS_NIC",
+                                                                 "NCCL_PXN_DISABLE",
+                                                                 "NCCL_NTHREADS",
+                                                                 "NCCL_MIN_CTAS",
+                                                                 "NCCL_MAX_CTAS"});
 
 void read_nccl_cell(const std::string& column, std::string_view cell, Imported& record) {
   const double number = number_in(cell).value_or(0);
@@ -97,8 +122,8 @@ void NcclRun::read_log(std::string_view line) {
     if (!name.empty()) provider_ = name.substr(0, name.find_first_of(",;"));
   } else if (message.starts_with("NET/IB : Using ")) {
     software_adapter_ |= is_software_adapter(message.substr(0, message.find(';')));
-  } else if (mentions(message, " set by environment to ")) {
-    const std::string_view value = word_after(message, " set by environment to ");
+  } else if (mentions(message, " set by environment to ") || mentions(message, " set to ")) {
+    const std::string_view value = word_after(message, " to ");
     set_variable(message.substr(0, message.find(' ')),
                  value.substr(0, value.find_last_not_of('.') + 1));
   } else if (const auto ranks = number_in(word_after(message, " nranks ")); ranks && *ranks < 1e9) {
@@ -107,7 +132,15 @@ void NcclRun::read_log(std::string_view line) {
 }
 
 void NcclRun::set_variable(std::string_view name, std::string_view value) {
-  if (std::ranges::count(kNcclVariables, name) > 0) variables_[std::string(name)] = value;
+  if (std::ranges::count(kNcclVariables, name) > 0) variables_[std::string(name)].emplace(value);
+}
+
+void NcclRun::set_version(std::optional<double> code) {
+  if (!code || *code < 2000 || *code >= 1e6) return;
+  // Before 2.9, the minor version had one digit.
+  const int version = static_cast<int>(*code), major = version < 10000 ? 1000 : 10000;
+  context.set("nccl_version",
+              fmt::format("{}.{}.{}", version / major, version % major / 100, version % 100));
 }
 
 void NcclRun::add_row(std::span<const std::string> columns,
@@ -187,11 +220,16 @@ Imported NcclRun::common_part() const {
   }
   std::vector<std::string> settings;
   settings.reserve(variables_.size());
-  for (const auto& [name, value] : variables_)
-    settings.push_back(fmt::format("{}={}", name, value));
-  if (knows_variables_)
+  for (const auto& [name, values] : variables_)
+    settings.push_back(
+        fmt::format("{}={}", name, join(std::vector(values.begin(), values.end()), "|")));
+  if (knows_variables_ || !settings.empty())
     common.context.set("environment", settings.empty() ? "default" : join(settings, " "));
   return common;
+}
+
+void NcclRun::abandon(std::string words, std::size_t line, Reading& reading) const {
+  reading.add_unfinished(common_part(), line, std::move(words));
 }
 
 void NcclRun::finish(bool passed, std::size_t line, Reading& reading) {
@@ -211,6 +249,7 @@ void NcclRun::finish(bool passed, std::size_t line, Reading& reading) {
     Imported& record = add_import(reading.records, common);
     for (const auto& [key, value] : row.params) record.params.set(key, value);
     for (const auto& [key, value] : row.context) record.context.set(key, value);
+    record.line = line;
     record.metrics = std::move(row.metrics);
     record.checks = std::move(row.checks);
     if (blame_all) record.checks["validation"] = false;

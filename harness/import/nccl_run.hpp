@@ -27,6 +27,8 @@ struct NcclRun {
   /// Takes the network, the number of ranks and NCCL's settings from a line of NCCL_DEBUG=INFO.
   void read_log(std::string_view line);
   void set_variable(std::string_view name, std::string_view value);
+  /// 22803 stands for 2.28.3.
+  void set_version(std::optional<double> code);
   /// Shows that variables which were not named had their defaults.
   void expect_variables() { knows_variables_ = true; }
 
@@ -36,6 +38,8 @@ struct NcclRun {
 
   /// `passed` is the verdict of the closing line, and `line` is where the run began.
   void finish(bool passed, std::size_t line, Reading& reading);
+  /// For a run that ended early. `words` are its own on the cause.
+  void abandon(std::string words, std::size_t line, Reading& reading) const;
 
  private:
   [[nodiscard]] Imported common_part() const;
@@ -48,7 +52,7 @@ struct NcclRun {
   std::string provider_;  ///< Of libfabric.
   bool software_adapter_ = false;
   std::int64_t ranks_in_log_ = 0;
-  std::map<std::string, std::string> variables_;
+  std::map<std::string, std::set<std::string>> variables_;  ///< Ranks may differ.
   bool knows_variables_ = false;
 };
 

@@ -74,6 +74,8 @@ class NcclReader {
     if (comment.starts_with("Collective test starting:")) {
       const std::string_view program = word_after(comment, ":");
       named_ = mentions(program, "_perf") ? collective_of_program(program) : std::string(program);
+    } else if (mentions(comment, "ccl-library=")) {
+      library_ = number_in(word_after(comment, "ccl-library="));
     } else if (comment.starts_with("nThread")) {
       read_settings(comment);
     } else if (comment.starts_with("Rank ")) {
@@ -106,6 +108,7 @@ class NcclReader {
     table_.began_at = line_;
     table_.run.collective_is_guessed = named_.empty() && commands_.size() == 1;
     table_.run.collective = table_.run.collective_is_guessed ? *commands_.begin() : named_;
+    table_.run.set_version(std::exchange(library_, {}));
     named_.clear();
     commands_.clear();
   }
@@ -211,11 +214,13 @@ class NcclReader {
       reading_.leave_out(
           table_.began_at,
           fmt::format("nccl-tests failed before the end of its table: {}", table_.failure));
+      table_.run.abandon(table_.failure, table_.began_at, reading_);
     } else {
       reading_.leave_out(
           table_.began_at,
           "the output of nccl-tests is cut short, as it lacks the closing line 'Out of bounds "
           "values'; copy all of it, or run the test again");
+      table_.run.abandon("", table_.began_at, reading_);
     }
     start_afresh();
   }
@@ -253,6 +258,7 @@ class NcclReader {
   std::optional<NcclRows> rows_;
   std::vector<std::size_t> gaps_;
   std::string named_;
+  std::optional<double> library_;
   std::set<std::string> commands_;
   bool any_closed_ = false;
   std::optional<Checkpoint> before_overlap_;

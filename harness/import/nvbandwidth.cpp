@@ -117,8 +117,15 @@ class NvbandwidthReader {
       abandon_matrix();
     } else {
       end_test();
-      if (began_at_ != 0 && run_.records.empty())
+      if (began_at_ != 0 && run_.records.empty()) {
         reading_.leave_out(began_at_, "nvbandwidth's output is cut short, or ran no test");
+        Imported run;
+        run.benchmark = "nvbandwidth/bandwidth";
+        run.source = "nvbandwidth";
+        run.shown_fidelity = Fidelity::kHardware;
+        place_on_hosts(run_.hosts, run);
+        reading_.add_unfinished(std::move(run), began_at_, "");
+      }
     }
     for (Imported& record : run_.records) {
       if (has_closing_note_) break;
@@ -198,7 +205,8 @@ class NvbandwidthReader {
           fmt::format("the cells of {} do not add up to its SUM, so some are missing or edited",
                       matrix_.test));
     }
-    for (Imported& record : cells_.records) add_import(run_.records, std::move(record));
+    for (Imported& record : cells_.records)
+      add_import(run_.records, std::move(record)).line = line_;
     open_ = false;
     abandon_matrix();
   }

@@ -182,6 +182,7 @@ class NvshmemReader {
     Imported& record = add_import(rows_, {});
     record.benchmark = "nvshmem/" + test_;
     record.source = "nvshmem";
+    record.line = line_.number;
     record.context = context_;
     read_cell({"scope"}, scope_, record);
     for (std::size_t i = 0; i < columns_.size(); ++i) read_cell(columns_[i], cells[i], record);

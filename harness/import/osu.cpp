@@ -53,6 +53,12 @@ class OsuTable {
     OsuCells cells = words_of(line.text);
     const bool named = columns_[0] == "Operation" && line.text.starts_with("shmem");
     if (named || is_numeric_row(cells)) return read_numbers(std::move(cells), line);
+    if (ends_with_row(cells)) {
+      remarks_.leave_out(line.number,
+                         fmt::format("a row of {} is glued behind another message; send standard "
+                                     "error to another file, and run it again",
+                                     common_.benchmark));
+    }
     for (const char* crash : {"MPI_ABORT", "exited on signal", "BAD TERMINATION"}) {
       // No sweep stops below 1 MiB by default.
       if (!mentions(line.text, crash) || interrupted_ || columns_[0] != "Size" ||
@@ -74,6 +80,7 @@ class OsuTable {
     }
     if (!fault_.text.empty()) {
       reading.leave_out(fault_.line, fault_.text);
+      reading.add_unfinished(common_, common_.line, "");
       return {};
     }
     for (Remark& remark : remarks_.remarks) reading.add(std::move(remark));
@@ -129,6 +136,18 @@ class OsuTable {
                                 common_.benchmark));
     }
     interrupted_ = true;
+  }
+
+  /// The message may end in digits itself, so such a row's size cannot be trusted.
+  [[nodiscard]] bool ends_with_row(const OsuCells& words) const {
+    if (columns_[0] != "Size" || words.size() < width() || width() < 2) return false;
+    OsuCells cells(words.end() - static_cast<std::ptrdiff_t>(width()), words.end());
+    const std::string_view glued = std::exchange(cells[0], "0");
+    if (!has_shape_of_row(cells) || decimals_of(cells[1]) != 2) return false;
+    if (rows_.empty()) return is_digits(glued.substr(glued.size() - 1));
+    const double next = std::max(2 * last_size_, 1.0);
+    return glued.ends_with(fmt::format("{:.0f}", next)) ||
+           glued.ends_with(fmt::format("{:.0f}", 2 * next));
   }
 
   void drop_glued_message(OsuCells& cells) const {
@@ -261,6 +280,7 @@ class OsuReader {
       reading_.leave_out(
           title_at_,
           fmt::format("{} is cut short before its first row; run it again", common_.benchmark));
+      reading_.add_unfinished(common_, title_at_, "");
     }
     merge_metrics_of_one_case(rows_);
     reading_.take(std::exchange(rows_, {}));
@@ -286,7 +306,7 @@ class OsuReader {
     const std::array<std::string_view, 5> halved = {"latency", "multi_latency", "cuda_latency",
                                                     "rocm_latency", "multi_threaded_latency"};
     time_name_ = std::ranges::count(halved, name) > 0 ? "one_way" : "latency";
-    title_at_ = line_;
+    title_at_ = common_.line = line_;
     has_heading_ = false;
     is_title_ = mentions(title, " Test");
     matrix_unit_.clear();

@@ -125,6 +125,7 @@ Imported perftest_record(const perftest::Report& report) {
   record.params = perftest_params(report);
   record.context = perftest_context(report);
   record.source = "perftest";
+  record.line = report.line;
   record.backends = {{"fabric", "verbs"}};
   record.shown_fidelity = fidelity_shown_by(report);
   if (report.latency) {
@@ -151,6 +152,11 @@ Imported perftest_record(const perftest::Report& report) {
 void read_perftest(perftest::Output output, const Catalog& catalog, Reading& reading) {
   for (perftest::Problem& problem : output.problems) {
     reading.add({problem.line, std::move(problem.text), problem.is_loss});
+  }
+  for (const perftest::Report& report : output.unfinished) {
+    Imported run = perftest_record(report);
+    run.notes.clear();
+    reading.add_unfinished(std::move(run), report.line, report.failure);
   }
   for (const perftest::Report& report : output.reports) {
     const Imported common = perftest_record(report);

@@ -50,13 +50,19 @@ std::size_t drop_echoes(Imports& records) {
                        [&](const Imported& record) { return marked.contains(record.echo_of); });
 }
 
-std::map<std::string, std::set<std::string>> part_by_context(Imports& records) {
-  std::map<std::string, std::set<std::string>> parting;
+namespace {
+
+using KeysByBenchmark = std::map<std::string, std::set<std::string>>;
+
+/// Looks at the command alone, or at all else.
+KeysByBenchmark differing_context(const Imports& records, bool of_command) {
+  KeysByBenchmark parting;
   std::map<CaseKey, Params> seen;
   for (const Imported& record : records) {
     if (record.context == Params{}) continue;
     Params& known = seen[record];
     for (const auto& [key, value] : record.context) {
+      if ((key == "command") != of_command) continue;
       // What a file does not say is no difference.
       const Value* other = known.find(key);
       if (other == nullptr) {
@@ -66,15 +72,10 @@ std::map<std::string, std::set<std::string>> part_by_context(Imports& records) {
       }
     }
   }
-  const std::set<std::string> of_links = with_several_peers(records);
-  for (auto& [benchmark, keys] : parting) {
-    // Where each adapter has its one peer, it is the adapters that are held against each other.
-    if (keys.contains("adapter") && !of_links.contains(benchmark)) keys.erase("peer");
-    // A device or a peer is a place only with its host.
-    if (keys.contains("peer") || keys.contains("adapter") || keys.contains("gpu"))
-      keys.insert("host");
-  }
-  std::map<std::string, std::set<std::string>> added;
+  return parting;
+}
+
+void make_parameters(const KeysByBenchmark& parting, Imports& records, KeysByBenchmark& added) {
   for (Imported& record : records) {
     const auto keys = parting.find(record.benchmark);
     if (keys == parting.end()) continue;
@@ -84,6 +85,24 @@ std::map<std::string, std::set<std::string>> part_by_context(Imports& records) {
       added[record.benchmark].insert(key);
     }
   }
+}
+
+}  // namespace
+
+std::map<std::string, std::set<std::string>> part_by_context(Imports& records) {
+  KeysByBenchmark parting = differing_context(records, false);
+  const std::set<std::string> of_links = with_several_peers(records);
+  for (auto& [benchmark, keys] : parting) {
+    // Where each adapter has its one peer, it is the adapters that are held against each other.
+    if (keys.contains("adapter") && !of_links.contains(benchmark)) keys.erase("peer");
+    // A device or a peer is a place only with its host.
+    if (keys.contains("peer") || keys.contains("adapter") || keys.contains("gpu"))
+      keys.insert("host");
+  }
+  KeysByBenchmark added;
+  make_parameters(parting, records, added);
+  // A command makes a long name, so it parts only the runs that nothing else does.
+  make_parameters(differing_context(records, true), records, added);
   return added;
 }
 

@@ -7,10 +7,6 @@
 namespace hetbench::harness {
 namespace {
 
-bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::count(words, word) > 0;
-}
-
 std::string_view without_punctuation(std::string_view word) {
   return word.substr(0, word.find_last_not_of(":,") + 1);
 }

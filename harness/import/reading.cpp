@@ -4,11 +4,15 @@
 
 namespace hetbench::harness {
 
-Imported& add_import(Imports& imports, Imported record) {
-  if (imports.size() >= kMaxImportedRecords) {
+void check_record_limit(std::size_t records) {
+  if (records > kMaxImportedRecords) {
     throw InputError("there are over {} records, the limit; make several imports",
                      kMaxImportedRecords);
   }
+}
+
+Imported& add_import(Imports& imports, Imported record) {
+  check_record_limit(imports.size() + 1);
   return imports.emplace_back(std::move(record));
 }
 
@@ -65,6 +69,19 @@ void Reading::add(Remark remark) {
 
 void Reading::take(Imports more) {
   for (Imported& record : more) add_import(records, std::move(record));
+}
+
+void Reading::add_unfinished(Imported run, std::size_t line, std::string words) {
+  for (const std::string& key : run.guessed) run.params.erase(key);
+  run.line = line;
+  run.status = Status::kFailed;
+  run.reason = std::move(words);
+  run.unfinished.emplace();
+  add_import(records, std::move(run));
+}
+
+bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::count(words, word) > 0;
 }
 
 bool is_digits(std::string_view word) {

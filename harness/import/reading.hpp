@@ -12,7 +12,15 @@
 /// What the readers make of a text, and the little that they share.
 namespace hetbench::harness {
 
+/// A run that ended before its results. It stands for all the cases that it was to measure.
+struct Unfinished {
+  Params params;           ///< Those that the log itself gives.
+  std::size_t number = 0;  ///< The stored records of one such run share it.
+};
+
 struct Imported : Record {
+  std::size_t line = 0;  ///< Where its table begins. It is not stored.
+  std::optional<Unfinished> unfinished;
   std::optional<Fidelity> shown_fidelity;  ///< Absent unless the file shows it.
   /// What else the file says of the measurement, such as the adapter or the tool's version. As
   /// parameters these would keep the case from matching others, so one becomes a parameter only
@@ -31,7 +39,8 @@ struct Imported : Record {
 using Imports = std::vector<Imported>;
 
 inline constexpr std::size_t kMaxImportedRecords = 500'000;
-/// Throws InputError at the limit.
+/// These throw InputError past the limit.
+void check_record_limit(std::size_t records);
 Imported& add_import(Imports& imports, Imported record);
 
 /// Some tools print a table for each metric. This makes one record of a case's rows in them.
@@ -62,6 +71,8 @@ struct Reading {
   /// Past a limit, one remark stands for all the rest.
   void add(Remark remark);
   void take(Imports more);
+  /// `run` has what is known of it. `words` are the log's own on the cause, and may be empty.
+  void add_unfinished(Imported run, std::size_t line, std::string words);
 };
 
 struct Line {
@@ -85,6 +96,7 @@ void read_lines(std::string_view text, Reader reader) {
   reader.finish();
 }
 
+bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words);
 /// Whether it is digits and nothing else.
 bool is_digits(std::string_view word);
 /// The number that `word` starts with: another program's message may be glued to a row.

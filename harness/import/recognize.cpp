@@ -1,5 +1,7 @@
 #include <nlohmann/json.hpp>
 
+#include "harness/import/commands.hpp"
+#include "harness/import/failures.hpp"
 #include "harness/import/formats.hpp"
 #include "harness/import/streams.hpp"
 #include "microbench/perftest/report.hpp"
@@ -51,10 +53,16 @@ void read_json_document(std::string_view text, const Catalog& catalog, Reading& 
 
 /// A document starts a line, or follows another.
 void read_json_documents(std::string_view text, const Catalog& catalog, Reading& reading) {
+  std::size_t line = 1;
+  const char* counted = text.data();
   while (!(text = trim(text)).empty()) {
     if (text.starts_with('{')) {
+      line += static_cast<std::size_t>(std::count(counted, text.data(), '\n'));
+      counted = text.data();
       const std::string_view document = first_object(text);
+      const std::size_t first = reading.records.size();
       read_json_document(document, catalog, reading);
+      for (Imported& record : std::span(reading.records).subspan(first)) record.line = line;
       text.remove_prefix(document.size());
     } else {
       text.remove_prefix(std::min(text.find('\n'), text.size()));
@@ -100,25 +108,50 @@ void warn_of_early_end(std::string_view text, Reading& reading) {
   }
 }
 
+bool is_finished(const Imported& record) { return !record.unfinished; }
+
+bool names_its_host(const Imported& record) {
+  return record.params.find("host") != nullptr || record.context.find("host") != nullptr ||
+         record.context.find("hosts") != nullptr;
+}
+
 Reading read_streams(const std::string& text, const Catalog& catalog,
                      std::optional<double> interval) {
   const std::vector<Stream> streams = part_streams(text);
-  Reading all;
-  std::vector<std::pair<const Stream*, std::size_t>> ends;
+  std::vector<Reading> readings;
+  readings.reserve(streams.size());
+  std::size_t with_results = 0, records = 0;
   for (const Stream& stream : streams) {
-    Reading own = read_stream(stream.text, catalog, interval);
-    for (Remark& remark : own.remarks) {
-      remark.line = stream.line_in_file(remark.line);
+    const Reading& own = readings.emplace_back(read_stream(stream.text, catalog, interval));
+    if (std::ranges::any_of(own.records, is_finished)) ++with_results;
+    check_record_limit(records += own.records.size());
+  }
+  const EchoedCommands commands(streams);
+  for (std::size_t i = 0; i < streams.size(); ++i) {
+    const std::string crash = fmt::format("{:.200}", words_of_crash(streams[i].text));
+    for (Imported& record : readings[i].records) {
+      record.line = streams[i].line_in_file(record.line);
+      place_by_stream(streams[i], with_results > 1, record);
+      commands.describe(streams[i], record);
+      if (record.unfinished && record.reason.empty()) record.reason = crash;
+    }
+    // Where the host is unknown, the reader's remark says all that there is to say.
+    std::erase_if(readings[i].records, [](const Imported& record) {
+      return record.unfinished && !names_its_host(record);
+    });
+  }
+  Reading silent, all;
+  add_silent_hosts(streams, readings, silent);
+  for (std::size_t i = 0; i < streams.size(); ++i) {
+    for (Remark& remark : readings[i].remarks) {
+      remark.line = streams[i].line_in_file(remark.line);
       all.add(std::move(remark));
     }
-    if (own.records.empty()) continue;
-    all.take(std::move(own.records));
-    ends.emplace_back(&stream, all.records.size());
+    all.take(std::move(readings[i].records));
   }
-  std::size_t next = 0;
-  for (const auto& [stream, end] : ends) {
-    for (; next < end; ++next) place_by_stream(*stream, ends.size() > 1, all.records[next]);
-  }
+  for (Remark& remark : silent.remarks) all.add(std::move(remark));
+  all.take(std::move(silent.records));
+  std::ranges::stable_partition(all.records, is_finished);
   return all;
 }
 
@@ -131,12 +164,20 @@ Reading read_any_format(std::string_view text, const Catalog& catalog,
   Reading reading;
   if (read_csv(plain, catalog, reading)) return reading;
   reading = read_streams(plain, catalog, interval);
-  if (!reading.records.empty()) {
+  // A lone table that stops without a sign of a crash was more likely copied in part.
+  if (std::ranges::any_of(reading.records, [](const Imported& record) {
+        return is_finished(record) || !record.reason.empty();
+      })) {
+    for (Imported& record : reading.records) {
+      if (record.unfinished && record.reason.empty())
+        record.reason = "its output ends before its results do";
+    }
     warn_of_early_end(plain, reading);
     return reading;
   }
   const auto loss = std::ranges::find(reading.remarks, true, &Remark::is_loss);
   if (loss != reading.remarks.end()) throw InputError("{}", loss->with_line());
+  reading.records.clear();
   if (!reading.remarks.empty()) return reading;
   throw InputError(
       "it holds no results in a known format, and begins '{:.60}'. The formats are those of "

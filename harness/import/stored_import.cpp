@@ -12,6 +12,10 @@ Json origin_to_json(const Imported& record) {
   if (record.context != Params{}) json["context"] = params_to_json(record.context);
   if (!record.marks.empty()) json["marks"] = record.marks;
   if (!record.echo_of.empty()) json["echo_of"] = record.echo_of;
+  if (record.unfinished) {
+    json["unfinished"] = {{"number", record.unfinished->number},
+                          {"params", params_to_json(record.unfinished->params)}};
+  }
   return json;
 }
 
@@ -25,6 +29,9 @@ void read_origin(const Json& line, Imported& record) {
   record.echo_of = origin.value("echo_of", "");
   if (origin.contains("context")) record.context = params_from_json(origin.at("context"));
   for (const auto& entry : record.context) record.params.erase(entry.first);
+  if (!origin.contains("unfinished")) return;
+  record.params = params_from_json(origin.at("unfinished").at("params"));
+  record.unfinished = {record.params, origin.at("unfinished").at("number").get<std::size_t>()};
 }
 
 }  // namespace
@@ -53,6 +60,11 @@ Imports read_stored_import(const std::filesystem::path& run) {
       throw InputError("cannot read record {} of {}: {:.200}", records.size(), run.string(),
                        error.what());
     }
+  });
+  // New files may bring more cases that such a run has missed, so they are all found again.
+  std::set<std::size_t> seen;
+  std::erase_if(records, [&](const Imported& record) {
+    return record.unfinished && !seen.insert(record.unfinished->number).second;
   });
   return records;
 }

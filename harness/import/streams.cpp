@@ -19,6 +19,7 @@ struct Landmark {
 
 constexpr auto kLandmarks = std::to_array<Landmark>({
     {"Dual-port"},
+    {"Number of qps"},
     {"#bytes"},
     {"# OSU "},
     {"# Size"},
@@ -184,11 +185,17 @@ std::vector<Stream> by_label(const Stream& whole, const std::set<std::string_vie
 
 /// The host that dshbak and `clush -b` print between two short rules, or pssh after its verdict.
 std::string_view heading_at(std::string_view line, std::string_view rest) {
-  if (line.starts_with('[')) return word_after(line, " [SUCCESS] ").substr(0, kLongestPrefix);
+  if (line.starts_with('[')) {
+    const char* verdict = mentions(line, " [FAILURE] ") ? " [FAILURE] " : " [SUCCESS] ";
+    return word_after(line, verdict).substr(0, kLongestPrefix);
+  }
   if (line != "---------------\n" && line != "----------------\n") return "";
   const std::string_view name = rest.substr(0, rest.find('\n'));
   const std::string_view below = rest.substr(std::min(name.size() + 1, rest.size()));
-  return below.starts_with(line) && words_of(name).size() == 1 ? trim(name) : "";
+  // After a list of hosts, clush prints their number.
+  const auto words = words_of(name);
+  const bool is_name = words.size() == 1 || (words.size() == 2 && words[1].starts_with('('));
+  return below.starts_with(line) && is_name ? words[0] : "";
 }
 
 std::vector<Stream> by_heading(const Stream& whole) {

@@ -25,6 +25,8 @@ struct Report {
   bool ran_until_stopped = false;  ///< With --run_infinitely, which prints a row every few seconds.
   bool from_server = false;
   bool from_json = false;
+  std::size_t line = 0;  ///< Of its title.
+  std::string failure;   ///< The program's own words, if it told of one.
   /// The heading, by the letters and digits of each name: "txdepth", "device".
   std::map<std::string, std::string> settings;
   struct End {
@@ -46,6 +48,7 @@ struct Problem {
 struct Output {
   std::vector<Report> reports;  ///< The whole ones. Each has rows.
   std::vector<Problem> problems;
+  std::vector<Report> unfinished;  ///< Those that ended early. Each has a problem too.
 };
 
 bool is_json(std::string_view text);

@@ -89,9 +89,12 @@ class TextParser {
     std::size_t rows_in_table = 0;
     bool follows_open_run = false;  ///< The one before had printed no table, and may yet.
     bool is_past_total = false;     ///< --report-both adds a table for each direction.
-    std::string failure;            ///< The program's own words.
     Problem fault;
   };
+
+  [[nodiscard]] std::string failure_in_brackets() const {
+    return run_.report.failure.empty() ? "" : fmt::format(" ({})", run_.report.failure);
+  }
 
   void spoil(std::string cause) {
     if (run_.fault.text.empty()) run_.fault = {line_, std::move(cause)};
@@ -121,8 +124,10 @@ class TextParser {
     end_open_table();
     Report& report = run_.report;
     if (run_.fault.text.empty()) check_one_writer();
+    report.line = run_.began_at;
     if (!run_.fault.text.empty()) {
       output_.problems.push_back(run_.fault);
+      if (run_.began_at != 0) output_.unfinished.push_back(std::move(report));
     } else if (!report.rows.empty()) {
       read_memory_settings(report);
       if (run_.is_past_total)
@@ -135,7 +140,8 @@ class TextParser {
       output_.problems.push_back(
           {run_.began_at,
            fmt::format("perftest's output ends before its results{}; run the test again",
-                       run_.failure)});
+                       failure_in_brackets())});
+      output_.unfinished.push_back(std::move(report));
     }
   }
 
@@ -163,8 +169,8 @@ class TextParser {
     run_.report.from_server |= line.starts_with("Waiting for client rdma_cm");
     preamble_.read(line);
     for (const char* start : {"Couldn't ", "Unable to ", "Failed ", "Completion with error"}) {
-      if (run_.failure.empty() && line.starts_with(start))
-        run_.failure = fmt::format(" ({:.100})", line);
+      if (run_.report.failure.empty() && line.starts_with(start))
+        run_.report.failure = fmt::format("{:.100}", line);
     }
     if (run_.began_at != 0 && run_.tables == 0) read_heading(line, run_.report);
   }
@@ -290,10 +296,10 @@ class TextParser {
       return close_table();
     }
     if (run_.rows_in_table == 0 && run_.report.from_server) return columns_.clear();
-    spoil(run_.failure.empty()
+    spoil(run_.report.failure.empty()
               ? "perftest's table is cut short, as it lacks its closing line of dashes; copy the "
                 "whole output, or run the test again"
-              : "perftest failed before the end of its table" + run_.failure);
+              : "perftest failed before the end of its table" + failure_in_brackets());
   }
 
   Output output_;

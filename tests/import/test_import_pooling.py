@@ -6,7 +6,7 @@ import resource
 
 import pytest
 
-from tests.support.logs import OSU, made_up, nccl_log
+from tests.support.logs import OSU, made_up, nccl_log, prefixed
 from tests.support.program import BRIEF, hetbench, manifest
 
 HOST = made_up("perftest-host.txt")
@@ -64,6 +64,16 @@ def test_a_slow_rail_is_named_among_perftest_logs(imported):
             nccl_log(log="Using network IB\nNCCL_ALGO set by environment to Tree"),
             "environment",
         ),
+        (
+            nccl_log(log="NCCL_IB_HCA set to mlx5_0"),
+            nccl_log(log="NCCL_IB_HCA set to mlx5_0,mlx5_1"),
+            "environment",
+        ),
+        (
+            "# nccl-tests version 2.17.6 nccl-headers=22803 nccl-library=22803\n" + nccl_log(),
+            "# nccl-tests version 2.17.6 nccl-headers=22803 nccl-library=23000\n" + nccl_log(),
+            "nccl_version",
+        ),
     ],
     ids=lambda value: value if len(value) < 20 else "",
 )
@@ -75,6 +85,65 @@ def test_only_the_same_measurement_is_pooled(imported, first, second, key):
     assert {record["repetition"] for record in together} == {0}
     assert together[0]["params"][key] != together[-1]["params"][key]
     assert [r["params"] for r in appended] == [r["params"] for r in together]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "log"),
+    [
+        ("+ srun -n 2 osu_allreduce", "+ srun -n 512 osu_allreduce\n+ date", OSU),
+        ("me@login:~$ ./osu_latency H H", "me@login:~$ ./osu_latency D D", OSU),
+        ("Run 1: mpirun -np 2 osu_latency", "Run 2: mpirun -np 4 osu_latency", OSU),
+        ("+ srun -l -n 2 osu_latency", "+ srun -l -n 4 osu_latency", prefixed("0: ", OSU)),
+        ("+ NCCL_P2P_DISABLE=1 ./all_reduce_perf", "+ ./all_reduce_perf", nccl_log()),
+        ("+ NCCL_P2P_DISABLE=1\n+ ./all_reduce_perf", "+ ./all_reduce_perf", nccl_log()),
+        ("+ srun osu_latency", "+ export UCX_TLS=tcp\n+ srun osu_latency", OSU),
+        ("+ numactl -N 0 ib_write_bw birch", "+ numactl -N 1 ib_write_bw birch", HOST),
+        ("+ ./nvbandwidth -b 1", "+ ./nvbandwidth -b 512", made_up("nvbandwidth-default-run.txt")),
+        ("+ ./shmem_put_bw -c 1", "+ ./shmem_put_bw -c 8", made_up("nvshmem-bw.txt")),
+        ("+ taskset 1 ./copy_bench", "+ taskset 2 ./copy_bench", GBENCH),
+        ("+ taskset 1 ib_write_bw", "+ taskset 2 ib_write_bw", made_up("perftest-cuda.json")),
+    ],
+    ids=lambda value: value if len(value) < 50 else "",
+)
+def test_tables_below_different_commands_are_not_repetitions(imported, first, second, log):
+    stored = imported(f"{first}\n{log}\n{second}\n{log}")
+    assert {record["repetition"] for record in stored} == {0}
+    assert len({record["params"]["command"] for record in stored}) == 2
+
+
+def test_tables_below_the_same_command_are_repetitions(imported):
+    step = "+ echo osu_latency {0}\n+ srun --output={0}.log osu_latency\n+ tee {0}.txt\n" + OSU
+    stored = imported(step.format(1) + step.format(2))
+    assert [record["repetition"] for record in stored] == [0, 0, 0, 1, 1, 1]
+
+
+def test_commands_that_differ_in_their_hosts_keep_a_fleet_together(imported):
+    stored = imported(
+        *(
+            f"+ srun -w {host} all_reduce_perf -n {count}\n{nccl_log([host])}"
+            for host in ("alder", "birch")
+            for count in (5, 50)
+        )
+    )
+    commands = {record["params"]["command"] for record in stored}
+    assert commands == {"srun all_reduce_perf -n 5", "srun all_reduce_perf -n 50"}
+
+
+def test_a_token_in_a_command_is_not_stored(imported):
+    stored = imported("+ A=hush srun --export=ALL,TOKEN=hush env KEY=hush osu_latency\n" + OSU)
+    assert "osu_latency" in stored[0]["import"]["context"]["command"]
+    assert "hush" not in json.dumps(stored)
+
+
+def test_compare_lists_the_context_that_differs(imported):
+    imported(HOST)
+    base = imported.run
+    imported(AGAIN.replace("mlx5_3", "mlx5_4").replace("4096[B]", "1024[B]"))
+    listed = json.loads(hetbench("compare", base, imported.run, "--json").stdout)["environment"]
+    assert [list(difference.values())[:3] for difference in listed] == [
+        ["adapter", "mlx5_3", "mlx5_4"],
+        ["mtu", "4096", "1024"],
+    ]
 
 
 def test_the_same_measurement_is_pooled_and_still_matches_ours(imported):
@@ -102,7 +171,8 @@ def test_the_same_file_twice_is_one_repetition(imported):
     assert len(imported(OSU, OSU)) == 3
     assert len(imported.append(OSU)) == 3
     assert "imported already" in imported.done.stderr
-    assert len(imported.append(OSU, flags=["--set", "mpi=other"])) == 6
+    assert len(imported.append(OSU, flags=["--set", "mpi=other"])) == 3
+    assert "with the parameters that it had then" in imported.done.stderr
     imported(made_up("perftest-cuda.json"))
     assert len(imported.append(made_up("perftest-cuda.txt"))) == 1
     assert len(imported.append(made_up("perftest-cuda.json"))) == 1

@@ -92,3 +92,37 @@ def test_files_joined_end_to_end(imported):
         (0, pytest.approx(2.5e-6)),
         (1, 3e-6),
     ]
+
+
+def with_columns(columns, *rows):
+    return f"benchmark,{columns},metric,value,unit\n" + "".join(f"a/b,{r},t,1,s\n" for r in rows)
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "params"),
+    [
+        ("Node", "n1", {"host": "n1"}),
+        ("Host Name,HCA", "n1,a", {"host": "n1", "adapter": "a"}),
+        ("host,device,gpu_id", "n1,mlx5_0,3", {"host": "n1", "adapter": "mlx5_0", "gpu": 3}),
+        ("machine,device", "n1,cuda:1", {"host": "n1", "gpu": "cuda:1"}),
+        ("server,client", "n1,n2", {"host": "n2", "peer": "n1"}),
+        ("hostname,node,device", "n1,n,nvme0", {"host": "n1", "node": "n", "device": "nvme0"}),
+        ("node", "1", {"node": 1}),
+    ],
+)
+def test_the_usual_names_of_places(imported, columns, cells, params):
+    assert imported(with_columns(columns, cells))[0]["params"] == params
+    renamed = set(params) - set(columns.split(","))
+    assert imported.done.stderr.count("is taken as") == len(renamed)
+
+
+def test_text_that_does_not_survive_as_a_number_stays_text(imported):
+    cells = ["2.1", "2.10", "2", "2.0", "12e3", "12000", "0.00001"]
+    stored = imported(with_columns("version", *cells))
+    assert [r["params"]["version"] for r in stored] == [2.1, "2.10", 2, "2.0", "12e3", 12000, 1e-5]
+
+
+def test_a_total_is_no_host(imported):
+    stored = imported(with_columns("host,op", "n1,sum", "Total,sum"))
+    assert [record["params"] for record in stored] == [{"host": "n1", "op": "sum"}]
+    assert "line 3: the row 'Total' is taken as a total" in imported.done.stderr

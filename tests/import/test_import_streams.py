@@ -105,7 +105,8 @@ def test_a_message_anywhere_in_an_nccl_row_loses_nothing_and_changes_nothing(imp
 
 def test_warnings_name_the_line_of_the_file(imported):
     log = interleaved(prefixed("alder: ", OSU), prefixed("birch: ", OSU.replace("9.00", "")))
-    assert {record["params"]["host"] for record in imported(log)} == {"alder"}
+    statuses = {(record["params"]["host"], record["status"]) for record in imported(log)}
+    assert statuses == {("alder", "ok"), ("birch", "failed")}
     assert "left out: line 10: the row is cut short" in imported.done.stderr
 
 
@@ -114,7 +115,8 @@ def test_whole_tables_are_kept_beside_broken_ones(imported):
     unfinished = made_up("perftest-host.txt").split(" local address")[0]
     stored = imported(crashed + OSU + unfinished + nccl_log(microseconds=70))
     assert figures(stored[:3], "one_way_mean") == pytest.approx(OSU_FIGURES)
-    assert figures(stored[3:], "latency") == pytest.approx({2**20: 70e-6})
+    assert figures(stored[3:5], "latency") == pytest.approx({2**20: 70e-6})
+    assert [record["status"] for record in stored[5:]] == ["failed"]
     for cause in ("Test NCCL failure", "ends before its results"):
         assert cause in imported.done.stderr
         assert any(cause in note for note in stored[0]["notes"])
