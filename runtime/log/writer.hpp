@@ -103,6 +103,8 @@ class Writer {
   }
   /// Drawn at random by create(), and the same in every copy and epoch.
   [[nodiscard]] std::uint64_t id() const { return log_.log_id; }
+  /// It rises with every recover() and drop().
+  [[nodiscard]] std::uint32_t epoch() const { return log_.epoch; }
   [[nodiscard]] std::size_t capacity() const { return log_.capacity; }
   [[nodiscard]] std::size_t max_payload() const { return options_.max_payload; }
   [[nodiscard]] const Configuration& configuration() const { return log_.configuration; }

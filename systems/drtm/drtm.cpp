@@ -120,6 +120,12 @@ Node::~Node() {
   }
 }
 
+void Node::record_log_epochs() {
+  std::uint64_t sum = 0;
+  for (const auto& worker : workers_) sum += worker->engine_->log_epoch();
+  shared_->store.set_log_epochs(sum);
+}
+
 void Node::close() {
   for (const auto& worker : workers_) worker->engine_->close();
   shared_->store.close();
@@ -146,7 +152,9 @@ std::unique_ptr<Node> Node::create(fabric::Fabric& fabric, const txn::Schema& sc
     node->workers_.push_back(std::make_unique<Worker>(std::move(engine)));
   }
   shared.store.populate(populate);
-  if (durability.memory != nullptr) shared.store.open(provenance_of_new(shared, log_ids));
+  if (durability.memory == nullptr) return node;
+  shared.store.open(provenance_of_new(shared, log_ids));
+  node->record_log_epochs();
   return node;
 }
 
@@ -165,6 +173,7 @@ std::unique_ptr<Node> Node::recover(fabric::Fabric& fabric, const txn::Schema& s
     engine->recover_log(std::move(durability.logs[worker]));
     node->workers_.push_back(std::make_unique<Worker>(std::move(engine)));
   }
+  node->record_log_epochs();
   // A lock may have been taken over a lease, whose readers rely on it until it ends.
   std::this_thread::sleep_for(std::chrono::duration<double>(kLongestLease) +
                               std::chrono::microseconds(4 * shared.allowance));

@@ -122,6 +122,7 @@ class Node {
 
  private:
   explicit Node(std::unique_ptr<Shared> shared);
+  void record_log_epochs();
 
   std::unique_ptr<Shared> shared_;
   std::vector<std::unique_ptr<Worker>> workers_;

@@ -58,6 +58,11 @@ bool has_caught_up_with(Shared& shared, wal::Scan& log, std::size_t worker) {
   return caught_up;
 }
 
+bool is_empty_log(wal::Scan log) {
+  log.run([](const wal::Record& /*record*/) {});
+  return log.records == 0;
+}
+
 }  // namespace
 
 pmem::Survives survival_of(const Durability& durability, const Options& options) {
@@ -92,17 +97,24 @@ Provenance examine_stored(Shared& shared, const Durability& durability) {
 
   std::vector<wal::Scan> logs;
   std::vector<std::uint64_t> log_ids;
+  std::uint64_t log_epochs = 0;
   for (const wal::Copies& copies : durability.logs) {
     logs.emplace_back(copies, wal::ScanOptions{.overwrite = options.overwrite},
                       Deadline::once_waiting(options.timeout));
     log_ids.push_back(logs.back().log.log_id);
+    log_epochs += logs.back().log.epoch;
   }
   Provenance next = provenance_of_new(shared, log_ids);
-  if (stored && stored->logs != next.logs) {
-    throw InputError(
-        "the tables in {} were created with other logs than these; give each worker the log that "
-        "it had, in the same order",
-        name);
+  const bool has_other_logs = stored && stored->logs != next.logs;
+  if (has_other_logs) {
+    if (!options.accept_torn_tables || std::ranges::none_of(logs, is_empty_log)) {
+      throw InputError(
+          "the tables in {} were created with other logs than these; give each worker the log that "
+          "it had, in the same order. For one that is lost, give an empty log from "
+          "wal::Writer::create(), and set accept_torn_tables",
+          name);
+    }
+    may_be_torn = true;
   }
   if (stored && stored->state != Provenance::kClosed &&
       stored->state != Provenance::kOpenWithEadr && stored->state != this_boot(options)) {
@@ -115,6 +127,11 @@ Provenance examine_stored(Shared& shared, const Durability& durability) {
     suspect(fmt::format("lack rows that {} has committed, so they are torn or an older copy{}",
                         durability.logs[worker].front()->name(),
                         stored ? "" : ", or that log is another store's"));
+  }
+  if (stored && stored->log_epochs != 0 && stored->log_epochs != log_epochs) {
+    suspect(stored->log_epochs < log_epochs
+                ? "are an older copy: their logs have been opened since"
+                : "have been opened since their logs were, so a log is an older copy");
   }
   next.may_be_torn = may_be_torn ? 1 : 0;
   return next;

@@ -1,6 +1,7 @@
 #include "tests/support/power_cut.hpp"
 
 #include "hardware/pmem/pool.hpp"
+#include "runtime/log/writer.hpp"
 #include "tests/drtm/support.hpp"
 #include "tests/support/sanitized.hpp"
 #include "tests/support/scratch.hpp"
@@ -185,6 +186,32 @@ TEST_F(DrtmPowerCut, AnOlderCopyOfTheTablesIsRefused) {
   count_to(*recover(on(tables, {&log}), in_boot("first")), 2);
   EXPECT_ERROR(recover(on(*older, {&log}), in_boot("first")), drtm::TornTables,
                "lack rows that the log has committed");
+}
+
+TEST_F(DrtmPowerCut, TablesAndLogsOfDifferentOpeningsAreRefusedEvenWithNoRecordToShowIt) {
+  create(on(tables, {&log}), in_boot("first"))->close();
+  const auto older = crashed_tables();
+  ShadowMemory older_log(drtm::kLeastLog);
+  older_log.copy(older_log.data(), log.bytes());
+  older_log.drain();
+  count_to(*recover(on(tables, {&log}), in_boot("first")), 2);
+  recover(on(tables, {&log}), in_boot("first"))->close();
+  EXPECT_ERROR(recover(on(*older, {&log}), in_boot("first")), drtm::TornTables, "older copy");
+  EXPECT_ERROR(recover(on(tables, {&older_log}), in_boot("first")), drtm::TornTables,
+               "a log is an older copy");
+  EXPECT_EQ(count_in(*recover(on(tables, {&log}), in_boot("first"))), 2U);
+}
+
+TEST_F(DrtmPowerCut, TheRowsCanBeCopiedOutOnceALogIsLost) {
+  count_to(*create(on(tables, {&log}), in_boot("first")), 2);
+  ShadowMemory fresh(drtm::kLeastLog);
+  wal::Writer::create(wal::local_copy(fresh), {}, soon());
+  drtm::Options options = in_boot("second");
+  EXPECT_ERROR(recover(on(tables, {&fresh}), options), InputError, "set accept_torn_tables");
+  options.accept_torn_tables = true;
+  const auto node = recover(on(tables, {&fresh}), options);
+  EXPECT_EQ(count_in(*node), 2U);
+  EXPECT_TRUE(node->may_be_torn());
 }
 
 TEST_F(DrtmPowerCut, AnotherStoresLogsAndSwappedLogsAreRefusedUntouched) {

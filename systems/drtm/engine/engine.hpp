@@ -41,6 +41,7 @@ class Engine {
   std::uint64_t create_log(wal::Copies copies);
   /// Also redoes what it finds of this node's own rows.
   void recover_log(wal::Copies copies);
+  [[nodiscard]] std::uint32_t log_epoch() const { return log_->epoch(); }
   /// Drops every connection, and refuses to be polled again.
   void close();
 

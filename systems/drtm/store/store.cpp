@@ -53,8 +53,8 @@ struct Store::Header {
   std::array<std::uint64_t, kMaxTables> used;
   // Format 1 ends here.
   Provenance provenance;
-  std::uint64_t
-      opening;  ///< Drawn anew by each store that opens them, since only that may close them.
+  /// Drawn anew by each store that opens them, since only that may close them.
+  std::uint64_t opening;
 };
 
 Layout::Layout(const txn::Schema& schema, const Options& options)
@@ -234,11 +234,14 @@ void Store::open(const Provenance& provenance) {
   opening_ = stored.opening = std::random_device()();
   store(stored.provenance.may_be_torn, provenance.may_be_torn);
   store(stored.provenance.logs, provenance.logs);
+  store(stored.provenance.log_epochs, 0);
   store(stored.provenance.state, provenance.state);
   memory_->persist(std::as_bytes(std::span(&stored, 1)));
   persist_word(stored.magic, kStoreMagic);
   stage_ = Stage::kOpen;
 }
+
+void Store::set_log_epochs(std::uint64_t sum) { persist_word(header().provenance.log_epochs, sum); }
 
 void Store::close() {
   if (stage_ == Stage::kNotOpen) return;

@@ -102,8 +102,12 @@ struct Provenance {
   std::uint64_t logs = 0;  ///< A hash of the ids of the workers' logs.
   /// One of the two constants, or with kBootBit a hash of the boot during which they are open.
   std::uint64_t state = 0;
-  std::uint64_t may_be_torn =
-      0;  ///< 1 once they have been opened without proof that they were whole.
+  /// 1 once they have been opened without proof that they were whole.
+  std::uint64_t may_be_torn = 0;
+  /// The sum of the logs' epochs, which every opening raises, so that tables and logs from
+  /// different openings are told apart. It is 0 from the start of an opening until its logs are
+  /// open too.
+  std::uint64_t log_epochs = 0;
 };
 
 /// One node's tables.
@@ -123,6 +127,8 @@ class Store {
   /// For tables in `memory`. The mark is durable when this returns, and no row of tables that were
   /// closed may change before.
   void open(const Provenance& provenance);
+  /// Call it once the logs are open, and before any call runs. It is durable when this returns.
+  void set_log_epochs(std::uint64_t sum);
   /// Takes the rows from the other nodes, flushes them, and only then marks the tables as closed.
   void close();
   [[nodiscard]] bool is_open() const { return stage_ == Stage::kOpen; }
