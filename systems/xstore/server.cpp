@@ -19,7 +19,7 @@ void validate(const ServerOptions& options, std::size_t logs) {
   }
   if (options.first_key > options.last_key)
     throw InputError("a server's first key is above its last");
-  if (!(options.probe_interval > 0 && options.fence_interval > 0))
+  if (!(options.probe_interval > 0) || !(options.fence_interval > 0))
     throw InputError("probe_interval and fence_interval must be above 0 seconds");
   if (logs > kMaxLogs) throw InputError("a server has at most {} logs, not {}", kMaxLogs, logs);
 }

@@ -96,7 +96,6 @@ class Server {
     std::vector<std::pair<PendingWrite, std::span<std::byte>>> pending_;
     std::vector<std::vector<PendingWrite*>> by_log_;
     std::size_t first_log_;
-    std::uint64_t busy_polls_ = 0;
   };
 
  private:

@@ -98,13 +98,9 @@ void Server::Worker::finish_calls() {
 }
 
 void Server::Worker::watch_logs(std::size_t calls) {
-  // Reading the clock in every busy poll would show in the rate.
-  constexpr std::uint64_t kPollsPerLook = 64;
   constexpr double kSecondsForRefusals = 1;
-  if (server_.has_replicas_ && (calls == 0 || ++busy_polls_ % kPollsPerLook == 0) &&
-      !server_.stopped_) {
-    server_.check_fences();
-  }
+  // In every poll, since a server may be polled seldom and find work each time.
+  if (server_.has_replicas_ && !server_.stopped_) server_.check_fences();
   if (!server_.stopped_ || !server_.failure_) [[likely]] {
     return;
   }

@@ -178,6 +178,17 @@ TEST_P(XStoreDeparture, AnIdleServerFindsOutThatItIsFenced) {
   EXPECT_ERROR(reader->finds(1, 1), Error, "the server has stopped serving");
 }
 
+TEST_P(XStoreDeparture, AServerThatFindsWorkInEveryPollFindsOutToo) {
+  if (GetParam() != "shm") GTEST_SKIP() << "only on shm has a call arrived when it has been sent";
+  const auto server = replicated_server(1e-12);
+  Worker worker(*server);
+  const auto asker = caller(*server, worker, "rpc");
+  ASSERT_TRUE(asker->finds(1, 1));
+  take_over();
+  const auto ask_twice = [&] { return asker->finds(1, 1) && asker->finds(1, 1); };
+  EXPECT_ERROR(ask_twice(), Error, "the server has stopped serving");
+}
+
 TEST_P(XStoreDeparture, AClosedServerServesNothing) {
   const auto server = replicated_server(1e-3);
   Worker worker(*server);
