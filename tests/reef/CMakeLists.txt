@@ -7,5 +7,5 @@ if(ONNX_FOUND)
 endif()
 
 hetbench_test(reef
-  SOURCES disb_test.cpp dispatcher_test.cpp forms_test.cpp padding_test.cpp server_test.cpp
+  SOURCES disb_test.cpp dispatcher_test.cpp forms_test.cpp padding_test.cpp server_test.cpp tracer_test.cpp
   LIBRARIES hetbench::reef_bench hetbench::topology)

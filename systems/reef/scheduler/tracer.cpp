@@ -42,12 +42,19 @@ void Tracer::preempted(double from, double until) {
 std::vector<TraceSpan> Tracer::spans() const {
   std::vector<TraceSpan> all = preemptions_;
   std::map<const gpu::Stream*, double> busy_until;
+  std::map<std::string, double> track_ends;
   for (std::size_t i = 0; i < launches_.size(); ++i) {
     const double end = ends_[i]->seconds_since(*origin_);
     const double previous = std::exchange(busy_until[launches_[i].stream], end);
     const double start = std::min(end, std::max(previous, launches_[i].spans.front().start));
-    for (const TraceSpan& span : launches_[i].spans)
-      all.push_back({span.track, span.name, span.kind, start, end - start});
+    // A start is only estimated, from the host's clock. A client's kernels run one after the other
+    // even where padding moves them to another stream, so none starts before the last has ended.
+    for (const TraceSpan& span : launches_[i].spans) {
+      double& track_end = track_ends.try_emplace(span.track, start).first->second;
+      const double from = std::max(start, track_end);
+      track_end = std::max(end, from);
+      all.push_back({span.track, span.name, span.kind, from, track_end - from});
+    }
   }
   std::ranges::stable_sort(all, {}, &TraceSpan::start);
   return all;
