@@ -189,6 +189,19 @@ class CsvReader {
     return enum_named<Enum>(names, lower_case(cell(column)));
   }
 
+  /// "2.1" beside "2.10" may be one load or two versions, and pooling two versions would mislead.
+  void require_one_spelling(const std::string& column, const Value& value,
+                            const std::string& text) {
+    if (!std::holds_alternative<double>(value) && !std::holds_alternative<std::int64_t>(value))
+      return;
+    const std::string& first = spellings_.try_emplace({column, value}, text).first->second;
+    if (first == text) return;
+    throw InputError(
+        "the column '{0}' has both '{1}' and '{2}'; write them alike if they are one number, or "
+        "call the column '{0}_version' if they differ",
+        column, first, text);
+  }
+
   [[nodiscard]] Imported row_head() {
     constexpr std::array<std::string_view, 2> kTruth = {"false", "true"};
     Imported record;
@@ -199,8 +212,11 @@ class CsvReader {
       const std::string key = key_of_cell(column, cells_[i]);
       if (key != column && announced_.insert(column).second)
         reading_.warn(0, fmt::format("the column '{}' is taken as {}", column, key));
-      record.params.set(key, imported_value(catalog_.find(record.benchmark), key,
-                                            parameter_text(key, cells_[i])));
+      const Benchmark* declared = catalog_.find(record.benchmark);
+      const Value value = imported_value(declared, key, parameter_text(key, cells_[i]));
+      if (key != "size" && (declared == nullptr || declared->find_parameter(key) == nullptr))
+        require_one_spelling(column, value, cells_[i]);
+      record.params.set(key, value);
     }
     record.status = choice<Status>("status", kStatusNames).value_or(Status::kOk);
     if (record.status != Status::kOk) record.reason = required_cell("reason");
@@ -262,6 +278,7 @@ class CsvReader {
   std::map<std::string, std::size_t> parameters_;
   std::map<std::string, std::string> places_;
   std::set<std::string> announced_;
+  std::map<std::pair<std::string, Value>, std::string> spellings_;
   std::vector<std::size_t> unnamed_;
   std::vector<std::string> cells_;
   std::map<std::pair<CaseKey, std::string>, Repetitions> cases_;

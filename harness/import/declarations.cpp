@@ -22,15 +22,13 @@ ParameterType type_of_imported(const std::string& key, const Value& value) {
   return key == "size" ? ParameterType::kSize : ParameterType::kCount;
 }
 
-/// "007", the version "2.10" and the commit "12e3" would come back as other text, and could be
-/// pooled with "7", "2.1" and "12000".
-bool survives_as_number(const std::string& text, double number) {
-  if (std::abs(number) >= 0x1p53) return false;
-  const std::size_t point = text.find('.');
-  const std::size_t decimals = point == text.npos ? 0 : text.size() - point - 1;
-  return text == fmt::format("{}", number) ||
-         (decimals <= 20 && (decimals == 0 || !text.ends_with('0')) &&
-          text == fmt::format("{:.{}f}", number, decimals));
+/// In such a parameter "2.10" is not "2.1", and the commit "12e3" is no number.
+bool names_a_version(const std::string& key) {
+  constexpr std::array<std::string_view, 9> kWords = {
+      "version", "ver", "release", "revision", "commit", "build", "firmware", "driver", "kernel"};
+  return std::ranges::any_of(split(lower_case(key), '_'), [&](const std::string& word) {
+    return word.ends_with("version") || std::ranges::count(kWords, word) > 0;
+  });
 }
 
 void extend_parameters(Benchmark& declaration, const Record& record) {
@@ -63,7 +61,11 @@ Value imported_value(const Benchmark* declared, const std::string& key, const st
     return word == "true";
   }
   const auto number = number_in(text);
-  return number && survives_as_number(text, *number) ? canonical(*number) : Value(text);
+  // "007" is a name, and so is a number with more digits than a double keeps.
+  const bool padded = text.size() > 1 && text[0] == '0' && text[1] != '.';
+  if (!number || padded || std::abs(*number) >= 0x1p53) return text;
+  if (names_a_version(key) && text != fmt::format("{}", *number)) return text;
+  return canonical(*number);
 }
 
 Better usual_direction(Unit unit) {

@@ -13,8 +13,8 @@ std::vector<std::string> osu_columns(std::string heading) {
   std::vector<std::string> names;
   for (std::string_view rest = trim(heading); !rest.empty();) {
     std::size_t end = 0;
-    while (end < rest.size() && rest[end] != '\t' && rest.substr(end, 2) != "  " &&
-           rest[end++] != ')') {
+    while (end < rest.size() && rest[end] != '\t' && rest.substr(end, 2) != "  ") {
+      if (rest[end++] == ')') break;
     }
     for (const std::string_view unitless : {"Size", "Size (B)", "MB/s", "Iterations"}) {
       if (rest.starts_with(unitless)) end = unitless.size();

@@ -116,10 +116,16 @@ def test_the_usual_names_of_places(imported, columns, cells, params):
     assert imported.done.stderr.count("is taken as") == len(renamed)
 
 
-def test_text_that_does_not_survive_as_a_number_stays_text(imported):
-    cells = ["2.1", "2.10", "2", "2.0", "12e3", "12000", "0.00001"]
+def test_versions_that_look_like_one_number_stay_apart(imported):
+    cells = ["2.1", "2.10", "2", "2.0", "12e3", "12000"]
     stored = imported(with_columns("version", *cells))
-    assert [r["params"]["version"] for r in stored] == [2.1, "2.10", 2, "2.0", "12e3", 12000, 1e-5]
+    assert [r["params"]["version"] for r in stored] == [2.1, "2.10", 2, "2.0", "12e3", 12000]
+
+
+def test_a_number_as_a_spreadsheet_formats_it_is_a_number_unless_it_has_two_spellings(imported):
+    stored = imported(with_columns("load", "0.25", "0.50", "1.00", "1.00E+06"))
+    assert [record["params"]["load"] for record in stored] == [0.25, 0.5, 1, 10**6]
+    assert "both '2.1' and '2.10'" in imported.refusal(with_columns("nccl", "2.1", "2.10"))
 
 
 def test_a_total_is_no_host(imported):
