@@ -8,12 +8,12 @@
 
 namespace hetbench::harness {
 
-void Evidence::Readings::add(const Record& record, double value) {
+void ClaimEvidence::Readings::add(const Record& record, double value) {
   values.push_back(value);
   repetitions = std::max(repetitions, ++of_case[record]);
 }
 
-void Evidence::add(std::size_t side, const Record& record, const ProbedLinks& links) {
+void ClaimEvidence::add(std::size_t side, const Record& record, const ProbedLinks& links) {
   const Quantity& quantity = quantities_[side];
   // Another tool's output shows no hosts or adapters, so the user answers for those.
   const bool is_foreign = !quantity.output_of.empty();
@@ -44,7 +44,7 @@ void Evidence::add(std::size_t side, const Record& record, const ProbedLinks& li
   }
 }
 
-std::optional<Estimate> Evidence::estimate_at(const Sides& sides) const {
+std::optional<Estimate> ClaimEvidence::estimate_at(const Sides& sides) const {
   const Readings& above = sides[0].values.empty() ? anywhere_[0] : sides[0];
   if (above.values.empty()) return std::nullopt;
   const auto [low, high] = std::ranges::minmax(above.values);
@@ -60,7 +60,7 @@ std::optional<Estimate> Evidence::estimate_at(const Sides& sides) const {
                   above.values.size() + below.values.size()};
 }
 
-std::optional<Estimate> Evidence::estimate() const {
+std::optional<Estimate> ClaimEvidence::estimate() const {
   Estimate all{.repetitions = SIZE_MAX};
   std::vector<double> values;
   std::vector<double> lows;
@@ -81,7 +81,7 @@ std::optional<Estimate> Evidence::estimate() const {
   return all;
 }
 
-Lack Evidence::lack() const {
+Lack ClaimEvidence::lack() const {
   for (std::size_t side = 0; side < quantities_.size(); ++side) {
     const auto has_side = [&](const auto& entry) { return !entry.second.at(side).values.empty(); };
     const bool measured =

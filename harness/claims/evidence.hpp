@@ -24,10 +24,10 @@ struct Lack {
 };
 
 /// What records say of one quantity, or of the ratio of two: those of a claim, or of a control.
-class Evidence {
+class ClaimEvidence {
  public:
   /// The claim and the quantities must outlive it.
-  Evidence(const Claim& claim, std::span<const Quantity> quantities)
+  ClaimEvidence(const Claim& claim, std::span<const Quantity> quantities)
       : claim_(&claim), quantities_(quantities) {}
 
   [[nodiscard]] std::span<const Quantity> quantities() const { return quantities_; }

@@ -8,16 +8,16 @@ namespace hetbench::harness {
 namespace {
 
 struct Bearing {
-  Evidence* evidence;
+  ClaimEvidence* evidence;
   std::size_t side;
 };
 
-std::map<CaseKey, std::vector<Bearing>> bearings_of(std::span<Evidence> all,
+std::map<CaseKey, std::vector<Bearing>> bearings_of(std::span<ClaimEvidence> all,
                                                     const Manifest& manifest) {
   std::map<CaseKey, std::vector<Bearing>> bearings;
   for (const Case& planned : manifest.plan.cases) {
     const Benchmark& declaration = manifest.declaration(planned.benchmark);
-    for (Evidence& evidence : all) {
+    for (ClaimEvidence& evidence : all) {
       for (std::size_t side = 0; side < evidence.quantities().size(); ++side) {
         const Quantity& quantity = evidence.quantities()[side];
         if (quantity.benchmark == planned.benchmark &&
@@ -41,7 +41,7 @@ bool every_repetition_meets(const Claim& claim, const Estimate& estimate) {
 
 /// Why a claim that some repetition meets is still not shown to hold. Empty if it is.
 std::vector<std::string> doubts_about(const Claim& claim, const Estimate& measured,
-                                      std::span<const Evidence> controls) {
+                                      std::span<const ClaimEvidence> controls) {
   std::vector<std::string> doubts;
   if (!every_repetition_meets(claim, measured)) {
     doubts.emplace_back("its repetitions lie on both sides of the bound");
@@ -59,7 +59,8 @@ std::vector<std::string> doubts_about(const Claim& claim, const Estimate& measur
   return doubts;
 }
 
-JudgedClaim decide(const Claim& claim, const Evidence& own, std::span<const Evidence> controls) {
+JudgedClaim decide(const Claim& claim, const ClaimEvidence& own,
+                   std::span<const ClaimEvidence> controls) {
   if (!claim.not_comparable.empty()) {
     return {
         .claim = &claim, .verdict = ClaimVerdict::kNotComparable, .reason = claim.not_comparable};
@@ -74,7 +75,7 @@ JudgedClaim decide(const Claim& claim, const Evidence& own, std::span<const Evid
     return {.claim = &claim, .verdict = verdict, .reason = lack.reason};
   }
   JudgedClaim judged{&claim, ClaimVerdict::kNotReproduced, measured};
-  for (const Evidence& control : controls) judged.controls.push_back(control.estimate());
+  for (const ClaimEvidence& control : controls) judged.controls.push_back(control.estimate());
   if (some_repetition_meets(claim, *measured)) {
     judged.reason = join(doubts_about(claim, *measured, controls), "; ");
     judged.verdict =
@@ -106,7 +107,7 @@ void ClaimJudge::add_run(const std::filesystem::path& run, const Manifest& manif
 std::vector<JudgedClaim> ClaimJudge::verdicts() const {
   std::vector<JudgedClaim> all;
   all.reserve(claims_.size());
-  std::span<const Evidence> rest = evidence_;
+  std::span<const ClaimEvidence> rest = evidence_;
   for (const Claim& claim : claims_) {
     all.push_back(decide(claim, rest.front(), rest.subspan(1, claim.controls.size())));
     rest = rest.subspan(1 + claim.controls.size());

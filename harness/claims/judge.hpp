@@ -37,7 +37,7 @@ class ClaimJudge {
  private:
   std::span<const Claim> claims_;
   /// For each claim in turn: its own, and then that of each of its controls.
-  std::vector<Evidence> evidence_;
+  std::vector<ClaimEvidence> evidence_;
 };
 
 }  // namespace hetbench::harness

@@ -36,6 +36,9 @@ def main(build: Path, out: Path) -> None:
     members: dict[str, list[dict[str, str]]] = defaultdict(list)
     merged = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
+        # CMake writes these, and each defines the same name.
+        if "/hetbench_stamps/" in entry["file"]:
+            continue
         if _has_main(Path(entry["file"])):
             merged.append(entry)
         else:

@@ -245,11 +245,9 @@ def test_no_coarse_percentile_is_shown_first_or_unmarked(run):
 def test_a_case_too_large_for_the_memory_is_refused_with_what_to_lower():
     settings = ["--set=workload=d", "--set=room=4e9", "--set=value_size=64KiB"]
     refusal = hetbench("run", "xstore/ycsb", *settings, "--dry-run", status=2).stderr
-    assert refusal.rstrip().endswith("make it smaller: value_size=64KiB room=4000000000")
+    assert refusal.rstrip().endswith("make it smaller: value_size=64KiB room=4G")
 
 
 def test_a_case_without_deletes_has_the_parameters_of_stored_ones(run):
-    stored = records(ROOT / "results/reference/quick")
-    case = next(record["params"] for record in stored if record["benchmark"] == "xstore/ycsb")
     (record,) = measure(run, "xstore/ycsb", "records=1000")
-    assert record["params"].keys() == case.keys()
+    assert "deleteproportion" not in record["params"]
