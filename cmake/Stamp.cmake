@@ -33,6 +33,11 @@ extern \"C\" const char* const ${symbol}[] = {\"${target}\",
 // NOLINTEND
 " CONDITION "$<COMPILE_LANGUAGE:CXX>" TARGET ${target})
   target_sources(${target} PRIVATE "${folder}/stamp$<CONFIG>.cpp")
+  # Or each commit would compile the whole target again.
+  foreach(type IN ITEMS "" ${types})
+    set_source_files_properties("${folder}/stamp${type}.cpp" TARGET_DIRECTORY ${target}
+                                PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  endforeach()
 endfunction()
 
 function(hetbench_has_command_line target result)

@@ -54,11 +54,11 @@ void read_json_document(std::string_view text, const Catalog& catalog, Reading& 
 /// A document starts a line, or follows another.
 void read_json_documents(std::string_view text, const Catalog& catalog, Reading& reading) {
   std::size_t line = 1;
-  const char* counted = text.data();
+  const auto* counted = text.begin();
   while (!(text = trim(text)).empty()) {
     if (text.starts_with('{')) {
-      line += static_cast<std::size_t>(std::count(counted, text.data(), '\n'));
-      counted = text.data();
+      line += static_cast<std::size_t>(std::count(counted, text.begin(), '\n'));
+      counted = text.begin();
       const std::string_view document = first_object(text);
       const std::size_t first = reading.records.size();
       read_json_document(document, catalog, reading);

@@ -12,8 +12,9 @@ namespace {
 /// A few unlucky operations decide these, so they vary far more than a median or a mean does.
 bool is_tail_metric(const Series& series) {
   const auto is_of_tail = [](const std::string& word) {
-    static const std::set<std::string> kWords = {"max", "tail", "jitter", "std", "stdev", "stddev"};
-    return word.starts_with("p9") || word == "p100" || kWords.contains(word);
+    static const std::set<std::string> tail_words = {"max", "tail",  "jitter",
+                                                     "std", "stdev", "stddev"};
+    return word.starts_with("p9") || word == "p100" || tail_words.contains(word);
   };
   return series.better == Better::kLower &&
          std::ranges::any_of(split(series.name, '_'), is_of_tail);
@@ -110,7 +111,7 @@ PlaceComparison merge_metrics(std::vector<PlaceComparison> verdicts) {
     if (!leads && !verdict.typical) continue;
     for (Outlier& outlier : verdict.outliers) {
       const bool is_slow = outlier.flaw == Flaw::kSlow;
-      if (verdict.metric.is_tail && !(is_slow && outlier.value > kTailFactor * outlier.usual)) {
+      if (verdict.metric.is_tail && (!is_slow || outlier.value <= kTailFactor * outlier.usual)) {
         continue;
       }
       outlier.metric = verdict.metric;

@@ -136,7 +136,7 @@ std::optional<Contrast> contrast_with(const CaseFamily& usual, const RunSummary:
     return std::pair(part.verdict.device == device, part.cases.size());
   });
   std::optional<Contrast> first;
-  for (const Standard& standard : like.verdict.standards) {
+  for (const MetricStandard& standard : like.verdict.standards) {
     const Better better = standard.metric.better;
     const auto typical = score_of({standard.typical}, better);
     if (standard.metric.is_tail || !typical) continue;

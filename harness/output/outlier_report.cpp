@@ -115,7 +115,7 @@ std::string describe_coverage(const std::vector<PlaceComparison>& comparisons) {
   std::set<std::string> metrics, tails;
   for (const PlaceComparison& comparison : comparisons) {
     cases += comparison.places;
-    for (const Standard& standard : comparison.standards) {
+    for (const MetricStandard& standard : comparison.standards) {
       if (!standard.covers) continue;
       (standard.metric.is_tail ? tails : metrics).insert(standard.metric.name);
       if (!standard.metric.is_tail) factors.push_back(standard.factor);
@@ -187,7 +187,7 @@ Json comparison_to_json(const PlaceComparison& comparison) {
     json["typical"] = *comparison.typical;
     if (std::isfinite(comparison.factor)) json["factor"] = comparison.factor;
   }
-  for (const Standard& standard : comparison.standards) {
+  for (const MetricStandard& standard : comparison.standards) {
     if (standard.covers) json["covered"].push_back(standard.metric.name);
   }
   Json& outliers = json["outliers"] = Json::array();

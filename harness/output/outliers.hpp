@@ -85,7 +85,7 @@ inline constexpr std::array<std::string_view, 10> kDoubtNames = {
 inline constexpr double kMostUsefulFactor = 1.5;
 
 /// What like places were held to in one metric.
-struct Standard {
+struct MetricStandard {
   JudgedMetric metric;
   double typical = 0;
   double factor = 1;
@@ -104,7 +104,7 @@ struct PlaceComparison {
   double factor = 1;  ///< How many times worse than typical any one place must be to be named.
   std::vector<Outlier> outliers;
   std::vector<Doubt> doubts;
-  std::vector<Standard> standards;  ///< Of every metric, the leading one first.
+  std::vector<MetricStandard> standards;  ///< Of every metric, the leading one first.
 
   /// How many of the places were found either healthy or flawed.
   [[nodiscard]] std::size_t judged() const;
