@@ -102,14 +102,15 @@ class CutWorkload {
     }
   }
 
+  // These outlive the client, whose goodbye is one more point at which the power is cut.
+  Files before_;  ///< What has been acknowledged.
+  Files after_;   ///< With the change that is under way.
   std::mt19937_64 random_;
   ShadowMemory memory_;
   SimulatedFabric fabric_;
   std::optional<Server> server_;
   std::unique_ptr<User> user_;
   std::map<std::string, File> open_;
-  Files before_;  ///< What has been acknowledged.
-  Files after_;   ///< With the change that is under way.
 };
 
 TEST(OctopusPowerCuts, LoseNothingThatWasAcknowledged) {
