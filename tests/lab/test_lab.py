@@ -8,6 +8,12 @@ import pytest
 from tests.support.program import BUILD, manifest, records
 
 LAB = BUILD / "lab"
+# These rely on a call or a death showing at once, or test nothing of the fabric.
+FOR_OTHER_FABRICS = {
+    "AServerThatFindsWorkInEveryPollFindsOutToo/verbs",
+    "ChecksOfTheFenceNeverFillTheLog/verbs",
+    "ClientsThatDieFasterThanTheProbeIntervalDoNotPileUp/verbs",
+}
 
 
 @pytest.mark.parametrize(
@@ -27,8 +33,8 @@ def test_the_tests_pass_over_verbs_and_on_dax(test, least):
     cases = [case for suite in report["testsuites"] for case in suite["testsuite"]]
     assert len(cases) >= least
     assert [case["name"] for case in cases if "failures" in case] == []
-    skipped = [case["name"] for case in cases if case["result"] != "COMPLETED"]
-    assert skipped == []
+    skipped = {case["name"] for case in cases if case["result"] != "COMPLETED"}
+    assert skipped <= FOR_OTHER_FABRICS
 
 
 def test_probe_sees_both_adapters_and_avoids_the_management_network():

@@ -38,7 +38,9 @@ TEST_F(LabPmem, BothKindsAreFoundAndCountAsEmulated) {
     EXPECT_EQ(medium.kind, kind);
     EXPECT_EQ(place->medium.domain, medium.domain);
     EXPECT_EQ(medium.fidelity(), Fidelity::kSoftware);
-    EXPECT_EQ(medium.survives(), Survives::kSystemCrash);
+    // A pool in a directory is a file without a name.
+    EXPECT_EQ(medium.survives(),
+              kind == Kind::kFileDax ? Survives::kNothing : Survives::kSystemCrash);
     EXPECT_FALSE(medium.optane);
   }
 }
