@@ -268,6 +268,9 @@ void VerbsEndpoint::post_sends(std::span<const Request> batch, std::uint64_t fir
                       (request.fence && !fences_here_ ? IBV_SEND_FENCE : 0) |
                       (goes_inline(request) && work.num_sge > 0 ? IBV_SEND_INLINE : 0);
     describe_operation(work, request);
+    // Either only shows that the peer is there. Soft-RoCE now and then fails an empty read of a
+    // live peer, which would drop a quiet client, and an empty write needs no key either.
+    if (request.opcode == Opcode::kRead && work.num_sge == 0) work.opcode = IBV_WR_RDMA_WRITE;
     if (fences_here_ && fetches(request.opcode)) {
       work.wr_id |= kFetch | (request.signalled ? 0 : kUnasked);
       work.send_flags |= IBV_SEND_SIGNALED;
