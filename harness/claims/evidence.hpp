@@ -10,7 +10,7 @@ namespace hetbench::harness {
 struct Estimate {
   double value = 0;
   Range spread;                 ///< What the lowest and the highest repetitions would give.
-  std::size_t repetitions = 0;  ///< Of the side that has fewer.
+  std::size_t repetitions = 0;  ///< In a ratio, the smaller side's count.
   std::size_t records = 0;
   Fidelity fidelity = Fidelity::kHardware;  ///< The weakest of those records.
 };

@@ -41,7 +41,7 @@ struct Change {
   /// they are if that is zero too.
   enum class Scale { kLogarithm, kRelative, kAbsolute };
   struct Side {
-    double variance = 0;  ///< Of one value, and zero if there is only one.
+    double variance = 0;  ///< It is of one value, and zero without repetitions.
     double count = 0;
   };
 

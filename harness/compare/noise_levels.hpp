@@ -36,7 +36,7 @@ class NoiseLevels {
   using Bin = std::pair<int, int>;
   struct Observed {
     double cases = 0;
-    std::vector<double> density;  ///< Of this observation, for each level.
+    std::vector<double> density;  ///< Each level gives this observation one.
   };
 
   static Bin bin_of(StandardError error);

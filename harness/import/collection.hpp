@@ -32,7 +32,7 @@ class Collection {
   std::map<FileId, std::vector<std::size_t>> by_file_;
   std::set<std::size_t> lengths_;
   std::set<std::size_t> replaced_;
-  std::set<std::string> figures_without_file_;  ///< Of records stored without a checksum.
+  std::set<std::string> figures_without_file_;  ///< Their records have no file checksum.
 };
 
 }  // namespace hetbench::harness

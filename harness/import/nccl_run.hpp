@@ -49,7 +49,7 @@ struct NcclRun {
   Imports rows_;
   std::size_t empty_rows_ = 0;
   std::set<std::string> networks_;
-  std::string provider_;  ///< Of libfabric.
+  std::string provider_;  ///< The log names libfabric's provider.
   bool software_adapter_ = false;
   std::int64_t ranks_in_log_ = 0;
   std::map<std::string, std::set<std::string>> variables_;  ///< Ranks may differ.

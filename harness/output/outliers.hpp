@@ -43,7 +43,7 @@ struct Outlier {
   std::size_t peers = 0;
   Extent extent = Extent::kOnePlace;
   std::vector<Params> members;  ///< The places that a rail stands for.
-  JudgedMetric metric;          ///< Of `value` and `usual`.
+  JudgedMetric metric;          ///< `value` and `usual` are in this metric.
 
   [[nodiscard]] bool has_ratio() const { return flaw == Flaw::kSlow || flaw == Flaw::kSetting; }
   [[nodiscard]] bool is_in_one_host() const {
