@@ -108,7 +108,8 @@ function(hetbench_kernels target file)
   get_filename_component(source ${file} ABSOLUTE)
   string(MAKE_C_IDENTIFIER ${file} name)
   set(object "${CMAKE_CURRENT_BINARY_DIR}/${name}.${GPU_VENDOR}.o")
-  set(command ${GPU_COMPILE} -std=c++20 -O3 "-I${HETBENCH_INCLUDE_DIR}" -MD -MF "${object}.d"
+  list(TRANSFORM HETBENCH_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
+  set(command ${GPU_COMPILE} -std=c++20 -O3 ${includes} -MD -MF "${object}.d"
               -c "${source}" -o "${object}")
   set(script "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/CompileKernels.cmake")
   add_custom_command(OUTPUT "${object}"

@@ -3,9 +3,7 @@ include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/hetbench)
 
 install(TARGETS hetbench)
-install(DIRECTORY core hardware runtime workloads systems microbench harness
-        DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/hetbench FILES_MATCHING PATTERN "*.hpp"
-        PATTERN suites EXCLUDE)
+install(DIRECTORY include/hetbench TYPE INCLUDE)
 # The program has its own copy. This one is for users' Python.
 install(DIRECTORY plots DESTINATION ${CMAKE_INSTALL_DATADIR}/hetbench/python
         PATTERN __pycache__ EXCLUDE)
@@ -15,7 +13,7 @@ install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 file(RELATIVE_PATH to_headers "${CMAKE_INSTALL_FULL_LIBDIR}/cmake/hetbench"
-     "${CMAKE_INSTALL_FULL_INCLUDEDIR}/hetbench")
+     "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
 configure_file(cmake/hetbenchConfig.cmake.in hetbenchConfig.cmake @ONLY)
 write_basic_package_version_file(hetbenchConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(EXPORT hetbench NAMESPACE hetbench:: FILE hetbenchTargets.cmake

@@ -8,7 +8,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # One unit for each target, so that a heavy header is compiled once for each folder.
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
-set(HETBENCH_INCLUDE_DIR "${PROJECT_SOURCE_DIR}")
+set(HETBENCH_INCLUDE_DIRS "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}")
 # An installed program finds the libraries that it was built with, unless a module names others.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 # Or CMake pads the built program's search path with empty entries, which mean the current folder.
@@ -30,8 +30,8 @@ function(hetbench_library name)
   add_library(hetbench_${name} STATIC ${arg_SOURCES})
   add_library(hetbench::${name} ALIAS hetbench_${name})
   target_compile_features(hetbench_${name} PUBLIC cxx_std_20)
-  target_include_directories(hetbench_${name} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>"
-                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/hetbench>)
+  target_include_directories(hetbench_${name} PUBLIC "$<BUILD_INTERFACE:${HETBENCH_INCLUDE_DIRS}>"
+                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   set_target_properties(hetbench_${name} PROPERTIES EXPORT_NAME ${name})
   install(TARGETS hetbench_${name} EXPORT hetbench
           ARCHIVE DESTINATION ${CMAKE_INSTALL_LIBDIR}/hetbench)

@@ -1,4 +1,4 @@
-#include "core/clock.hpp"
+#include <hetbench/clock.hpp>
 
 #if defined(__x86_64__)
 #include <cpuid.h>

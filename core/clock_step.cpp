@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/clock.hpp"
+#include <hetbench/clock.hpp>
 
 namespace hetbench {
 

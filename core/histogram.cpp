@@ -1,7 +1,7 @@
-#include "core/histogram.hpp"
-
 #include <cmath>
 #include <numeric>
+
+#include <hetbench/histogram.hpp>
 
 namespace hetbench {
 

@@ -4,7 +4,8 @@
 #include <map>
 #include <set>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
 
 namespace hetbench {

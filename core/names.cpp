@@ -4,7 +4,7 @@
 #include <cctype>
 #include <limits>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
 
 namespace hetbench {
 namespace {

@@ -1,5 +1,3 @@
-#include "core/posix.hpp"
-
 #include <fcntl.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -7,6 +5,8 @@
 #include <array>
 #include <cerrno>
 #include <system_error>
+
+#include <hetbench/detail/posix.hpp>
 
 #include "core/names.hpp"
 #include "core/resource_limits.hpp"

@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <csignal>
 
-#include "core/units.hpp"
+#include <hetbench/units.hpp>
 
 namespace hetbench {
 namespace {

@@ -1,5 +1,3 @@
-#include "core/units.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -8,7 +6,9 @@
 #include <optional>
 #include <span>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+#include <hetbench/units.hpp>
+
 #include "core/names.hpp"
 
 namespace hetbench {

@@ -7,7 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
 
 /// For reading what other programs print.

@@ -1,5 +1,6 @@
 // A transfer between accounts on two nodes, in one process; see docs/drtm.md.
-#include "hardware/fabric/open.hpp"
+#include <hetbench/fabric.hpp>
+
 #include "systems/drtm/drtm.hpp"
 
 using namespace hetbench;

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <iostream>
 
-#include "hardware/fabric/open.hpp"
+#include <hetbench/fabric.hpp>
 
 using namespace hetbench;
 

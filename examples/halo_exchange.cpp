@@ -6,7 +6,8 @@
 #include <iostream>
 #include <numeric>
 
-#include "runtime/rank/thread_group.hpp"
+#include <hetbench/group.hpp>
+
 #include "systems/gicc/gicc.hpp"
 
 using namespace hetbench;

@@ -2,9 +2,8 @@
 #include <algorithm>
 #include <random>
 
-#include "harness/builtin.hpp"
-#include "harness/cli/cli.hpp"
-#include "runtime/rank/rank.hpp"
+#include <hetbench/command_line.hpp>
+#include <hetbench/rank.hpp>
 
 using namespace hetbench;
 

@@ -5,7 +5,8 @@
 #include <mutex>
 #include <shared_mutex>
 
-#include "harness/cli/cli.hpp"
+#include <hetbench/command_line.hpp>
+
 #include "systems/xstore/bench/benchmarks.hpp"
 
 using namespace hetbench;

@@ -1,7 +1,8 @@
 // A store with one server and one client, in one process; see docs/xstore.md.
 #include <thread>
 
-#include "hardware/fabric/open.hpp"
+#include <hetbench/fabric.hpp>
+
 #include "systems/xstore/client.hpp"
 #include "systems/xstore/server.hpp"
 

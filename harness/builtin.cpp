@@ -1,4 +1,4 @@
-#include "harness/builtin.hpp"
+#include <hetbench/command_line.hpp>
 
 #include "microbench/ddio/benchmarks.hpp"
 #include "microbench/gpu/benchmarks.hpp"

@@ -1,5 +1,4 @@
-#include "harness/builtin.hpp"
-#include "harness/cli/cli.hpp"
+#include <hetbench/command_line.hpp>
 
 int main(int argc, char** argv) {
   return hetbench::harness::run_command_line(argc, argv, hetbench::builtin_benchmarks());

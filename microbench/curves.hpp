@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "core/benchmark.hpp"
+#include <hetbench/benchmark.hpp>
 
 /// For findings that are drawn from a sweep.
 namespace hetbench::microbench {

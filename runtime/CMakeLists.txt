@@ -1,5 +1,4 @@
 add_subdirectory(group)
-add_subdirectory(rank)
 add_subdirectory(rpc)
 add_subdirectory(tasks)
 add_subdirectory(durable)

@@ -20,11 +20,11 @@ hetbench_test(core
   SOURCES core/benchmark_test.cpp core/clock_step_test.cpp
           core/histogram_test.cpp core/parameter_test.cpp core/units_test.cpp
           core/wait_test.cpp
-  LIBRARIES hetbench::core rapidcheck)
+  LIBRARIES hetbench::benchmark rapidcheck)
 hetbench_test(machine
   SOURCES hardware/adapters_test.cpp hardware/agreement_test.cpp hardware/core_watch_test.cpp
           hardware/pages_test.cpp hardware/topology_test.cpp
-  LIBRARIES hetbench::fabric hetbench::topology)
+  LIBRARIES hetbench::fabric hetbench::rank)
 hetbench_test(fabric
   SOURCES hardware/contract_data_test.cpp hardware/contract_failure_test.cpp
           hardware/hostile_test.cpp hardware/ofi_test.cpp hardware/shm_test.cpp

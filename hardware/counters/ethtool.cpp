@@ -10,7 +10,7 @@
 #include <cstring>
 #include <vector>
 
-#include "core/posix.hpp"
+#include <hetbench/detail/posix.hpp>
 
 namespace hetbench {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/units.hpp"
+#include <hetbench/units.hpp>
 
 /// What Intel PCM and ipmctl count on a whole host, and the metrics that come of it.
 namespace hetbench::counters {

@@ -7,8 +7,9 @@
 #include <optional>
 #include <thread>
 
+#include <hetbench/detail/posix.hpp>
+
 #include "core/names.hpp"
-#include "core/posix.hpp"
 
 namespace hetbench {
 namespace {

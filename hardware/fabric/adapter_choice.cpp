@@ -5,9 +5,10 @@
 #include <filesystem>
 #include <tuple>
 
-#include "core/error.hpp"
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
-#include "core/posix.hpp"
 
 namespace hetbench::fabric {
 namespace {

@@ -7,8 +7,9 @@
 #include <filesystem>
 #include <set>
 
+#include <hetbench/detail/posix.hpp>
+
 #include "core/names.hpp"
-#include "core/posix.hpp"
 #include "hardware/fabric/verbs/verbs.hpp"
 
 namespace hetbench::fabric {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "hardware/fabric/endpoint.hpp"
+#include <hetbench/fabric.hpp>
 
 namespace hetbench::fabric {
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "hardware/fabric/open.hpp"
+#include <hetbench/fabric.hpp>
 
 /// How ranks on several hosts settle on one fabric.
 namespace hetbench::fabric {

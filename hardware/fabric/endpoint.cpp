@@ -1,9 +1,9 @@
-#include "hardware/fabric/endpoint.hpp"
-
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <utility>
+
+#include <hetbench/fabric.hpp>
 
 namespace hetbench::fabric {
 

@@ -1,4 +1,4 @@
-#include "hardware/fabric/fabric.hpp"
+#include <hetbench/fabric.hpp>
 
 namespace hetbench::fabric {
 

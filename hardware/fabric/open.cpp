@@ -1,6 +1,6 @@
-#include "hardware/fabric/open.hpp"
-
 #include <algorithm>
+
+#include <hetbench/fabric.hpp>
 
 #include "core/names.hpp"
 #include "hardware/fabric/adapter_choice.hpp"
@@ -8,7 +8,7 @@
 #include "hardware/fabric/ofi/ofi.hpp"
 #include "hardware/fabric/shm/shm_fabric.hpp"
 #include "hardware/fabric/verbs/verbs.hpp"
-#include "hardware/topology/placement.hpp"
+#include "hardware/topology/affinity.hpp"
 
 namespace hetbench::fabric {
 namespace {

@@ -1,6 +1,6 @@
-#include "hardware/fabric/poster.hpp"
-
 #include <algorithm>
+
+#include <hetbench/fabric.hpp>
 
 namespace hetbench::fabric {
 

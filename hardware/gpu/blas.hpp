@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "hardware/gpu/device.hpp"
+#include <hetbench/gpu.hpp>
 
 namespace hetbench::gpu {
 

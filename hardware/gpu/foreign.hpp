@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hardware/gpu/device.hpp"
+#include <hetbench/gpu.hpp>
 
 /// Lets a GPU's kernels reach memory that it did not allocate. The host device needs none of it.
 namespace hetbench::gpu {

@@ -1,6 +1,6 @@
 #include "hardware/gpu/kernels.hpp"
 
-#include "hardware/gpu/define.hpp"
+#include <hetbench/kernel.hpp>
 
 namespace gpu = hetbench::gpu;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hardware/gpu/portable.hpp"
+#include <hetbench/detail/portable.hpp>
 
 /// The kernels that measure a device.
 namespace hetbench::gpu {

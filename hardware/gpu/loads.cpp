@@ -4,8 +4,9 @@
 #include <numeric>
 #include <random>
 
-#include "core/units.hpp"
-#include "hardware/memory/pages.hpp"
+#include <hetbench/detail/pages.hpp>
+#include <hetbench/units.hpp>
+
 #include "hardware/topology/caches.hpp"
 
 namespace hetbench::gpu {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "hardware/gpu/device.hpp"
+#include <hetbench/gpu.hpp>
 
 namespace hetbench::gpu {
 

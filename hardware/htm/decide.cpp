@@ -1,4 +1,5 @@
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
 #include "hardware/htm/support.hpp"
 

@@ -8,7 +8,8 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "core/posix.hpp"
+#include <hetbench/detail/posix.hpp>
+
 #include "hardware/htm/rtm.hpp"
 
 namespace hetbench::htm {

@@ -1,5 +1,3 @@
-#include "hardware/memory/pages.hpp"
-
 #include <linux/mempolicy.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -11,9 +9,11 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "core/error.hpp"
+#include <hetbench/detail/pages.hpp>
+#include <hetbench/error.hpp>
+#include <hetbench/units.hpp>
+
 #include "core/names.hpp"
-#include "core/units.hpp"
 
 namespace hetbench {
 namespace {

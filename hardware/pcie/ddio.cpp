@@ -1,12 +1,12 @@
-#include "hardware/pcie/ddio.hpp"
-
 #include <fcntl.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
 
-#include "core/posix.hpp"
+#include <hetbench/detail/ddio.hpp>
+#include <hetbench/detail/posix.hpp>
+
 #include "core/words.hpp"
 #include "hardware/pcie/ddio_registers.hpp"
 #include "hardware/pcie/device.hpp"

@@ -1,5 +1,3 @@
-#include "hardware/pcie/ddio_guardian.hpp"
-
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
@@ -11,7 +9,9 @@
 #include <cerrno>
 #include <csignal>
 
-#include "core/error.hpp"
+#include <hetbench/detail/ddio_guardian.hpp>
+#include <hetbench/error.hpp>
+
 #include "core/log.hpp"
 #include "hardware/pcie/ddio_registers.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "core/posix.hpp"
+#include <hetbench/detail/posix.hpp>
 
 namespace hetbench::pcie {
 

@@ -7,7 +7,8 @@
 #include <array>
 #include <cstdint>
 
-#include "core/posix.hpp"
+#include <hetbench/detail/posix.hpp>
+
 #include "core/words.hpp"
 #include "hardware/pcie/device.hpp"
 

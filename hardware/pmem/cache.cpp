@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "core/error.hpp"
-#include "core/units.hpp"
+#include <hetbench/error.hpp>
+#include <hetbench/units.hpp>
 
 #if defined(__x86_64__)
 #include <cpuid.h>

@@ -1,5 +1,3 @@
-#include "hardware/pmem/medium.hpp"
-
 #include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -10,8 +8,10 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "core/error.hpp"
-#include "core/posix.hpp"
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/error.hpp>
+#include <hetbench/pmem.hpp>
+
 #include "core/words.hpp"
 #include "hardware/pmem/mounts.hpp"
 #include "hardware/topology/settings.hpp"

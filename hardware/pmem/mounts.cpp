@@ -7,8 +7,9 @@
 #include <filesystem>
 #include <string_view>
 
+#include <hetbench/detail/posix.hpp>
+
 #include "core/names.hpp"
-#include "core/posix.hpp"
 
 namespace hetbench::pmem {
 namespace {

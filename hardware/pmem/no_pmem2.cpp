@@ -1,8 +1,9 @@
 #include <cstring>
 
-#include "core/error.hpp"
+#include <hetbench/detail/pmem2.hpp>
+#include <hetbench/error.hpp>
+
 #include "hardware/pmem/cache.hpp"
-#include "hardware/pmem/pmem2.hpp"
 
 namespace hetbench::pmem {
 

@@ -1,10 +1,10 @@
-#include "hardware/pmem/pmem2.hpp"
-
 #include <libpmem2.h>
 
 #include <cstdlib>
 
-#include "core/error.hpp"
+#include <hetbench/detail/pmem2.hpp>
+#include <hetbench/error.hpp>
+
 #include "core/sanitizer.hpp"
 
 namespace hetbench::pmem {

@@ -1,5 +1,3 @@
-#include "hardware/pmem/pool.hpp"
-
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -11,8 +9,10 @@
 #include <cstring>
 #include <filesystem>
 
-#include "core/error.hpp"
-#include "core/units.hpp"
+#include <hetbench/error.hpp>
+#include <hetbench/pmem.hpp>
+#include <hetbench/units.hpp>
+
 #include "core/words.hpp"
 
 namespace hetbench::pmem {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hardware/pmem/memory.hpp"
+#include <hetbench/pmem.hpp>
 
 namespace hetbench::pmem {
 

@@ -1,4 +1,4 @@
 hetbench_library(topology
-  SOURCES core_watch.cpp placement.cpp settings.cpp topology.cpp
+  SOURCES core_watch.cpp affinity.cpp settings.cpp topology.cpp
   PUBLIC hetbench::core
   PRIVATE PkgConfig::hwloc)

@@ -1,5 +1,3 @@
-#include "hardware/topology/core_watch.hpp"
-
 #include <fmt/format.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -13,8 +11,9 @@
 #include <mutex>
 #include <optional>
 
-#include "core/clock.hpp"
-#include "core/posix.hpp"
+#include <hetbench/clock.hpp>
+#include <hetbench/detail/core_watch.hpp>
+#include <hetbench/detail/posix.hpp>
 
 namespace hetbench {
 namespace {

@@ -12,8 +12,9 @@
 #include <cstring>
 #include <vector>
 
+#include <hetbench/detail/posix.hpp>
+
 #include "core/names.hpp"
-#include "core/posix.hpp"
 
 namespace hetbench {
 namespace {

@@ -2,7 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
 #include "harness/claims/judge.hpp"
 #include "harness/output/table.hpp"

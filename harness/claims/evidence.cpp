@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "harness/store/statistics.hpp"
 
 namespace hetbench::harness {

@@ -1,6 +1,7 @@
 #include "harness/claims/judge.hpp"
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
 #include "harness/store/run_directory.hpp"
 

@@ -8,7 +8,7 @@ hetbench_library(run
 hetbench_library(cli
   SOURCES cli.cpp comparing_commands.cpp drawing_commands.cpp importing_commands.cpp
           measuring_commands.cpp process.cpp python.cpp reading_commands.cpp
-  PUBLIC hetbench::core
+  PUBLIC hetbench::benchmark
   PRIVATE hetbench::claims hetbench::compare hetbench::import hetbench::output hetbench::probe
           hetbench::run CLI11::CLI11)
 

@@ -1,4 +1,4 @@
-#include "harness/cli/cli.hpp"
+#include <hetbench/command_line.hpp>
 
 #include "core/log.hpp"
 #include "harness/cli/commands.hpp"

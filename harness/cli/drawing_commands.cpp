@@ -2,8 +2,9 @@
 
 #include <memory>
 
-#include "core/error.hpp"
-#include "core/posix.hpp"
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/error.hpp>
+
 #include "harness/cli/commands.hpp"
 #include "harness/cli/python.hpp"
 #include "harness/compare/baselines.hpp"

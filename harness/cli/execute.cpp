@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <mutex>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "harness/cli/invocation.hpp"
 #include "harness/launch/in_parallel.hpp"
 #include "harness/launch/local_job.hpp"

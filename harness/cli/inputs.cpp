@@ -4,8 +4,9 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
-#include "core/posix.hpp"
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/error.hpp>
+
 #include "harness/probe/fingerprint.hpp"
 
 namespace hetbench::harness {

@@ -2,7 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/host_list.hpp"
 #include "core/log.hpp"
 #include "harness/cli/slurm.hpp"

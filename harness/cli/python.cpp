@@ -5,9 +5,10 @@
 
 #include <cstdlib>
 
-#include "core/error.hpp"
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
-#include "core/posix.hpp"
 #include "harness/launch/child.hpp"
 
 extern "C" const char hetbench_plots_start[], hetbench_plots_end[];

@@ -1,6 +1,7 @@
 #include <memory>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
 #include "harness/cli/commands.hpp"
 #include "harness/output/output.hpp"

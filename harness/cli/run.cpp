@@ -4,7 +4,8 @@
 
 #include <csignal>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/host_list.hpp"
 #include "core/log.hpp"
 #include "hardware/counters/host_counts.hpp"

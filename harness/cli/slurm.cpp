@@ -2,7 +2,8 @@
 
 #include <filesystem>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/log.hpp"
 #include "harness/cluster/launch_command.hpp"
 #include "harness/launch/child.hpp"

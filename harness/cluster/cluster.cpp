@@ -4,10 +4,11 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "core/error.hpp"
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/error.hpp>
+
 #include "core/host_list.hpp"
 #include "core/names.hpp"
-#include "core/posix.hpp"
 
 namespace hetbench::harness {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/benchmark.hpp"
+#include <hetbench/benchmark.hpp>
 
 namespace hetbench::harness {
 

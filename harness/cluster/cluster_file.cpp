@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/host_list.hpp"
 #include "core/names.hpp"
 #include "hardware/fabric/adapter_choice.hpp"

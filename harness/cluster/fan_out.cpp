@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
 
 namespace hetbench::harness {

@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/host_list.hpp"
 #include "core/names.hpp"
 #include "harness/compare/presentation.hpp"

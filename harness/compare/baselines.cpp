@@ -7,7 +7,8 @@
 #include <cctype>
 #include <cstdlib>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/host_list.hpp"
 #include "core/log.hpp"
 #include "harness/output/table.hpp"

@@ -2,7 +2,8 @@
 
 #include <charconv>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
 #include "harness/compare/baselines.hpp"
 #include "harness/compare/presentation.hpp"

@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/host_list.hpp"
 #include "core/names.hpp"
 

@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
 #include "harness/store/json.hpp"
 #include "harness/store/run_directory.hpp"

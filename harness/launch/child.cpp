@@ -10,9 +10,10 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "core/deadline.hpp"
+#include <hetbench/clock.hpp>
+#include <hetbench/detail/posix.hpp>
+
 #include "core/log.hpp"
-#include "core/posix.hpp"
 #include "core/resource_limits.hpp"
 
 namespace hetbench::harness {

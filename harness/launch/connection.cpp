@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
 
 namespace hetbench::harness {
 namespace {

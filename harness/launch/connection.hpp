@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "core/posix.hpp"
+#include <hetbench/detail/posix.hpp>
 
 namespace hetbench::harness {
 

@@ -7,7 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "core/deadline.hpp"
+#include <hetbench/clock.hpp>
+
 #include "hardware/counters/host_counts.hpp"
 
 namespace hetbench::harness {

@@ -8,7 +8,7 @@
 #include <csignal>
 #include <cstdio>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
 
 namespace hetbench::harness {
 

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "core/posix.hpp"
+#include <hetbench/detail/posix.hpp>
 
 namespace hetbench::harness {
 

@@ -3,10 +3,11 @@
 #include <string>
 #include <vector>
 
+#include <hetbench/rank.hpp>
+
 #include "hardware/topology/topology.hpp"
 #include "harness/launch/sampler.hpp"
 #include "harness/store/record.hpp"
-#include "runtime/rank/rank.hpp"
 
 /// What the harness and its ranks say to each other, whatever carries it.
 namespace hetbench::harness {

@@ -7,13 +7,14 @@
 #include <cmath>
 #include <csignal>
 
+#include <hetbench/group.hpp>
+
 #include "core/host_list.hpp"
 #include "core/log.hpp"
 #include "harness/cluster/launch_command.hpp"
 #include "harness/launch/child.hpp"
 #include "harness/launch/connection.hpp"
 #include "harness/probe/fingerprint.hpp"
-#include "runtime/group/mpi_group.hpp"
 
 namespace hetbench::harness {
 namespace {

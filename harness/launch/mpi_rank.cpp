@@ -7,11 +7,13 @@
 #include <iostream>
 #include <mutex>
 
-#include "hardware/topology/placement.hpp"
+#include <hetbench/group.hpp>
+
+#include "hardware/topology/affinity.hpp"
+#include "hardware/topology/topology.hpp"
 #include "harness/launch/mpi_job.hpp"
 #include "harness/launch/worker.hpp"
 #include "harness/probe/fingerprint.hpp"
-#include "runtime/group/mpi_group.hpp"
 
 namespace hetbench::harness {
 namespace {

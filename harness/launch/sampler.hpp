@@ -7,9 +7,10 @@
 #include <vector>
 
 #include "hardware/counters/host_counts.hpp"
-#include "hardware/topology/placement.hpp"
+#include "hardware/topology/topology.hpp"
 #include "harness/launch/child.hpp"
 #include "harness/launch/connection.hpp"
+#include "sdk/placement.hpp"
 
 /// The process that runs a host's counting tools for its first rank. The rank cannot start them
 /// itself: a fork after set-up would turn its pages copy-on-write under the measurement.

@@ -4,7 +4,8 @@
 
 #include <cstdlib>
 
-#include "core/deadline.hpp"
+#include <hetbench/clock.hpp>
+
 #include "core/words.hpp"
 #include "harness/launch/counter_tools.hpp"
 #include "harness/launch/local_job.hpp"

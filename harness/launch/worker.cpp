@@ -7,14 +7,16 @@
 #include <cmath>
 #include <system_error>
 
+#include <hetbench/connect.hpp>
+
 #include "core/clock_step.hpp"
 #include "core/log.hpp"
 #include "core/resource_limits.hpp"
 #include "hardware/counters/port_counters.hpp"
-#include "hardware/topology/placement.hpp"
+#include "hardware/topology/affinity.hpp"
 #include "harness/probe/probe.hpp"
-#include "runtime/rank/fabric_setup.hpp"
-#include "runtime/rank/reference_load.hpp"
+#include "sdk/placement.hpp"
+#include "sdk/reference_load.hpp"
 
 namespace hetbench::harness {
 namespace {
@@ -82,7 +84,7 @@ Report Worker::run(Order order) {
     const SpareCpus spare = place_threads(*benchmark, order);
     if (!order.counter_tools.empty()) return start_counting(order, spare);
     order.what.params = with_adapter(order, rank_.index());
-    if (!fixture_) fixture_ = benchmark->set_up(rank_, order.what.params);
+    if (!fixture_) fixture_ = benchmark->make_fixture(rank_, order.what.params);
     const std::map<std::string, double> reference = time_reference_loads(rank_);
     const PortCounters counters(rank_.conditions.adapter);
     rank_.timed_from = rank_.timed_until = 0;

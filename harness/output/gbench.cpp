@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "hardware/counters/host_counts.hpp"
 #include "harness/output/output.hpp"
 #include "harness/store/json_field.hpp"

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "harness/output/output.hpp"
 #include "harness/plan/suite.hpp"
 #include "harness/store/declaration.hpp"

@@ -6,7 +6,8 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/host_list.hpp"
 #include "harness/output/outlier_statistics.hpp"
 #include "harness/store/statistics.hpp"

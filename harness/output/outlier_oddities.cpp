@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/host_list.hpp"
 #include "core/names.hpp"
 #include "harness/output/outlier_devices.hpp"

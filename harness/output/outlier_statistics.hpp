@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "core/benchmark.hpp"
+#include <hetbench/benchmark.hpp>
 
 /// A score is the logarithm of a value, signed so that higher is worse. Differences between scores
 /// are therefore ratios, whatever the unit.

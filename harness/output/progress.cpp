@@ -7,8 +7,9 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "core/clock.hpp"
-#include "core/error.hpp"
+#include <hetbench/clock.hpp>
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
 
 namespace hetbench::harness {

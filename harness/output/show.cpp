@@ -1,6 +1,7 @@
 #include <algorithm>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
 #include "hardware/counters/host_counts.hpp"
 #include "harness/output/counter_table.hpp"

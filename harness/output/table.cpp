@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "core/error.hpp"
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
-#include "core/posix.hpp"
 
 namespace hetbench::harness {
 namespace {

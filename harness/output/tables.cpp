@@ -2,7 +2,8 @@
 
 #include <set>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
 #include "harness/output/output.hpp"
 #include "harness/store/json.hpp"

@@ -4,7 +4,8 @@
 #include <cmath>
 #include <filesystem>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
 #include "harness/plan/suite.hpp"
 

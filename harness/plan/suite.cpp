@@ -2,9 +2,10 @@
 
 #include <array>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+#include <hetbench/parameter.hpp>
+
 #include "core/names.hpp"
-#include "core/parameter.hpp"
 #include "harness/plan/toml_file.hpp"
 
 namespace hetbench::harness {

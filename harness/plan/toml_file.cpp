@@ -3,10 +3,11 @@
 #include <fstream>
 #include <vector>
 
-#include "core/error.hpp"
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/error.hpp>
+#include <hetbench/units.hpp>
+
 #include "core/names.hpp"
-#include "core/posix.hpp"
-#include "core/units.hpp"
 
 namespace hetbench::harness {
 

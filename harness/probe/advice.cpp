@@ -1,9 +1,10 @@
 #include <nlohmann/json.hpp>
 
-#include "core/error.hpp"
-#include "core/units.hpp"
+#include <hetbench/error.hpp>
+#include <hetbench/gpu.hpp>
+#include <hetbench/units.hpp>
+
 #include "hardware/fabric/adapter_choice.hpp"
-#include "hardware/gpu/device.hpp"
 #include "harness/probe/probe.hpp"
 
 namespace hetbench::harness {

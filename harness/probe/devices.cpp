@@ -2,13 +2,14 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/error.hpp"
-#include "core/posix.hpp"
-#include "hardware/gpu/device.hpp"
-#include "hardware/pcie/ddio.hpp"
+#include <hetbench/detail/ddio.hpp>
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/error.hpp>
+#include <hetbench/gpu.hpp>
+#include <hetbench/group.hpp>
+#include <hetbench/pmem.hpp>
+
 #include "hardware/pcie/link.hpp"
-#include "hardware/pmem/medium.hpp"
-#include "runtime/group/mpi_group.hpp"
 #include "systems/gicc/bench/survey.hpp"
 
 namespace hetbench::harness {

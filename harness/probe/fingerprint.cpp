@@ -5,9 +5,10 @@
 #include <fstream>
 #include <vector>
 
+#include <hetbench/error.hpp>
+#include <hetbench/units.hpp>
+
 #include "core/checksum.hpp"
-#include "core/error.hpp"
-#include "core/units.hpp"
 
 namespace hetbench::harness {
 

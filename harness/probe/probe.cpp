@@ -5,7 +5,8 @@
 
 #include <filesystem>
 
-#include "core/clock.hpp"
+#include <hetbench/clock.hpp>
+
 #include "hardware/fabric/ofi/ofi.hpp"
 #include "hardware/fabric/verbs/verbs.hpp"
 #include "hardware/topology/settings.hpp"

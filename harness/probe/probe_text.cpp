@@ -1,8 +1,9 @@
 #include <nlohmann/json.hpp>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+#include <hetbench/units.hpp>
+
 #include "core/names.hpp"
-#include "core/units.hpp"
 #include "harness/probe/probe.hpp"
 
 namespace hetbench::harness {

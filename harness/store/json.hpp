@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "core/benchmark.hpp"
+#include <hetbench/benchmark.hpp>
 
 namespace hetbench::harness {
 

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
 #include "harness/store/json.hpp"
 

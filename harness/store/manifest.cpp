@@ -4,10 +4,11 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/error.hpp>
+
 #include "core/log.hpp"
 #include "core/names.hpp"
-#include "core/posix.hpp"
 #include "harness/store/declaration.hpp"
 #include "harness/store/json_field.hpp"
 #include "harness/store/record.hpp"

@@ -7,7 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "core/fidelity.hpp"
+#include <hetbench/units.hpp>
+
 #include "harness/plan/plan.hpp"
 #include "harness/store/json.hpp"
 #include "harness/store/record.hpp"

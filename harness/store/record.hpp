@@ -8,7 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "core/fidelity.hpp"
+#include <hetbench/units.hpp>
+
 #include "harness/plan/plan.hpp"
 
 namespace hetbench::harness {

@@ -3,10 +3,11 @@
 
 #include <fstream>
 
-#include "core/error.hpp"
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/error.hpp>
+
 #include "core/log.hpp"
 #include "core/names.hpp"
-#include "core/posix.hpp"
 #include "harness/store/record.hpp"
 
 namespace hetbench::harness {

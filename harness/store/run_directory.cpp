@@ -9,7 +9,7 @@
 #include <cctype>
 #include <cerrno>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
 
 namespace hetbench::harness {
 namespace {

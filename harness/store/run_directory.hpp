@@ -3,7 +3,8 @@
 #include <filesystem>
 #include <functional>
 
-#include "core/posix.hpp"
+#include <hetbench/detail/posix.hpp>
+
 #include "harness/store/manifest.hpp"
 #include "harness/store/record.hpp"
 

@@ -4,7 +4,7 @@
 #include "microbench/ddio/findings.hpp"
 #include "microbench/ddio/ring.hpp"
 #include "microbench/rdma/pairs.hpp"
-#include "runtime/rank/ddio_setup.hpp"
+#include "sdk/ddio_setup.hpp"
 
 namespace hetbench::microbench {
 namespace {

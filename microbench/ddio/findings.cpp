@@ -1,6 +1,7 @@
 #include "microbench/ddio/findings.hpp"
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "microbench/curves.hpp"
 #include "microbench/ddio/benchmarks.hpp"
 

@@ -4,9 +4,10 @@
 #include <cstring>
 #include <numeric>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+#include <hetbench/units.hpp>
+
 #include "core/pattern.hpp"
-#include "core/units.hpp"
 #include "hardware/pmem/cache.hpp"
 
 namespace hetbench::microbench::landing {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/clock.hpp"
+#include <hetbench/clock.hpp>
 
 /// Tells from the time of a line's first read whether it was in a cache.
 namespace hetbench::microbench::landing {

@@ -8,8 +8,8 @@
 #include "microbench/ddio/first_read.hpp"
 #include "microbench/ddio/writer.hpp"
 #include "microbench/rdma/pairs.hpp"
-#include "runtime/rank/ddio_setup.hpp"
-#include "runtime/rank/gpu_setup.hpp"
+#include "sdk/ddio_setup.hpp"
+#include "sdk/gpu_setup.hpp"
 
 namespace hetbench::microbench {
 namespace {

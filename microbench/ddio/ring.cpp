@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include <hetbench/connect.hpp>
+
 #include "core/names.hpp"
 #include "core/pattern.hpp"
-#include "runtime/rank/fabric_setup.hpp"
 
 namespace hetbench::microbench::landing {
 namespace {

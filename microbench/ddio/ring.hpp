@@ -5,9 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "hardware/fabric/fabric.hpp"
-#include "hardware/fabric/poster.hpp"
-#include "runtime/rank/rank.hpp"
+#include <hetbench/fabric.hpp>
+#include <hetbench/rank.hpp>
 
 namespace hetbench::microbench::landing {
 

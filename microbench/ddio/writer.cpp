@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
-#include "hardware/fabric/poster.hpp"
+#include <hetbench/fabric.hpp>
+
 #include "hardware/gpu/kernels.hpp"
 #include "hardware/pmem/cache.hpp"
 #include "microbench/ddio/first_read.hpp"
-#include "runtime/rank/ddio_setup.hpp"
-#include "runtime/rank/gpu_setup.hpp"
+#include "sdk/ddio_setup.hpp"
+#include "sdk/gpu_setup.hpp"
 
 namespace hetbench::microbench::landing {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <span>
 
-#include "runtime/rank/rank.hpp"
+#include <hetbench/rank.hpp>
 
 namespace hetbench::microbench::landing {
 

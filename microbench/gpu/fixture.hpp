@@ -1,9 +1,10 @@
 #pragma once
 
-#include "core/units.hpp"
+#include <hetbench/units.hpp>
+
 #include "hardware/gpu/loads.hpp"
 #include "microbench/memory/footprint.hpp"
-#include "runtime/rank/gpu_setup.hpp"
+#include "sdk/gpu_setup.hpp"
 
 namespace hetbench::microbench {
 

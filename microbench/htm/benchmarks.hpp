@@ -2,7 +2,8 @@
 
 #include <optional>
 
-#include "core/benchmark.hpp"
+#include <hetbench/benchmark.hpp>
+
 #include "hardware/htm/support.hpp"
 #include "microbench/htm/footprint.hpp"
 #include "microbench/htm/transaction.hpp"

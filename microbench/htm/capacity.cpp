@@ -3,7 +3,7 @@
 #include "microbench/htm/drive.hpp"
 #include "microbench/htm/search.hpp"
 #include "microbench/htm/sibling.hpp"
-#include "runtime/rank/htm_setup.hpp"
+#include "sdk/htm_setup.hpp"
 
 namespace hetbench::microbench {
 namespace {

@@ -1,10 +1,11 @@
 #include <cmath>
 
+#include <hetbench/connect.hpp>
+
 #include "microbench/htm/benchmarks.hpp"
 #include "microbench/htm/drive.hpp"
 #include "microbench/htm/remote_writer.hpp"
-#include "runtime/rank/fabric_setup.hpp"
-#include "runtime/rank/htm_setup.hpp"
+#include "sdk/htm_setup.hpp"
 
 namespace hetbench::microbench {
 namespace {
@@ -104,7 +105,7 @@ Demand conflict_demand(const Params& params) {
 }
 
 std::vector<Parameter> conflict_parameters() {
-  Parameter threads = threads_parameter();
+  Parameter threads = param::kThreads;
   threads.fallback = "2";
   return with_fabric_parameters({
       txn::method_parameter("transaction"),

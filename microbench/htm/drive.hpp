@@ -1,7 +1,8 @@
 #pragma once
 
+#include <hetbench/rank.hpp>
+
 #include "microbench/htm/transaction.hpp"
-#include "runtime/rank/rank.hpp"
 
 /// What htm/conflict and htm/overhead share.
 namespace hetbench::microbench::txn {

@@ -5,8 +5,8 @@
 #include <functional>
 #include <string_view>
 
-#include "core/units.hpp"
-#include "hardware/memory/pages.hpp"
+#include <hetbench/detail/pages.hpp>
+#include <hetbench/units.hpp>
 
 /// The parts of the HTM benchmarks.
 namespace hetbench::microbench::txn {

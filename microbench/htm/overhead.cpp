@@ -1,6 +1,6 @@
 #include "microbench/htm/benchmarks.hpp"
 #include "microbench/htm/drive.hpp"
-#include "runtime/rank/htm_setup.hpp"
+#include "sdk/htm_setup.hpp"
 
 namespace hetbench::microbench {
 namespace {

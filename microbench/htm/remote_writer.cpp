@@ -2,8 +2,9 @@
 
 #include <cstring>
 
+#include <hetbench/connect.hpp>
+
 #include "microbench/htm/drive.hpp"
-#include "runtime/rank/fabric_setup.hpp"
 
 namespace hetbench::microbench::txn {
 

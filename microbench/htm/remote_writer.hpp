@@ -3,9 +3,10 @@
 #include <functional>
 #include <memory>
 
-#include "hardware/fabric/fabric.hpp"
+#include <hetbench/fabric.hpp>
+#include <hetbench/rank.hpp>
+
 #include "microbench/htm/transaction.hpp"
-#include "runtime/rank/rank.hpp"
 
 namespace hetbench::microbench::txn {
 

@@ -3,10 +3,11 @@
 #include <future>
 #include <vector>
 
-#include "core/error.hpp"
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
-#include "core/posix.hpp"
-#include "hardware/topology/placement.hpp"
+#include "hardware/topology/affinity.hpp"
 #include "microbench/htm/footprint.hpp"
 
 namespace hetbench::microbench::txn {

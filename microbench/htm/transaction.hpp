@@ -5,9 +5,10 @@
 #include <functional>
 #include <span>
 
-#include "core/deadline.hpp"
+#include <hetbench/clock.hpp>
+#include <hetbench/units.hpp>
+
 #include "core/pattern.hpp"
-#include "core/units.hpp"
 #include "hardware/htm/rtm.hpp"
 
 /// One small transaction, done in four ways: it adds one to each of some neighbouring records.

@@ -1,10 +1,11 @@
 #include <algorithm>
 #include <atomic>
 
+#include <hetbench/rank.hpp>
+
 #include "microbench/memory/benchmarks.hpp"
 #include "microbench/memory/footprint.hpp"
 #include "microbench/memory/shared.hpp"
-#include "runtime/rank/rank.hpp"
 
 namespace hetbench::microbench {
 namespace {
@@ -170,7 +171,7 @@ Benchmark memory_bandwidth(const StreamKernels& kernels) {
            .min = 2 * kKiB,
            .max = 4096 * kGiB,
            .help = "Bytes in all arrays of all threads"},
-          threads_parameter(),
+          param::kThreads,
       }),
       .metrics = {{"bandwidth", Unit::kBytesPerSecond, Better::kHigher, Combine::kSum,
                    "8, 16 or 24 bytes for each element, as STREAM counts"}},

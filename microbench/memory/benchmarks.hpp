@@ -1,6 +1,7 @@
 #pragma once
 
-#include "core/benchmark.hpp"
+#include <hetbench/benchmark.hpp>
+
 #include "microbench/memory/stream_kernels.hpp"
 
 namespace hetbench::microbench {

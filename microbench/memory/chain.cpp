@@ -4,7 +4,7 @@
 #include <numeric>
 #include <random>
 
-#include "core/units.hpp"
+#include <hetbench/units.hpp>
 
 namespace hetbench::microbench {
 

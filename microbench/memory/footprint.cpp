@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include <hetbench/rank.hpp>
+
 #include "hardware/topology/caches.hpp"
-#include "runtime/rank/rank.hpp"
 
 namespace hetbench::microbench {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "core/benchmark.hpp"
+#include <hetbench/benchmark.hpp>
 
 /// What keeps a cache from passing for memory: `footprint=auto`, and a note on smaller footprints.
 namespace hetbench::microbench {

@@ -1,9 +1,10 @@
+#include <hetbench/rank.hpp>
+
 #include "microbench/memory/benchmarks.hpp"
 #include "microbench/memory/chain.hpp"
 #include "microbench/memory/footprint.hpp"
 #include "microbench/memory/levels.hpp"
 #include "microbench/memory/shared.hpp"
-#include "runtime/rank/rank.hpp"
 
 namespace hetbench::microbench {
 namespace {

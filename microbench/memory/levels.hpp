@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "core/benchmark.hpp"
+#include <hetbench/benchmark.hpp>
 
 namespace hetbench::microbench {
 

@@ -4,9 +4,9 @@
 
 #include <cmath>
 
-#include "core/clock.hpp"
-#include "core/error.hpp"
-#include "runtime/rank/rank.hpp"
+#include <hetbench/clock.hpp>
+#include <hetbench/error.hpp>
+#include <hetbench/rank.hpp>
 
 namespace hetbench::microbench {
 namespace {

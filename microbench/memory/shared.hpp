@@ -3,8 +3,8 @@
 #include <functional>
 #include <vector>
 
-#include "core/benchmark.hpp"
-#include "hardware/memory/pages.hpp"
+#include <hetbench/benchmark.hpp>
+#include <hetbench/detail/pages.hpp>
 
 /// What the two memory benchmarks share.
 namespace hetbench::microbench {

@@ -1,6 +1,7 @@
 #include "microbench/pcie/findings.hpp"
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "microbench/pcie/benchmarks.hpp"
 #include "microbench/pcie/steps.hpp"
 

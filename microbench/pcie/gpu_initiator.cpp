@@ -7,8 +7,8 @@
 #include "hardware/gpu/timer.hpp"
 #include "microbench/pcie/limit.hpp"
 #include "microbench/pcie/stream.hpp"
-#include "runtime/rank/ddio_setup.hpp"
-#include "runtime/rank/gpu_setup.hpp"
+#include "sdk/ddio_setup.hpp"
+#include "sdk/gpu_setup.hpp"
 
 namespace hetbench::microbench::bus {
 namespace {

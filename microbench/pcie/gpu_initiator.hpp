@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/rank/rank.hpp"
+#include <hetbench/rank.hpp>
 
 namespace hetbench::microbench::bus {
 

@@ -8,8 +8,8 @@
 #include "microbench/pcie/limit.hpp"
 #include "microbench/pcie/stream.hpp"
 #include "microbench/rdma/pairs.hpp"
-#include "runtime/rank/ddio_setup.hpp"
-#include "runtime/rank/gpu_setup.hpp"
+#include "sdk/ddio_setup.hpp"
+#include "sdk/gpu_setup.hpp"
 
 namespace hetbench::microbench {
 namespace {
@@ -146,7 +146,7 @@ std::string sizes_around_boundaries() {
 }
 
 std::vector<Parameter> granularity_parameters() {
-  Parameter threads = threads_parameter();
+  Parameter threads = param::kThreads;
   threads.fallback = "4";
   threads.help = "Threads that post; one alone cannot fill a link with small transfers";
   return with_ddio_parameters(with_fabric_parameters(with_device_parameters({

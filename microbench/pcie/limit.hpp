@@ -1,6 +1,7 @@
 #pragma once
 
-#include "core/benchmark.hpp"
+#include <hetbench/benchmark.hpp>
+
 #include "hardware/pcie/link.hpp"
 
 namespace hetbench::microbench::bus {

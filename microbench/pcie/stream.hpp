@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "core/parameter.hpp"
-#include "hardware/fabric/fabric.hpp"
+#include <hetbench/fabric.hpp>
+#include <hetbench/parameter.hpp>
 
 namespace hetbench::microbench::bus {
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "core/deadline.hpp"
-#include "core/posix.hpp"
+#include <hetbench/clock.hpp>
+#include <hetbench/detail/posix.hpp>
 
 namespace hetbench::perftest {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/benchmark.hpp"
+#include <hetbench/benchmark.hpp>
 
 /// The nine hints of "Characterizing and Optimizing Remote Persistent Memory with RDMA and NVM"
 /// (ATC'21), each as two settings of the knobs of pmem/remote_write.

@@ -4,7 +4,8 @@
 #include <cstring>
 #include <numeric>
 
-#include "core/clock.hpp"
+#include <hetbench/clock.hpp>
+
 #include "core/pattern.hpp"
 
 namespace hetbench::microbench::nvm {

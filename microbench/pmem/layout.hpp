@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/units.hpp"
+#include <hetbench/units.hpp>
 
 /// Where accesses go and what they carry. All follows from a few numbers, so that the owner of a
 /// pool can check what others wrote to it.

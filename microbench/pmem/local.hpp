@@ -2,9 +2,10 @@
 
 #include <memory>
 
-#include "hardware/pmem/memory.hpp"
+#include <hetbench/pmem.hpp>
+#include <hetbench/rank.hpp>
+
 #include "microbench/pmem/layout.hpp"
-#include "runtime/rank/rank.hpp"
 
 namespace hetbench::microbench::nvm {
 

@@ -76,7 +76,7 @@ Benchmark local_benchmark(Goal goal, const std::string& size, std::vector<std::s
           choice_parameter("flush", flushes,
                            "What follows cached stores; auto is whatever the medium needs"),
           choice_parameter("module", {"all", "one"}, "one keeps to one of the interleaved modules"),
-          threads_parameter(),
+          param::kThreads,
       }),
       .checks = {{"data_intact",
                   "Every write is found in the pool, and all that was read has the right sum"}},

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "microbench/pmem/layout.hpp"
-#include "runtime/durable/setup.hpp"
+#include "sdk/pmem_setup.hpp"
 
 /// What the local and remote benchmarks share in choosing their medium.
 namespace hetbench::microbench::nvm {

@@ -4,8 +4,9 @@
 #include <bit>
 #include <cstring>
 
+#include <hetbench/group.hpp>
+
 #include "core/pattern.hpp"
-#include "runtime/group/group.hpp"
 
 namespace hetbench::microbench::nvm {
 namespace {

@@ -4,10 +4,11 @@
 #include <optional>
 #include <string>
 
-#include "core/histogram.hpp"
+#include <hetbench/durable.hpp>
+#include <hetbench/histogram.hpp>
+#include <hetbench/rpc.hpp>
+
 #include "microbench/pmem/remote_settings.hpp"
-#include "runtime/durable/initiator.hpp"
-#include "runtime/rpc/client.hpp"
 
 namespace hetbench::microbench::nvm {
 

@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <numeric>
 
+#include <hetbench/connect.hpp>
+
 #include "core/pattern.hpp"
-#include "hardware/topology/placement.hpp"
+#include "hardware/topology/affinity.hpp"
 #include "microbench/pmem/media.hpp"
 #include "microbench/pmem/remote_client.hpp"
 #include "microbench/pmem/remote_server.hpp"
-#include "runtime/rank/ddio_setup.hpp"
-#include "runtime/rank/fabric_setup.hpp"
+#include "sdk/ddio_setup.hpp"
 
 namespace hetbench::microbench::nvm {
 namespace {

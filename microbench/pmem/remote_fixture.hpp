@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "runtime/rank/rank.hpp"
+#include <hetbench/rank.hpp>
 
 namespace hetbench::microbench::nvm {
 

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstring>
 
-#include "runtime/group/group.hpp"
+#include <hetbench/group.hpp>
 
 namespace hetbench::microbench::nvm {
 

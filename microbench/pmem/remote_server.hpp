@@ -5,9 +5,10 @@
 #include <string>
 #include <vector>
 
+#include <hetbench/durable.hpp>
+#include <hetbench/rpc.hpp>
+
 #include "microbench/pmem/remote_settings.hpp"
-#include "runtime/durable/target.hpp"
-#include "runtime/rpc/server.hpp"
 
 namespace hetbench::microbench::nvm {
 

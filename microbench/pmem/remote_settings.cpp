@@ -4,7 +4,7 @@
 
 #include "core/names.hpp"
 #include "microbench/pmem/hints.hpp"
-#include "runtime/durable/setup.hpp"
+#include "sdk/pmem_setup.hpp"
 
 namespace hetbench::microbench::nvm {
 

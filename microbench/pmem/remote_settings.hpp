@@ -3,11 +3,12 @@
 #include <optional>
 #include <string>
 
-#include "core/parameter.hpp"
+#include <hetbench/durable.hpp>
+#include <hetbench/parameter.hpp>
+#include <hetbench/rpc.hpp>
+
 #include "microbench/pmem/layout.hpp"
 #include "microbench/pmem/writer.hpp"
-#include "runtime/durable/flush.hpp"
-#include "runtime/rpc/channel.hpp"
 
 namespace hetbench::microbench::nvm {
 

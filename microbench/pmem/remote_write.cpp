@@ -1,11 +1,12 @@
+#include <hetbench/connect.hpp>
+#include <hetbench/durable.hpp>
+
 #include "microbench/pmem/benchmarks.hpp"
 #include "microbench/pmem/hints.hpp"
 #include "microbench/pmem/media.hpp"
 #include "microbench/pmem/remote_fixture.hpp"
 #include "microbench/pmem/remote_settings.hpp"
-#include "runtime/durable/protocol.hpp"
-#include "runtime/rank/ddio_setup.hpp"
-#include "runtime/rank/fabric_setup.hpp"
+#include "sdk/ddio_setup.hpp"
 
 namespace hetbench::microbench {
 namespace nvm {

@@ -1,6 +1,7 @@
 #include "microbench/pmem/writer.hpp"
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
 
 namespace hetbench::microbench::nvm {

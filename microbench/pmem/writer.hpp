@@ -5,8 +5,9 @@
 #include <span>
 #include <string_view>
 
+#include <hetbench/pmem.hpp>
+
 #include "hardware/pmem/cache.hpp"
-#include "hardware/pmem/pool.hpp"
 
 namespace hetbench::microbench::nvm {
 

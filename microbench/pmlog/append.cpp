@@ -2,12 +2,13 @@
 #include <cstring>
 #include <thread>
 
+#include <hetbench/connect.hpp>
+#include <hetbench/log.hpp>
+
 #include "core/pattern.hpp"
 #include "microbench/pmlog/benchmarks.hpp"
-#include "runtime/durable/setup.hpp"
-#include "runtime/log/writer.hpp"
-#include "runtime/rank/ddio_setup.hpp"
-#include "runtime/rank/fabric_setup.hpp"
+#include "sdk/ddio_setup.hpp"
+#include "sdk/pmem_setup.hpp"
 
 namespace hetbench::microbench {
 namespace {

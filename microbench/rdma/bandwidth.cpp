@@ -200,7 +200,7 @@ std::vector<Parameter> bandwidth_parameters() {
        .fallback = "true",
        .phase = Phase::kSetup,
        .help = "Let PCIe reorder the adapter's writes, as perftest does"},
-      threads_parameter(),
+      param::kThreads,
       paired_ranks_parameter(),
   });
 }

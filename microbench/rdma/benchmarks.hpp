@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/benchmark.hpp"
+#include <hetbench/benchmark.hpp>
 
 namespace hetbench::microbench {
 

@@ -4,8 +4,9 @@
 #include <memory>
 #include <vector>
 
-#include "core/parameter.hpp"
-#include "core/units.hpp"
+#include <hetbench/parameter.hpp>
+#include <hetbench/units.hpp>
+
 #include "microbench/rdma/payloads.hpp"
 
 namespace hetbench::microbench {

@@ -3,8 +3,9 @@
 #include <bit>
 #include <cstring>
 
+#include <hetbench/fabric.hpp>
+
 #include "core/pattern.hpp"
-#include "hardware/fabric/poster.hpp"
 #include "microbench/rdma/benchmarks.hpp"
 #include "microbench/rdma/pairs.hpp"
 #include "microbench/rdma/payloads.hpp"

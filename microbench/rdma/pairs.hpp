@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
-#include "core/benchmark.hpp"
-#include "core/units.hpp"
-#include "runtime/rank/fabric_setup.hpp"
+#include <hetbench/benchmark.hpp>
+#include <hetbench/connect.hpp>
+#include <hetbench/units.hpp>
 
 /// What the benchmarks share in which the first half of the ranks initiates, and the second half
 /// answers.

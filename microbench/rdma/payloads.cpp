@@ -1,6 +1,6 @@
 #include "microbench/rdma/payloads.hpp"
 
-#include "runtime/rank/fabric_setup.hpp"
+#include <hetbench/connect.hpp>
 
 namespace hetbench::microbench {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/rank/gpu_direct.hpp"
-#include "runtime/rank/gpu_setup.hpp"
+#include "sdk/gpu_direct.hpp"
+#include "sdk/gpu_setup.hpp"
 
 /// The memory that the rdma benchmarks move: the host's, or by GPUDirect a GPU's.
 namespace hetbench::microbench {

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <cstring>
 
+#include <hetbench/rpc.hpp>
+
 #include "core/pattern.hpp"
 #include "microbench/rdma/benchmarks.hpp"
 #include "microbench/rdma/pairs.hpp"
-#include "runtime/rpc/client.hpp"
-#include "runtime/rpc/server.hpp"
 
 namespace hetbench::microbench {
 namespace {
@@ -250,7 +250,7 @@ Benchmark rdma_rpc() {
            .max = rpc::kMaxSlots,
            .help = "Calls that each client thread keeps in flight"},
           inline_parameter("128"),
-          threads_parameter(),
+          param::kThreads,
           {.name = "ranks",
            .fallback = "2",
            .min = 2,

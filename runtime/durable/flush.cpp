@@ -1,8 +1,7 @@
-#include "runtime/durable/flush.hpp"
-
 #include <algorithm>
 
-#include "hardware/pcie/ddio.hpp"
+#include <hetbench/detail/ddio.hpp>
+#include <hetbench/durable.hpp>
 
 namespace hetbench::durable {
 namespace {

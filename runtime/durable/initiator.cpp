@@ -1,7 +1,7 @@
-#include "runtime/durable/initiator.hpp"
-
 #include <algorithm>
 #include <cstring>
+
+#include <hetbench/durable.hpp>
 
 namespace hetbench::durable {
 namespace {

@@ -1,8 +1,8 @@
-#include "runtime/durable/target.hpp"
-
 #include <algorithm>
 #include <cstring>
 #include <utility>
+
+#include <hetbench/durable.hpp>
 
 namespace hetbench::durable {
 namespace {

@@ -1,6 +1,6 @@
-#include "runtime/group/group.hpp"
-
 #include <cstdint>
+
+#include <hetbench/group.hpp>
 
 namespace hetbench {
 

@@ -1,12 +1,12 @@
-#include "runtime/group/mpi_group.hpp"
-
 #include <mpi.h>
 
 #include <array>
 #include <climits>
 #include <thread>
 
-#include "core/clock.hpp"
+#include <hetbench/clock.hpp>
+#include <hetbench/group.hpp>
+
 #include "core/names.hpp"
 
 namespace hetbench {

@@ -1,5 +1,5 @@
 // Takes the place of MPI in a build without it.
-#include "runtime/group/mpi_group.hpp"
+#include <hetbench/group.hpp>
 
 namespace hetbench {
 

@@ -1,9 +1,9 @@
-#include "runtime/log/copy.hpp"
-
 #include <algorithm>
 #include <utility>
 
-#include "core/units.hpp"
+#include <hetbench/log.hpp>
+#include <hetbench/units.hpp>
+
 #include "hardware/pmem/blank.hpp"
 
 namespace hetbench::wal {

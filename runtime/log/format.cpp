@@ -1,9 +1,8 @@
-#include "runtime/log/format.hpp"
-
 #include <algorithm>
 #include <cstring>
 
-#include "core/error.hpp"
+#include <hetbench/detail/log_format.hpp>
+#include <hetbench/error.hpp>
 
 namespace hetbench::wal {
 namespace {

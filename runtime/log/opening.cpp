@@ -4,7 +4,7 @@
 #include <random>
 #include <utility>
 
-#include "runtime/log/writer.hpp"
+#include <hetbench/log.hpp>
 
 namespace hetbench::wal {
 namespace {

@@ -1,8 +1,8 @@
-#include "runtime/log/scan.hpp"
-
 #include <algorithm>
 #include <cstring>
 #include <utility>
+
+#include <hetbench/log.hpp>
 
 namespace hetbench::wal {
 namespace {

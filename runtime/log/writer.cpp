@@ -1,7 +1,7 @@
-#include "runtime/log/writer.hpp"
-
 #include <algorithm>
 #include <cstring>
+
+#include <hetbench/log.hpp>
 
 namespace hetbench::wal {
 namespace {

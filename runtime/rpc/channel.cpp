@@ -1,8 +1,7 @@
-#include "runtime/rpc/channel.hpp"
-
 #include <algorithm>
 
-#include "core/units.hpp"
+#include <hetbench/rpc.hpp>
+#include <hetbench/units.hpp>
 
 namespace hetbench::rpc {
 namespace {

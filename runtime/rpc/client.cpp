@@ -1,6 +1,6 @@
-#include "runtime/rpc/client.hpp"
-
 #include <numeric>
+
+#include <hetbench/rpc.hpp>
 
 namespace hetbench::rpc {
 

@@ -1,7 +1,7 @@
-#include "runtime/rpc/server.hpp"
-
 #include <algorithm>
 #include <utility>
+
+#include <hetbench/rpc.hpp>
 
 namespace hetbench::rpc {
 namespace {

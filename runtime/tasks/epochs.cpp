@@ -1,6 +1,6 @@
-#include "runtime/tasks/epochs.hpp"
-
 #include <algorithm>
+
+#include <hetbench/task.hpp>
 
 namespace hetbench {
 

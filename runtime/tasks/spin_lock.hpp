@@ -2,8 +2,8 @@
 
 #include <atomic>
 
-#include "core/deadline.hpp"
-#include "core/units.hpp"
+#include <hetbench/clock.hpp>
+#include <hetbench/units.hpp>
 
 namespace hetbench {
 

@@ -1,7 +1,7 @@
-#include "runtime/tasks/task.hpp"
-
 #include <array>
 #include <new>
+
+#include <hetbench/task.hpp>
 
 #include "core/sanitizer.hpp"
 

@@ -7,7 +7,7 @@ import re
 import sys
 from pathlib import Path
 
-LAYERS = ("core", "hardware", "runtime", "workloads", "systems", "microbench", "harness")
+LAYERS = ("core", "hardware", "runtime", "sdk", "workloads", "systems", "microbench", "harness")
 
 
 def fault_of(source: tuple[str, ...], header: tuple[str, ...]) -> str:

@@ -13,7 +13,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-_GROUPS = {"core": "hardware", "runtime": "hardware", "workloads": "systems"}
+_GROUPS = {"core": "hardware", "runtime": "hardware", "sdk": "hardware", "workloads": "systems"}
 
 
 def _flags(command: str) -> list[tuple[str, ...]]:

@@ -4,8 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "hardware/pmem/memory.hpp"
-#include "runtime/log/copy.hpp"
+#include <hetbench/log.hpp>
+#include <hetbench/pmem.hpp>
+
 #include "systems/drtm/history.hpp"
 #include "systems/drtm/options.hpp"
 

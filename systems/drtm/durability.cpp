@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/posix.hpp"
+#include <hetbench/detail/posix.hpp>
+
 #include "systems/drtm/engine/journal.hpp"
 
 namespace hetbench::drtm {

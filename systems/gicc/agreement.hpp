@@ -2,7 +2,8 @@
 
 #include <optional>
 
-#include "runtime/group/group.hpp"
+#include <hetbench/group.hpp>
+
 #include "systems/gicc/device/context.hpp"
 #include "systems/gicc/plan.hpp"
 

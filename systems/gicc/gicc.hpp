@@ -1,7 +1,8 @@
 #pragma once
 
-#include "hardware/gpu/device.hpp"
-#include "runtime/group/group.hpp"
+#include <hetbench/gpu.hpp>
+#include <hetbench/group.hpp>
+
 #include "systems/gicc/device/steps.hpp"
 #include "systems/gicc/options.hpp"
 #include "systems/gicc/plan.hpp"

@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include "hardware/fabric/open.hpp"
+#include <hetbench/fabric.hpp>
 
 namespace hetbench::gicc {
 

@@ -1,6 +1,6 @@
 #include "systems/gicc/plan.hpp"
 
-#include "core/units.hpp"
+#include <hetbench/units.hpp>
 
 namespace hetbench::gicc {
 

@@ -1,9 +1,10 @@
 #pragma once
 
-#include "hardware/fabric/fabric.hpp"
-#include "hardware/gpu/device.hpp"
-#include "runtime/group/group.hpp"
-#include "runtime/rank/gpu_direct.hpp"
+#include <hetbench/fabric.hpp>
+#include <hetbench/gpu.hpp>
+#include <hetbench/group.hpp>
+
+#include "sdk/gpu_direct.hpp"
 
 namespace hetbench::gicc {
 

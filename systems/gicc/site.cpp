@@ -6,7 +6,8 @@
 #include <bit>
 #include <cstdlib>
 
-#include "core/units.hpp"
+#include <hetbench/units.hpp>
+
 #include "hardware/fabric/shm/sharing.hpp"
 #include "hardware/gpu/foreign.hpp"
 

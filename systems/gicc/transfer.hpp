@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "hardware/gpu/portable.hpp"
+#include <hetbench/detail/portable.hpp>
 
 /// What the host and kernels both say about data that moves.
 namespace hetbench::gicc {

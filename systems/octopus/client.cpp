@@ -1,7 +1,7 @@
-#include "runtime/rpc/client.hpp"
-
 #include <algorithm>
 #include <unordered_map>
+
+#include <hetbench/rpc.hpp>
 
 #include "core/names.hpp"
 #include "systems/octopus/data_path.hpp"

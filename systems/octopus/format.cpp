@@ -4,8 +4,9 @@
 #include <atomic>
 #include <cstring>
 
+#include <hetbench/units.hpp>
+
 #include "core/pattern.hpp"
-#include "core/units.hpp"
 #include "hardware/pmem/blank.hpp"
 
 namespace hetbench::octopus {

@@ -2,7 +2,8 @@
 
 #include <cstring>
 
-#include "runtime/rpc/channel.hpp"
+#include <hetbench/rpc.hpp>
+
 #include "systems/octopus/format.hpp"
 
 /// What a client and a server say to each other.

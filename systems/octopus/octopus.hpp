@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "hardware/pmem/memory.hpp"
-#include "runtime/durable/initiator.hpp"
+#include <hetbench/durable.hpp>
+#include <hetbench/pmem.hpp>
 
 /// Files in a shared pool of persistent memory. Servers keep the metadata, and clients move the
 /// data themselves. docs/octopus.md has the promises and the limits.

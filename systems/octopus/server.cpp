@@ -1,10 +1,10 @@
-#include "runtime/rpc/server.hpp"
-
 #include <map>
 #include <set>
 
+#include <hetbench/durable.hpp>
+#include <hetbench/rpc.hpp>
+
 #include "core/log.hpp"
-#include "runtime/durable/target.hpp"
 #include "systems/octopus/file_table.hpp"
 #include "systems/octopus/messages.hpp"
 

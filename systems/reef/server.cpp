@@ -1,7 +1,7 @@
 #include <sys/prctl.h>
 
 #include "core/log.hpp"
-#include "hardware/topology/placement.hpp"
+#include "hardware/topology/affinity.hpp"
 #include "systems/reef/reef.hpp"
 
 namespace hetbench::reef {

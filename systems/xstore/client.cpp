@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "runtime/group/group.hpp"
+#include <hetbench/group.hpp>
 
 namespace hetbench::xstore {
 namespace {

@@ -4,7 +4,8 @@
 #include <functional>
 #include <memory>
 
-#include "runtime/tasks/epochs.hpp"
+#include <hetbench/task.hpp>
+
 #include "systems/xstore/remote.hpp"
 
 namespace hetbench::xstore {

@@ -1,6 +1,6 @@
 #include "systems/xstore/layout.hpp"
 
-#include "core/units.hpp"
+#include <hetbench/units.hpp>
 
 namespace hetbench::xstore {
 

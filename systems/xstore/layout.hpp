@@ -6,9 +6,10 @@
 #include <optional>
 #include <span>
 
+#include <hetbench/fabric.hpp>
+
 #include "core/checksum.hpp"
 #include "core/prefetch.hpp"
-#include "hardware/fabric/request.hpp"
 
 /// What a server keeps in registered memory. A reader may get any mixture of old and new bytes, so
 /// everything here can be checked by itself.

@@ -5,7 +5,8 @@
 #include <mutex>
 #include <vector>
 
-#include "runtime/log/writer.hpp"
+#include <hetbench/log.hpp>
+
 #include "systems/xstore/log_format.hpp"
 #include "systems/xstore/tree.hpp"
 

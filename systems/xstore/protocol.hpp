@@ -3,9 +3,10 @@
 #include <cstring>
 #include <string_view>
 
-#include "core/error.hpp"
-#include "core/units.hpp"
-#include "runtime/rpc/channel.hpp"
+#include <hetbench/error.hpp>
+#include <hetbench/rpc.hpp>
+#include <hetbench/units.hpp>
+
 #include "systems/xstore/layout.hpp"
 
 /// The calls that a client makes.

@@ -4,8 +4,9 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/rpc/client.hpp"
-#include "runtime/tasks/task.hpp"
+#include <hetbench/rpc.hpp>
+#include <hetbench/task.hpp>
+
 #include "systems/xstore/protocol.hpp"
 
 namespace hetbench::xstore {

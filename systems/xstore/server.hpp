@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/rpc/server.hpp"
+#include <hetbench/rpc.hpp>
+
 #include "systems/xstore/logging.hpp"
 #include "systems/xstore/trainer.hpp"
 

@@ -1,4 +1,5 @@
-#include "runtime/group/group.hpp"
+#include <hetbench/group.hpp>
+
 #include "systems/xstore/server.hpp"
 
 namespace hetbench::xstore {

@@ -2,7 +2,8 @@
 
 #include <rapidcheck.h>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/host_list.hpp"
 #include "core/names.hpp"
 #include "harness/cluster/launch_command.hpp"

@@ -1,7 +1,8 @@
 #include "harness/cluster/fan_out.hpp"
 
-#include "core/error.hpp"
-#include "harness/builtin.hpp"
+#include <hetbench/command_line.hpp>
+#include <hetbench/error.hpp>
+
 #include "tests/support/errors.hpp"
 
 namespace hetbench::harness {

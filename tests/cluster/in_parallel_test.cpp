@@ -4,7 +4,8 @@
 #include <atomic>
 #include <thread>
 
-#include "core/deadline.hpp"
+#include <hetbench/clock.hpp>
+
 #include "tests/support/errors.hpp"
 
 namespace hetbench::harness {

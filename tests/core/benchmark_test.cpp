@@ -1,6 +1,6 @@
-#include "core/benchmark.hpp"
+#include <hetbench/benchmark.hpp>
+#include <hetbench/error.hpp>
 
-#include "core/error.hpp"
 #include "core/pattern.hpp"
 #include "tests/support/errors.hpp"
 
@@ -9,7 +9,7 @@ namespace {
 
 Benchmark sound_declaration(const std::string& name) {
   return {.name = name,
-          .parameters = {threads_parameter()},
+          .parameters = {param::kThreads},
           .metrics = {{.name = "time", .combine = Combine::kDistribution}},
           .headline = {"time_p50"},
           .checks = {{"right"}},

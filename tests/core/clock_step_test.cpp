@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "core/clock.hpp"
+#include <hetbench/clock.hpp>
 
 namespace hetbench {
 namespace {

@@ -1,12 +1,11 @@
-#include "core/histogram.hpp"
-
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
 #include <cmath>
 #include <random>
 
-#include "core/benchmark.hpp"
+#include <hetbench/benchmark.hpp>
+#include <hetbench/histogram.hpp>
 
 namespace hetbench {
 namespace {

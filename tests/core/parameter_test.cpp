@@ -1,8 +1,8 @@
-#include "core/parameter.hpp"
-
 #include <rapidcheck.h>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+#include <hetbench/parameter.hpp>
+
 #include "core/names.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/scratch.hpp"

@@ -1,10 +1,9 @@
-#include "core/units.hpp"
-
 #include <gmock/gmock.h>
 
 #include <cmath>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+#include <hetbench/units.hpp>
 
 namespace hetbench {
 namespace {

@@ -1,4 +1,5 @@
-#include "core/deadline.hpp"
+#include <hetbench/clock.hpp>
+
 #include "tests/support/errors.hpp"
 
 namespace hetbench {

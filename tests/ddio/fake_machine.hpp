@@ -3,7 +3,8 @@
 #include <filesystem>
 #include <string>
 
-#include "core/posix.hpp"
+#include <hetbench/detail/posix.hpp>
+
 #include "tests/support/scratch.hpp"
 
 namespace hetbench::test {

@@ -3,8 +3,9 @@
 
 #include <csignal>
 
-#include "hardware/pcie/ddio_hold.hpp"
-#include "runtime/rank/ddio_setup.hpp"
+#include <hetbench/detail/ddio_hold.hpp>
+
+#include "sdk/ddio_setup.hpp"
 #include "tests/ddio/fake_machine.hpp"
 #include "tests/ddio/one_rank.hpp"
 #include "tests/ddio/says.hpp"

@@ -1,5 +1,6 @@
+#include <hetbench/gpu.hpp>
+
 #include "core/pattern.hpp"
-#include "hardware/gpu/device.hpp"
 #include "microbench/ddio/benchmarks.hpp"
 #include "microbench/ddio/first_read.hpp"
 #include "tests/ddio/one_rank.hpp"

@@ -1,4 +1,5 @@
-#include "hardware/pcie/ddio.hpp"
+#include <hetbench/detail/ddio.hpp>
+
 #include "hardware/pcie/link.hpp"
 #include "hardware/pcie/model.hpp"
 #include "tests/ddio/fake_machine.hpp"

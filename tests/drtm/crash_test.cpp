@@ -1,4 +1,5 @@
-#include "hardware/pmem/pool.hpp"
+#include <hetbench/pmem.hpp>
+
 #include "tests/drtm/support.hpp"
 #include "tests/support/sanitized.hpp"
 

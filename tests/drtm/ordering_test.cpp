@@ -1,4 +1,5 @@
-#include "core/units.hpp"
+#include <hetbench/units.hpp>
+
 #include "systems/drtm/engine/handshake.hpp"
 #include "tests/drtm/support.hpp"
 #include "tests/support/sanitized.hpp"

@@ -1,7 +1,8 @@
 #include "tests/support/power_cut.hpp"
 
-#include "hardware/pmem/pool.hpp"
-#include "runtime/log/writer.hpp"
+#include <hetbench/log.hpp>
+#include <hetbench/pmem.hpp>
+
 #include "tests/drtm/support.hpp"
 #include "tests/support/sanitized.hpp"
 #include "tests/support/scratch.hpp"

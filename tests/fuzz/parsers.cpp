@@ -2,9 +2,10 @@
 
 #include <sys/mman.h>
 
+#include <hetbench/log.hpp>
+
 #include "core/host_list.hpp"
 #include "harness/import/formats.hpp"
-#include "runtime/log/writer.hpp"
 #include "tests/support/power_cut.hpp"
 #include "workloads/disb/file.hpp"
 #include "workloads/keys/sosd.hpp"

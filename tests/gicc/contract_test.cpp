@@ -1,7 +1,8 @@
 #include <cstdlib>
 
+#include <hetbench/group.hpp>
+
 #include "hardware/fabric/adapters.hpp"
-#include "runtime/group/mpi_group.hpp"
 #include "systems/gicc/apps/application.hpp"
 #include "tests/gicc/support.hpp"
 

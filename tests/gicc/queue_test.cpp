@@ -2,8 +2,9 @@
 #include <infiniband/mlx5dv.h>
 #endif
 
+#include <hetbench/detail/host_block.hpp>
+
 #include "core/pattern.hpp"
-#include "hardware/gpu/host/block.hpp"
 #include "tests/gicc/support.hpp"
 
 namespace hetbench::gicc {

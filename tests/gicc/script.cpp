@@ -1,5 +1,5 @@
 #include "tests/gicc/script.hpp"
 
-#include "hardware/gpu/define.hpp"
+#include <hetbench/kernel.hpp>
 
 HETBENCH_DEFINE_KERNEL("script", hetbench::gicc::Steps<hetbench::gicc::Script>)

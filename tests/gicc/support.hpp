@@ -4,8 +4,9 @@
 
 #include <thread>
 
+#include <hetbench/group.hpp>
+
 #include "hardware/fabric/ofi/deferred.hpp"
-#include "runtime/rank/thread_group.hpp"
 #include "systems/gicc/gicc.hpp"
 #include "tests/gicc/script.hpp"
 #include "tests/support/devices.hpp"

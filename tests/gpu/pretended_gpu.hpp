@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hardware/gpu/device.hpp"
+#include <hetbench/gpu.hpp>
 
 namespace hetbench::test {
 

@@ -1,4 +1,5 @@
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
 #include "hardware/fabric/adapter_choice.hpp"
 #include "tests/support/errors.hpp"

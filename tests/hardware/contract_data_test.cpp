@@ -6,7 +6,8 @@
 #include <set>
 #include <thread>
 
-#include "hardware/fabric/poster.hpp"
+#include <hetbench/fabric.hpp>
+
 #include "tests/support/fabrics.hpp"
 
 namespace hetbench::test {

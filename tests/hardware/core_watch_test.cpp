@@ -1,5 +1,3 @@
-#include "hardware/topology/core_watch.hpp"
-
 #include <gtest/gtest.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -8,8 +6,11 @@
 #include <filesystem>
 #include <thread>
 
-#include "core/deadline.hpp"
-#include "hardware/topology/placement.hpp"
+#include <hetbench/clock.hpp>
+#include <hetbench/detail/core_watch.hpp>
+
+#include "hardware/topology/affinity.hpp"
+#include "hardware/topology/topology.hpp"
 
 namespace hetbench {
 namespace {

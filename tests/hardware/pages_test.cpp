@@ -1,10 +1,9 @@
-#include "hardware/memory/pages.hpp"
-
 #include <fcntl.h>
 #include <gtest/gtest.h>
 #include <unistd.h>
 
-#include "core/units.hpp"
+#include <hetbench/detail/pages.hpp>
+#include <hetbench/units.hpp>
 
 namespace hetbench {
 namespace {

@@ -3,10 +3,12 @@
 #include <gmock/gmock.h>
 #include <sys/mman.h>
 
-#include "core/units.hpp"
+#include <hetbench/group.hpp>
+#include <hetbench/rank.hpp>
+#include <hetbench/units.hpp>
+
 #include "hardware/fabric/verbs/verbs_fabric.hpp"
-#include "runtime/rank/paging_setup.hpp"
-#include "runtime/rank/thread_group.hpp"
+#include "sdk/paging_setup.hpp"
 
 namespace {
 

@@ -3,7 +3,8 @@
 
 #include <thread>
 
-#include "core/units.hpp"
+#include <hetbench/units.hpp>
+
 #include "tests/support/fabrics.hpp"
 
 namespace hetbench::test {

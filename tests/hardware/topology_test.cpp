@@ -1,12 +1,16 @@
+#include "hardware/topology/topology.hpp"
+
 #include <sched.h>
 
 #include <atomic>
 #include <thread>
 
-#include "core/error.hpp"
-#include "hardware/memory/pages.hpp"
-#include "hardware/topology/placement.hpp"
+#include <hetbench/detail/pages.hpp>
+#include <hetbench/error.hpp>
+
+#include "hardware/topology/affinity.hpp"
 #include "hardware/topology/settings.hpp"
+#include "sdk/placement.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/scratch.hpp"
 

@@ -2,7 +2,8 @@
 
 #include <sys/resource.h>
 
-#include "core/units.hpp"
+#include <hetbench/units.hpp>
+
 #include "hardware/fabric/verbs/verbs_endpoint.hpp"
 #include "tests/support/fabrics.hpp"
 

@@ -5,8 +5,8 @@
 #include <csignal>
 #include <cstdio>
 
-#include "harness/cli/cli.hpp"
-#include "runtime/rank/rank.hpp"
+#include <hetbench/command_line.hpp>
+#include <hetbench/rank.hpp>
 
 using namespace hetbench;
 

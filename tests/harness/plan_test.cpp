@@ -2,8 +2,9 @@
 
 #include <rapidcheck.h>
 
-#include "core/error.hpp"
-#include "harness/builtin.hpp"
+#include <hetbench/command_line.hpp>
+#include <hetbench/error.hpp>
+
 #include "harness/plan/schedule.hpp"
 #include "harness/plan/suite.hpp"
 #include "tests/support/errors.hpp"

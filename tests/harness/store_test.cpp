@@ -3,7 +3,8 @@
 
 #include <numeric>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "harness/store/declaration.hpp"
 #include "harness/store/json_field.hpp"
 #include "harness/store/record.hpp"

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "core/clock.hpp"
+#include <hetbench/clock.hpp>
+
 #include "hardware/counters/port_counters.hpp"
 #include "tests/support/scratch.hpp"
 

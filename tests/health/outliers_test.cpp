@@ -7,8 +7,9 @@
 #include <functional>
 #include <random>
 
-#include "core/error.hpp"
-#include "core/posix.hpp"
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/error.hpp>
+
 #include "harness/output/places.hpp"
 #include "tests/support/scratch.hpp"
 

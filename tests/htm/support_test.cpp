@@ -1,6 +1,6 @@
 #include "hardware/htm/support.hpp"
 
-#include "runtime/rank/htm_setup.hpp"
+#include "sdk/htm_setup.hpp"
 #include "tests/ddio/one_rank.hpp"
 #include "tests/htm/simulated.hpp"
 #include "tests/support/errors.hpp"

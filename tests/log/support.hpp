@@ -6,9 +6,10 @@
 #include <thread>
 #include <vector>
 
+#include <hetbench/log.hpp>
+#include <hetbench/pmem.hpp>
+
 #include "core/pattern.hpp"
-#include "hardware/pmem/pool.hpp"
-#include "runtime/log/writer.hpp"
 #include "tests/support/fabrics.hpp"
 
 namespace hetbench::test {

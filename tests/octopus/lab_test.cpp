@@ -4,7 +4,8 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "hardware/fabric/open.hpp"
+#include <hetbench/fabric.hpp>
+
 #include "tests/octopus/support.hpp"
 
 namespace hetbench::octopus::test {

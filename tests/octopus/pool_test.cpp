@@ -1,4 +1,5 @@
-#include "hardware/fabric/open.hpp"
+#include <hetbench/fabric.hpp>
+
 #include "systems/octopus/file_table.hpp"
 #include "tests/octopus/support.hpp"
 #include "tests/support/errors.hpp"

@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <optional>
 
+#include <hetbench/pmem.hpp>
+#include <hetbench/units.hpp>
+
 #include "core/pattern.hpp"
-#include "core/units.hpp"
-#include "hardware/pmem/pool.hpp"
 #include "systems/octopus/format.hpp"
 
 namespace hetbench::octopus::test {

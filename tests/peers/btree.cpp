@@ -5,9 +5,10 @@
 
 #include <memory_resource>
 
-#include "core/clock.hpp"
-#include "core/error.hpp"
-#include "hardware/memory/pages.hpp"
+#include <hetbench/clock.hpp>
+#include <hetbench/detail/pages.hpp>
+#include <hetbench/error.hpp>
+
 #include "workloads/keys/key_set.hpp"
 #include "workloads/ycsb/generator.hpp"
 

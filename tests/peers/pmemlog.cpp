@@ -5,9 +5,9 @@
 
 #include <array>
 
-#include "core/clock.hpp"
-#include "core/error.hpp"
-#include "core/units.hpp"
+#include <hetbench/clock.hpp>
+#include <hetbench/error.hpp>
+#include <hetbench/units.hpp>
 
 using namespace hetbench;
 

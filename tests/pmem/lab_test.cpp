@@ -3,9 +3,10 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include <hetbench/pmem.hpp>
+#include <hetbench/units.hpp>
+
 #include "core/pattern.hpp"
-#include "core/units.hpp"
-#include "hardware/pmem/pool.hpp"
 #include "microbench/pmem/benchmarks.hpp"
 #include "tests/pmem/support.hpp"
 #include "tests/support/in_threads.hpp"

@@ -1,9 +1,9 @@
-#include "hardware/pmem/medium.hpp"
-
 #include <fcntl.h>
 #include <gtest/gtest.h>
 
-#include "core/posix.hpp"
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/pmem.hpp>
+
 #include "tests/pmem/support.hpp"
 #include "tests/support/scratch.hpp"
 

@@ -2,8 +2,9 @@
 
 #include <fcntl.h>
 
-#include "core/posix.hpp"
-#include "hardware/pmem/medium.hpp"
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/pmem.hpp>
+
 #include "tests/pmem/support.hpp"
 #include "tests/support/scratch.hpp"
 

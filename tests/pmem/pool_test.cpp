@@ -1,9 +1,9 @@
-#include "hardware/pmem/pool.hpp"
-
 #include <gtest/gtest.h>
 #include <sys/stat.h>
 
 #include <algorithm>
+
+#include <hetbench/pmem.hpp>
 
 #include "core/pattern.hpp"
 #include "hardware/pmem/cache.hpp"

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "core/benchmark.hpp"
-#include "core/error.hpp"
+#include <hetbench/benchmark.hpp>
+#include <hetbench/error.hpp>
 
 namespace hetbench::test {
 

@@ -2,7 +2,8 @@
 #include <map>
 #include <set>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/scratch.hpp"

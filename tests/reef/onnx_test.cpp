@@ -5,7 +5,8 @@
 #include <random>
 #include <set>
 
-#include "core/posix.hpp"
+#include <hetbench/detail/posix.hpp>
+
 #include "tests/reef/random_graph.hpp"
 #include "tests/reef/support.hpp"
 #include "tests/support/scratch.hpp"

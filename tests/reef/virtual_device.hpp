@@ -4,8 +4,8 @@
 #include <deque>
 #include <list>
 
-#include "hardware/gpu/device.hpp"
-#include "hardware/gpu/portable.hpp"
+#include <hetbench/detail/portable.hpp>
+#include <hetbench/gpu.hpp>
 
 namespace hetbench::test {
 

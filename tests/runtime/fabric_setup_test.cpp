@@ -1,4 +1,4 @@
-#include "runtime/rank/fabric_setup.hpp"
+#include <hetbench/connect.hpp>
 
 #include "hardware/fabric/agreement.hpp"
 #include "tests/support/fabrics.hpp"

@@ -1,7 +1,7 @@
 #include <thread>
 
-#include "runtime/rpc/client.hpp"
-#include "runtime/rpc/server.hpp"
+#include <hetbench/rpc.hpp>
+
 #include "tests/support/churn.hpp"
 
 namespace hetbench::test {

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "hardware/fabric/open.hpp"
-#include "hardware/pmem/pool.hpp"
-#include "runtime/log/writer.hpp"
+#include <hetbench/fabric.hpp>
+#include <hetbench/log.hpp>
+#include <hetbench/pmem.hpp>
+
 #include "tests/support/errors.hpp"
 #include "tests/support/scratch.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "hardware/fabric/open.hpp"
+#include <hetbench/fabric.hpp>
 
 namespace hetbench::test {
 

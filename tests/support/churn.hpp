@@ -4,7 +4,8 @@
 
 #include <filesystem>
 
-#include "core/units.hpp"
+#include <hetbench/units.hpp>
+
 #include "tests/support/fabrics.hpp"
 #include "tests/support/sanitized.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "hardware/gpu/device.hpp"
+#include <hetbench/gpu.hpp>
 
 namespace hetbench::test {
 

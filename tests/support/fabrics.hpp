@@ -6,10 +6,11 @@
 #include <atomic>
 #include <cstdlib>
 
+#include <hetbench/fabric.hpp>
+
 #include "core/pattern.hpp"
 #include "hardware/fabric/adapters.hpp"
 #include "hardware/fabric/ofi/ofi.hpp"
-#include "hardware/fabric/open.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/other_process.hpp"
 

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <thread>
 
-#include "core/benchmark.hpp"
-#include "hardware/topology/placement.hpp"
-#include "runtime/rank/thread_group.hpp"
+#include <hetbench/group.hpp>
+#include <hetbench/rank.hpp>
+
+#include "hardware/topology/topology.hpp"
+#include "sdk/placement.hpp"
 
 namespace hetbench::test {
 
@@ -44,7 +46,7 @@ inline std::vector<Outcome> run_in_threads(
         rank.deadline = Deadline::after(120);
         rank.alter_fabric = alter_fabric;
         rank.alter_device = alter_device;
-        outcomes[index] = benchmark.set_up(rank, params)->measure(params);
+        outcomes[index] = benchmark.make_fixture(rank, params)->measure(params);
       });
     }
   }

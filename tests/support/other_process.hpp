@@ -11,9 +11,10 @@
 #include <functional>
 #include <string>
 
-#include "core/error.hpp"
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/error.hpp>
+
 #include "core/log.hpp"
-#include "core/posix.hpp"
 
 namespace hetbench::test {
 

@@ -8,9 +8,9 @@
 #include <random>
 #include <vector>
 
-#include "core/units.hpp"
-#include "hardware/pmem/memory.hpp"
-#include "runtime/durable/flush.hpp"
+#include <hetbench/durable.hpp>
+#include <hetbench/pmem.hpp>
+#include <hetbench/units.hpp>
 
 /// Power cuts, simulated. Killing a process loses no cached store, so only this can reveal a
 /// missing flush. Everything here runs on one thread.

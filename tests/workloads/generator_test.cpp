@@ -5,7 +5,8 @@
 #include <numeric>
 #include <set>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "tests/support/errors.hpp"
 #include "workloads/ycsb/deletions.hpp"
 

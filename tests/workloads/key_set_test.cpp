@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "tests/support/errors.hpp"
 #include "tests/support/scratch.hpp"
 #include "tests/workloads/samples.hpp"

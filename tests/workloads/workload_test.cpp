@@ -2,7 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "tests/support/errors.hpp"
 #include "tests/support/scratch.hpp"
 #include "tests/workloads/samples.hpp"

@@ -1,6 +1,7 @@
 #include <random>
 
-#include "hardware/pmem/pool.hpp"
+#include <hetbench/pmem.hpp>
+
 #include "tests/support/power_cut.hpp"
 #include "tests/support/sanitized.hpp"
 #include "tests/support/scratch.hpp"

@@ -1,5 +1,6 @@
 // Clients that go, and servers that must stop serving.
-#include "hardware/pmem/pool.hpp"
+#include <hetbench/pmem.hpp>
+
 #include "tests/support/churn.hpp"
 #include "tests/xstore/support.hpp"
 

@@ -1,6 +1,7 @@
 #include <random>
 
-#include "hardware/pmem/pool.hpp"
+#include <hetbench/pmem.hpp>
+
 #include "tests/support/sanitized.hpp"
 #include "tests/xstore/linearizability.hpp"
 #include "tests/xstore/support.hpp"

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "workloads/keys/arithmetic.hpp"
 #include "workloads/transactions/random.hpp"
 

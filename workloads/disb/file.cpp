@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <map>
 
-#include "core/error.hpp"
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/error.hpp>
+#include <hetbench/units.hpp>
+
 #include "core/names.hpp"
-#include "core/posix.hpp"
-#include "core/units.hpp"
 #include "workloads/dnn/models.hpp"
 
 namespace hetbench::disb {

@@ -6,9 +6,10 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+#include <hetbench/units.hpp>
+
 #include "core/names.hpp"
-#include "core/units.hpp"
 #include "hardware/topology/settings.hpp"
 
 namespace hetbench::dnn {

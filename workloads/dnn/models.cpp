@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
 #include "workloads/dnn/architectures.hpp"
 #include "workloads/dnn/onnx.hpp"

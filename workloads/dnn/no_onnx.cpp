@@ -1,4 +1,5 @@
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "workloads/dnn/onnx.hpp"
 
 namespace hetbench::dnn {

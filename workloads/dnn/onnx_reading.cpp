@@ -7,9 +7,10 @@
 #include <cstring>
 #include <fstream>
 
-#include "core/error.hpp"
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
-#include "core/posix.hpp"
 #include "workloads/dnn/onnx.hpp"
 
 namespace hetbench::dnn {

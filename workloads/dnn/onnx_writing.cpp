@@ -2,8 +2,9 @@
 
 #include <fstream>
 
-#include "core/error.hpp"
-#include "core/posix.hpp"
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/error.hpp>
+
 #include "workloads/dnn/onnx.hpp"
 
 namespace hetbench::dnn {

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
 #include "workloads/keys/ranking.hpp"
 

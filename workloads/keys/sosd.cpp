@@ -13,9 +13,10 @@
 #include <memory>
 #include <span>
 
-#include "core/error.hpp"
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/error.hpp>
+
 #include "core/names.hpp"
-#include "core/posix.hpp"
 
 namespace hetbench::keys {
 namespace {

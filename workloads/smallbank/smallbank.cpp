@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "workloads/transactions/random.hpp"
 
 namespace hetbench::smallbank {

@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "workloads/tpcc/calls.hpp"
 
 namespace hetbench::tpcc {

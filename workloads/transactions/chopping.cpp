@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
 
 namespace hetbench::txn {
 namespace {

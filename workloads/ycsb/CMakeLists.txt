@@ -1,4 +1,4 @@
 hetbench_library(ycsb
   SOURCES deletions.cpp distributions.cpp generator.cpp properties.cpp workload.cpp
           workload_file.cpp
-  PUBLIC hetbench::core hetbench::keys)
+  PUBLIC hetbench::benchmark hetbench::keys)

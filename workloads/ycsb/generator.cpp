@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
 
 namespace hetbench::ycsb {
 namespace {

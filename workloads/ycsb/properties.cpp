@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
 
 namespace hetbench::ycsb {
 namespace {

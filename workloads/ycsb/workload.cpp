@@ -2,7 +2,8 @@
 
 #include <cmath>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "workloads/ycsb/faults.hpp"
 
 namespace hetbench::ycsb {

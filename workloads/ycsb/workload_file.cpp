@@ -4,10 +4,11 @@
 #include <charconv>
 #include <set>
 
-#include "core/error.hpp"
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/error.hpp>
+#include <hetbench/units.hpp>
+
 #include "core/names.hpp"
-#include "core/posix.hpp"
-#include "core/units.hpp"
 #include "core/words.hpp"
 #include "workloads/ycsb/faults.hpp"
 #include "workloads/ycsb/properties.hpp"

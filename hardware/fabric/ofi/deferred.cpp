@@ -10,7 +10,7 @@
 #include "core/sanitizer.hpp"
 #include "hardware/fabric/address.hpp"
 #include "hardware/fabric/ofi/ofi_domain.hpp"
-#include "hardware/topology/placement.hpp"
+#include "hardware/topology/affinity.hpp"
 
 namespace hetbench::fabric::ofi {
 namespace {

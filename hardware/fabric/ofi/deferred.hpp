@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hardware/fabric/open.hpp"
+#include <hetbench/fabric.hpp>
 
 /// libfabric's deferred work: reads and writes that an adapter starts when a counter says so.
 namespace hetbench::fabric::ofi {

@@ -8,8 +8,9 @@
 #include <csignal>
 #include <cstdlib>
 
+#include <hetbench/detail/posix.hpp>
+
 #include "core/names.hpp"
-#include "core/posix.hpp"
 #include "hardware/fabric/adapters.hpp"
 
 /// Read by ThreadSanitizer only. It sees libfabric's calls of recv and memcpy, but not the

@@ -5,9 +5,15 @@
 
 #include <array>
 
+#include "core/sanitizer.hpp"
 #include "hardware/fabric/ofi/library.hpp"
 
 namespace hetbench::fabric::ofi {
+
+/// Hold one around every call in which the provider may accept a connection: a read of the
+/// completion queue, or a request. The tcp provider of libfabric 1.17 never frees a connection that
+/// it has accepted if the endpoint is closed before the peer's first bytes have been read.
+using ProviderProgress = LeaksAllowed;
 
 /// An endpoint's address in its provider's format, padded with zeros.
 using NativeName = std::array<char, 128>;

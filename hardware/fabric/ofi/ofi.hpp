@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "hardware/fabric/open.hpp"
+#include <hetbench/fabric.hpp>
 
 /// The libfabric back end, for code that must build without libfabric's headers.
 namespace hetbench::fabric::ofi {

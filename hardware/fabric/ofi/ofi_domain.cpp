@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <random>
 
+#include <hetbench/units.hpp>
+
 #include "core/pattern.hpp"
-#include "core/units.hpp"
 
 namespace hetbench::fabric::ofi {
 

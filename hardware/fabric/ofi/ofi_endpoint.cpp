@@ -4,7 +4,8 @@
 #include <bit>
 #include <cstring>
 
-#include "core/units.hpp"
+#include <hetbench/units.hpp>
+
 #include "hardware/fabric/address.hpp"
 
 namespace hetbench::fabric::ofi {
@@ -106,6 +107,7 @@ void OfiEndpoint::submit(std::span<const Request> batch, std::uint64_t /*first*/
     }
   }
   if (!native_) return fail(Status::kFlushed);
+  [[maybe_unused]] const ProviderProgress progress;
   issue_requests();
 }
 
@@ -154,6 +156,7 @@ void OfiEndpoint::stand_in() {
 
 void OfiEndpoint::advance() {
   if (!native_) return;
+  [[maybe_unused]] const ProviderProgress progress;
   if (harvest()) quiet_polls_ = 0;
   if (native_) settle();
   if (native_) issue_receives();

@@ -6,7 +6,7 @@
 
 #include "hardware/fabric/ofi/ofi_endpoint.hpp"
 #include "hardware/fabric/ofi/ordering.hpp"
-#include "hardware/topology/placement.hpp"
+#include "hardware/topology/affinity.hpp"
 
 namespace hetbench::fabric::ofi {
 namespace {
@@ -73,6 +73,7 @@ bool OfiFabric::has_atomics() const {
 }
 
 void OfiFabric::stand_in() {
+  [[maybe_unused]] const ProviderProgress progress;
   fi_cq_tagged_entry entry{};
   fi_cq_err_entry error{};
   fid_cq* queue = memory_endpoint_->completions();

@@ -2,7 +2,7 @@
 
 #include <rdma/fabric.h>
 
-#include "hardware/fabric/request.hpp"
+#include <hetbench/fabric.hpp>
 
 namespace hetbench::fabric::ofi {
 

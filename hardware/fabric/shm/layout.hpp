@@ -3,8 +3,9 @@
 #include <array>
 #include <atomic>
 
-#include "core/units.hpp"
-#include "hardware/fabric/fabric.hpp"
+#include <hetbench/fabric.hpp>
+#include <hetbench/units.hpp>
+
 #include "hardware/fabric/shm/liveness.hpp"
 #include "hardware/fabric/shm/sharing.hpp"
 

@@ -5,8 +5,8 @@
 
 #include <cerrno>
 
-#include "core/error.hpp"
-#include "core/posix.hpp"
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/error.hpp>
 
 namespace hetbench::fabric::shm {
 

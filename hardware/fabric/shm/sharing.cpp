@@ -9,7 +9,8 @@
 #include <mutex>
 #include <tuple>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "core/pattern.hpp"
 
 namespace hetbench::fabric::shm {

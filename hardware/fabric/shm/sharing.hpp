@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "hardware/memory/pages.hpp"
+#include <hetbench/detail/pages.hpp>
 
 namespace hetbench::fabric::shm {
 

@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "hardware/fabric/open.hpp"
+#include <hetbench/fabric.hpp>
+
 #include "hardware/fabric/shm/layout.hpp"
 #include "hardware/fabric/shm/wire.hpp"
 

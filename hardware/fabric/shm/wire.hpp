@@ -4,9 +4,10 @@
 #include <cstring>
 #include <memory>
 
-#include "core/clock.hpp"
+#include <hetbench/clock.hpp>
+#include <hetbench/fabric.hpp>
+
 #include "core/sanitizer.hpp"
-#include "hardware/fabric/open.hpp"
 #include "hardware/fabric/shm/layout.hpp"
 
 namespace hetbench::fabric::shm {

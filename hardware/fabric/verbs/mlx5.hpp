@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hardware/fabric/fabric.hpp"
+#include <hetbench/fabric.hpp>
 
 /// The raw queues of an mlx5 adapter, for code that fills them without the driver.
 namespace hetbench::fabric::verbs {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "hardware/fabric/fabric.hpp"
+#include <hetbench/fabric.hpp>
 
 /// On-demand paging, with which an adapter reaches a file that the kernel will not pin.
 namespace hetbench::fabric::verbs {

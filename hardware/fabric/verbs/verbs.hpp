@@ -3,8 +3,9 @@
 #include <memory>
 #include <string>
 
+#include <hetbench/fabric.hpp>
+
 #include "hardware/fabric/adapter_choice.hpp"
-#include "hardware/fabric/open.hpp"
 
 /// The verbs back end, for code that must build without rdma-core's headers.
 namespace hetbench::fabric::verbs {

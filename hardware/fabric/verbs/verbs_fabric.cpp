@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "core/units.hpp"
+#include <hetbench/units.hpp>
+
 #include "hardware/fabric/verbs/verbs_endpoint.hpp"
 #include "hardware/topology/settings.hpp"
 

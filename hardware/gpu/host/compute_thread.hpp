@@ -5,9 +5,9 @@
 #include <cerrno>
 #include <functional>
 
-#include "core/error.hpp"
-#include "core/posix.hpp"
-#include "core/units.hpp"
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/error.hpp>
+#include <hetbench/units.hpp>
 
 namespace hetbench::gpu::host {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "hardware/gpu/portable.hpp"
+#include <hetbench/detail/portable.hpp>
 
 namespace hetbench::gpu {
 namespace {

@@ -6,7 +6,8 @@
 #include <mutex>
 #include <vector>
 
-#include "hardware/gpu/device.hpp"
+#include <hetbench/gpu.hpp>
+
 #include "hardware/gpu/host/compute_thread.hpp"
 
 /// The threads and queues behind the host device.

@@ -1,9 +1,10 @@
 #include <fcntl.h>
 
-#include "core/units.hpp"
-#include "hardware/gpu/host/block.hpp"
+#include <hetbench/detail/host_block.hpp>
+#include <hetbench/detail/pages.hpp>
+#include <hetbench/units.hpp>
+
 #include "hardware/gpu/host/engine.hpp"
-#include "hardware/memory/pages.hpp"
 #include "hardware/topology/caches.hpp"
 #include "hardware/topology/settings.hpp"
 #include "hardware/topology/topology.hpp"

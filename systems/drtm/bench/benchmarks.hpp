@@ -1,6 +1,7 @@
 #pragma once
 
-#include "core/benchmark.hpp"
+#include <hetbench/benchmark.hpp>
+
 #include "systems/drtm/options.hpp"
 
 namespace hetbench::drtm {

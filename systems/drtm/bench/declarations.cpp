@@ -1,4 +1,5 @@
-#include "runtime/rank/fabric_setup.hpp"
+#include <hetbench/connect.hpp>
+
 #include "systems/drtm/bench/benchmarks.hpp"
 #include "systems/drtm/bench/fixture.hpp"
 #include "systems/drtm/bench/report.hpp"
@@ -21,7 +22,7 @@ std::vector<Parameter> node_parameters(std::size_t least_ranks, const char* cach
            .max = txn::kMaxNodes,
            .phase = Phase::kSetup,
            .help = "Nodes"},
-          threads_parameter(),
+          param::kThreads,
           {.name = "depth",
            .fallback = "auto",
            .min = 1,

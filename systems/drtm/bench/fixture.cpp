@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include <hetbench/connect.hpp>
+
 #include "core/names.hpp"
-#include "runtime/rank/fabric_setup.hpp"
-#include "runtime/rank/htm_setup.hpp"
+#include "sdk/htm_setup.hpp"
 #include "systems/drtm/bench/report.hpp"
 #include "systems/drtm/bench/site.hpp"
 

@@ -1,6 +1,6 @@
 #include "systems/drtm/bench/report.hpp"
 
-#include "runtime/durable/setup.hpp"
+#include "sdk/pmem_setup.hpp"
 
 namespace hetbench::drtm::bench {
 

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "core/benchmark.hpp"
-#include "core/clock.hpp"
+#include <hetbench/benchmark.hpp>
+#include <hetbench/clock.hpp>
+
 #include "systems/drtm/options.hpp"
 
 namespace hetbench::drtm::bench {

@@ -1,11 +1,12 @@
 #include "systems/drtm/bench/settings.hpp"
 
+#include <hetbench/connect.hpp>
+
 #include "core/names.hpp"
 #include "hardware/topology/topology.hpp"
-#include "runtime/durable/setup.hpp"
-#include "runtime/rank/ddio_setup.hpp"
-#include "runtime/rank/fabric_setup.hpp"
-#include "runtime/rank/htm_setup.hpp"
+#include "sdk/ddio_setup.hpp"
+#include "sdk/htm_setup.hpp"
+#include "sdk/pmem_setup.hpp"
 #include "systems/drtm/drtm.hpp"
 #include "systems/drtm/store/store.hpp"
 

@@ -4,9 +4,10 @@
 #include <optional>
 #include <string>
 
-#include "core/benchmark.hpp"
-#include "hardware/memory/pages.hpp"
-#include "runtime/durable/flush.hpp"
+#include <hetbench/benchmark.hpp>
+#include <hetbench/detail/pages.hpp>
+#include <hetbench/durable.hpp>
+
 #include "systems/drtm/options.hpp"
 
 /// From a case's parameters to what it does.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "runtime/durable/setup.hpp"
+#include "sdk/pmem_setup.hpp"
 
 namespace hetbench::drtm::bench {
 

@@ -4,9 +4,10 @@
 #include <memory>
 #include <vector>
 
-#include "hardware/pmem/pool.hpp"
+#include <hetbench/pmem.hpp>
+
 #include "hardware/pmem/slice.hpp"
-#include "runtime/rank/ddio_setup.hpp"
+#include "sdk/ddio_setup.hpp"
 #include "systems/drtm/bench/settings.hpp"
 #include "systems/drtm/drtm.hpp"
 

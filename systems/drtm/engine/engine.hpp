@@ -4,7 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/tasks/task.hpp"
+#include <hetbench/task.hpp>
+
 #include "systems/drtm/drtm.hpp"
 #include "systems/drtm/engine/journal.hpp"
 #include "systems/drtm/engine/network.hpp"

@@ -1,6 +1,7 @@
 #include "systems/drtm/engine/handshake.hpp"
 
-#include "core/units.hpp"
+#include <hetbench/units.hpp>
+
 #include "systems/drtm/store/record.hpp"
 
 namespace hetbench::drtm {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hardware/fabric/fabric.hpp"
+#include <hetbench/fabric.hpp>
 
 namespace hetbench::drtm {
 

@@ -5,7 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/log/writer.hpp"
+#include <hetbench/log.hpp>
+
 #include "systems/drtm/engine/context.hpp"
 
 /// What a worker keeps in its log; docs/drtm.md describes it. Every later release must read it.

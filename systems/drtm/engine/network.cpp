@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "runtime/group/group.hpp"
+#include <hetbench/group.hpp>
 
 namespace hetbench::drtm {
 namespace {

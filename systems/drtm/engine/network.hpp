@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/rpc/client.hpp"
-#include "runtime/rpc/server.hpp"
+#include <hetbench/rpc.hpp>
+
 #include "systems/drtm/engine/shared.hpp"
 
 namespace hetbench::drtm {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/deadline.hpp"
+#include <hetbench/clock.hpp>
 
 namespace hetbench::drtm {
 

@@ -4,7 +4,8 @@
 #include <array>
 #include <vector>
 
-#include "hardware/memory/pages.hpp"
+#include <hetbench/detail/pages.hpp>
+
 #include "runtime/tasks/spin_lock.hpp"
 #include "systems/drtm/store/record.hpp"
 

@@ -6,8 +6,9 @@
 #include <random>
 #include <utility>
 
+#include <hetbench/durable.hpp>
+
 #include "hardware/pmem/blank.hpp"
-#include "runtime/durable/target.hpp"
 
 namespace hetbench::drtm {
 namespace {

@@ -5,8 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "hardware/fabric/fabric.hpp"
-#include "hardware/pmem/memory.hpp"
+#include <hetbench/fabric.hpp>
+#include <hetbench/pmem.hpp>
+
 #include "systems/drtm/store/hash_index.hpp"
 #include "systems/drtm/store/ordered_index.hpp"
 

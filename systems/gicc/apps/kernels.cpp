@@ -1,4 +1,5 @@
-#include "hardware/gpu/define.hpp"
+#include <hetbench/kernel.hpp>
+
 #include "systems/gicc/apps/fields.hpp"
 #include "systems/gicc/apps/ring_product.hpp"
 

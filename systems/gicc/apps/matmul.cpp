@@ -1,4 +1,5 @@
-#include "core/units.hpp"
+#include <hetbench/units.hpp>
+
 #include "systems/gicc/apps/application.hpp"
 #include "systems/gicc/apps/ring_product.hpp"
 #include "workloads/stencil/inputs.hpp"

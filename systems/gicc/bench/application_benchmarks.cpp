@@ -1,8 +1,9 @@
 #include <numeric>
 
-#include "core/crc32c.hpp"
+#include <hetbench/detail/crc32c.hpp>
+#include <hetbench/group.hpp>
+
 #include "hardware/topology/settings.hpp"
-#include "runtime/rank/thread_group.hpp"
 #include "systems/gicc/apps/application.hpp"
 #include "systems/gicc/bench/benchmarks.hpp"
 #include "systems/gicc/bench/sampler.hpp"

@@ -1,6 +1,6 @@
 #include "systems/gicc/bench/programs.hpp"
 
-#include "hardware/gpu/define.hpp"
+#include <hetbench/kernel.hpp>
 
 namespace gicc = hetbench::gicc;
 

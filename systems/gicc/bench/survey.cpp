@@ -1,7 +1,8 @@
 #include "systems/gicc/bench/survey.hpp"
 
+#include <hetbench/group.hpp>
+
 #include "core/names.hpp"
-#include "runtime/rank/thread_group.hpp"
 #include "systems/gicc/bench/programs.hpp"
 #include "systems/gicc/gicc.hpp"
 

@@ -2,11 +2,13 @@
 
 #include <bit>
 
+#include <hetbench/connect.hpp>
+#include <hetbench/group.hpp>
+#include <hetbench/rank.hpp>
+
 #include "core/names.hpp"
 #include "hardware/fabric/agreement.hpp"
-#include "hardware/topology/placement.hpp"
-#include "runtime/rank/fabric_setup.hpp"
-#include "runtime/rank/thread_group.hpp"
+#include "hardware/topology/affinity.hpp"
 
 namespace hetbench::gicc {
 namespace {

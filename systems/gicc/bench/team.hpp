@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "runtime/rank/gpu_setup.hpp"
+#include "sdk/gpu_setup.hpp"
 #include "systems/gicc/gicc.hpp"
 
 /// What GICC's benchmarks share: their parameters, and ranks that are processes or threads.

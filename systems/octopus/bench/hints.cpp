@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstring>
 
+#include <hetbench/detail/ddio.hpp>
+
 #include "core/names.hpp"
-#include "hardware/pcie/ddio.hpp"
-#include "hardware/topology/placement.hpp"
-#include "runtime/durable/setup.hpp"
+#include "hardware/topology/affinity.hpp"
+#include "hardware/topology/topology.hpp"
+#include "sdk/pmem_setup.hpp"
 #include "systems/octopus/octopus.hpp"
 
 namespace hetbench::octopus {

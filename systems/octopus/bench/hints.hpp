@@ -5,9 +5,10 @@
 #include <span>
 #include <string>
 
-#include "hardware/pmem/medium.hpp"
-#include "runtime/durable/flush.hpp"
-#include "runtime/rank/ddio_setup.hpp"
+#include <hetbench/durable.hpp>
+#include <hetbench/pmem.hpp>
+
+#include "sdk/ddio_setup.hpp"
 
 /// The hints for remote persistent memory, as steps that each include those before them.
 namespace hetbench::octopus {

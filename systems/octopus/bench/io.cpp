@@ -1,6 +1,7 @@
-#include "runtime/durable/protocol.hpp"
-#include "runtime/durable/setup.hpp"
-#include "runtime/rank/fabric_setup.hpp"
+#include <hetbench/connect.hpp>
+#include <hetbench/durable.hpp>
+
+#include "sdk/pmem_setup.hpp"
 #include "systems/octopus/bench/benchmarks.hpp"
 #include "systems/octopus/bench/hints.hpp"
 #include "systems/octopus/bench/io_fixture.hpp"
@@ -46,7 +47,7 @@ std::vector<Parameter> io_parameters() {
        .max = 1024 * kGiB,
        .phase = Phase::kSetup,
        .help = "Of each thread's file; DDIO matters once they exceed the server's cache"},
-      threads_parameter(),
+      param::kThreads,
       {.name = "ranks",
        .fallback = "2",
        .min = 2,

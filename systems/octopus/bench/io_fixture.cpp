@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
+#include <hetbench/connect.hpp>
+
 #include "core/pattern.hpp"
-#include "hardware/topology/placement.hpp"
-#include "runtime/durable/setup.hpp"
-#include "runtime/rank/fabric_setup.hpp"
+#include "hardware/topology/affinity.hpp"
+#include "sdk/pmem_setup.hpp"
 #include "systems/octopus/bench/hints.hpp"
 #include "systems/octopus/bench/record_file.hpp"
 

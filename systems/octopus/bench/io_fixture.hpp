@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/benchmark.hpp"
+#include <hetbench/benchmark.hpp>
 
 namespace hetbench::octopus {
 

@@ -3,8 +3,9 @@
 #include <memory>
 #include <vector>
 
-#include "core/histogram.hpp"
-#include "core/units.hpp"
+#include <hetbench/histogram.hpp>
+#include <hetbench/units.hpp>
+
 #include "systems/octopus/octopus.hpp"
 
 namespace hetbench::octopus {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "runtime/rank/gpu_setup.hpp"
+#include "sdk/gpu_setup.hpp"
 #include "systems/reef/bench/benchmarks.hpp"
 #include "systems/reef/bench/bottlenecks.hpp"
 #include "systems/reef/bench/model_case.hpp"

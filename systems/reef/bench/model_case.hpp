@@ -1,6 +1,7 @@
 #pragma once
 
-#include "core/parameter.hpp"
+#include <hetbench/parameter.hpp>
+
 #include "systems/reef/engine/model.hpp"
 #include "workloads/dnn/test_data.hpp"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "hardware/topology/placement.hpp"
+#include "hardware/topology/affinity.hpp"
 #include "systems/reef/bench/model_case.hpp"
 
 namespace hetbench::reef {

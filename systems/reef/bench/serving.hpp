@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/rank/gpu_setup.hpp"
+#include "sdk/gpu_setup.hpp"
 #include "systems/reef/reef.hpp"
 
 /// What the benchmarks of the scheduler share.

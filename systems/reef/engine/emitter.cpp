@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/error.hpp"
-#include "core/units.hpp"
+#include <hetbench/error.hpp>
+#include <hetbench/units.hpp>
+
 #include "systems/reef/engine/fold.hpp"
 
 namespace hetbench::reef {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "systems/reef/engine/program.hpp"
 
 namespace hetbench::reef {

@@ -2,7 +2,8 @@
 
 #include <functional>
 
-#include "hardware/gpu/device.hpp"
+#include <hetbench/gpu.hpp>
+
 #include "systems/reef/engine/program.hpp"
 
 namespace hetbench::reef {

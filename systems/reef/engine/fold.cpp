@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
-#include "hardware/gpu/device.hpp"
+#include <hetbench/error.hpp>
+#include <hetbench/gpu.hpp>
+
 #include "systems/reef/engine/encode.hpp"
 
 namespace hetbench::reef {

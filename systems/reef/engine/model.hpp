@@ -1,6 +1,7 @@
 #pragma once
 
-#include "hardware/gpu/device.hpp"
+#include <hetbench/gpu.hpp>
+
 #include "systems/reef/engine/encode.hpp"
 #include "systems/reef/engine/plan.hpp"
 

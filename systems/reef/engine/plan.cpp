@@ -4,7 +4,8 @@
 #include <set>
 #include <utility>
 
-#include "core/units.hpp"
+#include <hetbench/units.hpp>
+
 #include "systems/reef/engine/fuse.hpp"
 
 namespace hetbench::reef {

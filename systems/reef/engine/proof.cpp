@@ -1,6 +1,7 @@
 #include <algorithm>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "systems/reef/engine/plan.hpp"
 
 namespace hetbench::reef {

@@ -3,7 +3,8 @@
 #include <functional>
 #include <set>
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
+
 #include "systems/reef/engine/emitter.hpp"
 
 namespace hetbench::reef {

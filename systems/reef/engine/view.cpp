@@ -1,6 +1,6 @@
 #include "systems/reef/engine/view.hpp"
 
-#include "core/error.hpp"
+#include <hetbench/error.hpp>
 
 namespace hetbench::reef {
 

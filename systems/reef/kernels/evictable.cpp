@@ -1,6 +1,7 @@
 #include "systems/reef/kernels/evictable.hpp"
 
-#include "hardware/gpu/define.hpp"
+#include <hetbench/kernel.hpp>
+
 #include "systems/reef/kernels/all.hpp"
 
 #define HETBENCH_DEFINE_EVICTABLE(name, ...) \

@@ -2,7 +2,8 @@
 #include <array>
 #include <cstring>
 
-#include "hardware/gpu/host/block.hpp"
+#include <hetbench/detail/host_block.hpp>
+
 #include "systems/reef/kernels/product.hpp"
 
 namespace hetbench::reef {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hardware/gpu/portable.hpp"
+#include <hetbench/detail/portable.hpp>
 
 /// The engine's kernels. None writes what it reads, so any block can be run again.
 namespace hetbench::reef {

@@ -1,4 +1,5 @@
-#include "hardware/gpu/define.hpp"
+#include <hetbench/kernel.hpp>
+
 #include "systems/reef/kernels/proxy.hpp"
 
 HETBENCH_DEFINE_KERNEL("light_proxy", hetbench::reef::Proxy<0>)

@@ -3,7 +3,8 @@
 #include <deque>
 #include <map>
 
-#include "core/histogram.hpp"
+#include <hetbench/histogram.hpp>
+
 #include "systems/reef/scheduler/lane.hpp"
 #include "systems/reef/scheduler/tracer.hpp"
 

@@ -3,7 +3,8 @@
 #include <atomic>
 #include <map>
 
-#include "core/bell.hpp"
+#include <hetbench/detail/bell.hpp>
+
 #include "systems/reef/kernels/evictable.hpp"
 #include "systems/reef/scheduler/request.hpp"
 #include "systems/reef/scheduler/served_model.hpp"

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "hardware/gpu/device.hpp"
+#include <hetbench/gpu.hpp>
 
 namespace hetbench::reef {
 

@@ -3,7 +3,8 @@
 #include <map>
 #include <string>
 
-#include "core/benchmark.hpp"
+#include <hetbench/benchmark.hpp>
+
 #include "systems/xstore/index.hpp"
 
 namespace hetbench::xstore {

@@ -1,5 +1,6 @@
-#include "runtime/durable/setup.hpp"
-#include "runtime/rank/fabric_setup.hpp"
+#include <hetbench/connect.hpp>
+
+#include "sdk/pmem_setup.hpp"
 #include "systems/xstore/bench/fixture.hpp"
 #include "systems/xstore/bench/settings.hpp"
 #include "systems/xstore/client.hpp"

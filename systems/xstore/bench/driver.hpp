@@ -5,7 +5,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/histogram.hpp"
+#include <hetbench/histogram.hpp>
+
 #include "systems/xstore/bench/settings.hpp"
 #include "systems/xstore/bench/values.hpp"
 #include "systems/xstore/client.hpp"

@@ -2,9 +2,10 @@
 
 #include <numeric>
 
+#include <hetbench/connect.hpp>
+
 #include "hardware/topology/settings.hpp"
-#include "runtime/durable/setup.hpp"
-#include "runtime/rank/fabric_setup.hpp"
+#include "sdk/pmem_setup.hpp"
 #include "systems/xstore/bench/room.hpp"
 #include "systems/xstore/bench/service.hpp"
 

@@ -1,6 +1,6 @@
 #include "systems/xstore/bench/service.hpp"
 
-#include "runtime/durable/setup.hpp"
+#include "sdk/pmem_setup.hpp"
 
 namespace hetbench::xstore::bench {
 

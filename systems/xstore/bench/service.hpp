@@ -6,9 +6,10 @@
 #include <thread>
 #include <vector>
 
-#include "hardware/pmem/pool.hpp"
+#include <hetbench/pmem.hpp>
+#include <hetbench/rank.hpp>
+
 #include "hardware/pmem/slice.hpp"
-#include "runtime/rank/rank.hpp"
 #include "systems/xstore/bench/driver.hpp"
 
 /// The server's side of xstore/ycsb.

@@ -5,11 +5,12 @@
 #include <map>
 #include <mutex>
 
+#include <hetbench/connect.hpp>
+
 #include "core/names.hpp"
 #include "hardware/topology/settings.hpp"
 #include "hardware/topology/topology.hpp"
-#include "runtime/durable/setup.hpp"
-#include "runtime/rank/fabric_setup.hpp"
+#include "sdk/pmem_setup.hpp"
 #include "systems/xstore/client.hpp"
 #include "workloads/keys/key_set.hpp"
 

@@ -3,7 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "core/benchmark.hpp"
+#include <hetbench/benchmark.hpp>
+
 #include "systems/xstore/server.hpp"
 #include "workloads/ycsb/workload.hpp"
 

@@ -1,0 +1,38 @@
+#include "hardware/topology/affinity.hpp"
+
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdint>
+#include <vector>
+
+#include <hetbench/detail/core_watch.hpp>
+#include <hetbench/detail/posix.hpp>
+#include <hetbench/error.hpp>
+
+namespace hetbench {
+
+void pin_this_thread(int cpu) {
+  std::vector<cpu_set_t> mask(cpu / CPU_SETSIZE + 1);
+  const std::size_t bytes = mask.size() * sizeof(cpu_set_t);
+  CPU_SET_S(cpu, bytes, mask.data());
+  if (sched_setaffinity(0, bytes, mask.data()) != 0) {
+    throw Error("cannot pin a thread to CPU {}: {}", cpu, last_error());
+  }
+  CoreWatch::include_this_thread();
+}
+
+void unbind_this_thread() {
+  // The kernel keeps of this mask what exists and is allowed.
+  const std::vector<std::uint64_t> all(128, ~std::uint64_t{0});
+  sched_setaffinity(0, all.size() * sizeof all[0], reinterpret_cast<const cpu_set_t*>(all.data()));
+}
+
+int current_node() {
+  unsigned node = 0;
+  syscall(SYS_getcpu, nullptr, &node, nullptr);
+  return static_cast<int>(node);
+}
+
+}  // namespace hetbench

@@ -1,0 +1,131 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include <hetbench/fabric.hpp>
+#include <hetbench/rank.hpp>
+
+/// What every benchmark that uses the fabric shares: its parameters, and opening and connecting.
+namespace hetbench {
+
+namespace param {
+
+/// The parameters that with_fabric_parameters() adds, for a benchmark that reads one itself.
+inline constexpr Choice<> kFabric{
+    .name = "fabric",
+    .fallback = "auto",
+    .words = {"auto", "shm", "verbs", "ofi", "hostile"},
+    .phase = Phase::kSetup,
+    .help = "auto is hardware, else shm on one host and TCP across hosts; hostile is for testing"};
+inline constexpr Text kProvider{
+    .name = "provider",
+    .fallback = "auto",
+    .phase = Phase::kSetup,
+    .help = "The libfabric provider of fabric=ofi, such as cxi, efa, opx, verbs or tcp"};
+inline constexpr Text kAdapter{
+    .name = "adapter",
+    .fallback = "auto",
+    .phase = Phase::kSetup,
+    .help = "NAME[:PORT[:GID]] or all; A+B gives a rank both, A/B gives each role its own"};
+inline constexpr Count kTrafficClass{
+    .name = "traffic_class",
+    .fallback = "0",
+    .max = 255,
+    .phase = Phase::kSetup,
+    .help = "RoCE traffic class: four times the DSCP value, plus the ECN bits"};
+inline constexpr Count kServiceLevel{.name = "service_level",
+                                     .fallback = "0",
+                                     .max = 15,
+                                     .phase = Phase::kSetup,
+                                     .help = "InfiniBand service level"};
+inline constexpr Count kPkeyIndex{.name = "pkey_index",
+                                  .fallback = "0",
+                                  .max = 65535,
+                                  .phase = Phase::kSetup,
+                                  .help = "InfiniBand partition, by its place in the port's table"};
+inline constexpr Time kLinkLatency{.name = "link_latency",
+                                   .fallback = "0",
+                                   .max = 1,
+                                   .phase = Phase::kSetup,
+                                   .help = "One-way delay of a link modelled over shm"};
+inline constexpr Rate kLinkBandwidth{
+    .name = "link_bandwidth",
+    .fallback = "0",
+    .max = 1e13,
+    .phase = Phase::kSetup,
+    .help = "Bandwidth of that link in each direction; 0 is no limit"};
+
+}  // namespace param
+
+/// `own`, followed by `fabric`, `adapter` and the rest.
+std::vector<Parameter> with_fabric_parameters(std::vector<Parameter> own);
+
+/// The options of the ranks in one role. Throws InputError if the parameters contradict each other.
+fabric::Options fabric_options(const Params& params, std::size_t role);
+/// Throws InputError if they do for any role.
+void validate_fabric_parameters(const Params& params);
+
+/// What a modelled link adds to one round trip that carries `bytes`, for Demand::extra_seconds.
+double modelled_seconds(const Params& params, std::size_t bytes);
+
+using Fabrics = std::vector<std::unique_ptr<fabric::Fabric>>;
+
+/// Collective. One fabric for each of this rank's adapters. Names them in the record.
+Fabrics open_fabrics(Rank& rank, const Params& params);
+/// For a benchmark with one connection. Throws Unavailable if there are several adapters.
+std::unique_ptr<fabric::Fabric> open_fabric(Rank& rank, const Params& params);
+
+/// One end of a connection that connect_all() is to make. Make one with link_to() or link_from().
+struct Link {
+  std::size_t peer = 0;  ///< The rank at the other end, which may be this one.
+  /// Empty for an end that has no address until it is given the other end's.
+  fabric::Address address;
+  /// Takes the other end's address and its rank's name. An end that had no address returns it.
+  std::function<fabric::Address(const fabric::Address&, const std::string&)> connect;
+};
+
+/// An end that has its address already. `connect(address, name)` is given the other end's.
+Link link_to(std::size_t peer, fabric::Address address,
+             std::function<void(const fabric::Address&, const std::string&)> connect);
+/// The same for anything with address() and connect(), such as a fabric::Endpoint or an
+/// rpc::Client.
+template <class End>
+Link link_to(std::size_t peer, End& end) {
+  return link_to(peer, end.address(),
+                 [&end](const auto& address, const auto& name) { end.connect(address, name); });
+}
+/// An end that answers: `server.accept(address, name)` returns its address, as rpc::Server's does.
+template <class Server>
+Link link_from(std::size_t peer, Server& server) {
+  return {peer, {}, [&server](const auto& address, const auto& name) {
+            return server.accept(address, name);
+          }};
+}
+
+/// Collective. Connects the links of all ranks, and returns when every rank has. The first link
+/// that rank A lists for rank B is joined to the first that B lists for A, and so on; a link to the
+/// rank itself is joined to itself. A rank with no links passes none. Throws Error if two ranks
+/// list different numbers of links for each other, or if neither end of a link has an address.
+void connect_all(Rank& rank, std::span<const Link> links);
+
+/// A connection to one rank, and the memory that it offers.
+struct Peer {
+  std::unique_ptr<fabric::Endpoint> endpoint;
+  fabric::RemoteRegion region;
+};
+
+/// Collective. Connects a new endpoint to every rank, this one included, and offers them `region`.
+/// The result is in order of rank. Call it once for each thread that is to have its own endpoints.
+std::vector<Peer> connect_all(Rank& rank, fabric::Fabric& fabric, const fabric::Region& region,
+                              const fabric::EndpointOptions& options = {});
+
+/// Collective. Connects each endpoint to the one at the same position in `peer`, and returns the
+/// peer's region for each, once both sides are ready.
+std::vector<fabric::RemoteRegion> connect_to_peer(Rank& rank, std::size_t peer,
+                                                  std::span<fabric::Endpoint* const> endpoints,
+                                                  std::span<const fabric::RemoteRegion> regions);
+
+}  // namespace hetbench

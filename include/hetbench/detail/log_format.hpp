@@ -1,0 +1,120 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include <hetbench/detail/crc32c.hpp>
+#include <hetbench/units.hpp>
+
+/// The stored form of the write-ahead log, which docs/log.md describes. Every later release must
+/// read it.
+namespace hetbench::wal {
+
+static_assert(std::endian::native == std::endian::little);
+
+inline constexpr std::uint32_t kFormat = 1;
+inline constexpr std::uint64_t kMagic = 0x31474f4c'42544548;  // "HETBLOG1"
+inline constexpr std::size_t kRingOffset = 4096;
+inline constexpr std::size_t kXpLine = 256;
+inline constexpr std::size_t kLeastSize = 2 * kRingOffset;
+inline constexpr std::size_t kMaxPayload = 4 * kMiB;
+inline constexpr std::size_t kMaxCopies = 16;
+
+/// A byte position that never wraps.
+using Lsn = std::uint64_t;
+
+/// A boundary between records.
+struct Position {
+  Position() = default;
+  Position(Lsn at, std::uint32_t checksum) : lsn(at), link(checksum) {}
+
+  Lsn lsn = 0;
+  std::uint32_t link = 0;  ///< The checksum of the record before it.
+  /// Lets the writer that gave this position know it again without reading the log. It need not be
+  /// kept with a checkpoint.
+  std::uint32_t stamp = 0;
+};
+
+enum class RecordType : std::uint16_t {
+  kData,
+  kPad,  ///< Fills the rest of the ring. Only its header is written.
+  kEpochStart,
+};
+
+struct RecordHeader {
+  std::uint32_t crc = 0;  ///< Of the salt, the rest of the header and the payload.
+  std::uint32_t length = 0;
+  Lsn lsn = 0;
+  std::uint32_t epoch = 0;
+  RecordType type = RecordType::kData;
+  std::uint16_t unit_log2 = 0;  ///< The record ends on a multiple of this unit.
+  std::uint32_t link = 0;
+  std::uint32_t lag = 0;  ///< `lsn` less the LSN up to which every copy was durable.
+
+  [[nodiscard]] Lsn end() const {
+    return (((lsn + sizeof(RecordHeader) + length - 1) >> unit_log2) + 1) << unit_log2;
+  }
+  /// The bytes that the checksum protects, with the checksum itself.
+  [[nodiscard]] std::size_t checked_size() const {
+    return sizeof(RecordHeader) + (type == RecordType::kPad ? 0 : length);
+  }
+  [[nodiscard]] std::size_t written_size() const {
+    return type == RecordType::kPad ? kCacheLine : end() - lsn;
+  }
+};
+static_assert(sizeof(RecordHeader) == 32);
+
+/// Whole lines spare the target a read for each write, and whole XPLines spare the module one.
+constexpr std::uint16_t unit_log2_for(std::size_t payload) {
+  return sizeof(RecordHeader) + payload > kXpLine ? 8 : 6;
+}
+
+/// `salted` is Superblock::salted().
+inline std::uint32_t checksum_of(std::span<const std::byte> record, std::uint32_t salted) {
+  return crc32c(record.subspan(sizeof(RecordHeader::crc)), salted);
+}
+
+/// The copies that held every acknowledged record from some epoch on. Keep it as bytes.
+struct Configuration {
+  [[nodiscard]] bool includes(std::uint64_t copy) const;
+  bool operator==(const Configuration&) const = default;
+
+  std::uint32_t epoch = 0;
+  std::uint32_t size = 0;
+  std::array<std::uint64_t, kMaxCopies> members{};
+};
+
+/// A copy starts with two. Both are rewritten for each change, one after the other, so that one is
+/// always whole, and either is enough.
+struct Superblock {
+  /// Absent if torn, damaged or no superblock. Throws InputError for a later format.
+  static std::optional<Superblock> read(std::span<const std::byte> bytes, std::string_view name);
+  void seal();
+  [[nodiscard]] std::uint32_t salted() const { return crc32c(std::as_bytes(std::span(&salt, 1))); }
+  [[nodiscard]] Position head() const { return {head_lsn, head_link}; }
+
+  std::uint64_t magic = kMagic;
+  std::uint32_t crc = 0;  ///< Of all that follows it.
+  std::uint32_t format = kFormat;
+  std::uint64_t log_id = 0;
+  std::uint64_t salt = 0;  ///< Keeps a payload, or an earlier log, from passing for a record.
+  std::uint64_t capacity = 0;
+  std::uint64_t generation = 0;
+  Lsn head_lsn = 0;
+  std::uint32_t head_link = 0;
+  std::uint32_t epoch = 0;  ///< The latest that any writer has begun, so that none is used twice.
+  std::uint64_t copy_id = 0;
+  Configuration configuration;
+  /// The log reached at least this far. Unlike a record's lag, it does not share its fate.
+  Lsn acknowledged = 0;
+  /// The latest epoch whose configuration was reported, and that may so have acknowledged records.
+  std::uint32_t reported_epoch = 0;
+  std::array<std::byte, 36> reserved{};
+};
+static_assert(sizeof(Superblock) == kXpLine);
+
+}  // namespace hetbench::wal

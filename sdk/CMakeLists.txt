@@ -1,0 +1,23 @@
+# Declarations alone, for the parts of the harness that run nothing.
+hetbench_library(benchmark
+  SOURCES benchmark.cpp parameter.cpp
+  PUBLIC hetbench::core)
+
+hetbench_library(rank
+  SOURCES connect.cpp ddio_setup.cpp fabric_setup.cpp placement.cpp rank.cpp reference_load.cpp
+          timed_window.cpp
+  PUBLIC hetbench::benchmark hetbench::fabric hetbench::group hetbench::pcie hetbench::topology)
+
+hetbench_library(htm_setup
+  SOURCES htm_setup.cpp
+  PUBLIC hetbench::htm hetbench::rank)
+
+hetbench_library(gpu_setup
+  SOURCES gpu_direct.cpp gpu_setup.cpp
+  PUBLIC hetbench::gpu hetbench::rank
+  PRIVATE hetbench::topology)
+
+hetbench_library(durable_setup
+  SOURCES pmem_setup.cpp
+  PUBLIC hetbench::durable hetbench::rank
+  PRIVATE hetbench::topology)

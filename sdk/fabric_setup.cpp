@@ -1,0 +1,130 @@
+#include <algorithm>
+#include <cstdlib>
+
+#include <hetbench/connect.hpp>
+
+#include "core/names.hpp"
+#include "core/pattern.hpp"
+#include "hardware/fabric/agreement.hpp"
+#include "hardware/topology/affinity.hpp"
+#include "sdk/paging_setup.hpp"
+
+namespace hetbench {
+namespace {
+
+bool spans_hosts(const Rank& rank) {
+  return std::ranges::any_of(rank.hosts, [&](const auto& host) { return host != rank.hosts[0]; });
+}
+
+/// Collective.
+std::vector<fabric::Reach> survey_ranks(Rank& rank, const fabric::Options& options) {
+  const fabric::Reach own = fabric::survey(options);
+  const std::array<std::string, 3> fields = {own.verbs ? "verbs" : "", own.provider, own.obstacle};
+  std::vector<fabric::Reach> ranks;
+  for (const std::vector<std::string>& theirs : rank.group.all_gather_lists(fields)) {
+    ranks.push_back(
+        {rank.hosts.at(ranks.size()), !theirs.at(0).empty(), theirs.at(1), theirs.at(2)});
+  }
+  return ranks;
+}
+
+void note_conditions(Rank& rank, const fabric::Fabric& fabric) {
+  const fabric::Identity& identity = fabric.identity();
+  std::set<std::string>& notes = rank.conditions.notes;
+  if (!fabric.capabilities().passive_target) {
+    notes.insert(fmt::format(
+        "{} needs its target to poll: the target's CPU takes part in one-sided requests.",
+        identity.provider));
+  }
+  if (identity.backend == "verbs" && identity.adapter.starts_with("hfi1")) {
+    notes.insert(
+        "On Omni-Path the kernel emulates verbs; for the adapter's own figures set provider=opx.");
+  }
+  if (identity.provider == "efa" && std::getenv("FI_EFA_USE_DEVICE_RDMA") == nullptr) {
+    notes.insert(
+        "EFA may emulate reads and writes with messages; where the device has them, set "
+        "FI_EFA_USE_DEVICE_RDMA=1.");
+  }
+  if (identity.backend == "shm" && identity.fidelity == Fidelity::kSoftware) {
+    notes.insert("shm copies between processes with the CPU: these are not a network's figures.");
+  }
+  if (identity.fidelity == Fidelity::kHardware && rank.hosts.size() > 1 && !spans_hosts(rank)) {
+    notes.insert("All ranks are on one host: traffic through one port never reaches the cable.");
+  }
+  if (identity.numa && *identity.numa != current_node()) {
+    notes.insert(fmt::format("{} is on NUMA node {}, and a rank that uses it is not.",
+                             identity.adapter, *identity.numa));
+  }
+}
+
+}  // namespace
+
+std::vector<Parameter> with_fabric_parameters(std::vector<Parameter> own) {
+  own.insert(own.end(),
+             {param::kFabric, param::kProvider, param::kAdapter, param::kTrafficClass,
+              param::kServiceLevel, param::kPkeyIndex, param::kLinkLatency, param::kLinkBandwidth});
+  return own;
+}
+
+fabric::Options fabric_options(const Params& params, std::size_t role) {
+  const std::vector<std::string> adapters = split(params[param::kAdapter], '/');
+  fabric::Options options{.backend = params[param::kFabric],
+                          .adapter = adapters[role % adapters.size()],
+                          .traffic_class = static_cast<std::uint8_t>(params[param::kTrafficClass]),
+                          .service_level = static_cast<std::uint8_t>(params[param::kServiceLevel]),
+                          .pkey_index = static_cast<std::uint16_t>(params[param::kPkeyIndex]),
+                          .provider = params[param::kProvider],
+                          .link_latency = params[param::kLinkLatency],
+                          .link_bandwidth = params[param::kLinkBandwidth],
+                          .seed = params[param::kSeed]};
+  fabric::validate(options);
+  return options;
+}
+
+void validate_fabric_parameters(const Params& params) {
+  const std::size_t turns = split(params[param::kAdapter], '/').size();
+  for (std::size_t role = 0; role < turns; ++role) fabric_options(params, role);
+}
+
+double modelled_seconds(const Params& params, std::size_t bytes) {
+  const double bandwidth = params[param::kLinkBandwidth];
+  return 2 * params[param::kLinkLatency] +
+         (bandwidth > 0 ? static_cast<double>(bytes) / bandwidth : 0);
+}
+
+Fabrics open_fabrics(Rank& rank, const Params& params) {
+  fabric::Options options = fabric_options(params, rank.role);
+  options.seed = mix(options.seed, rank.index());
+  options.gpu = rank.gpu_to_reach;
+  if (rank.alter_fabric) rank.alter_fabric(options);
+  if (spans_hosts(rank)) {
+    std::vector<fabric::Reach> ranks;
+    if (fabric::leaves_choice(options)) ranks = survey_ranks(rank, options);
+    options = fabric::agree_across_hosts(options, ranks);
+  }
+  Fabrics fabrics = fabric::open_all(options);
+  std::vector<std::string> adapters;
+  for (const auto& opened : fabrics) {
+    const fabric::Identity& identity = opened->identity();
+    rank.use_backend("fabric", identity.backend, identity.fidelity);
+    if (!identity.provider.empty()) {
+      rank.use_backend("provider", split(identity.provider, ';').front(), identity.fidelity);
+    }
+    note_conditions(rank, *opened);
+    record_on_demand_paging(rank, *opened);
+    adapters.push_back(identity.adapter);
+  }
+  rank.conditions.adapter = join(adapters, "+");
+  return fabrics;
+}
+
+std::unique_ptr<fabric::Fabric> open_fabric(Rank& rank, const Params& params) {
+  Fabrics fabrics = open_fabrics(rank, params);
+  if (fabrics.size() > 1) {
+    throw Unavailable("this benchmark uses one adapter, not {}; sweep them with adapter=A,B",
+                      rank.conditions.adapter);
+  }
+  return std::move(fabrics.front());
+}
+
+}  // namespace hetbench

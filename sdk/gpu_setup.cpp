@@ -1,0 +1,107 @@
+#include "sdk/gpu_setup.hpp"
+
+#include "hardware/pcie/link.hpp"
+#include "hardware/topology/affinity.hpp"
+
+namespace hetbench {
+namespace {
+
+/// The ranks of a host take its GPUs in turn.
+int gpu_by_turn(const Rank& rank, std::size_t gpus) {
+  std::size_t turn = 0;
+  for (std::size_t other = 0; other < rank.index(); ++other)
+    turn += rank.shares_host_with(other) ? 1 : 0;
+  return static_cast<int>(turn % std::max<std::size_t>(gpus, 1));
+}
+
+std::unique_ptr<gpu::Device> open_stand_in(Rank& rank, const Params& params) {
+  rank.use_backend("device", "host", Fidelity::kSoftware);
+  rank.conditions.notes.insert("CPU threads stand in for the GPU: these are not a GPU's figures.");
+  gpu::HostOptions options{
+      .threads = std::min(rank.cpus.size(),
+                          params.find("threads") != nullptr ? params.count("threads") : 1),
+      .on_thread_start = [cpus = rank.cpus](std::size_t thread) { pin_this_thread(cpus[thread]); }};
+  if (params.find("units") != nullptr)
+    options.units = static_cast<unsigned>(params.optional_count("units").value_or(0));
+  if (rank.alter_device) rank.alter_device(options);
+  return gpu::open_host(options);
+}
+
+}  // namespace
+
+std::vector<Parameter> with_device_parameters(std::vector<Parameter> own) {
+  own.push_back({.name = "device",
+                 .type = ParameterType::kChoice,
+                 .fallback = "auto",
+                 .words = {"auto", "cuda", "hip", "host"},
+                 .phase = Phase::kSetup,
+                 .help = "auto is a GPU if there is one, else host: CPU threads in its place"});
+  own.push_back(
+      {.name = "gpu",
+       .fallback = "auto",
+       .max = 1023,
+       .words = {"auto"},
+       .phase = Phase::kSetup,
+       .help =
+           "Among the GPUs that the process sees; with auto, a host's ranks take them in turn"});
+  return own;
+}
+
+std::vector<Parameter> with_compute_parameters(std::vector<Parameter> own) {
+  own.push_back(param::kThreads);
+  own.back().phase = Phase::kSetup;
+  own.back().help = "Threads of the host device, each of which is a compute unit";
+  return with_device_parameters(std::move(own));
+}
+
+void drop_device_parameters(Params& params) {
+  params.erase("device");
+  params.erase("gpu");
+}
+
+Demand compute_demand(const Params& params, std::uint64_t memory, double extra_seconds) {
+  return {.ranks = {{.role = "device", .threads = params.count("threads"), .memory = memory}},
+          .extra_seconds = extra_seconds};
+}
+
+std::unique_ptr<gpu::Device> open_device(Rank& rank, const Params& params) {
+  const std::string& wanted = params.text("device");
+  const std::optional<std::size_t> named = params.optional_count("gpu");
+  if (wanted == "host") return open_stand_in(rank, params);
+  if (wanted != "auto" && wanted != gpu::vendor()) {
+    throw Unavailable("this build has no {0} back end; configure it with -DHETBENCH_GPU={0}",
+                      wanted);
+  }
+  const gpu::Survey survey = gpu::survey_gpus();
+  if (survey.gpus.empty() && wanted == "auto" && !named) {
+    rank.conditions.notes.insert(fmt::format("No GPU is used: {}.", survey.obstacle));
+    return open_stand_in(rank, params);
+  }
+
+  auto device =
+      gpu::open_gpu(named ? static_cast<int>(*named) : gpu_by_turn(rank, survey.gpus.size()));
+  const gpu::Properties& own = device->properties();
+  rank.use_backend("device", own.backend, Fidelity::kHardware);
+  rank.conditions.gpu = fmt::format("{}: {} at {}", own.index, own.name, own.bus_address);
+  if (const auto link = pcie::link_of_adapter(own.bus_address);
+      link && link->numa && *link->numa != current_node()) {
+    rank.conditions.notes.insert(
+        fmt::format("GPU {0} is on NUMA node {1}, and a rank that uses it is not; set numa={1}.",
+                    own.index, *link->numa));
+  }
+  return device;
+}
+
+std::unique_ptr<gpu::Device> open_real_gpu(Rank& rank, const Params& params,
+                                           std::string_view subject) {
+  if (params.text("device") == "host") {
+    rank.conditions.notes.insert(
+        fmt::format("Without a GPU, these figures say nothing of {}.", subject));
+  } else if (const gpu::Survey survey = gpu::survey_gpus(); survey.gpus.empty()) {
+    throw Unavailable("{} needs a GPU, or device=host to try the method alone: {}", subject,
+                      survey.obstacle);
+  }
+  return open_device(rank, params);
+}
+
+}  // namespace hetbench
