@@ -1,4 +1,4 @@
-// A transfer between accounts on two nodes, in one process; see docs/drtm.md.
+// A transfer between accounts on two nodes, in one process; see docs/systems/drtm.md.
 #include <hetbench/fabric.hpp>
 
 #include "systems/drtm/drtm.hpp"

@@ -1,4 +1,4 @@
-// A program with the whole harness and one benchmark more; see docs/adding-a-benchmark.md.
+// A program with the whole harness and one benchmark more; see docs/guides/adding-a-benchmark.md.
 #include <algorithm>
 #include <random>
 

@@ -1,4 +1,4 @@
-// An index of one's own under XStore's YCSB driver, checks and figures; see docs/xstore.md.
+// An index of one's own under XStore's YCSB driver, checks and figures; see docs/systems/xstore.md.
 //   example_own_index run xstore/ycsb --set index=map,learned
 #include <algorithm>
 #include <map>

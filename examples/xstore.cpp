@@ -1,4 +1,4 @@
-// A store with one server and one client, in one process; see docs/xstore.md.
+// A store with one server and one client, in one process; see docs/systems/xstore.md.
 #include <thread>
 
 #include <hetbench/fabric.hpp>

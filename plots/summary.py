@@ -1,4 +1,4 @@
-"""The median over repetitions and its interval, as docs/results.md defines them."""
+"""The median over repetitions and its interval, as docs/reference/results.md defines them."""
 
 import statistics
 from collections.abc import Sequence

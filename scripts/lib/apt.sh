@@ -34,7 +34,7 @@ install_missing() {
         if ! hash sudo 2>/dev/null || ! sudo true; then
             say "that needs root, and sudo is absent or refused. Run this as root, then try again:"
             printf '\n    apt-get update && %s\n\n' "${install[*]}" >&2
-            die "or use environment.yml (docs/install.md); if you have them already, set HETBENCH_NO_INSTALL=1"
+            die "or use environment.yml (docs/start/install.md); if you have them already, set HETBENCH_NO_INSTALL=1"
         fi
         as_root=(sudo)
     fi

@@ -11,7 +11,7 @@
 #include "systems/drtm/options.hpp"
 
 /// DrTM: strictly serializable transactions over several nodes, and two rivals on the same stores.
-/// docs/drtm.md is its manual.
+/// docs/systems/drtm.md is its manual.
 namespace hetbench::drtm {
 
 class Engine;

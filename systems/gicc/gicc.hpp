@@ -7,7 +7,7 @@
 #include "systems/gicc/options.hpp"
 #include "systems/gicc/plan.hpp"
 
-/// Kernels that drive their own communication. docs/gicc.md is the manual.
+/// Kernels that drive their own communication. docs/systems/gicc.md is the manual.
 namespace hetbench::gicc {
 
 /// In seconds, from the moment at which all ranks have begun.

@@ -11,7 +11,7 @@
 #include <hetbench/pmem.hpp>
 
 /// Files in a shared pool of persistent memory. Servers keep the metadata, and clients move the
-/// data themselves. docs/octopus.md has the promises and the limits.
+/// data themselves. docs/systems/octopus.md has the promises and the limits.
 namespace hetbench::octopus {
 
 inline constexpr std::size_t kMaxPath = 255;

@@ -3,7 +3,8 @@
 #include "core/pattern.hpp"
 #include "systems/xstore/protocol.hpp"
 
-/// What the store keeps in its logs; docs/xstore.md describes it. Every later release must read it.
+/// What the store keeps in its logs; docs/systems/xstore.md describes it. Every later release must
+/// read it.
 namespace hetbench::xstore {
 
 inline constexpr std::uint8_t kLogFormat = 1;

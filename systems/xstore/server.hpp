@@ -11,8 +11,8 @@
 #include "systems/xstore/logging.hpp"
 #include "systems/xstore/trainer.hpp"
 
-/// XStore: an ordered key-value store whose clients read by one-sided access. docs/xstore.md is its
-/// manual. This is the server; client.hpp has the rest.
+/// XStore: an ordered key-value store whose clients read by one-sided access.
+/// docs/systems/xstore.md is its manual. This is the server; client.hpp has the rest.
 namespace hetbench::xstore {
 
 struct ServerOptions {

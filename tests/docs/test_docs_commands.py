@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.program import HETBENCH, ROOT, call, hetbench, measure, shared_data
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 PRELUDE = """set -e; run=runs/first
 hetbench() { if [[ $1 == run ]]; then "$PROGRAM" "$@" --dry-run; else "$PROGRAM" "$@"; fi; }
 """
@@ -37,7 +37,8 @@ def commands():
 
 
 def toml_on(page, holding):
-    return next(text for text in blocks(ROOT / "docs" / page, "toml") if holding in text)
+    (path,) = (ROOT / "docs").rglob(page)
+    return next(text for text in blocks(path, "toml") if holding in text)
 
 
 def relu_model(*dimensions):

@@ -191,8 +191,10 @@ def test_list_has_what_a_run_stores(real_run):
 
 
 def test_the_reference_manual_is_current():
-    manual = (ROOT / "docs/benchmarks.md").read_text()
-    assert manual.endswith(hetbench("list", "--markdown").stdout), "see docs/adding-a-benchmark.md"
+    manual = (ROOT / "docs/reference/benchmarks.md").read_text()
+    assert manual.endswith(hetbench("list", "--markdown").stdout), (
+        "see docs/guides/adding-a-benchmark.md"
+    )
 
 
 def test_the_example_benchmark_gets_the_whole_harness(run):

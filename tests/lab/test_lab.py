@@ -83,7 +83,7 @@ def perftest_median(file):
 
 @pytest.mark.parametrize("verb", ["read", "faa", "write", "send"])
 def test_perftest_ran_beside_ours(verb, capsys):
-    """Prints a row for docs/speed.md. Times in an emulator on a shared host decide no test."""
+    """Prints a row for docs/reference/speed.md. Times in an emulator decide no test."""
     metric = "round_trip_p50" if verb in ("read", "faa") else "one_way_p50"
     pairs = []
     for run in LAB.glob(f"latency-{verb}-*"):

@@ -1,4 +1,4 @@
-# The peers of docs/speed.md that have no program of their own. scripts/peers runs them.
+# The peers of docs/reference/speed.md that have no program of their own. scripts/peers runs them.
 add_compile_options($<$<CONFIG:Release>:-O3>)
 
 find_package(absl QUIET)

@@ -9,7 +9,8 @@
 
 #include "systems/drtm/engine/context.hpp"
 
-/// What a worker keeps in its log; docs/drtm.md describes it. Every later release must read it.
+/// What a worker keeps in its log; docs/systems/drtm.md describes it. Every later release must read
+/// it.
 namespace hetbench::drtm {
 
 inline constexpr std::size_t kMaxJournalRecord = 256 * kKiB;

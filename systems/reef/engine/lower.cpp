@@ -203,8 +203,9 @@ void require_supported(dnn::Graph& graph) {
         (nodes.size() > 1 ? fmt::format(" and {} more like it", nodes.size() - 1) : ""));
   }
   if (!faults.empty()) {
-    throw InputError("these have unsupported operators: {}. docs/engine.md lists those that run",
-                     join(faults, "; "));
+    throw InputError(
+        "these have unsupported operators: {}. docs/systems/engine.md lists those that run",
+        join(faults, "; "));
   }
   if (!graph.unsupported.empty()) throw InputError("{}", graph.unsupported);
   if (graph.opset > kLatestOpset) {

@@ -10,7 +10,8 @@
 
 namespace hetbench::reef {
 
-/// What happens to best-effort work when a real-time request comes. docs/reef.md describes each.
+/// What happens to best-effort work when a real-time request comes. docs/systems/reef.md describes
+/// each.
 enum class Policy { kReef, kResetOnly, kEvict, kWait, kStreams, kSequential, kRtOnly };
 inline constexpr std::array<std::string_view, 7> kPolicyNames = {
     "reef", "reset_only", "evict", "wait", "streams", "sequential", "rt_only"};
