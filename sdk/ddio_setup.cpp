@@ -9,17 +9,7 @@
 namespace hetbench {
 
 std::vector<Parameter> with_ddio_parameters(std::vector<Parameter> own) {
-  own.push_back({.name = "ddio",
-                 .type = ParameterType::kChoice,
-                 .fallback = "keep",
-                 .words = {"keep", "on", "off"},
-                 .phase = Phase::kSetup,
-                 .help = "The state of DDIO that the target must be in"});
-  own.push_back({.name = "switch_ddio",
-                 .type = ParameterType::kFlag,
-                 .fallback = "false",
-                 .phase = Phase::kSetup,
-                 .help = "Permits switching DDIO to that state for the case, which takes root"});
+  own.insert(own.end(), {param::kDdio, param::kSwitchDdio});
   return own;
 }
 
@@ -27,8 +17,8 @@ std::unique_ptr<fabric::Fabric> open_adapter(Rank& rank, const Params& params,
                                              std::string_view subject) {
   std::unique_ptr<fabric::Fabric> fabric = open_fabric(rank, params);
   if (fabric->identity().fidelity == Fidelity::kHardware) return fabric;
-  if (params.text("fabric") == "auto" && params.text("provider") == "auto" &&
-      params.text("adapter") == "auto") {
+  if (params[param::kFabric] == "auto" && params[param::kProvider] == "auto" &&
+      params[param::kAdapter] == "auto") {
     throw Unavailable(
         "{} needs a hardware adapter, and none is in use; run where there is one, or try the "
         "method alone with fabric={}",
@@ -45,7 +35,7 @@ DdioSetting::DdioSetting(Rank& rank, const Params& params, const fabric::Fabric&
 
 DdioSetting::DdioSetting(Rank& rank, const Params& params, const fabric::Identity& identity,
                          const std::string& root) {
-  const std::string& wanted = params.text("ddio");
+  const std::string wanted = params[param::kDdio];
   if (identity.fidelity != Fidelity::kHardware) {
     reading_ = {ddio::State::kNotApplicable, "the CPU places the data of a software fabric"};
     if (wanted == "keep") return;
@@ -53,10 +43,11 @@ DdioSetting::DdioSetting(Rank& rank, const Params& params, const fabric::Identit
                       reading_.reason);
   }
   if (wanted != "keep") {
-    // Long enough for the ranks of the case before to end, and for their switch to be undone.
+    // This is long enough for the ranks of the case before to end, and for their switch to be
+    // undone.
     constexpr double kPatience = 5;
     const ddio::Wish wish{enum_named<ddio::State>(ddio::kStateNames, wanted),
-                          params.flag("switch_ddio")};
+                          params[param::kSwitchDdio]};
     hold_ = std::make_unique<ddio::Hold>(
         identity.adapter, wish,
         Deadline::after(std::min(kPatience, rank.deadline.seconds_left() / 2)), root);

@@ -15,14 +15,17 @@ int gpu_by_turn(const Rank& rank, std::size_t gpus) {
 }
 
 std::unique_ptr<gpu::Device> open_stand_in(Rank& rank, const Params& params) {
+  // A benchmark that declares `units` may give the host device more compute units than threads.
+  constexpr param::CountOrWord kUnits{.name = "units"};
   rank.use_backend("device", "host", Fidelity::kSoftware);
   rank.conditions.notes.insert("CPU threads stand in for the GPU: these are not a GPU's figures.");
   gpu::HostOptions options{
-      .threads = std::min(rank.cpus.size(),
-                          params.find("threads") != nullptr ? params.count("threads") : 1),
+      .threads =
+          std::min(rank.cpus.size(),
+                   params.find(param::kThreads.name) != nullptr ? params[param::kThreads] : 1),
       .on_thread_start = [cpus = rank.cpus](std::size_t thread) { pin_this_thread(cpus[thread]); }};
-  if (params.find("units") != nullptr)
-    options.units = static_cast<unsigned>(params.optional_count("units").value_or(0));
+  if (params.find(kUnits.name) != nullptr)
+    options.units = static_cast<unsigned>(params[kUnits].value_or(0));
   if (rank.alter_device) rank.alter_device(options);
   return gpu::open_host(options);
 }
@@ -30,43 +33,29 @@ std::unique_ptr<gpu::Device> open_stand_in(Rank& rank, const Params& params) {
 }  // namespace
 
 std::vector<Parameter> with_device_parameters(std::vector<Parameter> own) {
-  own.push_back({.name = "device",
-                 .type = ParameterType::kChoice,
-                 .fallback = "auto",
-                 .words = {"auto", "cuda", "hip", "host"},
-                 .phase = Phase::kSetup,
-                 .help = "auto is a GPU if there is one, else host: CPU threads in its place"});
-  own.push_back(
-      {.name = "gpu",
-       .fallback = "auto",
-       .max = 1023,
-       .words = {"auto"},
-       .phase = Phase::kSetup,
-       .help =
-           "Among the GPUs that the process sees; with auto, a host's ranks take them in turn"});
+  own.insert(own.end(), {param::kDevice, param::kGpu});
   return own;
 }
 
 std::vector<Parameter> with_compute_parameters(std::vector<Parameter> own) {
-  own.push_back(param::kThreads);
-  own.back().phase = Phase::kSetup;
-  own.back().help = "Threads of the host device, each of which is a compute unit";
+  own.push_back(
+      param::kThreads.with_help("Threads of the host device, each of which is a compute unit"));
   return with_device_parameters(std::move(own));
 }
 
 void drop_device_parameters(Params& params) {
-  params.erase("device");
-  params.erase("gpu");
+  params.erase(param::kDevice.name);
+  params.erase(param::kGpu.name);
 }
 
 Demand compute_demand(const Params& params, std::uint64_t memory, double extra_seconds) {
-  return {.ranks = {{.role = "device", .threads = params.count("threads"), .memory = memory}},
+  return {.ranks = {{.role = "device", .threads = params[param::kThreads], .memory = memory}},
           .extra_seconds = extra_seconds};
 }
 
 std::unique_ptr<gpu::Device> open_device(Rank& rank, const Params& params) {
-  const std::string& wanted = params.text("device");
-  const std::optional<std::size_t> named = params.optional_count("gpu");
+  const std::string wanted = params[param::kDevice];
+  const std::optional<std::size_t> named = params[param::kGpu];
   if (wanted == "host") return open_stand_in(rank, params);
   if (wanted != "auto" && wanted != gpu::vendor()) {
     throw Unavailable("this build has no {0} back end; configure it with -DHETBENCH_GPU={0}",
@@ -94,7 +83,7 @@ std::unique_ptr<gpu::Device> open_device(Rank& rank, const Params& params) {
 
 std::unique_ptr<gpu::Device> open_real_gpu(Rank& rank, const Params& params,
                                            std::string_view subject) {
-  if (params.text("device") == "host") {
+  if (params[param::kDevice] == "host") {
     rank.conditions.notes.insert(
         fmt::format("Without a GPU, these figures say nothing of {}.", subject));
   } else if (const gpu::Survey survey = gpu::survey_gpus(); survey.gpus.empty()) {

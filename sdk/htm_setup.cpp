@@ -3,7 +3,7 @@
 namespace hetbench {
 namespace {
 
-/// Collective. Why the first rank that cannot run regions cannot; empty if all can.
+/// Collective. Returns the reason of the first rank that cannot run RTM regions, if there is one.
 std::string first_obstacle(Rank& rank, const htm::Support& own) {
   const std::vector<std::string> obstacles =
       rank.group.all_gather(own.runs_regions ? "" : own.reason);
@@ -17,17 +17,8 @@ std::string first_obstacle(Rank& rank, const htm::Support& own) {
 
 }  // namespace
 
-Parameter htm_parameter() {
-  return {.name = "htm",
-          .type = ParameterType::kChoice,
-          .fallback = "auto",
-          .words = {"auto", "rtm", "software"},
-          .phase = Phase::kSetup,
-          .help = "auto is Intel RTM if it works in every rank, else software transactions"};
-}
-
 bool choose_rtm(Rank& rank, const Params& params, const htm::Support& own) {
-  const std::string& wanted = params.text("htm");
+  const std::string wanted = params[param::kHtm];
   if (wanted != "software") {
     const std::string obstacle = first_obstacle(rank, own);
     if (obstacle.empty()) {

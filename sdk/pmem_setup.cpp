@@ -2,14 +2,13 @@
 
 #include <filesystem>
 
-#include "core/names.hpp"
 #include "hardware/topology/affinity.hpp"
 
 namespace hetbench {
 namespace {
 
-/// A DAX file system where one may be written, and then the nearest. A DAX device is never taken
-/// unasked, since it has no room for a scratch file.
+/// Finds a DAX file system that may be written, on this NUMA node if possible. A DAX device is
+/// never taken unasked, since it has no room for a scratch file.
 std::string nearest_dax_directory() {
   std::string found;
   for (const pmem::Place& place : pmem::find_places()) {
@@ -23,34 +22,16 @@ std::string nearest_dax_directory() {
 }  // namespace
 
 std::vector<Parameter> with_pmem_parameters(std::vector<Parameter> own) {
-  own.push_back({.name = "path",
-                 .type = ParameterType::kPath,
-                 .fallback = "auto",
-                 .words = {"auto", "dram"},
-                 .phase = Phase::kSetup,
-                 .help = "A directory for a scratch file, a file or a DAX device; auto is a DAX "
-                         "file system, else dram",
-                 .written = true});
-  own.push_back({.name = "overwrite",
-                 .type = ParameterType::kFlag,
-                 .fallback = "false",
-                 .phase = Phase::kSetup,
-                 .help = "Permits destroying the content of the file or DAX device at `path`"});
-  own.push_back({.name = "media",
-                 .type = ParameterType::kChoice,
-                 .fallback = "auto",
-                 .words = {"auto", "optane"},
-                 .phase = Phase::kSetup,
-                 .help = "optane skips the case on any other memory"});
+  own.insert(own.end(), {param::kPath, param::kOverwrite, param::kMedia});
   return own;
 }
 
 void validate_pmem_parameters(const Params& params) {
-  const std::string& path = params.text("path");
+  const std::string path = params[param::kPath];
   std::error_code error;
   const auto status = std::filesystem::status(path, error);
   if (path == "auto" || path == "dram" || !exists(status) || is_directory(status) ||
-      params.flag("overwrite"))
+      params[param::kOverwrite])
     return;
   throw InputError(
       "{} exists, and its content would be lost; name a directory, or set overwrite=true", path);
@@ -60,7 +41,7 @@ void name_medium(Rank& rank, const Params& params, const pmem::Medium& medium) {
   rank.use_backend("pmem", std::string(to_string(medium.kind)), medium.fidelity());
   if (medium.optane && medium.fidelity() == Fidelity::kHardware) {
     rank.use_backend("media", "optane", Fidelity::kHardware);
-  } else if (params.text("media") == "optane") {
+  } else if (params[param::kMedia] == "optane") {
     throw Unavailable("the pool is not on Optane; set path to its DAX device or file system");
   }
   rank.conditions.notes.insert(medium.describe());
@@ -68,9 +49,9 @@ void name_medium(Rank& rank, const Params& params, const pmem::Medium& medium) {
 
 std::unique_ptr<pmem::Pool> open_pool(Rank& rank, const Params& params, std::size_t size,
                                       std::size_t first_holder) {
-  pmem::PoolOptions options{.path = params.text("path"),
+  pmem::PoolOptions options{.path = params[param::kPath],
                             .size = size,
-                            .overwrite = params.flag("overwrite"),
+                            .overwrite = params[param::kOverwrite],
                             .as_if_named = true};
   if (options.path == "auto") {
     options.path = nearest_dax_directory();
@@ -96,20 +77,6 @@ std::unique_ptr<pmem::Pool> open_pool(Rank& rank, const Params& params, std::siz
         "{} is on NUMA node {}, and a rank that uses it is not.", pool->name(), *medium.numa));
   }
   return pool;
-}
-
-Parameter remote_flush_parameter() {
-  return {
-      .name = "flush",
-      .type = ParameterType::kChoice,
-      .fallback = "auto",
-      .words = {durable::kFlushNames.begin(), durable::kFlushNames.end()},
-      .help =
-          "How a remote write is made durable; auto is the cheapest that is safe on the target"};
-}
-
-durable::Flush remote_flush_of(const Params& params) {
-  return enum_named<durable::Flush>(durable::kFlushNames, params.text("flush"));
 }
 
 Metric durable_metric() {
