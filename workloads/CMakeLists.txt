@@ -1,6 +1,6 @@
 add_subdirectory(keys)
 add_subdirectory(ycsb)
-add_subdirectory(transactions)
+add_subdirectory(txn)
 add_subdirectory(counters)
 add_subdirectory(smallbank)
 add_subdirectory(tpcc)

@@ -1,11 +1,11 @@
 hetbench_library(drtm
-  SOURCES drtm.cpp durability.cpp history.cpp
+  SOURCES drtm.cpp durability.cpp
           calvin/lock_table.cpp calvin/sequencer.cpp calvin/worker_side.cpp
           engine/claims.cpp engine/clocks.cpp engine/commit.cpp engine/context.cpp engine/engine.cpp
           engine/handshake.cpp engine/journal.cpp engine/local_commit.cpp engine/network.cpp
           engine/optimistic.cpp engine/recovery.cpp engine/region.cpp engine/served.cpp
           store/hash_index.cpp store/ordered_index.cpp store/store.cpp
-  PUBLIC hetbench::htm hetbench::log hetbench::transactions
+  PUBLIC hetbench::htm hetbench::log hetbench::txn
   PRIVATE hetbench::group hetbench::rpc hetbench::tasks)
 
 # g++ takes a coroutine's frame for a type in a header when its file is part of a unity file.

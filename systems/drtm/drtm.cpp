@@ -3,11 +3,12 @@
 #include <cmath>
 #include <thread>
 
+#include <hetbench/txn.hpp>
+
 #include "hardware/htm/support.hpp"
 #include "systems/drtm/calvin/sequencer.hpp"
 #include "systems/drtm/durability.hpp"
 #include "systems/drtm/engine/handshake.hpp"
-#include "workloads/transactions/chopping.hpp"
 
 namespace hetbench::drtm {
 namespace {
@@ -268,6 +269,6 @@ Skew Worker::measure_skew() { return engine_->measure_skew(); }
 
 Stats Worker::take_stats() { return std::exchange(engine_->stats, {}); }
 
-const History& Worker::history() const { return engine_->history; }
+const txn::History& Worker::history() const { return engine_->history; }
 
 }  // namespace hetbench::drtm

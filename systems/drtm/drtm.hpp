@@ -6,8 +6,8 @@
 
 #include <hetbench/log.hpp>
 #include <hetbench/pmem.hpp>
+#include <hetbench/txn.hpp>
 
-#include "systems/drtm/history.hpp"
 #include "systems/drtm/options.hpp"
 
 /// DrTM: strictly serializable transactions over several nodes, and two rivals on the same stores.
@@ -66,7 +66,7 @@ class Worker {
   /// Polls until it has measured every other node, and returns the worst. No call may be in flight.
   Skew measure_skew();
   Stats take_stats();
-  [[nodiscard]] const History& history() const;
+  [[nodiscard]] const txn::History& history() const;
 
  private:
   friend class Node;

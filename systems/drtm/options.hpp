@@ -5,8 +5,9 @@
 #include <string>
 #include <string_view>
 
+#include <hetbench/txn.hpp>
+
 #include "hardware/htm/rtm.hpp"
-#include "workloads/transactions/workload.hpp"
 
 namespace hetbench::drtm {
 

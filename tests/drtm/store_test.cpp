@@ -110,12 +110,12 @@ TEST(DrtmStore, MapsAheadInProportionToItsGrowthAndKeepsItsRows) {
 }
 
 TEST(DrtmHistory, FindsLostUpdatesWriteSkewAndDirtyReads) {
-  const auto starts = [](drtm::Touch touch) {
+  const auto starts = [](txn::Operation touch) {
     touch.starts_transaction = 1;
     return touch;
   };
-  const auto anomaly = [](const drtm::History& history) {
-    return drtm::find_anomaly(history).value_or("none");
+  const auto anomaly = [](const txn::History& history) {
+    return txn::find_anomaly(history).value_or("none");
   };
   EXPECT_EQ(
       anomaly({starts({1, 2, 0}), {2, 1, 1}, starts({1, 1, 1}), {2, 1, 0}, starts({2, 2, 0})}),

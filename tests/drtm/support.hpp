@@ -268,12 +268,12 @@ class Nodes {
   }
 
   [[nodiscard]] std::optional<std::string> anomaly() const {
-    drtm::History all;
+    txn::History all;
     for (const auto& node : nodes_) {
       for (std::size_t worker = 0; worker < workers_; ++worker)
         std::ranges::copy(node->worker(worker).history(), std::back_inserter(all));
     }
-    return all.empty() ? "no history" : drtm::find_anomaly(all);
+    return all.empty() ? "no history" : txn::find_anomaly(all);
   }
 
   drtm::Stats stats;

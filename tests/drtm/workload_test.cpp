@@ -1,6 +1,7 @@
+#include <hetbench/txn.hpp>
+
 #include "tests/drtm/support.hpp"
 #include "workloads/tpcc/calls.hpp"
-#include "workloads/transactions/chopping.hpp"
 
 namespace hetbench::test {
 namespace {

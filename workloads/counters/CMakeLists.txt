@@ -1,1 +1,1 @@
-hetbench_library(counter_workload SOURCES counters.cpp PUBLIC hetbench::transactions)
+hetbench_library(counter_workload SOURCES counters.cpp PUBLIC hetbench::txn)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "workloads/transactions/workload.hpp"
+#include <hetbench/txn.hpp>
 
 /// Transactions that read or increment a few counters, with any share of reads and of remote rows.
 /// It shows what leases gain, and with single reads it is a test of the key-value store.

@@ -1,1 +1,1 @@
-hetbench_library(smallbank SOURCES smallbank.cpp PUBLIC hetbench::transactions)
+hetbench_library(smallbank SOURCES smallbank.cpp PUBLIC hetbench::txn)

@@ -5,7 +5,7 @@
 
 #include <hetbench/error.hpp>
 
-#include "workloads/transactions/random.hpp"
+#include "workloads/txn/random.hpp"
 
 namespace hetbench::smallbank {
 namespace {

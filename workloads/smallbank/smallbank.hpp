@@ -1,6 +1,6 @@
 #pragma once
 
-#include "workloads/transactions/workload.hpp"
+#include <hetbench/txn.hpp>
 
 /// SmallBank's six transactions on a savings and a checking account for each customer.
 namespace hetbench::smallbank {

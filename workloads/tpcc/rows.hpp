@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "workloads/tpcc/tpcc.hpp"
-#include "workloads/transactions/random.hpp"
+#include "workloads/txn/random.hpp"
 
 /// The rows at their full width, and their keys. Money is in cents, and rates in ten-thousandths.
 /// Numbers come before text, so that a reader of those alone touches one cache line.

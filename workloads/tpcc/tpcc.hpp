@@ -1,6 +1,6 @@
 #pragma once
 
-#include "workloads/transactions/workload.hpp"
+#include <hetbench/txn.hpp>
 
 /// TPC-C's five transactions on its nine tables, without think times. This is no audited result.
 namespace hetbench::tpcc {

@@ -148,14 +148,15 @@ class TransactionFixture final : public Fixture {
   void check_history(const Node& node, Outcome& outcome) {
     std::string own;
     for (std::size_t worker = 0; worker < rank_.cpus.size(); ++worker) {
-      const History& history = node.worker(worker).history();
-      own.append(reinterpret_cast<const char*>(history.data()), history.size() * sizeof(Touch));
+      const txn::History& history = node.worker(worker).history();
+      own.append(reinterpret_cast<const char*>(history.data()),
+                 history.size() * sizeof(txn::Operation));
     }
     const std::string all = join(rank_.group.all_gather(own), "");
     if (rank_.index() != 0) return;
-    History history(all.size() / sizeof(Touch));
+    txn::History history(all.size() / sizeof(txn::Operation));
     std::ranges::copy(all, reinterpret_cast<char*>(history.data()));
-    const std::optional<std::string> anomaly = find_anomaly(history);
+    const std::optional<std::string> anomaly = txn::find_anomaly(history);
     if (anomaly) outcome.notes.insert(fmt::format("Not serializable: {}.", *anomaly));
     outcome.checks["serializable"] = !anomaly;
   }

@@ -5,8 +5,9 @@
 #include <utility>
 #include <vector>
 
+#include <hetbench/txn.hpp>
+
 #include "systems/drtm/engine/shared.hpp"
-#include "systems/drtm/history.hpp"
 
 namespace hetbench::drtm {
 
@@ -143,7 +144,7 @@ class Context final : public txn::Transaction {
   void unlock_by_cpu();
   /// Once all is unlocked.
   void recycle_entries(bool committed);
-  void record(History& history) const;
+  void record(txn::History& history) const;
   [[nodiscard]] bool has_writes() const {
     return !writes.empty() || std::ranges::any_of(remotes, &Claim::dirty);
   }

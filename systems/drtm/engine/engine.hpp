@@ -56,7 +56,7 @@ class Engine {
   [[nodiscard]] Network& network() { return network_; }
 
   Stats stats;
-  History history;
+  txn::History history;
 
  private:
   struct Slot : Waiting {

@@ -143,7 +143,7 @@ void Context::recycle_entries(bool committed) {
   }
 }
 
-void Context::record(History& history) const {
+void Context::record(txn::History& history) const {
   const std::size_t first = history.size();
   const auto add = [&](std::size_t node, TableId table, EntryId id, std::uint64_t seen,
                        bool wrote) {

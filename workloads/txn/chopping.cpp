@@ -1,8 +1,7 @@
-#include "workloads/transactions/chopping.hpp"
-
 #include <algorithm>
 
 #include <hetbench/error.hpp>
+#include <hetbench/txn.hpp>
 
 namespace hetbench::txn {
 namespace {

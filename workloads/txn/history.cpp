@@ -1,11 +1,11 @@
-#include "systems/drtm/history.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <tuple>
 
-namespace hetbench::drtm {
+#include <hetbench/txn.hpp>
+
+namespace hetbench::txn {
 namespace {
 
 struct Event {
@@ -36,13 +36,13 @@ std::size_t count_unorderable(std::vector<Edge>& edges, std::size_t transactions
 
 }  // namespace
 
-std::optional<std::string> find_anomaly(std::span<const Touch> history) {
+std::optional<std::string> find_anomaly(std::span<const Operation> history) {
   std::vector<Event> events;
   events.reserve(history.size());
   std::uint32_t transactions = 0;
-  for (const Touch& touch : history) {
-    transactions += touch.starts_transaction;
-    events.push_back({touch.row, touch.version, transactions - 1, touch.wrote != 0});
+  for (const Operation& operation : history) {
+    transactions += operation.starts_transaction;
+    events.push_back({operation.row, operation.version, transactions - 1, operation.wrote != 0});
   }
   // Of those who saw one version, its overwriter comes last.
   std::ranges::sort(events, [](const Event& left, const Event& right) {
@@ -81,4 +81,4 @@ std::optional<std::string> find_anomaly(std::span<const Touch> history) {
       unorderable, transactions);
 }
 
-}  // namespace hetbench::drtm
+}  // namespace hetbench::txn

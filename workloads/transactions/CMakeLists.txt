@@ -1,1 +1,0 @@
-hetbench_library(transactions SOURCES chopping.cpp PUBLIC hetbench::core)

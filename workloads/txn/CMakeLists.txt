@@ -1,0 +1,1 @@
+hetbench_library(txn SOURCES chopping.cpp history.cpp PUBLIC hetbench::core)
