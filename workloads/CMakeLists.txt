@@ -1,7 +1,7 @@
 add_subdirectory(keys)
 add_subdirectory(ycsb)
 add_subdirectory(txn)
-add_subdirectory(counters)
+add_subdirectory(increments)
 add_subdirectory(smallbank)
 add_subdirectory(tpcc)
 add_subdirectory(dnn)

@@ -15,5 +15,5 @@ hetbench_library(drtm_bench
   SOURCES bench/declarations.cpp bench/fixture.cpp bench/report.cpp bench/settings.cpp
           bench/site.cpp
   PUBLIC hetbench::drtm hetbench::durable_setup
-  PRIVATE hetbench::counter_workload hetbench::htm_setup hetbench::smallbank hetbench::topology
+  PRIVATE hetbench::increments hetbench::htm_setup hetbench::smallbank hetbench::topology
           hetbench::tpcc)

@@ -1,7 +1,7 @@
 #include <semaphore>
 
 #include "tests/drtm/support.hpp"
-#include "workloads/counters/counters.hpp"
+#include "workloads/increments/increments.hpp"
 
 /// Each schedule is serializable as the protocol stands, and is not with one flaw put in.
 namespace hetbench::test {
@@ -110,7 +110,7 @@ TEST(DrtmFlaws, AHandshakeWithoutTheWaitLosesAnUpdate) {
 
 // The window is inside the adapter, where no step can pause, so this one takes many tries.
 TEST(DrtmFlaws, CpuLocksOnAnAdapterThatSplitsItsAtomicsGoWrong) {
-  const counter_workload::Counters counters(
+  const increments::Increments counters(
       {.nodes = 2, .rows = 1, .touched = 1, .reads = 0, .remote = 0.5});
   const auto goes_wrong = [&](Flaw flaw, std::uint64_t seed) {
     Nodes nodes({.backend = "hostile", .seed = seed}, counters,

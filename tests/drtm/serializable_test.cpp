@@ -1,6 +1,6 @@
 #include "tests/drtm/support.hpp"
 #include "tests/support/sanitized.hpp"
-#include "workloads/counters/counters.hpp"
+#include "workloads/increments/increments.hpp"
 #include "workloads/smallbank/smallbank.hpp"
 
 namespace hetbench::test {
@@ -60,9 +60,9 @@ class Serializable : public OnEveryFabric {
 HETBENCH_ON_EVERY_FABRIC(Serializable);
 
 TEST_P(Serializable, OnAFewHotCounters) {
-  on_every_variant(counter_workload::Counters(
-                       {.nodes = 2, .rows = 4, .touched = 3, .reads = 0.6, .remote = 0.5}),
-                   300);
+  on_every_variant(
+      increments::Increments({.nodes = 2, .rows = 4, .touched = 3, .reads = 0.6, .remote = 0.5}),
+      300);
 }
 
 TEST_P(Serializable, OnTpcc) { on_every_variant(tpcc::Tpcc(small_tpcc(2)), 150); }
@@ -78,7 +78,7 @@ TEST(SerializableOnHostileFabric, SmallBankOnThreeNodes) {
 }
 
 TEST(SerializableOnHostileFabric, WithSkewAndLeasesThatLapseInMidTransaction) {
-  const counter_workload::Counters counters(
+  const increments::Increments counters(
       {.nodes = 2, .rows = 6, .touched = 4, .reads = 0.8, .remote = 0.5});
   const auto skewed = [](drtm::Options& options) {
     options.separate_clocks = true;
@@ -101,7 +101,7 @@ TEST(SerializableOnHostileFabric, WithSkewAndLeasesThatLapseInMidTransaction) {
 }
 
 TEST(SerializableOnHostileFabric, SkewBeyondTheBoundStopsTheNode) {
-  const counter_workload::Counters counters({.nodes = 2, .rows = 4, .touched = 3, .remote = 0.5});
+  const increments::Increments counters({.nodes = 2, .rows = 4, .touched = 3, .remote = 0.5});
   Nodes nodes({.backend = "hostile"}, counters, {.nodes = 2, .history = true},
               [](drtm::Options& options) {
                 options.separate_clocks = true;

@@ -109,25 +109,6 @@ TEST(DrtmStore, MapsAheadInProportionToItsGrowthAndKeepsItsRows) {
   EXPECT_EQ(std::ranges::count(rows, 1), rows.size());
 }
 
-TEST(DrtmHistory, FindsLostUpdatesWriteSkewAndDirtyReads) {
-  const auto starts = [](txn::Operation touch) {
-    touch.starts_transaction = 1;
-    return touch;
-  };
-  const auto anomaly = [](const txn::History& history) {
-    return txn::find_anomaly(history).value_or("none");
-  };
-  EXPECT_EQ(
-      anomaly({starts({1, 2, 0}), {2, 1, 1}, starts({1, 1, 1}), {2, 1, 0}, starts({2, 2, 0})}),
-      "none");
-  EXPECT_THAT(anomaly({starts({1, 1, 0}), {2, 1, 1}, starts({1, 1, 1}), {2, 1, 0}}),
-              testing::HasSubstr("cycle"));
-  EXPECT_THAT(anomaly({starts({1, 1, 1}), starts({1, 1, 1})}),
-              testing::HasSubstr("two transactions overwrote"));
-  EXPECT_THAT(anomaly({starts({1, 1, 0}), starts({1, 2, 0})}),
-              testing::HasSubstr("no committed transaction wrote"));
-}
-
 /// Recovery reads these from memory and logs that earlier releases wrote.
 TEST(DrtmFormat, VersionOneKeepsItsPlacesAndWords) {
   const drtm::Layout layout(Toy().schema, {.nodes = 2, .protocol = drtm::Protocol::kOcc});

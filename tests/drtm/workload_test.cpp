@@ -29,6 +29,25 @@ TEST(Chopping, ALegalOnePassesAndTheUsualMistakesAreNamed) {
   EXPECT_ERROR(txn::require_legal_chopping(std::array{regretful}), InputError, "may roll back");
 }
 
+TEST(History, FindsLostUpdatesWriteSkewAndDirtyReads) {
+  const auto starts = [](txn::Operation touch) {
+    touch.starts_transaction = 1;
+    return touch;
+  };
+  const auto anomaly = [](const txn::History& history) {
+    return txn::find_anomaly(history).value_or("none");
+  };
+  EXPECT_EQ(
+      anomaly({starts({1, 2, 0}), {2, 1, 1}, starts({1, 1, 1}), {2, 1, 0}, starts({2, 2, 0})}),
+      "none");
+  EXPECT_THAT(anomaly({starts({1, 1, 0}), {2, 1, 1}, starts({1, 1, 1}), {2, 1, 0}}),
+              testing::HasSubstr("cycle"));
+  EXPECT_THAT(anomaly({starts({1, 1, 1}), starts({1, 1, 1})}),
+              testing::HasSubstr("two transactions overwrote"));
+  EXPECT_THAT(anomaly({starts({1, 1, 0}), starts({1, 2, 0})}),
+              testing::HasSubstr("no committed transaction wrote"));
+}
+
 TEST(Tpcc, HasTheStandardsMixAndRemoteRates) {
   const tpcc::Tpcc workload({.nodes = 2});
   const auto terminal = workload.terminal(1, 0, 1);

@@ -3,7 +3,7 @@
 #include "systems/drtm/bench/benchmarks.hpp"
 #include "systems/drtm/bench/fixture.hpp"
 #include "systems/drtm/bench/report.hpp"
-#include "workloads/counters/counters.hpp"
+#include "workloads/increments/increments.hpp"
 #include "workloads/smallbank/smallbank.hpp"
 #include "workloads/tpcc/tpcc.hpp"
 
@@ -124,25 +124,25 @@ std::unique_ptr<txn::Workload> make_smallbank(const Params& params) {
 }
 
 std::unique_ptr<txn::Workload> make_counters(const Params& params) {
-  return std::make_unique<counter_workload::Counters>(
-      counter_workload::Options{.nodes = params.count("ranks"),
-                                .rows = params.count("records"),
-                                .touched = params.count("touched"),
-                                .reads = params.number("reads"),
-                                .remote = params.number("remote"),
-                                .seed = params.count("seed")});
+  return std::make_unique<increments::Increments>(
+      increments::Options{.nodes = params.count("ranks"),
+                          .rows = params.count("records"),
+                          .touched = params.count("touched"),
+                          .reads = params.number("reads"),
+                          .remote = params.number("remote"),
+                          .seed = params.count("seed")});
 }
 
 std::unique_ptr<txn::Workload> make_lookups(const Params& params) {
-  return std::make_unique<counter_workload::Counters>(
-      counter_workload::Options{.nodes = params.count("ranks"),
-                                .rows = params.count("records"),
-                                .row_size = params.count("value_size"),
-                                .occupancy = params.number("occupancy"),
-                                .touched = 1,
-                                .reads = 1,
-                                .remote = 1,
-                                .seed = params.count("seed")});
+  return std::make_unique<increments::Increments>(
+      increments::Options{.nodes = params.count("ranks"),
+                          .rows = params.count("records"),
+                          .row_size = params.count("value_size"),
+                          .occupancy = params.number("occupancy"),
+                          .touched = 1,
+                          .reads = 1,
+                          .remote = 1,
+                          .seed = params.count("seed")});
 }
 
 }  // namespace
@@ -199,7 +199,7 @@ Benchmark counters_benchmark(const TestHooks& hooks) {
             {.name = "touched",
              .fallback = "10",
              .min = 1,
-             .max = counter_workload::kMaxTouched,
+             .max = increments::kMaxTouched,
              .help = "Rows in a transaction"},
             probability("reads", "0.9", "That a row is only read"),
             probability("remote", "0.1", "That it is on another rank")},

@@ -4,7 +4,7 @@
 
 /// Transactions that read or increment a few counters, with any share of reads and of remote rows.
 /// It shows what leases gain, and with single reads it is a test of the key-value store.
-namespace hetbench::counter_workload {
+namespace hetbench::increments {
 
 inline constexpr std::size_t kMaxTouched = 16;
 
@@ -19,9 +19,9 @@ struct Options {
   std::uint64_t seed = 1;
 };
 
-class Counters final : public txn::Workload {
+class Increments final : public txn::Workload {
  public:
-  explicit Counters(const Options& options);
+  explicit Increments(const Options& options);
 
   void load(std::size_t node, const txn::Loader& add) const override;
   [[nodiscard]] std::unique_ptr<txn::Terminal> terminal(std::size_t node, std::size_t thread,
@@ -33,4 +33,4 @@ class Counters final : public txn::Workload {
   Options options_;
 };
 
-}  // namespace hetbench::counter_workload
+}  // namespace hetbench::increments

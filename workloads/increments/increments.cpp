@@ -1,4 +1,4 @@
-#include "workloads/counters/counters.hpp"
+#include "workloads/increments/increments.hpp"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 #include "workloads/keys/arithmetic.hpp"
 #include "workloads/txn/random.hpp"
 
-namespace hetbench::counter_workload {
+namespace hetbench::increments {
 namespace {
 
 using txn::Key;
@@ -91,7 +91,7 @@ class CounterTerminal final : public txn::Terminal {
 
 }  // namespace
 
-Counters::Counters(const Options& options) : options_(options) {
+Increments::Increments(const Options& options) : options_(options) {
   if (options.touched > kMaxTouched || options.row_size < sizeof(Counter)) {
     throw InputError("a transaction touches at most {} rows, of at least {} bytes", kMaxTouched,
                      sizeof(Counter));
@@ -104,7 +104,7 @@ Counters::Counters(const Options& options) : options_(options) {
              {"read", {{touch, declare_touches, {{"counters", txn::Use::Mode::kRead}}}}, true}}};
 }
 
-void Counters::load(std::size_t node, const txn::Loader& add) const {
+void Increments::load(std::size_t node, const txn::Loader& add) const {
   std::vector<std::uint64_t> row(options_.row_size / 8 + 1);
   for (std::uint64_t number = 0; number < options_.rows; ++number) {
     row[1] = mix(counter_key(node, number), 0);
@@ -112,16 +112,16 @@ void Counters::load(std::size_t node, const txn::Loader& add) const {
   }
 }
 
-std::unique_ptr<txn::Terminal> Counters::terminal(std::size_t node, std::size_t thread,
-                                                  std::size_t /*threads*/) const {
+std::unique_ptr<txn::Terminal> Increments::terminal(std::size_t node, std::size_t thread,
+                                                    std::size_t /*threads*/) const {
   return std::make_unique<CounterTerminal>(options_, node, thread);
 }
 
-txn::Balances Counters::audit(std::size_t /*node*/, const txn::Inspector& inspect) const {
-  std::uint64_t increments = 0;
+txn::Balances Increments::audit(std::size_t /*node*/, const txn::Inspector& inspect) const {
+  std::uint64_t total = 0;
   inspect(Counter::kTable,
-          [&](const txn::Row& row) { increments += mix(row.key) * row.as<const Counter>().count; });
-  return {{kCounted, increments}};
+          [&](const txn::Row& row) { total += mix(row.key) * row.as<const Counter>().count; });
+  return {{kCounted, total}};
 }
 
-}  // namespace hetbench::counter_workload
+}  // namespace hetbench::increments

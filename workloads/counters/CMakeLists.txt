@@ -1,1 +1,0 @@
-hetbench_library(counter_workload SOURCES counters.cpp PUBLIC hetbench::txn)

@@ -1,0 +1,1 @@
+hetbench_library(increments SOURCES increments.cpp PUBLIC hetbench::txn)
