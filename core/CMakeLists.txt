@@ -1,4 +1,4 @@
 hetbench_library(core
   SOURCES clock.cpp clock_step.cpp crc32c.cpp histogram.cpp host_list.cpp names.cpp
-          pattern.cpp posix.cpp resource_limits.cpp units.cpp
+          pattern.cpp posix.cpp process.cpp resource_limits.cpp text_file.cpp units.cpp
   PUBLIC fmt::fmt Threads::Threads)

@@ -19,7 +19,7 @@ endfunction()
 hetbench_test(core
   SOURCES core/benchmark_test.cpp core/clock_step_test.cpp
           core/histogram_test.cpp core/parameter_test.cpp core/units_test.cpp
-          core/wait_test.cpp
+          core/process_test.cpp core/wait_test.cpp
   LIBRARIES hetbench::benchmark rapidcheck)
 hetbench_test(machine
   SOURCES hardware/adapters_test.cpp hardware/agreement_test.cpp hardware/core_watch_test.cpp

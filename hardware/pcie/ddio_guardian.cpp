@@ -1,9 +1,7 @@
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/file.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -13,6 +11,7 @@
 #include <hetbench/error.hpp>
 
 #include "core/log.hpp"
+#include "core/process.hpp"
 #include "hardware/pcie/ddio_registers.hpp"
 
 namespace hetbench::ddio {
@@ -26,6 +25,11 @@ constexpr int kConfig = 4;
 [[noreturn]] void guard() {
   // An orphan, since it may outlast the object that started it, and nobody would reap it.
   if (fork() != 0) _exit(0);
+  // Signals to the rank's group miss it, and those to a whole job stay blocked.
+  setsid();
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, nullptr);
   const std::optional<Bits> original = read_bits(kConfig);
   if (!original || !write_all(kLine, "!")) _exit(1);
   char nothing = 0;
@@ -44,40 +48,9 @@ constexpr int kConfig = 4;
   _exit(0);
 }
 
-/// The guardian is this program started again, whatever its main() is. A plain fork would not do:
-/// before Linux 5.12 it parts a process from the pages that its adapter has pinned.
+/// The guardian is this program started again, whatever its main() is.
 [[gnu::constructor]] void guard_if_started_for_it() {
   if (program_invocation_name == kGuardianName) guard();
-}
-
-/// Hands it the descriptors from kLine on. False, with errno set, if it cannot start.
-bool spawn_guardian(const std::array<int, 3>& descriptors) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  std::array<FileDescriptor, 3> copies;
-  for (int i = 0; i < std::ssize(copies); ++i) {
-    // First out of the way, since one may have the number that another is to get.
-    copies.at(i) = FileDescriptor(fcntl(descriptors.at(i), F_DUPFD_CLOEXEC, kLine + 3));
-    posix_spawn_file_actions_adddup2(&actions, copies.at(i).get(), kLine + i);
-  }
-  // Signals to the rank's group miss it, and those to a whole job stay blocked.
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t all;
-  sigfillset(&all);
-  posix_spawnattr_setsigmask(&attributes, &all);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-
-  std::string name(kGuardianName);
-  const std::array<char*, 2> arguments = {name.data(), nullptr};
-  pid_t pid = 0;
-  const int error =
-      posix_spawn(&pid, "/proc/self/exe", &actions, &attributes, arguments.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error == 0) waitpid(pid, nullptr, 0);
-  errno = error;
-  return error == 0;
 }
 
 /// False if the line closed, or stayed silent for too long.
@@ -103,10 +76,15 @@ Guardian::Guardian(const std::string& port, const FileDescriptor& ownership) {
   std::array<int, 2> ends{-1, -1};
   const bool paired = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0;
   line_ = FileDescriptor(ends[0]);
-  if (const FileDescriptor its_end(ends[1]);
-      !paired || !spawn_guardian({its_end.get(), config.get(), ownership.get()})) {
+  try {
+    const FileDescriptor its_end(ends[1]);
+    if (!paired) throw Error("{}", last_error());
+    const std::map<int, int> descriptors = {
+        {2, 2}, {kLine, its_end.get()}, {kConfig, config.get()}, {kConfig + 1, ownership.get()}};
+    ChildProcess({"/proc/self/exe", {std::string(kGuardianName)}, descriptors}).wait(10);
+  } catch (const Error& error) {
     throw Unavailable("cannot start the process that would restore DDIO: {}; use ddio=keep",
-                      last_error());
+                      error.what());
   }
   if (!hear_from(line_)) {
     throw Unavailable("the process that would restore DDIO did not answer; use ddio=keep");

@@ -8,8 +8,7 @@
 #include <hetbench/detail/posix.hpp>
 #include <hetbench/error.hpp>
 
-#include "core/names.hpp"
-#include "harness/launch/child.hpp"
+#include "core/process.hpp"
 
 extern "C" const char hetbench_plots_start[], hetbench_plots_end[];
 
@@ -25,7 +24,7 @@ constexpr const char* kStart =
     "from plots.cli import main; sys.exit(main(sys.argv[2:]))";
 
 bool can_draw(const std::string& python) {
-  return Child({python, {python, "-c", kTest}}).wait(120) == 0;
+  return ChildProcess({python, {python, "-c", kTest}}).wait(120) == 0;
 }
 
 std::string find_python() {
@@ -33,11 +32,10 @@ std::string find_python() {
     if (can_draw(named)) return named;
     throw InputError("HETBENCH_PYTHON={} is not Python 3.10 or later with matplotlib", named);
   }
-  const char* path = std::getenv("PATH");
-  for (const std::string& folder :
-       split(std::string(path != nullptr ? path : "") + ":/usr/bin", ':')) {
-    std::string python = folder + "/python3";
-    if (access(python.c_str(), X_OK) == 0 && can_draw(python)) return python;
+  for (const char* name : {"python3", "/usr/bin/python3"}) {
+    for (const std::string& python : find_programs(name)) {
+      if (can_draw(python)) return python;
+    }
   }
   throw Error(
       "no Python 3.10 or later here has matplotlib; install python3-matplotlib, or name "

@@ -5,8 +5,8 @@
 #include <hetbench/error.hpp>
 
 #include "core/log.hpp"
+#include "core/process.hpp"
 #include "harness/cluster/launch_command.hpp"
-#include "harness/launch/child.hpp"
 #include "harness/store/run_directory.hpp"
 
 namespace hetbench::harness {

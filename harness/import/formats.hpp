@@ -3,8 +3,8 @@
 #include <optional>
 #include <string_view>
 
+#include "hardware/perftest/report.hpp"
 #include "harness/import/reading.hpp"
-#include "microbench/perftest/report.hpp"
 
 /// The readers. A log may hold several tools' output, so each reader takes what is its own and
 /// passes over the rest. It keeps every whole table, and remarks on whatever it leaves out.

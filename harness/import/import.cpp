@@ -1,8 +1,7 @@
 #include "harness/import/import.hpp"
 
-#include <fstream>
-
 #include "core/log.hpp"
+#include "core/text_file.hpp"
 #include "harness/claims/claims.hpp"
 #include "harness/import/collection.hpp"
 #include "harness/import/declarations.hpp"
@@ -18,29 +17,6 @@ namespace {
 
 constexpr std::size_t kMaxImportBytes = 256 * kMiB;
 constexpr std::size_t kMostRefusals = 20;
-
-std::string text_of_import(const std::string& path) {
-  const auto refuse_over = [](std::uintmax_t bytes) {
-    if (bytes > kMaxImportBytes) throw InputError("it is over 256 MiB, the limit; split it");
-  };
-  std::error_code no_plain_file;
-  if (const auto bytes = std::filesystem::file_size(path, no_plain_file); !no_plain_file) {
-    refuse_over(bytes);
-  }
-  std::ifstream file(path, std::ios::binary);
-  std::string text;
-  for (std::string chunk(64 * kKiB, '\0'); file;) {
-    file.read(chunk.data(), static_cast<std::streamsize>(chunk.size()));
-    const std::string_view got(chunk.data(), file.gcount());
-    // Further on, zeros are a hole in a log that several jobs wrote.
-    if (text.empty() && got.substr(0, 256).find('\0') != std::string_view::npos) {
-      throw InputError("it is binary, compressed or UTF-16; save it as UTF-8 text");
-    }
-    refuse_over(text.append(got).size());
-  }
-  if (!file.eof()) throw InputError("cannot read it: {}", last_error());
-  return text;
-}
 
 /// Absent unless it is a time, since other formats may mean something else by that key.
 std::optional<double> interval_in(const std::string& text) {
@@ -106,11 +82,11 @@ class Importer {
       return warn("{} is named twice, and is read once", path);
     }
     try {
-      const std::string bytes = text_of_import(path);
-      Reading reading = read_any_format(bytes, catalog_, interval_);
+      const TextFile file = read_text(path, kMaxImportBytes);
+      Reading reading = read_any_format(file.text(), catalog_, interval_);
       report_remarks(reading, path);
       for (Imported& record : reading.records) complete(record, path);
-      const Collection::Outcome outcome = collection_.add(bytes, std::move(reading.records));
+      const Collection::Outcome outcome = collection_.add(file.bytes, std::move(reading.records));
       if (outcome == Collection::Outcome::kKnown) {
         warnings_.add(path,
                       fmt::format("the same content has been imported already, and counts once{}",

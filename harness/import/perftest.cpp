@@ -1,9 +1,9 @@
 #include <arpa/inet.h>
 
+#include "hardware/perftest/report.hpp"
 #include "harness/import/checksum.hpp"
 #include "harness/import/declarations.hpp"
 #include "harness/import/formats.hpp"
-#include "microbench/perftest/report.hpp"
 
 namespace hetbench::harness {
 namespace {

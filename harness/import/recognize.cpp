@@ -1,10 +1,10 @@
 #include <nlohmann/json.hpp>
 
+#include "hardware/perftest/report.hpp"
 #include "harness/import/commands.hpp"
 #include "harness/import/failures.hpp"
 #include "harness/import/formats.hpp"
 #include "harness/import/streams.hpp"
-#include "microbench/perftest/report.hpp"
 
 namespace hetbench::harness {
 namespace {

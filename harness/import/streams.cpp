@@ -234,7 +234,6 @@ std::size_t Stream::line_in_file(std::size_t line) const {
 }
 
 std::string plain_text(std::string_view bytes) {
-  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
   std::string text;
   text.reserve(bytes.size());
   while (!bytes.empty()) {

@@ -19,8 +19,7 @@ struct Stream {
   [[nodiscard]] std::size_t line_in_file(std::size_t line) const;
 };
 
-/// Without a byte order mark and a terminal's escape sequences, and with plain spaces and line
-/// ends.
+/// Drops a terminal's escape sequences, and makes spaces and line ends plain.
 std::string plain_text(std::string_view bytes);
 
 /// Takes timestamps and labels off the lines, and gathers the lines of each label.

@@ -5,10 +5,10 @@
 
 #include <cstdlib>
 
+#include "core/process.hpp"
 #include "core/words.hpp"
 #include "hardware/counters/ipmctl.hpp"
 #include "hardware/counters/pcm.hpp"
-#include "harness/launch/child.hpp"
 #include "harness/launch/connection.hpp"
 
 namespace hetbench::harness {
@@ -32,7 +32,7 @@ std::string complaint_in(const std::string& output) {
 }
 
 /// One SIGINT and no more: PCM would die of a second in the middle of restoring the counters.
-void interrupt(std::optional<Child>& child, Deadline deadline) {
+void interrupt(std::optional<ChildProcess>& child, Deadline deadline) {
   if (!child) return;
   child->signal(SIGINT);
   if (!child->wait(std::max(deadline.seconds_left(), 0.25))) child->signal(SIGKILL);
@@ -71,7 +71,8 @@ class PcmTool final : public CounterTool {
     const std::string name(to_string(tool));
     std::vector<std::string> arguments = {name, fmt::format("{}", period), "-csv"};
     if (tool == Tool::kPcmPcie) arguments.emplace_back("-e");
-    child_.emplace(Child::Command{name, arguments, {{1, output.get()}, {2, errors.get()}}, SIGINT});
+    child_.emplace(
+        ChildProcess::Command{name, arguments, {{1, output.get()}, {2, errors.get()}}, SIGINT});
   }
 
   void attend() override {
@@ -158,7 +159,7 @@ class PcmTool final : public CounterTool {
   counters::PcmReader reader_;
   FileDescriptor terminal_;
   LogTail errors_{64 * kKiB};
-  std::optional<Child> child_;
+  std::optional<ChildProcess> child_;
   std::string unread_;
   double sample_from_ = 0;
   double next_from_ = 0;
@@ -197,10 +198,10 @@ class IpmctlTool final : public CounterTool {
   void start() {
     const FileDescriptor output = output_.open();
     started_before_ = std::exchange(started_, monotonic_seconds());
-    child_.emplace(Child::Command{"ipmctl",
-                                  {"ipmctl", "show", "-dimm", "-performance"},
-                                  {{1, output.get()}, {2, output.get()}},
-                                  SIGINT});
+    child_.emplace(ChildProcess::Command{"ipmctl",
+                                         {"ipmctl", "show", "-dimm", "-performance"},
+                                         {{1, output.get()}, {2, output.get()}},
+                                         SIGINT});
   }
 
   void take_reading() {
@@ -221,7 +222,7 @@ class IpmctlTool final : public CounterTool {
   }
 
   LogTail output_;
-  std::optional<Child> child_;
+  std::optional<ChildProcess> child_;
   counters::ModuleTotals totals_;
   double started_ = 0;
   double started_before_ = 0;
@@ -235,11 +236,11 @@ std::optional<std::string> pcm_version_of(Tool tool) {
   const std::string name(to_string(tool));
   if (tool == Tool::kIpmctl || !is_installed(name)) return std::nullopt;
   LogTail answer;
-  std::optional<Child> child;
+  std::optional<ChildProcess> child;
   try {
     const FileDescriptor output = answer.open();
     // A release without --version would take it for "--" and start to count, but stops at --help.
-    child.emplace(Child::Command{
+    child.emplace(ChildProcess::Command{
         name, {name, "--help", "--version"}, {{1, output.get()}, {2, output.get()}}, SIGINT});
   } catch (const Error&) {
     return std::nullopt;  // Starting it to count fails too, and that says why.

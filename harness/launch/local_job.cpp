@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "core/log.hpp"
-#include "harness/launch/child.hpp"
+#include "core/process.hpp"
 #include "harness/launch/connection.hpp"
 
 namespace hetbench::harness {
@@ -27,7 +27,7 @@ struct LocalRank {
   LocalRank(std::size_t index, std::size_t ranks, std::pair<FileDescriptor, FileDescriptor> sockets)
       : connection(std::move(sockets.first)) {
     const FileDescriptor output = log.open();
-    child.emplace(Child::Command{
+    child.emplace(ChildProcess::Command{
         rank_program(),
         {"hetbench", kLocalRankCommand, std::to_string(index), std::to_string(ranks)},
         {{1, output.get()}, {2, output.get()}, {kHarnessDescriptor, sockets.second.get()}}});
@@ -58,7 +58,7 @@ struct LocalRank {
 
   Connection connection;
   LogTail log;
-  std::optional<Child> child;
+  std::optional<ChildProcess> child;
   bool closed = false;
   std::optional<std::string> contribution;  ///< To the collective that it is waiting in.
   RankResult result;

@@ -11,8 +11,8 @@
 
 #include "core/host_list.hpp"
 #include "core/log.hpp"
+#include "core/process.hpp"
 #include "harness/cluster/launch_command.hpp"
-#include "harness/launch/child.hpp"
 #include "harness/launch/connection.hpp"
 #include "harness/probe/fingerprint.hpp"
 
@@ -45,7 +45,7 @@ class MpiJob final : public Job {
     const FileDescriptor output = output_.open();
     const FileDescriptor errors = errors_.open();
     // SIGTERM, because a launcher must live long enough to end its ranks on the other hosts.
-    launcher_.emplace(Child::Command{
+    launcher_.emplace(ChildProcess::Command{
         command[0], command, {{0, theirs.get()}, {1, output.get()}, {2, errors.get()}}, SIGTERM});
   }
 
@@ -214,7 +214,7 @@ class MpiJob final : public Job {
   std::string stray_;
   std::set<std::string> fatal_;
   std::optional<int> exit_status_;
-  std::optional<Child> launcher_;
+  std::optional<ChildProcess> launcher_;
 };
 
 /// Debian can have both, and then `mpirun` is only one of them.

@@ -44,10 +44,11 @@ Sampler::Sampler(const std::vector<std::string>& tools, const SpareCpus& spare,
   std::vector<std::string> cpus;
   cpus.reserve(spare.cpus.size());
   for (const int cpu : spare.cpus) cpus.push_back(std::to_string(cpu));
-  child_.emplace(Child::Command{"/proc/self/exe",
-                                {"hetbench", kSamplerCommand, join(tools, ","), join(cpus, ",")},
-                                {{kHarnessDescriptor, sockets.second.get()}},
-                                SIGTERM});
+  child_.emplace(
+      ChildProcess::Command{"/proc/self/exe",
+                            {"hetbench", kSamplerCommand, join(tools, ","), join(cpus, ",")},
+                            {{kHarnessDescriptor, sockets.second.get()}},
+                            SIGTERM});
   sockets.second = {};
   connection_.await();
 }

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "core/process.hpp"
 #include "hardware/counters/host_counts.hpp"
 #include "hardware/topology/topology.hpp"
-#include "harness/launch/child.hpp"
 #include "harness/launch/connection.hpp"
 #include "sdk/placement.hpp"
 
@@ -49,7 +49,7 @@ class Sampler {
           std::pair<FileDescriptor, FileDescriptor> sockets);
 
   Connection connection_;
-  std::optional<Child> child_;
+  std::optional<ChildProcess> child_;
   bool disturbs_;
 };
 

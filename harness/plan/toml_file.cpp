@@ -1,13 +1,12 @@
 #include "harness/plan/toml_file.hpp"
 
-#include <fstream>
 #include <vector>
 
-#include <hetbench/detail/posix.hpp>
 #include <hetbench/error.hpp>
 #include <hetbench/units.hpp>
 
 #include "core/names.hpp"
+#include "core/text_file.hpp"
 
 namespace hetbench::harness {
 
@@ -23,13 +22,13 @@ toml::table parse_toml(std::string_view text, const std::string& name) {
 }
 
 toml::table read_toml(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text(kMiB + 1, '\0');
-  file.read(text.data(), static_cast<std::streamsize>(text.size()));
-  if (!file && !file.eof()) throw InputError("cannot read {}: {}", path, last_error());
-  if (file.gcount() > kMiB) throw InputError("{} is over 1 MiB, the limit for a TOML file", path);
-  text.resize(file.gcount());
-  return parse_toml(text, path);
+  TextFile file;
+  try {
+    file = read_text(path, kMiB);
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", path, error.what());
+  }
+  return parse_toml(file.text(), path);
 }
 
 std::string origin_of(const toml::source_region& region) {

@@ -2,8 +2,8 @@
 
 #include "core/names.hpp"
 #include "hardware/fabric/adapters.hpp"
+#include "hardware/perftest/report.hpp"
 #include "microbench/perftest/benchmarks.hpp"
-#include "microbench/perftest/report.hpp"
 #include "microbench/perftest/tool.hpp"
 #include "microbench/rdma/benchmarks.hpp"
 #include "microbench/rdma/pairs.hpp"

@@ -2,13 +2,8 @@
 
 #include <netinet/in.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-#include <csignal>
-#include <cstdlib>
 
 #include "core/words.hpp"
 
@@ -34,11 +29,7 @@ bool is_listening(int port) {
 }  // namespace
 
 std::string find_tool(const std::string& name) {
-  const char* const path = std::getenv("PATH");
-  for (const std::string& directory : split(path != nullptr ? path : "", ':')) {
-    std::string file = fmt::format("{}/{}", directory, name);
-    if (access(file.c_str(), X_OK) == 0) return file;
-  }
+  if (const auto paths = find_programs(name); !paths.empty()) return paths.front();
   throw Unavailable("{} is not on the PATH of {}; install the package perftest there", name,
                     host_name());
 }
@@ -55,32 +46,11 @@ int free_port() {
   return ntohs(address.sin_port);
 }
 
-Tool::Tool(std::vector<std::string> command)
-    : name_(command.at(0)), output_(memfd_create("perftest", MFD_CLOEXEC)) {
-  const std::string program = find_tool(name_);
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (std::string& word : command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  const pid_t parent = getpid();
-  if (output_) pid_ = fork();
-  if (pid_ < 0) throw Error("cannot start {}: {}", name_, last_error());
-  if (pid_ > 0) return;
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() == parent && dup2(output_.get(), 1) >= 0 && dup2(output_.get(), 2) >= 0) {
-    execv(program.c_str(), arguments.data());
-  }
-  _exit(127);
-}
-
-Tool::~Tool() {
-  if (!status_) kill(pid_, SIGKILL);
-  for (const Deadline deadline = Deadline::after(5); !has_ended() && !deadline.expired();) doze();
-}
-
-bool Tool::has_ended() {
-  if (int status = 0; !status_ && waitpid(pid_, &status, WNOHANG) == pid_) status_ = status;
-  return status_.has_value();
+Tool::Tool(const std::vector<std::string>& command)
+    : name_(command.at(0)),
+      output_(memfd_create("perftest", MFD_CLOEXEC)),
+      process_({find_tool(name_), command, {{1, output_.get()}, {2, output_.get()}}}) {
+  if (!output_) throw Error("cannot keep the output of {}; too many files are open", name_);
 }
 
 std::string Tool::output() const {
@@ -97,17 +67,16 @@ void Tool::fail(std::string_view what) const {
 
 void Tool::await_listening(int port, Deadline deadline) {
   for (; !is_listening(port); doze()) {
-    if (has_ended()) fail("ended before it listened");
+    if (process_.wait(0)) fail("ended before it listened");
     if (deadline.expired()) fail(fmt::format("did not listen on port {} in time", port));
   }
 }
 
 std::string Tool::await_output(Deadline deadline) {
-  for (; !has_ended(); doze()) {
+  for (; !process_.wait(0); doze()) {
     if (deadline.expired()) fail("did not end in time");
   }
-  if (WIFSIGNALED(*status_)) fail(fmt::format("was killed by signal {}", WTERMSIG(*status_)));
-  if (*status_ != 0) fail(fmt::format("exited with status {}", WEXITSTATUS(*status_)));
+  if (const int status = process_.wait(0).value_or(0)) fail(describe_exit(status));
   return output();
 }
 

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <sys/types.h>
-
-#include <optional>
 #include <string>
 #include <vector>
 
 #include <hetbench/clock.hpp>
 #include <hetbench/detail/posix.hpp>
+
+#include "core/process.hpp"
 
 namespace hetbench::perftest {
 
@@ -16,10 +15,7 @@ namespace hetbench::perftest {
 class Tool {
  public:
   /// Throws Unavailable unless command[0] is on PATH.
-  explicit Tool(std::vector<std::string> command);
-  Tool(const Tool&) = delete;
-  Tool& operator=(const Tool&) = delete;
-  ~Tool();
+  explicit Tool(const std::vector<std::string>& command);
 
   /// Both throw, with the tool's last words, if it fails or the deadline passes.
   void await_listening(int port, Deadline deadline);
@@ -27,14 +23,12 @@ class Tool {
   std::string await_output(Deadline deadline);
 
  private:
-  bool has_ended();
   [[nodiscard]] std::string output() const;
   [[noreturn]] void fail(std::string_view what) const;
 
   std::string name_;
   FileDescriptor output_;
-  pid_t pid_ = -1;
-  std::optional<int> status_;
+  ChildProcess process_;
 };
 
 /// Its path. Throws Unavailable, with the remedy.

@@ -98,7 +98,7 @@ TEST_F(Planning, AMistakeInASuiteNamesFileLineAndTheNearestName) {
   EXPECT_ERROR(suite("[benchmark]\nname = 'rdma/rpc'"), InputError, "two brackets");
   EXPECT_ERROR(suite("[[benchmark]]\nsize = 8"), InputError, "s.toml:1: this [[benchmark]] needs");
   EXPECT_ERROR(suite(""), InputError, "no [[benchmark]]");
-  EXPECT_ERROR(plan("/dev/zero"), InputError, "over 1 MiB");
+  EXPECT_ERROR(plan("/dev/zero"), InputError, "it is binary");
   EXPECT_ERROR(plan("absent.toml"), InputError, "No such file");
 }
 

@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "microbench/perftest/report.hpp"
+#include "hardware/perftest/report.hpp"
 #include "microbench/perftest/tool.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/scratch.hpp"

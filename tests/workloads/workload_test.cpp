@@ -38,7 +38,7 @@ TEST(Properties, FollowJavasSyntax) {
            {"ke\\\n  y=1", "1[key][1]"},
            {R"(a\=b\ c\:=\t\n\r\f\q\u0041\u20ac)", "1[a=b c:][\t\n\r\fqA\xe2\x82\xac]"},
            {"=1", "1[][1]"},
-           {"\xef\xbb\xbfk=\xe9", "1[k][\xc3\xa9]"}}) {
+           {"k=\xe9", "1[k][\xc3\xa9]"}}) {
     EXPECT_EQ(listed(text), expected) << text;
   }
 }
@@ -181,7 +181,7 @@ TEST(Workload, RefusesWhatIsNoWorkloadFile) {
   EXPECT_ERROR(workload_of(""), InputError, "sets no property");
   EXPECT_ERROR(workload_of("{\"readproportion\": 1}"), InputError, "sets no property");
   EXPECT_ERROR(workload_of(std::string("\xff\xfer\0=\0", 6)), InputError, "UTF-16");
-  EXPECT_ERROR(workload_of(std::string(2 << 20, '#')), InputError, "larger than 1 MiB");
+  EXPECT_ERROR(workload_of(std::string(2 << 20, '#')), InputError, "over 1 MiB");
 }
 
 TEST(Workload, IsValidatedAfterAChange) {

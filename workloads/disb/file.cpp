@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <map>
 
-#include <hetbench/detail/posix.hpp>
 #include <hetbench/error.hpp>
 #include <hetbench/units.hpp>
 
 #include "core/names.hpp"
+#include "core/text_file.hpp"
 #include "workloads/dnn/models.hpp"
 
 namespace hetbench::disb {
@@ -224,17 +224,15 @@ std::vector<Task> linked(std::vector<Draft> drafts) {
 }
 
 json parse_file(const fs::path& file) {
-  std::error_code error;
-  const std::uintmax_t bytes = fs::file_size(file, error);
-  if (!error && bytes > kMostFileBytes) throw InputError("it is above 64MiB; shorten its traces");
-  const std::optional<std::string> text = error ? std::nullopt : read_file(file);
-  if (!text) throw InputError("it cannot be read: {}", error ? error.message() : last_error());
+  // Every rank reads the file anew, which a pipe would not allow.
+  if (std::error_code absent; fs::is_other(file, absent)) throw InputError("it is no regular file");
+  const TextFile content = read_text(file, kMostFileBytes);
   const auto within_depth = [](int depth, json::parse_event_t /*event*/, json& /*parsed*/) {
     if (depth > 32) throw InputError("it is nested more than 32 deep, which no workload is");
     return true;
   };
   try {
-    return json::parse(*text, within_depth, true, true);
+    return json::parse(content.text(), within_depth, true, true);
   } catch (const json::exception& fault) {
     const std::string_view message = fault.what();
     throw InputError("it is not JSON in UTF-8: {}", message.substr(message.find("] ") + 2, 300));

@@ -17,6 +17,7 @@
 #include <hetbench/error.hpp>
 
 #include "core/names.hpp"
+#include "core/text_file.hpp"
 
 namespace hetbench::keys {
 namespace {
@@ -47,7 +48,7 @@ void refuse_other_formats(const std::string& path, std::string_view head) {
     throw InputError("{}: compressed with gzip; unpack it with gunzip {}", path,
                      shell_quoted(path));
   }
-  if (head.starts_with("\xef\xbb\xbf")) head.remove_prefix(3);
+  head = without_byte_order_mark(head);
   const auto is_text = [](unsigned char c) { return std::isprint(c) != 0 || std::isspace(c) != 0; };
   if (!head.empty() && std::ranges::all_of(head, is_text)) {
     throw InputError(

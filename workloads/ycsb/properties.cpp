@@ -74,7 +74,6 @@ std::string take_until(std::string_view& text, std::string_view ends, std::size_
 }  // namespace
 
 Properties parse_properties(std::string_view text) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   Properties properties;
   for (std::size_t number = 1; !text.empty(); ++number) {
     std::string_view piece = take_line(text);

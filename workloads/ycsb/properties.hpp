@@ -15,8 +15,8 @@ struct Property {
 
 using Properties = std::map<std::string, Property, std::less<>>;
 
-/// Reads Java's properties syntax from ISO-8859-1 into UTF-8, after a byte order mark if there is
-/// one. Throws InputError, naming the line.
+/// Reads Java's properties syntax from ISO-8859-1 into UTF-8.
+/// Throws InputError, naming the line.
 Properties parse_properties(std::string_view text);
 
 }  // namespace hetbench::ycsb

@@ -9,6 +9,7 @@
 #include <hetbench/units.hpp>
 
 #include "core/names.hpp"
+#include "core/text_file.hpp"
 #include "core/words.hpp"
 #include "workloads/ycsb/faults.hpp"
 #include "workloads/ycsb/properties.hpp"
@@ -251,9 +252,6 @@ Workload read_workload(Settings& settings) {
 }
 
 Workload parse_workload(std::string_view text, const PropertyNames& overridden) {
-  if (mentions(text, std::string_view("\0", 1))) {
-    throw InputError("not plain text, or saved as UTF-16; save it as UTF-8");
-  }
   Settings settings(parse_properties(text), overridden);
   while (true) {
     Workload workload = read_workload(settings);
@@ -287,19 +285,14 @@ Workload stock_workload(char letter) {
   return workload;
 }
 
-std::string read_workload_file(const std::string& path) {
+/// Every rank reads the file anew, which a pipe would not allow.
+void require_regular_file(const std::string& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) {
     throw InputError("cannot read {}: {}; a workload is a letter from a to f, or a YCSB file", path,
                      last_error());
   }
   if (!S_ISREG(status.st_mode)) throw InputError("{}: not a regular file; name a YCSB file", path);
-  if (status.st_size > kMiB) {
-    throw InputError("{}: larger than 1 MiB, the limit of a workload file; is it one?", path);
-  }
-  std::optional<std::string> text = read_file(path);
-  if (!text) throw InputError("cannot read {}: {}", path, last_error());
-  return std::move(*text);
 }
 
 }  // namespace
@@ -310,9 +303,9 @@ bool is_stock_workload(std::string_view name) {
 
 Workload load_workload(const std::string& name_or_path, const PropertyNames& overridden) {
   if (is_stock_workload(name_or_path)) return stock_workload(lower_case(name_or_path).front());
-  const std::string text = read_workload_file(name_or_path);
+  require_regular_file(name_or_path);
   try {
-    return parse_workload(text, overridden);
+    return parse_workload(read_text(name_or_path, kMiB).text(), overridden);
   } catch (const InputError& error) {
     throw InputError("{}: {}", name_or_path, error.what());
   }

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "microbench/perftest/report.hpp"
+#include "hardware/perftest/report.hpp"
 
 /// What the readers of perftest's text and of its JSON share.
 namespace hetbench::perftest {

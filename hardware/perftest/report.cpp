@@ -1,9 +1,9 @@
-#include "microbench/perftest/report.hpp"
+#include "hardware/perftest/report.hpp"
 
 #include <utility>
 
 #include "core/words.hpp"
-#include "microbench/perftest/figures.hpp"
+#include "hardware/perftest/figures.hpp"
 
 namespace hetbench::perftest {
 namespace {

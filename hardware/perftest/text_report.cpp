@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "core/words.hpp"
-#include "microbench/perftest/figures.hpp"
+#include "hardware/perftest/figures.hpp"
 
 namespace hetbench::perftest {
 namespace {

@@ -1,4 +1,4 @@
-#include "microbench/perftest/figures.hpp"
+#include "hardware/perftest/figures.hpp"
 
 #include <array>
 #include <cctype>

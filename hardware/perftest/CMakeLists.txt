@@ -1,0 +1,1 @@
+hetbench_library(perftest_report SOURCES figures.cpp report.cpp text_report.cpp PUBLIC hetbench::core)
