@@ -13,8 +13,8 @@ hetbench_library(htm_setup
   PUBLIC hetbench::htm hetbench::rank)
 
 hetbench_library(gpu_setup
-  SOURCES gpu_direct.cpp gpu_setup.cpp
-  PUBLIC hetbench::gpu hetbench::rank
+  SOURCES gpu_setup.cpp
+  PUBLIC hetbench::gpu_direct hetbench::rank
   PRIVATE hetbench::topology)
 
 hetbench_library(durable_setup

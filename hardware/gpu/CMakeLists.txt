@@ -10,3 +10,5 @@ hetbench_library(gpu
   PUBLIC hetbench::core
   PRIVATE hetbench::memory hetbench::topology hetbench::gpu_runtime)
 hetbench_kernels(hetbench_gpu kernels.cpp)
+
+hetbench_library(gpu_direct SOURCES gpu_direct.cpp PUBLIC hetbench::fabric hetbench::gpu)

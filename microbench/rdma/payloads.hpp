@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sdk/gpu_direct.hpp"
+#include "hardware/gpu/gpu_direct.hpp"
 #include "sdk/gpu_setup.hpp"
 
 /// The memory that the rdma benchmarks move: the host's, or by GPUDirect a GPU's.
@@ -41,7 +41,7 @@ class Payloads {
   fabric::Fabric& fabric_;
   Pages pages_;
   gpu::Buffer buffer_;
-  std::optional<GpuDirect> direct_;
+  std::optional<gpu::GpuDirect> direct_;
   std::unique_ptr<gpu::Stream> stream_;
   fabric::ExternalMemory memory_;
 };

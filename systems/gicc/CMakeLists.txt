@@ -3,7 +3,8 @@ hetbench_library(gicc
           routes/carrier_driver.cpp routes/choice.cpp routes/copy_carrier.cpp
           routes/deferred_window.cpp routes/fabric_carrier.cpp routes/mesh.cpp routes/monitor.cpp
           routes/proxy.cpp routes/queues.cpp routes/software_adapter.cpp
-  PUBLIC hetbench::gpu_setup)
+  PUBLIC hetbench::fabric hetbench::gpu hetbench::group
+  PRIVATE hetbench::gpu_direct)
 if(MPI_CXX_FOUND)
   target_sources(hetbench_gicc PRIVATE routes/mpi_driver.cpp)
   target_link_libraries(hetbench_gicc PRIVATE MPI::MPI_CXX ${CMAKE_DL_LIBS})
@@ -19,6 +20,6 @@ hetbench_kernels(hetbench_gicc_apps apps/kernels.cpp)
 hetbench_library(gicc_bench
   SOURCES bench/application_benchmarks.cpp bench/barrier_benchmark.cpp bench/put_benchmark.cpp
           bench/sampler.cpp bench/survey.cpp bench/team.cpp
-  PUBLIC hetbench::gicc_apps
+  PUBLIC hetbench::gicc_apps hetbench::gpu_setup
   PRIVATE hetbench::topology)
 hetbench_kernels(hetbench_gicc_bench bench/programs.cpp)

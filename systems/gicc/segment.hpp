@@ -4,7 +4,7 @@
 #include <hetbench/gpu.hpp>
 #include <hetbench/group.hpp>
 
-#include "sdk/gpu_direct.hpp"
+#include "hardware/gpu/gpu_direct.hpp"
 
 namespace hetbench::gicc {
 
@@ -32,7 +32,7 @@ class Segment {
   std::shared_ptr<Pages> pages_;
   std::shared_ptr<gpu::Buffer> buffer_;
   std::vector<std::shared_ptr<gpu::Buffer>> peers_;
-  std::optional<GpuDirect> direct_;
+  std::optional<gpu::GpuDirect> direct_;
 };
 
 }  // namespace hetbench::gicc

@@ -1,8 +1,8 @@
-#include "sdk/gpu_direct.hpp"
+#include "hardware/gpu/gpu_direct.hpp"
 
-namespace hetbench {
+namespace hetbench::gpu {
 
-GpuDirect::GpuDirect(gpu::Device& device, const gpu::Buffer& buffer, fabric::Fabric& fabric) {
+GpuDirect::GpuDirect(Device& device, const Buffer& buffer, fabric::Fabric& fabric) {
   try {
     exported_ = device.export_memory(buffer);
   } catch (const Error& error) {
@@ -28,4 +28,4 @@ GpuDirect::GpuDirect(gpu::Device& device, const gpu::Buffer& buffer, fabric::Fab
   }
 }
 
-}  // namespace hetbench
+}  // namespace hetbench::gpu
