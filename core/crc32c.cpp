@@ -1,7 +1,7 @@
+#include "core/crc32c.hpp"
+
 #include <array>
 #include <cstring>
-
-#include <hetbench/detail/crc32c.hpp>
 
 namespace hetbench {
 namespace {

@@ -132,6 +132,18 @@ void Catalog::add(Benchmark benchmark) {
   }
 }
 
+void Catalog::replace(Benchmark benchmark) {
+  benchmarks_.erase(benchmark.name);
+  add(std::move(benchmark));
+}
+
+void Catalog::add(ProbePart part) {
+  if (std::ranges::count(probe_parts_, part.name, &ProbePart::name) > 0) {
+    throw Error("the probe has a part called {} already", part.name);
+  }
+  probe_parts_.push_back(std::move(part));
+}
+
 const Benchmark* Catalog::find(std::string_view name) const {
   const auto found = benchmarks_.find(name);
   return found == benchmarks_.end() ? nullptr : &found->second;

@@ -5,6 +5,7 @@
 #include <hetbench/connect.hpp>
 
 #include "core/names.hpp"
+#include "hardware/pcie/ddio_hold.hpp"
 
 namespace hetbench {
 

@@ -5,9 +5,10 @@
 #include <string_view>
 #include <vector>
 
-#include <hetbench/detail/ddio_hold.hpp>
 #include <hetbench/fabric.hpp>
 #include <hetbench/rank.hpp>
+
+#include "hardware/pcie/ddio_hold.hpp"
 
 namespace hetbench {
 

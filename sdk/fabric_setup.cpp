@@ -6,6 +6,7 @@
 #include "core/names.hpp"
 #include "core/pattern.hpp"
 #include "hardware/fabric/agreement.hpp"
+#include "hardware/injected_faults.hpp"
 #include "hardware/topology/affinity.hpp"
 #include "sdk/paging_setup.hpp"
 
@@ -96,7 +97,7 @@ Fabrics open_fabrics(Rank& rank, const Params& params) {
   fabric::Options options = fabric_options(params, rank.role);
   options.seed = mix(options.seed, rank.index());
   options.gpu = rank.gpu_to_reach;
-  if (rank.alter_fabric) rank.alter_fabric(options);
+  if (injected_faults().alter_fabric) injected_faults().alter_fabric(options);
   if (spans_hosts(rank)) {
     std::vector<fabric::Reach> ranks;
     if (fabric::leaves_choice(options)) ranks = survey_ranks(rank, options);

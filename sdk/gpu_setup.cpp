@@ -1,5 +1,6 @@
 #include "sdk/gpu_setup.hpp"
 
+#include "hardware/injected_faults.hpp"
 #include "hardware/pcie/link.hpp"
 #include "hardware/topology/affinity.hpp"
 
@@ -26,7 +27,7 @@ std::unique_ptr<gpu::Device> open_stand_in(Rank& rank, const Params& params) {
       .on_thread_start = [cpus = rank.cpus](std::size_t thread) { pin_this_thread(cpus[thread]); }};
   if (params.find(kUnits.name) != nullptr)
     options.units = static_cast<unsigned>(params[kUnits].value_or(0));
-  if (rank.alter_device) rank.alter_device(options);
+  if (injected_faults().alter_device) injected_faults().alter_device(options);
   return gpu::open_host(options);
 }
 

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "hardware/pmem/survey.hpp"
 #include "hardware/topology/affinity.hpp"
 
 namespace hetbench {

@@ -3,7 +3,7 @@
 namespace hetbench::fabric {
 
 std::unique_ptr<Region> Fabric::allocate(std::size_t bytes, Access access) {
-  Pages pages = reserve(bytes, true);
+  Pages pages = reserve(bytes, PageSize::kHuge);
   std::unique_ptr<Region> region = wrap({.bytes = pages.bytes(), .fd = pages.fd()}, access);
   region->pages_ = std::move(pages);
   return region;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <hetbench/detail/portable.hpp>
+#include <hetbench/kernel.hpp>
 
 /// The kernels that measure a device.
 namespace hetbench::gpu {

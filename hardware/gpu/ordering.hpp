@@ -1,6 +1,6 @@
 #pragma once
 
-#include <hetbench/detail/portable.hpp>
+#include <hetbench/kernel.hpp>
 
 #if !defined(HETBENCH_VENDOR_COMPILER)
 #include <sched.h>

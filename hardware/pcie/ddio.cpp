@@ -1,10 +1,11 @@
+#include "hardware/pcie/ddio.hpp"
+
 #include <fcntl.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
 
-#include <hetbench/detail/ddio.hpp>
 #include <hetbench/detail/posix.hpp>
 
 #include "core/words.hpp"

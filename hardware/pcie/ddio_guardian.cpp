@@ -1,3 +1,5 @@
+#include "hardware/pcie/ddio_guardian.hpp"
+
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/file.h>
@@ -7,7 +9,6 @@
 #include <cerrno>
 #include <csignal>
 
-#include <hetbench/detail/ddio_guardian.hpp>
 #include <hetbench/error.hpp>
 
 #include "core/log.hpp"

@@ -1,9 +1,9 @@
+#include "hardware/pcie/ddio_hold.hpp"
+
 #include <fcntl.h>
 #include <sys/file.h>
 
 #include <filesystem>
-
-#include <hetbench/detail/ddio_hold.hpp>
 
 #include "hardware/pcie/ddio_registers.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include <hetbench/detail/ddio.hpp>
+#include "hardware/pcie/ddio.hpp"
 
 /// `config` is the open configuration space of a root port for which read_for_adapter() gave bits.
 namespace hetbench::ddio {

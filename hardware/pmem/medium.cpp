@@ -14,6 +14,7 @@
 
 #include "core/words.hpp"
 #include "hardware/pmem/mounts.hpp"
+#include "hardware/pmem/survey.hpp"
 #include "hardware/topology/settings.hpp"
 
 namespace hetbench::pmem {

@@ -14,6 +14,7 @@
 #include <hetbench/units.hpp>
 
 #include "core/words.hpp"
+#include "hardware/pmem/survey.hpp"
 
 namespace hetbench::pmem {
 namespace {

@@ -2,14 +2,15 @@
 
 #include <nlohmann/json.hpp>
 
-#include <hetbench/detail/ddio.hpp>
 #include <hetbench/detail/posix.hpp>
 #include <hetbench/error.hpp>
 #include <hetbench/gpu.hpp>
 #include <hetbench/group.hpp>
 #include <hetbench/pmem.hpp>
 
+#include "hardware/pcie/ddio.hpp"
 #include "hardware/pcie/link.hpp"
+#include "hardware/pmem/survey.hpp"
 #include "systems/gicc/bench/survey.hpp"
 
 namespace hetbench::harness {

@@ -7,8 +7,11 @@
 
 #include <hetbench/error.hpp>
 
+/// Clocks and deadlines. Every target brings them. Any thread may use a Clock or a Deadline, and
+/// nothing here throws but Waiter.
 namespace hetbench {
 
+/// A reading of Clock, or the difference between two.
 using Ticks = std::uint64_t;
 
 /// The cheapest trustworthy clock: the time-stamp counter where it is invariant, otherwise the
@@ -18,6 +21,7 @@ class Clock {
   /// Calibrates on the first call, which takes a millisecond.
   static const Clock& get();
 
+  /// Reads the clock. Readings of different threads on one host can be compared.
   [[nodiscard]] Ticks now() const {
 #if defined(__x86_64__)
     if (uses_tsc_) [[likely]] {
@@ -27,18 +31,22 @@ class Clock {
     return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
   }
 
+  /// Converts ticks to seconds.
   [[nodiscard]] double seconds(Ticks ticks) const {
     return static_cast<double>(ticks) * picoseconds_per_tick_ * 1e-12;
   }
+  /// Converts seconds to ticks.
   [[nodiscard]] Ticks ticks(double seconds) const {
     return static_cast<Ticks>(seconds * 1e12 / picoseconds_per_tick_);
   }
+  /// Converts ticks to what Histogram::record() takes.
   [[nodiscard]] std::uint64_t picoseconds(Ticks ticks) const {
     // Through signed integers, which convert in one instruction.
     return static_cast<std::int64_t>(static_cast<double>(static_cast<std::int64_t>(ticks)) *
                                      picoseconds_per_tick_);
   }
 
+  /// Either "tsc" or "monotonic".
   [[nodiscard]] std::string_view source() const { return uses_tsc_ ? "tsc" : "monotonic"; }
   /// Measures the seconds that one now() takes.
   [[nodiscard]] double cost() const;
@@ -55,14 +63,18 @@ inline double monotonic_seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
+/// The time at which a wait gives up. It is cheap to copy.
 class Deadline {
  public:
+  /// The deadline that is `seconds` from now.
   static Deadline after(double seconds) { return Deadline(monotonic_seconds() + seconds); }
-  /// Counts from the moment that a Waiter starts to yield, so a hot path that seldom waits need
-  /// not read the clock.
+  /// A deadline that counts from the moment when a Waiter starts to yield, so that a hot path which
+  /// seldom waits need not read the clock.
   static Deadline once_waiting(double seconds) { return Deadline(-seconds); }
 
+  /// The time until the deadline, which is negative once it has passed.
   [[nodiscard]] double seconds_left() const { return at_ < 0 ? -at_ : at_ - monotonic_seconds(); }
+  /// Whether the deadline has passed.
   [[nodiscard]] bool expired() const { return seconds_left() <= 0; }
 
  private:
@@ -71,14 +83,16 @@ class Deadline {
   double at_;  // Negative: a length of time that has not started.
 };
 
-/// The one way to wait. It spins for some microseconds and then yields, because ranks may
-/// outnumber cores. `what` and `peer` must outlive it.
+/// The one way to wait. It spins for some microseconds and then yields, because ranks may outnumber
+/// cores. Each thread makes its own.
 class Waiter {
  public:
+  /// A timeout's message is "timed out waiting for WHAT PEER". Both strings must outlive the
+  /// waiter.
   Waiter(Deadline deadline, std::string_view what, std::string_view peer)
       : deadline_(deadline), running_(deadline), what_(what), peer_(peer) {}
 
-  /// Call after each fruitless poll. Throws Timeout past the deadline.
+  /// Call it after each poll that found nothing. Throws Timeout once the deadline has passed.
   void idle() {
 #if defined(__x86_64__)
     // Looks that run ahead keep taking the awaited line from its writer, and are undone afterwards.
@@ -88,8 +102,10 @@ class Waiter {
       yield();
     }
   }
+  /// Call it after a poll that found something, so that the waiter spins again before it yields.
   void progressed() { spins_ = 0; }
 
+  /// Polls `condition` until it is true. Throws Timeout once the deadline has passed.
   template <class Condition>
   void until(Condition&& condition) {
     while (!condition()) idle();

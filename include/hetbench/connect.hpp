@@ -8,49 +8,59 @@
 #include <hetbench/fabric.hpp>
 #include <hetbench/rank.hpp>
 
-/// What every benchmark that uses the fabric shares: its parameters, and opening and connecting.
+/// Opening a case's fabric, and connecting its ranks. Link hetbench::rank. Call these from the
+/// thread that runs the fixture. A function that is called collective must be called by every rank,
+/// in the same order.
 namespace hetbench {
 
+/// The parameters that with_fabric_parameters() adds.
 namespace param {
 
-/// The parameters that with_fabric_parameters() adds, for a benchmark that reads one itself.
+/// The fabric's back end.
 inline constexpr Choice<> kFabric{
     .name = "fabric",
     .fallback = "auto",
     .words = {"auto", "shm", "verbs", "ofi", "hostile"},
     .phase = Phase::kSetup,
     .help = "auto is hardware, else shm on one host and TCP across hosts; hostile is for testing"};
+/// The libfabric provider.
 inline constexpr Text kProvider{
     .name = "provider",
     .fallback = "auto",
     .phase = Phase::kSetup,
     .help = "The libfabric provider of fabric=ofi, such as cxi, efa, opx, verbs or tcp"};
+/// The adapters of each role.
 inline constexpr Text kAdapter{
     .name = "adapter",
     .fallback = "auto",
     .phase = Phase::kSetup,
     .help = "NAME[:PORT[:GID]] or all; A+B gives a rank both, A/B gives each role its own"};
+/// The traffic class on RoCE.
 inline constexpr Count kTrafficClass{
     .name = "traffic_class",
     .fallback = "0",
     .max = 255,
     .phase = Phase::kSetup,
     .help = "RoCE traffic class: four times the DSCP value, plus the ECN bits"};
+/// The service level on InfiniBand.
 inline constexpr Count kServiceLevel{.name = "service_level",
                                      .fallback = "0",
                                      .max = 15,
                                      .phase = Phase::kSetup,
                                      .help = "InfiniBand service level"};
+/// The partition on InfiniBand.
 inline constexpr Count kPkeyIndex{.name = "pkey_index",
                                   .fallback = "0",
                                   .max = 65535,
                                   .phase = Phase::kSetup,
                                   .help = "InfiniBand partition, by its place in the port's table"};
+/// The delay of a modelled link.
 inline constexpr Time kLinkLatency{.name = "link_latency",
                                    .fallback = "0",
                                    .max = 1,
                                    .phase = Phase::kSetup,
                                    .help = "One-way delay of a link modelled over shm"};
+/// The bandwidth of a modelled link.
 inline constexpr Rate kLinkBandwidth{
     .name = "link_bandwidth",
     .fallback = "0",
@@ -60,22 +70,26 @@ inline constexpr Rate kLinkBandwidth{
 
 }  // namespace param
 
-/// `own`, followed by `fabric`, `adapter` and the rest.
+/// Returns `own`, followed by the parameters that open_fabric() reads.
 std::vector<Parameter> with_fabric_parameters(std::vector<Parameter> own);
 
 /// The options of the ranks in one role. Throws InputError if the parameters contradict each other.
 fabric::Options fabric_options(const Params& params, std::size_t role);
-/// Throws InputError if they do for any role.
+/// Throws InputError if the parameters contradict each other for any role. Call it in
+/// Benchmark::reconcile.
 void validate_fabric_parameters(const Params& params);
 
 /// What a modelled link adds to one round trip that carries `bytes`, for Demand::extra_seconds.
 double modelled_seconds(const Params& params, std::size_t bytes);
 
+/// One fabric for each adapter.
 using Fabrics = std::vector<std::unique_ptr<fabric::Fabric>>;
 
-/// Collective. One fabric for each of this rank's adapters. Names them in the record.
+/// Collective. Opens one fabric for each of this rank's adapters, and names them in the record.
+/// Throws Unavailable if the machine lacks what the case asks for.
 Fabrics open_fabrics(Rank& rank, const Params& params);
-/// For a benchmark with one connection. Throws Unavailable if there are several adapters.
+/// Collective. Like open_fabrics(), for a benchmark that uses one adapter. Throws Unavailable if
+/// the case names several.
 std::unique_ptr<fabric::Fabric> open_fabric(Rank& rank, const Params& params);
 
 /// One end of a connection that connect_all() is to make. Make one with link_to() or link_from().
@@ -113,8 +127,8 @@ void connect_all(Rank& rank, std::span<const Link> links);
 
 /// A connection to one rank, and the memory that it offers.
 struct Peer {
-  std::unique_ptr<fabric::Endpoint> endpoint;
-  fabric::RemoteRegion region;
+  std::unique_ptr<fabric::Endpoint> endpoint;  ///< It is connected, and ready for requests.
+  fabric::RemoteRegion region;                 ///< The memory that the rank offers.
 };
 
 /// Collective. Connects a new endpoint to every rank, this one included, and offers them `region`.

@@ -10,117 +10,117 @@
 #include <string_view>
 #include <vector>
 
-#include <hetbench/detail/ddio_hold.hpp>
 #include <hetbench/fabric.hpp>
 #include <hetbench/pmem.hpp>
 
-/// When a one-sided write is durable. docs/durability.md has the table.
+namespace hetbench::ddio {
+class Hold;
+}
+
+/// One-sided writes to a peer's persistent memory that are known to be durable. Link
+/// hetbench::durable, which hetbench::log brings.
 namespace hetbench::durable {
 
+/// How a write is made durable.
 enum class Flush : std::uint8_t {
-  kAuto,
-  kRead,         ///< Write, wait, read, wait.
+  kAuto,         ///< The cheapest method that is durable at the target.
+  kRead,         ///< The initiator writes, waits, reads and waits.
   kReadBatched,  ///< The read follows the write under one doorbell.
   kCpu,          ///< A message follows the write, and the target's CPU flushes and replies.
   kNone,         ///< The write's completion alone, which is never durable.
 };
+/// The names of the methods, in the order of the enum.
 inline constexpr std::array<std::string_view, 5> kFlushNames = {"auto", "read", "read_batched",
                                                                 "cpu", "none"};
 
+/// The method's name as a parameter's value.
 inline std::string_view to_string(Flush flush) {
   return kFlushNames.at(static_cast<std::size_t>(flush));
 }
 
 /// How far a write has got when a read behind it completes.
 enum class Landing : std::uint8_t {
-  kUnknown,  ///< Other reads see it, but it may not have left the adapter or the bus.
-  kCache,    ///< With DDIO on or unknown, and wherever a CPU places the data.
-  kMemoryController,
+  kUnknown,           ///< Other reads see it, but it may not have left the adapter or the bus.
+  kCache,             ///< It is in the CPU's cache, as with DDIO on or unknown.
+  kMemoryController,  ///< It has reached the memory controller, as with DDIO off.
 };
 
 /// What a target knows of itself. Send it as bytes.
 struct Platform {
-  pmem::Domain domain = pmem::Domain::kVolatile;
+  pmem::Domain domain = pmem::Domain::kVolatile;  ///< How far a store must get there.
+  /// What a write flushed by the target's CPU survives.
   pmem::Survives best = pmem::Survives::kProcessCrash;
+  /// How far a write has got when a read behind it completes.
   Landing landing = Landing::kUnknown;
 };
-
-/// Reads the state of DDIO, so switch that first. `root` is for tests.
-Platform platform_of(const pmem::Medium& medium, const fabric::Identity& fabric,
-                     const std::string& root = "");
 
 /// What a write survives once it has been flushed in this way.
 pmem::Survives survives(Flush flush, const Platform& platform);
 
-/// Resolves kAuto to the cheapest method that gets all that the medium can give. Throws InputError
-/// for a named method that gets less, unless that is allowed.
-Flush choose_flush(Flush wish, const Platform& platform, bool allow_not_durable,
-                   std::string_view target);
+/// What is done with a flush method that gets less than the medium can give.
+enum class WeakFlush : std::uint8_t {
+  kRefuse,  ///< InputError is thrown.
+  kAllow,   ///< It is used all the same, which is only for timing it.
+};
 
-// What an initiator and its target say to each other.
+/// Resolves kAuto to the cheapest method that gets all that the medium can give. A named method
+/// that gets less is treated as `weak` says. `target` names the target in the error.
+Flush choose_flush(Flush wish, const Platform& platform, WeakFlush weak, std::string_view target);
 
-/// Ranges in one durable write.
+/// The most ranges in one durable write.
 inline constexpr std::size_t kMaxPieces = 16;
-/// Durable writes in flight on one connection.
+/// The most durable writes in flight on one connection.
 inline constexpr std::size_t kMaxDepth = 256;
 
-/// Comes before the initiator's endpoint address.
-struct Greeting {
-  std::uint64_t depth = 0;
-};
-
-/// Comes before the target's.
-struct Offer {
-  fabric::RemoteRegion region;
-  Platform platform;
-};
-
-struct Range {
-  std::uint64_t offset = 0;
-  std::uint64_t length = 0;
-};
-
-/// Sent as far as it is filled. The answer is an empty message.
-using FlushRequest = std::array<Range, kMaxPieces>;
-
+/// One range of a durable write.
 struct Piece {
-  fabric::LocalBuffer from;  ///< Must not change until its write is durable.
-  std::uint64_t offset = 0;  ///< In the target's memory.
+  fabric::LocalBuffer from;  ///< The source, which must not change until the write is durable.
+  std::uint64_t offset = 0;  ///< Where it goes in the target's memory.
 };
 
+/// How an initiator writes.
 struct InitiatorOptions {
-  Flush flush = Flush::kAuto;
-  bool allow_not_durable = false;  ///< Only for timing a method that the target does not support.
-  std::size_t depth = 16;          ///< Writes in flight.
+  Flush flush = Flush::kAuto;           ///< How its writes are made durable.
+  WeakFlush weak = WeakFlush::kRefuse;  ///< What connect() does if `flush` is not durable there.
+  std::size_t depth = 16;               ///< The most writes in flight.
 };
 
-/// One thread's durable writes to one Target. After an error it is good for nothing more.
+/// One thread's durable writes to one Target. Every call that uses the connection may throw
+/// fabric::CompletionError, and those with a deadline Timeout. After either, make a new initiator.
 class Initiator {
  public:
+  /// The fabric must outlive it. Throws InputError if `depth` is out of range.
   explicit Initiator(fabric::Fabric& fabric, const InitiatorOptions& options = {});
 
   /// Give this to Target::accept(), and its result to connect().
   [[nodiscard]] fabric::Address address() const;
-  /// Throws InputError if the flush method is not durable there.
+  /// Connects to the target that gave this address. `name` is for messages. Throws InputError if
+  /// the flush method is not durable there.
   void connect(const fabric::Address& target, std::string name);
 
   /// Starts writing up to kMaxPieces ranges, under one flush. It needs room().
   void start(std::span<const Piece> pieces);
-  /// The number of writes so far that are durable. They become so in order.
+  /// Returns the number of writes so far that are durable. They become so in order.
   std::uint64_t poll();
-  /// Until all are.
+  /// Waits until all writes are durable.
   void wait(Deadline deadline);
-  /// Waits for all writes, and reads.
+  /// Waits for all writes, and then reads from the target's memory.
   void read(fabric::LocalBuffer into, std::uint64_t offset, Deadline deadline);
 
+  /// The number of writes so far.
   [[nodiscard]] std::uint64_t started() const { return started_; }
+  /// How many more can be started.
   [[nodiscard]] std::size_t room() const { return options_.depth - (started_ - durable_); }
+  /// The method in use, once it is connected.
   [[nodiscard]] Flush flush() const { return options_.flush; }
+  /// What a durable write survives.
   [[nodiscard]] pmem::Survives survives() const {
-    return durable::survives(options_.flush, offer_.platform);
+    return durable::survives(options_.flush, platform_);
   }
-  [[nodiscard]] const fabric::RemoteRegion& remote() const { return offer_.region; }
-  /// For its counters and name. Post to it only when no write is in flight, and wait for that.
+  /// The target's memory.
+  [[nodiscard]] const fabric::RemoteRegion& remote() const { return remote_; }
+  /// The connection's endpoint. Post to it only when no write is in flight, and wait for what you
+  /// post.
   [[nodiscard]] fabric::Endpoint& endpoint() const { return *endpoint_; }
 
  private:
@@ -130,7 +130,8 @@ class Initiator {
   }
 
   InitiatorOptions options_;
-  Offer offer_;
+  fabric::RemoteRegion remote_;
+  Platform platform_;
   std::unique_ptr<fabric::Region> scratch_;
   std::unique_ptr<fabric::Endpoint> endpoint_;
   std::vector<fabric::Request> reads_;
@@ -142,18 +143,22 @@ class Initiator {
   std::uint64_t durable_ = 0;
 };
 
-/// What Fabric::wrap() needs to register it.
+/// What Fabric::wrap() needs to register persistent memory.
 fabric::ExternalMemory as_external(const pmem::Memory& memory);
 
 /// Opens persistent memory to initiators, and flushes for those that need its CPU. One thread at
 /// a time may use it.
 class Target {
  public:
+  /// Detects the platform. The fabric and the memory must outlive it. Throws if the memory cannot
+  /// be registered.
   Target(fabric::Fabric& fabric, pmem::Memory& memory);
-  /// For a platform that is known better than it can be detected.
+  /// Takes the platform from a caller who knows it better than it can be detected.
   Target(fabric::Fabric& fabric, pmem::Memory& memory, const Platform& platform);
+  ~Target();
 
-  /// Returns the address for Initiator::connect().
+  /// Accepts an initiator, and returns the address for Initiator::connect(). Throws Error if
+  /// `initiator` is no initiator's address.
   fabric::Address accept(const fabric::Address& initiator, std::string name);
   /// Answers the flush requests that have come, and returns their number. Only initiators that
   /// flush by CPU need this. One whose connection fails is dropped.
@@ -164,26 +169,18 @@ class Target {
   /// that has shut it out. It has not if the initiator is stopped in the middle of an access, or on
   /// a fabric without `reset_fences`; only fence() can then do so.
   bool drop(std::uint64_t initiator);
-  /// Shuts out every initiator so far, for good.
+  /// Shuts out every initiator so far, for good. Throws Timeout if one is stopped in the middle of
+  /// an access.
   void fence();
 
+  /// What the target tells its initiators about itself.
   [[nodiscard]] const Platform& platform() const { return platform_; }
 
-  /// Told why, whenever an initiator is dropped.
+  /// It is told why whenever an initiator is dropped.
   std::function<void(const Error&)> on_drop;
 
  private:
-  struct Connection {
-    Connection(fabric::Fabric& fabric, std::size_t depth);
-    [[nodiscard]] fabric::Receive receive(std::size_t slot) const {
-      return {requests->slice(slot * sizeof(FlushRequest), sizeof(FlushRequest)), slot};
-    }
-
-    std::unique_ptr<fabric::Region> requests;
-    std::unique_ptr<fabric::Endpoint> endpoint;
-    fabric::Poster poster;
-    std::uint64_t number = 0;
-  };
+  struct Connection;
 
   void flush_ranges(std::span<const std::byte> request);
   std::size_t serve(Connection& connection);

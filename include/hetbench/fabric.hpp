@@ -13,91 +13,101 @@
 #include <hetbench/detail/pages.hpp>
 #include <hetbench/units.hpp>
 
-/// The plain data of the fabric's data path.
+/// One interface to RDMA, over verbs, libfabric or shared memory. Link hetbench::fabric.
 namespace hetbench::fabric {
 
 /// Part of a region of this process. The region must outlive every request that uses it.
 struct LocalBuffer {
-  std::byte* data = nullptr;
-  std::uint32_t length = 0;
-  std::uint64_t key = 0;
+  std::byte* data = nullptr;  ///< Its first byte.
+  std::uint32_t length = 0;   ///< Its length in bytes.
+  std::uint64_t key = 0;      ///< The region's local key.
 };
 
+/// A place in a peer's region.
 struct RemoteAddress {
-  std::uint64_t address = 0;
-  std::uint64_t key = 0;
+  std::uint64_t address = 0;  ///< The address in the peer's terms.
+  std::uint64_t key = 0;      ///< The region's remote key.
 };
 
 /// What a peer needs to reach a region. Send it as bytes.
 struct RemoteRegion {
-  std::uint64_t address = 0;
-  std::uint64_t length = 0;
-  std::uint64_t key = 0;
+  std::uint64_t address = 0;  ///< The address of its first byte.
+  std::uint64_t length = 0;   ///< Its length in bytes.
+  std::uint64_t key = 0;      ///< Its remote key.
 
-  /// Bounds are the target's to enforce, so this accepts any offset.
+  /// The place `offset` bytes into the region. The target enforces the bounds, so this accepts any
+  /// offset.
   [[nodiscard]] RemoteAddress at(std::uint64_t offset) const { return {address + offset, key}; }
 };
 
+/// What a request does.
 enum class Opcode : std::uint8_t {
-  kRead,
-  kWrite,
+  kRead,            ///< Copies from `remote` to `local`.
+  kWrite,           ///< Copies from `local` to `remote`.
   kWriteImmediate,  ///< A write that also completes one of the peer's receives.
-  kSend,
-  kCompareSwap,  ///< Atomics act on an aligned 8-byte word, and put its old value in `local`.
-  kFetchAdd,
+  kSend,            ///< Copies `local` to the peer's next receive.
+  kCompareSwap,     ///< Atomics act on an aligned 8-byte word, and put its old value in `local`.
+  kFetchAdd,        ///< Adds `operand` to the word.
 };
 
+/// True for compare-and-swap and fetch-and-add.
 constexpr bool is_atomic(Opcode opcode) { return opcode >= Opcode::kCompareSwap; }
 /// True if data comes back, so that a fence must wait for it.
 constexpr bool fetches(Opcode opcode) { return opcode == Opcode::kRead || is_atomic(opcode); }
 
+/// A work request.
 struct Request {
-  Opcode opcode = Opcode::kRead;
-  LocalBuffer local;
-  RemoteAddress remote;
-  std::uint64_t id = 0;       ///< Comes back in the completion.
-  std::uint64_t operand = 0;  ///< The addend, or the value to swap in.
-  std::uint64_t expected = 0;
-  std::uint32_t immediate = 0;
+  Opcode opcode = Opcode::kRead;  ///< What it does.
+  LocalBuffer local;              ///< The source of a write or send, or where fetched data goes.
+  RemoteAddress remote;           ///< A send has none.
+  std::uint64_t id = 0;           ///< It comes back in the completion.
+  std::uint64_t operand = 0;      ///< The addend, or the value to swap in.
+  std::uint64_t expected = 0;     ///< What a compare-and-swap must find.
+  std::uint32_t immediate = 0;    ///< The data of kWriteImmediate.
   /// Without a completion of its own, a request holds its queue slot until a later one is polled.
   bool signalled = true;
   /// Waits for earlier reads and atomics. Without it, a write may overtake a read.
   bool fence = false;
 };
 
+/// A buffer for one message from the peer.
 struct Receive {
-  LocalBuffer local;
-  std::uint64_t id = 0;
+  LocalBuffer local;     ///< Where the message goes.
+  std::uint64_t id = 0;  ///< It comes back in the completion.
 };
 
+/// How a request or a receive ended.
 enum class Status : std::uint8_t {
-  kOk,
-  kRemoteAccess,    ///< Out of bounds, not permitted, or revoked.
-  kInvalidRequest,  ///< Such as a message longer than its receive.
+  kOk,              ///< It succeeded.
+  kRemoteAccess,    ///< The access was out of bounds, not permitted, or revoked.
+  kInvalidRequest,  ///< It was malformed, or a message was longer than its receive.
   kUnreachable,     ///< The peer is dead, or its endpoint was reset or has failed.
-  kFlushed,         ///< Abandoned because an earlier request failed.
-  kLocalAccess,
-  kDeviceError,
+  kFlushed,         ///< It was abandoned because an earlier request failed.
+  kLocalAccess,     ///< The local buffer is in no live region.
+  kDeviceError,     ///< The adapter or its library failed.
 };
 
+/// The status in words, for a message.
 std::string_view to_string(Status status);
 
+/// Says that a request or a receive has ended.
 struct Completion {
-  std::uint64_t id = 0;
-  std::uint32_t length = 0;  ///< This and the two below are set for receives.
-  std::uint32_t immediate = 0;
-  bool has_immediate = false;
-  Status status = Status::kOk;
+  std::uint64_t id = 0;         ///< The identifier that it was posted with.
+  std::uint32_t length = 0;     ///< The bytes that a receive got.
+  std::uint32_t immediate = 0;  ///< The immediate data that a receive got.
+  bool has_immediate = false;   ///< Whether a receive was completed by kWriteImmediate.
+  Status status = Status::kOk;  ///< How it ended.
 };
 
-/// The same on every back end for the same work.
+/// What an endpoint has done. The counts are the same on every back end for the same work.
 struct Counters {
-  std::uint64_t requests = 0;
+  std::uint64_t requests = 0;  ///< The requests that were posted.
   /// One for each batch, and one more for each fence in it that has something to wait for.
   std::uint64_t round_trips = 0;
-  std::uint64_t bytes_out = 0;  ///< Payload of writes and sends.
-  std::uint64_t bytes_in = 0;   ///< Payload of reads, atomics and receives.
+  std::uint64_t bytes_out = 0;  ///< The payload of writes and sends.
+  std::uint64_t bytes_in = 0;   ///< The payload of reads, atomics and receives.
 
+  /// What has been done since an earlier reading.
   Counters operator-(const Counters& earlier) const {
     return {requests - earlier.requests, round_trips - earlier.round_trips,
             bytes_out - earlier.bytes_out, bytes_in - earlier.bytes_in};
@@ -107,10 +117,12 @@ struct Counters {
 /// Opaque bytes that let another endpoint connect. Carry them by any means.
 using Address = std::string;
 
+/// The sizes and promises that an endpoint is asked for.
 struct EndpointOptions {
-  std::size_t send_depth = 128;
-  std::size_t receive_depth = 128;
-  std::size_t inline_limit = 64;  ///< A wish; Endpoint::inline_limit() is what was granted.
+  std::size_t send_depth = 128;     ///< The most requests that can be outstanding.
+  std::size_t receive_depth = 128;  ///< The most receives that can be posted.
+  /// The inline size to ask for. Endpoint::inline_limit() is what was granted.
+  std::size_t inline_limit = 64;
   /// Without it, requests other than sends may take effect in any order, though they still complete
   /// in order. That keeps many in flight on a network that has no order of its own.
   bool ordered = true;
@@ -119,8 +131,10 @@ struct EndpointOptions {
 /// A request completed with an error.
 class CompletionError : public Error {
  public:
+  /// `peer` is the name that Endpoint::connect() was given.
   CompletionError(Status status, std::string_view peer)
       : Error("a request to {} failed: {}", peer, to_string(status)), status_(status) {}
+  /// How the request ended.
   [[nodiscard]] Status status() const { return status_; }
 
  private:
@@ -138,8 +152,11 @@ class Endpoint {
   Endpoint& operator=(const Endpoint&) = delete;
   virtual ~Endpoint() = default;
 
+  /// What the peer must pass to connect().
   [[nodiscard]] virtual Address address() const = 0;
-  /// Both ends call this. An endpoint may connect to itself. `peer` is for error messages.
+  /// Connects to the endpoint with that address. Both ends must call it, and an endpoint may
+  /// connect to itself. `peer` names the other end in messages. Throws Error if the address is of
+  /// another kind of fabric, or cannot be reached.
   void connect(const Address& address, std::string peer);
   /// Drops the connection and all queued work, and takes a new address. Once it returns, the old
   /// peer can no longer touch this process's memory through it.
@@ -151,8 +168,10 @@ class Endpoint {
     if (batch.size() == 1) return post(batch.front());
     post_batch(batch);
   }
+  /// Posts one request, under the same rules.
   void post(const Request& request);
-  /// Fills the front of `out`, and returns how much of it.
+  /// Fills the front of `out` with the completions that have come, and returns their number. It
+  /// never waits, and a failure shows in Completion::status.
   std::size_t poll(std::span<Completion> out) {
     const std::size_t count = reap(out);
     for (std::size_t i = 0; i < count; ++i) {
@@ -164,11 +183,15 @@ class Endpoint {
   /// Posts a batch whose last request is signalled, and waits for everything outstanding.
   /// Throws CompletionError or Timeout.
   void execute(std::span<const Request> batch, Deadline deadline);
+  /// Does the same for one request.
   void execute(const Request& request, Deadline deadline);
 
-  /// A send waits until its peer has posted a receive. Allowed before connect().
+  /// Posts buffers for the peer's sends, each of which waits until there is one. It may be called
+  /// before connect(). Throws Error, with nothing posted, if that would exceed `receive_depth`.
   void post_receives(std::span<const Receive> batch);
+  /// Posts one buffer, under the same rules.
   void post_receive(const Receive& receive) { post_receives({&receive, 1}); }
+  /// Like poll(), for receives.
   std::size_t poll_receives(std::span<Completion> out) {
     const std::size_t count = reap_receives(out);
     receives_posted_ -= count;
@@ -183,12 +206,17 @@ class Endpoint {
     }
   }
 
+  /// The requests that hold a slot in the send queue.
   [[nodiscard]] std::size_t outstanding() const { return posted_ - retired_; }
+  /// How many more can be posted.
   [[nodiscard]] std::size_t room() const { return options_.send_depth - outstanding(); }
+  /// The options as they were granted.
   [[nodiscard]] const EndpointOptions& options() const { return options_; }
   /// Writes and sends up to this length are copied when posted, which frees their buffer at once.
   [[nodiscard]] std::size_t inline_limit() const { return options_.inline_limit; }
+  /// What the endpoint has done since it was made.
   [[nodiscard]] const Counters& counters() const { return counters_; }
+  /// The name that connect() was given.
   [[nodiscard]] const std::string& peer() const { return peer_; }
 
  protected:
@@ -260,9 +288,11 @@ class Endpoint {
 /// be the endpoint's only poster.
 class Poster {
  public:
+  /// The endpoint must outlive it, and one thread at a time may use the two.
   explicit Poster(Endpoint& endpoint);
 
-  /// Overwrites `signalled` in the batch, which may fill at most half the send queue.
+  /// Posts a batch, which may fill at most half the send queue, and overwrites `signalled` in it.
+  /// It waits if there is no room. Throws CompletionError or Timeout.
   void post(std::span<Request> batch, Deadline deadline) {
     if (batch.empty()) return;
     for (Request& request : batch) request.signalled = false;
@@ -277,15 +307,17 @@ class Poster {
     endpoint_->post(batch);
   }
 
+  /// Posts one request, under the same rules.
   void post(Request& request, Deadline deadline) { post({&request, 1}, deadline); }
 
-  /// Call while waiting for anything that depends on the posted requests.
+  /// Takes in completions. Call it while waiting for anything that depends on the posted requests.
+  /// Throws CompletionError.
   void progress() {
     const std::size_t count = endpoint_->poll(completions_);
     for (std::size_t i = 0; i < count; ++i) endpoint_->require_ok(completions_[i]);
   }
 
-  /// Waits until everything posted has completed.
+  /// Waits until everything posted has completed. Throws CompletionError or Timeout.
   void drain(Deadline deadline);
 
  private:
@@ -297,20 +329,22 @@ class Poster {
   std::array<Completion, 4> completions_;
 };
 
+/// What a remote atomic is atomic against.
 enum class Atomicity {
-  kNone,
+  kNone,     ///< The fabric has no atomics.
   kAdapter,  ///< Atomic among remote atomics through one adapter, but not against the CPU.
   kGlobal,   ///< Atomic against the CPU's atomic instructions too.
 };
 
+/// What a fabric promises beyond the contract, and which parts of the contract it cannot keep.
 struct Capabilities {
-  Atomicity atomicity = Atomicity::kNone;
+  Atomicity atomicity = Atomicity::kNone;  ///< What its atomics are atomic against.
   bool last_byte_lands_last = false;  ///< Polling a write's last byte proves the rest is there.
   bool write_waits_for_read = false;  ///< A write never overtakes a read, even without a fence.
   bool device_memory = false;         ///< wrap() may be given GPU memory.
-  std::size_t max_message = 0;
-  std::size_t max_depth = 0;
-  std::size_t max_inline = 0;
+  std::size_t max_message = 0;        ///< The most bytes in one request.
+  std::size_t max_depth = 0;          ///< The greatest depth of a queue.
+  std::size_t max_inline = 0;         ///< The greatest inline size.
 
   // Promises of the contract that some libfabric providers cannot keep.
   bool passive_target = true;  ///< One-sided requests take nothing from the target's CPU.
@@ -323,40 +357,45 @@ struct Capabilities {
 
 /// What peers may do to a region.
 struct Access {
-  bool read = true;
-  bool write = true;
-  bool atomic = true;
+  bool read = true;    ///< Peers may read it.
+  bool write = true;   ///< Peers may write it.
+  bool atomic = true;  ///< Peers may use atomics on it.
   /// PCIe may reorder the adapter's writes, which some hosts need for full bandwidth. Only a
   /// completion then shows that data has landed, never the data itself.
   bool relaxed_ordering = false;
 };
+/// The access of a region that is only a local buffer.
 inline constexpr Access kNoRemoteAccess{false, false, false};
 
 /// Writable memory that the caller owns, and keeps mapped for the life of the region.
 struct ExternalMemory {
-  std::span<std::byte> bytes;
+  std::span<std::byte> bytes;  ///< The memory.
   /// The file or DAX device of which `bytes` is a shared mapping, or with `on_gpu` a dma-buf.
   /// shm needs one. The caller may close it after wrap().
   int fd = -1;
-  std::uint64_t offset = 0;           ///< Of `bytes` in that file.
+  std::uint64_t offset = 0;           ///< Where `bytes` starts in that file.
   std::size_t alignment = kHugePage;  ///< The file maps only in multiples of this.
-  bool on_gpu = false;
+  bool on_gpu = false;                ///< Whether `bytes` is a GPU's memory.
 };
 
-/// Registered memory. Destroying it revokes it.
+/// Registered memory. Destroying it revokes it. Any thread may use it.
 class Region {
  public:
   Region(const Region&) = delete;
   Region& operator=(const Region&) = delete;
   virtual ~Region() = default;
 
-  /// Once this returns, no peer is touching the memory and none can. The memory stays mapped.
+  /// Shuts peers out: once this returns, none is touching the memory and none can. The memory stays
+  /// mapped. Throws Timeout if a peer is stopped in the middle of an access.
   virtual void revoke() = 0;
 
+  /// The memory.
   [[nodiscard]] std::span<std::byte> bytes() const { return bytes_; }
+  /// Its first byte.
   [[nodiscard]] std::byte* data() const { return bytes_.data(); }
+  /// What a peer needs to reach it.
   [[nodiscard]] const RemoteRegion& remote() const { return remote_; }
-  /// Throws if that is not inside the region.
+  /// A part of the region for a request. Throws Error if that part is not inside it.
   [[nodiscard]] LocalBuffer slice(std::size_t offset, std::size_t length) const {
     if (offset > bytes_.size() || length > bytes_.size() - offset || length > UINT32_MAX)
         [[unlikely]] {
@@ -364,7 +403,8 @@ class Region {
     }
     return {bytes_.data() + offset, static_cast<std::uint32_t>(length), local_key_};
   }
-  /// Empty for a region that wraps the caller's memory.
+  /// The pages that Fabric::allocate() took. They are empty if the region wraps the caller's
+  /// memory.
   [[nodiscard]] const Pages& pages() const { return pages_; }
 
  protected:
@@ -380,12 +420,19 @@ class Region {
   Pages pages_;
 };
 
+/// The pages that memory is made of.
+enum class PageSize {
+  kBase,  ///< The system's smallest.
+  kHuge,  ///< Reserved huge pages if there are any, and otherwise transparent ones.
+};
+
+/// What a fabric runs on.
 struct Identity {
-  std::string backend;
-  Fidelity fidelity = Fidelity::kSoftware;
-  std::string adapter;  ///< NAME:PORT:GID, a libfabric domain, or empty.
-  std::optional<int> numa;
-  std::string provider;  ///< Of ofi, with the layers over it.
+  std::string backend;                      ///< One of shm, hostile, verbs and ofi.
+  Fidelity fidelity = Fidelity::kSoftware;  ///< What its times are worth.
+  std::string adapter;                      ///< NAME:PORT:GID, a libfabric domain, or empty.
+  std::optional<int> numa;                  ///< The adapter's NUMA node, if it has one.
+  std::string provider;                     ///< The provider of ofi, with the layers over it.
 };
 
 /// One adapter, or its stand-in. Any thread may use it. It must outlive its regions and endpoints.
@@ -395,15 +442,22 @@ class Fabric {
   Fabric& operator=(const Fabric&) = delete;
   virtual ~Fabric() = default;
 
+  /// What it runs on.
   [[nodiscard]] const Identity& identity() const { return identity_; }
+  /// What it promises.
   [[nodiscard]] const Capabilities& capabilities() const { return capabilities_; }
 
-  /// Zeroed and registered, on huge pages where there are any.
+  /// Allocates zeroed and registered memory, on huge pages where there are any. Throws Error or
+  /// Unavailable, naming the limit, if the memory cannot be had or locked.
   std::unique_ptr<Region> allocate(std::size_t bytes, Access access = {});
+  /// Registers memory that the caller owns. Throws as allocate() does, and if the back end cannot
+  /// use such memory.
   std::unique_ptr<Region> wrap(const ExternalMemory& memory, Access access = {});
-  /// Unregistered memory of the kind that allocate() uses.
-  [[nodiscard]] virtual Pages reserve(std::size_t bytes, bool huge) const = 0;
+  /// Allocates memory of the kind that allocate() uses, without registering it.
+  [[nodiscard]] virtual Pages reserve(std::size_t bytes, PageSize size) const = 0;
 
+  /// Makes an endpoint that is not yet connected. Throws Unavailable if the options exceed
+  /// capabilities().
   std::unique_ptr<Endpoint> create_endpoint(const EndpointOptions& options = {});
 
  protected:
@@ -417,22 +471,27 @@ class Fabric {
   virtual std::unique_ptr<Endpoint> make_endpoint(const EndpointOptions& options) = 0;
 };
 
+/// A GPU whose memory is to be registered.
 struct Gpu {
-  int index = 0;
-  bool is_amd = false;
+  int index = 0;        ///< Its number among its vendor's devices.
+  bool is_amd = false;  ///< Whether it is reached through HIP, and not CUDA.
 };
 
+/// Which fabric to open. A field whose comment starts with a back end's name is ignored by the
+/// others.
 struct Options {
+  /// Whether a link is modelled over shared memory.
   [[nodiscard]] bool models_link() const { return link_latency > 0 || link_bandwidth > 0; }
 
   /// auto, shm, verbs, ofi or hostile. auto is verbs or ofi on a hardware adapter, else shm.
   std::string backend = "auto";
 
-  /// verbs: see AdapterWish. ofi: a domain in place of the device.
+  /// verbs: NAME[:PORT[:GID]], several of them joined by +, "all" or "auto". ofi: a domain in place
+  /// of the device.
   std::string adapter = "auto";
-  std::uint8_t traffic_class = 0;
-  std::uint8_t service_level = 0;
-  std::uint16_t pkey_index = 0;
+  std::uint8_t traffic_class = 0;  ///< verbs: the traffic class on RoCE.
+  std::uint8_t service_level = 0;  ///< verbs: the service level on InfiniBand.
+  std::uint16_t pkey_index = 0;    ///< verbs: the partition's place in the port's table.
 
   /// ofi: a libfabric provider. Naming one makes auto mean ofi.
   std::string provider = "auto";
@@ -443,16 +502,15 @@ struct Options {
   /// ofi: for how many seconds a peer may accept nothing before it counts as dead.
   double peer_timeout = 10;
 
-  /// shm: a link to model, in seconds one way and in bytes per second. Zero is no limit.
+  /// shm: the one-way delay of a modelled link, in seconds. Zero is none.
   double link_latency = 0;
+  /// shm: the bandwidth of a modelled link, in bytes per second. Zero is no limit.
   double link_bandwidth = 0;
   /// shm: how long revoke() and reset() wait for a peer that is stopped in mid-access.
   double revoke_timeout = 10;
 
-  /// hostile: the seed of its mischief, and whether it also damages data, which no real fabric
-  /// does. That is for testing that a check can fail.
+  /// hostile: the seed from which it draws its delays and reorderings.
   std::uint64_t seed = 1;
-  bool corrupt = false;
 };
 
 /// Throws InputError if the options contradict each other, on any machine.
@@ -462,7 +520,8 @@ void validate(const Options& options);
 /// Throws Unavailable, with the remedy, if what is asked for by name is missing.
 std::vector<std::unique_ptr<Fabric>> open_all(const Options& options);
 
-/// For options that name a single adapter.
+/// Opens the one fabric that the options name. Throws as open_all() does, and InputError if they
+/// name several adapters.
 std::unique_ptr<Fabric> open(const Options& options = {});
 
 /// The NUMA node to run on, so as to be near the adapter that these options would open.

@@ -7,41 +7,53 @@
 #include <optional>
 #include <vector>
 
+/// Distributions of times. Every target brings them.
 namespace hetbench {
 
-/// A mergeable distribution of times, recorded in picoseconds and read in seconds. Buckets are
-/// log-linear, so a percentile is within 0.8% of the sample; the mean is exact.
+/// A distribution of times, recorded in picoseconds and read in seconds. Its buckets are
+/// log-linear, so a percentile is within 0.8% of the sample, and the mean is exact. One thread at a
+/// time may use it: give each thread its own, and merge them. Only the constructor from Sparse
+/// throws.
 class Histogram {
  public:
+  /// Each power of two is divided into 2^kSubBucketBits buckets.
   static constexpr int kSubBucketBits = 6;
-  static constexpr double kResolution = 1e-12;
+  static constexpr double kResolution = 1e-12;  ///< The seconds in one unit of record().
 
   /// The stored form, which lists only the occupied buckets.
   struct Sparse {
-    std::vector<std::uint32_t> buckets;
-    std::vector<std::uint64_t> counts;
-    double sum = 0;
-    double min = 0;
-    double max = 0;
+    std::vector<std::uint32_t> buckets;  ///< The numbers of the occupied buckets.
+    std::vector<std::uint64_t> counts;   ///< How many samples each of them holds.
+    double sum = 0;                      ///< The sum of the samples.
+    double min = 0;                      ///< The least sample.
+    double max = 0;                      ///< The greatest sample.
   };
 
+  /// An empty histogram.
   Histogram() : counts_(kBuckets) {}
+  /// Restores a stored histogram. Throws if it is damaged.
   explicit Histogram(const Sparse& sparse);
 
+  /// Adds one sample. It allocates nothing, so it may be called in a timed loop.
   void record(std::uint64_t picoseconds) {
     ++counts_[bucket_of(picoseconds)];
     sum_ += static_cast<double>(static_cast<std::int64_t>(picoseconds));
     min_ = std::min(min_, picoseconds);
     max_ = std::max(max_, picoseconds);
   }
+  /// Adds all the samples of another.
   void merge(const Histogram& other);
-  /// Every sample divided by two: the one-way time of a ping-pong.
+  /// A copy with every sample divided by two, as for the one-way time of a ping-pong.
   [[nodiscard]] Histogram halved() const;
 
+  /// The number of samples.
   [[nodiscard]] std::uint64_t count() const;
+  /// The mean in seconds, which is absent if there are no samples.
   [[nodiscard]] std::optional<double> mean() const;
-  /// Absent unless there are samples enough to bound it at 95% confidence.
+  /// The time in seconds that `fraction` of the samples do not exceed. It is absent unless there
+  /// are enough samples to bound it with 95% confidence.
   [[nodiscard]] std::optional<double> quantile(double fraction) const;
+  /// The form in which a record stores it.
   [[nodiscard]] Sparse sparse() const;
 
  private:

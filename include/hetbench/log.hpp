@@ -8,15 +8,66 @@
 #include <string>
 #include <vector>
 
-#include <hetbench/detail/log_format.hpp>
 #include <hetbench/durable.hpp>
 
+/// A persistent, replicated write-ahead log with one writer. Link hetbench::log.
 namespace hetbench::wal {
 
-/// Groups of records that may be on their way at once.
+struct CopyState;
+enum class RecordType : std::uint16_t;
+class Scan;
+struct Superblock;
+
+namespace detail {
+
+/// The LSNs that a pad covers. Only its header is written, so it leaves older bytes in place.
+struct Pad {
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+};
+
+}  // namespace detail
+
+/// The fewest bytes that a copy may have.
+inline constexpr std::size_t kLeastSize = 8 * kKiB;
+/// The most bytes that a record may carry.
+inline constexpr std::size_t kMaxPayload = 4 * kMiB;
+/// The most copies that a log may have.
+inline constexpr std::size_t kMaxCopies = 16;
+
+/// A log sequence number: a byte position that never wraps.
+using Lsn = std::uint64_t;
+
+/// A boundary between two records.
+struct Position {
+  /// The start of a new log.
+  Position() = default;
+  /// Restores a position whose `lsn` and `link` were kept, as with a checkpoint.
+  Position(Lsn at, std::uint32_t checksum) : lsn(at), link(checksum) {}
+
+  Lsn lsn = 0;             ///< Where the boundary is.
+  std::uint32_t link = 0;  ///< The checksum of the record before it.
+  /// Lets the writer that gave this position know it again without reading the log. It need not be
+  /// kept with a checkpoint.
+  std::uint32_t stamp = 0;
+};
+
+/// The copies that have held every acknowledged record from some epoch on. Keep it as bytes.
+struct Configuration {
+  /// Whether the copy with that identifier is a member.
+  [[nodiscard]] bool includes(std::uint64_t copy) const;
+  bool operator==(const Configuration&) const = default;
+
+  std::uint32_t epoch = 0;  ///< The epoch in which these became the members.
+  std::uint32_t size = 0;   ///< How many of `members` are in use.
+  std::array<std::uint64_t, kMaxCopies> members{};  ///< The identifiers of the copies.
+};
+
+/// The most groups of records that may be on their way at once.
 inline constexpr std::size_t kMaxGroups = 16;
 
-/// One place where a log is kept, as its writer sees it.
+/// One place where a log is kept, as its writer sees it. Only the writer's thread uses it, and a
+/// call throws if the place has failed. local_copy() and RemoteCopy make the usual kinds.
 class Copy {
  public:
   Copy() = default;
@@ -24,21 +75,25 @@ class Copy {
   Copy& operator=(const Copy&) = delete;
   virtual ~Copy() = default;
 
+  /// Names the copy in messages.
   [[nodiscard]] virtual const std::string& name() const = 0;
+  /// The bytes that it has.
   [[nodiscard]] virtual std::size_t size() const = 0;
+  /// What a durable write to it survives.
   [[nodiscard]] virtual pmem::Survives survives() const = 0;
-  /// With which the source of a write must be registered. Null if it need not be.
+  /// The fabric with which the source of a write must be registered, or null if it need not be.
   [[nodiscard]] virtual fabric::Fabric* fabric() const = 0;
 
-  /// Lasts until the next call of any method.
+  /// Reads part of the copy. The result lasts until the next call of any method.
   virtual std::span<const std::byte> view(std::size_t offset, std::size_t length,
                                           Deadline deadline) = 0;
   /// Starts one durable write.
   virtual void start(std::span<const durable::Piece> pieces) = 0;
-  /// The number of writes that are not yet durable.
+  /// Returns the number of writes that are not yet durable.
   virtual std::size_t poll() = 0;
 };
 
+/// All the places where one log is kept.
 using Copies = std::vector<std::unique_ptr<Copy>>;
 
 /// What an acknowledged record survives in the best of the copies.
@@ -47,23 +102,25 @@ pmem::Survives survives(const Copies& copies);
 /// Whether the whole copy is zero.
 bool is_blank(Copy& copy, Deadline deadline);
 
-/// In the writer's own persistent memory, which must outlive it.
+/// One copy in the writer's own persistent memory, which must outlive it.
 Copies local_copy(pmem::Memory& memory);
 
-/// In a Replica.
+/// A copy that a Replica keeps, usually on another host.
 class RemoteCopy final : public Copy {
  public:
-  /// `allow_not_durable` is only for timing a method that the replica does not support.
+  /// The fabric must outlive it.
   explicit RemoteCopy(fabric::Fabric& fabric, durable::Flush flush = durable::Flush::kAuto,
-                      bool allow_not_durable = false)
-      : fabric_(fabric), initiator_(fabric, {flush, allow_not_durable, kMaxGroups}) {}
+                      durable::WeakFlush weak = durable::WeakFlush::kRefuse)
+      : fabric_(fabric), initiator_(fabric, {flush, weak, kMaxGroups}) {}
 
   /// Give this to Replica::admit(), and its result to connect().
   [[nodiscard]] fabric::Address address() const { return initiator_.address(); }
-  /// Throws InputError if the flush method is not durable there.
+  /// Connects to the replica that gave this address. Throws InputError if the flush method is not
+  /// durable there.
   void connect(const fabric::Address& replica, std::string name) {
     initiator_.connect(replica, std::move(name));
   }
+  /// The connection, for its counters.
   [[nodiscard]] const durable::Initiator& initiator() const { return initiator_; }
 
   [[nodiscard]] const std::string& name() const override { return initiator_.endpoint().peer(); }
@@ -83,20 +140,25 @@ class RemoteCopy final : public Copy {
   durable::Initiator initiator_;
 };
 
-/// The far side of a RemoteCopy. It has one writer at a time.
+/// The far side of a RemoteCopy. It has one writer at a time, and one thread at a time may use it.
 class Replica {
  public:
+  /// Detects the platform. The fabric and the memory must outlive it.
   Replica(fabric::Fabric& fabric, pmem::Memory& memory) : target_(fabric, memory) {}
+  /// Takes the platform from a caller who knows it better than it can be detected.
   Replica(fabric::Fabric& fabric, pmem::Memory& memory, const durable::Platform& platform)
       : target_(fabric, memory, platform) {}
 
-  /// Fences the writer before: once this returns, nothing more of its can land.
+  /// Accepts a writer, and returns the address for RemoteCopy::connect(). It first fences the
+  /// previous writer, so that nothing more from that one can land. Throws Timeout if it is stopped
+  /// in the middle of an access.
   fabric::Address admit(const fabric::Address& writer, std::string name) {
     target_.fence();
     return target_.accept(writer, std::move(name));
   }
   /// Keep calling it if the writer flushes by CPU. Returns the number of flushes.
   std::size_t poll() { return target_.poll(); }
+  /// What the replica tells its writer about itself.
   [[nodiscard]] const durable::Platform& platform() const { return target_.platform(); }
 
  private:
@@ -109,78 +171,15 @@ class Damaged : public Error {
   using Error::Error;
 };
 
+/// One record, as recovery visits it.
 struct Record {
-  std::span<const std::byte> payload;  ///< Lasts for the call that is given it.
-  Position start;
-  Position end;  ///< Either may be truncated up to.
+  /// What was appended. It lasts only for the call that is given it.
+  std::span<const std::byte> payload;
+  Position start;  ///< Where the record begins. The log may be truncated up to it.
+  Position end;    ///< Where the record ends. The log may be truncated up to it.
 };
+/// What recovery calls for each record, in order.
 using Visitor = std::function<void(const Record&)>;
-
-struct ScanOptions {
-  /// The last that a writer reported. With it, any one of its members is enough to recover from.
-  /// Without it all are needed, since a copy does not learn that it has been dropped.
-  std::optional<Configuration> configuration;
-  /// Lets a copy be taken that holds another log, or other data.
-  bool overwrite = false;
-};
-
-/// What one copy was found to hold.
-struct CopyState {
-  std::optional<Superblock> superblock;  ///< Absent unless it is of this log.
-  std::size_t newest_slot = 0;
-  bool member = false;  ///< It is known to have had every acknowledged record.
-  std::optional<Position> differs_from;
-};
-
-/// The LSNs that a pad covers. Only its header is written, so it leaves older bytes in place.
-struct Pad {
-  Lsn start = 0;
-  Lsn end = 0;
-};
-
-/// Whether a whole record of this log starts at the position, and follows the record that it names.
-bool has_record_at(Copy& copy, const Superblock& log, Position position, Deadline deadline);
-
-/// Reads a log from its copies, in constant memory, and writes nothing.
-class Scan {
- public:
-  /// Reads the superblocks. Throws InputError unless the copies are enough to recover from.
-  Scan(const Copies& copies, const ScanOptions& options, Deadline deadline);
-
-  /// Visits the data from the head to the end, taking each record from any member that has it
-  /// whole. Throws Damaged once it has visited all before the damage.
-  void run(const Visitor& visit);
-
-  struct Found {
-    RecordHeader header;
-    std::span<const std::byte> bytes;  ///< As written. It lasts until a copy is used again.
-  };
-  /// The record at a position, if it is of `epoch` or later.
-  std::optional<Found> record_at(Position position, std::uint32_t epoch);
-
-  Superblock log;  ///< With the latest head, epoch, generation and configuration of all.
-  std::vector<CopyState> states;
-  Position end;
-  Position settled;  ///< All before it is known to be durable, and not merely visible.
-  std::uint64_t records = 0;
-  Pad last_pad;
-  /// After the end lie parts of records. They were being written at a crash, unless they are the
-  /// very last that were acknowledged and have since been damaged in every copy.
-  bool torn_tail = false;
-
- private:
-  void read_superblocks(bool overwrite);
-  void choose_configuration(const std::optional<Configuration>& given);
-  void choose_members(bool all_are_needed);
-  [[noreturn]] void report_damage(Lsn acknowledged) const;
-  void look_beyond_end(Copy& copy, std::uint32_t epoch);
-
-  const Copies& copies_;
-  Deadline deadline_;
-  std::uint32_t salted_ = 0;
-};
-
-// The persistent, replicated write-ahead log. docs/log.md is its manual.
 
 /// Nothing was appended. Truncate, and try again.
 class Full : public Error {
@@ -197,59 +196,69 @@ class Fenced : public Error {
 /// A copy gave an error, or missed a deadline. Nothing more is acknowledged until it is dropped.
 class CopyFailed : public Error {
  public:
+  /// `index` is the copy's place among the writer's.
   CopyFailed(std::size_t index, std::string_view cause)
       : Error("a copy of the log failed: {}", cause), copy(index) {}
-  std::size_t copy;
+  std::size_t copy;  ///< The index to give to Writer::drop().
 };
 
+/// The limits of a log, and the writer's hooks.
 struct Options {
-  std::size_t max_payload = 64 * kKiB;  ///< At most kMaxPayload. A small log lowers it.
-  /// Bytes of records, with headers and padding. A larger group takes more than one flush.
+  /// The most bytes in a record, up to kMaxPayload. A small log lowers it.
+  std::size_t max_payload = 64 * kKiB;
+  /// The most bytes in a group, with headers and padding. A larger group takes more than one flush.
   std::size_t max_group = 128 * kKiB;
-  bool overwrite = false;                      ///< As in ScanOptions.
-  std::optional<Configuration> configuration;  ///< As in ScanOptions.
-  /// Told of each new configuration before anything is acknowledged in it. Keep it where the next
-  /// writer will find it, and throw if another writer has been appointed.
+  bool overwrite = false;  ///< Lets a copy be taken that holds another log, or other data.
+  /// The last configuration that a writer reported. With it, any one of its members is enough to
+  /// recover from. Without it all are needed, since a copy does not learn that it has been dropped.
+  std::optional<Configuration> configuration;
+  /// It is told of each new configuration before anything is acknowledged in it. Keep that where
+  /// the next writer will find it, and throw if another writer has been appointed.
   std::function<void(const Configuration&)> on_configuration;
-  /// Called whenever the writer waits. A thread that also serves replicas of others' logs must do
-  /// so here, or two such threads would wait for each other.
+  /// It is called whenever the writer waits. A thread that also serves replicas of others' logs
+  /// must do so here, or two such threads would wait for each other.
   std::function<void()> while_waiting;
 };
 
+/// What Writer::recover() found.
 struct Recovery {
-  std::uint64_t records = 0;
-  bool torn_tail = false;             ///< See Scan.
+  std::uint64_t records = 0;  ///< The number of records that it visited.
+  /// Parts of records lay after the end. They were being written at a crash, unless they are the
+  /// very last that were acknowledged and have since been damaged in every copy.
+  bool torn_tail = false;
   std::vector<std::string> repaired;  ///< The copies that lacked something.
 };
 
 /// The one writer of a log. One thread at a time may use it. A record is acknowledged once
-/// durable() has reached its end, and is then in every copy. One that is not may survive a crash
-/// or vanish, but only whole, and only with all before it.
+/// durable() has reached its end, and is then in every copy. One that is not may survive a crash or
+/// vanish, but only whole, and only with all before it. Every call that writes or polls may throw
+/// CopyFailed or Fenced.
 class Writer {
  public:
   /// A new log, as large as the smallest copy. Throws InputError unless every byte of each copy is
   /// zero, or `overwrite` is set.
   static std::unique_ptr<Writer> create(Copies copies, const Options& options, Deadline deadline);
   /// Takes a log over: visits its records, repairs or fills the copies, and starts a new epoch.
-  /// If it throws, discard what was visited.
+  /// Throws Damaged, or InputError unless the copies are enough to recover from. If it throws,
+  /// discard what was visited.
   static std::unique_ptr<Writer> recover(Copies copies, const Options& options,
                                          const Visitor& visit, Deadline deadline);
 
   Writer(const Writer&) = delete;
   Writer& operator=(const Writer&) = delete;
-  ~Writer() = default;
+  ~Writer();
 
   /// Adds a record to the open group, and returns its end. It waits only if the writer's buffer is
   /// full. Throws Full.
   Position append(std::span<const std::byte> payload, Deadline deadline) {
     return append(payload, {}, deadline);
   }
-  /// The same for a payload in two parts.
+  /// Does the same for a payload in two parts.
   Position append(std::span<const std::byte> first, std::span<const std::byte> second,
                   Deadline deadline);
   /// Starts making the open group durable, under one flush.
   void submit(Deadline deadline);
-  /// Returns durable().
+  /// Takes in the copies' answers, and returns durable().
   Lsn poll();
   /// Submits, and waits until everything is acknowledged.
   void commit(Deadline deadline);
@@ -264,22 +273,31 @@ class Writer {
   /// Commits, and records that it has, so that later damage to the last records is reported too.
   void close(Deadline deadline);
 
+  /// Whether a record with so many bytes would fit.
   [[nodiscard]] bool has_room(std::size_t payload) const;
+  /// The end of the last acknowledged record.
   [[nodiscard]] Lsn durable() const { return durable_; }
-  [[nodiscard]] Position head() const { return log_.head(); }
+  /// The start of the oldest record that has not been freed.
+  [[nodiscard]] Position head() const;
+  /// The end of the last record that was appended.
   [[nodiscard]] Position tail() const {
     Position stamped = tail_;
     stamped.stamp = stamp_for(tail_);
     return stamped;
   }
-  /// Drawn at random by create(), and the same in every copy and epoch.
-  [[nodiscard]] std::uint64_t id() const { return log_.log_id; }
-  /// It rises with every recover() and drop().
-  [[nodiscard]] std::uint32_t epoch() const { return log_.epoch; }
-  [[nodiscard]] std::size_t capacity() const { return log_.capacity; }
+  /// The log's identifier, which create() draws at random. It is the same in every copy and epoch.
+  [[nodiscard]] std::uint64_t id() const;
+  /// The current epoch, which rises with every recover() and drop().
+  [[nodiscard]] std::uint32_t epoch() const;
+  /// The bytes in the ring.
+  [[nodiscard]] std::size_t capacity() const;
+  /// The most bytes that a record of this log may have.
   [[nodiscard]] std::size_t max_payload() const { return options_.max_payload; }
-  [[nodiscard]] const Configuration& configuration() const { return log_.configuration; }
+  /// The copies of the current epoch.
+  [[nodiscard]] const Configuration& configuration() const;
+  /// What recover() found. It is empty after create().
   [[nodiscard]] const Recovery& recovery() const { return recovery_; }
+  /// What an acknowledged record survives.
   [[nodiscard]] pmem::Survives survives() const { return wal::survives(copies_); }
 
  private:
@@ -334,11 +352,11 @@ class Writer {
   Copies copies_;
   std::vector<Member> members_;
 
-  Superblock log_;
+  std::unique_ptr<Superblock> log_;
   std::uint32_t salted_ = 0;
   std::uint32_t stamp_key_ = 0;  ///< Drawn anew by each writer.
   Position tail_;
-  Pad last_pad_;            ///< The ring has room for no second pad between head and tail.
+  detail::Pad last_pad_;    ///< The ring has room for no second pad between head and tail.
   std::size_t offset_ = 0;  ///< Of the tail in the ring.
   Lsn durable_ = 0;
   bool establishing_ = true;  ///< Nothing is acknowledged in an epoch until it is recorded.

@@ -16,35 +16,40 @@
 #include <hetbench/group.hpp>
 #include <hetbench/units.hpp>
 
+/// What a benchmark sees of its process, and how it is timed. Link hetbench::rank. Unless a
+/// function says otherwise, call it from the thread that runs the fixture. A function that is
+/// called collective must be called by every rank, in the same order.
 namespace hetbench {
-
-namespace gpu {
-struct HostOptions;
-}
 
 /// What a rank's numbers were measured on. It holds for every case of one set-up.
 struct Conditions {
-  std::map<std::string, std::string> backends;
-  Fidelity fidelity = Fidelity::kHardware;
-  std::string adapter;
-  std::set<std::string> notes;
-  std::string gpu;
+  std::map<std::string, std::string> backends;  ///< The back end of each kind that is in use.
+  Fidelity fidelity = Fidelity::kHardware;      ///< The weakest fidelity of them all.
+  std::string adapter;                          ///< The adapters that it has opened.
+  std::set<std::string> notes;  ///< What a reader of these cases' figures must know.
+  std::string gpu;              ///< The GPU that it has opened.
 };
 
-/// A benchmark's view of the process that it runs in. The launcher fills in the public fields.
+/// A benchmark's view of the process that it runs in. The launcher makes it and fills in its
+/// fields. Any thread may read them while a case runs.
 class Rank {
  public:
+  /// `ranks` must outlive it.
   explicit Rank(Group& ranks) : group(ranks) {}
 
+  /// This rank's number, from 0.
   [[nodiscard]] std::size_t index() const { return group.rank(); }
-  /// For messages: "rank 1", with its host if that is another.
+  /// Names a rank for a message: "rank 1", with its host if that is another.
   [[nodiscard]] std::string name_of(std::size_t rank) const;
+  /// Whether that rank runs on this one's host.
   [[nodiscard]] bool shares_host_with(std::size_t rank) const;
 
-  /// Names a back end in the record, which takes the weakest fidelity of all.
+  /// Names a back end in the record, which takes the weakest fidelity of all that are named. Every
+  /// fixture must name one, or open a fabric or device that does.
   void use_backend(const std::string& kind, const std::string& name, Fidelity fidelity);
 
-  /// Runs `work(thread)` on each of this rank's CPUs at once, thread 0 on the caller's.
+  /// Runs `work(thread)` on each of this rank's CPUs at once, thread 0 on the caller's. When all
+  /// have ended, it throws the first exception that any threw.
   void on_each_thread(const std::function<void(std::size_t)>& work) const;
   /// Collective. The same, for threads that other ranks send requests to: when a thread has done
   /// its work, it keeps calling `serve(thread)` until all threads of all ranks have done theirs.
@@ -52,28 +57,31 @@ class Rank {
   void on_each_thread(const std::function<void(std::size_t)>& work,
                       const std::function<void(std::size_t)>& serve) const;
 
-  Group& group;
-  std::vector<std::string> hosts;  ///< Of every rank.
+  Group& group;                    ///< All the ranks of the case, for barriers and exchanges.
+  std::vector<std::string> hosts;  ///< The host of every rank.
   std::size_t role = 0;            ///< 0 for the role of rank 0, 1 for the next role, and so on.
-  std::vector<int> cpus;
-  Deadline deadline = Deadline::after(0);  ///< Of the current case; pass it to every wait.
-  Conditions conditions;
-  std::optional<fabric::Gpu> gpu_to_reach;  ///< For the fabrics that it opens.
-  /// On the monotonic clock, as TimedPart marks them. Counters are sampled between the two.
+  std::vector<int> cpus;           ///< The CPU of each of this rank's threads.
+  /// When the current case runs out of time. Pass it to every wait.
+  Deadline deadline = Deadline::after(0);
+  Conditions conditions;  ///< What the record will say that the numbers were measured on.
+  /// The GPU whose memory the rank's fabrics will register. Set it before opening them.
+  std::optional<fabric::Gpu> gpu_to_reach;
+  /// When the timed part began, on the monotonic clock. Counters are sampled from then.
   double timed_from = 0;
-  double timed_until = 0;
-  std::optional<CoreLoss> timed_loss;  ///< What kept the threads from running between the two.
+  double timed_until = 0;              ///< When the timed part ended.
+  std::optional<CoreLoss> timed_loss;  ///< What kept the threads from running during it.
 
-  /// Told at once when a thread throws, since the others may be waiting for it.
+  /// It is told at once when a thread throws, since the others may be waiting for that one. Call it
+  /// from any thread that the benchmark starts by itself.
   std::function<void(const std::exception_ptr&)> on_thread_error;
-  /// These let a test put the benchmark on a faulty fabric or device.
-  std::function<void(gpu::HostOptions&)> alter_device;
-  std::function<void(fabric::Options&)> alter_fabric;
 };
 
-/// Marks the timed part of a case by its lifetime. Make one in every rank, passive ones too.
+/// Marks the timed part of a case by its lifetime, which is when `--counters` samples and when a
+/// lost core counts. TimedWindow makes one, so only a benchmark that does its own timing needs to,
+/// and then in every rank, passive ones too.
 class TimedPart {
  public:
+  /// Begins the timed part.
   explicit TimedPart(Rank& rank);
   TimedPart(const TimedPart&) = delete;
   TimedPart& operator=(const TimedPart&) = delete;
@@ -84,7 +92,7 @@ class TimedPart {
   CoreWatch watch_;
 };
 
-/// For Outcome::window, from two readings of Clock.
+/// Converts two readings of Clock to a value for Outcome::window.
 Window window_between(Ticks start, Ticks end);
 
 /// One thread's view of one pass through a benchmark's body: the warm-up, or the timed part.
@@ -92,10 +100,11 @@ struct Pass {
   /// Whether the time is up. It reads the clock, so call it for each batch if operations are short.
   [[nodiscard]] bool is_over() const { return clock.now() >= end; }
 
+  /// A copy of the clock, for the body to read.
   Clock clock = Clock::get();
-  bool timed = false;  ///< False in the warm-up.
-  double seconds = 0;  ///< How long the pass is to last: `warmup` or `duration`.
-  std::size_t thread = 0;
+  bool timed = false;      ///< False in the warm-up.
+  double seconds = 0;      ///< How long the pass is to last: `warmup` or `duration`.
+  std::size_t thread = 0;  ///< This thread's number in its rank.
   Ticks start = 0;  ///< When all ranks and threads had lined up. It is the same in every thread.
   Ticks end = 0;    ///< When the body is to stop starting operations.
   /// When the thread's last operation ended. Set it if the body does other work after that; left at
@@ -111,6 +120,7 @@ struct Pass {
 /// the thread that runs Fixture::measure(). They throw whatever the body throws, and Timeout.
 class TimedWindow {
  public:
+  /// Reads `warmup` and `duration` from the case's parameters.
   TimedWindow(Rank& rank, const Params& params);
 
   /// Runs `body(Pass&)` on each of the rank's CPUs, and returns the threads' results as one. A

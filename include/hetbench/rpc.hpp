@@ -11,23 +11,29 @@
 
 #include <hetbench/fabric.hpp>
 
+/// Remote procedure calls over the fabric's sends and receives. Link hetbench::rpc. A Client or a
+/// Server belongs to one thread at a time, and the fabric must outlive it.
 namespace hetbench::rpc {
 
+/// The number by which a server finds a call's handler.
 using Method = std::uint16_t;
+/// A request or a reply.
 using Bytes = std::span<const std::byte>;
 
 /// The client chooses these, and the server learns them from its address.
 struct Options {
-  std::uint32_t slots = 16;          ///< Calls in flight.
-  std::uint32_t max_message = 4096;  ///< Of a request, and of a reply.
-  std::uint32_t inline_limit = 128;
+  std::uint32_t slots = 16;          ///< The most calls in flight.
+  std::uint32_t max_message = 4096;  ///< The most bytes in a request, and in a reply.
+  std::uint32_t inline_limit = 128;  ///< As in fabric::EndpointOptions.
 };
 
+/// The greatest value of Options::slots.
 inline constexpr std::uint32_t kMaxSlots = 4096;
 
+/// What comes before the payload of every message.
 struct Header {
-  std::uint16_t slot = 0;
-  Method method = 0;
+  std::uint16_t slot = 0;    ///< The client's slot that the call holds.
+  Method method = 0;         ///< The method that is called.
   std::uint32_t failed = 0;  ///< In a reply: the payload is the text of an error.
 };
 
@@ -36,6 +42,8 @@ class Goodbye : public Error {
  public:
   using Error::Error;
 };
+
+namespace detail {
 
 /// What the two ends of an RPC connection have in common: a buffer for each slot to send from, and
 /// a supply of receives. A call holds its slot until the reply, which is all the flow control
@@ -124,22 +132,27 @@ class Channel {
   std::uint64_t requests_at_probe_ = 0;  ///< The endpoint's count just after the latest probe.
 };
 
+}  // namespace detail
+
 /// The server has no such method, or its handler threw. The connection is still good.
 class RemoteError : public Error {
  public:
   using Error::Error;
 };
 
+/// A server's answer to one call.
 struct Reply {
-  std::uint64_t tag = 0;
-  Bytes payload;  ///< The text of the error, if the call failed.
-  bool failed = false;
+  std::uint64_t tag = 0;  ///< What Client::start() was given.
+  Bytes payload;          ///< The reply, or the text of the error if the call failed.
+  bool failed = false;    ///< Whether the server had no such method, or its handler threw.
 };
 
 /// One thread's connection to one server. After a CompletionError or a Timeout, reset() it and
 /// connect again; calls that were in flight may or may not have run.
 class Client {
  public:
+  /// Throws Error if `slots` is out of range, and Unavailable if the fabric has no messages so
+  /// long.
   explicit Client(fabric::Fabric& fabric, const Options& options = {});
   Client(Client&&) = default;
   /// Says goodbye, so that the server frees the connection at once. Like reset(), it waits a tenth
@@ -148,10 +161,12 @@ class Client {
 
   /// Give this to Server::accept(), and its result to connect().
   [[nodiscard]] fabric::Address address() const;
+  /// Connects to the server that gave this address. `name` is for messages.
   void connect(const fabric::Address& server, std::string name);
+  /// Says goodbye and drops the calls in flight, so that it can connect again.
   void reset();
 
-  /// Queues a call until flush(). It needs a free slot.
+  /// Queues a call until flush(). Throws Error if no slot is free, or the request is too long.
   void start(Method method, Bytes request, std::uint64_t tag) {
     if (free_slots_.empty() || request.size() > channel_.options().max_message) [[unlikely]] {
       refuse(request);
@@ -163,10 +178,12 @@ class Client {
       std::memcpy(channel_.payload(slot).data(), request.data(), request.size());
     channel_.queue({slot, method}, request.size());
   }
+  /// Sends the queued calls under one doorbell. Throws CompletionError or Timeout.
   void flush(Deadline deadline) { channel_.flush(deadline); }
 
-  /// Calls `on_reply(const Reply&)` for each that has come, which may start() more calls. A payload
-  /// lasts until the next flush().
+  /// Calls `on_reply(const Reply&)` for each reply that has come, and returns their number. The
+  /// callback may start() more calls. A payload lasts until the next flush(). Throws
+  /// CompletionError, or Goodbye if the server has closed.
   template <class Callback>
   std::size_t poll(Callback&& on_reply) {
     return channel_.receive([&](const Header& header, Bytes payload) {
@@ -175,18 +192,22 @@ class Client {
     });
   }
 
-  /// One call, with no other in flight. The result lasts until the next call. Throws RemoteError.
+  /// Makes one call, with no other in flight, and returns the reply, which lasts until the next
+  /// call. Throws RemoteError, CompletionError or Timeout.
   Bytes call(Method method, Bytes request, Deadline deadline);
 
+  /// How many more calls can be started.
   [[nodiscard]] std::size_t free_slots() const { return free_slots_.size(); }
+  /// The calls that await their replies.
   [[nodiscard]] std::size_t in_flight() const { return tags_.size() - free_slots_.size(); }
+  /// The connection's endpoint, for its counters and its peer's name.
   [[nodiscard]] const fabric::Endpoint& endpoint() const { return channel_.endpoint(); }
 
  private:
   void free_all_slots();
   [[noreturn]] void refuse(Bytes request) const;
 
-  Channel channel_;
+  detail::Channel channel_;
   std::vector<std::uint64_t> tags_;
   std::vector<std::uint16_t> free_slots_;
 };
@@ -207,6 +228,7 @@ class Server {
   /// Throws InputError unless `probe_interval` is above 0.
   explicit Server(fabric::Fabric& fabric, double probe_interval = kProbeInterval);
 
+  /// Sets the handler of a method. Handlers run within poll().
   void handle(Method method, Handler handler);
   /// The address that the next accept() will return, for two sides that swap addresses only once.
   fabric::Address prepare(const Options& options);
@@ -218,39 +240,44 @@ class Server {
   /// Drops the clients that were accepted under this name, and returns how many there were. Neither
   /// this nor drop_all() may be called from within poll().
   std::size_t drop(std::string_view name);
+  /// Drops every client.
   void drop_all();
 
-  /// For a handler: the number of the client whose call it serves.
+  /// The number of the client whose call is being served. Call it only in a handler.
   [[nodiscard]] std::uint64_t caller() const { return serving_.value().connection; }
-  /// For a handler that cannot answer yet. What it returns is then ignored, and its request is gone
-  /// once it has returned.
+  /// Identifies a call that is to be answered later.
   struct Ticket {
-    std::uint64_t connection = 0;
-    Header header;
+    std::uint64_t connection = 0;  ///< The client's number.
+    Header header;                 ///< The call's slot and method.
   };
+  /// Lets a handler answer later, by answer(). What the handler returns is then ignored, and its
+  /// request is gone once it has returned.
   Ticket defer();
-  /// Sends the reply, unless the client has been dropped. Not from within poll().
+  /// Sends the reply to a deferred call, unless the client has been dropped. It may not be called
+  /// from within poll().
   void answer(const Ticket& ticket, Bytes reply);
 
   /// Serves what has come, and returns the number of calls. A client whose connection fails is
   /// dropped, and the others are served as before.
   std::size_t poll();
-  /// Waits until every reply has left. Call it before the last poll() is followed by anything else.
+  /// Waits until every reply has left. Call it after the last poll(). Throws Timeout.
   void drain(Deadline deadline);
 
+  /// The number of clients that are connected.
   [[nodiscard]] std::size_t clients() const { return channels_.size(); }
-  /// Told why, whenever a client's connection fails. A goodbye and drop() are no failures.
+  /// It is told why whenever a client's connection fails. A goodbye and drop() are no failures.
   std::function<void(const Error&)> on_drop;
-  /// Told the number of each client that is dropped, for whatever reason.
+  /// It is told the number of each client that is dropped, for whatever reason.
   std::function<void(std::uint64_t)> on_gone;
   /// If set, poll() calls it after all its handlers and before any reply leaves. Their requests and
   /// replies are still in place, so it can finish many calls at once, as a group commit does.
   std::function<void()> before_replies;
-  /// For before_replies: each call of this poll() gets this error in place of its reply.
+  /// Gives every call of this poll() an error in place of its reply. Call it only in
+  /// `before_replies`.
   void fail_replies(std::string_view why);
 
  private:
-  struct Connection : Channel {
+  struct Connection : detail::Channel {
     using Channel::Channel;
     std::shared_ptr<void> companion;
     std::uint64_t number = 0;

@@ -6,6 +6,7 @@
 #include <hetbench/connect.hpp>
 
 #include "core/pattern.hpp"
+#include "hardware/pmem/survey.hpp"
 #include "hardware/topology/affinity.hpp"
 #include "microbench/pmem/media.hpp"
 #include "microbench/pmem/remote_client.hpp"

@@ -6,6 +6,8 @@
 
 #include <hetbench/group.hpp>
 
+#include "runtime/durable/protocol.hpp"
+
 namespace hetbench::microbench::nvm {
 
 RemoteServer::RemoteServer(fabric::Fabric& fabric, pmem::Memory& pool,
@@ -14,7 +16,8 @@ RemoteServer::RemoteServer(fabric::Fabric& fabric, pmem::Memory& pool,
       pool_(pool),
       settings_(settings),
       platform_(durable::platform_of(pool.medium(), fabric.identity())),
-      flush_(durable::choose_flush(settings.flush, platform_, true, pool.name())) {
+      flush_(durable::choose_flush(settings.flush, platform_, durable::WeakFlush::kAllow,
+                                   pool.name())) {
   if (settings.two_sided) {
     writer_.emplace(pool, settings.store,
                     settings.flush == durable::Flush::kNone ? "none" : "auto");

@@ -3,6 +3,7 @@
 #include <hetbench/error.hpp>
 
 #include "core/names.hpp"
+#include "hardware/pmem/survey.hpp"
 
 namespace hetbench::microbench::nvm {
 

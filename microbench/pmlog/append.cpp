@@ -7,6 +7,8 @@
 
 #include "core/pattern.hpp"
 #include "microbench/pmlog/benchmarks.hpp"
+#include "runtime/log/format.hpp"
+#include "runtime/log/scan.hpp"
 #include "sdk/ddio_setup.hpp"
 #include "sdk/pmem_setup.hpp"
 
@@ -151,7 +153,8 @@ class AppendFixture final : public Fixture {
     std::vector<std::string> addresses;
     remotes_.clear();
     for (std::size_t replica = 1; is_writer() && replica < rank_.group.size(); ++replica) {
-      auto copy = std::make_unique<wal::RemoteCopy>(*fabric_, remote_flush_of(params), true);
+      auto copy = std::make_unique<wal::RemoteCopy>(*fabric_, remote_flush_of(params),
+                                                    durable::WeakFlush::kAllow);
       addresses.push_back(copy->address());
       remotes_.push_back(copy.get());
       copies.push_back(std::move(copy));
@@ -201,8 +204,8 @@ class AppendFixture final : public Fixture {
   /// The group's calls block, so a second thread, on the same core, does the flushing.
   Handover serve(const Params& params) {
     std::jthread flusher;
-    if (choose_flush(remote_flush_of(params), replica_->platform(), true, "") ==
-        durable::Flush::kCpu) {
+    if (choose_flush(remote_flush_of(params), replica_->platform(), durable::WeakFlush::kAllow,
+                     "") == durable::Flush::kCpu) {
       flusher = std::jthread([this](const std::stop_token& stop) {
         try {
           Waiter waiter(rank_.deadline, "flush requests from", "the writer");

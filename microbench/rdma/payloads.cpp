@@ -42,7 +42,7 @@ Payloads::Payloads(Rank& rank, gpu::Device* device, fabric::Fabric& fabric, std:
                    bool huge)
     : rank_(rank),
       fabric_(fabric),
-      pages_(fabric.reserve(bytes, huge)),
+      pages_(fabric.reserve(bytes, huge ? fabric::PageSize::kHuge : fabric::PageSize::kBase)),
       memory_{pages_.bytes(), pages_.fd()} {
   if (device == nullptr) return;
   buffer_ = device->allocate(bytes, gpu::Memory::kExported);

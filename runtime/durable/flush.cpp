@@ -1,7 +1,9 @@
 #include <algorithm>
 
-#include <hetbench/detail/ddio.hpp>
 #include <hetbench/durable.hpp>
+
+#include "hardware/pcie/ddio.hpp"
+#include "runtime/durable/protocol.hpp"
 
 namespace hetbench::durable {
 namespace {
@@ -54,10 +56,9 @@ pmem::Survives survives(Flush flush, const Platform& platform) {
                                          : std::min(platform.best, pmem::Survives::kProcessCrash);
 }
 
-Flush choose_flush(Flush wish, const Platform& platform, bool allow_not_durable,
-                   std::string_view target) {
+Flush choose_flush(Flush wish, const Platform& platform, WeakFlush weak, std::string_view target) {
   if (wish == Flush::kAuto) return read_suffices(platform) ? Flush::kReadBatched : Flush::kCpu;
-  if (allow_not_durable || reaches_medium(wish, platform)) return wish;
+  if (weak == WeakFlush::kAllow || reaches_medium(wish, platform)) return wish;
   throw InputError("flush={} is not durable on {}: {}; use flush=auto", to_string(wish), target,
                    why_too_weak(wish, platform));
 }

@@ -3,6 +3,8 @@
 
 #include <hetbench/durable.hpp>
 
+#include "runtime/durable/protocol.hpp"
+
 namespace hetbench::durable {
 namespace {
 
@@ -34,13 +36,16 @@ fabric::Address Initiator::address() const {
 }
 
 void Initiator::connect(const fabric::Address& target, std::string name) {
-  if (target.size() < sizeof offer_) throw Error("{} gave no address of a durable target", name);
-  std::memcpy(&offer_, target.data(), sizeof offer_);
-  options_.flush = choose_flush(options_.flush, offer_.platform, options_.allow_not_durable, name);
+  Offer offer;
+  if (target.size() < sizeof offer) throw Error("{} gave no address of a durable target", name);
+  std::memcpy(&offer, target.data(), sizeof offer);
+  remote_ = offer.region;
+  platform_ = offer.platform;
+  options_.flush = choose_flush(options_.flush, platform_, options_.weak, name);
   for (std::size_t i = 0; i < options_.depth && options_.flush == Flush::kCpu; ++i) {
     endpoint_->post_receive({scratch_->slice(0, 0)});
   }
-  endpoint_->connect(target.substr(sizeof offer_), std::move(name));
+  endpoint_->connect(target.substr(sizeof offer), std::move(name));
 }
 
 fabric::Request Initiator::flush_message(std::span<const Piece> pieces) const {
@@ -63,13 +68,13 @@ void Initiator::start(std::span<const Piece> pieces) {
   for (const Piece& piece : pieces) {
     batch_[count++] = {.opcode = fabric::Opcode::kWrite,
                        .local = piece.from,
-                       .remote = offer_.region.at(piece.offset),
+                       .remote = remote_.at(piece.offset),
                        .signalled = false};
   }
   const Piece& last = pieces.back();
   const std::size_t tail = std::min<std::size_t>(last.from.length, 8);
   const fabric::Request read{.local = scratch_->slice(0, tail),
-                             .remote = offer_.region.at(last.offset + last.from.length - tail)};
+                             .remote = remote_.at(last.offset + last.from.length - tail)};
   if (options_.flush == Flush::kReadBatched) {
     batch_[count++] = read;
   } else if (options_.flush == Flush::kCpu) {
@@ -117,7 +122,7 @@ void Initiator::wait(Deadline deadline) {
 
 void Initiator::read(fabric::LocalBuffer into, std::uint64_t offset, Deadline deadline) {
   wait(deadline);
-  endpoint_->execute({.local = into, .remote = offer_.region.at(offset)}, deadline);
+  endpoint_->execute({.local = into, .remote = remote_.at(offset)}, deadline);
 }
 
 }  // namespace hetbench::durable

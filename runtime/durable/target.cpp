@@ -4,6 +4,9 @@
 
 #include <hetbench/durable.hpp>
 
+#include "hardware/pcie/ddio_hold.hpp"
+#include "runtime/durable/protocol.hpp"
+
 namespace hetbench::durable {
 namespace {
 
@@ -19,12 +22,26 @@ fabric::ExternalMemory as_external(const pmem::Memory& memory) {
           .alignment = memory.medium().alignment};
 }
 
+struct Target::Connection {
+  Connection(fabric::Fabric& fabric, std::size_t depth);
+  [[nodiscard]] fabric::Receive receive(std::size_t slot) const {
+    return {requests->slice(slot * sizeof(FlushRequest), sizeof(FlushRequest)), slot};
+  }
+
+  std::unique_ptr<fabric::Region> requests;
+  std::unique_ptr<fabric::Endpoint> endpoint;
+  fabric::Poster poster;
+  std::uint64_t number = 0;
+};
+
 Target::Connection::Connection(fabric::Fabric& fabric, std::size_t depth)
     : requests(fabric.allocate(depth * sizeof(FlushRequest), fabric::kNoRemoteAccess)),
       endpoint(fabric.create_endpoint({.send_depth = 4 * depth, .receive_depth = depth})),
       poster(*endpoint) {
   for (std::size_t slot = 0; slot < depth; ++slot) endpoint->post_receive(receive(slot));
 }
+
+Target::~Target() = default;
 
 Target::Target(fabric::Fabric& fabric, pmem::Memory& memory)
     : Target(fabric, memory, platform_of(memory.medium(), fabric.identity())) {}

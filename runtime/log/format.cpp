@@ -1,8 +1,11 @@
+#include "runtime/log/format.hpp"
+
 #include <algorithm>
 #include <cstring>
 
-#include <hetbench/detail/log_format.hpp>
 #include <hetbench/error.hpp>
+
+#include "core/crc32c.hpp"
 
 namespace hetbench::wal {
 namespace {

@@ -6,6 +6,9 @@
 
 #include <hetbench/log.hpp>
 
+#include "runtime/log/format.hpp"
+#include "runtime/log/scan.hpp"
+
 namespace hetbench::wal {
 namespace {
 
@@ -17,7 +20,10 @@ std::uint64_t random_id() {
 }  // namespace
 
 Writer::Writer(Copies copies, Options options)
-    : options_(std::move(options)), copies_(std::move(copies)), members_(copies_.size()) {
+    : options_(std::move(options)),
+      copies_(std::move(copies)),
+      members_(copies_.size()),
+      log_(std::make_unique<Superblock>()) {
   if (copies_.empty() || copies_.size() > kMaxCopies) {
     throw InputError("a log has 1 to {} copies, not {}", kMaxCopies, copies_.size());
   }
@@ -32,11 +38,11 @@ Writer::Writer(Copies copies, Options options)
 void Writer::allocate_buffer() {
   // A record must fit an empty ring wherever the tail stands.
   options_.max_payload =
-      std::min<std::size_t>(options_.max_payload, log_.capacity / 2 - 2 * kXpLine);
+      std::min<std::size_t>(options_.max_payload, log_->capacity / 2 - 2 * kXpLine);
   const std::size_t largest = options_.max_payload + 2 * kXpLine;
   const std::size_t size =
       std::bit_ceil(std::max({2 * largest, kMaxCopies * sizeof(Superblock),
-                              std::min<std::size_t>({log_.capacity, options_.max_group, kGiB})}));
+                              std::min<std::size_t>({log_->capacity, options_.max_group, kGiB})}));
   fabric::Fabric* fabric = nullptr;
   for (std::size_t copy = 0; copy < copies_.size(); ++copy) {
     fabric::Fabric* own = copies_[copy]->fabric();
@@ -53,7 +59,7 @@ void Writer::allocate_buffer() {
     pages_ = Pages(size);
     buffer_ = {pages_.data(), static_cast<std::uint32_t>(size)};
   }
-  salted_ = log_.salted();
+  salted_ = log_->salted();
 }
 
 /// After a crash of a process, a superblock can be visible and not yet durable, and it must be
@@ -75,7 +81,7 @@ void Writer::adopt(std::size_t copy, const CopyState& state, Deadline deadline) 
 
 void Writer::write_superblocks(Superblock next, Deadline deadline) {
   // Even if this fails half way, a later attempt must count higher.
-  next.generation = ++log_.generation;
+  next.generation = ++log_->generation;
   if (!establishing_) next.acknowledged = durable_;
   for (int round = 0; round < 2; ++round) {
     for (std::size_t copy = 0; copy < copies_.size(); ++copy) {
@@ -89,30 +95,30 @@ void Writer::write_superblocks(Superblock next, Deadline deadline) {
     }
     await_all(deadline);
   }
-  log_ = next;
+  *log_ = next;
 }
 
 void Writer::promise_epoch(Deadline deadline) {
   establishing_ = true;
-  ++log_.epoch;
-  write_superblocks(log_, deadline);
+  ++log_->epoch;
+  write_superblocks(*log_, deadline);
 }
 
 void Writer::establish_epoch(Deadline deadline) {
   // In a ring with no room at all there is no place for a stale record either.
   if (has_room(0)) stage(RecordType::kEpochStart, {}, {}, deadline);
   commit(deadline);
-  Superblock next = log_;
-  next.configuration = {log_.epoch, static_cast<std::uint32_t>(members_.size())};
+  Superblock next = *log_;
+  next.configuration = {log_->epoch, static_cast<std::uint32_t>(members_.size())};
   std::ranges::transform(members_, next.configuration.members.begin(), &Member::id);
   write_superblocks(next, deadline);
   try {
-    if (options_.on_configuration) options_.on_configuration(log_.configuration);
+    if (options_.on_configuration) options_.on_configuration(log_->configuration);
   } catch (...) {
     troubled_ = fenced_ = true;
     throw;
   }
-  next.reported_epoch = log_.epoch;
+  next.reported_epoch = log_->epoch;
   next.acknowledged = tail_.lsn;
   write_superblocks(next, deadline);
   establishing_ = false;
@@ -136,7 +142,7 @@ void Writer::repair(Scan& scan, Deadline deadline) {
       const Lsn first = std::max(start, from[copy]);
       if (first >= start + filled) continue;
       const durable::Piece piece{in_buffer(first - start, start + filled - first),
-                                 kRingOffset + first % log_.capacity};
+                                 kRingOffset + first % log_->capacity};
       start_on(copy, {&piece, 1});
     }
     await_all(deadline);
@@ -159,7 +165,7 @@ void Writer::repair(Scan& scan, Deadline deadline) {
     }
     epoch = found->header.epoch;
     position = {found->header.end(), found->header.crc};
-    if (position.lsn % log_.capacity != 0) continue;
+    if (position.lsn % log_->capacity != 0) continue;
     write_out();
     start = position.lsn;
   }
@@ -168,7 +174,7 @@ void Writer::repair(Scan& scan, Deadline deadline) {
 
 std::unique_ptr<Writer> Writer::create(Copies copies, const Options& options, Deadline deadline) {
   std::unique_ptr<Writer> writer(new Writer(std::move(copies), options));
-  Superblock& log = writer->log_;
+  Superblock& log = *writer->log_;
   log = {.log_id = random_id(), .salt = random_id(), .capacity = UINT64_MAX};
   log.head_link = log.salted();
   for (const auto& copy : writer->copies_) {
@@ -195,7 +201,7 @@ std::unique_ptr<Writer> Writer::recover(Copies copies, const Options& options, c
   std::unique_ptr<Writer> writer(new Writer(std::move(copies), options));
   Scan scan(writer->copies_, {options.configuration, options.overwrite}, deadline);
   scan.run(visit);
-  writer->log_ = scan.log;
+  *writer->log_ = scan.log;
   writer->recovery_ = {scan.records, scan.torn_tail};
   writer->allocate_buffer();
   for (std::size_t copy = 0; copy < writer->copies_.size(); ++copy)

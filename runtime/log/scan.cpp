@@ -1,8 +1,12 @@
+#include "runtime/log/scan.hpp"
+
 #include <algorithm>
 #include <cstring>
 #include <utility>
 
 #include <hetbench/log.hpp>
+
+#include "runtime/log/format.hpp"
 
 namespace hetbench::wal {
 namespace {

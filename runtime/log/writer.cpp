@@ -3,6 +3,9 @@
 
 #include <hetbench/log.hpp>
 
+#include "runtime/log/format.hpp"
+#include "runtime/log/scan.hpp"
+
 namespace hetbench::wal {
 namespace {
 
@@ -18,8 +21,8 @@ std::size_t extent_of(Lsn lsn, std::size_t payload) {
 
 bool Writer::has_room(std::size_t payload) const {
   Lsn lsn = tail_.lsn;
-  if (offset_ + extent_of(lsn, payload) > log_.capacity) lsn += log_.capacity - offset_;
-  return lsn + extent_of(lsn, payload) - log_.head_lsn <= log_.capacity;
+  if (offset_ + extent_of(lsn, payload) > log_->capacity) lsn += log_->capacity - offset_;
+  return lsn + extent_of(lsn, payload) - log_->head_lsn <= log_->capacity;
 }
 
 Position Writer::append(std::span<const std::byte> first, std::span<const std::byte> second,
@@ -33,9 +36,9 @@ Position Writer::append(std::span<const std::byte> first, std::span<const std::b
         length, options_.max_payload);
   }
   if (!has_room(length)) [[unlikely]] {
-    throw Full("the log of {} bytes is full; truncate it, or make it larger", log_.capacity);
+    throw Full("the log of {} bytes is full; truncate it, or make it larger", log_->capacity);
   }
-  if (offset_ + extent_of(tail_.lsn, length) > log_.capacity)
+  if (offset_ + extent_of(tail_.lsn, length) > log_->capacity)
     stage(RecordType::kPad, {}, {}, deadline);
   stage(RecordType::kData, first, second, deadline);
   return tail();
@@ -62,10 +65,10 @@ void Writer::stage(RecordType type, std::span<const std::byte> first,
                    std::span<const std::byte> second, Deadline deadline) {
   const bool pad = type == RecordType::kPad;
   const std::size_t length =
-      pad ? log_.capacity - offset_ - sizeof(RecordHeader) : first.size() + second.size();
+      pad ? log_->capacity - offset_ - sizeof(RecordHeader) : first.size() + second.size();
   RecordHeader header{.length = static_cast<std::uint32_t>(length),
                       .lsn = tail_.lsn,
-                      .epoch = log_.epoch,
+                      .epoch = log_->epoch,
                       .type = type,
                       .unit_log2 = unit_log2_for(length),
                       .link = tail_.link};
@@ -90,7 +93,7 @@ void Writer::stage(RecordType type, std::span<const std::byte> first,
     open_group_.push_back({staged, kRingOffset + offset_});
   }
   offset_ += header.end() - tail_.lsn;
-  if (offset_ == log_.capacity) offset_ = 0;
+  if (offset_ == log_->capacity) offset_ = 0;
   if (pad) last_pad_ = {tail_.lsn, header.end()};
   tail_ = {header.end(), header.crc};
 }
@@ -200,13 +203,13 @@ bool Writer::is_boundary(Position position, Deadline deadline) {
   if (position.lsn > last_pad_.start && position.lsn < last_pad_.end) return false;
   bool found = false;
   for (std::size_t copy = 0; copy < copies_.size() && !found; ++copy)
-    on_copy(copy, [&](Copy& source) { found = has_record_at(source, log_, position, deadline); });
+    on_copy(copy, [&](Copy& source) { found = has_record_at(source, *log_, position, deadline); });
   require_healthy();
   return found;
 }
 
 void Writer::truncate(Position head, Deadline deadline) {
-  if (head.lsn <= log_.head_lsn) return;
+  if (head.lsn <= log_->head_lsn) return;
   commit(deadline);
   // A scan starts from the head and follows the links, so a wrong head would hide every record.
   if (!is_boundary(head, deadline)) {
@@ -217,7 +220,7 @@ void Writer::truncate(Position head, Deadline deadline) {
         head.lsn > tail_.lsn ? "which is past the log's end" : "where no such record ends");
   }
   // The room is not used until every copy knows that it is free.
-  Superblock truncated = log_;
+  Superblock truncated = *log_;
   truncated.head_lsn = head.lsn;
   truncated.head_link = head.link;
   write_superblocks(truncated, deadline);
@@ -225,7 +228,15 @@ void Writer::truncate(Position head, Deadline deadline) {
 
 void Writer::close(Deadline deadline) {
   commit(deadline);
-  write_superblocks(log_, deadline);
+  write_superblocks(*log_, deadline);
 }
+
+Writer::~Writer() = default;
+
+Position Writer::head() const { return log_->head(); }
+std::uint64_t Writer::id() const { return log_->log_id; }
+std::uint32_t Writer::epoch() const { return log_->epoch; }
+std::size_t Writer::capacity() const { return log_->capacity; }
+const Configuration& Writer::configuration() const { return log_->configuration; }
 
 }  // namespace hetbench::wal

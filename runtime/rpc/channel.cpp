@@ -3,7 +3,7 @@
 #include <hetbench/rpc.hpp>
 #include <hetbench/units.hpp>
 
-namespace hetbench::rpc {
+namespace hetbench::rpc::detail {
 namespace {
 
 /// Far longer than a round trip, and short enough for a destructor.
@@ -111,4 +111,4 @@ void Channel::reject(const fabric::Completion& arrival) {
   throw Error("{} sent a message that is not an RPC", endpoint_->peer());
 }
 
-}  // namespace hetbench::rpc
+}  // namespace hetbench::rpc::detail

@@ -174,7 +174,7 @@ void Server::answer(const Ticket& ticket, Bytes reply) {
 }
 
 void Server::drain(Deadline deadline) {
-  for_each_client([&](Channel& channel) { channel.drain(deadline); });
+  for_each_client([&](Connection& channel) { channel.drain(deadline); });
 }
 
 }  // namespace hetbench::rpc

@@ -5,6 +5,7 @@
 
 #include <hetbench/detail/posix.hpp>
 
+#include "runtime/log/scan.hpp"
 #include "systems/drtm/engine/journal.hpp"
 
 namespace hetbench::drtm {

@@ -25,7 +25,7 @@ class Runtime::Inner {
         route(site.context.resident ? open_route(site) : nullptr),
         driver(site.context.resident ? nullptr : open_driver(site)),
         ring_(site),
-        edges_done_(device.create_event(false)) {
+        edges_done_(device.create_event(gpu::Timing::kUntimed)) {
     site.publish();
     // Staging connects to peers, which must not have gone by then.
     group.barrier();

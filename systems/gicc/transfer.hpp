@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <hetbench/detail/portable.hpp>
+#include <hetbench/kernel.hpp>
 
 /// What the host and kernels both say about data that moves.
 namespace hetbench::gicc {

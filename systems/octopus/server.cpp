@@ -5,6 +5,7 @@
 #include <hetbench/rpc.hpp>
 
 #include "core/log.hpp"
+#include "runtime/durable/protocol.hpp"
 #include "systems/octopus/file_table.hpp"
 #include "systems/octopus/messages.hpp"
 

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "runtime/log/format.hpp"
+
 namespace hetbench::xstore {
 namespace {
 

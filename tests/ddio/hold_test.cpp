@@ -3,8 +3,7 @@
 
 #include <csignal>
 
-#include <hetbench/detail/ddio_hold.hpp>
-
+#include "hardware/pcie/ddio_hold.hpp"
 #include "sdk/ddio_setup.hpp"
 #include "tests/ddio/fake_machine.hpp"
 #include "tests/ddio/one_rank.hpp"
@@ -20,7 +19,9 @@ constexpr ddio::Wish kSwitchOn{ddio::State::kOn, true};
 class NamedFabric final : public fabric::Fabric {
  public:
   explicit NamedFabric(Fidelity fidelity) { identity_ = {"verbs", fidelity, "mlx5_0:1:3"}; }
-  [[nodiscard]] Pages reserve(std::size_t /*bytes*/, bool /*huge*/) const override { return {}; }
+  [[nodiscard]] Pages reserve(std::size_t /*bytes*/, fabric::PageSize /*size*/) const override {
+    return {};
+  }
 
  private:
   std::unique_ptr<fabric::Region> register_memory(const fabric::ExternalMemory& /*memory*/,

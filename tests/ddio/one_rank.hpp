@@ -1,5 +1,6 @@
 #pragma once
 
+#include "hardware/injected_faults.hpp"
 #include "tests/support/in_threads.hpp"
 
 namespace hetbench::test {
@@ -10,6 +11,7 @@ struct OneRank {
     rank.hosts = {"host"};
     rank.deadline = Deadline::after(60);
   }
+  ~OneRank() { injected_faults() = {}; }
 
   ThreadGroup::Meeting meeting{1};
   ThreadGroup group{0, meeting};
@@ -27,7 +29,7 @@ inline Params defaults_with(const Benchmark& benchmark, const Params& settings) 
 
 inline void damage_data(fabric::Options& options) {
   options.backend = "hostile";
-  options.corrupt = true;
+  injected_faults().next_fabric_corrupts = true;
 }
 
 }  // namespace hetbench::test

@@ -1,6 +1,7 @@
 #include <hetbench/gpu.hpp>
 
 #include "core/pattern.hpp"
+#include "hardware/injected_faults.hpp"
 #include "microbench/ddio/benchmarks.hpp"
 #include "microbench/ddio/first_read.hpp"
 #include "tests/ddio/one_rank.hpp"
@@ -90,7 +91,7 @@ TEST(DdioPlacement, FailsOnDamagedData) {
 
 TEST(DdioPlacement, SkipsWritersThatAreNotThere) {
   OneRank one;
-  one.rank.alter_fabric = [](fabric::Options& options) { options.backend = "shm"; };
+  injected_faults().alter_fabric = [](fabric::Options& options) { options.backend = "shm"; };
   const auto refusal = [&](const char* writer) {
     return refusal_of([&] {
       ddio_placement().set_up(one.rank, defaults_with(ddio_placement(), {{"writer", writer}}));

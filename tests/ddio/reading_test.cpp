@@ -1,5 +1,4 @@
-#include <hetbench/detail/ddio.hpp>
-
+#include "hardware/pcie/ddio.hpp"
 #include "hardware/pcie/link.hpp"
 #include "hardware/pcie/model.hpp"
 #include "tests/ddio/fake_machine.hpp"

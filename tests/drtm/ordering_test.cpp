@@ -11,7 +11,7 @@ namespace {
 class SteppingAdapter final : public fabric::Fabric {
  public:
   SteppingAdapter() { capabilities_ = {.max_message = kGiB, .max_depth = 65536}; }
-  [[nodiscard]] Pages reserve(std::size_t bytes, bool /*huge*/) const override {
+  [[nodiscard]] Pages reserve(std::size_t bytes, fabric::PageSize /*size*/) const override {
     return Pages(bytes, {.huge = false});
   }
 

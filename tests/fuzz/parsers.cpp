@@ -4,8 +4,10 @@
 
 #include <hetbench/log.hpp>
 
+#include "core/crc32c.hpp"
 #include "core/host_list.hpp"
 #include "harness/import/formats.hpp"
+#include "runtime/log/format.hpp"
 #include "tests/support/power_cut.hpp"
 #include "workloads/disb/file.hpp"
 #include "workloads/keys/sosd.hpp"

@@ -1,5 +1,6 @@
 #include "microbench/gpu/benchmarks.hpp"
 
+#include "hardware/injected_faults.hpp"
 #include "microbench/ddio/benchmarks.hpp"
 #include "microbench/pcie/benchmarks.hpp"
 #include "microbench/rdma/benchmarks.hpp"
@@ -83,7 +84,7 @@ TEST(GpuTransfer, CopiesBetweenPeers) {
 TEST(GpuBuffers, CarryEachRdmaBenchmarkAndShowDamage) {
   const auto damage = [](fabric::Options& options) {
     options.backend = "hostile";
-    options.corrupt = true;
+    injected_faults().next_fabric_corrupts = true;
   };
   for (DeviceCase own :
        std::vector<DeviceCase>{{rdma_latency, {{"verb", "read"}, {"size", 100}}},

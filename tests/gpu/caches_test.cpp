@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "hardware/gpu/loads.hpp"
+#include "hardware/injected_faults.hpp"
 #include "microbench/gpu/benchmarks.hpp"
 #include "tests/gpu/pretended_gpu.hpp"
 #include "tests/support/devices.hpp"
@@ -24,7 +25,8 @@ AfterUpload watch_chase(Properties claimed, std::size_t footprint) {
     if (kernel == "chase") ++seen.chases;
     return false;
   };
-  test::PretendedGpu device(std::move(claimed), {.loses = watch});
+  injected_faults().next_device_loses = watch;
+  test::PretendedGpu device(std::move(claimed), {});
   Timer timer(device, test::in_time());
   ChaseLoad load(timer, footprint, Memory::kDevice, 1);
   load.measure(0);

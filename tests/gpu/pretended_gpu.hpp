@@ -24,8 +24,8 @@ class PretendedGpu final : public gpu::Device {
   std::unique_ptr<gpu::Stream> create_stream(gpu::Priority priority) override {
     return host_->create_stream(priority);
   }
-  std::unique_ptr<gpu::Event> create_event(bool timed, Bell* bell) override {
-    return host_->create_event(timed, bell);
+  std::unique_ptr<gpu::Event> create_event(gpu::Timing timing, Bell* bell) override {
+    return host_->create_event(timing, bell);
   }
   std::unique_ptr<gpu::Flag> create_flag() override { return host_->create_flag(); }
   std::unique_ptr<gpu::Graph> create_graph(std::span<const gpu::Launch> launches) override {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <hetbench/detail/portable.hpp>
+#include <hetbench/kernel.hpp>
 
 namespace hetbench::test {
 

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "hardware/injected_faults.hpp"
 #include "microbench/rdma/benchmarks.hpp"
 #include "tests/support/in_threads.hpp"
 
@@ -43,7 +44,7 @@ TEST(Incast, TheCheckFailsWhereDamagedDataLands) {
   const auto outcomes =
       run_in_threads(rdma_incast(), {{"ranks", 4}, {"size", 300}}, [](fabric::Options& options) {
         options.backend = "hostile";
-        options.corrupt = true;
+        injected_faults().next_fabric_corrupts = true;
       });
   EXPECT_FALSE(outcomes[0].checks.at("payload_intact"));
   EXPECT_FALSE(outcomes[3].checks.at("payload_intact"));

@@ -1,4 +1,6 @@
+#include "hardware/injected_faults.hpp"
 #include "microbench/pmlog/benchmarks.hpp"
+#include "runtime/durable/protocol.hpp"
 #include "tests/log/support.hpp"
 #include "tests/support/in_threads.hpp"
 
@@ -12,7 +14,8 @@ using pmem::Survives;
 
 TEST(FlushChoice, AReadSufficesOnlyWhereItReachesThePersistenceDomain) {
   const auto chosen = [](Domain domain, Landing landing) {
-    return choose_flush(Flush::kAuto, {domain, Survives::kPowerLoss, landing}, false, "it");
+    return choose_flush(Flush::kAuto, {domain, Survives::kPowerLoss, landing},
+                        durable::WeakFlush::kRefuse, "it");
   };
   EXPECT_EQ(chosen(Domain::kMemoryController, Landing::kMemoryController), Flush::kReadBatched);
   EXPECT_EQ(chosen(Domain::kCpuCache, Landing::kCache), Flush::kReadBatched);
@@ -24,11 +27,11 @@ TEST(FlushChoice, AReadSufficesOnlyWhereItReachesThePersistenceDomain) {
 
 TEST(FlushChoice, AMethodThatIsNotDurableIsRefusedOrMarked) {
   const durable::Platform ddio_on{Domain::kMemoryController, Survives::kPowerLoss, Landing::kCache};
-  EXPECT_ERROR(choose_flush(Flush::kRead, ddio_on, false, "rank 1"), InputError,
-               "not durable on rank 1: DDIO");
-  EXPECT_ERROR(choose_flush(Flush::kNone, {}, false, "it"), InputError,
+  EXPECT_ERROR(choose_flush(Flush::kRead, ddio_on, durable::WeakFlush::kRefuse, "rank 1"),
+               InputError, "not durable on rank 1: DDIO");
+  EXPECT_ERROR(choose_flush(Flush::kNone, {}, durable::WeakFlush::kRefuse, "it"), InputError,
                "only that the adapter has it");
-  EXPECT_EQ(choose_flush(Flush::kRead, ddio_on, true, "it"), Flush::kRead);
+  EXPECT_EQ(choose_flush(Flush::kRead, ddio_on, durable::WeakFlush::kAllow, "it"), Flush::kRead);
   EXPECT_EQ(survives(Flush::kRead, ddio_on), Survives::kProcessCrash);
   EXPECT_EQ(survives(Flush::kCpu, ddio_on), Survives::kPowerLoss);
 }
@@ -36,8 +39,9 @@ TEST(FlushChoice, AMethodThatIsNotDurableIsRefusedOrMarked) {
 TEST(FlushChoice, ANamelessPoolIsFlushedLikeANamedOneAndSurvivesNothing) {
   const durable::Platform scratch = durable::platform_of(
       {.kind = pmem::Kind::kFile, .domain = Domain::kDisk, .nameless = true}, {.backend = "shm"});
-  EXPECT_EQ(choose_flush(Flush::kAuto, scratch, false, "it"), Flush::kCpu);
-  EXPECT_ERROR(choose_flush(Flush::kRead, scratch, false, "it"), InputError, "needs msync");
+  EXPECT_EQ(choose_flush(Flush::kAuto, scratch, durable::WeakFlush::kRefuse, "it"), Flush::kCpu);
+  EXPECT_ERROR(choose_flush(Flush::kRead, scratch, durable::WeakFlush::kRefuse, "it"), InputError,
+               "needs msync");
   for (const Flush flush : {Flush::kRead, Flush::kCpu})
     EXPECT_EQ(survives(flush, scratch), Survives::kNothing);
 }
@@ -70,7 +74,9 @@ TEST(AppendBenchmark, CountsTheRoundTripsOfEachMethod) {
 }
 
 TEST(AppendBenchmark, ItsCheckFailsOnAFabricThatDamagesData) {
-  const auto corrupt = [](fabric::Options& options) { options.corrupt = true; };
+  const auto corrupt = [](fabric::Options& /*options*/) {
+    injected_faults().next_fabric_corrupts = true;
+  };
   EXPECT_FALSE(
       run_append({{"fabric", std::string("hostile")}}, corrupt)[1].checks.at("recovered_all"));
 }

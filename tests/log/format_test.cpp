@@ -1,3 +1,4 @@
+#include "core/crc32c.hpp"
 #include "tests/log/support.hpp"
 #include "tests/support/power_cut.hpp"
 

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "runtime/log/format.hpp"
 #include "tests/log/support.hpp"
 #include "tests/support/sanitized.hpp"
 
@@ -156,7 +157,8 @@ class Life {
         copies.push_back(std::move(wal::local_copy(*machines_[i]).front()));
         continue;
       }
-      auto copy = std::make_unique<wal::RemoteCopy>(fabric_, scenario_.flush, true);
+      auto copy =
+          std::make_unique<wal::RemoteCopy>(fabric_, scenario_.flush, durable::WeakFlush::kAllow);
       replicas_.push_back(
           std::make_unique<wal::Replica>(fabric_, *machines_[i], scenario_.platform));
       copy->connect(replicas_.back()->admit(copy->address(), "writer"), machines_[i]->name());

@@ -1,3 +1,4 @@
+#include "runtime/log/format.hpp"
 #include "tests/log/support.hpp"
 
 namespace hetbench::test {

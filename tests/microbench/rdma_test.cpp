@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "hardware/injected_faults.hpp"
 #include "microbench/rdma/benchmarks.hpp"
 #include "tests/support/in_threads.hpp"
 
@@ -11,7 +12,7 @@ using test::run_in_threads;
 
 void corrupt(fabric::Options& options) {
   options.backend = "hostile";
-  options.corrupt = true;
+  injected_faults().next_fabric_corrupts = true;
 }
 
 class EachVerb : public ::testing::TestWithParam<const char*> {};

@@ -1,3 +1,4 @@
+#include "hardware/injected_faults.hpp"
 #include "systems/octopus/bench/benchmarks.hpp"
 #include "systems/octopus/bench/hints.hpp"
 #include "systems/octopus/bench/record_file.hpp"
@@ -66,8 +67,9 @@ TEST(OctopusIo, SeveralServersClientsAndThreadsKeepTheirData) {
 
 TEST(OctopusIo, TheCheckFailsOnAFabricThatDamagesData) {
   for (const char* operation : {"write", "read"}) {
-    const auto ranks = run_io({{"operation", operation}, {"fabric", "hostile"}},
-                              [](fabric::Options& options) { options.corrupt = true; });
+    const auto ranks =
+        run_io({{"operation", operation}, {"fabric", "hostile"}},
+               [](fabric::Options& /*options*/) { injected_faults().next_fabric_corrupts = true; });
     EXPECT_FALSE(ranks[1].checks.at("data_intact")) << operation;
   }
 }
@@ -92,7 +94,7 @@ TEST(OctopusIo, EveryStepIsDurableUnlessAFlushIsNamed) {
   using hetbench::test::SimulatedFabric;
   const auto flush = [](const char* step, const char* wish, const durable::Platform& platform) {
     return durable::choose_flush(flush_for({{"hints", step}, {"flush", wish}}, {&platform, 1}),
-                                 platform, true, "");
+                                 platform, durable::WeakFlush::kAllow, "");
   };
   EXPECT_EQ(flush("auto", "auto", SimulatedFabric::kDdioOn), kCpu);
   EXPECT_EQ(flush("none", "auto", SimulatedFabric::kDdioOn), kCpu);

@@ -1,4 +1,5 @@
 // What becomes of a client's connections and files when it goes.
+#include "runtime/durable/protocol.hpp"
 #include "systems/octopus/messages.hpp"
 #include "tests/octopus/support.hpp"
 #include "tests/support/altered_fabric.hpp"

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "hardware/injected_faults.hpp"
 #include "microbench/pmem/local.hpp"
 #include "microbench/pmem/media.hpp"
 #include "microbench/pmem/writer.hpp"
@@ -214,7 +215,7 @@ TEST(PmemRemote, AFileOnADiskIsDurableOnlyThroughTheServersCpu) {
 TEST(PmemRemote, TheChecksFailWhenTheFabricDamagesData) {
   const auto damage = [](fabric::Options& options) {
     options.backend = "hostile";
-    options.corrupt = true;
+    injected_faults().next_fabric_corrupts = true;
   };
   const auto one = run_small(pmem_remote_write(), {{"flush", "none"}, {"atomics", "dram"}}, damage);
   EXPECT_FALSE(one[0].checks.at("data_intact"));

@@ -7,6 +7,7 @@
 #include <hetbench/units.hpp>
 
 #include "core/pattern.hpp"
+#include "hardware/pmem/survey.hpp"
 #include "microbench/pmem/benchmarks.hpp"
 #include "tests/pmem/support.hpp"
 #include "tests/support/in_threads.hpp"

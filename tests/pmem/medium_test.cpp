@@ -4,6 +4,7 @@
 #include <hetbench/detail/posix.hpp>
 #include <hetbench/pmem.hpp>
 
+#include "hardware/pmem/survey.hpp"
 #include "tests/pmem/support.hpp"
 #include "tests/support/scratch.hpp"
 

@@ -7,6 +7,7 @@
 
 #include "core/pattern.hpp"
 #include "hardware/pmem/cache.hpp"
+#include "hardware/pmem/survey.hpp"
 #include "tests/pmem/support.hpp"
 #include "tests/support/scratch.hpp"
 

@@ -1,5 +1,6 @@
 #include <atomic>
 
+#include "hardware/injected_faults.hpp"
 #include "systems/reef/bench/benchmarks.hpp"
 #include "systems/reef/engine/diagnosis.hpp"
 #include "systems/reef/engine/profile.hpp"
@@ -137,8 +138,8 @@ TEST(ModelBenchmark, ItsChecksFailWhenABlockIsLost) {
   EXPECT_EQ(checks({}), (Checks{{"matches_reference", true}, {"repeatable", true}}));
   EXPECT_FALSE(checks(test::losing("gather")).at("matches_reference"));
   std::atomic<int> requests = 0;
-  const auto only_at_first = [&](gpu::HostOptions& options) {
-    options.loses = [&](std::string_view name, unsigned block) {
+  const auto only_at_first = [&](gpu::HostOptions& /*options*/) {
+    injected_faults().next_device_loses = [&](std::string_view name, unsigned block) {
       return name == "gather" && block == 0 && requests++ == 0;
     };
   };

@@ -1,6 +1,7 @@
 #include <future>
 #include <random>
 
+#include "hardware/injected_faults.hpp"
 #include "systems/reef/bench/benchmarks.hpp"
 #include "systems/reef/bench/serving.hpp"
 #include "tests/reef/support.hpp"
@@ -151,7 +152,8 @@ TEST(Overload, ADeviceThatMakesNoProgressFailsItsRequestsInTime) {
     if (name == "busy") opened.wait();
     return false;
   };
-  const auto device = gpu::open_host({.loses = stuck});
+  injected_faults().next_device_loses = stuck;
+  const auto device = gpu::open_host();
   const ServedModel model(*device, busy_line(1, 1, 0, 1), in_time(), false);
   Server server(*device, {.timeout = 0.5});
   Request request(model);

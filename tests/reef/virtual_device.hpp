@@ -4,8 +4,8 @@
 #include <deque>
 #include <list>
 
-#include <hetbench/detail/portable.hpp>
 #include <hetbench/gpu.hpp>
+#include <hetbench/kernel.hpp>
 
 namespace hetbench::test {
 
@@ -54,7 +54,7 @@ class VirtualDevice final : public gpu::Device {
   std::unique_ptr<gpu::Stream> create_stream(gpu::Priority priority) override {
     return std::make_unique<Stream>(*this, priority);
   }
-  std::unique_ptr<gpu::Event> create_event(bool /*timed*/, Bell* /*bell*/) override {
+  std::unique_ptr<gpu::Event> create_event(gpu::Timing /*timing*/, Bell* /*bell*/) override {
     return std::make_unique<Event>();
   }
   std::unique_ptr<gpu::Flag> create_flag() override { return std::make_unique<Flag>(); }

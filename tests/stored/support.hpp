@@ -7,6 +7,8 @@
 #include <hetbench/log.hpp>
 #include <hetbench/pmem.hpp>
 
+#include "runtime/log/format.hpp"
+#include "runtime/log/scan.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/scratch.hpp"
 

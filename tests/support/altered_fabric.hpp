@@ -15,9 +15,9 @@ class AlteredFabric final : public fabric::Fabric {
   }
 
   [[nodiscard]] fabric::Capabilities& claims() { return capabilities_; }
-  [[nodiscard]] Pages reserve(std::size_t bytes, bool huge) const override {
+  [[nodiscard]] Pages reserve(std::size_t bytes, fabric::PageSize size) const override {
     if (on_reserve) on_reserve();
-    return real_->reserve(bytes, huge);
+    return real_->reserve(bytes, size);
   }
 
   std::function<void()> on_reserve;

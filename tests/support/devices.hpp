@@ -4,6 +4,8 @@
 
 #include <hetbench/gpu.hpp>
 
+#include "hardware/injected_faults.hpp"
+
 namespace hetbench::test {
 
 inline Deadline in_time() { return Deadline::after(120); }
@@ -34,8 +36,8 @@ class OnEachDevice : public ::testing::TestWithParam<std::string> {
 
 /// Makes the host device leave out the first block of a kernel, or the copies.
 inline auto losing(const std::string& name) {
-  return [name](gpu::HostOptions& options) {
-    options.loses = [name](std::string_view own, unsigned block) {
+  return [name](gpu::HostOptions& /*options*/) {
+    injected_faults().next_device_loses = [name](std::string_view own, unsigned block) {
       return own == name && block == 0;
     };
   };

@@ -6,6 +6,7 @@
 #include <hetbench/group.hpp>
 #include <hetbench/rank.hpp>
 
+#include "hardware/injected_faults.hpp"
 #include "hardware/topology/topology.hpp"
 #include "sdk/placement.hpp"
 
@@ -44,8 +45,8 @@ inline std::vector<Outcome> run_in_threads(
         rank.hosts.assign(group.size(), "host");
         rank.cpus = placement.cpus[index];
         rank.deadline = Deadline::after(120);
-        rank.alter_fabric = alter_fabric;
-        rank.alter_device = alter_device;
+        injected_faults().alter_fabric = alter_fabric;
+        injected_faults().alter_device = alter_device;
         outcomes[index] = benchmark.make_fixture(rank, params)->measure(params);
       });
     }

@@ -99,7 +99,7 @@ class SimulatedFabric final : public fabric::Fabric {
     capabilities_ = {.max_message = kGiB, .max_depth = 65536};
   }
 
-  [[nodiscard]] Pages reserve(std::size_t bytes, bool /*huge*/) const override {
+  [[nodiscard]] Pages reserve(std::size_t bytes, fabric::PageSize /*size*/) const override {
     return Pages(bytes, {.huge = false});
   }
 

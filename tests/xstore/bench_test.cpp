@@ -1,3 +1,4 @@
+#include "hardware/injected_faults.hpp"
 #include "systems/xstore/bench/benchmarks.hpp"
 #include "systems/xstore/bench/room.hpp"
 #include "systems/xstore/bench/service.hpp"
@@ -164,7 +165,9 @@ TEST(YcsbBenchmark, LoadTimeLeavesOutTheAllocation) {
 }
 
 TEST(YcsbBenchmark, DamagedValuesFailItsCheck) {
-  const auto corrupt = [](fabric::Options& options) { options.corrupt = true; };
+  const auto corrupt = [](fabric::Options& /*options*/) {
+    injected_faults().next_fabric_corrupts = true;
+  };
   EXPECT_FALSE(
       run_ycsb({{"index", "rpc"s}, {"fabric", "hostile"s}, {"value_size", 200}}, {}, corrupt)[1]
           .checks.at("reads_correct"));

@@ -2,6 +2,7 @@
 
 #include <hetbench/pmem.hpp>
 
+#include "runtime/log/format.hpp"
 #include "tests/support/power_cut.hpp"
 #include "tests/support/sanitized.hpp"
 #include "tests/support/scratch.hpp"

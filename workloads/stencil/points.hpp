@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include <hetbench/detail/portable.hpp>
+#include <hetbench/kernel.hpp>
 
 /// What each stencil does to one cell. Every multiply-add is written as one, so no compiler has a
 /// choice, and all devices and splits give the same bits.

@@ -42,8 +42,8 @@ class OfiFabric final : public Fabric, public OfiDomain, private Polled {
   OfiFabric(const Provider& provider, Owned<fi_info> offer, Options wishes);
   ~OfiFabric() override;
 
-  [[nodiscard]] Pages reserve(std::size_t bytes, bool huge) const override {
-    return Pages(bytes, {.huge = huge});
+  [[nodiscard]] Pages reserve(std::size_t bytes, PageSize size) const override {
+    return Pages(bytes, {.huge = size == PageSize::kHuge});
   }
 
   /// With FI_MR_ENDPOINT a key is good at one endpoint only, so peers reach all regions through

@@ -6,6 +6,7 @@
 #include "core/log.hpp"
 #include "core/pattern.hpp"
 #include "hardware/fabric/shm/shm_endpoint.hpp"
+#include "hardware/injected_faults.hpp"
 
 namespace hetbench::fabric::shm {
 namespace {
@@ -76,6 +77,7 @@ void Gate::await_exit(double seconds) const {
 
 ShmFabric::ShmFabric(const Options& options)
     : options_(options), directory_(sizeof(Directory)), keeper_(directory_->owner) {
+  corrupts_ = std::exchange(injected_faults().next_fabric_corrupts, false);
   const bool hostile = options.backend == "hostile";
   const bool delayed = hostile || options.link_latency > 0 || options.link_bandwidth > 0;
   identity_ = {.backend = hostile ? "hostile" : "shm",
@@ -139,7 +141,7 @@ ShmAddress ShmFabric::new_address(const Gate& gate, std::size_t slots) {
 
 std::unique_ptr<Wire> ShmFabric::make_wire() {
   if (identity_.backend == "hostile") {
-    return make_hostile_wire(mix(options_.seed, ++serial_), options_.corrupt);
+    return make_hostile_wire(mix(options_.seed, ++serial_), corrupts_);
   }
   return identity_.fidelity == Fidelity::kModelled ? make_link_wire(options_, directory_->link)
                                                    : nullptr;

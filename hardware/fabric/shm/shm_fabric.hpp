@@ -33,8 +33,8 @@ class ShmFabric final : public Fabric {
 
   explicit ShmFabric(const Options& options);
 
-  [[nodiscard]] Pages reserve(std::size_t bytes, bool huge) const override {
-    return Pages(bytes, {.huge = huge, .shareable = true});
+  [[nodiscard]] Pages reserve(std::size_t bytes, PageSize size) const override {
+    return Pages(bytes, {.huge = size == PageSize::kHuge, .shareable = true});
   }
 
   /// The rest is for this fabric's regions and endpoints.
@@ -51,6 +51,7 @@ class ShmFabric final : public Fabric {
   std::unique_ptr<Endpoint> make_endpoint(const EndpointOptions& options) override;
 
   Options options_;
+  bool corrupts_ = false;
   Owned<Directory> directory_;
   LifeKeeper keeper_;
   std::uint64_t process_namespace_ = process_namespace();

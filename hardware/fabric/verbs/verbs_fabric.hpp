@@ -40,8 +40,8 @@ class VerbsFabric final : public Fabric {
  public:
   VerbsFabric(const Adapter& adapter, const Options& options);
 
-  [[nodiscard]] Pages reserve(std::size_t bytes, bool huge) const override {
-    return Pages(bytes, {.huge = huge});
+  [[nodiscard]] Pages reserve(std::size_t bytes, PageSize size) const override {
+    return Pages(bytes, {.huge = size == PageSize::kHuge});
   }
 
   [[nodiscard]] ibv_context* context() const { return context_.get(); }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include <hetbench/detail/portable.hpp>
+#include <hetbench/kernel.hpp>
 
 namespace hetbench::gpu {
 namespace {
@@ -135,8 +135,7 @@ void Engine::execute(const Command& command, unsigned block, std::byte* shared) 
     command.mark->at = Clock::get().now();
     --command.mark->pending;
     if (bell != nullptr) bell->ring();
-  } else if (options_.loses &&
-             options_.loses(launch.kernel != nullptr ? launch.kernel->name : "memcpy", block)) {
+  } else if (loses_ && loses_(launch.kernel != nullptr ? launch.kernel->name : "memcpy", block)) {
     return;
   } else if (launch.kernel != nullptr) {
     if (options_.reverse) {

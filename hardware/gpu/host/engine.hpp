@@ -9,6 +9,7 @@
 #include <hetbench/gpu.hpp>
 
 #include "hardware/gpu/host/compute_thread.hpp"
+#include "hardware/injected_faults.hpp"
 
 /// The threads and queues behind the host device.
 namespace hetbench::gpu::host {
@@ -66,6 +67,7 @@ class Engine {
   void retire(Queue& queue);
 
   HostOptions options_;
+  InjectedFaults::Loses loses_ = std::exchange(injected_faults().next_device_loses, {});
   std::mutex mutex_;
   std::condition_variable has_work_;
   std::vector<Queue*> queues_;

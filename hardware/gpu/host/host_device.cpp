@@ -111,7 +111,7 @@ class HostDevice final : public Device {
   std::unique_ptr<Stream> create_stream(Priority priority) override {
     return std::make_unique<HostStream>(engine_, priority);
   }
-  std::unique_ptr<Event> create_event(bool /*timed*/, Bell* bell) override {
+  std::unique_ptr<Event> create_event(Timing /*timing*/, Bell* bell) override {
     auto event = std::make_unique<HostEvent>();
     event->mark.bell = bell;
     return event;

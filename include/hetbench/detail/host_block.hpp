@@ -5,7 +5,7 @@
 
 #include <hetbench/clock.hpp>
 #include <hetbench/detail/kernel_entry.hpp>
-#include <hetbench/detail/portable.hpp>
+#include <hetbench/kernel.hpp>
 
 namespace hetbench::gpu {
 
@@ -57,7 +57,9 @@ class HostBlock {
   /// One thread runs `question()`, and all get its answer. It is a barrier too.
   template <class Question>
   [[nodiscard]] bool ask(Question question) const {
-    if (context_.before_asking != nullptr) context_.before_asking(context_.tester);
+    if constexpr (!kFast) {
+      if (context_.before_asking != nullptr) context_.before_asking(context_.tester);
+    }
     return question();
   }
 

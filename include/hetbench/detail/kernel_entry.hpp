@@ -15,7 +15,8 @@ struct HostContext {
   unsigned blocks = 0;
   unsigned unit = 0;
   bool reverse = false;
-  /// For tests, to act at the point where a block asks.
+  /// A simulated device sets these, to act whenever a portable body asks a question. The vectorized
+  /// bodies, which are the ones that get timed, never look at them.
   void (*before_asking)(void* tester) = nullptr;
   void* tester = nullptr;
 };
@@ -31,7 +32,7 @@ struct Kernel {
   const void* vendor = nullptr;    ///< Null in a build without a GPU.
 };
 
-/// HETBENCH_DEFINE_KERNEL in define.hpp defines both.
+/// HETBENCH_DEFINE_KERNEL in <hetbench/kernel.hpp> defines both.
 template <class K>
 struct Entries {
   static const Kernel& kernel();

@@ -76,7 +76,8 @@ std::vector<wal::Copies> Site::connect_logs() {
   for (wal::Copies& copies : logs) {
     if (replicas == 0) copies = wal::local_copy(next_slice(kLogSize));
     while (copies.size() < replicas) {
-      auto copy = std::make_unique<wal::RemoteCopy>(fabric_, settings_.flush, true);
+      auto copy =
+          std::make_unique<wal::RemoteCopy>(fabric_, settings_.flush, durable::WeakFlush::kAllow);
       addresses.push_back(remote.emplace_back(copy.get())->address());
       copies.push_back(std::move(copy));
     }

@@ -1,8 +1,8 @@
 #include <numeric>
 
-#include <hetbench/detail/crc32c.hpp>
 #include <hetbench/group.hpp>
 
+#include "core/crc32c.hpp"
 #include "hardware/topology/settings.hpp"
 #include "systems/gicc/apps/application.hpp"
 #include "systems/gicc/bench/benchmarks.hpp"

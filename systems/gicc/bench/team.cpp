@@ -8,6 +8,7 @@
 
 #include "core/names.hpp"
 #include "hardware/fabric/agreement.hpp"
+#include "hardware/injected_faults.hpp"
 #include "hardware/topology/affinity.hpp"
 
 namespace hetbench::gicc {
@@ -101,7 +102,7 @@ class Team final : public Fixture {
   Outcome play(Group& group, std::size_t member, const Params& params) {
     Options options = options_of(params);
     options.patience = rank_.deadline.seconds_left();
-    if (rank_.alter_fabric) rank_.alter_fabric(options.fabric);
+    if (injected_faults().alter_fabric) injected_faults().alter_fabric(options.fabric);
     options.open_fabric = [&] {
       const std::scoped_lock lock(mutex_);
       return open_fabric(rank_, params);

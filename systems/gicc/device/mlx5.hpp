@@ -1,6 +1,6 @@
 #pragma once
 
-#include <hetbench/detail/portable.hpp>
+#include <hetbench/kernel.hpp>
 
 /// mlx5's work requests and completions as little-endian words. Its own fields are big-endian.
 namespace hetbench::gicc::mlx5 {

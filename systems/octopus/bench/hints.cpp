@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include <hetbench/detail/ddio.hpp>
-
 #include "core/names.hpp"
+#include "hardware/pcie/ddio.hpp"
 #include "hardware/topology/affinity.hpp"
 #include "hardware/topology/topology.hpp"
 #include "sdk/pmem_setup.hpp"
@@ -60,7 +59,8 @@ Flush flush_for(const Params& params, std::span<const durable::Platform> servers
   if (step == Step::kChained) return wish == Flush::kRead ? Flush::kReadBatched : wish;
   if (wish != Flush::kAuto) return wish;
   const auto read_suffices = [](const durable::Platform& platform) {
-    return durable::choose_flush(Flush::kAuto, platform, false, "") == Flush::kReadBatched;
+    return durable::choose_flush(Flush::kAuto, platform, durable::WeakFlush::kRefuse, "") ==
+           Flush::kReadBatched;
   };
   return std::ranges::all_of(servers, read_suffices) ? Flush::kRead : Flush::kCpu;
 }

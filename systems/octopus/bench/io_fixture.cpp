@@ -6,6 +6,7 @@
 
 #include "core/pattern.hpp"
 #include "hardware/topology/affinity.hpp"
+#include "runtime/durable/protocol.hpp"
 #include "sdk/pmem_setup.hpp"
 #include "systems/octopus/bench/hints.hpp"
 #include "systems/octopus/bench/record_file.hpp"

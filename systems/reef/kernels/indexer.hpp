@@ -1,6 +1,6 @@
 #pragma once
 
-#include <hetbench/detail/portable.hpp>
+#include <hetbench/kernel.hpp>
 
 /// The engine's kernels. None writes what it reads, so any block can be run again.
 namespace hetbench::reef {

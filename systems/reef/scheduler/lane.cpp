@@ -13,7 +13,7 @@ Lane::Lane(std::string name, const ServedModel& model, Urgency urgency, Limits l
       waiting_(limits.requests),
       instance_(model),
       in_flight_(limits.device_queue),
-      mark_(model.device().create_event(false, bell)),
+      mark_(model.device().create_event(gpu::Timing::kUntimed, bell)),
       stream_(model.device().create_stream(is_real_time() ? gpu::Priority::kHigh
                                                           : gpu::Priority::kLow)) {
   is_real_time() ? prepare_real_time() : prepare_best_effort(limits.device_queue, bell, deadline);
@@ -50,7 +50,8 @@ void Lane::prepare_best_effort(std::size_t device_queue, Bell* bell, Deadline de
         kernel.call);
     // Asking loads the kernel, which would otherwise delay its first launch.
     static_cast<void>(device.occupancy(*evictable_.back().first.kernel));
-    if (events_.size() < device_queue) events_.push_back(device.create_event(false, bell));
+    if (events_.size() < device_queue)
+      events_.push_back(device.create_event(gpu::Timing::kUntimed, bell));
   }
   calls_ = device.allocate(calls.size() * sizeof(StoredCall));
   noticed_ = device.allocate(sizeof(std::uint32_t));

@@ -7,8 +7,9 @@
 #include <span>
 #include <string_view>
 
-#include <hetbench/detail/crc32c.hpp>
-#include <hetbench/units.hpp>
+#include <hetbench/log.hpp>
+
+#include "core/crc32c.hpp"
 
 /// The stored form of the write-ahead log, which docs/log.md describes. Every later release must
 /// read it.
@@ -20,24 +21,7 @@ inline constexpr std::uint32_t kFormat = 1;
 inline constexpr std::uint64_t kMagic = 0x31474f4c'42544548;  // "HETBLOG1"
 inline constexpr std::size_t kRingOffset = 4096;
 inline constexpr std::size_t kXpLine = 256;
-inline constexpr std::size_t kLeastSize = 2 * kRingOffset;
-inline constexpr std::size_t kMaxPayload = 4 * kMiB;
-inline constexpr std::size_t kMaxCopies = 16;
-
-/// A byte position that never wraps.
-using Lsn = std::uint64_t;
-
-/// A boundary between records.
-struct Position {
-  Position() = default;
-  Position(Lsn at, std::uint32_t checksum) : lsn(at), link(checksum) {}
-
-  Lsn lsn = 0;
-  std::uint32_t link = 0;  ///< The checksum of the record before it.
-  /// Lets the writer that gave this position know it again without reading the log. It need not be
-  /// kept with a checkpoint.
-  std::uint32_t stamp = 0;
-};
+static_assert(kLeastSize == 2 * kRingOffset);
 
 enum class RecordType : std::uint16_t {
   kData,
@@ -77,16 +61,6 @@ constexpr std::uint16_t unit_log2_for(std::size_t payload) {
 inline std::uint32_t checksum_of(std::span<const std::byte> record, std::uint32_t salted) {
   return crc32c(record.subspan(sizeof(RecordHeader::crc)), salted);
 }
-
-/// The copies that held every acknowledged record from some epoch on. Keep it as bytes.
-struct Configuration {
-  [[nodiscard]] bool includes(std::uint64_t copy) const;
-  bool operator==(const Configuration&) const = default;
-
-  std::uint32_t epoch = 0;
-  std::uint32_t size = 0;
-  std::array<std::uint64_t, kMaxCopies> members{};
-};
 
 /// A copy starts with two. Both are rewritten for each change, one after the other, so that one is
 /// always whole, and either is enough.

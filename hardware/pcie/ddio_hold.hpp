@@ -4,9 +4,10 @@
 #include <string>
 
 #include <hetbench/clock.hpp>
-#include <hetbench/detail/ddio.hpp>
-#include <hetbench/detail/ddio_guardian.hpp>
 #include <hetbench/detail/posix.hpp>
+
+#include "hardware/pcie/ddio.hpp"
+#include "hardware/pcie/ddio_guardian.hpp"
 
 namespace hetbench::ddio {
 

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <hetbench/pmem.hpp>
+
+/// Finds out what lies under a mapping. `root` is put before every path under /sys and /proc, so
+/// that a test can describe another machine.
+namespace hetbench::pmem {
+
+/// The medium of an open file or device. Throws InputError for what cannot be mapped as memory.
+Medium medium_of(int fd, const std::string& name, const std::string& root = "");
+
+/// The medium of a DAX or block device, given its directory in sysfs.
+Medium medium_of_device(Kind kind, const std::string& directory, bool in_guest);
+
+/// A place where the machine has persistent or CXL memory to offer.
+struct Place {
+  std::string path;  ///< A DAX device, or the mount point of a DAX file system.
+  Medium medium;
+  bool writable = false;
+};
+std::vector<Place> find_places(const std::string& root = "");
+
+/// Maps the same bytes as a program would that used libpmem2 alone, which is the baseline for a
+/// pool's speed. Throws Unavailable in a build without the library.
+Pmem2Map map_again_plainly(const Memory& memory);
+
+}  // namespace hetbench::pmem
