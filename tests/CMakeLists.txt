@@ -17,10 +17,13 @@ function(hetbench_test name)
 endfunction()
 
 hetbench_test(core
-  SOURCES core/benchmark_test.cpp core/clock_step_test.cpp
-          core/histogram_test.cpp core/parameter_test.cpp core/units_test.cpp
-          core/process_test.cpp core/wait_test.cpp
-  LIBRARIES hetbench::benchmark rapidcheck)
+  SOURCES core/clock_step_test.cpp core/histogram_test.cpp core/units_test.cpp core/wait_test.cpp
+          core/process_test.cpp
+  LIBRARIES hetbench::core rapidcheck)
+hetbench_test(sdk
+  SOURCES sdk/benchmark_test.cpp sdk/connect_test.cpp sdk/fabric_setup_test.cpp sdk/handle_test.cpp
+          sdk/parameter_test.cpp sdk/timed_window_test.cpp
+  LIBRARIES hetbench::rank rapidcheck)
 hetbench_test(machine
   SOURCES hardware/adapters_test.cpp hardware/agreement_test.cpp hardware/core_watch_test.cpp
           hardware/pages_test.cpp hardware/topology_test.cpp
@@ -28,7 +31,7 @@ hetbench_test(machine
 hetbench_test(fabric
   SOURCES hardware/contract_data_test.cpp hardware/contract_failure_test.cpp
           hardware/hostile_test.cpp hardware/ofi_test.cpp hardware/shm_test.cpp
-          hardware/verbs_test.cpp runtime/fabric_setup_test.cpp runtime/rpc_test.cpp
+          hardware/verbs_test.cpp runtime/rpc_test.cpp
   LIBRARIES hetbench::fabric hetbench::rank hetbench::rpc)
 # A program of its own, since it replaces functions of libibverbs.
 if(ibverbs_FOUND)

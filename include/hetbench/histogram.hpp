@@ -31,7 +31,7 @@ class Histogram {
 
   /// An empty histogram.
   Histogram() : counts_(kBuckets) {}
-  /// Restores a stored histogram. Throws if it is damaged.
+  /// Restores a stored histogram. Throws std::out_of_range if it is damaged.
   explicit Histogram(const Sparse& sparse);
 
   /// Adds one sample. It allocates nothing, so it may be called in a timed loop.
