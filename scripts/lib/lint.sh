@@ -3,6 +3,7 @@
 
 source "$(dirname "${BASH_SOURCE[0]}")/cmake.sh"
 source "$(dirname "${BASH_SOURCE[0]}")/messages.sh"
+source "$(dirname "${BASH_SOURCE[0]}")/python.sh"
 source "$(dirname "${BASH_SOURCE[0]}")/venv.sh"
 
 LINT_VENV=build/lint-venv
@@ -47,6 +48,13 @@ lint_cpp_format() {
 
 lint_includes() {
     project_files '*.cpp' '*.hpp' | run_on_files C++ python3 scripts/lib/check_layers.py
+}
+
+# api_reference [--check]: writes docs/reference/api, or checks that it is current.
+api_reference() {
+    local python
+    python=$(find_python clang.cindex) || die "the API reference needs python3-clang-19"
+    "$python" scripts/lib/api_reference.py "$@" include docs/reference/api
 }
 
 lint_shell() {
