@@ -1,3 +1,11 @@
+# These build with hetbench's tests, and also as a project of their own against an installation.
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  cmake_minimum_required(VERSION 3.22)
+  project(hetbench_examples LANGUAGES CXX)
+  find_package(hetbench 0.1 REQUIRED)
+  enable_testing()
+endif()
+
 add_executable(example_own_benchmark own_benchmark.cpp)
 target_link_libraries(example_own_benchmark PRIVATE hetbench::builtin hetbench::rank)
 

@@ -14,6 +14,7 @@ declare -A PACKAGE_SETS=(
     [test]='libgtest-dev libgmock-dev librapidcheck-dev poppler-utils libabsl-dev libpmemlog-dev
         libonnx-testdata'
     [style]='git clang-format-19 shellcheck python3-venv'
+    [reference]='python3-clang-19 libclang-common-19-dev'
     [tidy]='clang-tidy-19'
     [clang]='clang-19 libclang-rt-19-dev lld-19 llvm-19'
     [lab]='qemu-system-x86 busybox-static cpio kmod iproute2 ndctl e2fsprogs ibverbs-providers

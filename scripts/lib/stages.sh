@@ -6,8 +6,9 @@ source "$(dirname "${BASH_SOURCE[0]}")/lint.sh"
 # shellcheck disable=SC2034 # read by scripts/test
 declare -A STAGE_PACKAGE_SETS=(
     [tests]='build test'
-    [style]='style'
-    [lint]='build test style tidy'
+    [install]='build test'
+    [style]='style reference'
+    [lint]='build test style reference tidy'
     [sanitizers]='build test clang'
     [sanitizers_slow]='build test clang'
     [lab]='build test lab'
@@ -17,7 +18,7 @@ declare -A STAGE_PACKAGE_SETS=(
     [slow]='build test lab slow'
     [mpich]='build test mpich'
     [minimal]='build test'
-    [install]='build test packages'
+    [packages]='build test packages'
     [conda]='build test packages'
     [fuzz]='build test clang'
     [clang]='build test clang'
@@ -37,19 +38,31 @@ build_and_ctest() {
 }
 
 stage_tests() {
+    local later=()
+    # shellcheck disable=SC2154 # set by scripts/test
+    [[ " ${stages[*]} " != *" install "* ]] || later=(-m 'not slow and not installed')
     build_and_ctest release
-    run_pytest build tests --ignore tests/lab
+    run_pytest build tests --ignore tests/lab "${later[@]}"
+}
+
+# It runs the tests marked `installed` on examples built against an installation, so stage_tests
+# leaves those out if this stage follows.
+stage_install() {
+    build_with_tests release
+    run_pytest build tests/install/installed.py
 }
 
 stage_style() {
     lint_cpp_format
     lint_includes
+    api_reference --check
     lint_shell
     lint_python
 }
 
 stage_lint() {
     stage_style
+    run_pytest build tests/docs/api_reference.py
     build_with_tests release # clang-tidy needs any generated headers
     clang_tidy_cheap_checks build
 }
@@ -128,8 +141,9 @@ stage_minimal() {
     run_pytest build/minimal tests/install/minimal.py
 }
 
-stage_install() {
-    run_pytest build tests/install/installed.py
+stage_packages() {
+    build_with_tests release
+    run_pytest build tests/install/released_examples.py tests/install/packaged.py
 }
 
 stage_conda() {

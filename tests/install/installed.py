@@ -1,67 +1,108 @@
-"""A clone that is built, installed, packaged and deleted. `scripts/test --only install` runs it."""
+"""The build, installed, moved and used as a user would. `scripts/test --only install` runs it."""
 
 import json
 import os
-import shutil
+import re
+import shlex
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
-from tests.support.program import BRIEF, ROOT, call, manifest, records
+from tests.support.installation import build_against, install_and_move, jobs
+from tests.support.program import BUILD, ROOT, call
+
+HEADERS = sorted((ROOT / "include/hetbench").glob("*.hpp"))
 
 
 @pytest.fixture(scope="module")
-def prefixes(tmp_path_factory):
-    """Where each of the three ways has put it."""
-    work = tmp_path_factory.mktemp("install")
-    clone = work / "clone"
-    call("git", "clone", "--quiet", ROOT.as_uri(), clone)
-    call(clone / "scripts/build", timeout=3600)
-    call("cmake", "--install", clone / "build", "--prefix", work / "first place")
-    call("cpack", cwd=clone / "build", timeout=600)
-    (archive,) = (clone / "build/packages").glob("*.tar.gz")
-    (package,) = (clone / "build/packages").glob("*.deb")
-    shutil.unpack_archive(archive, work / "archive")
-    call("dpkg-deb", "--extract", package, work / "deb")
-    depends = call("dpkg-deb", "--field", package, "Depends").stdout
-    assert "libhwloc" in depends
-    assert "python3-matplotlib" in depends
-    shutil.rmtree(clone)
-    return {
-        "moved": (work / "first place").rename(work / "second place"),
-        "archive": next((work / "archive").iterdir()),
-        "deb": work / "deb/usr",
-    }
+def prefix(tmp_path_factory):
+    return install_and_move(tmp_path_factory.mktemp("install"))
 
 
-@pytest.mark.parametrize("way", ["moved", "archive", "deb"])
-def test_it_measures_judges_and_reports_from_anywhere(prefixes, tmp_path, way):
-    def hetbench(*arguments):
-        return call(prefixes[way] / "bin/hetbench", *arguments, cwd=tmp_path).stdout
-
-    hetbench("run", "quick", "--repetitions=1", "--out=run")
-    assert {record["build"] for record in records(tmp_path / "run")} != {"unknown"}
-    verdicts = {
-        claim["verdict"] for claim in json.loads(hetbench("claims", "run", "--json"))["claims"]
-    }
-    assert "reproduced" in verdicts
-    reference = prefixes[way] / "share/hetbench/reference/quick"
-    hetbench("report", reference, "run", "--out=report.html")
-    assert "gicc/put" in (tmp_path / "report.html").read_text()
+@pytest.fixture(scope="module")
+def built(prefix, tmp_path_factory):
+    """A folder that is laid out as build/ is, with the installation's program and examples."""
+    folder = tmp_path_factory.mktemp("built")
+    build_against(prefix, prefix / "share/hetbench/examples", folder / "examples")
+    (folder / "hetbench").symlink_to(prefix / "bin/hetbench")
+    # Programs that misbehave on purpose are the tests' own, and are not installed.
+    (folder / "tests").symlink_to(BUILD / "tests")
+    return folder
 
 
-def test_another_project_uses_each_system_and_the_harness(prefixes, tmp_path):
-    prefix = prefixes["moved"]
-    shutil.copytree(prefix / "share/hetbench/examples", tmp_path / "examples")
-    source, build = tmp_path / "examples/own_project", tmp_path / "build"
-    call("cmake", "-GNinja", "-S", source, "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}")
-    call("cmake", "--build", build, "--parallel", os.cpu_count(), timeout=1200)
-    for example in ("xstore", "bank", "serving", "halo_exchange"):
-        assert call(build / example).stdout
-    own = build / "own_benchmark"
-    call(own, "run", "example/sort", *BRIEF, "--repetitions=2", "--out", tmp_path / "run")
-    build_info = manifest(tmp_path / "run")["build"]
-    assert (build_info["program"], build_info["commit"]) == ("own_benchmark", "unknown")
-    assert "-O2" in build_info["library_flags"]
-    assert "-O2" not in build_info["flags"]
-    call(own, "report", tmp_path / "run", "--out", tmp_path / "report.html")
-    assert "example/sort" in (tmp_path / "report.html").read_text()
+@pytest.fixture(scope="module")
+def compile_commands(built):
+    entries = json.loads((built / "examples/compile_commands.json").read_text())
+    return {Path(entry["file"]).name: shlex.split(entry["command"]) for entry in entries}
+
+
+def files_in(folder):
+    return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file()}
+
+
+def test_only_the_public_headers_are_installed(prefix):
+    assert [path.name for path in (prefix / "include").iterdir()] == ["hetbench"]
+    assert files_in(prefix / "include") == files_in(ROOT / "include")
+    elsewhere = {path for path in prefix.rglob("*.hpp") if "examples" not in path.parts}
+    assert all(path.is_relative_to(prefix / "include") for path in elsewhere)
+
+
+def test_the_include_path_has_nothing_else_of_ours(prefix, compile_commands):
+    for words in compile_commands.values():
+        flags = [word.removeprefix("-I") for word in words[1 : words.index("-o")]]
+        ours = {flag for flag in flags if flag.startswith((str(prefix), str(ROOT), str(BUILD)))}
+        assert ours == {str(prefix / "include")}
+
+
+def test_each_public_header_compiles_alone(compile_commands):
+    words = compile_commands["fabric.cpp"]
+    command = [*words[: words.index("-o")], "-Wall", "-Wextra", "-Werror", "-fsyntax-only"]
+
+    def compile_alone(header):
+        call(*command, "-xc++", "-", input=f"#include <hetbench/{header.name}>\n")
+
+    with ThreadPoolExecutor(jobs()) as pool:
+        assert len(list(pool.map(compile_alone, HEADERS))) > 20
+
+
+def test_the_manual_and_the_headers_name_the_public_targets(prefix):
+    (exports,) = prefix.glob("lib*/**/hetbenchTargets.cmake")
+    exported = set(re.findall(r"add_library\(hetbench::(\w+)", exports.read_text()))
+    public = {name for name in exported if not name.startswith("detail_")}
+    manual = (prefix / "share/doc/hetbench/docs/start/install.md").read_text()
+    rows = re.findall(r"^\| `hetbench::(\w+)` \|(.*)", manual, re.MULTILINE)
+    assert {name for name, _ in rows} == public
+    for header in HEADERS:
+        listed = {name for name, rest in rows if f"`{header.name}`" in rest}
+        named = set(re.findall(r"hetbench::(\w+)", header.read_text()))
+        assert listed & named, f"{header.name} must name the target that the manual lists for it"
+
+
+def test_the_installed_manual_has_a_page_for_each_header(prefix):
+    pages = (prefix / "share/doc/hetbench/docs/reference/api").iterdir()
+    assert {page.stem for page in pages} == {"README", *(header.stem for header in HEADERS)}
+
+
+def test_the_examples_that_need_no_input_run(built):
+    call("ctest", "--output-on-failure", "--no-tests=error", cwd=built / "examples")
+
+
+def test_the_examples_pass_their_own_tests(built, tmp_path):
+    call(
+        *(sys.executable, "-m", "pytest", "tests", "--ignore=tests/lab", "-m", "installed"),
+        f"--junitxml={tmp_path}/results.xml",
+        cwd=ROOT,
+        env=os.environ | {"HETBENCH_BUILD_DIR": str(built)},
+        timeout=1200,
+    )
+    cases = ElementTree.parse(tmp_path / "results.xml").iter("testcase")
+    passed = " ".join(
+        f"{case.get('classname')}.{case.get('name')}"
+        for case in cases
+        if case.find("skipped") is None
+    )
+    for example in ("own_store", "own_protocol", "own_scheduler", "two_ranks"):
+        assert example in passed

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-SCRIPTS = ["scripts/build", "scripts/quickstart", "scripts/test", ".ci/run"]
+SCRIPTS = ["scripts/build", "scripts/quickstart", "scripts/reference", "scripts/test", ".ci/run"]
 
 
 @pytest.mark.parametrize("script", SCRIPTS)
@@ -86,4 +86,4 @@ def test_ci_passes_on_the_shared_data_only_if_it_exists(machine):
     data = machine.directory / "shared/data"
     data.mkdir(parents=True)
     assert machine.run(".ci/run").stdout == f"{data}\n"
-    assert machine.calls("test")[-1] == "--lint --sanitizers --lab --gpu"
+    assert machine.calls("test")[-1] == "--install --lint --sanitizers --lab --gpu"
