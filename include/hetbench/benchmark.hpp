@@ -191,19 +191,20 @@ struct Benchmark {
   [[nodiscard]] std::string describe(const Params& params) const;
 };
 
-/// One thing that a system can or cannot do on a host.
+/// Says how one mode of a system fares on a host.
 struct ProbeFact {
-  std::string name;        ///< What it is, such as a mode of the system.
-  bool available = false;  ///< Whether it works on this host.
-  std::string detail;      ///< How it works there, or what stands in the way.
+  std::string mode;   ///< This names the mode.
+  std::string route;  ///< This names what the mode has run on. It is empty if the mode cannot run.
+  /// This says why the mode cannot run or, if it has a route, why that is not the hardware's.
+  std::string obstacle;
 };
 
-/// A section that a system adds to `hetbench probe`, and so to the description of every run's
-/// hosts.
+/// A system adds such a section to `hetbench probe`.
 struct ProbePart {
-  std::string name;   ///< Its key in the probe's JSON.
-  std::string title;  ///< Its heading in the probe's text.
-  /// Looks at the host, and changes nothing on it. It is called in a rank's process.
+  std::string name;   ///< This is the section's key in the probe's JSON.
+  std::string title;  ///< This stands before each mode in the probe's text.
+  /// Tries the system on this host, and changes nothing there. It may open devices, and so only
+  /// `hetbench probe` calls it, and no run does.
   std::function<std::vector<ProbeFact>()> survey;
 };
 
