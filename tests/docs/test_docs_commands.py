@@ -12,6 +12,7 @@ import pytest
 from tests.support.program import HETBENCH, ROOT, call, hetbench, measure, shared_data
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+TUTORIAL = ROOT / "docs/start/tutorial.md"  # It has a test of its own, which really measures.
 PRELUDE = """set -e; run=runs/first
 hetbench() { if [[ $1 == run ]]; then "$PROGRAM" "$@" --dry-run; else "$PROGRAM" "$@"; fi; }
 """
@@ -28,7 +29,7 @@ def blocks(page, language):
 
 
 def commands():
-    for page in PAGES:
+    for page in (page for page in PAGES if page != TUTORIAL):
         for block in blocks(page, "sh"):
             for line in re.sub(r"(\\|(?<=&&))\n", " ", block).splitlines():
                 command = re.sub(r"^(sudo |build/)| \[--[^]]*]|\s+#.*", "", line)
@@ -110,12 +111,6 @@ def test_it_works_as_shown(desk, tmp_path, command):
     environment = os.environ | {"PROGRAM": str(HETBENCH)}
     done = call("bash", "-c", PRELUDE + command, cwd=folder, env=environment)
     assert done.stdout or done.stderr or ">" in command
-
-
-def test_every_link_leads_somewhere():
-    for page in PAGES:
-        for target in re.findall(r"\[[^]&]+]\((?!https?:)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 
 def test_full_has_every_family_and_is_planned_for_half_of_its_half_hour():

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from tests.docs.test_docs_tutorial import follow_tutorial
 from tests.support.program import BRIEF, ROOT, call, manifest, records
 
 
@@ -16,6 +17,7 @@ def prefixes(tmp_path_factory):
     clone = work / "clone"
     call("git", "clone", "--quiet", ROOT.as_uri(), clone)
     call(clone / "scripts/build", timeout=3600)
+    follow_tutorial(clone)
     call("cmake", "--install", clone / "build", "--prefix", work / "first place")
     call("cpack", cwd=clone / "build", timeout=600)
     (archive,) = (clone / "build/packages").glob("*.tar.gz")
