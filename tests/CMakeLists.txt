@@ -19,7 +19,7 @@ endfunction()
 hetbench_test(core
   SOURCES core/clock_step_test.cpp core/histogram_test.cpp core/units_test.cpp core/wait_test.cpp
           core/process_test.cpp
-  LIBRARIES hetbench::core rapidcheck)
+  LIBRARIES hetbench::benchmark rapidcheck)
 hetbench_test(sdk
   SOURCES sdk/benchmark_test.cpp sdk/connect_test.cpp sdk/fabric_setup_test.cpp sdk/handle_test.cpp
           sdk/parameter_test.cpp sdk/timed_window_test.cpp

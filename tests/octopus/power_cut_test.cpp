@@ -132,8 +132,13 @@ TEST(OctopusPowerCuts, LoseNothingThatWasAcknowledged) {
 }
 
 TEST(OctopusPowerCuts, CatchTheMethodsThatAreNotDurable) {
-  EXPECT_GT(CutWorkload(SimulatedFabric::kDdioOff, {durable::Flush::kNone, true}, 1).losses, 0);
-  EXPECT_GT(CutWorkload(SimulatedFabric::kDdioOn, {durable::Flush::kReadBatched, true}, 1).losses,
+  EXPECT_GT(
+      CutWorkload(SimulatedFabric::kDdioOff, {durable::Flush::kNone, durable::WeakFlush::kAllow}, 1)
+          .losses,
+      0);
+  EXPECT_GT(CutWorkload(SimulatedFabric::kDdioOn,
+                        {durable::Flush::kReadBatched, durable::WeakFlush::kAllow}, 1)
+                .losses,
             0);
 }
 

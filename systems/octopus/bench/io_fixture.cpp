@@ -148,10 +148,10 @@ class IoFixture final : public Fixture {
   std::vector<Lane> connect(const Params& params, std::span<const Site> sites) {
     std::vector<durable::Platform> platforms;
     for (const Site& site : sites) platforms.push_back(site.platform);
-    const ClientOptions options{
-        .servers = cast_.servers,
-        .transfers = {flush_for(params, platforms), true, params.count("depth")},
-        .timeout = std::max(rank_.deadline.seconds_left(), 1e-3)};
+    const ClientOptions options{.servers = cast_.servers,
+                                .transfers = {flush_for(params, platforms),
+                                              durable::WeakFlush::kAllow, params.count("depth")},
+                                .timeout = std::max(rank_.deadline.seconds_left(), 1e-3)};
     std::vector<Lane> lanes(cast_.threads);
     std::vector<std::string> offers;
     for (Lane& lane : lanes) {
