@@ -12,8 +12,6 @@ hetbench_library(drtm
 target_compile_options(hetbench_drtm PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 hetbench_library(drtm_bench
-  SOURCES bench/declarations.cpp bench/fixture.cpp bench/report.cpp bench/settings.cpp
-          bench/site.cpp
-  PUBLIC hetbench::drtm hetbench::durable_setup
-  PRIVATE hetbench::increments hetbench::htm_setup hetbench::smallbank hetbench::topology
-          hetbench::tpcc)
+  SOURCES bench/adapter.cpp bench/benchmarks.cpp bench/metrics.cpp bench/settings.cpp
+  PUBLIC hetbench::drtm hetbench::durable_setup hetbench::txn_bench
+  PRIVATE hetbench::htm_setup hetbench::increments hetbench::smallbank hetbench::tpcc)

@@ -1,5 +1,7 @@
+#include <gmock/gmock.h>
+
+#include "systems/drtm/bench/adapter.hpp"
 #include "systems/drtm/bench/benchmarks.hpp"
-#include "tests/drtm/support.hpp"
 #include "tests/support/in_threads.hpp"
 
 namespace hetbench::test {
@@ -7,7 +9,8 @@ namespace {
 
 using namespace std::string_literals;
 
-std::vector<Outcome> run_bank(Params settings, const drtm::TestHooks& hooks = {}) {
+std::vector<Outcome> run_bank(Params settings,
+                              const Benchmark& benchmark = drtm::smallbank_benchmark()) {
   for (const auto& [name, value] : Params{{"ranks", 2},
                                           {"accounts", 4},
                                           {"remote", 0.5},
@@ -16,7 +19,7 @@ std::vector<Outcome> run_bank(Params settings, const drtm::TestHooks& hooks = {}
                                           {"path", "dram"s}}) {
     settings.set(name, value);
   }
-  return run_in_threads(drtm::smallbank_benchmark(hooks), settings);
+  return run_in_threads(benchmark, settings);
 }
 
 TEST(DrtmBenchmark, PassesItsChecksWithReplicatedLogsAndHints) {
@@ -32,6 +35,17 @@ TEST(DrtmBenchmark, PassesItsChecksWithReplicatedLogsAndHints) {
   }
 }
 
+TEST(DrtmBenchmark, EachLogReachesTwoReplicasAmongThreeRanks) {
+  EXPECT_TRUE(
+      all_checks_hold(run_in_threads(drtm::smallbank_benchmark(), {{"protocol", "occ"s},
+                                                                   {"logging", true},
+                                                                   {"path", "dram"s},
+                                                                   {"ranks", 3},
+                                                                   {"threads", 2},
+                                                                   {"accounts", 60},
+                                                                   {"location_cache", 4096}})));
+}
+
 TEST(DrtmBenchmark, OnlyCalvinSaysThatItIsHandicapped) {
   const auto admits = testing::Contains(testing::HasSubstr("handicapped"));
   EXPECT_THAT(run_bank({{"protocol", "calvin"s}})[0].notes, admits);
@@ -42,8 +56,19 @@ TEST(DrtmBenchmark, BothChecksFailWithAFlawedCommit) {
   const auto dawdle = [](std::size_t /*worker*/, drtm::Step step) {
     if (step == drtm::Step::kValidated) std::this_thread::sleep_for(std::chrono::microseconds(50));
   };
-  const Outcome outcome =
-      run_bank({{"threads", 2}, {"duration", 0.1}}, {drtm::Flaw::kInstallUnlocked, dawdle})[0];
+  const auto make = [&](const txn::ProtocolSetup& setup) {
+    drtm::bench::Settings settings(drtm::Protocol::kDrtm, setup.params);
+    settings.options.hooks = {drtm::Flaw::kInstallUnlocked, dawdle};
+    return std::make_unique<drtm::bench::Adapter>(setup, settings);
+  };
+  Catalog catalog;
+  catalog.add(drtm::smallbank_benchmark());
+  txn::add_protocol(catalog, {.name = "flawed",
+                              .summary = "flawed",
+                              .parameters = drtm::bench::node_parameters(),
+                              .make = make});
+  const Outcome outcome = run_bank({{"protocol", "flawed"s}, {"threads", 2}, {"duration", 0.1}},
+                                   *catalog.find("drtm/smallbank"))[0];
   EXPECT_FALSE(outcome.checks.at("consistent"));
   EXPECT_FALSE(outcome.checks.at("serializable"));
 }

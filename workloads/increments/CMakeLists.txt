@@ -1,1 +1,1 @@
-hetbench_library(increments SOURCES increments.cpp PUBLIC hetbench::txn)
+hetbench_library(increments SOURCES increments.cpp parameters.cpp PUBLIC hetbench::txn)

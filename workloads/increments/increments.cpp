@@ -17,7 +17,7 @@ constexpr const char* kCounted = "each counter has its committed increments";
 struct Counter {
   static constexpr txn::TableId kTable = 0;
   std::uint64_t count;
-  std::uint64_t seal;  ///< Of key and count.
+  std::uint64_t seal;  ///< This hash of key and count shows a row that is torn or misplaced.
 };
 
 struct Touches {
@@ -101,7 +101,9 @@ Increments::Increments(const Options& options) : options_(options) {
               .capacity = options.rows,
               .occupancy = options.occupancy}},
             {{"increment", {{touch, declare_touches, {{"counters", txn::Use::Mode::kWrite}}}}},
-             {"read", {{touch, declare_touches, {{"counters", txn::Use::Mode::kRead}}}}, true}}};
+             {.name = "read",
+              .pieces = {{touch, declare_touches, {{"counters", txn::Use::Mode::kRead}}}},
+              .read_only = true}}};
 }
 
 void Increments::load(std::size_t node, const txn::Loader& add) const {

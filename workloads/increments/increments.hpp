@@ -1,6 +1,6 @@
 #pragma once
 
-#include <hetbench/txn.hpp>
+#include "workloads/txn/benchmark.hpp"
 
 /// Transactions that read or increment a few counters, with any share of reads and of remote rows.
 /// It shows what leases gain, and with single reads it is a test of the key-value store.
@@ -10,12 +10,12 @@ inline constexpr std::size_t kMaxTouched = 16;
 
 struct Options {
   std::size_t nodes = 1;
-  std::size_t rows = 100'000;  ///< On each node. Their keys are random.
-  std::size_t row_size = 16;   ///< At least 16.
+  std::size_t rows = 100'000;  ///< Each node has this many, with scattered keys.
+  std::size_t row_size = 16;   ///< This must be at least 16.
   double occupancy = 0.5;
-  std::size_t touched = 10;  ///< By each transaction.
-  double reads = 0.5;        ///< For each of those, that it is only read.
-  double remote = 0.1;       ///< And that it is on another node.
+  std::size_t touched = 10;  ///< Each transaction uses this many rows.
+  double reads = 0.5;        ///< This share of those rows is only read.
+  double remote = 0.1;       ///< This share of those rows is on another node.
   std::uint64_t seed = 1;
 };
 
@@ -26,11 +26,17 @@ class Increments final : public txn::Workload {
   void load(std::size_t node, const txn::Loader& add) const override;
   [[nodiscard]] std::unique_ptr<txn::Terminal> terminal(std::size_t node, std::size_t thread,
                                                         std::size_t threads) const override;
-  /// Each counter has its committed increments, and no call saw a torn row or another key's.
+  /// Checks that each counter has its committed increments. The terminals check that no call saw a
+  /// torn row, or another key's.
   [[nodiscard]] txn::Balances audit(std::size_t node, const txn::Inspector& inspect) const override;
 
  private:
   Options options_;
 };
+
+/// Returns the parameters of the workload as a benchmark of transactions.
+txn::WorkloadType workload_type();
+/// Returns the parameters of a benchmark in which each call reads one row from another rank.
+txn::WorkloadType remote_gets_type();
 
 }  // namespace hetbench::increments

@@ -33,7 +33,7 @@ struct Input {
   std::int64_t amount = 0;
 };
 
-/// What each of the two customers has gained.
+/// `first` and `second` are what each of the two customers has gained.
 struct Output {
   std::int64_t first = 0;
   std::int64_t second = 0;
@@ -147,14 +147,16 @@ SmallBank::SmallBank(const Options& options) : options_(options) {
   if (options.accounts < 2) throw InputError("each node needs two accounts; raise accounts");
   const std::vector<txn::Use> reads = {{"accounts", txn::Use::Mode::kRead}};
   const std::vector<txn::Use> writes = {{"accounts", txn::Use::Mode::kWrite}};
-  schema = {{{.name = "savings", .capacity = options.accounts},
-             {.name = "checking", .capacity = options.accounts}},
-            {{"balance", {{balance, nullptr, reads}}, true},
-             {"deposit_checking", {{deposit<Checking>, nullptr, writes}}},
-             {"transact_savings", {{deposit<Savings>, nullptr, writes}}},
-             {"write_check", {{write_check, nullptr, writes}}},
-             {"amalgamate", {{amalgamate, declare_payee, writes}}},
-             {"send_payment", {{send_payment, declare_payee, writes, true}}}}};
+  schema = {
+      {{.name = "savings", .capacity = options.accounts},
+       {.name = "checking", .capacity = options.accounts}},
+      {{.name = "balance", .pieces = {{balance, nullptr, reads}}, .read_only = true},
+       {"deposit_checking", {{deposit<Checking>, nullptr, writes}}},
+       {"transact_savings", {{deposit<Savings>, nullptr, writes}}},
+       {"write_check", {{write_check, nullptr, writes}}},
+       {"amalgamate", {{amalgamate, declare_payee, writes}}},
+       {"send_payment",
+        {{.run = send_payment, .declare = declare_payee, .uses = writes, .may_roll_back = true}}}}};
 }
 
 void SmallBank::load(std::size_t node, const txn::Loader& add) const {
@@ -171,7 +173,7 @@ std::unique_ptr<txn::Terminal> SmallBank::terminal(std::size_t node, std::size_t
   return std::make_unique<BankTerminal>(options_, node, thread);
 }
 
-// Weighted by customer, so that money that went to the wrong one is seen too.
+// Each gain is multiplied by a hash of its customer, so money that went to the wrong one shows too.
 txn::Balances SmallBank::audit(std::size_t /*node*/, const txn::Inspector& inspect) const {
   std::uint64_t gained = 0;
   std::uint64_t missing = 2 * options_.accounts;
@@ -182,6 +184,28 @@ txn::Balances SmallBank::audit(std::size_t /*node*/, const txn::Inspector& inspe
     });
   }
   return {{kInvariant, gained}, {"every account is there", missing}};
+}
+
+txn::WorkloadType workload_type() {
+  static constexpr param::CountOrWord kAccounts{
+      .name = "accounts",
+      .fallback = "auto",
+      .min = 2,
+      .max = 1e11,
+      .help = "Customers on all ranks together; auto is 100,000 for each thread"};
+  static constexpr param::Number kRemote{
+      .name = "remote",
+      .fallback = "0.01",
+      .max = 1,
+      .help =
+          "Share of the transactions between two customers in which the second is on another rank"};
+  return {.parameters = {kAccounts, kRemote}, .make = [](const Params& params) {
+            const std::size_t ranks = params[txn::kRanks];
+            const std::size_t accounts =
+                params[kAccounts].value_or(Options{}.accounts * ranks * params[param::kThreads]);
+            return std::make_unique<SmallBank>(Options{ranks, (accounts + ranks - 1) / ranks,
+                                                       params[kRemote], params[param::kSeed]});
+          }};
 }
 
 }  // namespace hetbench::smallbank

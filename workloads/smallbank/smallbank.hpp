@@ -1,14 +1,14 @@
 #pragma once
 
-#include <hetbench/txn.hpp>
+#include "workloads/txn/benchmark.hpp"
 
 /// SmallBank's six transactions on a savings and a checking account for each customer.
 namespace hetbench::smallbank {
 
 struct Options {
   std::size_t nodes = 1;
-  std::size_t accounts = 100'000;  ///< On each node, at least 2. 4% of them take 90% of the calls.
-  double remote = 0.01;            ///< The second of two customers is on another node.
+  std::size_t accounts = 100'000;  ///< Each node has this many, and 4% get 90% of the calls.
+  double remote = 0.01;            ///< This share of the payees is on another node.
   std::uint64_t seed = 1;
 };
 
@@ -19,11 +19,14 @@ class SmallBank final : public txn::Workload {
   void load(std::size_t node, const txn::Loader& add) const override;
   [[nodiscard]] std::unique_ptr<txn::Terminal> terminal(std::size_t node, std::size_t thread,
                                                         std::size_t threads) const override;
-  /// Each customer has what was loaded, and what the committed calls moved.
+  /// Checks that each customer has what was loaded, plus what the committed calls moved.
   [[nodiscard]] txn::Balances audit(std::size_t node, const txn::Inspector& inspect) const override;
 
  private:
   Options options_;
 };
+
+/// Returns the parameters of SmallBank as a benchmark.
+txn::WorkloadType workload_type();
 
 }  // namespace hetbench::smallbank

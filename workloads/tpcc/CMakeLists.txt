@@ -1,3 +1,3 @@
 hetbench_library(tpcc
-  SOURCES audit.cpp load.cpp procedures.cpp terminal.cpp
+  SOURCES audit.cpp load.cpp parameters.cpp procedures.cpp terminal.cpp
   PUBLIC hetbench::txn)

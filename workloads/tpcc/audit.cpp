@@ -6,7 +6,7 @@
 namespace hetbench::tpcc {
 namespace {
 
-/// What a district's rows in the other tables add up to.
+/// Sums up a district's rows in the other tables.
 struct DistrictTotals {
   struct PerOrder {
     std::uint32_t customer = 0;
@@ -16,7 +16,7 @@ struct DistrictTotals {
   };
 
   District row{};
-  std::vector<PerOrder> orders{1};  ///< By number.
+  std::vector<PerOrder> orders{1};  ///< An order's number is its position.
   std::uint64_t order_rows = 0;
   std::uint64_t lines_promised = 0;
   std::uint64_t line_rows = 0;
@@ -28,8 +28,9 @@ struct DistrictTotals {
   std::map<std::uint32_t, std::int64_t> delivered_to;
 };
 
-/// A condition on one node adds 1 for each row that breaks it. One that spans nodes adds each of
-/// its terms times a hash of whose it is, so that errors cannot cancel.
+/// A condition that concerns one node adds 1 to its balance for each row that breaks it. A
+/// condition that spans nodes adds each amount times a hash of its row's key, so that errors cannot
+/// cancel.
 class Auditor {
  public:
   Auditor(const Options& options, const txn::Inspector& inspect)

@@ -7,7 +7,7 @@
 /// The inputs and outputs of the transactions.
 namespace hetbench::tpcc {
 
-/// By number, or if that is 0 by last name.
+/// Names a customer by number, or by last name if the number is 0.
 struct CustomerChoice {
   Key district = 0;
   std::uint32_t number = 0;
@@ -32,7 +32,7 @@ struct NewOrderInput {
 
 struct NewOrderOutput {
   std::array<std::uint16_t, kMaxLines> prices{};
-  std::uint16_t original = 0;  ///< A bit for each line whose item, and then its stock too, says so.
+  std::uint16_t original = 0;  ///< A line's bit is set if its item and stock both say "ORIGINAL".
   std::uint32_t warehouse_tax = 0;
   std::uint32_t discount = 0;
   std::uint32_t order = 0;
@@ -47,7 +47,7 @@ struct PaymentInput {
 };
 
 struct PaymentOutput {
-  std::uint64_t customer = 0;  ///< kFindCustomer leaves it here.
+  std::uint64_t customer = 0;  ///< The prelude, kFindCustomer, leaves the customer's number here.
   std::int64_t balance = 0;
 };
 
@@ -58,7 +58,8 @@ struct DeliveryInput {
 };
 
 struct DeliveryOutput {
-  std::array<std::uint32_t, kDistrictsInWarehouse> orders{};  ///< 0 where there was none.
+  /// Each district has the number of its delivered order here, or 0 if it had no new order.
+  std::array<std::uint32_t, kDistrictsInWarehouse> orders{};
 };
 
 struct OrderStatusOutput {

@@ -45,7 +45,7 @@ class Populator {
     add_(T::kTable, key, &row);
   }
 
-  /// Lower-case letters, and zeros after them.
+  /// Returns at least `shortest` random lower-case letters, padded with zeros.
   template <std::size_t Length>
   Text<Length> text(std::uint32_t shortest) {
     Text<Length> letters{};

@@ -19,7 +19,7 @@ bool is_original(const Text<50>& data) {
   return std::string_view(data.data(), data.size()).find("ORIGINAL") != std::string_view::npos;
 }
 
-/// 0 if there is none.
+/// Returns the customer's number, or 0 if there is none. Of namesakes, TPC-C takes the middle one.
 std::uint32_t customer_of(Transaction& tx, const CustomerChoice& choice) {
   if (choice.number != 0) return choice.number;
   std::array<Row, 256> room;
@@ -38,7 +38,7 @@ Verdict find_customer(Transaction& tx, Call& call) {
   return found.customer != 0 ? Verdict::kCommitted : Verdict::kMissing;
 }
 
-/// The half of new-order that reads only what never changes.
+/// This is the first piece of new-order, which reads only columns that never change.
 Verdict price_order(Transaction& tx, Call& call) {
   const auto in = call.input<NewOrderInput>();
   std::array<Key, kMaxLines> items{};
@@ -93,7 +93,7 @@ Verdict enter_order(Transaction& tx, Call& call) {
 
   for (std::uint32_t i = 0; i < in.count; ++i) {
     const NewOrderInput::Line line = in.lines[i];
-    // Only now, since TPC-C wants the work on the valid items to be done and undone.
+    // The rollback comes this late since TPC-C wants the valid lines to be entered and undone.
     if (out.prices[i] == 0) return Verdict::kRolledBack;
     auto* stock = tx.modify<Stock>(stock_key(line.supplier, line.item));
     if (stock == nullptr) return Verdict::kMissing;
@@ -262,21 +262,27 @@ std::vector<txn::Procedure> procedures() {
   return {
       {"new_order",
        {{price_order, nullptr, {{"constants", kRead}}},
-        {enter_order,
-         declare_stock,
-         {{"next order", kWrite}, {"stock", kWrite}, {"orders", kWrite}},
-         true}}},
+        {.run = enter_order,
+         .declare = declare_stock,
+         .uses = {{"next order", kWrite}, {"stock", kWrite}, {"orders", kWrite}},
+         .may_roll_back = true}}},
       {"payment",
        {{debit_customer,
          declare_customer,
          {{"constants", kRead}, {"district ytd", kAdd}, {"balance", kWrite}, {"history", kWrite}}},
         {credit_warehouse, nullptr, {{"warehouse ytd", kAdd}}}}},
       {"delivery", {{deliver, nullptr, {{"orders", kWrite}, {"balance", kWrite}}}}},
-      {"order_status", {{order_status, nullptr, {{"orders", kRead}, {"balance", kRead}}}}, true},
-      {"stock_level",
-       {{stock_level, nullptr, {{"next order", kRead}, {"orders", kRead}, {"stock", kRead}}}},
-       true},
-      {"find_customer", {{find_customer, nullptr, {{"constants", kRead}}}}, true},
+      {.name = "order_status",
+       .pieces = {{order_status, nullptr, {{"orders", kRead}, {"balance", kRead}}}},
+       .read_only = true},
+      {.name = "stock_level",
+       .pieces = {{stock_level,
+                   nullptr,
+                   {{"next order", kRead}, {"orders", kRead}, {"stock", kRead}}}},
+       .read_only = true},
+      {.name = "find_customer",
+       .pieces = {{find_customer, nullptr, {{"constants", kRead}}}},
+       .read_only = true},
   };
 }
 

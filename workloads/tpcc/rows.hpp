@@ -31,7 +31,7 @@ enum Tables : txn::TableId {
 inline constexpr std::uint32_t kDistrictsInWarehouse = 10;
 inline constexpr std::size_t kMaxLines = 15;
 
-/// The node, and below it the warehouse's number there.
+/// The high bits are the node, and the low 12 are the warehouse's number on that node.
 using WarehouseId = std::uint32_t;
 inline constexpr int kWarehouseShift = 44;
 inline constexpr int kDistrictShift = 40;
@@ -61,8 +61,8 @@ constexpr Key line_key(Key district, std::uint32_t order, std::uint32_t line) {
 constexpr Key name_key(Key district, std::uint32_t last_name, std::uint64_t place) {
   return district | Key{last_name} << 16 | place;
 }
-/// The latest order comes first.
 inline constexpr std::uint32_t kLastOrder = (1U << 28) - 1;
+/// A customer's latest order has the lowest key, so that a scan finds it first.
 constexpr Key customer_order_key(Key district, std::uint32_t customer, std::uint32_t order) {
   return district | Key{customer} << 28 | (kLastOrder - order);
 }
@@ -86,7 +86,7 @@ struct District {
   std::int64_t ytd;
   std::uint32_t tax;
   std::uint32_t next_order;
-  std::uint32_t next_history;  ///< TPC-C gives that table no key.
+  std::uint32_t next_history;  ///< TPC-C gives history rows no key, so this numbers them.
   Text<10> name;
   Address address;
 };
@@ -144,7 +144,7 @@ struct Order {
   static constexpr txn::TableId kTable = kOrders;
   std::uint64_t date;
   std::uint32_t customer;
-  std::uint8_t carrier;  ///< 0 for none.
+  std::uint8_t carrier;  ///< This is 0 until the order is delivered.
   std::uint8_t lines;
   std::uint8_t all_local;
 };
@@ -156,7 +156,7 @@ struct NewOrder {
 
 struct OrderLine {
   static constexpr txn::TableId kTable = kOrderLines;
-  std::uint64_t delivered;  ///< 0 for not yet.
+  std::uint64_t delivered;  ///< This date is 0 until the line is delivered.
   std::uint32_t item;
   WarehouseId supplier;
   std::uint32_t quantity;
@@ -174,8 +174,8 @@ struct OrderByCustomer {
   std::uint64_t order;
 };
 
-/// TPC-C's non-uniform random numbers. The constant for names differs between loading and running,
-/// by an amount that it allows.
+/// This is TPC-C's NURand, counted from 0. The constant for last names differs between loading and
+/// running, by an amount that TPC-C allows.
 inline std::uint32_t non_uniform(txn::Random& random, std::uint32_t mask, std::uint32_t constant,
                                  std::uint32_t count) {
   return ((random.between(0, mask) |
@@ -194,9 +194,9 @@ inline Text<16> last_name(std::uint32_t number) {
   return name;
 }
 
-/// Every district has a customer of each of these.
+/// Returns how many last names occur. Every district has a customer with each of them.
 inline std::uint32_t last_names_in_use(const Options& options) { return options.customers / 3; }
-/// The orders before this are delivered when loaded.
+/// Returns the number of the first order that is loaded as undelivered.
 inline std::uint32_t first_new_order(const Options& options) {
   return options.customers * 7 / 10 + 1;
 }

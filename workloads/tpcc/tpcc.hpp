@@ -1,6 +1,6 @@
 #pragma once
 
-#include <hetbench/txn.hpp>
+#include "workloads/txn/benchmark.hpp"
 
 /// TPC-C's five transactions on its nine tables, without think times. This is no audited result.
 namespace hetbench::tpcc {
@@ -9,14 +9,14 @@ inline constexpr std::size_t kMaxWarehousesOnNode = 4096;
 
 struct Options {
   std::size_t nodes = 1;
-  std::size_t warehouses = 1;  ///< On each node.
-  double remote_line = 0.01;   ///< An order line is supplied by another warehouse.
-  double remote_payment = 0.15;
-  std::size_t room = 100'000;  ///< Transactions for which each node's tables have room.
+  std::size_t warehouses = 1;    ///< Each node has this many.
+  double remote_line = 0.01;     ///< Another warehouse supplies this share of the order lines.
+  double remote_payment = 0.15;  ///< This share of payments is for another warehouse's customer.
+  std::size_t room = 100'000;    ///< Each node's tables have room for this many transactions.
   std::uint64_t seed = 1;
-  /// Tests make these smaller.
+  /// TPC-C fixes these two, and only tests make them smaller.
   std::uint32_t items = 100'000;
-  std::uint32_t customers = 3000;  ///< In each district.
+  std::uint32_t customers = 3000;  ///< Each district has this many.
 };
 
 enum ProcedureId : std::uint8_t {
@@ -35,11 +35,15 @@ class Tpcc final : public txn::Workload {
   void load(std::size_t node, const txn::Loader& add) const override;
   [[nodiscard]] std::unique_ptr<txn::Terminal> terminal(std::size_t node, std::size_t thread,
                                                         std::size_t threads) const override;
-  /// The twelve consistency conditions, the stock's total, and that every committed call counts.
+  /// Checks the twelve consistency conditions, the stock's total, and that each commit counted
+  /// once.
   [[nodiscard]] txn::Balances audit(std::size_t node, const txn::Inspector& inspect) const override;
 
  private:
   Options options_;
 };
+
+/// Returns the parameters and metrics of TPC-C as a benchmark.
+txn::WorkloadType workload_type();
 
 }  // namespace hetbench::tpcc

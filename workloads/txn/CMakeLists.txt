@@ -1,1 +1,8 @@
-hetbench_library(txn SOURCES chopping.cpp history.cpp PUBLIC hetbench::core)
+hetbench_library(txn
+  SOURCES chopping.cpp history.cpp plain_tables.cpp procedure.cpp
+  PUBLIC hetbench::benchmark)
+
+hetbench_library(txn_bench
+  SOURCES benchmark.cpp checks.cpp driver.cpp
+  PUBLIC hetbench::rank hetbench::txn
+  PRIVATE hetbench::topology)

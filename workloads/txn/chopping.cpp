@@ -19,8 +19,8 @@ bool in_conflict(const Piece& piece, const Procedure& procedure) {
                              [&](const Piece& other) { return in_conflict(piece, other); });
 }
 
-/// The procedures whose other calls a piece reaches by conflicts. Its own is among the candidates,
-/// as a second call of it.
+/// Returns the procedures that a chain of conflicts leads to from `start`. The piece's own
+/// procedure is among the candidates, since a second call of it can run at the same time.
 std::vector<const Procedure*> reached_from(const Piece& start,
                                            std::span<const Procedure> procedures) {
   std::vector<const Procedure*> reached;

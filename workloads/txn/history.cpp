@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include <hetbench/txn.hpp>
+
+#include "core/pattern.hpp"
 
 namespace hetbench::txn {
 namespace {
@@ -17,7 +20,7 @@ struct Event {
 
 using Edge = std::pair<std::uint32_t, std::uint32_t>;
 
-/// How many transactions are in a cycle, or come after one.
+/// Counts the transactions that are in a cycle of dependencies, or come after one.
 std::size_t count_unorderable(std::vector<Edge>& edges, std::size_t transactions) {
   std::ranges::sort(edges);
   std::vector<std::uint32_t> waits_for(transactions);
@@ -36,15 +39,22 @@ std::size_t count_unorderable(std::vector<Edge>& edges, std::size_t transactions
 
 }  // namespace
 
+void HistoryRecorder::add(TableId table, Key key, std::uint64_t version,
+                          Transaction::Intent intent) {
+  // Two keys of one table never share a number, and keys of two tables do once in 2^64 pairs.
+  history_.push_back({mix(table, key), version % (std::uint64_t{1} << 62),
+                      intent == Transaction::Intent::kModify, std::exchange(is_first_, false)});
+}
+
 std::optional<std::string> find_anomaly(std::span<const Operation> history) {
   std::vector<Event> events;
   events.reserve(history.size());
   std::uint32_t transactions = 0;
   for (const Operation& operation : history) {
-    transactions += operation.starts_transaction;
+    if (operation.starts_transaction != 0 || events.empty()) ++transactions;
     events.push_back({operation.row, operation.version, transactions - 1, operation.wrote != 0});
   }
-  // Of those who saw one version, its overwriter comes last.
+  // Among the transactions that saw one version, the one that overwrote it sorts last.
   std::ranges::sort(events, [](const Event& left, const Event& right) {
     return std::tie(left.row, left.version, left.wrote) <
            std::tie(right.row, right.version, right.wrote);

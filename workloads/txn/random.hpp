@@ -6,19 +6,21 @@
 
 namespace hetbench::txn {
 
+/// A small, fast generator of random numbers (SplitMix64), which gives every host the same
+/// sequence.
 class Random {
  public:
   explicit Random(std::uint64_t seed) : state_(mix(seed)) {}
 
   std::uint64_t bits() { return mix(state_ += 0x9e3779b97f4a7c15); }
-  /// From 0 up to `count`, which is below 2^32.
+  /// Returns a number below `count`, which may be at most 2^32.
   std::uint32_t below(std::uint64_t count) {
     return static_cast<std::uint32_t>((bits() >> 32) * count >> 32);
   }
   std::uint32_t between(std::uint32_t first, std::uint32_t last) {
     return first + below(last - first + 1);
   }
-  /// Any of `count`, which is above 1, but `own`.
+  /// Returns a number below `count` that is not `own`. `count` must be at least 2.
   std::uint32_t other_than(std::uint64_t own, std::uint64_t count) {
     const std::uint32_t pick = below(count - 1);
     return pick < own ? pick : pick + 1;

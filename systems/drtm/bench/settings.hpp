@@ -1,49 +1,63 @@
 #pragma once
 
-#include <memory>
 #include <optional>
-#include <string>
 
-#include <hetbench/benchmark.hpp>
 #include <hetbench/detail/pages.hpp>
 #include <hetbench/durable.hpp>
 
 #include "systems/drtm/options.hpp"
 
-/// From a case's parameters to what it does.
+/// Puts DrTM, occ and calvin under the transaction benchmarks, as txn::Protocols.
 namespace hetbench::drtm::bench {
-
-using WorkloadMaker = std::function<std::unique_ptr<txn::Workload>(const Params&)>;
 
 /// The study of NVM applied its hints in these steps, each with those before it.
 enum class Hints : std::uint8_t { kAuto, kNone, kConfiguration, kStructure, kChained };
-inline constexpr std::array<std::string_view, 5> kHintNames = {"auto", "none", "configuration",
-                                                               "structure", "chained"};
 
 inline constexpr std::size_t kLogSize = 2 * kHugePage;
 
-/// The parameters of the protocols, which drtm/kv leaves at their defaults.
-std::vector<Parameter> protocol_parameters();
-/// `params`, with the default of each of those that it lacks.
+inline constexpr param::CountOrWord kDepth{
+    .name = "depth",
+    .fallback = "auto",
+    .min = 1,
+    .max = 65536,
+    .help = "Transactions that each thread may have in flight; auto is 8, or 64 for calvin"};
+inline constexpr param::SizeOrWord kLocationCache{
+    .name = "location_cache",
+    .fallback = "true",
+    .max = 64 * kGiB,
+    .words = {"true", "false", "on", "off"},
+    .help = "Bytes of other ranks' buckets that a rank keeps; true is 32MiB"};
+
+/// Returns the parameters of the three protocols. Each of them declares all, since the cases in
+/// stored runs have all, and reconcile() puts those that a protocol does not use at their default.
+std::vector<Parameter> node_parameters();
+/// Returns `params`, with the default of each of those parameters that it lacks.
 Params with_defaults(const Params& params);
+/// Corrects a case, or throws InputError if its parameters contradict each other.
+void reconcile(Protocol protocol, Params& params);
 
+/// What a case's parameters ask of each node.
 struct Settings {
-  explicit Settings(const Params& params);
+  Settings(Protocol protocol, const Params& params);
 
-  /// Of a node that logs: its tables, and its own logs or the replicas of others'.
+  /// Throws InputError if the settings contradict each other.
+  void validate() const;
+  /// Returns the bytes of the pool that a node with logging gives to its tables.
   [[nodiscard]] std::size_t tables_size(const txn::Schema& schema) const;
+  /// Adds to those the node's own logs, or its replicas of other nodes' logs.
   [[nodiscard]] std::size_t pool_size(const txn::Schema& schema) const {
     return tables_size(schema) + options.workers * std::max<std::size_t>(replicas, 1) * kLogSize;
   }
+  [[nodiscard]] txn::NodeDemand demand(const txn::Schema& schema) const;
 
   Options options;
   bool logging;
   std::size_t replicas;
   Hints hints;
   durable::Flush flush;
+  double skew;                           ///< The clocks of odd ranks are ahead by this much.
+  std::optional<double> skew_allowance;  ///< Without one, the skew that is measured decides.
+  bool on_ofi;
 };
-
-std::optional<std::string> reconcile(Params& params);
-Demand demand(const Params& params, const txn::Workload& workload);
 
 }  // namespace hetbench::drtm::bench

@@ -1,6 +1,12 @@
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <utility>
+
+#include <hetbench/error.hpp>
 #include <hetbench/txn.hpp>
 
-#include "tests/drtm/support.hpp"
+#include "tests/support/errors.hpp"
 #include "workloads/tpcc/calls.hpp"
 
 namespace hetbench::test {
@@ -53,7 +59,7 @@ TEST(Tpcc, HasTheStandardsMixAndRemoteRates) {
   const auto terminal = workload.terminal(1, 0, 1);
   std::map<std::string, double> shares;
   constexpr int kCalls = 100'000;
-  Call call;
+  txn::Call call;
   for (int i = 0; i < kCalls; ++i) {
     terminal->next(call);
     shares[workload.schema.procedures[call.procedure].name] += 1.0 / kCalls;
@@ -86,14 +92,18 @@ TEST(Tpcc, HasTheStandardsMixAndRemoteRates) {
   EXPECT_GE(sizeof(tpcc::Stock), 306);
 }
 
-/// The names of the conditions that break when the first row of a table is changed, or left out.
+constexpr tpcc::Options kSmallTpcc{.items = 40, .customers = 30};
+
+/// Returns the names of the conditions that break when the first row of a table is changed, or left
+/// out.
 template <class T>
 std::string broken_by(const std::function<bool(T&)>& change) {
-  const tpcc::Tpcc workload(small_tpcc(1));
-  const Nodes nodes({}, workload, {});
+  const tpcc::Tpcc workload(kSmallTpcc);
+  txn::PlainTables tables(workload.schema);
+  workload.load(0, tables.loader());
   bool is_first = true;
   const auto inspect = [&](txn::TableId table, const std::function<void(const txn::Row&)>& visit) {
-    nodes[0].inspector()(table, [&](const txn::Row& row) {
+    tables.inspector()(table, [&](const txn::Row& row) {
       if (table != T::kTable || !std::exchange(is_first, false) || change(row.as<T>())) visit(row);
     });
   };
@@ -124,11 +134,12 @@ TEST(Tpcc, EachConsistencyConditionCanFail) {
   EXPECT_THAT(broken_by<tpcc::Stock>([](auto& row) { return ++row.ytd > 0; }),
               HasSubstr("stock's total"));
 
-  const tpcc::Tpcc workload(small_tpcc(1));
-  const Nodes nodes({}, workload, {});
+  const tpcc::Tpcc workload(kSmallTpcc);
+  txn::PlainTables tables(workload.schema);
+  workload.load(0, tables.loader());
   const auto with_a_gap = [&](txn::TableId table,
                               const std::function<void(const txn::Row&)>& visit) {
-    nodes[0].inspector()(table, [&](const txn::Row& row) {
+    tables.inspector()(table, [&](const txn::Row& row) {
       if (table != tpcc::kNewOrders || row.key != 25) visit(row);
     });
   };

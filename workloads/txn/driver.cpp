@@ -1,0 +1,171 @@
+#include "workloads/txn/driver.hpp"
+
+#include <hetbench/rank.hpp>
+
+#include "workloads/txn/checks.hpp"
+
+namespace hetbench::txn {
+
+/// What one thread counted in one pass.
+struct Tally {
+  void merge(const Tally& other) {
+    latency.merge(other.latency);
+    for (std::size_t i = 0; i < commits.size(); ++i) commits[i] += other.commits[i];
+    rolled_back += other.rolled_back;
+    distributed += other.distributed;
+  }
+
+  Histogram latency;
+  std::uint64_t rolled_back = 0;
+  std::uint64_t distributed = 0;
+  std::array<std::uint64_t, 256> commits{};  ///< Each procedure has a count.
+};
+
+struct alignas(2 * kCacheLine) Client::State {
+  /// However short a pass is, it runs enough calls to have a median.
+  static constexpr std::uint64_t kLeastCalls = 6;
+  static constexpr std::uint64_t kMostInFlight = 65536;
+
+  [[nodiscard]] bool wants_calls() const { return now < end || started < kLeastCalls; }
+
+  std::unique_ptr<Terminal> terminal;
+  Ticks now = 0;  ///< The clock was read between the last poll and this one.
+  Ticks end = 0;
+  std::uint64_t started = 0;
+  std::uint64_t ended = 0;
+  std::uint64_t ended_before_poll = 0;
+  std::vector<Ticks> untimed;  ///< The calls that committed in this poll started at these times.
+  Request request;
+  Tally tally;
+};
+
+Client::Request* Client::next() {
+  // After a call has ended, `now` is too old to be the start of another.
+  if (!state_.wants_calls() || state_.ended != state_.ended_before_poll ||
+      state_.started - state_.ended == State::kMostInFlight)
+    return nullptr;
+  ++state_.started;
+  state_.terminal->next(state_.request.call);
+  state_.request.tag = state_.now;
+  return &state_.request;
+}
+
+void Client::finish(const Call& call, std::uint64_t tag, Verdict verdict, Scope scope) {
+  if (state_.ended++ == state_.started)
+    throw Error("the protocol finished more calls than it took; finish each call once");
+  if (verdict == Verdict::kCommitted) {
+    state_.terminal->committed(call);
+    state_.untimed.push_back(tag);
+    ++state_.tally.commits[call.procedure];
+    state_.tally.distributed += scope == Scope::kDistributed ? 1 : 0;
+  } else if (verdict == Verdict::kRolledBack) {
+    ++state_.tally.rolled_back;
+  } else {
+    throw Error("a transaction could not commit: {}{}", to_string(verdict),
+                verdict == Verdict::kFull ? "; raise room" : "");
+  }
+}
+
+namespace {
+
+/// Polls one thread of the protocol until the time is up and its last call has ended.
+Tally drive(Protocol& protocol, Client::State& state, Pass& pass, Deadline deadline) {
+  const Clock clock = pass.clock;
+  const std::size_t thread = pass.thread;
+  Client client(state);
+  Waiter waiter(deadline, "the transactions of", "this rank");
+  state.started = state.ended = state.ended_before_poll = 0;
+  state.end = pass.end;
+  for (state.now = clock.now(); state.wants_calls() || state.started > state.ended;) {
+    protocol.poll(thread, client);
+    state.now = clock.now();
+    if (state.ended == state.ended_before_poll) {
+      waiter.idle();
+      continue;
+    }
+    waiter.progressed();
+    pass.finished = state.now;
+    state.ended_before_poll = state.ended;
+    for (const Ticks start : state.untimed)
+      state.tally.latency.record(clock.picoseconds(state.now - start));
+    state.untimed.clear();
+  }
+  waiter.until([&] {
+    protocol.poll(thread, client);
+    return protocol.is_idle(thread);
+  });
+  return std::exchange(state.tally, {});
+}
+
+void report_tally(const Tally& tally, const TimedWindow& window, const WorkloadType& workload_type,
+                  Outcome& outcome) {
+  const auto committed = static_cast<double>(tally.latency.count());
+  const auto rolled_back = static_cast<double>(tally.rolled_back);
+  window.report_rate(outcome, "throughput", committed);
+  for (const auto& [metric, procedure] : workload_type.procedure_rates)
+    window.report_rate(outcome, metric.name, static_cast<double>(tally.commits[procedure]));
+  outcome.distributions["latency"] = tally.latency;
+  outcome.metrics["rollback_share"] = rolled_back / (committed + rolled_back);
+  if (committed > 0)
+    outcome.metrics["distributed_share"] = static_cast<double>(tally.distributed) / committed;
+}
+
+}  // namespace
+
+std::vector<Metric> common_metrics() {
+  return {{"throughput", Unit::kOpsPerSecond, Better::kHigher, Combine::kSum,
+           "Committed transactions of every kind"},
+          {"latency", Unit::kSeconds, Better::kLower, Combine::kDistribution,
+           "Time from a transaction's start to its commit, with all retries"},
+          {"abort_rate", Unit::kOne, Better::kLower, Combine::kMean,
+           "Share of the attempts that had to be repeated"},
+          {"distributed_share", Unit::kOne, Better::kNeither, Combine::kMean,
+           "Share of the committed transactions that used another rank"},
+          {"rollback_share", Unit::kOne, Better::kNeither, Combine::kMean,
+           "Share of all transactions that the workload rolled back"}};
+}
+
+Outcome run_case(Rank& rank, fabric::Fabric& fabric, const Params& params,
+                 const WorkloadType& workload_type, const ProtocolType& protocol_type,
+                 HistoryCheck history_check) {
+  const std::size_t threads = rank.cpus.size();
+  const std::unique_ptr<Workload> workload = workload_type.make(params);
+  const ProtocolSetup setup{rank,
+                            fabric,
+                            params,
+                            workload->schema,
+                            [&](const Loader& add) { workload->load(rank.index(), add); },
+                            history_check == HistoryCheck::kOn};
+  const std::unique_ptr<Protocol> protocol = protocol_type.make(setup);
+  std::vector<Client::State> states(threads);
+  for (std::size_t thread = 0; thread < threads; ++thread)
+    states[thread].terminal = workload->terminal(rank.index(), thread, threads);
+
+  TimedWindow window(rank, params);
+  window.prepare = [&](const Pass& pass) {
+    if (!pass.timed) return;
+    protocol->end_warm_up(params[param::kWarmup] > 0 ? pass.seconds / window.span().seconds() : 0);
+  };
+  window.serve = [&](std::size_t thread) {
+    Client client(states[thread]);
+    protocol->poll(thread, client);
+  };
+  std::atomic<std::uint64_t> commits_since_loading = 0;
+  const Tally tally = window.on_each_thread([&](Pass& pass) {
+    Tally own = drive(*protocol, states[pass.thread], pass, rank.deadline);
+    commits_since_loading += own.latency.count();
+    return own;
+  });
+
+  Outcome outcome;
+  protocol->report({tally.latency.count(), tally.rolled_back}, outcome);
+  report_tally(tally, window, workload_type, outcome);
+  std::vector<Balances> terms = {workload->audit(rank.index(), protocol->inspector()),
+                                 {{"no lock stays held", protocol->locks_held()}}};
+  for (const Client::State& state : states) terms.push_back(state.terminal->balances());
+  check_invariants(rank.group, terms, outcome);
+  if (setup.records_history) check_history(rank, *protocol, commits_since_loading, outcome);
+  return outcome;
+}
+
+}  // namespace hetbench::txn
