@@ -43,7 +43,7 @@ TEST(Handle, DeclaresAParameterAndReadsItWithItsType) {
   EXPECT_EQ(params[kPause], std::nullopt);
   EXPECT_EQ(defaults_of({kPause.with_default("2ms")})[kPause], 0.002);
   EXPECT_EQ(defaults_of({kPause.with_default("1s")})[kPause], 1.0);
-  EXPECT_EQ(Parameter(kPause).allowed(), "0s to 1s, auto");
+  EXPECT_EQ(Parameter(kPause).allowed(), "0 to 1s, auto");
 }
 
 TEST(Handle, SetUpCanReadOnlySetUpParameters) {
