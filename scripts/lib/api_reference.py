@@ -1,7 +1,7 @@
 """Writes the API reference: a Markdown page for each public header, and an index.
 
 libclang finds the declarations. Each is shown as the header has it, without its body, beside its
-`///` comment. The status is 1 if a public header, type or function has no comment.
+`///` comment. The status is 1 if a public header, type, function or field has no comment.
 
 usage: api_reference.py [--check] INCLUDE_DIRECTORY OUTPUT_DIRECTORY
 
@@ -26,8 +26,14 @@ _FUNCTIONS = (
 _ALIASES = (CursorKind.TYPE_ALIAS_DECL, CursorKind.TYPE_ALIAS_TEMPLATE_DECL)
 _FIELDS = (CursorKind.FIELD_DECL, CursorKind.ENUM_CONSTANT_DECL)
 _OTHERS = (CursorKind.VAR_DECL, CursorKind.CONCEPT_DECL, CursorKind.MACRO_DEFINITION)
-# What is defaulted, deleted or overridden, a destructor, and a move.
-_USUAL_MEANING = re.compile(r"= (default|delete);|\boverride\b|~\w+\(|(\w+)(\(|& operator=\()\2&&")
+_NEED_COMMENTS = (*_TYPES, *_ALIASES, *_FUNCTIONS, CursorKind.FIELD_DECL)
+_USUAL_MEANING = re.compile(
+    r"""= \s (default|delete); | \boverride\b | \boperator(==|<=>)
+      | ~\w+\( | (?P<class>\w+) (\( | & \s operator=\() (?P=class)&&  # A destructor or a move.
+      | \bawait_(ready|suspend|resume)\( | \bpromise_type \s =        # What coroutines need.
+    """,
+    re.VERBOSE,
+)
 _GENERATED = "<!-- scripts/reference writes this page from the headers. Edit those. -->"
 
 
@@ -43,8 +49,8 @@ class Declaration:
 
     def speaks_for_itself(self) -> bool:
         """Whether this has no comment and needs none: the language or a base class defines it."""
-        is_usual = self.cursor.kind in _FUNCTIONS and _USUAL_MEANING.search(self.code)
-        return bool(is_usual) and not self.comment
+        can_be_usual = self.cursor.kind in (*_FUNCTIONS, *_ALIASES)
+        return can_be_usual and not self.comment and bool(_USUAL_MEANING.search(self.code))
 
 
 class Header:
@@ -54,17 +60,19 @@ class Header:
         self.path = path
         self.text = path.read_bytes()
         self.lines = self.text.decode().splitlines()
-        self.comment = next(
-            (self._comment(c) for c in cursors if c.kind == CursorKind.NAMESPACE), ""
-        )
+        # A namespace that only names types of other headers may come before the header's own.
+        namespaces = [cursor for cursor in cursors if cursor.kind == CursorKind.NAMESPACE]
+        self.comment = next(filter(None, map(self._comment, namespaces)), "")
         self.declarations = list(self._declarations(cursors, ""))
 
     def _declarations(self, cursors: list[Cursor], scope: str) -> Iterator[Declaration]:
         for cursor in cursors:
             name = scope + cursor.spelling
-            if cursor.access_specifier == AccessSpecifier.PRIVATE or cursor.spelling == "detail":
+            if self._is_hidden(cursor):
                 continue
             if cursor.kind == CursorKind.NAMESPACE:
+                if (comment := self._comment(cursor)) not in ("", self.comment):
+                    yield Declaration(cursor, name, f"namespace {cursor.spelling}", comment)
                 inner = "" if name == "hetbench" else f"{name}::"
                 yield from self._declarations(list(cursor.get_children()), inner)
             elif cursor.kind == CursorKind.FRIEND_DECL:
@@ -73,13 +81,24 @@ class Header:
             elif cursor.lexical_parent and cursor.lexical_parent != cursor.semantic_parent:
                 continue  # This defines a member that its class has declared.
             elif cursor.kind in _TYPES and cursor.is_definition():
-                members = list(self._declarations(list(cursor.get_children()), f"{name}::"))
+                children = list(cursor.get_children())
+                # Only the compiler calls the members of a coroutine's promise.
+                is_promise = any(child.spelling == "get_return_object" for child in children)
+                members = [] if is_promise else list(self._declarations(children, f"{name}::"))
                 head = self._source(cursor).partition("{")[0].strip()
                 yield Declaration(cursor, name, head, self._comment(cursor), members)
             elif cursor.kind == CursorKind.MACRO_DEFINITION and not self._comment(cursor):
                 continue  # This only serves another macro.
             elif cursor.kind in (*_FUNCTIONS, *_ALIASES, *_FIELDS, *_OTHERS):
                 yield Declaration(cursor, name, self._code(cursor), self._comment(cursor))
+
+    def _is_hidden(self, cursor: Cursor) -> bool:
+        """Protected members without a comment are hidden too: they serve our own back ends."""
+        if cursor.access_specifier == AccessSpecifier.PROTECTED:
+            return not self._comment(cursor)
+        return bool(
+            cursor.access_specifier == AccessSpecifier.PRIVATE or cursor.spelling == "detail"
+        )
 
     def _source(self, cursor: Cursor, end: int | None = None) -> str:
         """The text of a declaration, with any attribute or macro before it on its first line."""
@@ -176,7 +195,7 @@ def runs_of(declarations: list[Declaration]) -> list[list[Declaration]]:
 
 def uncommented(declarations: list[Declaration]) -> Iterator[Declaration]:
     for first, *_ in runs_of([each for each in declarations if not each.speaks_for_itself()]):
-        if not first.comment and first.cursor.kind in (*_TYPES, *_ALIASES, *_FUNCTIONS):
+        if not first.comment and first.cursor.kind in _NEED_COMMENTS:
             yield first
         yield from uncommented(first.members)
 
@@ -189,7 +208,9 @@ def sections_of(declarations: list[Declaration], level: int) -> Iterator[str]:
         yield f"{'#' * level} " + ", ".join(dict.fromkeys(f"`{each.name}`" for each in run))
         yield code_of(run)
         yield markdown_of(run[0].comment)
-        if fields:
+        if fields and not any(each.comment for each in fields):
+            yield "Its values are " + ", ".join(f"`{each.code}`" for each in fields) + "."
+        elif fields:
             rows = [row(f"`{each.code}`", markdown_of(each.comment)) for each in fields]
             yield "\n".join([row("Member", "Meaning"), row("---", "---"), *rows])
         if plain:
@@ -231,7 +252,7 @@ def main(include: Path, out: Path, check: bool) -> int:
     headers = read_headers(include)
     pages = {out / f"{header.path.stem}.md": page_of(header) for header in headers}
     pages[out / "README.md"] = index_of(headers)
-    faults = [f"{h.path}: its first namespace has no /// comment" for h in headers if not h.comment]
+    faults = [f"{h.path}: its namespace has no /// comment" for h in headers if not h.comment]
     faults += [
         f"{header.path}:{each.cursor.location.line}: {each.name} has no /// comment"
         for header in headers

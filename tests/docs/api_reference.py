@@ -6,6 +6,10 @@ from tests.support.program import ROOT, call
 
 HEADER = """#pragma once
 
+namespace hetbench::other {
+class Declared;
+}
+
 /// Counts things. Link `hetbench::tally`.
 ///
 /// A second paragraph.
@@ -30,8 +34,11 @@ class Tally {
 
   int mask = 1 | 2;  ///< The kinds that count.
 
- private:
+ protected:
   void helper();
+
+ private:
+  /// Has a comment.
   int hidden_;
 };
 
@@ -39,6 +46,14 @@ template <class T>
 int Tally<T>::total(Kind) const {
   return hidden_;
 }
+
+/// What a tally may be given.
+namespace settings {}
+
+/// A coroutine's promise.
+struct Promise {
+  int get_return_object();
+};
 
 namespace detail {
 void helper();
@@ -68,11 +83,12 @@ def test_a_page_has_what_is_public_and_nothing_else(project):
     page = (project / "docs/reference/api/tally.md").read_text()
     for expected in (
         "A second paragraph.",
+        "```cpp\nnamespace settings\n```\n\nWhat a tally may be given.",
         "```cpp\ntemplate <class T>\nclass Tally\n```\n\nA count of Item\\<T>.",
         "```cpp\nexplicit Tally(int first);\n```\n\nStarts at `first`.",
         "[[nodiscard]] int total() const;\n[[nodiscard]] int total(Kind kind) const;\n```\n\nRet",
         "| `int mask = 1 \\| 2` | The kinds that count. |",
-        "| `kMisses` |  |",
+        "Its values are `kHits`, `kMisses`.",
         "Tally(const Tally&) = delete;",
     ):
         assert expected in page
@@ -93,7 +109,8 @@ def test_a_page_has_what_is_public_and_nothing_else(project):
         ("using Bare = int;", "Bare"),
         ("template <class T>\nT bare(T);", "bare"),
         ("/// Has one.\nstruct Outer {\n  void bare();\n};", "Outer::bare"),
-        ("/// Has one.\nclass Outer {\n protected:\n  Outer(int);\n};", "Outer::Outer"),
+        ("/// Has one.\nstruct Outer {\n  Outer(int);\n};", "Outer::Outer"),
+        ("/// Has one.\nstruct Outer {\n  int a;  ///< Has one.\n  int bare;\n};", "Outer::bare"),
     ],
 )
 def test_what_has_no_comment_is_named(project, code, name):
@@ -105,7 +122,7 @@ def test_what_has_no_comment_is_named(project, code, name):
 def test_a_header_does_not_borrow_the_comment_of_another(project):
     text = "#include <hetbench/tally.hpp>\nnamespace hetbench::tally {}\n"
     (project / "include/hetbench/total.hpp").write_text(text)
-    assert "total.hpp: its first namespace has no /// comment" in generate(project, status=1)
+    assert "total.hpp: its namespace has no /// comment" in generate(project, status=1)
 
 
 def test_a_header_that_does_not_compile_is_an_error(project):
