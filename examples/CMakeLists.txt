@@ -17,6 +17,17 @@ add_executable(example_xstore xstore.cpp)
 target_link_libraries(example_xstore PRIVATE hetbench::xstore)
 add_test(NAME example_xstore COMMAND example_xstore)
 
+add_executable(example_xstore_two_hosts xstore_two_hosts.cpp)
+target_link_libraries(example_xstore_two_hosts PRIVATE hetbench::xstore)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(hiredis IMPORTED_TARGET hiredis)
+if(hiredis_FOUND)
+  add_executable(example_own_store own_store.cpp)
+  target_link_libraries(example_own_store PRIVATE hetbench::builtin hetbench::xstore_bench
+                                                  PkgConfig::hiredis)
+endif()
+
 add_executable(example_own_index own_index.cpp)
 target_link_libraries(example_own_index PRIVATE hetbench::cli hetbench::xstore_bench)
 

@@ -6,8 +6,7 @@
 #include <shared_mutex>
 
 #include <hetbench/command_line.hpp>
-
-#include "systems/xstore/bench/benchmarks.hpp"
+#include <hetbench/xstore.hpp>
 
 using namespace hetbench;
 using namespace hetbench::xstore;

@@ -2,9 +2,7 @@
 #include <thread>
 
 #include <hetbench/fabric.hpp>
-
-#include "systems/xstore/client.hpp"
-#include "systems/xstore/server.hpp"
+#include <hetbench/xstore.hpp>
 
 using namespace hetbench;
 

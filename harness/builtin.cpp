@@ -1,4 +1,5 @@
 #include <hetbench/command_line.hpp>
+#include <hetbench/xstore.hpp>
 
 #include "microbench/ddio/benchmarks.hpp"
 #include "microbench/gpu/benchmarks.hpp"
@@ -13,7 +14,6 @@
 #include "systems/gicc/bench/benchmarks.hpp"
 #include "systems/octopus/bench/benchmarks.hpp"
 #include "systems/reef/bench/benchmarks.hpp"
-#include "systems/xstore/bench/benchmarks.hpp"
 
 namespace hetbench {
 

@@ -1,5 +1,6 @@
 add_subdirectory(keys)
 add_subdirectory(ycsb)
+add_subdirectory(kv)
 add_subdirectory(txn)
 add_subdirectory(increments)
 add_subdirectory(smallbank)

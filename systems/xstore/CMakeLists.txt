@@ -1,12 +1,11 @@
 hetbench_library(xstore
-  SOURCES client.cpp heap.cpp index.cpp layout.cpp logging.cpp operations.cpp recovery.cpp
-          server.cpp trainer.cpp tree.cpp tree_growth.cpp worker.cpp xmodel.cpp
-          indexes/learned.cpp indexes/paper.cpp indexes/tree_cache.cpp
+  SOURCES client.cpp heap.cpp index.cpp logging.cpp nodes.cpp operations.cpp recovery.cpp
+          server.cpp trainer.cpp worker.cpp xmodel.cpp xtree.cpp xtree_growth.cpp
+          indexes/learned.cpp indexes/tree_cache.cpp indexes/xcache.cpp
   PUBLIC hetbench::log hetbench::rpc hetbench::tasks
   PRIVATE hetbench::group)
 
 hetbench_library(xstore_bench
-  SOURCES bench/declaration.cpp bench/driver.cpp bench/fixture.cpp bench/room.cpp
-          bench/service.cpp bench/settings.cpp
-  PUBLIC hetbench::durable_setup hetbench::keys hetbench::xstore hetbench::ycsb
+  SOURCES bench/declaration.cpp bench/service.cpp bench/settings.cpp bench/store.cpp
+  PUBLIC hetbench::durable_setup hetbench::kv hetbench::xstore
   PRIVATE hetbench::topology)

@@ -6,20 +6,21 @@
 #include <vector>
 
 #include "runtime/tasks/spin_lock.hpp"
-#include "systems/xstore/layout.hpp"
+#include "systems/xstore/nodes.hpp"
 
 namespace hetbench::xstore {
 
-/// Blocks for the values that do not fit a cell. Any thread may use it. A freed block is reused
-/// only for values of its own size class.
+/// Hands out blocks for the values that do not fit a cell. Any thread may use it. A freed block is
+/// reused only for values of its own size class.
 class Heap {
  public:
   explicit Heap(std::span<std::byte> memory);
 
-  /// What a value of this length takes: at most an eighth more, and nothing if it fits a cell.
+  /// Returns what a value of this length takes: at most an eighth more, and nothing if it fits a
+  /// cell.
   static std::size_t block_size(std::size_t length);
 
-  /// Absent if there is no room.
+  /// The result is empty if there is no room.
   std::optional<Cell> store(Key key, Bytes value);
   void release(const Cell& cell);
   /// The cell must not be released meanwhile.
@@ -31,7 +32,7 @@ class Heap {
  private:
   struct SizeClass {
     SpinLock lock;
-    /// Oldest first, which leaves a reader of the old value the most time.
+    /// The oldest block is reused first, which leaves a reader of the old value the most time.
     std::deque<std::uint64_t> free;
   };
 

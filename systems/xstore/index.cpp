@@ -1,4 +1,4 @@
-#include "systems/xstore/index.hpp"
+#include "systems/xstore/operations.hpp"
 
 namespace hetbench::xstore {
 namespace {
@@ -11,7 +11,7 @@ class RpcIndex final : public Index {
   [[nodiscard]] std::optional<LeafId> predict(Key /*key*/) const override { return std::nullopt; }
   Task<bool> refresh(Remote& /*remote*/) override { co_return false; }
   [[nodiscard]] std::size_t cache_bytes() const override { return 0; }
-  Task<Verdict> get(Remote& /*remote*/, Key /*key*/) override { co_return Verdict::kAskServer; }
+  Task<Lookup> get(Remote& /*remote*/, Key /*key*/) override { co_return Lookup::kAskServer; }
 };
 
 }  // namespace
@@ -22,24 +22,24 @@ Task<std::size_t> Index::locate(Remote& /*remote*/, Key key, std::span<LeafId> l
   co_return leaf ? 1 : 0;
 }
 
-Task<Verdict> Index::fetch_value(Remote& remote, Key key, const Cell& cell) {
+Task<Lookup> fetch_value(Remote& remote, Key key, const Cell& cell) {
   if (const std::optional<Bytes> value = cell.inline_value(key)) {
     remote.found(*value);
-    co_return Verdict::kFound;
+    co_return Lookup::kFound;
   }
-  if (!remote.layout().heap_holds(cell)) co_return Verdict::kTorn;
+  if (!heap_holds(remote.layout(), cell)) co_return Lookup::kTorn;
   const Bytes value(remote.read(remote.layout().heap + cell.heap_offset(), cell.length()),
                     cell.length());
   co_await remote.arrival();
   remote.found(value);
-  co_return cell.vouches_for(key, value) ? Verdict::kFound : Verdict::kTorn;
+  co_return cell.vouches_for(key, value) ? Lookup::kFound : Lookup::kTorn;
 }
 
-Task<Verdict> Index::get(Remote& remote, Key key) {
+Task<Lookup> Index::get(Remote& remote, Key key) {
   LeafId id = predict(key).value_or(kNoHint);
   if (id == kNoHint) {
     const std::size_t located = co_await locate(remote, key, {&id, 1});
-    if (located == 0) co_return Verdict::kAskServer;
+    if (located == 0) co_return Lookup::kAskServer;
   }
   for (int steps = 0; steps <= kMaxStepsRight && id < remote.layout().max_leaves; ++steps) {
     remote.rewind();
@@ -50,15 +50,15 @@ Task<Verdict> Index::get(Remote& remote, Key key) {
       const std::optional<Bytes> value = leaf.cells[*slot].inline_value(key);
       if (!value) co_return co_await fetch_value(remote, key, leaf.cells[*slot]);
       remote.found(*value);
-      co_return Verdict::kFound;
+      co_return Lookup::kFound;
     }
-    if (!leaf.is_whole()) co_return Verdict::kTorn;
-    if (leaf.owns(key)) co_return Verdict::kAbsent;
+    if (!leaf.is_whole()) co_return Lookup::kTorn;
+    if (leaf.owns(key)) co_return Lookup::kAbsent;
     if (steps == 0) missed(key);
     if (key < leaf.low) break;
     id = leaf.next;
   }
-  co_return Verdict::kAskServer;
+  co_return Lookup::kAskServer;
 }
 
 IndexFactory rpc_index() {

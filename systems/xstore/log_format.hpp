@@ -3,12 +3,12 @@
 #include "core/pattern.hpp"
 #include "systems/xstore/protocol.hpp"
 
-/// What the store keeps in its logs; docs/systems/xstore.md describes it. Every later release must
-/// read it.
+/// The store keeps these records in its logs, as docs/internals/xstore-log.md describes. Every
+/// later release must read them.
 namespace hetbench::xstore {
 
 inline constexpr std::uint8_t kLogFormat = 1;
-/// In place of the length of a value.
+/// An erase has this in place of the length of a value.
 inline constexpr std::uint32_t kErased = UINT32_MAX;
 
 /// A record is this, a Sweep if it is part of one, and pairs: a key, a 32-bit length, the value.
@@ -20,7 +20,7 @@ struct LogHeader {
 /// A sweep writes all of a log's live pairs to it again, in order of key and between other records.
 /// Once it is complete, all before its first record is truncated. Loading is the first sweep.
 struct Sweep {
-  std::uint64_t store = 0;  ///< The same in all logs of one server.
+  std::uint64_t store = 0;  ///< This is the same in all logs of one server.
   Key resume_at = 0;
   std::uint16_t log = 0;
   std::uint16_t logs = 0;

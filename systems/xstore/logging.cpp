@@ -41,7 +41,8 @@ StoreLog::StoreLog(std::unique_ptr<wal::Writer> writer, const Progress& progress
   if (!progress.under_way) writer_->truncate(progress.start, deadline());
 }
 
-void StoreLog::begin_record(bool is_sweep) {
+void StoreLog::begin_record(Content content) {
+  const bool is_sweep = content == Content::kSweep;
   const LogHeader header{.is_sweep = is_sweep ? std::uint8_t{1} : std::uint8_t{0}};
   record_.resize(sizeof header + (is_sweep ? sizeof(Sweep) : 0));
   std::memcpy(record_.data(), &header, sizeof header);
@@ -60,14 +61,14 @@ std::size_t StoreLog::append_record() {
   return writer_->append(record_, deadline()).lsn - start;
 }
 
-std::size_t StoreLog::sweep_some(const Tree& tree) {
+std::size_t StoreLog::sweep_some(const XTree& tree) {
   Sweep& sweep = progress_.sweep;
   sweep.is_first = progress_.under_way ? 0 : 1;
   if (!std::exchange(progress_.under_way, true)) {
     progress_.start = writer_->tail();
     sweep.resume_at = 0;
   }
-  begin_record(true);
+  begin_record(Content::kSweep);
   const bool complete = tree.scan(sweep.resume_at, kNoHint, [&](Key key, Bytes value) {
     if (log_of(key, sweep.logs) != sweep.log) return true;
     sweep.resume_at = key;
@@ -86,18 +87,18 @@ std::size_t StoreLog::sweep_some(const Tree& tree) {
   return written;
 }
 
-void StoreLog::load(const Tree& tree) {
+void StoreLog::load(const XTree& tree) {
   sweep_some(tree);
   resume(tree);
 }
 
 // A crash forgets what the sweep owed, so crash after crash would otherwise fill the log.
-void StoreLog::resume(const Tree& tree) {
+void StoreLog::resume(const XTree& tree) {
   if (!progress_.under_way && is_half_used()) sweep_some(tree);
   while (progress_.under_way) sweep_some(tree);
 }
 
-void StoreLog::keep_room(const Tree& tree, std::size_t just_written) {
+void StoreLog::keep_room(const XTree& tree, std::size_t just_written) {
   if (!progress_.under_way && !is_half_used()) return;
   for (owed_ += static_cast<std::int64_t>(kSweepPace * just_written); owed_ > 0;) {
     owed_ -= static_cast<std::int64_t>(sweep_some(tree));
@@ -105,7 +106,7 @@ void StoreLog::keep_room(const Tree& tree, std::size_t just_written) {
   }
 }
 
-void StoreLog::decide(Tree& tree, PendingWrite& write) {
+void StoreLog::decide(XTree& tree, PendingWrite& write) {
   const std::optional<std::size_t> old_length = tree.length_of(write.request);
   if (old_length.has_value() == (write.method == kInsert)) {
     write.status = old_length ? Status::kExists : Status::kAbsent;
@@ -114,7 +115,7 @@ void StoreLog::decide(Tree& tree, PendingWrite& write) {
   const bool erases = write.method == kErase;
   const std::uint64_t live = progress_.live_bytes - (old_length ? kPairOverhead + *old_length : 0) +
                              (erases ? 0 : kPairOverhead + write.value.size());
-  const std::optional<Tree::Prepared> prepared =
+  const std::optional<XTree::Prepared> prepared =
       live * kLogPerLiveByte <= writer_->capacity()
           ? tree.prepare(write.method, write.request, write.value)
           : std::nullopt;
@@ -123,13 +124,13 @@ void StoreLog::decide(Tree& tree, PendingWrite& write) {
     return;
   }
   progress_.live_bytes = live;
-  if (decided_.empty()) begin_record(false);
+  if (decided_.empty()) begin_record(Content::kWrites);
   add_pair(write.request.key, erases ? kErased : static_cast<std::uint32_t>(write.value.size()),
            write.value);
   decided_.emplace_back(&write, *prepared);
 }
 
-void StoreLog::commit(Tree& tree) {
+void StoreLog::commit(XTree& tree) {
   if (decided_.empty()) return;
   const std::size_t written = append_record();
   writer_->commit(deadline());
@@ -150,7 +151,7 @@ void StoreLog::use_writer(const Work& work) {
   }
 }
 
-void StoreLog::write(Tree& tree, std::span<PendingWrite* const> writes) {
+void StoreLog::write(XTree& tree, std::span<PendingWrite* const> writes) {
   use_writer([&] {
     for (PendingWrite* write : writes) {
       // What becomes of a write depends on those of its key before it.
@@ -166,9 +167,9 @@ void StoreLog::write(Tree& tree, std::span<PendingWrite* const> writes) {
   });
 }
 
-void StoreLog::check_fence(const Tree& tree) {
+void StoreLog::check_fence(const XTree& tree) {
   use_writer([&] {
-    begin_record(false);
+    begin_record(Content::kWrites);
     const std::size_t written = append_record();
     writer_->commit(deadline());
     keep_room(tree, written);

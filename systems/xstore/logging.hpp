@@ -8,29 +8,30 @@
 #include <hetbench/log.hpp>
 
 #include "systems/xstore/log_format.hpp"
-#include "systems/xstore/tree.hpp"
+#include "systems/xstore/xtree.hpp"
 
 namespace hetbench::xstore {
 
-/// A write that has come and is not yet answered.
+/// This write has come and is not yet answered.
 struct PendingWrite {
   Method method = kUpdate;
   Request request;
   Bytes value;
+  std::span<std::byte> reply;
   Status status = Status::kFailed;
 };
 
-/// One of a server's logs. A write is durable here before it is applied, so no reader ever sees
-/// what a crash would undo.
+/// This is one of a server's logs. A write is durable here before it is applied, so no reader ever
+/// sees what a crash would undo.
 class StoreLog {
  public:
   static constexpr std::size_t kLargestGroup = 64;
 
-  /// How far the log's sweep has come.
+  /// Says how far the log's sweep has come.
   struct Progress {
     Sweep sweep;
     bool under_way = false;
-    wal::Position start;  ///< Of the latest sweep.
+    wal::Position start;  ///< The latest sweep began here.
     std::uint64_t live_bytes = 0;
   };
 
@@ -39,34 +40,37 @@ class StoreLog {
            double timeout);
 
   static std::size_t max_record(std::size_t max_value);
-  /// Of a log that is to hold pairs of that many bytes, counting kPairOverhead for each.
+  /// Returns the size of a log that is to hold pairs of that many bytes, counting kPairOverhead for
+  /// each.
   static std::size_t size_for(std::uint64_t live_bytes, std::size_t max_value);
 
-  /// The first sweep.
-  void load(const Tree& tree);
-  /// After recovery.
-  void resume(const Tree& tree);
+  /// Writes the first sweep, which has all loaded pairs.
+  void load(const XTree& tree);
+  /// Call it after recovery, to make room that an interrupted sweep had not yet freed.
+  void resume(const XTree& tree);
   /// Sets the status of each, under one flush if their keys differ. Any thread may call it. After
   /// an error the log takes no more.
-  void write(Tree& tree, std::span<PendingWrite* const> writes);
+  void write(XTree& tree, std::span<PendingWrite* const> writes);
   /// Commits an empty record, which throws as a write would if another server has taken the log
   /// over. Any thread may call it.
-  void check_fence(const Tree& tree);
+  void check_fence(const XTree& tree);
   void close();
 
   [[nodiscard]] pmem::Survives survives() const { return writer_->survives(); }
 
  private:
+  enum class Content { kWrites, kSweep };
+
   template <class Work>
   void use_writer(const Work& work);
-  void decide(Tree& tree, PendingWrite& write);
-  void commit(Tree& tree);
-  void begin_record(bool is_sweep);
+  void decide(XTree& tree, PendingWrite& write);
+  void commit(XTree& tree);
+  void begin_record(Content content);
   void add_pair(Key key, std::uint32_t length, Bytes value);
   /// Returns the bytes of the log that it took.
   std::size_t append_record();
-  std::size_t sweep_some(const Tree& tree);
-  void keep_room(const Tree& tree, std::size_t just_written);
+  std::size_t sweep_some(const XTree& tree);
+  void keep_room(const XTree& tree, std::size_t just_written);
   [[nodiscard]] bool is_half_used() const {
     return writer_->tail().lsn - writer_->head().lsn >= writer_->capacity() / 2;
   }
@@ -77,10 +81,10 @@ class StoreLog {
   Progress progress_;
   std::size_t max_record_;
   double timeout_;
-  std::exception_ptr ended_;  ///< Why the log takes no more, if it has failed or is closed.
-  std::int64_t owed_ = 0;     ///< Bytes that the sweep is behind.
+  std::exception_ptr ended_;  ///< It is set once the log has failed or is closed.
+  std::int64_t owed_ = 0;     ///< The sweep is so many bytes behind.
   std::vector<std::byte> record_;
-  std::vector<std::pair<PendingWrite*, Tree::Prepared>> decided_;
+  std::vector<std::pair<PendingWrite*, XTree::Prepared>> decided_;
 };
 
 }  // namespace hetbench::xstore

@@ -5,7 +5,8 @@
 namespace hetbench::xstore {
 namespace {
 
-/// Reads that may come out torn or astray before the server is asked, which always answers.
+/// So many reads may come out torn or astray before the client asks the server, which always
+/// answers.
 constexpr int kMostAttempts = 6;
 
 }  // namespace
@@ -13,10 +14,10 @@ constexpr int kMostAttempts = 6;
 Task<Status> Operation::get(Key key) {
   Index& index = turn_to(cache_.server_of(key));
   for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
-    const Verdict verdict = co_await index.get(remote, key);
-    if (verdict == Verdict::kFound) co_return Status::kOk;
-    if (verdict == Verdict::kAbsent) co_return Status::kAbsent;
-    if (verdict == Verdict::kAskServer) break;
+    const Lookup verdict = co_await index.get(remote, key);
+    if (verdict == Lookup::kFound) co_return Status::kOk;
+    if (verdict == Lookup::kAbsent) co_return Status::kAbsent;
+    if (verdict == Lookup::kAskServer) break;
     remote.rewind();
   }
   const Request request{key, index.predict(key).value_or(kNoHint)};
@@ -47,7 +48,7 @@ void Operation::add_pair(Key key, Bytes value) {
 }
 
 std::size_t Operation::leaves_for(std::size_t wanted) const {
-  // One more, for the part of the first leaf that lies before the scan.
+  // One more leaf makes up for the part of the first leaf that lies before the scan.
   return std::min(
       static_cast<std::size_t>(std::ceil(static_cast<double>(wanted - 1) / keys_in_leaf_)) + 1,
       Remote::kMaxReads);
@@ -147,7 +148,7 @@ Task<bool> Operation::fetch_long_values(std::size_t first) {
     std::size_t end = first;
     for (; end < cells_.size(); ++end) {
       const Cell& cell = *cells_[end].second;
-      if (!layout.heap_holds(cell)) continue;
+      if (!heap_holds(layout, cell)) continue;
       if (!remote.can_read(cell.length())) break;
       blocks[reads++] = remote.read(layout.heap + cell.heap_offset(), cell.length());
     }
@@ -155,7 +156,7 @@ Task<bool> Operation::fetch_long_values(std::size_t first) {
     for (reads = 0; first < end; ++first) {
       const auto [key, cell] = cells_[first];
       std::optional<Bytes> value = cell->inline_value(key);
-      if (layout.heap_holds(*cell)) value = Bytes(blocks[reads++], cell->length());
+      if (heap_holds(layout, *cell)) value = Bytes(blocks[reads++], cell->length());
       if (!value || (cell->is_in_heap() && !cell->vouches_for(key, *value))) co_return false;
       add_pair(key, *value);
     }

@@ -2,25 +2,26 @@
 
 #include <vector>
 
-#include "systems/xstore/cache.hpp"
+#include "systems/xstore/protocol.hpp"
 
 namespace hetbench::xstore {
 
-struct Pair {
-  Key key = 0;
-  Bytes value;
-};
+/// Ends a get from the cell that was read for its key, with a read of the heap if the value is
+/// there.
+Task<Lookup> fetch_value(Remote& remote, Key key, const Cell& cell);
 
-/// The state and the steps of one of a client's operations. It is reused for the next.
+/// Holds the state and the steps of one of a client's operations. It is reused for the next.
 class Operation {
  public:
-  Operation(Cache& cache, std::vector<Link>& links, fabric::LocalBuffer buffer, std::uint64_t id)
-      : remote(buffer, id), cache_(cache), links_(links) {}
+  Operation(Cache& cache, std::vector<Remote::Connection>& connections, fabric::LocalBuffer buffer,
+            std::uint64_t id)
+      : remote(buffer, id), cache_(cache), connections_(connections) {}
 
   Task<Status> get(Key key);
   /// The value must be in `message`, behind room for the request.
   Task<Status> write(Method method, Key key);
   Task<Status> scan(Key from, std::size_t count);
+  /// Sets `again` if the index has more to do.
   Task<Status> refresh(std::size_t server, bool& again);
 
   Remote remote;
@@ -33,13 +34,13 @@ class Operation {
   /// How far a scan has come on one server.
   struct Cursor {
     Key from = 0;
-    std::size_t wanted = 0;  ///< The pairs of the whole scan.
+    std::size_t wanted = 0;  ///< The whole scan wants this many pairs.
     bool at_end = false;
-    std::optional<LeafId> next;  ///< The leaf that owns `from`, if the last one has named it.
+    std::optional<LeafId> next;  ///< This leaf owns `from`, if the last one has named it.
   };
 
   Index& turn_to(std::size_t server) {
-    remote.link_ = &links_[server];
+    remote.connection_ = &connections_[server];
     remote.rewind();
     return cache_.index(server);
   }
@@ -51,10 +52,10 @@ class Operation {
   void add_pair(Key key, Bytes value);
 
   Cache& cache_;
-  std::vector<Link>& links_;
-  std::vector<std::byte> values_;  ///< Of `pairs`, which hold only their lengths until the end.
+  std::vector<Remote::Connection>& connections_;
+  std::vector<std::byte> values_;  ///< Until a scan ends, `pairs` has only the lengths of these.
   std::vector<std::pair<Key, const Cell*>> cells_;
-  double keys_in_leaf_ = 12;  ///< A running mean.
+  double keys_in_leaf_ = 12;  ///< This is a running mean over the leaves that scans read.
 };
 
 }  // namespace hetbench::xstore

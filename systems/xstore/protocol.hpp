@@ -1,61 +1,45 @@
 #pragma once
 
 #include <cstring>
-#include <string_view>
 
 #include <hetbench/error.hpp>
 #include <hetbench/rpc.hpp>
 #include <hetbench/units.hpp>
 
-#include "systems/xstore/layout.hpp"
+#include "systems/xstore/nodes.hpp"
 
-/// The calls that a client makes.
+/// These are the messages of each Method:
+///
+/// - kInsert, kUpdate and kErase send a Request and the value, and get a Reply.
+/// - kGet sends a Request, and gets a Reply and the value.
+/// - kGetWithModel is the paper's fallback (section 5.3). It is a kGet whose reply goes on with a
+///   page of the XModel, from the key's sub-model on.
+/// - kScan sends a Request, and gets a Reply and pairs: a key, a 32-bit length and the value.
+/// - kModel sends a PageRequest, and gets a page.
 namespace hetbench::xstore {
-
-enum class Status : std::uint8_t {
-  kOk,
-  kAbsent,  ///< Of a get, an update or an erase.
-  kExists,  ///< Of an insert.
-  kFull,    ///< Nothing was changed.
-  kFailed,  ///< The write was not acknowledged, and may or may not survive.
-};
-inline constexpr std::array<std::string_view, 5> kStatusNames = {"ok", "absent", "exists", "full",
-                                                                 "failed"};
-
-inline std::string_view to_string(Status status) {
-  return kStatusNames.at(static_cast<std::size_t>(status));
-}
-
-enum Method : rpc::Method {
-  kInsert,  ///< The writes: a Request and the value. The reply is a Reply.
-  kUpdate,
-  kErase,
-  kGet,           ///< A Request. The reply is a Reply and the value.
-  kGetWithModel,  ///< The same, followed by a page of the paper's model from the key's sub-model.
-  kScan,   ///< A Request. The reply is a Reply, and pairs: a key, a 32-bit length, the value.
-  kModel,  ///< A PageRequest. The reply is a page.
-};
 
 inline constexpr LeafId kNoHint = UINT32_MAX;
 
 struct Request {
   Key key = 0;
-  LeafId hint = kNoHint;    ///< The key's leaf, or one a little to its left. It may be wrong.
-  std::uint32_t count = 0;  ///< Of a scan.
+  /// The position hint is the key's leaf, or one a little to its left. It may be wrong.
+  LeafId hint = kNoHint;
+  std::uint32_t count = 0;  ///< A scan wants this many pairs.
 };
 
 struct Reply {
-  /// Until it is set, so that no write is acknowledged by accident. A scan that has reached the
-  /// server's last key gives kAbsent.
+  /// It is kFailed until it is set, so that no write is acknowledged by accident. A scan that has
+  /// reached the server's last key gives kAbsent.
   Status status = Status::kFailed;
   std::array<std::uint8_t, 3> unused{};
-  /// After a write, the server's leaves. Else the length of the value, or the number of pairs.
+  /// This counts the server's leaves after a write, the bytes of a get, or the pairs of a scan.
   std::uint32_t count = 0;
 };
 
 inline constexpr std::size_t kPairOverhead = sizeof(Key) + sizeof(std::uint32_t);
 
-/// As much as an operation can read one-sidedly at once, so that a scan by call is at no loss.
+/// A message holds as much as an operation can read one-sidedly at once, so that a scan by call is
+/// at no disadvantage.
 inline std::uint32_t message_size(const Layout& layout) {
   return static_cast<std::uint32_t>(layout.max_value + 24 * kKiB);
 }

@@ -7,7 +7,7 @@
 
 namespace hetbench::xstore {
 
-/// The pairs that a server's logs hold. It keeps the logs' content in memory while it lives.
+/// Reads the pairs that a server's logs hold. It keeps the logs' content in memory while it lives.
 class Recovered {
  public:
   /// The logs may come in any order. Throws InputError unless they are all of one server's, and
@@ -22,7 +22,7 @@ class Recovered {
  private:
   struct Version {
     Key key = 0;
-    std::uint64_t at = 0;  ///< Of its length in `values_`. Later versions lie further on.
+    std::uint64_t at = 0;  ///< Its length is here in `values_`. Later versions lie further on.
   };
 
   void replay(Bytes pairs);

@@ -1,9 +1,10 @@
-#include "systems/xstore/server.hpp"
-
 #include <random>
+
+#include <hetbench/xstore.hpp>
 
 #include "core/log.hpp"
 #include "systems/xstore/recovery.hpp"
+#include "systems/xstore/trainer.hpp"
 
 namespace hetbench::xstore {
 namespace {
@@ -40,7 +41,7 @@ Layout layout_for(const ServerOptions& options, std::uint64_t keys, std::uint64_
         "{} keys with room for {} more need over {} leaves; lower room, or use more servers", keys,
         options.room, kMaxLeaves);
   }
-  Layout layout = Layout::plan(leaves, heap_bytes);
+  Layout layout = plan_layout(leaves, heap_bytes);
   layout.max_value = options.max_value;
   layout.first_key = options.first_key;
   layout.last_key = options.last_key;
@@ -69,6 +70,11 @@ std::uint64_t Server::bytes_for(const ServerOptions& options, std::uint64_t keys
   return layout_for(options, keys, heap_bytes, 0).size;
 }
 
+std::size_t Server::log_bytes_for(std::uint64_t pairs, std::uint64_t value_bytes,
+                                  std::size_t max_value) {
+  return StoreLog::size_for(pairs * kPairOverhead + value_bytes, max_value);
+}
+
 Server::Server(fabric::Fabric& fabric, const ServerOptions& options, const Pairs& pairs,
                std::size_t logs)
     : fabric_(fabric),
@@ -76,8 +82,8 @@ Server::Server(fabric::Fabric& fabric, const ServerOptions& options, const Pairs
       fence_interval_(options.fence_interval),
       layout_(layout_for(options, pairs.keys.size(), heap_for(options, pairs), logs)),
       region_(allocate_region()),
-      tree_(region_->bytes(), layout_, pairs, options.fill),
-      trainer_(tree_) {
+      tree_(std::make_unique<XTree>(region_->bytes(), layout_, pairs, options.fill)),
+      trainer_(std::make_unique<Trainer>(*tree_)) {
   if (!pairs.keys.empty() &&
       (pairs.keys.front() < options.first_key || pairs.keys.back() > options.last_key)) {
     throw InputError("the keys run from {} to {}, beyond this server's range of {} to {}",
@@ -85,6 +91,8 @@ Server::Server(fabric::Fabric& fabric, const ServerOptions& options, const Pairs
   }
   layout_.region = region_->remote();
 }
+
+Server::~Server() = default;
 
 std::unique_ptr<fabric::Region> Server::allocate_region() {
   const double start = monotonic_seconds();
@@ -115,7 +123,7 @@ std::unique_ptr<Server> Server::load(fabric::Fabric& fabric, const ServerOptions
         std::make_unique<StoreLog>(wal::Writer::create(std::move(logs[log]), chosen,
                                                        Deadline::once_waiting(options.log_timeout)),
                                    fresh, options.max_value, options.log_timeout));
-    server->logs_.back()->load(server->tree_);
+    server->logs_.back()->load(*server->tree_);
   }
   return server;
 }
@@ -134,8 +142,19 @@ std::unique_ptr<Server> Server::recover(fabric::Fabric& fabric, const ServerOpti
       new Server(fabric, options, recovered.pairs(), recovered.logs.size()));
   server->has_replicas_ = replicated;
   server->logs_ = std::move(recovered.logs);
-  for (const auto& log : server->logs_) log->resume(server->tree_);
+  for (const auto& log : server->logs_) log->resume(*server->tree_);
   return server;
+}
+
+void Server::train(std::size_t keys_per_model) { trainer_->train(keys_per_model); }
+
+bool Server::retrain() { return trainer_->retrain(); }
+
+void Server::for_each(const std::function<void(Key, Bytes)>& visit) const {
+  tree_->scan(0, kNoHint, [&](Key key, Bytes value) {
+    visit(key, value);
+    return true;
+  });
 }
 
 pmem::Survives Server::survives() const {
@@ -163,7 +182,7 @@ void Server::check_fences() {
   double due = next_fence_check_.load(std::memory_order_relaxed);
   if (now < due || !next_fence_check_.compare_exchange_strong(due, now + fence_interval_)) return;
   try {
-    for (const auto& log : logs_) log->check_fence(tree_);
+    for (const auto& log : logs_) log->check_fence(*tree_);
   } catch (const Error& error) {
     stop_serving(error.what(), std::current_exception());
   }

@@ -15,7 +15,7 @@ TopModel Trainer::fit_top(std::size_t sub_models) const {
   return TopModel::fit(sample, static_cast<std::uint32_t>(sub_models), top_.generation + 1);
 }
 
-TrainedModel Trainer::train_one(const TopModel& top, std::size_t sub_model) {
+TrainedSubModel Trainer::train_one(const TopModel& top, std::size_t sub_model) {
   const std::optional<Key> first = top.first_key_of(sub_model);
   if (!first || top.sub_model_of(*first) != sub_model) return {};
   const Key last = top.first_key_of(sub_model + 1).value_or(0) - 1;
@@ -24,13 +24,13 @@ TrainedModel Trainer::train_one(const TopModel& top, std::size_t sub_model) {
     const LeafKeys& left = leaves_.back().second;
     leaves_.push_back(tree_.owner_of({left.high + 1, left.next}));
   }
-  return TrainedModel::train(*first, last, leaves_, ++version_);
+  return TrainedSubModel::train(*first, last, leaves_, ++version_);
 }
 
 void Trainer::train_all(std::size_t sub_models) {
   leaves_seen_ = tree_.leaves();
   const TopModel top = fit_top(sub_models);
-  std::vector<TrainedModel> models;
+  std::vector<TrainedSubModel> models;
   models.reserve(sub_models);
   while (models.size() < sub_models) models.push_back(train_one(top, models.size()));
   leaves_ = {};
@@ -57,7 +57,7 @@ bool Trainer::retrain() {
 
   std::vector<std::pair<std::size_t, std::size_t>> stale;
   for (const std::size_t leaves = tree_.leaves(); leaves_seen_ < leaves; ++leaves_seen_) {
-    // Every sub-model that shared the leaf before it split.
+    // Every sub-model that shared the leaf before it split is stale.
     const Key boundary = tree_.low_key_of(leaves_seen_);
     stale.emplace_back(
         top_.sub_model_of(tree_.owner_of({boundary - 1}).second.low),
@@ -68,7 +68,7 @@ bool Trainer::retrain() {
   std::size_t next = 0;
   for (const auto& [first, last] : stale) {
     for (next = std::max(next, first); next <= last; ++next) {
-      TrainedModel fresh = train_one(top_, next);
+      TrainedSubModel fresh = train_one(top_, next);
       const std::scoped_lock publish(publishing_);
       std::swap(models_[next], fresh);
     }
@@ -88,11 +88,11 @@ std::size_t Trainer::write_locked(const PageRequest& request, std::span<std::byt
       std::min(models_.size(), std::size_t{request.sub_model} + request.sub_models);
   std::size_t skipped = request.entry;
   for (std::uint32_t number = request.sub_model;
-       number < end && rest.size() >= sizeof(PagePiece) + sizeof(TableEntry); ++number) {
-    std::span<const TableEntry> entries = models_[number].table;
+       number < end && rest.size() >= sizeof(PagePiece) + sizeof(TranslationEntry); ++number) {
+    std::span<const TranslationEntry> entries = models_[number].translation_table;
     entries = entries.subspan(std::min(std::exchange(skipped, 0), entries.size()));
     const std::size_t fitting =
-        std::min(entries.size(), (rest.size() - sizeof(PagePiece)) / sizeof(TableEntry));
+        std::min(entries.size(), (rest.size() - sizeof(PagePiece)) / sizeof(TranslationEntry));
     put(rest, PagePiece{models_[number].model, number, static_cast<std::uint32_t>(fitting)});
     put_bytes(rest, std::as_bytes(entries.first(fitting)));
   }

@@ -5,15 +5,16 @@
 #include <shared_mutex>
 #include <vector>
 
-#include "systems/xstore/tree.hpp"
 #include "systems/xstore/xmodel.hpp"
+#include "systems/xstore/xtree.hpp"
 
 namespace hetbench::xstore {
 
-/// Keeps the paper's model of a tree. Any thread may use it.
+/// Trains the XModel of an XTree, and retrains it after splits (section 5.3.2 of the paper). Any
+/// thread may use it.
 class Trainer {
  public:
-  explicit Trainer(const Tree& tree) : tree_(tree) {}
+  explicit Trainer(const XTree& tree) : tree_(tree) {}
 
   /// Trains a whole new generation.
   void train(std::size_t keys_per_model);
@@ -28,11 +29,11 @@ class Trainer {
 
  private:
   [[nodiscard]] TopModel fit_top(std::size_t sub_models) const;
-  TrainedModel train_one(const TopModel& top, std::size_t sub_model);
+  TrainedSubModel train_one(const TopModel& top, std::size_t sub_model);
   void train_all(std::size_t sub_models);
   std::size_t write_locked(const PageRequest& request, std::span<std::byte> page) const;
 
-  const Tree& tree_;
+  const XTree& tree_;
 
   std::mutex training_;
   std::size_t keys_per_model_ = 0;
@@ -40,10 +41,10 @@ class Trainer {
   std::uint32_t version_ = 0;
   std::vector<std::pair<LeafId, LeafKeys>> leaves_;
 
-  /// Changed only with both held.
+  /// The model changes only while both this and `training_` are held.
   mutable std::shared_mutex publishing_;
   TopModel top_;
-  std::vector<TrainedModel> models_;
+  std::vector<TrainedSubModel> models_;
 };
 
 }  // namespace hetbench::xstore

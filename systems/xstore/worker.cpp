@@ -1,11 +1,13 @@
 #include <hetbench/group.hpp>
 
-#include "systems/xstore/server.hpp"
+#include "systems/xstore/logging.hpp"
+#include "systems/xstore/trainer.hpp"
 
 namespace hetbench::xstore {
 
 Server::Worker::Worker(Server& server)
     : server_(server),
+      tree_(*server.tree_),
       calls_(server.fabric_, server.probe_interval_),
       by_log_(server.logs_.size()),
       first_log_(server.workers_++) {
@@ -22,13 +24,15 @@ Server::Worker::Worker(Server& server)
   calls_.handle(kGetWithModel, [this](Bytes message, Room reply) {
     const Request request = take_request(message);
     const std::size_t length = on_get(request, reply);
-    return length + server_.trainer_.write_page_for(request.key, reply.subspan(length));
+    return length + server_.trainer_->write_page_for(request.key, reply.subspan(length));
   });
   calls_.handle(kModel, [this](Bytes message, Room reply) {
-    return server_.trainer_.write_page(take<PageRequest>(message), reply);
+    return server_.trainer_->write_page(take<PageRequest>(message), reply);
   });
   if (!by_log_.empty()) calls_.before_replies = [this] { finish_calls(); };
 }
+
+Server::Worker::~Worker() = default;
 
 fabric::Address Server::Worker::accept(const fabric::Address& client, std::string name) {
   if (server_.stopped_) throw Error("cannot accept {}: {}", name, server_.refusal_);
@@ -59,17 +63,16 @@ Request Server::Worker::take_request(Bytes& message) const {
 }
 
 void Server::Worker::answer_write(Status status, std::span<std::byte> reply) const {
-  put(reply, Reply{.status = status, .count = static_cast<std::uint32_t>(server_.tree_.leaves())});
+  put(reply, Reply{.status = status, .count = static_cast<std::uint32_t>(tree_.leaves())});
 }
 
 std::size_t Server::Worker::on_write(Method method, Bytes message, std::span<std::byte> reply) {
   const Request request = take_request(message);
   if (by_log_.empty()) {
-    answer_write(server_.tree_.write(method, request, message), reply);
+    answer_write(tree_.write(method, request, message), reply);
   } else {
     answer_write(Status::kFailed, reply);
-    pending_.emplace_back(PendingWrite{method, request, method == kErase ? Bytes() : message},
-                          reply);
+    pending_.push_back({method, request, method == kErase ? Bytes() : message, reply});
   }
   return sizeof(Reply);
 }
@@ -77,18 +80,18 @@ std::size_t Server::Worker::on_write(Method method, Bytes message, std::span<std
 void Server::Worker::commit_writes() {
   if (pending_.empty()) return;
   for (std::vector<PendingWrite*>& writes : by_log_) writes.clear();
-  for (auto& [write, reply] : pending_)
+  for (PendingWrite& write : pending_)
     by_log_[log_of(write.request.key, by_log_.size())].push_back(&write);
   try {
     // Each worker starts at another log, so that they do not queue up behind each other.
     for (std::size_t turn = 0; turn < by_log_.size(); ++turn) {
       const std::size_t log = (first_log_ + turn) % by_log_.size();
-      if (!by_log_[log].empty()) server_.logs_[log]->write(server_.tree_, by_log_[log]);
+      if (!by_log_[log].empty()) server_.logs_[log]->write(tree_, by_log_[log]);
     }
   } catch (const std::exception& error) {
     return server_.stop_serving(error.what(), std::current_exception());
   }
-  for (const auto& [write, reply] : pending_) answer_write(write.status, reply);
+  for (const PendingWrite& write : pending_) answer_write(write.status, write.reply);
 }
 
 void Server::Worker::finish_calls() {
@@ -100,7 +103,7 @@ void Server::Worker::finish_calls() {
 
 void Server::Worker::watch_logs(std::size_t calls) {
   constexpr double kSecondsForRefusals = 1;
-  // In every poll, since a server may be polled seldom and find work each time.
+  // This is checked in every poll, since a server may be polled seldom and find work each time.
   if (server_.has_replicas_ && !server_.stopped_) server_.check_fences();
   if (!server_.stopped_ || !server_.failure_) [[likely]] {
     return;
@@ -113,8 +116,7 @@ void Server::Worker::watch_logs(std::size_t calls) {
 }
 
 std::size_t Server::Worker::on_get(const Request& request, std::span<std::byte> reply) const {
-  const std::optional<std::size_t> length =
-      server_.tree_.get(request, reply.subspan(sizeof(Reply)));
+  const std::optional<std::size_t> length = tree_.get(request, reply.subspan(sizeof(Reply)));
   put(reply, Reply{.status = length ? Status::kOk : Status::kAbsent,
                    .count = static_cast<std::uint32_t>(length.value_or(0))});
   return sizeof(Reply) + length.value_or(0);
@@ -123,7 +125,7 @@ std::size_t Server::Worker::on_get(const Request& request, std::span<std::byte> 
 std::size_t Server::Worker::on_scan(const Request& request, std::span<std::byte> reply) const {
   std::span<std::byte> rest = reply.subspan(sizeof(Reply));
   std::uint32_t pairs = 0;
-  const bool ended = server_.tree_.scan(request.key, request.hint, [&](Key key, Bytes value) {
+  const bool ended = tree_.scan(request.key, request.hint, [&](Key key, Bytes value) {
     if (pairs == request.count || rest.size() < kPairOverhead + value.size()) return false;
     put(rest, key);
     put(rest, static_cast<std::uint32_t>(value.size()));

@@ -5,7 +5,7 @@
 namespace hetbench::xstore {
 namespace {
 
-/// Least squares, kept stable by summing around the running means.
+/// Fits by least squares, and stays stable by summing around the running means.
 class Regression {
  public:
   void add(double x, double y) {
@@ -31,7 +31,8 @@ class Regression {
   double covariance_ = 0;
 };
 
-/// Subtracted as integers, since large keys that are close together are one and the same double.
+/// Keys are subtracted as integers, since large keys that are close together are one and the same
+/// double.
 double distance_from(Key base, Key key) { return static_cast<double>(key - std::min(base, key)); }
 
 std::size_t clamped(double prediction, std::size_t count) {
@@ -68,18 +69,19 @@ std::optional<Key> TopModel::first_key_of(std::size_t sub_model) const {
   return clamped(double{slope} * distance_from(base, key) + double{intercept}, leaves * kSlots);
 }
 
-Window SubModel::window_of(Key key) const {
+LeafWindow SubModel::window_of(Key key) const {
   const std::size_t position = position_of(key);
   return {(position - std::min<std::size_t>(position, below)) / kSlots,
           std::min<std::size_t>((position + above) / kSlots, leaves - 1)};
 }
 
-TrainedModel TrainedModel::train(Key first, Key last,
-                                 std::span<const std::pair<LeafId, LeafKeys>> leaves,
-                                 std::uint32_t version) {
-  TrainedModel trained{{.leaves = static_cast<std::uint32_t>(leaves.size()), .version = version}};
+TrainedSubModel TrainedSubModel::train(Key first, Key last,
+                                       std::span<const std::pair<LeafId, LeafKeys>> leaves,
+                                       std::uint32_t version) {
+  TrainedSubModel trained{
+      {.leaves = static_cast<std::uint32_t>(leaves.size()), .version = version}};
   SubModel& model = trained.model;
-  trained.table.reserve(leaves.size());
+  trained.translation_table.reserve(leaves.size());
   Regression line;
   bool has_base = false;
   for (const auto& [id, leaf] : leaves) {
@@ -87,10 +89,10 @@ TrainedModel TrainedModel::train(Key first, Key last,
     for (std::size_t rank = 0; rank < leaf.count; ++rank) {
       if (!std::exchange(has_base, true)) model.base = leaf.keys[slots[rank]];
       line.add(distance_from(model.base, leaf.keys[slots[rank]]),
-               static_cast<double>(trained.table.size() * kSlots + rank));
+               static_cast<double>(trained.translation_table.size() * kSlots + rank));
     }
-    trained.table.push_back({TableEntry::kValid | std::uint64_t{id} << 32 |
-                             std::uint64_t{leaf.stamp} << 8 | leaf.count});
+    trained.translation_table.push_back({TranslationEntry::kValid | std::uint64_t{id} << 32 |
+                                         std::uint64_t{leaf.incarnation()} << 8 | leaf.count});
   }
   model.slope = static_cast<float>(line.slope());
   model.intercept = static_cast<float>(line.intercept());

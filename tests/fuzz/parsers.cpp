@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <hetbench/log.hpp>
+#include <hetbench/ycsb.hpp>
 
 #include "core/crc32c.hpp"
 #include "core/host_list.hpp"
@@ -11,7 +12,6 @@
 #include "tests/support/power_cut.hpp"
 #include "workloads/disb/file.hpp"
 #include "workloads/keys/sosd.hpp"
-#include "workloads/ycsb/workload.hpp"
 
 namespace hetbench::test {
 namespace {

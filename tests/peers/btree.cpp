@@ -8,9 +8,7 @@
 #include <hetbench/clock.hpp>
 #include <hetbench/detail/pages.hpp>
 #include <hetbench/error.hpp>
-
-#include "workloads/keys/key_set.hpp"
-#include "workloads/ycsb/generator.hpp"
+#include <hetbench/ycsb.hpp>
 
 using namespace hetbench;
 

@@ -1,8 +1,8 @@
 #include <map>
 #include <thread>
 
-#include "systems/xstore/client.hpp"
-#include "systems/xstore/server.hpp"
+#include <hetbench/xstore.hpp>
+
 #include "tests/stored/support.hpp"
 
 namespace hetbench::test::format_1 {

@@ -1,14 +1,12 @@
-#include "workloads/ycsb/generator.hpp"
-
 #include <gtest/gtest.h>
 
 #include <numeric>
 #include <set>
 
 #include <hetbench/error.hpp>
+#include <hetbench/ycsb.hpp>
 
 #include "tests/support/errors.hpp"
-#include "workloads/ycsb/deletions.hpp"
 
 namespace hetbench::ycsb {
 namespace {
@@ -243,22 +241,23 @@ TEST(Deletes, HaveTheirShareAndEachRecordHasOneOwner) {
 TEST(Deletes, TheLedgerRefusesWhatNoCorrectStoreAnswers) {
   const Generator generator({.proportions = {.read = 1, .erase = 1}}, 10, 0, 2, 1);
   Deletions ledger(generator, 10);
-  const auto read = [&](std::uint64_t record, bool found) {
-    return ledger.judge({Kind::kRead, 0, record}, ledger.is_gone(record), found);
+  using enum Deletions::Answer;
+  const auto read = [&](std::uint64_t record, Deletions::Answer answer) {
+    return ledger.judge({Kind::kRead, 0, record}, ledger.known_of(record), answer);
   };
-  EXPECT_FALSE(read(2, false)) << "its own record is lost";
-  EXPECT_TRUE(read(3, true));
-  EXPECT_TRUE(read(3, false)) << "the other client may have deleted it";
-  EXPECT_FALSE(read(3, true)) << "it has come back";
+  EXPECT_FALSE(read(2, kAbsent)) << "its own record is lost";
+  EXPECT_TRUE(read(3, kFound));
+  EXPECT_TRUE(read(3, kAbsent)) << "the other client may have deleted it";
+  EXPECT_FALSE(read(3, kFound)) << "it has come back";
 
   EXPECT_TRUE(ledger.start_delete(4));
   EXPECT_FALSE(ledger.start_delete(4));
-  EXPECT_TRUE(read(4, true)) << "the deletes are still in flight";
-  EXPECT_TRUE(ledger.judge({Kind::kDelete, 0, 4}, false, false));
+  EXPECT_TRUE(read(4, kFound)) << "the deletes are still in flight";
+  EXPECT_TRUE(ledger.judge({Kind::kDelete, 0, 4}, Deletions::Known::kPerhapsLive, kAbsent));
   EXPECT_FALSE(ledger.each_succeeded_once());
-  EXPECT_TRUE(ledger.judge({Kind::kDelete, 0, 4}, false, true));
+  EXPECT_TRUE(ledger.judge({Kind::kDelete, 0, 4}, Deletions::Known::kPerhapsLive, kFound));
   EXPECT_TRUE(ledger.each_succeeded_once());
-  EXPECT_FALSE(read(4, true)) << "the delete had no effect";
+  EXPECT_FALSE(read(4, kFound)) << "the delete had no effect";
 }
 
 }  // namespace

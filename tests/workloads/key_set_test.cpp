@@ -1,15 +1,16 @@
-#include "workloads/keys/key_set.hpp"
-
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include <hetbench/error.hpp>
+#include <hetbench/ycsb.hpp>
 
 #include "tests/support/errors.hpp"
 #include "tests/support/scratch.hpp"
 #include "tests/workloads/samples.hpp"
+#include "workloads/keys/gaps.hpp"
+#include "workloads/keys/sosd.hpp"
 
 namespace hetbench::keys {
 namespace {

@@ -1,8 +1,7 @@
-#include "workloads/ycsb/workload.hpp"
-
 #include <gtest/gtest.h>
 
 #include <hetbench/error.hpp>
+#include <hetbench/ycsb.hpp>
 
 #include "tests/support/errors.hpp"
 #include "tests/support/scratch.hpp"

@@ -1,10 +1,12 @@
+#include <hetbench/xstore.hpp>
+
 #include "hardware/injected_faults.hpp"
-#include "systems/xstore/bench/benchmarks.hpp"
-#include "systems/xstore/bench/room.hpp"
 #include "systems/xstore/bench/service.hpp"
 #include "tests/support/altered_fabric.hpp"
 #include "tests/support/in_threads.hpp"
 #include "tests/xstore/support.hpp"
+#include "workloads/kv/case.hpp"
+#include "workloads/kv/values.hpp"
 
 namespace hetbench::test {
 namespace {
@@ -44,8 +46,8 @@ class ForgetfulIndex final : public xstore::Index {
   }
   Task<bool> refresh(xstore::Remote& /*remote*/) override { co_return false; }
   [[nodiscard]] std::size_t cache_bytes() const override { return 0; }
-  Task<xstore::Verdict> get(xstore::Remote& /*remote*/, Key /*key*/) override {
-    co_return xstore::Verdict::kAbsent;
+  Task<xstore::Lookup> get(xstore::Remote& /*remote*/, Key /*key*/) override {
+    co_return xstore::Lookup::kAbsent;
   }
 };
 
@@ -95,10 +97,10 @@ class RememberingIndex final : public xstore::Index {
   }
   Task<bool> refresh(xstore::Remote& /*remote*/) override { co_return false; }
   [[nodiscard]] std::size_t cache_bytes() const override { return 0; }
-  Task<xstore::Verdict> get(xstore::Remote& remote, Key key) override {
-    xstore::bench::Values values({}, 8);
+  Task<xstore::Lookup> get(xstore::Remote& remote, Key key) override {
+    kv::Values values({}, 8);
     remote.found(values.make(key, 0));
-    co_return xstore::Verdict::kFound;
+    co_return xstore::Lookup::kFound;
   }
 };
 
@@ -132,7 +134,7 @@ TEST(YcsbBenchmark, ThePlannedMemoryFollowsTheDataAndNotTheDuration) {
   const auto bytes = [](double duration, std::int64_t value_size) {
     const Params params =
         planned_case({{"insertproportion", 1}, {"duration", duration}, {"value_size", value_size}});
-    return xstore::bench::demand(params).ranks.front().memory;
+    return xstore::ycsb_benchmark().demand(params).ranks.front().memory;
   };
   EXPECT_EQ(bytes(60, 8), bytes(1, 8));
   EXPECT_LT(bytes(60, 8), 128 * kMiB);
@@ -140,13 +142,13 @@ TEST(YcsbBenchmark, ThePlannedMemoryFollowsTheDataAndNotTheDuration) {
 }
 
 TEST(YcsbBenchmark, TheNextRoomHasAMarginWithinTheMemoryOrIsRefused) {
-  using xstore::bench::next_room;
-  xstore::bench::Settings settings(planned_case({{"workload", "d"s}, {"value_size", 1000}}));
-  EXPECT_EQ(next_room(settings, 4e6, {1, 1, 24 * kGiB}), 6'000'000U);
-  EXPECT_EQ(next_room(settings, 0, {1, 1, 24 * kGiB}), 2 * settings.room + 100);
-  EXPECT_ERROR(next_room(settings, 4e6, {1, 1, 4 * kGiB}), Error, "needs room for about 4000000");
-  EXPECT_ERROR(next_room(settings, 4e6, {8, 1, 24 * kGiB}), Error, "lower duration");
-  settings.room = next_room(settings, 4e6, {1, 1, 7 * kGiB});
+  xstore::bench::Settings settings(
+      kv::case_of({}, planned_case({{"workload", "d"s}, {"value_size", 1000}})));
+  EXPECT_EQ(settings.next_room(4e6, {1, 1, 24 * kGiB}), 6'000'000U);
+  EXPECT_EQ(settings.next_room(0, {1, 1, 24 * kGiB}), 2 * settings.room + 100);
+  EXPECT_ERROR(settings.next_room(4e6, {1, 1, 4 * kGiB}), Error, "needs room for about 4000000");
+  EXPECT_ERROR(settings.next_room(4e6, {8, 1, 24 * kGiB}), Error, "lower duration");
+  settings.room = settings.next_room(4e6, {1, 1, 7 * kGiB});
   EXPECT_GT(settings.room, 4'000'000U);
   EXPECT_LT(settings.store_bytes(), 6 * kGiB);
 }
@@ -158,8 +160,10 @@ TEST(YcsbBenchmark, LoadTimeLeavesOutTheAllocation) {
   AlteredFabric fabric({.backend = "shm"});
   fabric.on_reserve = [] { std::this_thread::sleep_for(std::chrono::milliseconds(100)); };
   const double start = monotonic_seconds();
-  const xstore::bench::LoadedStore store(rank, fabric, params, keys::KeySet("uniform", 100),
-                                         xstore::bench::Settings(params));
+  const xstore::bench::LoadedStore store(
+      rank, fabric, xstore::bench::Settings(kv::case_of({}, params)),
+      {keys::KeySet("uniform", 100), [](Key /*key*/) { return std::size_t{0}; },
+       [](Key /*key*/) { return Bytes(); }});
   EXPECT_GT(store.load_seconds, 0);
   EXPECT_LT(store.load_seconds, monotonic_seconds() - start - 0.1);
 }

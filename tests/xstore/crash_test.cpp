@@ -3,6 +3,7 @@
 #include <hetbench/pmem.hpp>
 
 #include "runtime/log/format.hpp"
+#include "systems/xstore/log_format.hpp"
 #include "tests/support/power_cut.hpp"
 #include "tests/support/sanitized.hpp"
 #include "tests/support/scratch.hpp"
@@ -18,17 +19,14 @@ const xstore::ServerOptions kSmallServer{.room = 2000, .max_value = 200, .heap_b
 
 Content content_of(const xstore::Server& server) {
   Content content;
-  server.tree().scan(0, xstore::kNoHint, [&](Key key, Bytes value) {
-    content[key].assign(value.begin(), value.end());
-    return true;
-  });
+  server.for_each([&](Key key, Bytes value) { content[key].assign(value.begin(), value.end()); });
   return content;
 }
 
 Disks blank_disks(std::size_t count) {
   Disks disks;
   while (disks.size() < count)
-    disks.push_back(std::make_unique<ShadowMemory>(xstore::StoreLog::size_for(0, 200),
+    disks.push_back(std::make_unique<ShadowMemory>(xstore::Server::log_bytes_for(0, 0, 200),
                                                    std::to_string(disks.size())));
   return disks;
 }
@@ -218,7 +216,8 @@ TEST(XStoreLog, AFullLogRefusesGrowthAndStillTakesUpdatesForEver) {
 TEST(XStoreLog, CrashAfterCrashDoesNotFillIt) {
   SimulatedFabric fabric(SimulatedFabric::kDdioOn);
   const std::vector<Key> keys = sorted_random_keys(19);
-  const std::array disks = {std::make_unique<ShadowMemory>(xstore::StoreLog::size_for(0, 4096))};
+  const std::array disks = {
+      std::make_unique<ShadowMemory>(xstore::Server::log_bytes_for(0, 0, 4096))};
   xstore::Server::load(fabric, {.room = 0}, pairs_of(keys, 4096), logs_on(disks));
   for (std::uint64_t life = 0; life < 150; ++life) {
     SimulatedStore store(fabric, xstore::Server::recover(fabric, {.room = 0}, logs_on(disks)));
@@ -271,7 +270,7 @@ TEST(XStoreLog, RecoveryRefusesLogsThatAreNotTheWholeStore) {
   EXPECT_ERROR(
       xstore::Server::load(fabric, kSmallServer, pairs_of(keys, 100), logs_on(blank_disks(1))),
       InputError, "too small");
-  EXPECT_EQ(recover({ours[1].get(), ours[0].get()})->tree().size(), keys.size());
+  EXPECT_EQ(content_of(*recover({ours[1].get(), ours[0].get()})).size(), keys.size());
 }
 
 /// Laid out by hand, from the manual alone. This must pass in every later release.

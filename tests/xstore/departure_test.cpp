@@ -69,7 +69,7 @@ class XStoreDeparture : public OnEveryFabric {
   std::vector<wal::Copies> replicated_log() {
     if (!replica_) {
       fabric_ = fabric::open(options());
-      pool_ = pmem::Pool::create({.size = xstore::StoreLog::size_for(0, 8)});
+      pool_ = pmem::Pool::create({.size = xstore::Server::log_bytes_for(0, 0, 8)});
       replica_.emplace(*fabric_, *pool_);
     }
     auto copy = std::make_unique<wal::RemoteCopy>(*fabric_, durable::Flush::kRead);

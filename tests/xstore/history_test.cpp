@@ -158,14 +158,14 @@ void check_history(fabric::Options options, const std::string& index, std::uint6
   std::deque<Recorder> recorders;
   for (xstore::Cache* cache : {shared.get(), shared.get(), own.get()})
     recorders.emplace_back(round, servers.client(*cache, 3), mix(seed, recorders.size()));
-  const std::size_t leaves = servers.servers[0]->tree().leaves();
+  const std::size_t leaves = xstore::ServerParts::tree(*servers.servers[0]).leaves();
   {
     std::vector<std::jthread> threads;
     threads.reserve(recorders.size());
     for (Recorder& recorder : recorders) threads.emplace_back([&recorder] { recorder.run(); });
   }
 
-  EXPECT_GT(servers.servers[0]->tree().leaves(), leaves);
+  EXPECT_GT(xstore::ServerParts::tree(*servers.servers[0]).leaves(), leaves);
   for (const Recorder& recorder : recorders) EXPECT_TRUE(recorder.scans_in_order);
   for (const Key key : round.universe) {
     std::vector<Observed> steps;

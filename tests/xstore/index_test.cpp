@@ -1,6 +1,7 @@
+#include <hetbench/ycsb.hpp>
+
 #include "systems/xstore/indexes/learned_keys.hpp"
 #include "tests/xstore/support.hpp"
-#include "workloads/keys/key_set.hpp"
 
 namespace hetbench::test {
 namespace {
@@ -53,7 +54,7 @@ TEST(LineOverKeys, FindsThePlaceOfEveryKeyAndOfThoseAroundIt) {
   for (const std::vector<Key>& keys :
        {key_set("skewed", 500), key_set("uniform", 500), std::vector<Key>{5},
         std::vector<Key>{0, 1, 2, kMaxKey - 1, kMaxKey}, std::vector<Key>{kMaxKey - 1, kMaxKey}}) {
-    const xstore::LineOverKeys line(keys);
+    const xstore::indexes::LineOverKeys line(keys);
     for (const Key near : keys) {
       for (const Key key : {near - 1, near, near + 1, near + (kMaxKey - near) / 2}) {
         if (key < keys.front()) continue;
@@ -65,13 +66,13 @@ TEST(LineOverKeys, FindsThePlaceOfEveryKeyAndOfThoseAroundIt) {
 }
 
 // With the paper's own bounds, which cover only the trained keys, some of these read as absent.
-TEST(PaperIndex, FindsKeysInsertedAtTheEdgesOfLeavesAndModels) {
+TEST(XCache, FindsKeysInsertedAtTheEdgesOfLeavesAndModels) {
   for (const std::string name : {"uniform", "skewed"}) {
     const std::vector<Key> keys = key_set(name, 4000);
     Servers servers({}, keys, {.keys_per_model = 30, .server = {.fill = 4}});
     const User stale(servers, xstore::paper_index(100'000));
     const User writer(servers, xstore::rpc_index());
-    const xstore::TopModel top = servers.servers[0]->trainer().top();
+    const xstore::TopModel top = xstore::ServerParts::trainer(*servers.servers[0]).top();
     std::vector<Key> edges = {0, kMaxKey};
     for (std::size_t i = 4; i < keys.size(); i += 4) edges.push_back(keys[i] - 1);
     for (std::size_t model = 1; model < top.sub_models; ++model) {
@@ -98,7 +99,7 @@ std::vector<Key> evenly_spaced(std::size_t count) {
 }
 
 // Without the check of incarnations, the keys that a split has moved read as absent.
-TEST(PaperIndex, SpeculatesThenFallsBackAndIsRepairedByRetraining) {
+TEST(XCache, SpeculatesThenFallsBackAndIsRepairedByRetraining) {
   const std::vector<Key> keys = evenly_spaced(2000);
   Servers servers({}, keys, {.server = {.fill = 16}});
   const User stale(servers, xstore::paper_index());
@@ -107,7 +108,7 @@ TEST(PaperIndex, SpeculatesThenFallsBackAndIsRepairedByRetraining) {
   const std::array<Key, 1> moved = {keys[172]};
   const xstore::Cost speculated = cost_of_getting(stale, moved);
   EXPECT_EQ(std::pair(speculated.round_trips, speculated.calls), std::pair(3UL, 0UL));
-  EXPECT_TRUE(servers.servers[0]->trainer().retrain());
+  EXPECT_TRUE(servers.servers[0]->retrain());
   const xstore::Cost fell_back = cost_of_getting(stale, moved);
   EXPECT_EQ(std::pair(fell_back.round_trips, fell_back.calls), std::pair(1UL, 1UL));
   const xstore::Cost repaired = cost_of_getting(stale, moved);
@@ -118,42 +119,43 @@ TEST(PaperIndex, SpeculatesThenFallsBackAndIsRepairedByRetraining) {
   cost_of_getting(stale, keys);
 }
 
-TEST(PaperIndex, TheModelGrowsAndShrinksWithTheKeys) {
+TEST(XCache, TheModelGrowsAndShrinksWithTheKeys) {
   std::vector<Key> keys = sorted_random_keys(400);
   Servers servers({}, keys, {.keys_per_model = 40});
-  xstore::Trainer& trainer = servers.servers[0]->trainer();
+  xstore::Server& server = *servers.servers[0];
+  const xstore::Trainer& trainer = xstore::ServerParts::trainer(server);
   const User user(servers, xstore::paper_index());
   for (const Key key : sorted_random_keys(400, 2))
     ASSERT_EQ(user->insert(keys.emplace_back(key), value_for(key)), Answer::kOk);
-  trainer.retrain();
+  server.retrain();
   EXPECT_EQ(std::pair(trainer.top().sub_models, trainer.top().generation), std::pair(20U, 2U));
   EXPECT_GT(cost_of_getting(user, keys).calls, 0);
   user->settle();
   EXPECT_EQ(cost_of_getting(user, keys).calls, 0);
   for (const Key key : std::span(keys).subspan(100)) ASSERT_EQ(user->erase(key), Answer::kOk);
-  trainer.retrain();
+  server.retrain();
   EXPECT_EQ(trainer.top().sub_models, 10);
 }
 
-TEST(PaperIndex, AClientWithTooWideWindowsLearnsOfABetterModel) {
+TEST(XCache, AClientWithTooWideWindowsLearnsOfABetterModel) {
   const std::vector<Key> keys = sorted_random_keys(3000);
   Servers servers({}, keys, {.keys_per_model = 3000, .server = {.fill = 1}});
   const User user(servers, xstore::paper_index());
   EXPECT_GT(cost_of_getting(user, keys).calls, 2500);
-  servers.servers[0]->trainer().train(10);
+  servers.servers[0]->train(10);
   cost_of_getting(user, keys);
   user->settle();
   EXPECT_LT(cost_of_getting(user, keys).calls, 100);
 }
 
-TEST(PaperIndex, ATableLongerThanAMessageComesInPages) {
+TEST(XCache, ATableLongerThanAMessageComesInPages) {
   std::vector<Key> keys = evenly_spaced(7000);
   Servers servers({}, keys, {.keys_per_model = 1'000'000, .server = {.fill = 1}});
   const User user(servers, xstore::paper_index());
   EXPECT_EQ(cost_of_getting(user, keys).calls, 0);
   for (Key key = 1; key < 17; ++key)
     ASSERT_EQ(user->insert(keys.emplace_back(key), value_for(key)), Answer::kOk);
-  servers.servers[0]->trainer().retrain();
+  servers.servers[0]->retrain();
   EXPECT_GE(cost_of_getting(user, keys).calls, 2);
   EXPECT_EQ(cost_of_getting(user, keys).calls, 0);
 }
@@ -238,8 +240,8 @@ TEST_P(TornRead, OfAKeyIsNotAbsence) {
 }
 
 TEST_P(TornRead, OfACellIsNoValue) {
-  expect_retry(8, [](const xstore::Layout& layout) { return layout.cell_at(0, 3) + 2; });
-  expect_retry(32, [](const xstore::Layout& layout) { return layout.cell_at(0, 3) + 7; });
+  expect_retry(8, [](const xstore::Layout& layout) { return cell_at(layout, 0, 3) + 2; });
+  expect_retry(32, [](const xstore::Layout& layout) { return cell_at(layout, 0, 3) + 7; });
 }
 
 TEST_P(TornRead, OfALongValueIsNoValue) {

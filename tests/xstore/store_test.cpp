@@ -38,7 +38,7 @@ TEST_P(EveryIndex, BehavesAsAnOrderedMapOverThreeServers) {
     const User& reader = users[random() % 2];
     const bool present = model.contains(key);
     if (step % 500 == 0) {
-      for (const auto& server : servers.servers) server->trainer().retrain();
+      for (const auto& server : servers.servers) server->retrain();
     }
     if (const std::uint64_t choice = random() % 10; choice < 3) {
       ASSERT_EQ(users[0]->insert(key, value), present ? Answer::kExists : Answer::kOk);

@@ -5,9 +5,20 @@
 #include <mutex>
 #include <thread>
 
-#include "systems/xstore/client.hpp"
-#include "systems/xstore/server.hpp"
+#include <hetbench/xstore.hpp>
+
+#include "systems/xstore/trainer.hpp"
 #include "tests/support/fabrics.hpp"
+
+namespace hetbench::xstore {
+
+/// Lets the tests look inside a server.
+struct ServerParts {
+  static const XTree& tree(const Server& server) { return *server.tree_; }
+  static const Trainer& trainer(const Server& server) { return *server.trainer_; }
+};
+
+}  // namespace hetbench::xstore
 
 namespace hetbench::test {
 
@@ -75,7 +86,7 @@ class Servers {
       xstore::Server& server = *servers.emplace_back(
           xstore::Server::load(*server_fabric_, own, pairs_of(share, shape.value_length),
                                shape.make_logs ? shape.make_logs() : std::vector<wal::Copies>()));
-      server.trainer().train(shape.keys_per_model);
+      server.train(shape.keys_per_model);
       for (std::size_t worker = 0; worker < shape.workers; ++worker) {
         Served& served = workers_.emplace_back(server);
         keep_doing([&served] {
@@ -83,7 +94,7 @@ class Servers {
           return served.worker.poll() > 0;
         });
       }
-      if (shape.retrain) keep_doing([&server] { return server.trainer().retrain(); });
+      if (shape.retrain) keep_doing([&server] { return server.retrain(); });
     }
   }
 

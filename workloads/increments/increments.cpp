@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include <hetbench/detail/key_arithmetic.hpp>
 #include <hetbench/error.hpp>
 
-#include "workloads/keys/arithmetic.hpp"
 #include "workloads/txn/random.hpp"
 
 namespace hetbench::increments {

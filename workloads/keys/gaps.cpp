@@ -3,8 +3,9 @@
 #include <array>
 #include <bit>
 
+#include <hetbench/detail/key_arithmetic.hpp>
+
 #include "core/pattern.hpp"
-#include "workloads/keys/arithmetic.hpp"
 
 namespace hetbench::keys {
 namespace {

@@ -1,14 +1,15 @@
-#include "workloads/keys/key_set.hpp"
-
 #include <unistd.h>
 
 #include <algorithm>
 #include <numeric>
 
 #include <hetbench/error.hpp>
+#include <hetbench/ycsb.hpp>
 
 #include "core/names.hpp"
+#include "workloads/keys/gaps.hpp"
 #include "workloads/keys/ranking.hpp"
+#include "workloads/keys/sosd.hpp"
 
 namespace hetbench::keys {
 namespace {
@@ -58,21 +59,23 @@ KeySet::KeySet(const std::string& name_or_path, std::optional<std::uint64_t> rec
     shape_ = Shape::kConsecutive;
   } else if (name_or_path == "linear") {
     shape_ = Shape::kSpaced;
-    // Room for every record, in keys that a double holds exactly.
+    // This leaves room for every record, in keys that a double holds exactly.
     // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): planned_records() refuses 0
     spacing_ = 4 * kMostRecords / std::bit_floor(size_);
   } else {
     shape_ = Shape::kFile;
-    file_ = read_sosd(name_or_path, records);
-    size_ = file_.keys.size();
-    gaps_ = Gaps(file_.keys);
+    SosdKeys file = read_sosd(name_or_path, records);
+    file_keys_ = std::move(file.keys);
+    duplicates_ = file.duplicates;
+    size_ = file_keys_.size();
+    gaps_ = std::make_shared<Gaps>(file_keys_);
   }
   rank_step_ = spreading_step(size_);
   ranks_ = Modulus(size_);
 }
 
 std::uint64_t KeySet::inserted_key(std::uint64_t number) const {
-  if (shape_ == Shape::kFile) return gaps_.absent_key(file_.keys, number);
+  if (shape_ == Shape::kFile) return gaps_->absent_key(file_keys_, number);
   const std::uint64_t gaps = std::max<std::uint64_t>(size_ - 1, 1);
   return key_in_gap(key_at(shuffle_below(number % gaps, gaps)), spacing_, 1 + number / gaps);
 }

@@ -8,7 +8,7 @@
 namespace hetbench::keys {
 namespace {
 
-/// Few enough buckets to fill at once, and each of them fits in a cache at 100M keys.
+/// The buckets are few enough to fill at once, and each of them fits in a cache at 100M keys.
 constexpr int kBucketBits = 11;
 constexpr std::size_t kBuckets = std::size_t{1} << kBucketBits;
 

@@ -11,12 +11,12 @@ namespace hetbench::keys {
 using ValueSource = std::function<void(std::uint64_t first, std::span<std::uint64_t> values)>;
 
 struct Ranked {
-  std::vector<std::uint64_t> range;  ///< The values of the ranks from `begin` up to `end`.
-  std::vector<std::uint64_t> marks;  ///< The value of each marked rank.
+  std::vector<std::uint64_t> range;  ///< It holds the values of the ranks `begin` up to `end`.
+  std::vector<std::uint64_t> marks;  ///< It holds the value of each marked rank.
 };
 
-/// Parts of the sorted order of `count` values, in linear time and little more memory than the
-/// result: the values are computed twice rather than stored.
+/// Finds parts of the sorted order of `count` values, in linear time and little more memory than
+/// the result: the values are computed twice rather than stored.
 Ranked rank_values(const ValueSource& source, std::uint64_t count, std::uint64_t begin,
                    std::uint64_t end, std::span<const std::uint64_t> marked_ranks);
 

@@ -15,6 +15,7 @@
 
 #include <hetbench/detail/posix.hpp>
 #include <hetbench/error.hpp>
+#include <hetbench/ycsb.hpp>
 
 #include "core/names.hpp"
 #include "core/text_file.hpp"
@@ -38,7 +39,8 @@ struct SosdFile {
   }
 };
 
-/// For a file whose size contradicts its header, since a true count can look like anything.
+/// Call this only for a file whose size contradicts its header, since a true count can look like
+/// anything.
 void refuse_other_formats(const std::string& path, std::string_view head) {
   if (head.starts_with("\x28\xb5\x2f\xfd")) {
     throw InputError("{}: compressed with zstd; unpack it with zstd -d {}", path,

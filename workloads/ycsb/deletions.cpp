@@ -1,4 +1,4 @@
-#include "workloads/ycsb/deletions.hpp"
+#include <hetbench/ycsb.hpp>
 
 namespace hetbench::ycsb {
 
@@ -15,11 +15,12 @@ bool Deletions::start_delete(std::uint64_t record) {
   return true;
 }
 
-bool Deletions::judge(const Operation& operation, bool was_gone, bool found) {
+bool Deletions::judge(const Operation& operation, Known at_start, Answer answer) {
+  const bool found = answer == Answer::kFound;
   const bool deletes = operation.kind == Kind::kDelete;
   if (deletes && found) ++successes_;
   if (deletes || !found) mark(gone_, operation.record);
-  return found ? !was_gone : !is_surely_live(operation.record);
+  return found ? at_start != Known::kGone : !is_surely_live(operation.record);
 }
 
 }  // namespace hetbench::ycsb

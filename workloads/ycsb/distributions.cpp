@@ -1,6 +1,4 @@
-#include "workloads/ycsb/distributions.hpp"
-
-#include "core/pattern.hpp"
+#include <hetbench/ycsb.hpp>
 
 namespace hetbench::ycsb {
 namespace {

@@ -5,12 +5,12 @@
 #include <string_view>
 #include <vector>
 
-#include "workloads/ycsb/workload.hpp"
+#include <hetbench/ycsb.hpp>
 
 namespace hetbench::ycsb {
 
 struct Fault {
-  std::vector<std::string_view> keys;  ///< The properties involved, to find their line.
+  std::vector<std::string_view> keys;  ///< These properties are involved, and give the line.
   std::string text;
 };
 

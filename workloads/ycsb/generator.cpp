@@ -1,9 +1,8 @@
-#include "workloads/ycsb/generator.hpp"
-
 #include <algorithm>
 #include <cmath>
 
 #include <hetbench/error.hpp>
+#include <hetbench/ycsb.hpp>
 
 namespace hetbench::ycsb {
 namespace {

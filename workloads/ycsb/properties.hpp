@@ -10,7 +10,7 @@ namespace hetbench::ycsb {
 
 struct Property {
   std::string value;
-  std::size_t line = 0;  ///< Where its key stands.
+  std::size_t line = 0;  ///< Its key stands on this line.
 };
 
 using Properties = std::map<std::string, Property, std::less<>>;

@@ -1,8 +1,7 @@
-#include "workloads/ycsb/workload.hpp"
-
 #include <cmath>
 
 #include <hetbench/error.hpp>
+#include <hetbench/ycsb.hpp>
 
 #include "workloads/ycsb/faults.hpp"
 

@@ -7,18 +7,19 @@
 #include <hetbench/detail/posix.hpp>
 #include <hetbench/error.hpp>
 #include <hetbench/units.hpp>
+#include <hetbench/ycsb.hpp>
 
 #include "core/names.hpp"
 #include "core/text_file.hpp"
 #include "core/words.hpp"
 #include "workloads/ycsb/faults.hpp"
 #include "workloads/ycsb/properties.hpp"
-#include "workloads/ycsb/workload.hpp"
 
 namespace hetbench::ycsb {
 namespace {
 
-/// Forks write 40m for forty million. Absent unless the word is a whole number of 64 bits.
+/// Forks write 40m for forty million. The result is empty unless the word is a whole number of 64
+/// bits.
 std::optional<std::uint64_t> count_in(std::string_view word, bool takes_suffix) {
   constexpr std::array<std::size_t, 3> kZeros = {3, 6, 9};
   std::string digits = lower_case(word);
@@ -71,7 +72,7 @@ class Settings {
     return value;
   }
 
-  /// A number, or a count with a suffix.
+  /// Reads a number, or a count with a suffix.
   std::optional<double> rate(std::string_view key) {
     const std::optional<std::uint64_t> whole = count_in(numeral(key).value_or(""), true);
     return whole ? static_cast<double>(*whole) : number(key);
@@ -103,7 +104,7 @@ class Settings {
                      remedy, mentions(value, "#") ? " (a comment needs a line of its own)" : "");
   }
 
-  /// 0 if the file does not set it.
+  /// Returns 0 if the file does not set it.
   [[nodiscard]] std::size_t line_of(std::string_view key) const {
     const auto found = properties_.find(key);
     return found == properties_.end() ? 0 : found->second.line;
@@ -138,7 +139,7 @@ class Settings {
     return value;
   }
 
-  /// Short and in ASCII, so that an invisible character shows.
+  /// The result is short and in ASCII, so that an invisible character shows.
   [[nodiscard]] std::string shown(std::string_view key) const {
     std::string value(trim(properties_.find(key)->second.value).substr(0, 80));
     std::ranges::replace_if(value, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');

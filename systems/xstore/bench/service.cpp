@@ -1,20 +1,17 @@
 #include "systems/xstore/bench/service.hpp"
 
 #include "sdk/pmem_setup.hpp"
+#include "systems/xstore/heap.hpp"
 
 namespace hetbench::xstore::bench {
 
-LoadedStore::LoadedStore(Rank& rank, fabric::Fabric& fabric, const Params& params,
-                         const keys::KeySet& keys, const Settings& settings)
+LoadedStore::LoadedStore(Rank& rank, fabric::Fabric& fabric, const Settings& settings,
+                         const kv::Records& records)
     : settings_(settings) {
   const double start = monotonic_seconds();
-  const keys::Share share = keys.share(rank.index(), settings.servers);
-  Values values(settings.workload, settings.value_size);
+  const keys::Share share = records.keys.share(rank.index(), settings.servers);
   std::uint64_t heap = 0;
-  for (const Key key : share.keys) {
-    loaded.add(key);
-    heap += Heap::block_size(values.length_of(key));
-  }
+  for (const Key key : share.keys) heap += Heap::block_size(records.length_of(key));
   ServerOptions options = settings.server_options(heap);
   options.first_key = share.lower_bounds[rank.index()];
   if (rank.index() + 1 < settings.servers)
@@ -23,7 +20,7 @@ LoadedStore::LoadedStore(Rank& rank, fabric::Fabric& fabric, const Params& param
   std::vector<wal::Copies> logs;
   const double without_pool = monotonic_seconds();
   if (settings.logging)
-    pool_ = open_pool(rank, params, settings.server_threads * settings.log_size());
+    pool_ = open_pool(rank, settings.params, settings.server_threads * settings.log_size());
   const double pool_seconds = monotonic_seconds() - without_pool;
   for (std::size_t log = 0; pool_ && log < settings.server_threads; ++log) {
     logs_.push_back(
@@ -32,7 +29,7 @@ LoadedStore::LoadedStore(Rank& rank, fabric::Fabric& fabric, const Params& param
   }
   server_ = Server::load(
       fabric, options,
-      {share.keys, [&](std::size_t index) { return values.make(share.keys[index], 0); }},
+      {share.keys, [&](std::size_t index) { return records.value_of(share.keys[index]); }},
       std::move(logs));
   load_seconds = monotonic_seconds() - start - pool_seconds - server_->allocation_seconds();
 }
@@ -47,15 +44,6 @@ bool LoadedStore::suits(const Settings& settings) const {
          settings.workload.value_length == before.value_length;
 }
 
-KeySum LoadedStore::present() const {
-  KeySum sum;
-  server_->tree().scan(0, kNoHint, [&](Key key, Bytes /*value*/) {
-    sum.add(key);
-    return true;
-  });
-  return sum;
-}
-
 Service::Service(Rank& rank, Server& server, std::size_t workers)
     : rank_(rank), server_(server), workers_(workers) {
   while (threads_.size() < rank.cpus.size()) threads_.emplace_back(server);
@@ -68,7 +56,7 @@ void Service::serve(std::size_t number, const std::stop_token& stop) {
   Waiter waiter(rank_.deadline, "calls from", "the clients");
   for (Ticks busy = 0; !stop.stop_requested();) {
     const Ticks before = clock.now();
-    if (trains ? server_.trainer().retrain() : own.worker.poll() > 0) {
+    if (trains ? server_.retrain() : own.worker.poll() > 0) {
       own.busy.store(busy += clock.now() - before, std::memory_order_relaxed);
       waiter.progressed();
     } else if (trains) {

@@ -10,24 +10,20 @@
 #include <hetbench/rank.hpp>
 
 #include "hardware/pmem/slice.hpp"
-#include "systems/xstore/bench/driver.hpp"
+#include "systems/xstore/bench/settings.hpp"
 
-/// The server's side of xstore/ycsb.
 namespace hetbench::xstore::bench {
 
-/// One server's share of the records. Cases use it in turn until one inserts or deletes.
+/// Holds one server's share of the records. Cases use it in turn until one inserts or deletes.
 class LoadedStore {
  public:
-  LoadedStore(Rank& rank, fabric::Fabric& fabric, const Params& params, const keys::KeySet& keys,
-              const Settings& settings);
+  LoadedStore(Rank& rank, fabric::Fabric& fabric, const Settings& settings,
+              const kv::Records& records);
 
-  /// Whether it is still as a fresh one for this case would be, but for the values' nonces.
+  /// Returns whether it is still as a fresh one for this case would be, apart from updated values.
   [[nodiscard]] bool suits(const Settings& settings) const;
   [[nodiscard]] Server& server() const { return *server_; }
-  /// Walks the tree.
-  [[nodiscard]] KeySum present() const;
 
-  KeySum loaded;
   double load_seconds = 0;
 
  private:
@@ -37,7 +33,7 @@ class LoadedStore {
   std::unique_ptr<Server> server_;
 };
 
-/// The threads that serve one case. The rank's own thread stays free for the group's calls.
+/// Runs the threads that serve one case. The rank's own thread stays free for the group's calls.
 class Service {
  public:
   Service(Rank& rank, Server& server, std::size_t workers);
@@ -48,7 +44,7 @@ class Service {
   void start();
   /// Throws what a thread has thrown.
   void stop();
-  /// Spent on calls and on training, by all threads so far.
+  /// Returns the time that all threads have spent on calls and on training so far.
   [[nodiscard]] double busy_seconds() const;
 
  private:

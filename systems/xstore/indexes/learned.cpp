@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <vector>
 
-#include "systems/xstore/index.hpp"
 #include "systems/xstore/indexes/learned_keys.hpp"
+#include "systems/xstore/operations.hpp"
 
-namespace hetbench::xstore {
+namespace hetbench::xstore::indexes {
 namespace {
 
 struct Fence {
@@ -12,9 +12,9 @@ struct Fence {
   LeafId leaf = 0;
 };
 
-/// Neighbouring leaves. It never changes; a split replaces it. Their lowest keys lie right behind
-/// it, so that both can be fetched at once, and then their numbers, unless those follow each other
-/// as they do after loading.
+/// A segment stands for neighbouring leaves. It never changes; a split replaces it. Their lowest
+/// keys lie right behind it, so that both can be fetched at once, and then their numbers, unless
+/// those follow each other as they do after loading.
 class Segment {
  public:
   static const Segment* make(std::span<const Fence> fences) {
@@ -22,7 +22,8 @@ class Segment {
       return right.leaf != left.leaf + 1;
     };
     const bool listed = std::ranges::adjacent_find(fences, breaks_run) != fences.end();
-    auto* segment = new (::operator new(bytes_for(fences.size(), listed))) Segment;
+    auto* segment =
+        new (::operator new(bytes_for(fences.size(), listed ? fences.size() : 0))) Segment;
     const std::span lows(reinterpret_cast<Key*>(segment + 1), fences.size());
     std::ranges::transform(fences, lows.begin(), &Fence::low);
     if (listed)
@@ -42,18 +43,20 @@ class Segment {
     return first_leaf_ != kNoHint ? first_leaf_ + static_cast<LeafId>(place)
                                   : reinterpret_cast<const LeafId*>(lows() + size())[place];
   }
-  [[nodiscard]] std::size_t bytes() const { return bytes_for(size(), first_leaf_ == kNoHint); }
+  [[nodiscard]] std::size_t bytes() const {
+    return bytes_for(size(), first_leaf_ == kNoHint ? size() : 0);
+  }
 
  private:
-  static std::size_t bytes_for(std::size_t leaves, bool listed) {
-    return sizeof(Segment) + leaves * (sizeof(Key) + (listed ? sizeof(LeafId) : 0));
+  static std::size_t bytes_for(std::size_t leaves, std::size_t listed) {
+    return sizeof(Segment) + leaves * sizeof(Key) + listed * sizeof(LeafId);
   }
 
   LineOverKeys line_;
   LeafId first_leaf_ = 0;
 };
 
-/// Replaced whenever the number of segments changes.
+/// The directory of segments is replaced whenever the number of segments changes.
 struct Directory {
   explicit Directory(const std::vector<const Segment*>& all)
       : segments(all.size()), sizes(all.size()) {
@@ -77,7 +80,7 @@ struct Directory {
   LineOverKeys line;
   std::vector<Key> lows;
   std::vector<std::atomic<const Segment*>> segments;
-  std::vector<std::atomic<std::uint8_t>> sizes;  ///< Only to prefetch without touching a segment.
+  std::vector<std::atomic<std::uint8_t>> sizes;  ///< prefetch() uses these, not the segments.
 };
 
 /// Knows every leaf's lowest key, so a get reads exactly one leaf and the size of the cache does
@@ -170,7 +173,7 @@ class LearnedIndex final : public Index {
   [[nodiscard]] std::size_t cache_bytes() const override { return bytes_; }
 
  private:
-  /// Longer ones are cheaper to keep, and shorter ones to search and to replace.
+  /// Longer segments are cheaper to keep, and shorter ones to search and to replace.
   static constexpr std::size_t kLeavesInSegment = 128;
 
   [[nodiscard]] const Segment& segment_of(Key key) const {
@@ -178,7 +181,7 @@ class LearnedIndex final : public Index {
     return *directory.segments[directory.place_of(key)].load();
   }
 
-  /// What takes the place of a segment that has gained some leaves.
+  /// Returns what takes the place of a segment that has gained some leaves.
   std::vector<const Segment*> grow(const Segment& old, std::span<const Fence> gained) {
     std::vector<Fence> all;
     all.reserve(old.size() + gained.size());
@@ -250,10 +253,13 @@ class LearnedIndex final : public Index {
 };
 
 }  // namespace
+}  // namespace hetbench::xstore::indexes
+
+namespace hetbench::xstore {
 
 IndexFactory learned_index() {
   return [](const Layout& /*layout*/, Epochs& epochs) {
-    return std::make_unique<LearnedIndex>(epochs);
+    return std::make_unique<indexes::LearnedIndex>(epochs);
   };
 }
 

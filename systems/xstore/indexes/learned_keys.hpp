@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <span>
 
-#include "systems/xstore/layout.hpp"
+#include "systems/xstore/nodes.hpp"
 
-namespace hetbench::xstore {
+namespace hetbench::xstore::indexes {
 
-/// A line through the first and the last of some sorted keys, with its worst errors. On keys that
-/// are far from a line, the search in its window is simply a binary one.
+/// Fits a line through the first and the last of some sorted keys, with its worst errors. On keys
+/// that are far from a line, the search in its window is simply a binary one.
 class LineOverKeys {
  public:
   LineOverKeys() = default;
@@ -28,13 +28,14 @@ class LineOverKeys {
     return static_cast<std::uint32_t>(
         std::min(halved_distance(key, 0) * slope_, static_cast<double>(last_)));
   }
-  /// The place of the last key that is at most `key`, which is not below the first.
+  /// Returns the place of the last key that is at most `key`, which is not below the first.
   [[nodiscard]] std::size_t search(const Key* keys, Key key) const {
     const std::size_t guess = guess_for(key);
     std::size_t first = guess - std::min<std::size_t>(guess, below_);
     for (std::size_t count = std::min<std::size_t>(guess + above_, last_) - first + 1; count > 1;) {
       const std::size_t half = count / 2;
-      // As arithmetic, or it becomes a branch that is mispredicted every other time.
+      // This is written as arithmetic, or it becomes a branch that is mispredicted every other
+      // time.
       first += half & -static_cast<std::size_t>(keys[first + half] <= key);
       count -= half;
     }
@@ -42,7 +43,7 @@ class LineOverKeys {
   }
 
  private:
-  /// Halved, so that it converts as a signed number, which takes one instruction.
+  /// The distance is halved so that it converts as a signed number, which takes one instruction.
   [[nodiscard]] double halved_distance(Key key, std::int64_t least) const {
     return static_cast<double>(std::max(static_cast<std::int64_t>((key - base_) / 2), least));
   }
@@ -54,4 +55,4 @@ class LineOverKeys {
   std::uint32_t above_ = 0;
 };
 
-}  // namespace hetbench::xstore
+}  // namespace hetbench::xstore::indexes

@@ -1,11 +1,11 @@
 #include <vector>
 
-#include "systems/xstore/index.hpp"
+#include "systems/xstore/operations.hpp"
 
-namespace hetbench::xstore {
+namespace hetbench::xstore::indexes {
 namespace {
 
-/// Walks the tree, and keeps the nodes of its top levels. A node that leads a key astray is
+/// Walks the XTree, and keeps the nodes of its top levels. A node that leads a key astray is
 /// dropped, and read again by the next walk that needs it.
 class TreeCacheIndex final : public Index {
  public:
@@ -41,7 +41,7 @@ class TreeCacheIndex final : public Index {
       const Inner* node = cached(id);
       if (node == nullptr) {
         remote.rewind();
-        node = remote.read<Inner>(remote.layout().inner_at(id));
+        node = remote.read<Inner>(inner_at(remote.layout(), id));
         co_await remote.arrival();
         if (!node->is_whole()) {
           ++detours;
@@ -80,7 +80,7 @@ class TreeCacheIndex final : public Index {
         std::array<const Inner*, Remote::kMaxReads> nodes{};
         remote.rewind();
         for (std::size_t i = 0; i < count; ++i)
-          nodes[i] = remote.read<Inner>(remote.layout().inner_at(level[first + i]));
+          nodes[i] = remote.read<Inner>(inner_at(remote.layout(), level[first + i]));
         co_await remote.arrival();
         for (std::size_t i = 0; i < count; ++i) {
           if (!nodes[i]->is_whole()) continue;
@@ -139,10 +139,13 @@ class TreeCacheIndex final : public Index {
 };
 
 }  // namespace
+}  // namespace hetbench::xstore::indexes
+
+namespace hetbench::xstore {
 
 IndexFactory tree_cache_index(std::size_t levels) {
   return [levels](const Layout& layout, Epochs& epochs) {
-    return std::make_unique<TreeCacheIndex>(layout, epochs, levels);
+    return std::make_unique<indexes::TreeCacheIndex>(layout, epochs, levels);
   };
 }
 

@@ -1,4 +1,4 @@
-#include "systems/xstore/tree.hpp"
+#include "systems/xstore/xtree.hpp"
 
 #include <utility>
 
@@ -7,7 +7,7 @@ namespace {
 
 using Word [[gnu::may_alias]] = std::uint64_t;
 
-/// Of a node that a writer may be changing.
+/// Reads a field of a node that a writer may be changing.
 std::uint64_t word_in(const void* node, std::size_t offset) {
   return __atomic_load_n(reinterpret_cast<const Word*>(static_cast<const char*>(node) + offset),
                          __ATOMIC_ACQUIRE);
@@ -40,7 +40,7 @@ Cell current_cell(const Leaf& leaf, std::size_t slot) {
 
 }  // namespace
 
-void Tree::publish_words(void* node, const void* draft, std::size_t from, std::size_t to) {
+void XTree::publish_words(void* node, const void* draft, std::size_t from, std::size_t to) {
   Word* const words = static_cast<Word*>(node);
   const Word* const wanted = static_cast<const Word*>(draft);
   for (std::size_t word = (to + 7) / 8; word-- > from / 8;) {
@@ -48,7 +48,7 @@ void Tree::publish_words(void* node, const void* draft, std::size_t from, std::s
   }
 }
 
-LeafId Tree::descend(Key key) const {
+LeafId XTree::descend(Key key) const {
   Waiter waiter(Deadline::once_waiting(60), "a split by", "another thread");
   for (InnerId id = kRoot;;) {
     const Guarded& guarded = inner_at(id);
@@ -76,7 +76,7 @@ LeafId Tree::descend(Key key) const {
   }
 }
 
-LeafId Tree::leaf_near(const Request& request) const {
+LeafId XTree::leaf_near(const Request& request) const {
   constexpr int kWorthwhileHops = 3;
   LeafId id = request.hint;
   for (int hop = 0; hop < kWorthwhileHops && id < leaves(); ++hop) {
@@ -91,7 +91,7 @@ LeafId Tree::leaf_near(const Request& request) const {
   return id;
 }
 
-LeafId Tree::lock_owner(const Request& request, std::unique_lock<SpinLock>& lock) const {
+LeafId XTree::lock_owner(const Request& request, std::unique_lock<SpinLock>& lock) const {
   for (LeafId id = leaf_near(request);;) {
     lock = std::unique_lock(locks_[id % kLeafLocks]);
     const Leaf& leaf = leaf_at(id);
@@ -101,7 +101,7 @@ LeafId Tree::lock_owner(const Request& request, std::unique_lock<SpinLock>& lock
   }
 }
 
-std::optional<std::size_t> Tree::get(const Request& request, std::span<std::byte> value) const {
+std::optional<std::size_t> XTree::get(const Request& request, std::span<std::byte> value) const {
   const auto copy_out = [&](Bytes found) {
     std::ranges::copy(found, value.begin());
     return found.size();
@@ -125,7 +125,7 @@ std::optional<std::size_t> Tree::get(const Request& request, std::span<std::byte
   return copy_out(heap_.value_of(request.key, leaf.cells[*slot]));
 }
 
-std::optional<std::size_t> Tree::length_of(Request& request) const {
+std::optional<std::size_t> XTree::length_of(Request& request) const {
   std::unique_lock<SpinLock> lock;
   request.hint = lock_owner(request, lock);
   const Leaf& leaf = leaf_at(request.hint);
@@ -133,13 +133,13 @@ std::optional<std::size_t> Tree::length_of(Request& request) const {
   return slot ? std::optional(leaf.cells[*slot].length()) : std::nullopt;
 }
 
-std::pair<LeafId, LeafKeys> Tree::owner_of(const Request& request) const {
+std::pair<LeafId, LeafKeys> XTree::owner_of(const Request& request) const {
   std::unique_lock<SpinLock> lock;
   const LeafId id = lock_owner(request, lock);
   return {id, static_cast<const LeafKeys&>(leaf_at(id))};
 }
 
-std::optional<Tree::Prepared> Tree::prepare(Method method, const Request& request, Bytes value) {
+std::optional<XTree::Prepared> XTree::prepare(Method method, const Request& request, Bytes value) {
   const std::optional<Cell> cell = method == kErase ? Cell() : heap_.store(request.key, value);
   if (!cell) return std::nullopt;
   if (method != kInsert || take_spare_leaf())
@@ -148,7 +148,7 @@ std::optional<Tree::Prepared> Tree::prepare(Method method, const Request& reques
   return std::nullopt;
 }
 
-Status Tree::write(Method method, const Request& request, Bytes value) {
+Status XTree::write(Method method, const Request& request, Bytes value) {
   if (const std::optional<Cell> cell =
           method == kErase ? Cell() : heap_.store(request.key, value)) {
     Prepared write{method, request, *cell};
@@ -159,7 +159,7 @@ Status Tree::write(Method method, const Request& request, Bytes value) {
   return method == kInsert ? Status::kFull : Status::kAbsent;
 }
 
-Status Tree::apply(Prepared& write) {
+Status XTree::apply(Prepared& write) {
   std::unique_lock<SpinLock> lock;
   const Status status = change(leaf_at(lock_owner(write.request, lock)), write);
   lock.unlock();
@@ -169,7 +169,7 @@ Status Tree::apply(Prepared& write) {
 }
 
 /// Leaves in `write` what is to be given back: the value that is out of the tree, and a spare leaf.
-Status Tree::change(Leaf& leaf, Prepared& write) {
+Status XTree::change(Leaf& leaf, Prepared& write) {
   const Key key = write.request.key;
   const std::optional<std::size_t> slot = leaf.slot_of(key);
   if (slot.has_value() == (write.method == kInsert))

@@ -1,43 +1,45 @@
 #include <utility>
 
-#include "systems/xstore/index.hpp"
-#include "systems/xstore/indexes/model_cache.hpp"
+#include "systems/xstore/indexes/cached_xmodel.hpp"
+#include "systems/xstore/operations.hpp"
 
-namespace hetbench::xstore {
+namespace hetbench::xstore::indexes {
 namespace {
 
-/// XCache as published. It trusts a leaf by its incarnation, and makes no use of the leaf's range.
-class PaperIndex final : public Index {
+/// This is the paper's client cache, the XModel with its translation tables (sections 5.1 and 5.2).
+/// It trusts a leaf by its incarnation, and makes no use of the leaf's range.
+class XCache final : public Index {
  public:
-  PaperIndex(Epochs& epochs, std::size_t max_window)
-      : epochs_(epochs), max_window_(max_window), cache_(new ModelCache({})) {}
-  ~PaperIndex() override { delete cache_.load(); }
+  XCache(Epochs& epochs, std::size_t max_window)
+      : epochs_(epochs), max_window_(max_window), cache_(new CachedXModel({})) {}
+  ~XCache() override { delete cache_.load(); }
 
   [[nodiscard]] std::optional<LeafId> predict(Key key) const override {
-    CachedModel* const model = cache_.load()->model_of(key);
+    CachedSubModel* const model = cache_.load()->model_of(key);
     if (model == nullptr) return std::nullopt;
-    const Window window = model->window_of(key);
+    const LeafWindow window = model->window_of(key);
     return window.size() <= max_window_ ? std::optional(model->entry(window.first).leaf())
                                         : std::nullopt;
   }
 
   void prefetch(Key key) const override {
-    if (const CachedModel* model = cache_.load()->model_of(key))
+    if (const CachedSubModel* model = cache_.load()->model_of(key))
       prefetch_lines(model, 3 * kCacheLine);
   }
 
-  Task<Verdict> get(Remote& remote, Key key) override {
+  Task<Lookup> get(Remote& remote, Key key) override {
     Sighting seen = co_await search_window(remote, key);
     if (seen.too_wide) {
-      // Now and then with the sub-model, which may have become better.
+      // Now and then the call also fetches the sub-model, which may have become better.
       thread_local std::size_t too_wide = 0;
-      if (++too_wide % 256 != 0) co_return Verdict::kAskServer;
+      if (++too_wide % 256 != 0) co_return Lookup::kAskServer;
       co_return co_await fall_back(remote, key);
     }
-    if (seen.torn) co_return Verdict::kTorn;
-    if (!seen.slot && !seen.stale) co_return Verdict::kAbsent;
+    if (seen.torn) co_return Lookup::kTorn;
+    if (!seen.slot && !seen.stale) co_return Lookup::kAbsent;
     if (!seen.slot && seen.sibling) {
-      // Speculation. A hit is good, but a miss proves nothing, as the leaf may have split again.
+      // This is speculative execution (section 5.3): the key may be in the split leaf's sibling.
+      // A hit is good, but a miss proves nothing, as the leaf may have split again.
       remote.rewind();
       const LeafKeys& sibling = *remote.read<LeafKeys>(remote.layout().leaf_at(*seen.sibling));
       co_await remote.arrival();
@@ -46,7 +48,7 @@ class PaperIndex final : public Index {
     }
     if (!seen.slot) co_return co_await fall_back(remote, key);
     remote.rewind();
-    const Cell& cell = *remote.read<Cell>(remote.layout().cell_at(seen.leaf, *seen.slot));
+    const Cell& cell = *remote.read<Cell>(cell_at(remote.layout(), seen.leaf, *seen.slot));
     co_await remote.arrival();
     co_return co_await fetch_value(remote, key, cell);
   }
@@ -58,9 +60,9 @@ class PaperIndex final : public Index {
       static_cast<void>(co_await fall_back(remote, key));
       co_return 0;
     }
-    const ModelCache& cache = *cache_.load();
+    const CachedXModel& cache = *cache_.load();
     std::size_t number = cache.top.sub_model_of(key);
-    CachedModel* model = cache.model_of(key);
+    CachedSubModel* model = cache.model_of(key);
     leaves[0] = seen.leaf;
     std::size_t count = 1;
     if (model == nullptr || model->version != seen.version) co_return count;
@@ -79,7 +81,7 @@ class PaperIndex final : public Index {
 
   /// Fetches a whole generation. The old one serves until it is there.
   Task<bool> refresh(Remote& remote) override {
-    std::unique_ptr<ModelCache> fresh;
+    std::unique_ptr<CachedXModel> fresh;
     PageReader reader;
     reader.next.sub_models = UINT32_MAX;
     do {
@@ -88,13 +90,13 @@ class PaperIndex final : public Index {
       if (top.sub_models == 0)
         throw Error("the server has no model for the paper's index; train() it first");
       if (top.generation == cache_.load()->top.generation) co_return false;
-      if (!fresh) fresh = std::make_unique<ModelCache>(top);
+      if (!fresh) fresh = std::make_unique<CachedXModel>(top);
       if (top.generation != fresh->top.generation) co_return true;
-      reader.read(page, [&](std::size_t number, CachedModel::Owner model) {
+      reader.read(page, [&](std::size_t number, CachedSubModel::Owner model) {
         fresh->install(number, std::move(model));
       });
     } while (reader.next.sub_model < fresh->models.size());
-    epochs_.retire(std::unique_ptr<ModelCache>(cache_.exchange(fresh.release())));
+    epochs_.retire(std::unique_ptr<CachedXModel>(cache_.exchange(fresh.release())));
     co_return false;
   }
 
@@ -105,7 +107,8 @@ class PaperIndex final : public Index {
     bool too_wide = false;
     bool torn = false;
     bool stale = false;
-    /// The leaf with the key, or else the last with a lower key, or else the window's first.
+    /// This is the leaf with the key, or else the last with a lower key, or else the window's
+    /// first.
     LeafId leaf = 0;
     std::size_t place = 0;
     std::uint32_t version = 0;
@@ -113,16 +116,17 @@ class PaperIndex final : public Index {
     std::optional<LeafId> sibling;
   };
 
-  /// The first round trip: the keys of every leaf in the window.
+  /// Makes the first round trip of a get, which reads the keys of every leaf in the window (section
+  /// 5.2.1).
   Task<Sighting> search_window(Remote& remote, Key key) {
-    CachedModel* model = cache_.load()->model_of(key);
+    CachedSubModel* model = cache_.load()->model_of(key);
     if (model == nullptr) co_return {.stale = true};
-    const Window window = model->window_of(key);
+    const LeafWindow window = model->window_of(key);
     if (window.size() > max_window_) co_return {.too_wide = true};
     Sighting seen{.leaf = model->entry(window.first).leaf(),
                   .place = window.first,
                   .version = model->version};
-    std::array<TableEntry, Remote::kMaxReads> entries;
+    std::array<TranslationEntry, Remote::kMaxReads> entries;
     std::array<const LeafKeys*, Remote::kMaxReads> leaves;
     for (std::size_t first = window.first; first <= window.last; first += entries.size()) {
       const std::size_t count = std::min(entries.size(), window.last + 1 - first);
@@ -145,13 +149,13 @@ class PaperIndex final : public Index {
     co_return seen;
   }
 
-  static void examine(const LeafKeys& leaf, TableEntry entry, std::size_t place, Key key,
-                      CachedModel* model, Sighting& seen) {
+  static void examine(const LeafKeys& leaf, TranslationEntry entry, std::size_t place, Key key,
+                      CachedSubModel* model, Sighting& seen) {
     if (!leaf.is_whole()) {
       seen.torn = true;
       return;
     }
-    const bool has_split = leaf.stamp != entry.incarnation();
+    const bool has_split = leaf.incarnation() != entry.incarnation();
     seen.stale |= has_split;
     if (has_split && model != nullptr) model->invalidate(place);
     if (seen.slot) return;
@@ -163,20 +167,21 @@ class PaperIndex final : public Index {
     seen.sibling = has_split ? std::optional(leaf.next) : std::nullopt;
   }
 
-  /// One call does the get and brings the sub-model. Only a very long table takes more.
-  Task<Verdict> fall_back(Remote& remote, Key key) {
+  /// The fallback (section 5.3) does the get and brings the sub-model in one call. Only a very long
+  /// translation table takes more.
+  Task<Lookup> fall_back(Remote& remote, Key key) {
     const Request request{key};
     Bytes page = co_await remote.call(kGetWithModel, bytes_of(request));
     const auto reply = take<Reply>(page);
     remote.found(take_bytes(page, reply.count));
     for (PageReader reader;;) {
-      ModelCache& cache = *cache_.load();
+      CachedXModel& cache = *cache_.load();
       if (take<TopModel>(page).generation != cache.top.generation) {
         request_refresh();
         break;
       }
-      reader.read(page, [&](std::size_t number, CachedModel::Owner model) {
-        if (CachedModel::Owner old = cache.install(number, std::move(model)))
+      reader.read(page, [&](std::size_t number, CachedSubModel::Owner model) {
+        if (CachedSubModel::Owner old = cache.install(number, std::move(model)))
           epochs_.retire(std::move(old));
       });
       if (!reader.in_mid_table()) break;
@@ -184,19 +189,22 @@ class PaperIndex final : public Index {
       page = co_await remote.call(kModel, bytes_of(reader.next));
       if (cache_.load()->top.generation != generation) break;
     }
-    co_return reply.status == Status::kOk ? Verdict::kFound : Verdict::kAbsent;
+    co_return reply.status == Status::kOk ? Lookup::kFound : Lookup::kAbsent;
   }
 
   Epochs& epochs_;
   std::size_t max_window_;
-  std::atomic<ModelCache*> cache_;
+  std::atomic<CachedXModel*> cache_;
 };
 
 }  // namespace
+}  // namespace hetbench::xstore::indexes
+
+namespace hetbench::xstore {
 
 IndexFactory paper_index(std::size_t max_window) {
   return [max_window](const Layout& /*layout*/, Epochs& epochs) {
-    return std::make_unique<PaperIndex>(epochs, max_window);
+    return std::make_unique<indexes::XCache>(epochs, max_window);
   };
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
 #include <mutex>
 #include <vector>
 
@@ -10,20 +9,15 @@
 
 namespace hetbench::xstore {
 
-/// Pairs to load, in strictly ascending order of key.
-struct Pairs {
-  std::span<const Key> keys;
-  std::function<Bytes(std::size_t)> value_at;  ///< The bytes must last until the next call.
-};
-
-/// A B+tree with right links, for any number of threads. Writers lock one leaf, and splits take
+/// The server's B+tree (sections 4 and 5.1 of the paper) has right links, and takes any number of
+/// threads. Writers lock one leaf, and splits take
 /// turns. Remote readers take no lock and rely on the checksums.
-class Tree {
+class XTree {
  public:
   /// `fill` is the number of keys in each loaded leaf. Throws InputError.
-  Tree(std::span<std::byte> memory, const Layout& layout, const Pairs& pairs, std::size_t fill);
+  XTree(std::span<std::byte> memory, const Layout& layout, const Pairs& pairs, std::size_t fill);
 
-  /// A write for which the room has been found, so that it cannot fail once it is logged.
+  /// This is a write for which the room has been found, so that it cannot fail once it is logged.
   struct Prepared {
     Method method = kUpdate;
     Request request;
@@ -35,9 +29,9 @@ class Tree {
   std::optional<std::size_t> get(const Request& request, std::span<std::byte> value) const;
   Status write(Method method, const Request& request, Bytes value);
 
-  /// For a caller that keeps others from writing the key, from here until apply().
+  /// The caller must keep others from writing the key, from here until apply().
   [[nodiscard]] std::optional<std::size_t> length_of(Request& request) const;
-  /// Absent if there is no room.
+  /// The result is empty if there is no room.
   std::optional<Prepared> prepare(Method method, const Request& request, Bytes value);
   Status apply(Prepared& write);
 
@@ -60,7 +54,7 @@ class Tree {
     }
   }
 
-  /// One state of the leaf that owns a key.
+  /// Returns one state of the leaf that owns a key.
   [[nodiscard]] std::pair<LeafId, LeafKeys> owner_of(const Request& request) const;
   [[nodiscard]] std::size_t leaves() const { return leaf_count().load(std::memory_order_acquire); }
   [[nodiscard]] Key low_key_of(std::size_t leaf) const { return *low_key(leaf); }
@@ -69,7 +63,7 @@ class Tree {
  private:
   static constexpr std::size_t kLeafLocks = 1024;
 
-  /// An inner node with what only the server reads: a version that is odd while it changes.
+  /// Only the server reads an inner node's version, which is odd while the node changes.
   struct Guarded {
     Inner node;
     std::atomic<std::uint64_t> version;
@@ -88,7 +82,7 @@ class Tree {
     return *reinterpret_cast<Leaf*>(memory_ + layout_.leaf_at(leaf));
   }
   [[nodiscard]] Guarded& inner_at(InnerId inner) const {
-    return *reinterpret_cast<Guarded*>(memory_ + layout_.inner_at(inner));
+    return *reinterpret_cast<Guarded*>(memory_ + xstore::inner_at(layout_, inner));
   }
   [[nodiscard]] Key* low_key(std::size_t leaf) const {
     return reinterpret_cast<Key*>(memory_ + Layout::low_key_at(leaf));
@@ -98,12 +92,12 @@ class Tree {
   }
 
   [[nodiscard]] LeafId descend(Key key) const;
-  /// A leaf at or to the left of the owner: the hint if it is that, else by descent.
+  /// Returns a leaf at or to the left of the owner: the hint if it is that, else one by descent.
   [[nodiscard]] LeafId leaf_near(const Request& request) const;
   LeafId lock_owner(const Request& request, std::unique_lock<SpinLock>& lock) const;
   Status change(Leaf& leaf, Prepared& write);
 
-  // In tree_growth.cpp.
+  // These are in xtree_growth.cpp.
   void load_leaves(const Pairs& pairs, std::size_t fill);
   void load_inner_levels();
   bool take_spare_leaf();
@@ -116,7 +110,7 @@ class Tree {
   Layout layout_;
   Heap heap_;
   mutable std::vector<SpinLock> locks_{kLeafLocks};
-  SpinLock structure_;  ///< Held for a whole split.
+  SpinLock structure_;  ///< It is held for a whole split.
   InnerId inners_ = 1;
   std::atomic<std::size_t> spare_leaves_{0};
   std::atomic<std::size_t> size_{0};

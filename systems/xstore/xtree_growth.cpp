@@ -1,4 +1,4 @@
-#include "systems/xstore/tree.hpp"
+#include "systems/xstore/xtree.hpp"
 
 namespace hetbench::xstore {
 namespace {
@@ -27,7 +27,8 @@ Inner inner_over(std::span<const Child> children, std::size_t level, Key high, I
 
 }  // namespace
 
-Tree::Tree(std::span<std::byte> memory, const Layout& layout, const Pairs& pairs, std::size_t fill)
+XTree::XTree(std::span<std::byte> memory, const Layout& layout, const Pairs& pairs,
+             std::size_t fill)
     : memory_(memory.data()),
       layout_(layout),
       heap_(memory.subspan(layout.heap)),
@@ -37,7 +38,7 @@ Tree::Tree(std::span<std::byte> memory, const Layout& layout, const Pairs& pairs
   spare_leaves_ = layout.max_leaves - leaves();
 }
 
-void Tree::load_leaves(const Pairs& pairs, std::size_t fill) {
+void XTree::load_leaves(const Pairs& pairs, std::size_t fill) {
   const std::span<const Key> keys = pairs.keys;
   LeafId id = 0;
   for (std::size_t index = 0; id == 0 || index < keys.size(); ++id) {
@@ -73,7 +74,7 @@ void Tree::load_leaves(const Pairs& pairs, std::size_t fill) {
   leaf_count().store(id);
 }
 
-void Tree::load_inner_levels() {
+void XTree::load_inner_levels() {
   std::vector<Child> children(leaves());
   for (std::uint32_t id = 0; id < children.size(); ++id) children[id] = {low_key_of(id), id};
   std::size_t level = 1;
@@ -92,7 +93,7 @@ void Tree::load_inner_levels() {
   publish_inner(kRoot, root);
 }
 
-bool Tree::take_spare_leaf() {
+bool XTree::take_spare_leaf() {
   for (std::size_t spare = spare_leaves_.load(); spare > 0;) {
     if (spare_leaves_.compare_exchange_weak(spare, spare - 1)) return true;
   }
@@ -101,7 +102,7 @@ bool Tree::take_spare_leaf() {
 
 // The order matters. The sibling is whole before anything names it. No writer can reach it until
 // the count of leaves is raised, and by then the old leaf has given up its copies of the cells.
-void Tree::split(Leaf& leaf, Key key, const Cell& cell) {
+void XTree::split(Leaf& leaf, Key key, const Cell& cell) {
   std::array<std::pair<Key, Cell>, kSlots + 1> pairs;
   for (std::size_t slot = 0; slot < kSlots; ++slot)
     pairs[slot] = {leaf.keys[slot], leaf.cells[slot]};
@@ -130,7 +131,7 @@ void Tree::split(Leaf& leaf, Key key, const Cell& cell) {
   add_child(right.low, left.next, 1);
 }
 
-void Tree::publish_inner(InnerId inner, Inner& draft) {
+void XTree::publish_inner(InnerId inner, Inner& draft) {
   Guarded& guarded = inner_at(inner);
   const std::uint64_t version = guarded.version.load(std::memory_order_relaxed);
   guarded.version.store(version + 1, std::memory_order_relaxed);
@@ -138,7 +139,7 @@ void Tree::publish_inner(InnerId inner, Inner& draft) {
   guarded.version.store(version + 2, std::memory_order_release);
 }
 
-void Tree::add_child(Key low, std::uint32_t child, std::size_t level) {
+void XTree::add_child(Key low, std::uint32_t child, std::size_t level) {
   InnerId id = kRoot;
   while (inner_at(id).node.level() > level)
     id = inner_at(id).node.children[inner_at(id).node.slot_for(low)];

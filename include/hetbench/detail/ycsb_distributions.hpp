@@ -4,13 +4,17 @@
 #include <cmath>
 #include <cstdint>
 
-#include "workloads/keys/arithmetic.hpp"
-#include "workloads/ycsb/workload.hpp"
+#include <hetbench/detail/key_arithmetic.hpp>
 
 /// Each distribution is a function of 64 random bits, and holds no random state.
 namespace hetbench::ycsb {
 
-/// YCSB's hash: FNV-1a of the eight bytes, without its sign.
+struct Lengths;
+struct Workload;
+
+inline constexpr double kZipfianConstant = 0.99;
+
+/// YCSB's hash is FNV-1a of the eight bytes, without its sign.
 constexpr std::uint64_t fnv_hash(std::uint64_t value) {
   std::uint64_t hash = 0xcbf29ce484222325;
 #pragma GCC unroll 8
@@ -20,15 +24,15 @@ constexpr std::uint64_t fnv_hash(std::uint64_t value) {
   return hash >> 63 == 0 ? hash : -hash;
 }
 
-/// From 0 up to 1.
+/// Turns random bits into a number that is at least 0 and below 1.
 constexpr double unit_interval(std::uint64_t bits) {
   return static_cast<double>(static_cast<std::int64_t>(bits >> 11)) * 0x1p-53;
 }
 
-/// The sum of i^-theta for i from 1 to `items`, in constant time. `theta` is below 1.
+/// Returns the sum of i^-theta for i from 1 to `items`, in constant time. `theta` is below 1.
 double zeta(std::uint64_t items, double theta);
 
-/// Ranks below `items`, 0 the most frequent, by the approximation that YCSB uses.
+/// Draws ranks below `items`, of which 0 is the most frequent, by the approximation that YCSB uses.
 class Zipfian {
  public:
   explicit Zipfian(std::uint64_t items = 1, double theta = kZipfianConstant);
@@ -45,7 +49,8 @@ class Zipfian {
   }
 
  private:
-  /// To the power 1 / (1 - theta). That is 100 for YCSB's constant, which is far cheaper than pow.
+  /// Raises `x` to the power 1 / (1 - theta). That is 100 for YCSB's constant, which is far cheaper
+  /// than pow.
   [[nodiscard]] double raise(double x) const {
     if (theta_ != kZipfianConstant) return std::pow(x, 1 / (1 - theta_));
     const double x4 = (x * x) * (x * x);
@@ -55,7 +60,7 @@ class Zipfian {
   }
   void update_eta();
 
-  std::int64_t items_;  ///< Signed, since that converts to and from double in one instruction.
+  std::int64_t items_;  ///< A signed number converts to and from double in one instruction.
   double theta_;
   double zeta_;
   double zeta_of_two_;
@@ -78,7 +83,7 @@ class LengthChooser {
   Zipfian ranks_;
 };
 
-/// The lengths of values: each field draws its own, as in YCSB.
+/// Chooses the lengths of values. Each field draws its own, as in YCSB.
 class ValueLengths {
  public:
   /// If `longest` is not the workload's own length, a value is one field of up to that many bytes.

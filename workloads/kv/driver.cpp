@@ -1,0 +1,280 @@
+#include "workloads/kv/driver.hpp"
+
+#include <numeric>
+#include <utility>
+
+namespace hetbench::kv {
+namespace {
+
+/// This is the first request of each ycsb::Kind.
+constexpr std::array kMethodOfKind = {Method::kGet,  Method::kUpdate, Method::kInsert,
+                                      Method::kScan, Method::kGet,    Method::kErase};
+
+ycsb::Deletions::Answer answer_of(Status status) {
+  return status == Status::kOk ? ycsb::Deletions::Answer::kFound : ycsb::Deletions::Answer::kAbsent;
+}
+
+}  // namespace
+
+void Tally::merge(const Tally& other) {
+  for (std::size_t kind = 0; kind < latency.size(); ++kind)
+    latency[kind].merge(other.latency[kind]);
+  for (std::size_t step = 0; step < ended.size(); ++step) ended[step] += other.ended[step];
+  absent += other.absent;
+  late += other.late;
+  unserved += other.unserved;
+}
+
+Driver::Driver(std::unique_ptr<Session> session, const Case& what, const keys::KeySet& keys,
+               std::size_t number, Deadline deadline)
+    : session_(std::move(session)),
+      keys_(keys),
+      generator_(what.workload, keys.size(), number, what.client_threads(),
+                 what.params[param::kSeed]),
+      has_scans_(what.workload.proportions.scan > 0),
+      values_(what.workload, what.value_size, what.depth),
+      updates_(number, what.client_threads(), updates_kept(what.workload.proportions)),
+      depth_(what.depth),
+      slots_(depth_),
+      free_(depth_),
+      requests_(depth_),
+      results_(depth_),
+      arrivals_(mix(what.params[param::kSeed], number)),
+      number_(number),
+      client_threads_(what.client_threads()),
+      deadline_(deadline) {
+  std::iota(free_.begin(), free_.end(), 0);
+  if (what.workload.proportions.erase > 0) deletions_.emplace(generator_, keys.size());
+}
+
+[[gnu::always_inline]] inline void Driver::queue(std::size_t slot, Method method) {
+  InFlight& step = slots_[slot];
+  step.method = method;
+  step.is_awaited = true;
+  Request& request = requests_[queued_];
+  request = {method, static_cast<std::uint16_t>(slot), step.operation.scan_length, step.key};
+  if (method == Method::kUpdate) {
+    step.update = updates_.start();
+    request.value = values_.make(step.key, updates_.stamp_of(step.update), queued_);
+  } else if (method == Method::kInsert) {
+    request.value = values_.make(step.key, 0, queued_);
+  }
+  ++queued_;
+}
+
+[[gnu::always_inline]] inline std::span<const Result> Driver::exchange() {
+  const std::size_t count =
+      session_->exchange({requests_.data(), std::exchange(queued_, 0)}, {results_.data(), depth_});
+  if (count > depth_) [[unlikely]] {
+    throw Error("the store's exchange() returned {} results at a depth of {}", count, depth_);
+  }
+  return {results_.data(), count};
+}
+
+[[gnu::always_inline]] inline Driver::InFlight& Driver::slot_of(const Result& result) {
+  if (result.tag >= depth_ || !std::exchange(slots_[result.tag].is_awaited, false)) [[unlikely]] {
+    throw Error("the store gave a result with the tag {}, which no request in flight has",
+                result.tag);
+  }
+  return slots_[result.tag];
+}
+
+inline void Driver::issue(Ticks since) {
+  const std::size_t slot = free_.back();
+  free_.pop_back();
+  InFlight& step = slots_[slot];
+  step.operation = generator_.next();
+  step.key = keys_.key_of(step.operation.record);
+  step.since = since;
+  if (deletions_) note_start(step);
+  queue(slot, kMethodOfKind[static_cast<std::size_t>(step.operation.kind)]);
+}
+
+void Driver::note_start(InFlight& step) {
+  step.known = deletions_->known_of(step.operation.record);
+  step.deletes_ended = deleted_keys_.size();
+  if (step.operation.kind == ycsb::Kind::kDelete && deletions_->start_delete(step.operation.record))
+    deleted.add(step.key);
+}
+
+inline bool Driver::is_right(const InFlight& done, Status status) {
+  // Every key that is inserted is new, and without deletes every other key is there.
+  if (!deletions_ || done.method == Method::kInsert || done.method == Method::kScan)
+    return status == Status::kOk;
+  if (has_scans_ && done.method == Method::kErase)
+    deleted_keys_.try_emplace(done.key, deleted_keys_.size());
+  return (status == Status::kOk || status == Status::kAbsent) &&
+         deletions_->judge(done.operation, done.known, answer_of(status));
+}
+
+bool Driver::is_sound(const InFlight& scan, std::span<const Pair> pairs, Tally& tally) {
+  const bool found = !pairs.empty() && pairs.front().key == scan.key;
+  tally.absent += found ? 0 : 1;
+  bool sound = deletions_ ? deletions_->judge(scan.operation, scan.known,
+                                              answer_of(found ? Status::kOk : Status::kAbsent))
+                          : found;
+  sound &= pairs.size() <= scan.operation.scan_length &&
+           (pairs.empty() || pairs.front().key >= scan.key);
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    sound &= values_.is_valid(pairs[i].key, pairs[i].value) &&
+             (i == 0 || pairs[i - 1].key < pairs[i].key);
+  }
+  if (deleted_keys_.empty()) return sound;
+  return sound && std::ranges::none_of(pairs, [&](const Pair& pair) {
+           const auto gone = deleted_keys_.find(pair.key);
+           return gone != deleted_keys_.end() && gone->second < scan.deletes_ended;
+         });
+}
+
+inline void Driver::take_result(const Result& result, Tally& tally) {
+  InFlight& done = slot_of(result);
+  if (result.status == Status::kFull) [[unlikely]] {
+    store_is_full = true;
+    return ended_.push_back(result.tag);
+  }
+  reads_correct &= is_right(done, result.status);
+  if (done.method == Method::kGet) {
+    reads_correct &= result.status != Status::kOk || values_.is_valid(done.key, result.value);
+    if (done.operation.kind == ycsb::Kind::kReadModifyWrite) {
+      if (deletions_) note_start(done);
+      return queue(result.tag, Method::kUpdate);
+    }
+  } else if (done.method == Method::kUpdate) {
+    if (result.status == Status::kOk) updates_.acknowledge(done.operation.record, done.update);
+  } else if (done.method == Method::kInsert) {
+    generator_.acknowledge_insert(done.operation.record);
+    inserted.add(done.key);
+  } else if (done.method == Method::kScan) {
+    reads_correct &= is_sound(done, result.pairs, tally);
+  }
+  tally.absent += result.status == Status::kAbsent ? 1 : 0;
+  ended_.push_back(result.tag);
+}
+
+Tally Driver::run(Pass& pass, double rate) {
+  constexpr std::uint64_t kLeastOperations = 6;  // A median needs this many.
+  const Clock clock = pass.clock;
+  const Ticks start = pass.start;
+  const Ticks window = std::max<Ticks>(pass.end - start, 1);
+  const double steps_per_tick = kTimelineSteps / static_cast<double>(window);
+  const double mean_gap = rate > 0 ? static_cast<double>(clock.ticks(1)) / rate : 0;
+  Tally tally;
+  if (store_is_full) return tally;
+  Waiter waiter(deadline_, "results from", "the servers");
+  double arrival = mean_gap * next_gap();  // It counts ticks from the start.
+  std::uint64_t issued = 0;
+  for (Ticks now = clock.now();;) {
+    const Ticks elapsed = now - start;
+    // A backlog gets a second window to drain.
+    const auto has_more = [&] {
+      if (store_is_full) return false;
+      return rate > 0 ? arrival < static_cast<double>(window) && elapsed < 2 * window
+                      : elapsed < window || issued < kLeastOperations;
+    };
+    for (; !free_.empty() && has_more() && arrival <= static_cast<double>(elapsed); ++issued) {
+      issue(rate > 0 ? start + static_cast<Ticks>(arrival) : now);
+      if (rate == 0) continue;
+      arrival += mean_gap * next_gap();
+      tally.late += elapsed >= window ? 1 : 0;
+    }
+    if (free_.size() == depth_ && !has_more() && (elapsed >= window || store_is_full)) break;
+    const std::span<const Result> results = exchange();
+    for (const Result& result : results) take_result(result, tally);
+    now = clock.now();
+    if (results.empty()) {
+      waiter.idle();
+      continue;
+    }
+    waiter.progressed();
+    for (const std::size_t slot : ended_) {
+      tally.latency[static_cast<std::size_t>(slots_[slot].operation.kind)].record(
+          clock.picoseconds(now - slots_[slot].since));
+      free_.push_back(slot);
+    }
+    tally
+        .ended[std::min(static_cast<std::size_t>(static_cast<double>(now - start) * steps_per_tick),
+                        kTimelineSteps)] += ended_.size();
+    pass.finished = now;
+    ended_.clear();
+  }
+  seconds_run += clock.seconds(clock.now() - start);
+  if (rate > 0 && arrival < static_cast<double>(window))
+    tally.unserved = 1 + (static_cast<double>(window) - arrival) / mean_gap;
+  session_->settle();
+  return tally;
+}
+
+void Driver::apply(Method method, std::span<const std::uint64_t> records, const Visitor& visit) {
+  Waiter waiter(deadline_, "results from", "the servers");
+  for (auto next = records.begin(); next != records.end() || free_.size() < depth_;) {
+    for (; next != records.end() && !free_.empty(); ++next) {
+      slots_[free_.back()] = {{.record = *next}, keys_.key_of(*next)};
+      queue(free_.back(), method);
+      free_.pop_back();
+    }
+    const std::span<const Result> results = exchange();
+    results.empty() ? waiter.idle() : waiter.progressed();
+    for (const Result& result : results) {
+      visit(slot_of(result).operation.record, result);
+      free_.push_back(result.tag);
+    }
+  }
+  session_->settle();
+}
+
+std::vector<std::uint64_t> Driver::own_loaded_records() const {
+  std::vector<std::uint64_t> records;
+  for (std::uint64_t record = number_; record < keys_.size(); record += client_threads_)
+    records.push_back(record);
+  return records;
+}
+
+std::vector<std::uint64_t> Driver::own_inserted_records() const {
+  std::vector<std::uint64_t> records(generator_.inserts());
+  for (std::size_t i = 0; i < records.size(); ++i) records[i] = generator_.inserted_record(i);
+  return records;
+}
+
+void Driver::load() {
+  apply(Method::kInsert, own_loaded_records(), [](std::uint64_t record, const Result& result) {
+    if (result.status == Status::kOk) return;
+    throw Error(
+        "loading record {} gave '{}'; the store must start empty, with room for all records",
+        record, to_string(result.status));
+  });
+}
+
+void Driver::unload() {
+  for (const auto& records : {own_loaded_records(), own_inserted_records()})
+    apply(Method::kErase, records, [](std::uint64_t /*record*/, const Result& /*result*/) {});
+}
+
+void Driver::check_presence(std::span<const std::uint64_t> records) {
+  apply(Method::kGet, records, [&](std::uint64_t record, const Result& result) {
+    no_key_lost &= is_gone(record) ? result.status == Status::kAbsent
+                                   : result.status == Status::kOk &&
+                                         values_.is_valid(keys_.key_of(record), result.value);
+  });
+}
+
+void Driver::check_loaded() { check_presence(own_loaded_records()); }
+
+void Driver::check_own_changes() {
+  no_key_lost &= !deletions_ || deletions_->each_succeeded_once();
+  std::vector<std::uint64_t> records = own_inserted_records();
+  for (std::uint64_t record = 0; deletions_ && record < keys_.size(); ++record) {
+    if (is_gone(record)) records.push_back(record);
+  }
+  check_presence(records);
+  apply(Method::kGet, updates_.finish(), [&](std::uint64_t record, const Result& result) {
+    if (result.status != Status::kOk) {
+      no_key_lost &= deletions_ && !deletions_->is_surely_live(record);
+      return;
+    }
+    reads_correct &= values_.is_valid(keys_.key_of(record), result.value) &&
+                     (result.value.size() < Values::kLeastStamped ||
+                      updates_.allows(record, Values::stamp_in(result.value)));
+  });
+}
+
+}  // namespace hetbench::kv
