@@ -6,9 +6,8 @@
 #include <iostream>
 #include <numeric>
 
+#include <hetbench/gicc.hpp>
 #include <hetbench/group.hpp>
-
-#include "systems/gicc/gicc.hpp"
 
 using namespace hetbench;
 

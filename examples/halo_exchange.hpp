@@ -1,7 +1,7 @@
 // The kernel of halo_exchange.cpp: heat spreading along a ring, of which each rank has a piece.
 #pragma once
 
-#include "systems/gicc/device/steps.hpp"
+#include <hetbench/gicc_kernel.hpp>
 
 struct Heat : hetbench::gicc::Program {
   static constexpr unsigned kCells = kThreads;

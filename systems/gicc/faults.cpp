@@ -1,44 +1,44 @@
 #include "systems/gicc/faults.hpp"
 
-#include "systems/gicc/routes/queues.hpp"
+#include "systems/gicc/routes/queue_pairs.hpp"
 
 namespace hetbench::gicc {
 
-void require_no_fault(const Site& site, const Route* route) {
-  Mailbox& told = *site.mailbox;
-  if (std::atomic_ref(told.abort) == 0) return;
-  const std::string beneath = route != nullptr ? route->find_error() : "";
-  if (!beneath.empty()) throw Error("{}", beneath);
-  switch (told.fault) {
-    case Fault::kNothing:
+void require_no_fault(const RankState& state, const routes::Route* route) {
+  detail::Mailbox& mailbox = *state.mailbox;
+  if (std::atomic_ref(mailbox.abort) == 0) return;
+  const std::string route_error = route != nullptr ? route->find_error() : "";
+  if (!route_error.empty()) throw Error("{}", route_error);
+  switch (mailbox.fault) {
+    case detail::Fault::kNoFault:
       break;
-    case Fault::kSignalLate:
+    case detail::Fault::kSignalTimeout:
       throw Timeout("the kernel timed out waiting for {} to reach {}",
-                    site.describe_signal(told.subject), told.detail);
-    case Fault::kBlocksLate:
+                    state.describe_signal(mailbox.subject), mailbox.detail);
+    case detail::Fault::kBlocksTimeout:
       throw Timeout("the kernel timed out waiting for its own blocks; is the device shared?");
-    case Fault::kAdapterLate:
+    case detail::Fault::kAdapterTimeout:
       throw Timeout("the kernel timed out waiting for transfers{} to complete",
-                    told.subject == kNone ? "" : fmt::format(" to rank {}", told.subject));
-    case Fault::kHostLate:
+                    mailbox.subject == kNone ? "" : fmt::format(" to rank {}", mailbox.subject));
+    case detail::Fault::kHostTimeout:
       throw Timeout("the kernel timed out waiting for the host to complete its transfers");
-    case Fault::kStagingLate:
-      throw Timeout("the kernel timed out waiting for batch {} to be staged", told.subject);
-    case Fault::kErrorCompletion:
-      throw Error("{}", describe_error_completion(told.subject, told.detail));
-    case Fault::kOutsideWindow:
+    case detail::Fault::kStagingTimeout:
+      throw Timeout("the kernel timed out waiting for batch {} to be staged", mailbox.subject);
+    case detail::Fault::kErrorCqe:
+      throw Error("{}", routes::describe_error_cqe(mailbox.subject, mailbox.detail));
+    case detail::Fault::kOutsideWindow:
       throw Error("the kernel named {} bytes for rank {}, which the plan has no room or rank for",
-                  told.detail, told.subject);
-    case Fault::kUnplanned:
+                  mailbox.detail, mailbox.subject);
+    case detail::Fault::kUnplanned:
       throw Error("the kernel made a put or get of its own; set Plan::unplanned");
-    case Fault::kNoChannel:
-      throw Error("rank {} is not among the plan's partners for messages", told.subject);
-    case Fault::kNoRoom:
+    case detail::Fault::kNoChannel:
+      throw Error("rank {} is not among the plan's partners for messages", mailbox.subject);
+    case detail::Fault::kNoRoom:
       throw Error("rank {} has no room for a message; call await_room() a step before",
-                  told.subject);
-    case Fault::kRingFull:
+                  mailbox.subject);
+    case detail::Fault::kRingFull:
       throw Error("a step has more than {} commands for the host; raise the queue depth",
-                  site.options.queue_depth);
+                  state.options.queue_depth);
   }
   throw Error("the run was aborted");
 }

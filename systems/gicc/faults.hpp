@@ -4,7 +4,7 @@
 
 namespace hetbench::gicc {
 
-/// After a kernel has ended: throws what made it give up, if anything did.
-void require_no_fault(const Site& site, const Route* route = nullptr);
+/// Throws the fault that a kernel reported, if there was one. Call it after the kernel has ended.
+void require_no_fault(const RankState& state, const routes::Route* route = nullptr);
 
 }  // namespace hetbench::gicc

@@ -1,11 +1,10 @@
-#include "systems/gicc/plan.hpp"
-
+#include <hetbench/gicc.hpp>
 #include <hetbench/units.hpp>
 
 namespace hetbench::gicc {
 
 Offset Plan::reserve(std::uint64_t bytes) {
-  // Two lines, since CPUs fetch them in pairs and a GPU's are that long.
+  // 128 bytes is a GPU's cache line, and two of a CPU's, which it fetches in pairs.
   const Offset start = round_up(bytes_, 128);
   bytes_ = start + bytes;
   return start;

@@ -10,7 +10,8 @@
 namespace hetbench::gicc {
 namespace {
 
-std::vector<float> solve_alone(decltype(&make_jacobi) make, std::size_t side, std::size_t steps) {
+std::vector<float> solve_alone(decltype(&apps::make_jacobi) make, std::size_t side,
+                               std::size_t steps) {
   SoleGroup group;
   const auto device = gpu::open_host();
   const auto application = make(group, *device, {side, side}, {});
@@ -40,18 +41,18 @@ TEST(Stencils, JacobiIsTheMeanOfFourNeighboursOnARing) {
                    4;
       }
     }
-    EXPECT_THAT(solve_alone(make_jacobi, side, 5),
+    EXPECT_THAT(solve_alone(apps::make_jacobi, side, 5),
                 ::testing::Pointwise(::testing::FloatNear(1e-6F), cells));
   }
 }
 
 TEST(Stencils, MinimodMeetsItsCheckValues) {
   if (test::kSanitized) GTEST_SKIP() << "too slow without optimization";
-  const std::vector<float> early = solve_alone(make_minimod, 64, 100);
+  const std::vector<float> early = solve_alone(apps::make_minimod, 64, 100);
   EXPECT_NEAR(std::ranges::min(early), -1175.23, 0.01);
   EXPECT_NEAR(std::ranges::max(early), 760.28, 0.01);
   EXPECT_NEAR(norm_of(early), 56328.1, 0.1);
-  EXPECT_NEAR(norm_of(solve_alone(make_minimod, 64, 600)), 16.78, 0.02);
+  EXPECT_NEAR(norm_of(solve_alone(apps::make_minimod, 64, 600)), 16.78, 0.02);
 }
 
 TEST(Stencils, MatmulAddsTheProductInEachStep) {
@@ -63,13 +64,13 @@ TEST(Stencils, MatmulAddsTheProductInEachStep) {
           2 * stencil::factor_entry(0, i / kSide, k) * stencil::factor_entry(1, k, i % kSide);
     }
   }
-  EXPECT_EQ(solve_alone(make_matmul, kSide, 2), product);
+  EXPECT_EQ(solve_alone(apps::make_matmul, kSide, 2), product);
 }
 
 TEST(Stencils, RefuseAGridThatIsTooSmall) {
-  EXPECT_ERROR(solve_alone(make_minimod, 54, 1), InputError, "over 54");
+  EXPECT_ERROR(solve_alone(apps::make_minimod, 54, 1), InputError, "over 54");
   as_ranks(4, [](Group& group) {
-    EXPECT_ERROR(make_jacobi(group, *gpu::open_host(), {3, 3}, {}), InputError,
+    EXPECT_ERROR(apps::make_jacobi(group, *gpu::open_host(), {3, 3}, {}), InputError,
                  "too small for 4 ranks");
   });
 }

@@ -122,12 +122,13 @@ void messages_wait_for_room(const Seat& seat) {
 
 void applications_equal_one_rank(const Seat& seat) {
   struct Problem {
-    decltype(&make_jacobi) make;
+    decltype(&apps::make_jacobi) make;
     stencil::Grid grid;
     std::size_t steps;
   };
-  std::vector<Problem> problems = {{make_jacobi, {300, 45}, 25}, {make_matmul, {70, 70}, 2}};
-  if (!test::kSanitized && seat.ranks() != 4) problems.push_back({make_minimod, {55, 56}, 9});
+  std::vector<Problem> problems = {{apps::make_jacobi, {300, 45}, 25},
+                                   {apps::make_matmul, {70, 70}, 2}};
+  if (!test::kSanitized && seat.ranks() != 4) problems.push_back({apps::make_minimod, {55, 56}, 9});
   for (const auto& [make, grid, steps] : problems) {
     const auto application = make(seat.group, seat.device, grid, seat.options);
     for (int run = 0; run < 2; ++run) application->run(steps, in_time());
@@ -163,9 +164,11 @@ class GiccContract : public ::testing::TestWithParam<Variant> {
 
   static void with_ranks(std::size_t ranks, const Options& options, gpu::HostOptions host,
                          const std::function<void(const Seat&)>& work) {
-    if (options.copy_like_a_gpu) ++host.threads;  // For its copies.
+    if (test_hooks().copy_like_a_gpu) ++host.threads;  // One more thread makes the copies.
     as_ranks(ranks, [&](Group& group) { work({group, *gpu::open_host(host), options}); });
   }
+
+  const ScopedHooks hooks{GetParam().hooks};
 };
 
 TEST_P(GiccContract, HoldsForAnyNumberOfRanks) {
@@ -186,9 +189,8 @@ TEST_P(GiccContract, StencilsEqualOneRankBitForBit) {
 
 TEST_P(GiccContract, HoldsWhileIndicesWrap) {
   for (const int bits : {16, 24, 31, 32}) {
-    Options options = GetParam().options;
-    options.origin = (std::uint64_t{1} << bits) - 5;
-    with_ranks(2, options, {}, [](const Seat& seat) { keeps_the_contract(seat); });
+    test_hooks().origin = (std::uint64_t{1} << bits) - 5;
+    with_ranks(2, GetParam().options, {}, [](const Seat& seat) { keeps_the_contract(seat); });
   }
 }
 
@@ -235,8 +237,8 @@ TEST(GiccOverMpi, KeepsTheContract) {
   const std::unique_ptr<Group> world = join_mpi_world();
   for (const bool staged : {false, true}) {
     const auto device = gpu::open_host({.threads = staged ? 2U : 1U});
-    const Seat seat{
-        *world, *device, {.mode = Mode::kMpi, .origin = 65530, .copy_like_a_gpu = staged}};
+    const ScopedHooks hooks({.origin = 65530, .copy_like_a_gpu = staged});
+    const Seat seat{*world, *device, {.mode = Mode::kMpi}};
     keeps_the_contract(seat, !staged);
     applications_equal_one_rank(seat);
   }

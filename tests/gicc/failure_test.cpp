@@ -11,6 +11,8 @@ class GiccFailure : public ::testing::TestWithParam<Variant> {
   void SetUp() override { SKIP_IF_UNAVAILABLE(GetParam().options); }
 
   static std::unique_ptr<gpu::Device> roomy_device() { return gpu::open_host({.threads = 4}); }
+
+  const ScopedHooks hooks{GetParam().hooks};
 };
 
 TEST_P(GiccFailure, APeerThatGoesInMidRunEndsEveryBlockWithAnError) {
@@ -84,6 +86,15 @@ TEST_F(GiccMisuse, AKernelThatNeverWaitsStillEndsAtItsDeadline) {
 TEST_F(GiccMisuse, RanksThatShareADeviceShareItsRoom) {
   as_ranks(2,
            [&](Group& both) { EXPECT_EQ(Runtime(both, *device, plan).most_blocks<Script>(), 1U); });
+}
+
+TEST_F(GiccMisuse, TheHostCanAskOnlyForTheEpochOfAPlannedBatch) {
+  const Batch batch = plan.add_batch({{.signal = plan.add_signal()}});
+  Player player(group, *device, plan, {});
+  EXPECT_EQ(player.runtime.epoch(batch, in_time()), 0U);
+  player.play({{.kind = Action::kTrigger, .batch = batch}}, 3);
+  EXPECT_EQ(player.runtime.epoch(batch, in_time()), 3U);
+  EXPECT_ERROR((void)player.runtime.epoch({1}, in_time()), InputError, "has no batch 1");
 }
 
 TEST_F(GiccMisuse, AKernelCannotLeaveItsPlan) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "systems/gicc/device/steps.hpp"
+#include <hetbench/gicc_kernel.hpp>
 
 namespace hetbench::gicc {
 
@@ -9,7 +9,7 @@ struct Action {
   enum Kind : std::uint32_t {
     kFill,
     kCheck,
-    kDelay,  ///< For `bytes` ticks.
+    kDelay,  ///< Waits for `bytes` ticks.
     kPut,
     kGet,
     kPutSignal,
@@ -24,10 +24,10 @@ struct Action {
   };
 
   Kind kind = kFill;
-  std::uint32_t step = 0;       ///< Of its round.
-  std::uint32_t block = kNone;  ///< By default, the one that coordinates.
+  std::uint32_t step = 0;       ///< The action is in this step of each round.
+  std::uint32_t block = kNone;  ///< kNone is the block that coordinates.
   std::uint32_t peer = 0;
-  Offset to = 0;  ///< What is filled or checked, too.
+  Offset to = 0;  ///< This is also the place that is filled or checked.
   Offset from = 0;
   std::uint64_t bytes = 0;
   std::uint32_t salt = 0;  ///< With the round, it decides the bytes and a message's contents.
@@ -47,8 +47,8 @@ struct Script : Program {
   struct Arguments {
     const Action* actions;
     std::uint32_t count;
-    std::uint32_t steps;  ///< In a round.
-    std::uint64_t epoch;  ///< Before the first round.
+    std::uint32_t steps;  ///< A round has this many steps.
+    std::uint64_t epoch;  ///< Batches have this epoch before the first round.
     Tally* tally;
   };
 

@@ -4,10 +4,11 @@
 
 #include <thread>
 
+#include <hetbench/gicc.hpp>
 #include <hetbench/group.hpp>
 
 #include "hardware/fabric/ofi/deferred.hpp"
-#include "systems/gicc/gicc.hpp"
+#include "systems/gicc/test_hooks.hpp"
 #include "tests/gicc/script.hpp"
 #include "tests/support/devices.hpp"
 #include "tests/support/errors.hpp"
@@ -34,10 +35,23 @@ inline void as_ranks(std::size_t ranks, const std::function<void(Group&)>& work)
   }
 }
 
+/// Applies the hooks to every runtime that is made while it lives.
+class ScopedHooks {
+ public:
+  explicit ScopedHooks(TestHooks hooks) : before_(std::exchange(test_hooks(), std::move(hooks))) {}
+  ScopedHooks(const ScopedHooks&) = delete;
+  ScopedHooks& operator=(const ScopedHooks&) = delete;
+  ~ScopedHooks() { test_hooks() = std::move(before_); }
+
+ private:
+  TestHooks before_;
+};
+
 struct Variant {
   std::string name;
   Options options;
   std::string route;
+  TestHooks hooks;
 };
 inline void PrintTo(const Variant& variant, std::ostream* out) { *out << variant.name; }
 inline std::string name_of_variant(const ::testing::TestParamInfo<Variant>& info) {
@@ -48,7 +62,7 @@ inline Options over_software_adapter(Mode mode) {
   return {.mode = mode, .mappings = false, .adapter = Adapter::kSoftware, .queue_depth = 16};
 }
 
-/// All that threads can run. Those with a fabric take the machine's, as in the lab.
+/// Returns every mode and route that threads can run. A fabric is the machine's, as in the lab.
 inline std::vector<Variant> all_variants() {
   const fabric::Options hostile{.backend = "hostile"};
   return {{"direct", {}, "mapped"},
@@ -57,13 +71,13 @@ inline std::vector<Variant> all_variants() {
           {"triggered", {.mode = Mode::kTriggered}, "relay"},
           {"proxy", {.mode = Mode::kProxy, .queue_depth = 8}, "fabric"},
           {"proxy_hostile", {.mode = Mode::kProxy, .fabric = hostile}, "fabric"},
-          {"proxy_copies", {.mode = Mode::kProxy, .copy_like_a_gpu = true}, "copy_engine"},
+          {"proxy_copies", {.mode = Mode::kProxy}, "copy_engine", {.copy_like_a_gpu = true}},
           {"host", {.mode = Mode::kHost}, "fabric"},
           {"host_hostile", {.mode = Mode::kHost, .fabric = hostile}, "fabric"},
-          {"host_copies", {.mode = Mode::kHost, .copy_like_a_gpu = true}, "copy_engine"}};
+          {"host_copies", {.mode = Mode::kHost}, "copy_engine", {.copy_like_a_gpu = true}}};
 }
 
-/// Empty if this build and machine have it.
+/// Returns why mode triggered cannot run here, or nothing if it can.
 inline std::string why_no_triggering() {
   try {
     fabric::ofi::open_deferred({});
@@ -90,7 +104,7 @@ struct Played {
 class Player {
  public:
   Player(Group& group, gpu::Device& device, const Plan& plan, const Options& options)
-      : runtime(group, device, plan, options), device_(device), epoch_(options.origin) {}
+      : runtime(group, device, plan, options), device_(device), epoch_(test_hooks().origin) {}
 
   /// Every check in the script must be made in every round, and hold.
   Timing expect_sound(const std::vector<Action>& actions, std::uint64_t rounds,
@@ -107,7 +121,7 @@ class Player {
   Played play(const std::vector<Action>& actions, std::uint64_t rounds = 1, unsigned blocks = 1) {
     std::uint32_t steps = 1;
     for (const Action& action : actions) steps = std::max(steps, action.step + 1);
-    // Kept, since freeing a GPU's memory waits for the kernels of all ranks.
+    // The buffers are kept, since freeing a GPU's memory waits for the kernels of all ranks.
     const gpu::Buffer listed =
         kept_.emplace_back(device_.allocate(actions.size() * sizeof(Action)));
     const gpu::Buffer tally = kept_.emplace_back(device_.allocate(sizeof(Tally)));

@@ -1,7 +1,73 @@
+#include <deque>
+
 #include "tests/gicc/support.hpp"
 
 namespace hetbench::gicc {
 namespace {
+
+namespace ofi = fabric::ofi;
+
+/// The provider's own queue, for a test to override a part of.
+class ForwardingQueue : public ofi::DeferredQueue {
+ public:
+  explicit ForwardingQueue(const fabric::Options& options) : inner_(ofi::open_deferred(options)) {}
+
+  const fabric::Identity& identity() const override { return inner_->identity(); }
+  ofi::DeferredLimits limits() const override { return inner_->limits(); }
+  fabric::Address address() const override { return inner_->address(); }
+  void connect(std::span<const fabric::Address> peers) override { inner_->connect(peers); }
+  Registered expose(std::span<std::byte> bytes, ofi::MemoryKind kind) override {
+    return inner_->expose(bytes, kind);
+  }
+  ofi::Counter& create_counter() override { return inner_->create_counter(); }
+  std::size_t add_entries(std::size_t count) override { return inner_->add_entries(count); }
+  void stage(std::size_t entry, const ofi::Deferred& work) override { inner_->stage(entry, work); }
+  void progress() override { inner_->progress(); }
+
+ private:
+  std::unique_ptr<DeferredQueue> inner_;
+};
+
+/// Hides all completions from the host while `stalls()` is true. Transfers still run, but the
+/// monitor can free no slot, and so it stages nothing.
+class StallingQueue final : public ForwardingQueue {
+ public:
+  StallingQueue(const fabric::Options& options, std::function<bool()> stalls)
+      : ForwardingQueue(options), stalls_(std::move(stalls)) {}
+
+  ofi::Counter& create_counter() override {
+    return counters_.emplace_back(ForwardingQueue::create_counter(), stalls_);
+  }
+  void stage(std::size_t entry, const ofi::Deferred& work) override {
+    ofi::Deferred real = work;
+    real.trigger = &static_cast<StallingCounter*>(work.trigger)->inner;
+    real.completion = &static_cast<StallingCounter*>(work.completion)->inner;
+    ForwardingQueue::stage(entry, real);
+  }
+
+ private:
+  struct StallingCounter final : ofi::Counter {
+    StallingCounter(Counter& real, const std::function<bool()>& when) : inner(real), stalls(when) {}
+
+    std::uint64_t successes() override { return stalls() ? 0 : inner.successes(); }
+    std::uint64_t errors() override { return inner.errors(); }
+    void add(std::uint64_t amount) override { inner.add(amount); }
+    void set(std::uint64_t value) override { inner.set(value); }
+    std::uint64_t* adding_register() override { return inner.adding_register(); }
+
+    Counter& inner;
+    const std::function<bool()>& stalls;
+  };
+
+  std::function<bool()> stalls_;
+  std::deque<StallingCounter> counters_;
+};
+
+TestHooks stalling_monitor(const std::function<bool()>& stalls) {
+  return {.open_deferred = [stalls](const fabric::Options& options) {
+    return std::make_unique<StallingQueue>(options, stalls);
+  }};
+}
 
 class Triggered : public ::testing::Test {
  protected:
@@ -27,7 +93,7 @@ class Triggered : public ::testing::Test {
     return used;
   }
 
-  /// Of one epoch of the relay and one of the barrier, each with the entry that tells the kernel.
+  /// One epoch of the relay and one of the barrier take these entries, with their notifications.
   static constexpr std::size_t kEntries = 4 + 2;
   Options options{Mode::kTriggered};
 };
@@ -47,12 +113,13 @@ TEST_F(Triggered, RunsWithAWindowOfOne) {
 
 TEST_F(Triggered, WaitsForAStalledMonitorAndSaysHowLong) {
   const double start = monotonic_seconds();
-  options.monitor_stalls = [&] { return std::fmod(monotonic_seconds() - start, 0.01) < 0.009; };
+  const ScopedHooks hooks(
+      stalling_monitor([&] { return std::fmod(monotonic_seconds() - start, 0.01) < 0.009; }));
   EXPECT_GT(relay(500).timing.awaiting_staging, 0);
 }
 
 TEST_F(Triggered, GivesUpOnAMonitorThatNeverStages) {
-  options.monitor_stalls = [] { return true; };
+  const ScopedHooks hooks(stalling_monitor([] { return true; }));
   options.patience = 0.2;
   SoleGroup group;
   const Relay ring(group, 8);
@@ -87,30 +154,16 @@ TEST_F(Triggered, RefusesAProviderThatCannotDefer) {
 #if defined(HETBENCH_HAS_OFI)
 
 /// Accepts deferred work, and starts it at once.
-class EagerQueue final : public fabric::ofi::DeferredQueue {
+class EagerQueue final : public ForwardingQueue {
  public:
-  EagerQueue() { inner_->connect(std::array{inner_->address()}); }
+  EagerQueue() : ForwardingQueue({}) { connect(std::array{address()}); }
 
-  const fabric::Identity& identity() const override { return inner_->identity(); }
-  fabric::ofi::DeferredLimits limits() const override { return inner_->limits(); }
-  fabric::Address address() const override { return inner_->address(); }
-  void connect(std::span<const fabric::Address> peers) override { inner_->connect(peers); }
-  Registered expose(std::span<std::byte> bytes, bool on_gpu) override {
-    return inner_->expose(bytes, on_gpu);
-  }
-  fabric::ofi::Counter& create_counter() override { return inner_->create_counter(); }
-  std::size_t add_entries(std::size_t count) override { return inner_->add_entries(count); }
-  void progress() override { inner_->progress(); }
-
-  void stage(std::size_t entry, const fabric::ofi::Deferred& work) override {
-    fabric::ofi::Deferred hasty = work;
+  void stage(std::size_t entry, const ofi::Deferred& work) override {
+    ofi::Deferred hasty = work;
     hasty.threshold = 0;
-    inner_->stage(entry, hasty);
+    ForwardingQueue::stage(entry, hasty);
     while (work.completion->successes() == 0) progress();
   }
-
- private:
-  std::unique_ptr<DeferredQueue> inner_ = fabric::ofi::open_deferred({});
 };
 
 TEST_F(Triggered, JudgesAProviderByWhatItDoes) {

@@ -114,11 +114,11 @@ class NativeQueue final : public DeferredQueue {
     }
   }
 
-  Registered expose(std::span<std::byte> bytes, bool on_gpu) override {
+  Registered expose(std::span<std::byte> bytes, MemoryKind kind) override {
     fid_mr* const made =
         registrations_
             .emplace_back(domain_.register_bytes(
-                bytes, on_gpu, kLocalRights | FI_REMOTE_READ | FI_REMOTE_WRITE, &endpoint_))
+                bytes, kind, kLocalRights | FI_REMOTE_READ | FI_REMOTE_WRITE, &endpoint_))
             .get();
     const auto start = reinterpret_cast<std::uintptr_t>(bytes.data());
     return {reinterpret_cast<std::uintptr_t>(fi_mr_desc(made)),
@@ -206,7 +206,7 @@ Offers offers_with(std::uint64_t capabilities, const Options& options) {
 std::string try_deferring(DeferredQueue& queue, std::span<std::uint64_t, 2> words) {
   constexpr double kLongerThanAWrite = 0.02;
   const std::span<std::byte> bytes = std::as_writable_bytes(words);
-  const DeferredQueue::Registered memory = queue.expose(bytes, false);
+  const DeferredQueue::Registered memory = queue.expose(bytes, MemoryKind::kHost);
   Counter& trigger = queue.create_counter();
   Counter& done = queue.create_counter();
   const auto completes_within = [&](double seconds) {

@@ -18,6 +18,10 @@ class Counter {
   [[nodiscard]] virtual std::uint64_t* adding_register() = 0;
 };
 
+/// Where memory that is to be registered lies.
+enum class MemoryKind { kHost, kGpu };
+
+/// A read or write that starts once `trigger` has reached `threshold`, like fi_deferred_work.
 struct Deferred {
   bool is_read = false;
   std::size_t peer = 0;
@@ -52,7 +56,7 @@ class DeferredQueue {
   virtual void connect(std::span<const Address> peers) = 0;
 
   /// The memory must outlive the queue, as the counters do not.
-  virtual Registered expose(std::span<std::byte> bytes, bool on_gpu) = 0;
+  virtual Registered expose(std::span<std::byte> bytes, MemoryKind kind) = 0;
   virtual Counter& create_counter() = 0;
   /// Adds room for so many pieces of work, and returns the number of the first entry.
   virtual std::size_t add_entries(std::size_t count) = 0;

@@ -27,11 +27,11 @@ std::uint64_t OfiDomain::fresh_key() {
   return mix(next_key_++) >> (65 - 8 * bytes);
 }
 
-Owned<fid_mr> OfiDomain::register_bytes(std::span<std::byte> bytes, bool on_gpu,
+Owned<fid_mr> OfiDomain::register_bytes(std::span<std::byte> bytes, MemoryKind kind,
                                         std::uint64_t rights, const NativeEndpoint* user) {
   const iovec piece{bytes.data(), bytes.size()};
   fi_mr_attr wish{.mr_iov = &piece, .iov_count = 1, .access = rights};
-  if (on_gpu) {
+  if (kind == MemoryKind::kGpu) {
     wish.iface = options_.gpu->is_amd ? FI_HMEM_ROCR : FI_HMEM_CUDA;
     wish.device.cuda = options_.gpu->index;
   }

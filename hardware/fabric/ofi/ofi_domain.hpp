@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "hardware/fabric/ofi/deferred.hpp"
 #include "hardware/fabric/ofi/native_endpoint.hpp"
 
 namespace hetbench::fabric::ofi {
@@ -20,7 +21,7 @@ class OfiDomain {
   [[nodiscard]] bool has_mode(int bit) const { return (info_->domain_attr->mr_mode & bit) != 0; }
 
   /// `user` is the endpoint to bind it to, should the provider want one.
-  Owned<fid_mr> register_bytes(std::span<std::byte> bytes, bool on_gpu, std::uint64_t rights,
+  Owned<fid_mr> register_bytes(std::span<std::byte> bytes, MemoryKind kind, std::uint64_t rights,
                                const NativeEndpoint* user);
 
  private:

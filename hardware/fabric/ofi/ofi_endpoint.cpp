@@ -58,7 +58,8 @@ void OfiEndpoint::renew() {
   halted_ = request_refused_ = ping_under_way_ = awaiting_ping_ = false;
   quiet_polls_ = 0;
   if (fabric_.has_mode(FI_MR_LOCAL)) {
-    staging_registration_ = fabric_.register_bytes(staging_, false, kLocalRights, native_.get());
+    staging_registration_ =
+        fabric_.register_bytes(staging_, MemoryKind::kHost, kLocalRights, native_.get());
   }
 }
 

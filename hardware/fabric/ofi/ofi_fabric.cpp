@@ -85,7 +85,8 @@ std::unique_ptr<Region> OfiFabric::register_memory(const ExternalMemory& memory,
   const std::uint64_t rights = (access.read || access.atomic ? FI_REMOTE_READ : 0) |
                                (access.write || access.atomic ? FI_REMOTE_WRITE : 0);
   Owned<fid_mr> registration =
-      register_bytes(memory.bytes, memory.on_gpu, kLocalRights | rights, memory_endpoint());
+      register_bytes(memory.bytes, memory.on_gpu ? MemoryKind::kGpu : MemoryKind::kHost,
+                     kLocalRights | rights, memory_endpoint());
   // ofi_rxm lets peers read whatever is registered, so a private region's key is not given out.
   const RemoteRegion remote{
       has_mode(FI_MR_VIRT_ADDR) ? reinterpret_cast<std::uintptr_t>(memory.bytes.data()) : 0,

@@ -32,7 +32,10 @@ void* OfiEndpoint::descriptor_of(const LocalBuffer& buffer) {
   if (!fabric_.has_mode(FI_MR_ENDPOINT)) return region->descriptor();
   if (!fabric_.has_mode(FI_MR_LOCAL) && !region->on_gpu()) return nullptr;
   Owned<fid_mr>& own = own_registrations_[region];
-  if (!own) own = fabric_.register_bytes(region->bytes(), region->on_gpu(), kLocalRights, native());
+  if (!own)
+    own = fabric_.register_bytes(region->bytes(),
+                                 region->on_gpu() ? MemoryKind::kGpu : MemoryKind::kHost,
+                                 kLocalRights, native());
   return fi_mr_desc(own.get());
 }
 

@@ -20,6 +20,8 @@ void observe_on_demand_paging(Fabric& /*fabric*/, PagingObserver /*observer*/) {
 
 std::string why_not_mlx5(const Fabric& /*fabric*/) { return why_closed(""); }
 
-RawQueue raw_queue(const Endpoint& /*endpoint*/) { throw Unavailable("{}", why_closed("")); }
+RawQueuePair raw_queue_pair(const Endpoint& /*endpoint*/) {
+  throw Unavailable("{}", why_closed(""));
+}
 
 }  // namespace hetbench::fabric::verbs

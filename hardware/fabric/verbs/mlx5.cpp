@@ -8,7 +8,8 @@
 namespace hetbench::fabric::verbs {
 namespace {
 
-/// Null without the library. libibverbs has loaded it if there is such an adapter.
+/// Returns null if libmlx5 is missing. libibverbs has already loaded it if there is such an
+/// adapter.
 template <class Function>
 Function* mlx5_function(const char* name) {
   static void* const library = dlopen("libmlx5.so.1", RTLD_NOW);
@@ -27,24 +28,21 @@ std::string why_not_mlx5(const Fabric& fabric) {
   return fabric.identity().adapter + " is not an mlx5 adapter";
 }
 
-RawQueue raw_queue(const Endpoint& endpoint) {
+RawQueuePair raw_queue_pair(const Endpoint& endpoint) {
   const auto& verbs = dynamic_cast<const VerbsEndpoint&>(endpoint);
-  mlx5dv_qp pair{};
-  mlx5dv_cq completions{};
-  mlx5dv_obj objects{.qp = {verbs.queue_pair(), &pair},
-                     .cq = {verbs.send_completions(), &completions}};
+  mlx5dv_qp qp{};
+  mlx5dv_cq cq{};
+  mlx5dv_obj objects{.qp = {verbs.queue_pair(), &qp}, .cq = {verbs.send_completions(), &cq}};
   errno = mlx5_function<decltype(mlx5dv_init_obj)>("mlx5dv_init_obj")(
       &objects, MLX5DV_OBJ_QP | MLX5DV_OBJ_CQ);
   if (errno != 0) throw Unavailable("mlx5dv_init_obj failed: {}", last_error());
-  return {.number = verbs.queue_pair()->qp_num,
-          .requests = {static_cast<std::byte*>(pair.sq.buf),
-                       std::size_t{pair.sq.wqe_cnt} * pair.sq.stride},
-          .record = &pair.dbrec[MLX5_SND_DBR],
-          .doorbell = static_cast<std::uint64_t*>(pair.bf.reg),
-          .completions = {static_cast<std::byte*>(completions.buf),
-                          std::size_t{completions.cqe_cnt} * completions.cqe_size},
-          .completion_bytes = completions.cqe_size,
-          .completion_record = completions.dbrec};
+  return {.qpn = verbs.queue_pair()->qp_num,
+          .sq_buf = {static_cast<std::byte*>(qp.sq.buf), std::size_t{qp.sq.wqe_cnt} * qp.sq.stride},
+          .sq_dbrec = &qp.dbrec[MLX5_SND_DBR],
+          .bf_reg = static_cast<std::uint64_t*>(qp.bf.reg),
+          .cq_buf = {static_cast<std::byte*>(cq.buf), std::size_t{cq.cqe_cnt} * cq.cqe_size},
+          .cqe_size = cq.cqe_size,
+          .cq_dbrec = cq.dbrec};
 }
 
 }  // namespace hetbench::fabric::verbs

@@ -3,8 +3,8 @@
 #include "systems/gicc/apps/halo_exchange.hpp"
 #include "workloads/stencil/points.hpp"
 
-/// The stencils' work on one tile. `from` and `to` begin with the halo.
-namespace hetbench::gicc {
+/// These fields update one tile of a stencil. `from` and `to` both begin with the halo.
+namespace hetbench::gicc::apps {
 
 struct JacobiField {
   static constexpr std::uint32_t kRadius = 1;
@@ -114,7 +114,7 @@ struct MinimodField {
 
   stencil::Acoustic medium;
   std::uint32_t side;
-  std::uint32_t source_layer;  ///< kNone on the other ranks.
+  std::uint32_t source_layer;  ///< This is kNone on the ranks that do not hold the source.
   const float* wavelet;
   Axis own_layers;
   Axis across;
@@ -160,4 +160,4 @@ struct MinimodField {
 using Jacobi = HaloExchange<JacobiField>;
 using Minimod = HaloExchange<MinimodField>;
 
-}  // namespace hetbench::gicc
+}  // namespace hetbench::gicc::apps

@@ -1,22 +1,22 @@
 #pragma once
 
-#include "systems/gicc/device/steps.hpp"
+#include <hetbench/gicc_kernel.hpp>
 
-namespace hetbench::gicc {
+namespace hetbench::gicc::apps {
 
-/// A rank's layers in two buffers, each with its halos before and after.
+/// A rank's layers are in two buffers that take turns, each with a halo before and after.
 struct HaloLayout {
   Offset buffers;
   std::uint64_t buffer_bytes;
   std::uint32_t layers;
-  std::uint32_t tiles;  ///< Across a layer.
+  std::uint32_t tiles;  ///< A layer is this many tiles wide.
   Batch halos;
-  Signal from_before;  ///< Either may be absent.
+  Signal from_before;  ///< A rank at an end of the grid lacks one of these two signals.
   Signal from_after;
-  std::uint64_t epoch;  ///< Of `halos`, before the first step.
+  std::uint64_t epoch;  ///< `halos` has this epoch before the first step.
 };
 
-/// The layers of one piece of work, counted without the halo.
+/// One block's piece of work. Its layers are counted without the halo.
 struct Tile {
   std::uint32_t first;
   std::uint32_t layers;
@@ -59,7 +59,7 @@ struct HaloExchange : Program {
     const std::uint32_t items =
         gpu::ceil_div(end - Field::kRadius, Field::kTileLayers) * a.layout.tiles;
     const unsigned blocks = link.block.blocks();
-    // From the other end, since the first blocks have had the edges.
+    // The last blocks take the first items, since the first blocks have computed the edges.
     HETBENCH_ROLLED
     for (std::uint32_t item = blocks - 1 - link.index; item < items; item += blocks) {
       const std::uint32_t first = Field::kRadius + item / a.layout.tiles * Field::kTileLayers;
@@ -91,4 +91,4 @@ struct HaloExchange : Program {
   }
 };
 
-}  // namespace hetbench::gicc
+}  // namespace hetbench::gicc::apps

@@ -3,6 +3,6 @@
 #include "systems/gicc/apps/fields.hpp"
 #include "systems/gicc/apps/ring_product.hpp"
 
-HETBENCH_DEFINE_KERNEL("jacobi", hetbench::gicc::Steps<hetbench::gicc::Jacobi>)
-HETBENCH_DEFINE_KERNEL("minimod", hetbench::gicc::Steps<hetbench::gicc::Minimod>)
-HETBENCH_DEFINE_KERNEL("matmul", hetbench::gicc::Steps<hetbench::gicc::RingProduct>)
+HETBENCH_DEFINE_KERNEL("jacobi", hetbench::gicc::Steps<hetbench::gicc::apps::Jacobi>)
+HETBENCH_DEFINE_KERNEL("minimod", hetbench::gicc::Steps<hetbench::gicc::apps::Minimod>)
+HETBENCH_DEFINE_KERNEL("matmul", hetbench::gicc::Steps<hetbench::gicc::apps::RingProduct>)

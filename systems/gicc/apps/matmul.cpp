@@ -4,7 +4,7 @@
 #include "systems/gicc/apps/ring_product.hpp"
 #include "workloads/stencil/inputs.hpp"
 
-namespace hetbench::gicc {
+namespace hetbench::gicc::apps {
 namespace {
 
 class MatmulApplication final : public Application {
@@ -117,4 +117,4 @@ std::unique_ptr<Application> make_matmul(Group& group, gpu::Device& device,
   return std::make_unique<MatmulApplication>(group, device, grid, options);
 }
 
-}  // namespace hetbench::gicc
+}  // namespace hetbench::gicc::apps

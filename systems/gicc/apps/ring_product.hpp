@@ -1,11 +1,11 @@
 #pragma once
 
-#include "systems/gicc/device/steps.hpp"
+#include <hetbench/gicc_kernel.hpp>
 
-namespace hetbench::gicc {
+namespace hetbench::gicc::apps {
 
-/// C += A B. A rank has rows of A and C, and in each step one stripe of B's columns, which it
-/// passes to the rank before it while it multiplies. All sizes are padded to whole tiles.
+/// Computes C += A B. A rank has rows of A and C, and in each step one stripe of B's columns, which
+/// it passes to the rank before it while it multiplies. All sizes are padded to whole tiles.
 struct RingProduct : Program {
   static constexpr bool kHasEdges = true;
   static constexpr bool kComputes = true;
@@ -15,15 +15,15 @@ struct RingProduct : Program {
 
   struct Turn {
     Offset stripe;
-    Batch pass;      ///< To the other buffer of the rank before.
-    Signal arrived;  ///< In the other buffer.
+    Batch pass;      ///< This sends the stripe to the other buffer of the rank before.
+    Signal arrived;  ///< This says that the next stripe is in the other buffer.
   };
   struct Arguments {
     const float* a;
     float* c;
     std::uint32_t rows;
     std::uint32_t depth;
-    std::uint32_t width;  ///< Of a stripe.
+    std::uint32_t width;  ///< A stripe has this many columns.
     Turn even;
     Turn odd;
     Batch vacate;
@@ -94,7 +94,8 @@ struct RingProduct : Program {
   HETBENCH_KERNEL_CODE static void multiply_in_shared(Block& block, const float* a,
                                                       const float* panel, float* c,
                                                       std::uint32_t depth, std::size_t pitch) {
-    constexpr std::uint32_t kSide = 16;  // Threads, each with kOwn by kOwn sums.
+    // The threads form a square with this side, and each has kOwn by kOwn sums.
+    constexpr std::uint32_t kSide = 16;
     constexpr std::uint32_t kOwn = kTile / kSide;
     struct Sums {
       float at[kOwn * kOwn];
@@ -136,4 +137,4 @@ struct RingProduct : Program {
   }
 };
 
-}  // namespace hetbench::gicc
+}  // namespace hetbench::gicc::apps

@@ -4,7 +4,7 @@
 #include "systems/gicc/apps/fields.hpp"
 #include "workloads/stencil/inputs.hpp"
 
-namespace hetbench::gicc {
+namespace hetbench::gicc::apps {
 namespace {
 
 struct Shape {
@@ -26,7 +26,7 @@ class Stencil : public Application {
         slab_(grid, group.rank(), group.size()),
         shape_(shape),
         runtime_(group, device, make_plan(group), options) {
-    layout_.epoch = options.origin;
+    layout_.epoch = runtime_.epoch(layout_.halos, Deadline::after(60));
   }
 
   template <class Field>
@@ -44,7 +44,7 @@ class Stencil : public Application {
     return runtime_.at<float>(layout_.buffers + turn % 2 * layout_.buffer_bytes);
   }
 
-  /// This rank's layers, so many steps before the last.
+  /// Returns this rank's layers as they were `back` steps before the last.
   std::vector<float> download(std::uint64_t back, Deadline deadline) const {
     return runtime_.stream().download(
         buffer(layout_.epoch + 1 + back) + shape_.radius * shape_.layer_floats,
@@ -195,4 +195,4 @@ std::unique_ptr<Application> make_minimod(Group& group, gpu::Device& device,
   return std::make_unique<MinimodApplication>(group, device, grid, options);
 }
 
-}  // namespace hetbench::gicc
+}  // namespace hetbench::gicc::apps

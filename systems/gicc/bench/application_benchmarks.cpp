@@ -11,21 +11,43 @@
 namespace hetbench::gicc {
 namespace {
 
+using apps::Application;
+
+enum class Scaling { kStrong, kWeak };
+enum class Reference { kAuto, kSmall };
+
+// Each application gives the grid its own default and range, and the steps their own default.
+constexpr param::Count kGrid{.name = "grid", .help = "Cells along each axis"};
+constexpr param::Count kSteps{.name = "steps", .min = 1, .max = 1e7, .help = "Steps in one run"};
+constexpr param::Choice<Scaling> kScaling{
+    .name = "scaling",
+    .fallback = "strong",
+    .words = {"strong", "weak"},
+    .help = "strong splits the grid among the ranks, and weak gives each a whole one"};
+constexpr param::Choice<Reference> kReference{
+    .name = "reference",
+    .fallback = "auto",
+    .words = {"auto", "small"},
+    .help = "What is checked against one rank; auto is the grid itself if one rank can hold it"};
+
+/// What the three applications differ in.
 struct Kind {
-  decltype(&make_jacobi) make;
-  std::size_t least_layers;  ///< Of each rank.
-  int layer_axes;
-  double arrays;              ///< Of the grid's size, on the device and the host.
-  double seconds_for_cell;    ///< In one step, on a CPU thread.
-  double bytes_for_cell = 0;  ///< That a step must move at least.
+  decltype(&apps::make_jacobi) make;
+  std::size_t least_layers;  ///< Each rank needs at least this many layers.
+  int layer_axes;            ///< A layer has this many dimensions.
+  double arrays;            ///< The device and the host together hold this many copies of the grid.
+  double seconds_for_cell;  ///< A CPU thread takes about this long for a cell in one step.
+  double bytes_for_cell = 0;  ///< A step must move at least this many bytes for a cell.
 };
 
-/// Small enough to gather, and independent of how the layers are split.
+/// A summary of one layer, which is small enough to gather and does not depend on the number of
+/// ranks.
 struct LayerDigest {
   bool operator==(const LayerDigest&) const = default;
 
   std::uint64_t checksum;
-  double squares;  ///< Of the cells, or of their last change if there is one.
+  /// This sums the squares of the cells, or of their last change if that is known.
+  double squares;
 };
 
 std::vector<LayerDigest> gather_digests(Group& group, const Application::Result& result) {
@@ -46,8 +68,8 @@ std::vector<LayerDigest> gather_digests(Group& group, const Application::Result&
 }
 
 stencil::Grid grid_of(const Params& params) {
-  const std::size_t side = params.count("grid");
-  return {side, params.text("scaling") == "weak" ? side * params.count("ranks") : side};
+  const std::size_t side = params[kGrid];
+  return {side, params[kScaling] == Scaling::kWeak ? side * params[kRanks] : side};
 }
 
 double cells_of(const Kind& kind, const stencil::Grid& grid) {
@@ -60,34 +82,37 @@ Timing median_of(std::vector<Timing> timings) {
   return timings[timings.size() / 2];
 }
 
+enum class Purpose { kCheck, kCheckAndTime };
+
 struct Alone {
   double elapsed = 0;
   std::vector<LayerDigest> digests;
 };
 
-/// On this rank's device, while the others wait.
-Alone run_alone(const Kind& kind, const Member& member, const stencil::Grid& grid, bool timed) {
+/// Solves the whole grid on this rank's device, while the other ranks wait.
+Alone run_alone(const Kind& kind, const Member& member, const stencil::Grid& grid,
+                Purpose purpose) {
   SoleGroup group;
-  const Options options{.patience = member.options.patience,
-                        .device_share = member.params.flag("one_process")
-                                            ? static_cast<unsigned>(member.group.size())
-                                            : 1};
+  const Options options{
+      .patience = member.options.patience,
+      .device_share = member.params[kOneProcess] ? static_cast<unsigned>(member.group.size()) : 1};
   const std::unique_ptr<Application> application = kind.make(group, member.device, grid, options);
-  const auto run = [&] { return application->run(member.params.count("steps"), member.deadline); };
+  const auto run = [&] { return application->run(member.params[kSteps], member.deadline); };
   std::vector<Timing> timings = {run()};
-  if (timed) {
-    const Deadline end = Deadline::after(member.params.number("duration") / 2);
+  if (purpose == Purpose::kCheckAndTime) {
+    const Deadline end = Deadline::after(member.params[param::kDuration] / 2);
     for (timings = {run()}; !end.expired();) timings.push_back(run());
   }
   return {median_of(timings).elapsed, gather_digests(group, application->result(member.deadline))};
 }
 
-/// On rank 0's device and in its host's memory, with room to spare.
+/// Returns true if the whole grid fits on rank 0's device and in its host's memory, with room to
+/// spare.
 bool fits_one_rank(const Kind& kind, const Member& member, const stencil::Grid& grid) {
   const std::uint64_t room = std::min(member.device.free_memory(), memory_limits().available);
-  const bool fits = member.params.text("reference") == "auto" &&
+  const bool fits = member.params[kReference] == Reference::kAuto &&
                     kind.arrays * sizeof(float) * cells_of(kind, grid) < static_cast<double>(room);
-  return member.leaders<int>(fits) != 0;
+  return member.broadcast<int>(fits) != 0;
 }
 
 double norm_of(const std::vector<LayerDigest>& digests) {
@@ -103,19 +128,19 @@ struct Together {
 };
 
 Together run_together(const Kind& kind, Member& member, const stencil::Grid& grid) {
-  const std::size_t steps = member.params.count("steps");
+  const std::size_t steps = member.params[kSteps];
   const auto application = kind.make(member.group, member.device, grid, member.options);
   Sampler sampler(member, application->runtime());
   std::vector<Timing> timings;
-  const auto run = [&](std::uint64_t /*rounds*/, bool counts) {
+  const auto run = [&](std::uint64_t /*rounds*/, const Pass& pass) {
     const Timing own = application->run(steps, member.deadline);
-    // The slowest rank's time, and the ranks' mean share in it.
+    // A run takes the slowest rank's time, and its computing is the mean over the ranks.
     Timing whole;
     for (const Timing& theirs : member.group.all_gather_values(own)) {
       whole.elapsed = std::max(whole.elapsed, theirs.elapsed);
       whole.computing += theirs.computing / static_cast<double>(member.group.size());
     }
-    if (counts) timings.push_back(whole);
+    if (pass.timed) timings.push_back(whole);
     return own;
   };
   sampler.repeat(1, run, steps);
@@ -133,7 +158,7 @@ Outcome measure_application(const Kind& kind, Member& member) {
     outcome.metrics["norm"] = norm_of(digests);
     if (kind.bytes_for_cell > 0) {
       outcome.metrics["bandwidth"] = kind.bytes_for_cell * cells_of(kind, grid) *
-                                     member.params.number("steps") / timing.elapsed;
+                                     static_cast<double>(member.params[kSteps]) / timing.elapsed;
     }
   }
 
@@ -145,27 +170,29 @@ Outcome measure_application(const Kind& kind, Member& member) {
     outcome.notes.insert(
         "The check is of a smaller grid on the same ranks, which one rank can hold.");
     const auto small = kind.make(member.group, member.device, checked, member.options);
-    small->run(member.params.count("steps"), member.deadline);
+    small->run(member.params[kSteps], member.deadline);
     digests = gather_digests(member.group, small->result(member.deadline));
   }
   bool matches = false;
   if (member.leads()) {
     const bool is_weak = grid.layers != grid.side;
-    const Alone alone = run_alone(kind, member, checked, is_whole && !is_weak);
+    const Alone alone = run_alone(kind, member, checked,
+                                  is_whole && !is_weak ? Purpose::kCheckAndTime : Purpose::kCheck);
     matches = digests == alone.digests && norm_of(digests) > 0;
     if (is_weak) {
       outcome.metrics["efficiency"] =
-          run_alone(kind, member, {grid.side, grid.side}, true).elapsed / timing.elapsed;
+          run_alone(kind, member, {grid.side, grid.side}, Purpose::kCheckAndTime).elapsed /
+          timing.elapsed;
     } else if (is_whole) {
       outcome.metrics["efficiency"] = alone.elapsed / static_cast<double>(ranks) / timing.elapsed;
     }
-    if (outcome.metrics.contains("efficiency") && member.params.flag("one_process") && ranks > 1) {
+    if (outcome.metrics.contains("efficiency") && member.params[kOneProcess] && ranks > 1) {
       outcome.notes.insert(
           "efficiency is against one rank that is held to its share of the device, 1/ranks, and "
           "not against the whole device.");
     }
   }
-  outcome.checks["matches_one_rank"] = member.leaders<int>(matches) != 0;
+  outcome.checks["matches_one_rank"] = member.broadcast<int>(matches) != 0;
   return outcome;
 }
 
@@ -179,28 +206,13 @@ struct Sizes {
 
 Benchmark declare(const std::string& name, const std::string& summary, const Kind& kind,
                   const Sizes& sizes) {
+  param::Count side = kGrid.with_default(sizes.grid);
+  side.min = sizes.least;
+  side.max = sizes.most;
   Benchmark own{
       .name = name,
       .summary = summary,
-      .parameters =
-          {ranks_parameter(),
-           {.name = "grid",
-            .fallback = sizes.grid,
-            .min = sizes.least,
-            .max = sizes.most,
-            .help = "Cells along each axis"},
-           {.name = "steps", .fallback = sizes.steps, .min = 1, .max = 1e7, .help = "In one run"},
-           {.name = "scaling",
-            .type = ParameterType::kChoice,
-            .fallback = "strong",
-            .words = {"strong", "weak"},
-            .help = "strong splits the grid among the ranks, and weak gives each a whole one"},
-           {.name = "reference",
-            .type = ParameterType::kChoice,
-            .fallback = "auto",
-            .words = {"auto", "small"},
-            .help = "What is checked against one rank; auto is the grid itself if one rank can "
-                    "hold it"}},
+      .parameters = {kRanks, side, kSteps.with_default(sizes.steps), kScaling, kReference},
       .metrics = {{"elapsed", Unit::kSeconds, Better::kLower, Combine::kMean,
                    "All steps on the slowest rank, as the median of the runs"},
                   {"communication_time", Unit::kSeconds, Better::kLower, Combine::kMean,
@@ -217,7 +229,7 @@ Benchmark declare(const std::string& name, const std::string& summary, const Kin
                    "ranks", true},
                   {"grid", "Time by grid", FigureKind::kLine, "elapsed", "grid", true}},
       .reconcile = [kind](Params& params) {
-        if (grid_of(params).layers < kind.least_layers * params.count("ranks")) {
+        if (grid_of(params).layers < kind.least_layers * params[kRanks]) {
           throw InputError("each rank needs {} layers; raise grid or lower ranks",
                            kind.least_layers);
         }
@@ -230,34 +242,37 @@ Benchmark declare(const std::string& name, const std::string& summary, const Kin
   const auto need = [kind](const Params& params) {
     const stencil::Grid grid = grid_of(params);
     const double cells = cells_of(kind, grid);
-    const double work = kind.make == make_matmul ? cells * static_cast<double>(grid.side) : cells;
-    const double ranks = params.number("ranks");
+    const double work =
+        kind.make == apps::make_matmul ? cells * static_cast<double>(grid.side) : cells;
+    const double ranks = static_cast<double>(params[kRanks]);
 
-    return Need{static_cast<std::uint64_t>(kind.arrays * sizeof(float) * cells / ranks),
-                params.number("duration") + 3e-8 * cells +
-                    4 * params.number("steps") * (work * kind.seconds_for_cell + 1e-4 * ranks)};
+    return Requirements{static_cast<std::uint64_t>(kind.arrays * sizeof(float) * cells / ranks),
+                        params[param::kDuration] + 3e-8 * cells +
+                            4 * static_cast<double>(params[kSteps]) *
+                                (work * kind.seconds_for_cell + 1e-4 * ranks)};
   };
-  return complete(std::move(own), need,
-                  [kind](Member& member) { return measure_application(kind, member); });
+  return make_benchmark(std::move(own), need,
+                        [kind](Member& member) { return measure_application(kind, member); });
 }
 
 }  // namespace
 
 Benchmark jacobi_benchmark() {
   return declare("gicc/jacobi", "A five-point stencil on a ring of ranks, with halos sent early.",
-                 {make_jacobi, 1, 1, 5, 4e-10, 2 * sizeof(float)},
+                 {apps::make_jacobi, 1, 1, 5, 4e-10, 2 * sizeof(float)},
                  {"1024", 3, 131072, "200", "L2 norm of the last step's change"});
 }
 
 Benchmark minimod_benchmark() {
   return declare("gicc/minimod", "Minimod's 25-point acoustic wave, with its absorbing shell.",
-                 {make_minimod, 4, 2, 6, 2e-9}, {"64", 55, 4096, "100", "L2 norm of the wave"});
+                 {apps::make_minimod, 4, 2, 6, 2e-9},
+                 {"64", 55, 4096, "100", "L2 norm of the wave"});
 }
 
 Benchmark matmul_benchmark() {
   return declare(
       "gicc/matmul", "A matrix product whose stripes go round a ring; a step adds one product.",
-      {make_matmul, 1, 1, 7, 5e-11}, {"512", 1, 32768, "4", "Frobenius norm of the sum"});
+      {apps::make_matmul, 1, 1, 7, 5e-11}, {"512", 1, 32768, "4", "Frobenius norm of the sum"});
 }
 
 }  // namespace hetbench::gicc

@@ -4,8 +4,20 @@
 namespace hetbench::gicc {
 namespace {
 
-/// A late rank starts its delay only after this one has entered the barrier before. So each rank
-/// can tell by its own clock.
+constexpr param::Count kPhases{.name = "phases",
+                               .fallback = "200",
+                               .min = 1,
+                               .max = Sampler::kMaxRounds,
+                               .help = "Phases that the work is cut into"};
+constexpr param::Size kWork{.name = "work",
+                            .fallback = "16MiB",
+                            .min = 4,
+                            .max = 64 * kGiB,
+                            .help = "Bytes that each rank updates, over all phases"};
+
+/// Returns true if this rank never left a barrier before a late rank had entered it. The late rank
+/// starts its delay only after this one has entered the previous barrier, so each rank can judge by
+/// its own clock.
 bool waits_for_late_ranks(Member& member, Runtime& runtime, const Sampler& sampler) {
   constexpr double kDelay = 2e-3;
   const std::uint64_t rounds = 2 * std::min<std::size_t>(member.group.size(), 8);
@@ -13,7 +25,7 @@ bool waits_for_late_ranks(Member& member, Runtime& runtime, const Sampler& sampl
   runtime.run<Barriers>({sampler.stamps(rounds), delay}, {rounds + 1}, member.deadline);
   const std::vector<std::uint64_t> readings = sampler.readings(rounds, 1);
   for (std::size_t before = 0; before < rounds; before += 2) {
-    // The devices' clocks are calibrated one by one.
+    // A tenth is allowed, since each device's clock is calibrated on its own.
     if (readings[before + 2] - readings[before] < delay - delay / 10) return false;
   }
   return true;
@@ -25,12 +37,12 @@ Outcome measure_barriers(Member& member) {
   Histogram latency;
   if (member.options.mode == Mode::kMpi) {
     latency = sampler.repeat_on_host(
-        [](const Runtime::Commander& perform) { perform({.verb = Verb::kBarrier}); });
+        [](const Runtime::CommandSink& perform) { perform({.verb = Verb::kBarrier}); });
   } else {
-    sampler.repeat(1, [&](std::uint64_t rounds, bool counts) {
+    sampler.repeat(1, [&](std::uint64_t rounds, const Pass& pass) {
       const Timing timing =
           runtime.run<Barriers>({sampler.stamps(rounds), 0}, {rounds + 1}, member.deadline);
-      if (counts) sampler.record(sampler.readings(rounds, 1), 1, {{{&latency, 0, 1}}});
+      if (pass.timed) sampler.record(sampler.readings(rounds, 1), 1, {{{&latency, 0, 1}}});
       return timing;
     });
   }
@@ -40,8 +52,8 @@ Outcome measure_barriers(Member& member) {
 }
 
 Outcome measure_phases(Member& member) {
-  const std::uint64_t phases = member.params.count("phases");
-  const std::uint64_t count = member.params.count("work") / sizeof(std::uint32_t);
+  const std::uint64_t phases = member.params[kPhases];
+  const std::uint64_t count = member.params[kWork] / sizeof(std::uint32_t);
   Runtime runtime(member.group, member.device, {}, member.options);
   const gpu::Buffer words = member.device.allocate(count * sizeof(std::uint32_t));
   runtime.stream().clear(words.data(), words.size());
@@ -50,17 +62,18 @@ Outcome measure_phases(Member& member) {
   Outcome outcome;
   std::vector<Sampler::Span> spans = {{&outcome.distributions["latency"], 1, 3}};
   if (is_resident(member.options.mode)) spans.push_back({&outcome.distributions["trigger"], 1, 2});
-  // The same for any number of phases, and few enough that a short one is not all lining up.
+  // The blocks are the same for any number of phases, and so few that a short phase is not spent on
+  // synchronizing them.
   const unsigned blocks = std::min(runtime.most_blocks<Phases>(), member.device.properties().units);
   std::uint32_t runs = 0;
   std::uint32_t timed_runs = 0;
   double elapsed = 0;
-  const auto run = [&](std::uint64_t rounds, bool counts) {
+  const auto run = [&](std::uint64_t rounds, const Pass& pass) {
     const Timing timing =
         runtime.run<Phases>({sampler.stamps(rounds), words.data<std::uint32_t>(), count},
                             {rounds + 1, blocks}, member.deadline);
     ++runs;
-    if (!counts) return timing;
+    if (!pass.timed) return timing;
     const std::vector<std::uint64_t> readings = sampler.readings(rounds, 3);
     sampler.record(readings, 3, spans);
     elapsed += static_cast<double>(readings.back() - readings.front()) / runtime.ticks_per_second();
@@ -85,36 +98,27 @@ Check nobody_left_early() {
 }  // namespace
 
 Benchmark barrier_benchmark() {
-  return complete(
+  return make_benchmark(
       {.name = "gicc/barrier",
        .summary = "A barrier among running kernels.",
-       .parameters = {ranks_parameter()},
+       .parameters = {kRanks},
        .metrics = {{"latency", Unit::kSeconds, Better::kLower, Combine::kDistribution,
                     "Each of many barriers in a row; for mpi, with no kernel"}},
        .headline = {"latency_p50", "latency_p99"},
        .checks = {nobody_left_early()},
        .figures = {{"mode", "Barrier by mode", FigureKind::kBar, "latency_p50", "mode", true},
                    {"ranks", "Barrier by ranks", FigureKind::kLine, "latency_p50", "ranks", true}}},
-      [](const Params& params) { return Need{0, 0.02 * params.number("ranks")}; },
+      [](const Params& params) {
+        return Requirements{0, 0.02 * static_cast<double>(params[kRanks])};
+      },
       measure_barriers);
 }
 
 Benchmark phases_benchmark() {
-  return complete(
+  return make_benchmark(
       {.name = "gicc/phases",
        .summary = "Fixed work cut into more and more phases, with a barrier after each.",
-       .parameters = {ranks_parameter(),
-                      {.name = "phases",
-                       .fallback = "200",
-                       .min = 1,
-                       .max = Sampler::kMostRounds,
-                       .help = "Into how many the work is cut"},
-                      {.name = "work",
-                       .type = ParameterType::kSize,
-                       .fallback = "16MiB",
-                       .min = 4,
-                       .max = 64 * kGiB,
-                       .help = "Bytes that each rank updates, over all phases"}},
+       .parameters = {kRanks, kPhases, kWork},
        .metrics = {{"latency", Unit::kSeconds, Better::kLower, Combine::kDistribution,
                     "One coordination: from the end of a phase's work to the start of the next"},
                    {"trigger", Unit::kSeconds, Better::kLower, Combine::kDistribution,
@@ -129,8 +133,8 @@ Benchmark phases_benchmark() {
                     true},
                    {"latency", "One coordination", FigureKind::kBar, "latency_p50", "mode", true}}},
       [](const Params& params) {
-        return Need{2 * params.count("work"),
-                    params.number("work") * 2e-9 + params.number("phases") * 1e-4};
+        return Requirements{2 * params[kWork], static_cast<double>(params[kWork]) * 2e-9 +
+                                                   static_cast<double>(params[kPhases]) * 1e-4};
       },
       measure_phases);
 }

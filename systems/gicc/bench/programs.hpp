@@ -1,11 +1,12 @@
 #pragma once
 
-#include "systems/gicc/device/steps.hpp"
+#include <hetbench/gicc_kernel.hpp>
 
-/// The kernels that time communication. They leave readings of the device's clock.
+/// The kernels that time communication. They store readings of the device's clock for the host.
 namespace hetbench::gicc {
 
-/// A run has one step more than rounds, which leaves the reading that ends the last round.
+/// Where a kernel stores its readings. A run has one more step than it has rounds, and that step
+/// takes the reading that ends the last round.
 struct Stamps {
   template <class Link>
   HETBENCH_KERNEL_CODE void take(Link& link, std::uint64_t place) const {
@@ -14,7 +15,7 @@ struct Stamps {
 
   std::uint64_t* readings;
   std::uint64_t rounds;
-  std::uint64_t* wrong;  ///< A count of payloads that were not what was sent.
+  std::uint64_t* wrong;  ///< This counts the payloads that were not what was sent.
 };
 
 /// Rank 0 puts with a signal, and rank 1 answers in kind.
@@ -25,7 +26,8 @@ struct PingPong : Program {
     Signal arrived;
     Offset source;
     Offset inbox;
-    bool numbered;  ///< The payload has room for its epoch, in its first word and its last.
+    /// If this is true, the first and last words of the payload carry its epoch.
+    bool numbered;
     Offset last_word;
   };
 
@@ -45,13 +47,13 @@ struct PingPong : Program {
       });
     }
     if (leads ? goes_on : step > 0) link.trigger(a.put);
-    // While the put is on its way, where it costs nothing.
+    // The clock is read while the put is on its way, where that adds nothing to the round trip.
     if (leads) a.stamps.take(link, step);
     if (goes_on) link.wait(a.arrived, link.epoch(a.put) + (leads ? 0 : 1));
   }
 };
 
-/// A transfer and the wait for its completion, with a reading before and after the trigger.
+/// Makes a transfer and waits for its completion, with a reading before and after the trigger.
 struct Completing : Program {
   struct Arguments {
     Stamps stamps;
@@ -68,12 +70,13 @@ struct Completing : Program {
   }
 };
 
+/// Runs one barrier in each step.
 struct Barriers : Program {
   static constexpr unsigned kThreads = 32;
   struct Arguments {
     Stamps stamps;
-    std::uint64_t
-        delay;  ///< Ticks for which one rank after another is late to every other barrier.
+    /// The ranks take turns to be this many ticks late to every second barrier.
+    std::uint64_t delay;
   };
 
   template <class Link>
@@ -128,8 +131,8 @@ struct Requests : Program {
   }
 };
 
-/// Each phase adds 1 to its share of an array, and ends in a barrier. The readings are of its
-/// start, the end of its work, and the entering of the barrier.
+/// Each phase adds 1 to its share of an array, and ends in a barrier. It reads the clock at its
+/// start, at the end of its work, and once it has entered the barrier.
 struct Phases : Program {
   struct Arguments {
     Stamps stamps;

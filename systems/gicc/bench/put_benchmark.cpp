@@ -5,11 +5,18 @@
 namespace hetbench::gicc {
 namespace {
 
+constexpr param::Size kTransferSize{
+    .name = "size", .fallback = "8", .max = 256 * kMiB, .help = "Bytes in each transfer"};
+constexpr param::Size kPayloadSize{.name = "size",
+                                   .fallback = "0",
+                                   .max = kMaxMessageBytes,
+                                   .help = "Bytes of payload beside six arguments"};
+
 class PutCase {
  public:
   explicit PutCase(Member& member)
       : member_(member),
-        size_(member.params.count("size")),
+        size_(member.params[kTransferSize]),
         by_mpi_(member.options.mode == Mode::kMpi),
         runtime_(member.group, member.device, make_plan(), member.options),
         sampler_(member, runtime_) {
@@ -25,12 +32,12 @@ class PutCase {
     } else {
       time_completion(put_, "completion");
       time_completion(get_, "get");
-      intact = holds_peers_pattern(landing_, false);
+      intact = holds_peers_pattern(landing_);
       round_trip = ping_pong();
     }
     if (member_.leads()) outcome_.distributions["latency"] = round_trip.halved();
     outcome_.checks["payload_intact"] =
-        intact && sampler_.nothing_wrong() && holds_peers_pattern(signalled_.remote, is_numbered());
+        intact && sampler_.nothing_wrong() && holds_peers_pattern(signalled_.remote);
     return sampler_.finish(outcome_);
   }
 
@@ -56,13 +63,15 @@ class PutCase {
 
   [[nodiscard]] std::vector<std::byte> pattern_of(std::size_t rank) const {
     std::vector<std::byte> bytes(size_);
-    fill_pattern(bytes, mix(member_.params.count("seed"), rank));
+    fill_pattern(bytes, mix(member_.params[param::kSeed], rank));
     return bytes;
   }
 
   [[nodiscard]] Offset last_word() const { return is_numbered() ? (size_ / 8 - 1) * 8 : 0; }
 
-  [[nodiscard]] bool holds_peers_pattern(Offset place, bool numbered) const {
+  [[nodiscard]] bool holds_peers_pattern(Offset place) const {
+    // The ping-pong writes its epoch over two words of the pattern, and checks those itself.
+    const bool numbered = is_numbered() && place == signalled_.remote;
     const auto found = runtime_.stream().download(runtime_.at(place), size_, member_.deadline);
     auto sent = pattern_of(1 - member_.group.rank());
     for (const Offset word : {Offset{0}, last_word()}) {
@@ -76,23 +85,23 @@ class PutCase {
     if (metric == "completion" && is_resident(member_.options.mode)) {
       spans.push_back({&outcome_.distributions["trigger"], 0, 1});
     }
-    sampler_.repeat(0.25, [&](std::uint64_t rounds, bool counts) {
+    sampler_.repeat(0.25, [&](std::uint64_t rounds, const Pass& pass) {
       const Timing timing = runtime_.run<Completing>(
           {sampler_.stamps(rounds), batch}, {member_.leads() ? rounds + 1 : 0}, member_.deadline);
-      if (counts && member_.leads()) sampler_.record(sampler_.readings(rounds, 2), 2, spans);
+      if (pass.timed && member_.leads()) sampler_.record(sampler_.readings(rounds, 2), 2, spans);
       return timing;
     });
   }
 
   Histogram ping_pong() {
     Histogram round_trip;
-    sampler_.repeat(0.5, [&](std::uint64_t rounds, bool counts) {
+    sampler_.repeat(0.5, [&](std::uint64_t rounds, const Pass& pass) {
       const Timing timing =
           runtime_.run<PingPong>({sampler_.stamps(rounds), ping_, signalled_.signal,
                                   signalled_.local, signalled_.remote, is_numbered(), last_word()},
                                  {rounds + 1}, member_.deadline);
-      // The last reading follows no put, so its round is short of one.
-      if (counts && member_.leads()) {
+      // No put precedes the last reading, so the last round is left out.
+      if (pass.timed && member_.leads()) {
         sampler_.record(sampler_.readings(rounds - 1, 1), 1, {{{&round_trip, 0, 1}}});
       }
       return timing;
@@ -102,8 +111,8 @@ class PutCase {
 
   Histogram ping_pong_on_host() {
     std::uint64_t epoch = 0;
-    return sampler_.repeat_on_host([&](const Runtime::Commander& perform) {
-      const Move put = signalled_.in_epoch(++epoch);
+    return sampler_.repeat_on_host([&](const Runtime::CommandSink& perform) {
+      const Operation put = signalled_.in_epoch(++epoch);
       if (member_.leads()) perform(put);
       perform({.verb = Verb::kWait, .signal = put.signal, .value = epoch});
       if (!member_.leads()) perform(put);
@@ -114,7 +123,7 @@ class PutCase {
   std::size_t size_;
   bool by_mpi_;
   Transfer signalled_;
-  Offset landing_ = 0;  ///< Of the put at rank 1, and of the get at rank 0.
+  Offset landing_ = 0;  ///< The plain put lands here at rank 1, and the get at rank 0.
   Batch ping_;
   Batch put_;
   Batch get_;
@@ -124,23 +133,23 @@ class PutCase {
 };
 
 Outcome measure_messages(Member& member) {
-  const auto size = static_cast<std::uint32_t>(member.params.count("size"));
+  const auto size = static_cast<std::uint32_t>(member.params[kPayloadSize]);
   Plan plan;
   const Offset payload = plan.reserve(size);
   plan.partners = {static_cast<std::uint32_t>(1 - member.group.rank())};
   plan.message_bytes = size;
   Runtime runtime(member.group, member.device, plan, member.options);
   std::vector<std::byte> bytes(size);
-  fill_pattern(bytes, member.params.count("seed"));
+  fill_pattern(bytes, member.params[param::kSeed]);
   runtime.stream().upload<std::byte>(runtime.at(payload), bytes, member.deadline);
 
   Sampler sampler(member, runtime);
   Histogram round_trip;
   bool ran = true;
-  sampler.repeat(1, [&](std::uint64_t rounds, bool counts) {
+  sampler.repeat(1, [&](std::uint64_t rounds, const Pass& pass) {
     const Timing timing = runtime.run<Requests>({sampler.stamps(rounds), payload, size},
                                                 {rounds + 1}, member.deadline);
-    if (!counts || !member.leads()) return timing;
+    if (!pass.timed || !member.leads()) return timing;
     const std::vector<std::uint64_t> readings = sampler.readings(rounds - 1, 1);
     ran &= readings.back() != 0;
     sampler.record(readings, 1, {{{&round_trip, 0, 1}}});
@@ -150,24 +159,16 @@ Outcome measure_messages(Member& member) {
                          .checks = {{"delivered_in_order", ran && sampler.nothing_wrong()}}});
 }
 
-Parameter size_up_to(double most, const std::string& fallback, const std::string& help) {
-  return {.name = "size",
-          .type = ParameterType::kSize,
-          .fallback = fallback,
-          .max = most,
-          .help = help};
-}
-
 }  // namespace
 
 Benchmark put_benchmark() {
   const auto time = [](const char* name, const char* help) {
     return Metric{name, Unit::kSeconds, Better::kLower, Combine::kDistribution, help};
   };
-  return complete(
+  return make_benchmark(
       {.name = "gicc/put",
        .summary = "A put that a kernel starts: to trigger it, to complete it, and to be seen.",
-       .parameters = {size_up_to(256 * kMiB, "8", "Bytes in each transfer")},
+       .parameters = {kTransferSize},
        .metrics = {time("latency",
                         "Half a ping-pong of puts with signals; for mpi, with no kernel"),
                    time("trigger", "The kernel's time in the call that starts a put"),
@@ -182,16 +183,17 @@ Benchmark put_benchmark() {
                    {"get", "Get and quiet", FigureKind::kLine, "get_p50", "size", true},
                    {"trigger", "Cost of a trigger", FigureKind::kBar, "trigger_p50", "mode"}}},
       [](const Params& params) {
-        return Need{6 * params.count("size"), params.number("size") * 1e-7};
+        return Requirements{6 * params[kTransferSize],
+                            static_cast<double>(params[kTransferSize]) * 1e-7};
       },
       [](Member& member) { return PutCase(member).measure(); });
 }
 
 Benchmark message_benchmark() {
-  return complete(
+  return make_benchmark(
       {.name = "gicc/message",
        .summary = "Active messages between kernels: a request and its reply.",
-       .parameters = {size_up_to(kMostMessageBytes, "0", "Bytes of payload beside six arguments")},
+       .parameters = {kPayloadSize},
        .metrics = {{"latency", Unit::kSeconds, Better::kLower, Combine::kDistribution,
                     "Half of the time from a request to its reply's handler"}},
        .headline = {"latency_p50", "latency_p99"},
@@ -200,7 +202,7 @@ Benchmark message_benchmark() {
                     true},
                    {"size", "Active message by payload", FigureKind::kLine, "latency_p50", "size",
                     true}}},
-      [](const Params& /*params*/) { return Need{4 * kMiB}; }, measure_messages);
+      [](const Params& /*params*/) { return Requirements{4 * kMiB}; }, measure_messages);
 }
 
 }  // namespace hetbench::gicc

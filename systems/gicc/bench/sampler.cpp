@@ -7,7 +7,7 @@ namespace hetbench::gicc {
 Sampler::Sampler(Member& member, Runtime& runtime)
     : member_(member),
       runtime_(runtime),
-      memory_(member.device.allocate((3 * kMostRounds + 2) * sizeof(std::uint64_t))) {
+      memory_(member.device.allocate((3 * kMaxRounds + 2) * sizeof(std::uint64_t))) {
   runtime.stream().clear(memory_.data(), memory_.size());
   runtime.stream().wait(member.deadline);
 }
@@ -35,37 +35,36 @@ void Sampler::record(std::span<const std::uint64_t> readings, std::size_t each,
   }
 }
 
-void Sampler::repeat(double share, const std::function<Timing(std::uint64_t, bool)>& run,
+void Sampler::repeat(double share, const std::function<Timing(std::uint64_t, const Pass&)>& run,
                      std::optional<std::uint64_t> fixed) {
-  constexpr std::uint64_t kLeastRounds = 8;
-  std::uint64_t rounds = fixed.value_or(kLeastRounds);
-  const auto for_seconds = [&](double seconds, bool counts) {
-    const Deadline end = Deadline::after(share * seconds);
+  constexpr std::uint64_t kMinRounds = 8;
+  std::uint64_t rounds = fixed.value_or(kMinRounds);
+  member_.window.on_this_thread([&](const Pass& pass) {
+    const Deadline end = Deadline::after(share * pass.seconds);
     for (double left = 1; left > 0;) {
       const double start = monotonic_seconds();
-      const Timing timing = run(rounds, counts);
-      total_.elapsed += counts ? timing.elapsed : 0;
-      total_.awaiting_staging += counts ? timing.awaiting_staging : 0;
+      const Timing timing = run(rounds, pass);
+      total_.elapsed += pass.timed ? timing.elapsed : 0;
+      total_.awaiting_staging += pass.timed ? timing.awaiting_staging : 0;
+      // Rank 0's clock decides, so that all ranks run the same rounds.
       const auto [taken, remaining] =
-          member_.leaders(std::array{monotonic_seconds() - start, end.seconds_left()});
+          member_.broadcast(std::array{monotonic_seconds() - start, end.seconds_left()});
       left = remaining;
       if (fixed) continue;
       const double growth = std::min(8.0, std::max(left, 2e-3) / taken);
       rounds = std::clamp(static_cast<std::uint64_t>(static_cast<double>(rounds) * growth),
-                          kLeastRounds, kMostRounds);
+                          kMinRounds, kMaxRounds);
     }
-  };
-  for_seconds(member_.params.number("warmup"), false);
-  member_.timed([&] { for_seconds(member_.params.number("duration"), true); });
+  });
 }
 
-Histogram Sampler::repeat_on_host(const std::function<void(const Runtime::Commander&)>& round) {
+Histogram Sampler::repeat_on_host(const std::function<void(const Runtime::CommandSink&)>& round) {
   const Clock clock = Clock::get();
   Histogram samples;
-  std::vector<Ticks> ends(kMostRounds + 1);
-  repeat(1, [&](std::uint64_t rounds, bool counts) {
+  std::vector<Ticks> ends(kMaxRounds + 1);
+  repeat(1, [&](std::uint64_t rounds, const Pass& pass) {
     runtime_.command(
-        [&](const Runtime::Commander& perform) {
+        [&](const Runtime::CommandSink& perform) {
           ends[0] = clock.now();
           for (std::uint64_t i = 1; i <= rounds; ++i) {
             round(perform);
@@ -73,7 +72,7 @@ Histogram Sampler::repeat_on_host(const std::function<void(const Runtime::Comman
           }
         },
         member_.deadline);
-    for (std::uint64_t i = 1; i <= rounds && counts; ++i) {
+    for (std::uint64_t i = 1; i <= rounds && pass.timed; ++i) {
       samples.record(clock.picoseconds(ends[i] - ends[i - 1]));
     }
     return Timing{};

@@ -5,12 +5,13 @@
 
 namespace hetbench::gicc {
 
-/// Runs a kernel that leaves readings again and again, and makes distributions of them.
+/// Runs a kernel that stores readings of its clock again and again, and turns them into
+/// distributions.
 class Sampler {
  public:
-  static constexpr std::uint64_t kMostRounds = 16384;
+  static constexpr std::uint64_t kMaxRounds = 16384;
 
-  /// From one reading of a round to a later one, which may be of the next round.
+  /// The time between two readings of a round, by their positions. `to` may be in the next round.
   struct Span {
     Histogram* samples;
     std::size_t from;
@@ -20,20 +21,23 @@ class Sampler {
   Sampler(Member& member, Runtime& runtime);
 
   [[nodiscard]] Stamps stamps(std::uint64_t rounds) const;
-  /// Those of the last run, with `each` for a round.
+  /// Returns the readings of the last run, which took `each` in every round.
   [[nodiscard]] std::vector<std::uint64_t> readings(std::uint64_t rounds, std::size_t each) const;
+  /// Adds a sample to each span's histogram for every round.
   void record(std::span<const std::uint64_t> readings, std::size_t each,
               std::span<const Span> spans);
 
-  /// Collective. Calls `run(rounds, counts)` through the case's warm-up and then `share` of its
-  /// duration. It runs `fixed` rounds each time, or else more and more.
-  void repeat(double share, const std::function<Timing(std::uint64_t rounds, bool counts)>& run,
+  /// Calls `run(rounds, pass)` again and again, for `share` of the warm-up and then `share` of the
+  /// duration. `rounds` is `fixed`, or else grows to fill the time that is left. It is collective.
+  void repeat(double share,
+              const std::function<Timing(std::uint64_t rounds, const Pass& pass)>& run,
               std::optional<std::uint64_t> fixed = {});
-  /// The same for a loop on the host, with no kernel. Each call of `round` is a sample.
-  Histogram repeat_on_host(const std::function<void(const Runtime::Commander&)>& round);
+  /// Does the same for a loop on the host, with no kernel. Each call of `round` gives one sample.
+  Histogram repeat_on_host(const std::function<void(const Runtime::CommandSink&)>& round);
 
+  /// Returns true if no kernel has counted a wrong payload.
   [[nodiscard]] bool nothing_wrong() const;
-  /// Adds what all cases report.
+  /// Adds the routes and the metrics that all cases report.
   [[nodiscard]] Outcome finish(Outcome outcome) const;
 
  private:
@@ -41,7 +45,8 @@ class Sampler {
   Runtime& runtime_;
   gpu::Buffer memory_;
   Timing total_;
-  std::uint64_t ticks_in_step_ = 0;  ///< What divides every span so far.
+  /// This is the greatest common divisor of all spans so far.
+  std::uint64_t ticks_in_step_ = 0;
 };
 
 }  // namespace hetbench::gicc

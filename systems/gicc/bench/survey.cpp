@@ -1,10 +1,10 @@
 #include "systems/gicc/bench/survey.hpp"
 
+#include <hetbench/gicc.hpp>
 #include <hetbench/group.hpp>
 
 #include "core/names.hpp"
 #include "systems/gicc/bench/programs.hpp"
-#include "systems/gicc/gicc.hpp"
 
 namespace hetbench::gicc {
 namespace {

@@ -1,6 +1,7 @@
 #include "systems/gicc/bench/team.hpp"
 
 #include <bit>
+#include <mutex>
 
 #include <hetbench/connect.hpp>
 #include <hetbench/group.hpp>
@@ -14,33 +15,57 @@
 namespace hetbench::gicc {
 namespace {
 
-Mode mode_of(const Params& params) {
-  return static_cast<Mode>(std::ranges::find(kModeNames, params.text("mode")) - kModeNames.begin());
-}
+enum class RouteChoice { kAuto, kQueues, kAdapter, kSoftware };
+
+constexpr param::Choice<Mode> kMode{
+    .name = "mode",
+    .fallback = "direct",
+    .words = kModeNames,
+    .phase = Phase::kSetup,
+    .help = "Who communicates: the kernel in the first three, else a thread or the host"};
+constexpr param::Choice<RouteChoice> kRoute{
+    .name = "route",
+    .fallback = "auto",
+    .words = {"auto", "queues", "adapter", "software"},
+    .phase = Phase::kSetup,
+    .help =
+        "auto maps the windows of a host's ranks; direct and locked post to mlx5 with "
+        "adapter, to its stand-in with software, and to whichever there is with queues"};
+// The next three take their defaults from Options.
+constexpr param::Count kQueueDepth{
+    .name = "queue_depth",
+    .min = 8,
+    .max = 32768,
+    .help = "Entries in each send queue and in the command ring; a power of two"};
+constexpr param::Count kStagingWindow{
+    .name = "window",
+    .min = 1,
+    .max = 32,
+    .help = "triggered: the epochs of each batch that are staged ahead"};
+constexpr param::Count kDeferredEntries{
+    .name = "entries",
+    .min = 2,
+    .max = 65536,
+    .help = "triggered: the most deferred work that a rank may have queued"};
 
 std::size_t ranks_of(const Params& params) {
-  return params.find("ranks") != nullptr ? params.count("ranks") : 2;
+  return params.find(kRanks.name) != nullptr ? params[kRanks] : 2;
 }
 
-bool has_queues(Mode mode) { return mode == Mode::kDirect || mode == Mode::kLocked; }
-
+/// Returns the options that the set-up parameters decide.
 Options options_of(const Params& params) {
-  const std::string& route = params.text("route");
-  Options options{.mode = mode_of(params),
-                  .queue_depth = static_cast<std::uint32_t>(params.count("queue_depth")),
-                  .budget = {.window = static_cast<std::uint32_t>(params.count("window")),
-                             .entries = params.count("entries")},
-                  .fabric = fabric_options(params, 0)};
-  const fabric::Options& wished = options.fabric;
-  const bool names_network = (wished.backend != "auto" && wished.backend != "shm") ||
-                             wished.provider != "auto" || wished.models_link();
-  options.mappings = route == "auto" && !names_network;
-  if (route == "software") options.adapter = Adapter::kSoftware;
-  if (route == "adapter") options.adapter = Adapter::kMlx5;
+  const RouteChoice route = params[kRoute];
+  Options options{.mode = params[kMode], .fabric = fabric_options(params, 0)};
+  const fabric::Options& requested = options.fabric;
+  const bool names_network = (requested.backend != "auto" && requested.backend != "shm") ||
+                             requested.provider != "auto" || requested.models_link();
+  options.mappings = route == RouteChoice::kAuto && !names_network;
+  if (route == RouteChoice::kSoftware) options.adapter = Adapter::kSoftware;
+  if (route == RouteChoice::kAdapter) options.adapter = Adapter::kMlx5;
   return options;
 }
 
-/// With a thread of the host beside the device's.
+/// Returns true if a rank may need a proxy, monitor or software adapter thread beside the device's.
 bool may_need_service(const Params& params) {
   const Options options = options_of(params);
   return is_resident(options.mode) && (options.mode != Mode::kDirect || !options.mappings);
@@ -55,24 +80,26 @@ void merge_into(Outcome& all, const Outcome& own) {
   all.notes.insert(own.notes.begin(), own.notes.end());
 }
 
+/// Runs the GICC ranks of one process: one as a rule, and all of them with `one_process`.
 class Team final : public Fixture {
  public:
   Team(Rank& rank, const Params& params, std::function<Outcome(Member&)> measure)
       : rank_(rank),
         measure_(std::move(measure)),
-        members_(params.flag("one_process") ? ranks_of(params) : 1) {
+        members_(params[kOneProcess] ? ranks_of(params) : 1) {
     const Options options = options_of(params);
     const std::string& backend = options.fabric.backend;
     const bool has_own_network = options.mode == Mode::kTriggered || options.mode == Mode::kMpi;
     if (has_own_network &&
         (options.fabric.models_link() || (backend != "auto" && backend != "ofi"))) {
       throw Unavailable("mode {} cannot use that fabric or a modelled link; leave fabric to auto",
-                        params.text("mode"));
+                        params.text(kMode.name));
     }
     spread_over_shared_cpus();
-    Params of_device = params;
-    of_device.set("threads", static_cast<std::int64_t>(members_ * params.count("threads")));
-    device_ = open_device(rank, of_device);
+    Params device_params = params;
+    device_params.set(param::kThreads.name,
+                      static_cast<std::int64_t>(members_ * params[param::kThreads]));
+    device_ = open_device(rank, device_params);
     if (const gpu::Properties& own = device_->properties(); own.is_gpu()) {
       rank.gpu_to_reach = {own.index, own.backend == "hip"};
     }
@@ -85,13 +112,13 @@ class Team final : public Fixture {
   }
 
   Outcome measure(const Params& params) override {
-    if (members_ == 1) return play(rank_.group, 0, params);
+    if (members_ == 1) return measure_as(rank_.group, 0, params);
     ThreadGroup::Meeting meeting(members_, rank_.deadline.seconds_left());
     std::vector<Outcome> outcomes(members_);
     rank_.on_each_thread([&](std::size_t thread) {
       if (thread >= members_) return;
       ThreadGroup group(thread, meeting);
-      outcomes[thread] = play(group, thread, params);
+      outcomes[thread] = measure_as(group, thread, params);
     });
     Outcome all;
     for (const Outcome& own : outcomes) merge_into(all, own);
@@ -99,8 +126,11 @@ class Team final : public Fixture {
   }
 
  private:
-  Outcome play(Group& group, std::size_t member, const Params& params) {
+  Outcome measure_as(Group& group, std::size_t member, const Params& params) {
     Options options = options_of(params);
+    options.queue_depth = static_cast<std::uint32_t>(params[kQueueDepth]);
+    options.budget = {.window = static_cast<std::uint32_t>(params[kStagingWindow]),
+                      .entries = params[kDeferredEntries]};
     options.patience = rank_.deadline.seconds_left();
     if (injected_faults().alter_fabric) injected_faults().alter_fabric(options.fabric);
     options.open_fabric = [&] {
@@ -108,13 +138,14 @@ class Team final : public Fixture {
       return open_fabric(rank_, params);
     };
     options.on_service_start = [cpu = cpus_[cpus_.size() - 1 - member]] { pin_this_thread(cpu); };
-    Member own{group, *device_, options, params, rank_.deadline};
+    // Only the first member marks the process's timed part. The others time a stand-in for it.
+    SoleGroup alone;
+    Rank stand_in(alone);
+    stand_in.deadline = rank_.deadline;
+    Member own{group,  *device_,       options,
+               params, rank_.deadline, TimedWindow(member == 0 ? rank_ : stand_in, params)};
     own.describe = [&](const Runtime& runtime, Outcome& outcome) { describe(runtime, outcome); };
-    own.timed = [&](const std::function<void()>& work) {
-      std::optional<TimedPart> timed;
-      if (member == 0) timed.emplace(rank_);
-      work();
-    };
+
     return measure_(own);
   }
 
@@ -131,7 +162,7 @@ class Team final : public Fixture {
     outcome.metrics["peak_entries"] = static_cast<double>(runtime.usage().peak_entries);
   }
 
-  /// Ranks that are given the same CPUs would otherwise all compute on the first of them.
+  /// Rotates the list of CPUs, since ranks with the same list would all compute on its first CPU.
   void spread_over_shared_cpus() {
     const auto all = rank_.group.all_gather_vectors(rank_.cpus);
     for (std::size_t other = 0; other < rank_.index(); ++other) {
@@ -146,7 +177,7 @@ class Team final : public Fixture {
     return std::ranges::count(rank_.hosts, rank_.hosts[0]) == std::ssize(rank_.hosts);
   }
 
-  /// MPI does not say what it uses, but it cannot use what is not there.
+  /// Marks the case if MPI must be using TCP. MPI does not say which network it uses.
   void note_network_of_mpi() const {
     if (is_on_one_host()) return;
     const fabric::Reach reach = fabric::survey({});
@@ -164,79 +195,41 @@ class Team final : public Fixture {
 };
 
 std::vector<Parameter> with_gicc_parameters(std::vector<Parameter> own) {
-  own.insert(
-      own.begin(),
-      {.name = "mode",
-       .type = ParameterType::kChoice,
-       .fallback = "direct",
-       .words = {kModeNames.begin(), kModeNames.end()},
-       .phase = Phase::kSetup,
-       .help = "Who communicates: the kernel in the first three, else a thread or the host"});
-  own.insert(
-      own.end(),
-      {{.name = "route",
-        .type = ParameterType::kChoice,
-        .fallback = "auto",
-        .words = {"auto", "queues", "adapter", "software"},
-        .phase = Phase::kSetup,
-        .help = "auto maps the windows of a host's ranks; direct and locked post to mlx5 with "
-                "adapter, to its stand-in with software, and to whichever there is with queues"},
-       {.name = "one_process",
-        .type = ParameterType::kFlag,
-        .fallback = "false",
-        .phase = Phase::kSetup,
-        .help = "The ranks are threads that share a device, for a machine with one GPU"},
-       {.name = "queue_depth",
-        .fallback = "256",
-        .min = 8,
-        .max = 32768,
-        .help = "Of each send queue and of the command ring; a power of two"},
-       {.name = "window",
-        .fallback = "2",
-        .min = 1,
-        .max = 32,
-        .help = "triggered: the epochs of each batch that are staged ahead"},
-       {.name = "entries",
-        .fallback = "256",
-        .min = 2,
-        .max = 65536,
-        .help = "triggered: the most deferred work that a rank may have queued"}});
+  const Options defaults;
+  own.insert(own.begin(), kMode);
+  own.insert(own.end(),
+             {kRoute, kOneProcess, kQueueDepth.with_default(std::to_string(defaults.queue_depth)),
+              kStagingWindow.with_default(std::to_string(defaults.budget.window)),
+              kDeferredEntries.with_default(std::to_string(defaults.budget.entries))});
   return with_fabric_parameters(with_compute_parameters(std::move(own)));
 }
 
+/// Resets what a mode does not use, so that a sweep does not repeat the same case.
 std::optional<std::string> reconcile_gicc(Params& params) {
   validate_fabric_parameters(params);
-  const Mode mode = mode_of(params);
-  if (!std::has_single_bit(params.count("queue_depth"))) {
+  const Mode mode = params[kMode];
+  if (!std::has_single_bit(params[kQueueDepth])) {
     throw InputError("queue_depth must be a power of two");
   }
   if (mode != Mode::kTriggered) {
-    params.set("window", std::int64_t{Budget{}.window});
-    params.set("entries", static_cast<std::int64_t>(Budget{}.entries));
+    params.set(kStagingWindow.name, std::int64_t{Budget{}.window});
+    params.set(kDeferredEntries.name, static_cast<std::int64_t>(Budget{}.entries));
   }
-  if (!has_queues(mode) && params.text("route") != "adapter") params.set("route", "auto");
+  const bool posts_wqes = mode == Mode::kDirect || mode == Mode::kLocked;
+  if (!posts_wqes && params[kRoute] != RouteChoice::kAdapter) params.set(kRoute.name, "auto");
   if (mode != Mode::kMpi) return std::nullopt;
-  if (params.flag("one_process")) throw InputError("mode=mpi needs a process for each rank");
-  params.set("route", "auto");
-  if (params.text("fabric") == "auto" && params.text("provider") == "auto") return std::nullopt;
-  params.set("fabric", "auto");
-  params.set("provider", "auto");
+  if (params[kOneProcess]) throw InputError("mode=mpi needs a process for each rank");
+  params.set(kRoute.name, "auto");
+  if (params[param::kFabric] == "auto" && params[param::kProvider] == "auto") return std::nullopt;
+  params.set(param::kFabric.name, "auto");
+  params.set(param::kProvider.name, "auto");
   return "MPI chooses its own network, so mode=mpi takes fabric=auto";
 }
 
 }  // namespace
 
-Parameter ranks_parameter() {
-  return {.name = "ranks",
-          .fallback = "2",
-          .min = 1,
-          .max = 4096,
-          .phase = Phase::kSetup,
-          .help = "Each with a device of its own"};
-}
-
-Benchmark complete(Benchmark own, std::function<Need(const Params&)> need,
-                   std::function<Outcome(Member&)> measure) {
+Benchmark make_benchmark(Benchmark own, std::function<Requirements(const Params&)> need,
+                         std::function<Outcome(Member&)> measure) {
   own.needs = {"GPUs, and between hosts mlx5 or Slingshot, for hardware figures"};
   own.parameters = with_gicc_parameters(std::move(own.parameters));
   own.metrics.push_back({"peak_entries", Unit::kOne, Better::kNeither, Combine::kMean,
@@ -249,14 +242,14 @@ Benchmark complete(Benchmark own, std::function<Need(const Params&)> need,
   };
   own.demand = [need = std::move(need)](const Params& params) {
     const std::size_t ranks = ranks_of(params);
-    const std::size_t together = params.flag("one_process") ? ranks : 1;
-    const Need own_need = need(params);
+    const std::size_t together = params[kOneProcess] ? ranks : 1;
+    const Requirements own_need = need(params);
     const RankDemand each{
         .role = "peer",
-        .threads = together * (params.count("threads") + (may_need_service(params) ? 1 : 0)),
+        .threads = together * (params[param::kThreads] + (may_need_service(params) ? 1 : 0)),
         .memory = together * own_need.memory};
     return Demand{std::vector(ranks / together, each), own_need.seconds + 0.05,
-                  mode_of(params) == Mode::kMpi};
+                  params[kMode] == Mode::kMpi};
   };
   own.set_up = [measure = std::move(measure)](Rank& rank, const Params& params) {
     return std::make_unique<Team>(rank, params, measure);

@@ -1,27 +1,27 @@
 #pragma once
 
-#include "systems/gicc/site.hpp"
+#include "systems/gicc/rank_state.hpp"
 
-namespace hetbench::gicc {
+namespace hetbench::gicc::routes {
 
-/// Makes puts and gets for a thread of the host. Those to one peer land in order.
+/// Makes puts and gets for a thread of the host. Those to one peer land in the order of posting.
 class Carrier : public gpu::Interface {
  public:
-  /// False, with nothing done, while it has no room.
-  virtual bool try_post(const Move& move) = 0;
-  /// The number of moves so far that are complete, with all before them. Throws if one has failed.
+  /// Starts a put or a get. Returns false, having done nothing, while there is no room for it.
+  virtual bool try_post(const Operation& operation) = 0;
+  /// Returns how many operations have completed with none missing before them. Throws if one
+  /// failed.
   virtual std::uint64_t progress() = 0;
 };
 
-/// Collective.
-std::unique_ptr<Carrier> carry_by_fabric(Site& site, std::unique_ptr<fabric::Fabric> fabric);
-/// Collective, for the GPUs of one host.
-std::unique_ptr<Carrier> carry_by_copy_engine(Site& site);
+/// Returns a carrier that posts to the fabric. It is collective.
+std::unique_ptr<Carrier> carry_by_fabric(RankState& state, std::unique_ptr<fabric::Fabric> fabric);
+/// Returns a carrier that copies between the GPUs of one host. It is collective.
+std::unique_ptr<Carrier> carry_by_copy_engine(RankState& state);
 
-/// Whether the second is the one to use.
-inline bool copies_suffice(const Site& site) {
-  return site.options.mappings && site.is_one_host() &&
-         (site.window.is_on_gpu() || site.options.copy_like_a_gpu);
+/// Returns true if the copy engine can carry everything, so that no fabric is needed.
+inline bool copies_suffice(const RankState& state) {
+  return state.options.mappings && state.is_one_host() && state.needs_device_copies();
 }
 
-}  // namespace hetbench::gicc
+}  // namespace hetbench::gicc::routes

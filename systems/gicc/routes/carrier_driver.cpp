@@ -1,47 +1,49 @@
 #include "systems/gicc/routes/driver.hpp"
 
-namespace hetbench::gicc {
+namespace hetbench::gicc::routes {
 namespace {
 
+/// Mode host: the host posts each step's transfers to a carrier, and runs the barrier itself.
 class CarrierDriver final : public Driver {
  public:
-  CarrierDriver(Site& site, std::unique_ptr<Carrier> carrier)
-      : Driver(site), carrier_(std::move(carrier)), barriers_(site.options.origin) {}
+  CarrierDriver(RankState& state, std::unique_ptr<Carrier> carrier)
+      : Driver(state), carrier_(std::move(carrier)), barriers_(state.hooks.origin) {}
 
-  void perform(const Move& move) override {
-    if (move.verb == Verb::kWait) return await_signal(move);
-    if (move.verb == Verb::kQuiet) return end_step();
-    if (move.verb == Verb::kBarrier) return barrier();
-    post(move);
+  void perform(const Operation& operation) override {
+    if (operation.verb == Verb::kWait) return await_signal(operation);
+    if (operation.verb == Verb::kQuiet) return end_step();
+    if (operation.verb == Verb::kBarrier) return barrier();
+    post(operation);
   }
 
   void progress() override { completed_ = carrier_->progress(); }
 
-  /// Some fabrics move nothing while the host sleeps through a kernel.
+  /// Completes the step's transfers, since some fabrics move nothing while the host is not polling.
   void end_step() override {
     progress_until([&] { return completed_ == posted_; }, [] { return "transfers to complete"; });
   }
 
   void settle() override {
     end_step();
-    site_.group.barrier();
+    state_.group.barrier();
   }
 
  private:
-  void post(const Move& move) {
+  void post(const Operation& operation) {
     bool posted = false;
-    progress_until([&] { return posted = posted || carrier_->try_post(move); },
-                   [&] { return fmt::format("room to post to rank {}", move.peer); });
+    progress_until([&] { return posted = posted || carrier_->try_post(operation); },
+                   [&] { return fmt::format("room to post to rank {}", operation.peer); });
     ++posted_;
   }
 
   void barrier() {
-    const Agreement& agreed = site_.agreed;
+    const GlobalPlan& global = state_.global;
     ++barriers_;
-    for (std::uint32_t round = 0; round < agreed.rounds; ++round) {
-      const Move move = agreed.plan.batches()[agreed.first_round + round][0].in_epoch(barriers_);
-      post(move);
-      await_signal(move);
+    for (std::uint32_t round = 0; round < global.barrier_rounds; ++round) {
+      const Operation operation =
+          global.plan.batches()[global.first_barrier_batch + round][0].in_epoch(barriers_);
+      post(operation);
+      await_signal(operation);
     }
   }
 
@@ -53,8 +55,8 @@ class CarrierDriver final : public Driver {
 
 }  // namespace
 
-std::unique_ptr<Driver> drive_by_carrier(Site& site, std::unique_ptr<Carrier> carrier) {
-  return std::make_unique<CarrierDriver>(site, std::move(carrier));
+std::unique_ptr<Driver> drive_by_carrier(RankState& state, std::unique_ptr<Carrier> carrier) {
+  return std::make_unique<CarrierDriver>(state, std::move(carrier));
 }
 
-}  // namespace hetbench::gicc
+}  // namespace hetbench::gicc::routes

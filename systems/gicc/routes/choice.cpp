@@ -5,56 +5,59 @@
 #include "systems/gicc/routes/driver.hpp"
 #include "systems/gicc/routes/route.hpp"
 
-namespace hetbench::gicc {
+namespace hetbench::gicc::routes {
 namespace {
 
-std::unique_ptr<Carrier> open_carrier(Site& site) {
-  return copies_suffice(site) ? carry_by_copy_engine(site)
-                              : carry_by_fabric(site, site.open_fabric());
+std::unique_ptr<Carrier> open_carrier(RankState& state) {
+  return copies_suffice(state) ? carry_by_copy_engine(state)
+                               : carry_by_fabric(state, state.open_fabric());
 }
 
-bool has_verbs(const Site& site) { return fabric::survey(site.fabric_options()).verbs; }
+bool has_verbs(const RankState& state) { return fabric::survey(state.fabric_options()).verbs; }
 
-std::unique_ptr<Route> open_queues(Site& site) {
-  const Adapter wish = site.options.adapter;
-  const bool may_be_real = wish == Adapter::kMlx5 || (wish == Adapter::kAuto && has_verbs(site));
-  const std::vector<int> hopes = site.group.all_gather_values<int>(may_be_real);
-  if (copies_suffice(site) && std::ranges::count(hopes, 0) > 0) {
-    return open_software_adapter(site, carry_by_copy_engine(site));
+std::unique_ptr<Route> open_queue_pairs(RankState& state) {
+  const Adapter requested = state.options.adapter;
+  const bool may_be_real =
+      requested == Adapter::kMlx5 || (requested == Adapter::kAuto && has_verbs(state));
+  const std::vector<int> have_verbs = state.group.all_gather_values<int>(may_be_real);
+  if (copies_suffice(state) && std::ranges::count(have_verbs, 0) > 0) {
+    return open_software_adapter(state, carry_by_copy_engine(state));
   }
-  std::unique_ptr<fabric::Fabric> opened = site.open_fabric();
+  std::unique_ptr<fabric::Fabric> opened = state.open_fabric();
   std::string obstacle;
-  for (const std::string& theirs : site.group.all_gather(fabric::verbs::why_not_mlx5(*opened))) {
+  for (const std::string& theirs : state.group.all_gather(fabric::verbs::why_not_mlx5(*opened))) {
     if (obstacle.empty()) obstacle = theirs;
   }
-  if (wish == Adapter::kMlx5 && !obstacle.empty()) {
+  if (requested == Adapter::kMlx5 && !obstacle.empty()) {
     throw Unavailable("kernels can post only to mlx5 adapters, and {}; try mode proxy", obstacle);
   }
-  if (wish != Adapter::kSoftware && obstacle.empty()) return open_mlx5(site, std::move(opened));
-  return open_software_adapter(site, carry_by_fabric(site, std::move(opened)));
+  if (requested != Adapter::kSoftware && obstacle.empty())
+    return open_mlx5(state, std::move(opened));
+  return open_software_adapter(state, carry_by_fabric(state, std::move(opened)));
 }
 
 }  // namespace
 
-std::unique_ptr<Route> open_route(Site& site) {
-  const Options& options = site.options;
+std::unique_ptr<Route> open_route(RankState& state) {
+  const Options& options = state.options;
   const bool is_plain_direct = options.mode == Mode::kDirect && options.adapter == Adapter::kAuto;
-  // On one host, mappings would leave the other modes nothing to do.
-  if (options.mappings && (is_plain_direct || !site.is_one_host())) site.map_neighbours();
-  if (options.mappings && is_plain_direct && site.is_one_host()) return nullptr;
-  if (options.mode == Mode::kTriggered) return open_triggered(site);
-  if (options.mode == Mode::kProxy) return open_proxy(site, open_carrier(site));
-  return open_queues(site);
+  // Only plain direct maps windows on a single host, where mappings would leave the other modes
+  // nothing to measure.
+  if (options.mappings && (is_plain_direct || !state.is_one_host())) state.map_neighbours();
+  if (options.mappings && is_plain_direct && state.is_one_host()) return nullptr;
+  if (options.mode == Mode::kTriggered) return open_triggered(state);
+  if (options.mode == Mode::kProxy) return open_proxy(state, open_carrier(state));
+  return open_queue_pairs(state);
 }
 
-std::unique_ptr<Driver> open_driver(Site& site) {
-  if (site.options.mode == Mode::kMpi) return drive_by_mpi(site);
-  if (site.options.mappings && site.neighbours > 1 && !site.is_one_host()) {
-    site.routing.note =
+std::unique_ptr<Driver> open_driver(RankState& state) {
+  if (state.options.mode == Mode::kMpi) return drive_by_mpi(state);
+  if (state.options.mappings && state.neighbours > 1 && !state.is_one_host()) {
+    state.routing.note =
         "Mode host reaches the ranks of its own host through the adapter, where resident modes map "
         "them; route=adapter makes them alike.";
   }
-  return drive_by_carrier(site, open_carrier(site));
+  return drive_by_carrier(state, open_carrier(state));
 }
 
-}  // namespace hetbench::gicc
+}  // namespace hetbench::gicc::routes

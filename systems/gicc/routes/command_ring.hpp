@@ -1,34 +1,33 @@
 #pragma once
 
-#include "systems/gicc/site.hpp"
+#include "systems/gicc/rank_state.hpp"
 
-namespace hetbench::gicc {
+namespace hetbench::gicc::routes {
 
-/// The host's end of the ring that kernels write.
+/// The host's end of the command ring, which kernels write.
 class CommandRing {
  public:
-  explicit CommandRing(const Site& site) : site_(site) {}
+  explicit CommandRing(const RankState& state) : state_(state) {}
 
-  /// Null if there is none yet.
-  [[nodiscard]] const Move* next() const {
-    const std::uint64_t ticket = site_.options.origin + taken_;
-    Command& place = site_.ring[ticket & (site_.options.queue_depth - 1)];
-    const bool whole =
-        std::atomic_ref(place.sequence).load(std::memory_order_acquire) == ticket + 1;
-    return whole ? &place.move : nullptr;
+  /// Returns the next command, or null if the kernel has not finished writing it.
+  [[nodiscard]] const Operation* next() const {
+    const std::uint64_t ticket = state_.hooks.origin + taken_;
+    detail::Command& slot = state_.command_ring[ticket & (state_.options.queue_depth - 1)];
+    const bool whole = std::atomic_ref(slot.sequence).load(std::memory_order_acquire) == ticket + 1;
+    return whole ? &slot.operation : nullptr;
   }
   void advance() { ++taken_; }
   [[nodiscard]] std::uint64_t taken() const { return taken_; }
 
-  /// Tells kernels that so many are complete, and frees their places.
+  /// Tells kernels that the first `count` commands are complete, which frees their slots.
   void complete(std::uint64_t count) const {
-    std::atomic_ref(site_.mailbox->completed)
-        .store(site_.options.origin + count, std::memory_order_release);
+    std::atomic_ref(state_.mailbox->completed)
+        .store(state_.hooks.origin + count, std::memory_order_release);
   }
 
  private:
-  const Site& site_;
+  const RankState& state_;
   std::uint64_t taken_ = 0;
 };
 
-}  // namespace hetbench::gicc
+}  // namespace hetbench::gicc::routes

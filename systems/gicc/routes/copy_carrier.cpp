@@ -1,29 +1,31 @@
 #include "systems/gicc/routes/carrier.hpp"
 
-namespace hetbench::gicc {
+namespace hetbench::gicc::routes {
 namespace {
 
 class CopyCarrier final : public Carrier {
  public:
-  explicit CopyCarrier(Site& site)
-      : site_(site),
-        windows_(site.window.map_peers(site.group, site.agreed.talks_to)),
-        signals_(site.host_signals ? site.signals().map_peers(site.group, site.agreed.talks_to)
-                                   : windows_),
-        values_(site.device.allocate(site.options.queue_depth * sizeof(std::uint64_t),
-                                     gpu::Memory::kPinned)),
-        stream_(site.device.create_stream(gpu::Priority::kHigh)) {}
+  explicit CopyCarrier(RankState& state)
+      : state_(state),
+        windows_(state.window.map_peers(state.group, state.global.talks_to)),
+        signals_(state.host_signals ? state.signals().map_peers(state.group, state.global.talks_to)
+                                    : windows_),
+        values_(state.device.allocate(state.options.queue_depth * sizeof(std::uint64_t),
+                                      gpu::Memory::kPinned)),
+        stream_(state.device.create_stream(gpu::Priority::kHigh)) {}
 
-  bool try_post(const Move& move) override {
-    if (posted_ - completed_ == site_.options.queue_depth) return false;
-    std::byte* const local = site_.window.data() + move.local;
-    std::byte* const remote = windows_[move.peer] + move.remote;
-    const bool gets = move.verb == Verb::kGet;
-    if (move.bytes > 0) stream_->copy(gets ? local : remote, gets ? remote : local, move.bytes);
-    if (move.signal.exists()) {
-      std::uint64_t& value = values_.host<std::uint64_t>()[posted_ % site_.options.queue_depth];
-      value = move.value;
-      stream_->copy(signals_[move.peer] + site_.offset_of(move.signal), &value, sizeof value);
+  bool try_post(const Operation& operation) override {
+    if (posted_ - completed_ == state_.options.queue_depth) return false;
+    std::byte* const local = state_.window.data() + operation.local;
+    std::byte* const remote = windows_[operation.peer] + operation.remote;
+    const bool gets = operation.verb == Verb::kGet;
+    if (operation.bytes > 0)
+      stream_->copy(gets ? local : remote, gets ? remote : local, operation.bytes);
+    if (operation.signal.exists()) {
+      std::uint64_t& value = values_.host<std::uint64_t>()[posted_ % state_.options.queue_depth];
+      value = operation.value;
+      stream_->copy(signals_[operation.peer] + state_.offset_of(operation.signal), &value,
+                    sizeof value);
     }
     ++posted_;
     return true;
@@ -35,7 +37,7 @@ class CopyCarrier final : public Carrier {
   }
 
  private:
-  const Site& site_;
+  const RankState& state_;
   std::vector<std::byte*> windows_;
   std::vector<std::byte*> signals_;
   gpu::Buffer values_;
@@ -46,10 +48,10 @@ class CopyCarrier final : public Carrier {
 
 }  // namespace
 
-std::unique_ptr<Carrier> carry_by_copy_engine(Site& site) {
-  site.routing.routes.emplace_back("copy_engine");
-  site.copies_beside_kernels = site.context.resident;
-  return std::make_unique<CopyCarrier>(site);
+std::unique_ptr<Carrier> carry_by_copy_engine(RankState& state) {
+  state.routing.routes.emplace_back("copy_engine");
+  state.copies_beside_kernels = state.context.resident;
+  return std::make_unique<CopyCarrier>(state);
 }
 
-}  // namespace hetbench::gicc
+}  // namespace hetbench::gicc::routes

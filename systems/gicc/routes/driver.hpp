@@ -2,31 +2,32 @@
 
 #include "systems/gicc/routes/carrier.hpp"
 
-namespace hetbench::gicc {
+namespace hetbench::gicc::routes {
 
-/// The host's communicating, between the launches of a kernel that is not resident.
+/// Communicates for a kernel that is not resident, between its launches: modes host and mpi.
 class Driver : public gpu::Interface {
  public:
-  /// A put or get is only started. Throws Timeout after `patience` seconds.
-  virtual void perform(const Move& move) = 0;
-  /// For the time in which a kernel runs.
+  /// Starts a put or a get, or carries out a wait, a quiet or a barrier. Throws Timeout after
+  /// `patience` seconds.
+  virtual void perform(const Operation& operation) = 0;
+  /// Moves transfers along without waiting. It is called while a kernel runs.
   virtual void progress() = 0;
   virtual void end_step() {}
-  /// Collective. Afterwards nothing is under way.
+  /// Returns once no transfer of any rank is under way. It is collective.
   virtual void settle() = 0;
 
   double patience = 0;
 
  protected:
-  explicit Driver(Site& site) : site_(site) {}
+  explicit Driver(RankState& state) : state_(state) {}
 
-  /// `describe()` says what never came.
+  /// Makes progress until the condition holds. On a timeout, `describe()` says what never came.
   template <class Condition, class Description>
   void progress_until(Condition is_met, Description describe) {
     try {
       Waiter(Deadline::once_waiting(patience), "", "").until([&] {
         if (is_met()) return true;
-        if (std::atomic_ref(site_.mailbox->abort) != 0) throw Error("the run was aborted");
+        if (std::atomic_ref(state_.mailbox->abort) != 0) throw Error("the run was aborted");
         progress();
         return is_met();
       });
@@ -35,20 +36,22 @@ class Driver : public gpu::Interface {
     }
   }
 
-  void await_signal(const Move& move) {
-    progress_until([&] { return has_reached(site_.host_word(move.signal), move.value); },
-                   [&] {
-                     return fmt::format("{} to reach {}", site_.describe_signal(move.signal.index),
-                                        move.value);
-                   });
+  void await_signal(const Operation& operation) {
+    progress_until(
+        [&] { return detail::has_reached(state_.host_word(operation.signal), operation.value); },
+        [&] {
+          return fmt::format("{} to reach {}", state_.describe_signal(operation.signal.index),
+                             operation.value);
+        });
   }
 
-  Site& site_;
+  RankState& state_;
 };
 
-/// These are collective. The first takes the one that the options ask for.
-std::unique_ptr<Driver> open_driver(Site& site);
-std::unique_ptr<Driver> drive_by_carrier(Site& site, std::unique_ptr<Carrier> carrier);
-std::unique_ptr<Driver> drive_by_mpi(Site& site);
+/// Returns the driver that the options ask for. It is collective, as are the two that it chooses
+/// from.
+std::unique_ptr<Driver> open_driver(RankState& state);
+std::unique_ptr<Driver> drive_by_carrier(RankState& state, std::unique_ptr<Carrier> carrier);
+std::unique_ptr<Driver> drive_by_mpi(RankState& state);
 
-}  // namespace hetbench::gicc
+}  // namespace hetbench::gicc::routes

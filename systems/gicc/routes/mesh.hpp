@@ -1,24 +1,25 @@
 #pragma once
 
-#include "systems/gicc/site.hpp"
+#include "systems/gicc/rank_state.hpp"
 
-namespace hetbench::gicc {
+namespace hetbench::gicc::routes {
 
-/// The window on a fabric, with an endpoint to each remote rank that this one talks to.
+/// The window registered with a fabric, and an endpoint to each remote rank that this one talks to.
 struct Mesh {
   struct Regions {
     fabric::RemoteRegion window;
     fabric::RemoteRegion signals;
   };
 
-  /// Collective.
-  Mesh(Site& site, std::unique_ptr<fabric::Fabric> opened, std::size_t depth);
+  /// Connects the endpoints, each with `depth` requests in its send queue. It is collective.
+  Mesh(RankState& state, std::unique_ptr<fabric::Fabric> opened, std::size_t depth);
 
   std::unique_ptr<fabric::Fabric> fabric;
   std::unique_ptr<fabric::Region> window;
   std::unique_ptr<fabric::Region> host_signals;
-  std::vector<Regions> regions;                              ///< By rank.
-  std::vector<std::unique_ptr<fabric::Endpoint>> endpoints;  ///< By rank, and null where unused.
+  std::vector<Regions> regions;  ///< This is indexed by rank.
+  /// This is indexed by rank, and is null for a rank that needs no endpoint.
+  std::vector<std::unique_ptr<fabric::Endpoint>> endpoints;
 };
 
-}  // namespace hetbench::gicc
+}  // namespace hetbench::gicc::routes

@@ -5,10 +5,11 @@
 
 #include "systems/gicc/routes/driver.hpp"
 
-namespace hetbench::gicc {
+namespace hetbench::gicc::routes {
 namespace {
 
-/// Open MPI and MPICH have calls to ask, and Cray's has a switch.
+/// Returns true if MPI is GPU-aware. Open MPI and MPICH can be asked, and Cray MPICH has a
+/// variable.
 bool mpi_reaches_gpus(const gpu::Properties& device) {
   const auto says_so = [](const char* name) {
     auto* const query = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, name));
@@ -23,29 +24,29 @@ bool mpi_reaches_gpus(const gpu::Properties& device) {
 
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it cannot follow requests between calls.
 
-/// A planned put with a signal is a message, whose receive is always posted already. All else is
-/// MPI's one-sided access. MPI ends the job on any error, so no call's result needs checking.
+/// Mode mpi. A planned put with a signal becomes a message, whose receive is always posted in
+/// advance. Everything else uses MPI's one-sided calls. MPI ends the job on any error, so no result
+/// is checked.
 class MpiDriver final : public Driver {
  public:
-  explicit MpiDriver(Site& site)
-      : Driver(site),
-        stages_((site.window.is_on_gpu() || site.options.copy_like_a_gpu) &&
-                !mpi_reaches_gpus(site.device.properties())),
-        sent_(site.group.size()),
-        copies_(site.device.create_stream(gpu::Priority::kHigh)) {
-    if (stages_ && site.agreed.any_one_sided) {
+  explicit MpiDriver(RankState& state)
+      : Driver(state),
+        stages_(state.needs_device_copies() && !mpi_reaches_gpus(state.device.properties())),
+        sent_(state.group.size()),
+        copies_(state.device.create_stream(gpu::Priority::kHigh)) {
+    if (stages_ && state.global.any_one_sided) {
       throw Unavailable("transfers without a planned signal need an MPI that reaches GPU memory");
     }
-    site.routing.routes.emplace_back(stages_ ? "mpi_staged" : "mpi");
-    if (stages_) site.routing.note = "This MPI cannot reach GPU memory, so the host copies it.";
+    state.routing.routes.emplace_back(stages_ ? "mpi_staged" : "mpi");
+    if (stages_) state.routing.note = "This MPI cannot reach GPU memory, so the host copies it.";
     MPI_Comm_dup(MPI_COMM_WORLD, &world_);
-    if (site.agreed.any_one_sided) {
-      data_ = open_window(site.window);
-      signals_ = open_window(site.signals());
+    if (state.global.any_one_sided) {
+      data_ = open_window(state.window);
+      signals_ = open_window(state.signals());
     }
-    for (const Transfer& transfer : site.agreed.incoming) add_flow(transfer);
+    for (const Transfer& transfer : state.global.incoming) add_flow(transfer);
     receives_ = flows_.size();
-    for (const auto& batch : site.agreed.plan.batches()) {
+    for (const auto& batch : state.global.plan.batches()) {
       for (const Transfer& transfer : batch) add_flow(transfer);
     }
     requests_.assign(flows_.size(), MPI_REQUEST_NULL);
@@ -70,13 +71,13 @@ class MpiDriver final : public Driver {
     MPI_Comm_free(&world_);
   }
 
-  void perform(const Move& move) override {
+  void perform(const Operation& operation) override {
     settled_ = false;
-    if (move.verb == Verb::kWait) return await_signal(move);
-    if (move.verb == Verb::kQuiet) return quiet();
-    if (move.verb == Verb::kBarrier) return barrier();
-    const auto planned = sends_.find({move.peer, move.signal.index});
-    return planned != sends_.end() ? send(planned->second, move) : access(move);
+    if (operation.verb == Verb::kWait) return await_signal(operation);
+    if (operation.verb == Verb::kQuiet) return quiet();
+    if (operation.verb == Verb::kBarrier) return barrier();
+    const auto planned = sends_.find({operation.peer, operation.signal.index});
+    return planned != sends_.end() ? send(planned->second, operation) : access(operation);
   }
 
   void end_step() override { replace_receive(); }
@@ -101,7 +102,7 @@ class MpiDriver final : public Driver {
     await_collective(request);
     progress_until([&] { return delivered_ == due; }, [] { return "the last messages"; });
     replace_receive();
-    // Or a quick rank's next messages would spoil that count.
+    // Without this barrier, a quick rank's next messages would spoil a slow rank's count.
     MPI_Barrier(world_);
     settled_ = true;
   }
@@ -109,11 +110,11 @@ class MpiDriver final : public Driver {
  private:
   struct Flow {
     Transfer transfer;
-    std::uint64_t epoch;  ///< Of the posted receive.
+    std::uint64_t epoch;  ///< The receive that is posted is for this epoch.
     gpu::Buffer staged;
   };
 
-  MPI_Win open_window(const Segment& segment) const {
+  MPI_Win open_window(const WindowMemory& segment) const {
     MPI_Win window = MPI_WIN_NULL;
     MPI_Win_create(segment.bytes().data(), static_cast<MPI_Aint>(segment.bytes().size()), 1,
                    MPI_INFO_NULL, world_, &window);
@@ -122,12 +123,12 @@ class MpiDriver final : public Driver {
   }
 
   void add_flow(const Transfer& transfer) {
-    if (!transfer.signal.exists() || site_.agreed.is_of_barrier(transfer.signal)) return;
-    flows_.push_back({transfer, site_.options.origin,
-                      site_.device.allocate(stages_ ? transfer.bytes : 0, gpu::Memory::kPinned)});
+    if (!transfer.signal.exists() || state_.global.belongs_to_barrier(transfer.signal)) return;
+    flows_.push_back({transfer, state_.hooks.origin,
+                      state_.device.allocate(stages_ ? transfer.bytes : 0, gpu::Memory::kPinned)});
   }
 
-  [[nodiscard]] std::byte* at(Offset offset) const { return site_.window.data() + offset; }
+  [[nodiscard]] std::byte* at(Offset offset) const { return state_.window.data() + offset; }
 
   void copy(void* to, const void* from, std::size_t bytes) const {
     if (bytes == 0) return;
@@ -137,22 +138,22 @@ class MpiDriver final : public Driver {
 
   void post_receive(std::size_t index) {
     Flow& flow = flows_[index];
-    const Move move = flow.transfer.in_epoch(++flow.epoch);
-    MPI_Irecv(stages_ ? flow.staged.host() : at(move.remote), static_cast<int>(move.bytes),
-              MPI_BYTE, static_cast<int>(move.peer), static_cast<int>(move.signal.index), world_,
-              &requests_[index]);
+    const Operation operation = flow.transfer.in_epoch(++flow.epoch);
+    MPI_Irecv(stages_ ? flow.staged.host() : at(operation.remote),
+              static_cast<int>(operation.bytes), MPI_BYTE, static_cast<int>(operation.peer),
+              static_cast<int>(operation.signal.index), world_, &requests_[index]);
   }
 
   void deliver(std::size_t index) {
     const Flow& flow = flows_[index];
-    const Move move = flow.transfer.in_epoch(flow.epoch);
-    if (stages_) copy(at(move.remote), flow.staged.host(), move.bytes);
-    site_.host_word(move.signal).store(flow.epoch, std::memory_order_release);
+    const Operation operation = flow.transfer.in_epoch(flow.epoch);
+    if (stages_) copy(at(operation.remote), flow.staged.host(), operation.bytes);
+    state_.host_word(operation.signal).store(flow.epoch, std::memory_order_release);
     ++delivered_;
     used_ = index;
   }
 
-  /// Not at once, where it would delay a reply.
+  /// Reposts the receive that was last used. deliver() does not, since that would delay a reply.
   void replace_receive() {
     if (used_) post_receive(*std::exchange(used_, std::nullopt));
   }
@@ -162,29 +163,29 @@ class MpiDriver final : public Driver {
                    [&] { return fmt::format("a send to rank {}", flows_[index].transfer.peer); });
   }
 
-  void send(std::size_t index, const Move& move) {
+  void send(std::size_t index, const Operation& operation) {
     await_send(index);
-    std::byte* const source = stages_ ? flows_[index].staged.host() : at(move.local);
-    if (stages_) copy(source, at(move.local), move.bytes);
-    MPI_Isend(source, static_cast<int>(move.bytes), MPI_BYTE, static_cast<int>(move.peer),
-              static_cast<int>(move.signal.index), world_, &requests_[index]);
-    ++sent_[move.peer];
+    std::byte* const source = stages_ ? flows_[index].staged.host() : at(operation.local);
+    if (stages_) copy(source, at(operation.local), operation.bytes);
+    MPI_Isend(source, static_cast<int>(operation.bytes), MPI_BYTE, static_cast<int>(operation.peer),
+              static_cast<int>(operation.signal.index), world_, &requests_[index]);
+    ++sent_[operation.peer];
     replace_receive();
   }
 
-  void access(const Move& move) const {
-    const auto peer = static_cast<int>(move.peer);
-    const auto bytes = static_cast<int>(move.bytes);
-    const auto remote = static_cast<MPI_Aint>(move.remote);
-    if (move.verb == Verb::kGet) {
-      MPI_Get(at(move.local), bytes, MPI_BYTE, peer, remote, bytes, MPI_BYTE, data_);
+  void access(const Operation& operation) const {
+    const auto peer = static_cast<int>(operation.peer);
+    const auto bytes = static_cast<int>(operation.bytes);
+    const auto remote = static_cast<MPI_Aint>(operation.remote);
+    if (operation.verb == Verb::kGet) {
+      MPI_Get(at(operation.local), bytes, MPI_BYTE, peer, remote, bytes, MPI_BYTE, data_);
     } else {
-      MPI_Put(at(move.local), bytes, MPI_BYTE, peer, remote, bytes, MPI_BYTE, data_);
+      MPI_Put(at(operation.local), bytes, MPI_BYTE, peer, remote, bytes, MPI_BYTE, data_);
     }
-    if (!move.signal.exists()) return;
+    if (!operation.signal.exists()) return;
     MPI_Win_flush(peer, data_);
-    MPI_Accumulate(&move.value, 1, MPI_UINT64_T, peer,
-                   static_cast<MPI_Aint>(site_.offset_of(move.signal)), 1, MPI_UINT64_T,
+    MPI_Accumulate(&operation.value, 1, MPI_UINT64_T, peer,
+                   static_cast<MPI_Aint>(state_.offset_of(operation.signal)), 1, MPI_UINT64_T,
                    MPI_REPLACE, signals_);
     MPI_Win_flush(peer, signals_);
   }
@@ -197,7 +198,7 @@ class MpiDriver final : public Driver {
 
   void barrier() {
     // The blocking call is the quicker, but would leave used receives unreplaced.
-    if (!site_.agreed.any_signalled) {
+    if (!state_.global.any_signalled) {
       MPI_Barrier(world_);
       return;
     }
@@ -219,10 +220,11 @@ class MpiDriver final : public Driver {
   MPI_Comm world_ = MPI_COMM_NULL;
   MPI_Win data_ = MPI_WIN_NULL;
   MPI_Win signals_ = MPI_WIN_NULL;
-  std::vector<Flow> flows_;  ///< The receives, then the sends.
+  std::vector<Flow> flows_;  ///< The receives come first, and then the sends.
   std::size_t receives_ = 0;
   std::vector<MPI_Request> requests_;
-  std::map<std::pair<std::uint32_t, std::uint32_t>, std::size_t> sends_;  ///< By peer and signal.
+  /// This finds a send's flow by its peer and its signal.
+  std::map<std::pair<std::uint32_t, std::uint32_t>, std::size_t> sends_;
   std::vector<std::uint64_t> sent_;
   std::uint64_t delivered_ = 0;
   std::optional<std::size_t> used_;
@@ -234,7 +236,7 @@ class MpiDriver final : public Driver {
 
 }  // namespace
 
-std::unique_ptr<Driver> drive_by_mpi(Site& site) {
+std::unique_ptr<Driver> drive_by_mpi(RankState& state) {
   int started = 0;
   int rank = -1;
   int ranks = 0;
@@ -243,10 +245,11 @@ std::unique_ptr<Driver> drive_by_mpi(Site& site) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   }
-  if (std::cmp_not_equal(rank, site.group.rank()) || std::cmp_not_equal(ranks, site.group.size())) {
+  if (std::cmp_not_equal(rank, state.group.rank()) ||
+      std::cmp_not_equal(ranks, state.group.size())) {
     throw Unavailable("mode mpi needs the ranks to be those of MPI's world");
   }
-  return std::make_unique<MpiDriver>(site);
+  return std::make_unique<MpiDriver>(state);
 }
 
-}  // namespace hetbench::gicc
+}  // namespace hetbench::gicc::routes

@@ -1,18 +1,19 @@
 #include "systems/gicc/routes/command_ring.hpp"
 #include "systems/gicc/routes/route.hpp"
 
-namespace hetbench::gicc {
+namespace hetbench::gicc::routes {
 namespace {
 
+/// Mode proxy: a thread of the host posts what the kernel writes to the command ring.
 class Proxy final : public Route {
  public:
-  Proxy(const Site& site, std::unique_ptr<Carrier> carrier)
-      : ring_(site), carrier_(std::move(carrier)) {}
+  Proxy(const RankState& state, std::unique_ptr<Carrier> carrier)
+      : ring_(state), carrier_(std::move(carrier)) {}
 
   bool serve() override {
     const std::uint64_t before = ring_.taken() + completed_;
-    for (const Move* move = ring_.next(); move != nullptr && carrier_->try_post(*move);
-         move = ring_.next()) {
+    for (const Operation* operation = ring_.next();
+         operation != nullptr && carrier_->try_post(*operation); operation = ring_.next()) {
       ring_.advance();
     }
     if (const std::uint64_t completed = carrier_->progress(); completed != completed_) {
@@ -29,8 +30,8 @@ class Proxy final : public Route {
 
 }  // namespace
 
-std::unique_ptr<Route> open_proxy(Site& site, std::unique_ptr<Carrier> carrier) {
-  return std::make_unique<Proxy>(site, std::move(carrier));
+std::unique_ptr<Route> open_proxy(RankState& state, std::unique_ptr<Carrier> carrier) {
+  return std::make_unique<Proxy>(state, std::move(carrier));
 }
 
-}  // namespace hetbench::gicc
+}  // namespace hetbench::gicc::routes

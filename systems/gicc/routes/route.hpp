@@ -2,26 +2,27 @@
 
 #include "systems/gicc/routes/carrier.hpp"
 
-namespace hetbench::gicc {
+namespace hetbench::gicc::routes {
 
-/// The host's side of a resident kernel's way to its remote peers.
+/// The host's part in how a resident kernel reaches the peers that it has no mapping of.
 class Route : public gpu::Interface {
  public:
-  /// Whether a thread must call serve() for as long as any rank's kernel runs.
+  /// Returns true if a thread must call serve() for as long as any rank's kernel runs.
   [[nodiscard]] virtual bool needs_service() const { return true; }
-  /// False if there was nothing to do. Throws if work has failed.
+  /// Does one round of work, and returns false if there was none. Throws if work has failed.
   virtual bool serve() = 0;
-  /// After a kernel has given up: an error that it may not have come across.
+  /// Returns an error that a failed kernel may not have seen, such as an error CQE that it never
+  /// polled.
   [[nodiscard]] virtual std::string find_error() const { return {}; }
   [[nodiscard]] virtual Usage usage() const { return {}; }
 };
 
-/// These are all collective, and fill in their part of the site's context.
-std::unique_ptr<Route> open_proxy(Site& site, std::unique_ptr<Carrier> carrier);
-std::unique_ptr<Route> open_mlx5(Site& site, std::unique_ptr<fabric::Fabric> fabric);
-std::unique_ptr<Route> open_software_adapter(Site& site, std::unique_ptr<Carrier> carrier);
-std::unique_ptr<Route> open_triggered(Site& site);
-/// The one that the options ask for. Null if mappings do it all.
-std::unique_ptr<Route> open_route(Site& site);
+/// Each of these functions is collective, and fills in its part of the kernels' context.
+std::unique_ptr<Route> open_proxy(RankState& state, std::unique_ptr<Carrier> carrier);
+std::unique_ptr<Route> open_mlx5(RankState& state, std::unique_ptr<fabric::Fabric> fabric);
+std::unique_ptr<Route> open_software_adapter(RankState& state, std::unique_ptr<Carrier> carrier);
+std::unique_ptr<Route> open_triggered(RankState& state);
+/// Opens the route that the options ask for. Returns null if mappings reach every peer.
+std::unique_ptr<Route> open_route(RankState& state);
 
-}  // namespace hetbench::gicc
+}  // namespace hetbench::gicc::routes

@@ -1,4 +1,4 @@
-#include "systems/gicc/segment.hpp"
+#include "systems/gicc/window_memory.hpp"
 
 #include <unistd.h>
 
@@ -10,9 +10,9 @@
 namespace hetbench::gicc {
 namespace {
 
-/// Keeps the pages for as long as kernels can reach them.
-std::shared_ptr<gpu::Buffer> reach_pages(const gpu::Device& device,
-                                         const std::shared_ptr<Pages>& pages) {
+/// Maps the pages for kernels, and keeps them for as long as the mapping lives.
+std::shared_ptr<gpu::Buffer> map_pages(const gpu::Device& device,
+                                       const std::shared_ptr<Pages>& pages) {
   if (!device.properties().is_gpu()) {
     return std::make_shared<gpu::Buffer>(pages, pages->data(), pages->data(),
                                          pages->bytes().size());
@@ -24,10 +24,11 @@ std::shared_ptr<gpu::Buffer> reach_pages(const gpu::Device& device,
 
 }  // namespace
 
-Segment::Segment(gpu::Device& device, std::size_t bytes, Place place) : device_(device) {
-  if (place == Place::kHost || !device.properties().is_gpu()) {
+WindowMemory::WindowMemory(gpu::Device& device, std::size_t bytes, Location location)
+    : device_(device) {
+  if (location == Location::kHost || !device.properties().is_gpu()) {
     pages_ = std::make_shared<Pages>(bytes, PageOptions{.shareable = true});
-    buffer_ = reach_pages(device, pages_);
+    buffer_ = map_pages(device, pages_);
     return;
   }
   buffer_ = std::make_shared<gpu::Buffer>(device.allocate(bytes, gpu::Memory::kExported));
@@ -36,7 +37,7 @@ Segment::Segment(gpu::Device& device, std::size_t bytes, Place place) : device_(
   stream->wait(Deadline::after(60));
 }
 
-std::vector<std::byte*> Segment::map_peers(Group& group, const std::vector<bool>& wanted) {
+std::vector<std::byte*> WindowMemory::map_peers(Group& group, const std::vector<bool>& wanted) {
   struct Offer {
     std::int64_t process;
     const std::shared_ptr<gpu::Buffer>* buffer;
@@ -60,7 +61,7 @@ std::vector<std::byte*> Segment::map_peers(Group& group, const std::vector<bool>
     const Offer& offer = offers[rank];
     if (!wanted[rank]) continue;
     if (!is_foreign(rank)) {
-      // A process cannot open its own handle.
+      // A process cannot open its own IPC handle, so it shares the buffer itself.
       if (device_.properties().index != offer.device->properties().index &&
           !device_.reach(*offer.device)) {
         throw Unavailable("the GPUs of ranks {} and {} cannot reach each other", group.rank(),
@@ -71,7 +72,7 @@ std::vector<std::byte*> Segment::map_peers(Group& group, const std::vector<bool>
       peers_.push_back(
           std::make_shared<gpu::Buffer>(gpu::open_shared(device_, handles[rank], offer.bytes)));
     } else {
-      peers_.push_back(reach_pages(device_, fabric::shm::attach(offer.file, 0, offer.bytes)));
+      peers_.push_back(map_pages(device_, fabric::shm::attach(offer.file, 0, offer.bytes)));
     }
     mapped[rank] = peers_.back()->data();
   }
@@ -79,7 +80,7 @@ std::vector<std::byte*> Segment::map_peers(Group& group, const std::vector<bool>
   return mapped;
 }
 
-std::unique_ptr<fabric::Region> Segment::expose(fabric::Fabric& fabric) {
+std::unique_ptr<fabric::Region> WindowMemory::expose(fabric::Fabric& fabric) {
   if (pages_) return fabric.wrap({pages_->bytes(), pages_->fd()});
   return fabric.wrap(direct_.emplace(device_, *buffer_, fabric).memory());
 }

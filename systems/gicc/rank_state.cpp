@@ -1,4 +1,4 @@
-#include "systems/gicc/site.hpp"
+#include "systems/gicc/rank_state.hpp"
 
 #include <unistd.h>
 
@@ -14,77 +14,79 @@
 namespace hetbench::gicc {
 namespace {
 
-/// mlx5's indices have 16 bits, and half of their range tells ahead from behind.
-constexpr std::uint32_t kDeepestQueue = 32768;
-constexpr std::uint32_t kWidestWindow = 32;
+/// mlx5's WQE indices have 16 bits, and only half of that range can be told from the other.
+constexpr std::uint32_t kMaxQueueDepth = 32768;
+constexpr std::uint32_t kMaxStagingWindow = 32;
 
 Options validated(Options options) {
-  if (options.queue_depth < 8 || options.queue_depth > kDeepestQueue ||
+  if (options.queue_depth < 8 || options.queue_depth > kMaxQueueDepth ||
       !std::has_single_bit(options.queue_depth)) {
-    throw InputError("the queue depth must be a power of two from 8 to {}", kDeepestQueue);
+    throw InputError("the queue depth must be a power of two from 8 to {}", kMaxQueueDepth);
   }
-  if (options.budget.window < 1 || options.budget.window > kWidestWindow) {
-    throw InputError("the window must be 1 to {} epochs", kWidestWindow);
+  if (options.budget.window < 1 || options.budget.window > kMaxStagingWindow) {
+    throw InputError("the window must be 1 to {} epochs", kMaxStagingWindow);
   }
   return options;
 }
 
 }  // namespace
 
-Site::Site(Group& ranks, gpu::Device& own_device, const Plan& plan, Options wishes)
+RankState::RankState(Group& ranks, gpu::Device& own_device, const Plan& plan, Options requested)
     : group(ranks),
       device(own_device),
-      options(validated(std::move(wishes))),
-      agreed(group, plan),
-      finished_offset(round_up(agreed.plan.bytes(), 128)),
+      options(validated(std::move(requested))),
+      global(group, plan),
+      completed_epochs_offset(round_up(global.plan.bytes(), 128)),
       window(device,
-             finished_offset +
-                 (agreed.plan.batches().size() + 1) * options.budget.window * sizeof(std::uint64_t),
-             Segment::Place::kDevice),
+             completed_epochs_offset +
+                 (global.plan.batches().size() + 1) * options.budget.window * sizeof(std::uint64_t),
+             WindowMemory::Location::kDevice),
       mapped(group.size()),
       stream(device.create_stream()) {
   survey_ranks();
   start_signals();
-  const std::uint64_t origin = options.origin;
+  const std::uint64_t origin = hooks.origin;
   std::vector<Transfer> transfers;
-  for (const std::vector<Transfer>& batch : agreed.plan.batches()) {
+  for (const std::vector<Transfer>& batch : global.plan.batches()) {
     batches.push_back({origin, origin, static_cast<std::uint32_t>(transfers.size()),
                        static_cast<std::uint32_t>(batch.size()), 0});
     transfers.insert(transfers.end(), batch.begin(), batch.end());
   }
-  std::vector<Channel> channels = agreed.channels;
-  for (Channel& channel : channels) channel.received = origin;
-  const gpu::Buffer box = allocate_mapped(sizeof(Mailbox));
-  const gpu::Buffer commands = allocate_mapped(options.queue_depth * sizeof(Command));
-  mailbox = box.host<Mailbox>();
+  std::vector<detail::Channel> channels = global.channels;
+  for (detail::Channel& channel : channels) channel.received = origin;
+  const gpu::Buffer box = allocate_mapped(sizeof(detail::Mailbox));
+  const gpu::Buffer commands = allocate_mapped(options.queue_depth * sizeof(detail::Command));
+  mailbox = box.host<detail::Mailbox>();
   mailbox->completed = origin;
-  ring = commands.host<Command>();
-  for (Command& command : std::span(ring, options.queue_depth)) command.sequence = origin;
+  command_ring = commands.host<detail::Command>();
+  for (detail::Command& command : std::span(command_ring, options.queue_depth))
+    command.sequence = origin;
 
   context = {.rank = static_cast<std::uint32_t>(group.rank()),
              .ranks = static_cast<std::uint32_t>(group.size()),
-             .posting = Posting::kRing,
+             .submission = detail::Submission::kCommandRing,
              .resident = is_resident(options.mode),
              .unplanned = plan.unplanned,
              .origin = origin,
              .window = window.data(),
-             .window_bytes = agreed.user_bytes,
+             .window_bytes = global.user_bytes,
              .host_signals =
                  host_signals ? reinterpret_cast<std::uint64_t*>(host_signals->data()) : nullptr,
-             .state = upload(std::vector{State{.commands = origin, .known_completed = origin}}),
-             .mailbox = box.data<Mailbox>(),
+             .state = upload(
+                 std::vector{detail::KernelState{.commands = origin, .cached_completed = origin}}),
+             .mailbox = box.data<detail::Mailbox>(),
              .transfers = upload(transfers),
              .batch_count = static_cast<std::uint32_t>(batches.size()),
-             .first_round = agreed.first_round,
-             .rounds = agreed.rounds,
+             .first_barrier_batch = global.first_barrier_batch,
+             .barrier_rounds = global.barrier_rounds,
              .channels = upload(channels),
              .message_slots = plan.message_slots,
              .message_bytes = plan.message_bytes,
-             .ring = commands.data<Command>(),
-             .ring_depth = options.queue_depth};
+             .command_ring = commands.data<detail::Command>(),
+             .command_ring_depth = options.queue_depth};
 }
 
-void Site::survey_ranks() {
+void RankState::survey_ranks() {
   const gpu::Properties& own = device.properties();
   const std::array<std::string, 3> fields = {
       std::to_string(fabric::shm::process_namespace()), std::to_string(getpid()),
@@ -108,41 +110,41 @@ void Site::survey_ranks() {
   }
 }
 
-void Site::start_signals() {
-  const std::vector<Signal>& all = agreed.plan.signals();
+void RankState::start_signals() {
+  const std::vector<Signal>& all = global.plan.signals();
   if (!is_resident(options.mode)) {
-    host_signals.emplace(device, (all.size() + 1) * kSignalWords * sizeof(std::uint64_t),
-                         Segment::Place::kHost);
+    host_signals.emplace(device,
+                         (all.size() + 1) * detail::kHostSignalStride * sizeof(std::uint64_t),
+                         WindowMemory::Location::kHost);
   }
-  if (options.origin == 0) return;
+  if (hooks.origin == 0) return;
   for (const Signal& signal : all) {
-    stream->copy(signals().data() + offset_of(signal), &options.origin, sizeof options.origin);
+    stream->copy(signals().data() + offset_of(signal), &hooks.origin, sizeof hooks.origin);
   }
   stream->upload<std::uint64_t>(
-      reinterpret_cast<std::uint64_t*>(window.data() + finished_offset),
-      std::vector(agreed.plan.batches().size() * options.budget.window, options.origin),
+      reinterpret_cast<std::uint64_t*>(window.data() + completed_epochs_offset),
+      std::vector(global.plan.batches().size() * options.budget.window, hooks.origin),
       set_up_deadline());
 }
 
-gpu::Buffer Site::allocate_mapped(std::size_t bytes) {
+gpu::Buffer RankState::allocate_mapped(std::size_t bytes) {
   gpu::Buffer& buffer = buffers_.emplace_back(device.allocate(bytes, gpu::Memory::kMapped));
   std::ranges::fill(std::span(buffer.host(), bytes), std::byte{});
   return buffer;
 }
 
-gpu::Buffer Site::reach(std::span<std::byte> bytes, bool is_register) const {
+gpu::Buffer RankState::map_for_kernels(std::span<std::byte> bytes, gpu::Mapping kind) const {
   if (!device.properties().is_gpu()) return {nullptr, bytes.data(), bytes.data(), bytes.size()};
   try {
-    return gpu::map_foreign(device, bytes,
-                            is_register ? gpu::Mapping::kRegisters : gpu::Mapping::kMemory);
+    return gpu::map_foreign(device, bytes, kind);
   } catch (const Error& error) {
     throw Unavailable("the GPU cannot map the adapter's {}: {}",
-                      is_register ? "doorbell" : "queues", error.what());
+                      kind == gpu::Mapping::kRegisters ? "doorbell" : "queues", error.what());
   }
 }
 
-void Site::map_neighbours() {
-  std::vector<bool> wanted = agreed.talks_to;
+void RankState::map_neighbours() {
+  std::vector<bool> wanted = global.talks_to;
   for (std::size_t rank = 0; rank < wanted.size(); ++rank) {
     wanted[rank] = wanted[rank] && is_neighbour[rank];
   }
@@ -150,22 +152,22 @@ void Site::map_neighbours() {
   if (is_one_host() || std::ranges::count(wanted, true) > 0) routing.routes.emplace_back("mapped");
 }
 
-std::string Site::describe_signal(std::uint64_t index) const {
-  const auto writer = agreed.writer_of(index);
+std::string RankState::describe_signal(std::uint64_t index) const {
+  const auto writer = global.writer_of(index);
   return writer ? fmt::format("signal {}, which rank {} raises,", index, *writer)
                 : fmt::format("signal {}", index);
 }
 
-fabric::Options Site::fabric_options() const {
-  fabric::Options wishes = options.fabric;
-  wishes.across_hosts = !is_one_host();
+fabric::Options RankState::fabric_options() const {
+  fabric::Options requested = options.fabric;
+  requested.across_hosts = !is_one_host();
   if (const gpu::Properties& own = device.properties(); own.is_gpu()) {
-    wishes.gpu = {own.index, own.backend == "hip"};
+    requested.gpu = {own.index, own.backend == "hip"};
   }
-  return wishes;
+  return requested;
 }
 
-std::unique_ptr<fabric::Fabric> Site::open_fabric() const {
+std::unique_ptr<fabric::Fabric> RankState::open_fabric() const {
   auto opened = options.open_fabric ? options.open_fabric() : fabric::open(fabric_options());
   if (window.is_on_gpu() && !opened->capabilities().device_memory) {
     throw Unavailable(
@@ -177,7 +179,7 @@ std::unique_ptr<fabric::Fabric> Site::open_fabric() const {
   return opened;
 }
 
-void Site::require_ordered_writes() const {
+void RankState::require_ordered_writes() const {
   if (window.is_on_gpu() && context.resident && !gpu::sees_adapter_writes_in_order(device)) {
     throw Unavailable(
         "a kernel on {} could see an adapter's signal before its payload; use mode host or mpi",
@@ -185,8 +187,8 @@ void Site::require_ordered_writes() const {
   }
 }
 
-/// Ranks on one GPU would otherwise look just like GPUs with NVLink between them.
-void Site::name_shared_device() {
+/// Renames the routes of ranks that share a GPU, which would otherwise look like GPUs with NVLink.
+void RankState::name_shared_device() {
   if (device_sharers < 2) return;
   for (std::string& route : routing.routes) {
     if (route == "mapped") route = "same_gpu";
@@ -197,10 +199,10 @@ void Site::name_shared_device() {
   routing.note += "Several ranks share one device: these are not the figures of separate GPUs.";
 }
 
-void Site::publish() {
+void RankState::finish_set_up() {
   name_shared_device();
   for (std::size_t batch = 0; batch < batches.size(); ++batch) {
-    for (const Transfer& transfer : agreed.plan.batches()[batch]) {
+    for (const Transfer& transfer : global.plan.batches()[batch]) {
       if (mapped[transfer.peer] != nullptr) batches[batch].mapped_bytes += transfer.bytes;
     }
   }

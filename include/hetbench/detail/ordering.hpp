@@ -8,10 +8,12 @@
 #include <atomic>
 #endif
 
-/// How one thread of a running kernel talks to other blocks, the host, peers and adapters.
+/// Atomic accesses and fences, by which a thread of a running kernel synchronizes with other
+/// blocks, the host, peers and adapters. Each has one form for GPUs and one for the host device.
 namespace hetbench::gpu {
 
-/// Who is to agree on the order. kSystem is all that can reach the memory, and costs a GPU more.
+/// The observers that must agree on an order. kSystem is everything that can reach the memory, and
+/// costs a GPU more than kDevice.
 enum class Scope { kDevice, kSystem };
 
 #if defined(HETBENCH_VENDOR_COMPILER)
@@ -26,7 +28,7 @@ HETBENCH_KERNEL_CODE void fence() {
 }
 
 template <class T>
-HETBENCH_KERNEL_CODE T peek(const T* word) {
+HETBENCH_KERNEL_CODE T load_relaxed(const T* word) {
 #if defined(__HIP__)
   return __atomic_load_n(word, __ATOMIC_RELAXED);
 #else
@@ -35,7 +37,7 @@ HETBENCH_KERNEL_CODE T peek(const T* word) {
 }
 
 template <class T>
-HETBENCH_KERNEL_CODE void poke(T* word, T value) {
+HETBENCH_KERNEL_CODE void store_relaxed(T* word, T value) {
 #if defined(__HIP__)
   __atomic_store_n(word, value, __ATOMIC_RELAXED);
 #else
@@ -44,7 +46,7 @@ HETBENCH_KERNEL_CODE void poke(T* word, T value) {
 }
 
 template <Scope kScope>
-HETBENCH_KERNEL_CODE std::uint64_t acquire(const std::uint64_t* word) {
+HETBENCH_KERNEL_CODE std::uint64_t load_acquire(const std::uint64_t* word) {
 #if defined(__HIP__)
   return __atomic_load_n(word, __ATOMIC_ACQUIRE);
 #else
@@ -59,9 +61,9 @@ HETBENCH_KERNEL_CODE std::uint64_t acquire(const std::uint64_t* word) {
 }
 
 template <Scope kScope, class T>
-HETBENCH_KERNEL_CODE void release(T* word, T value) {
+HETBENCH_KERNEL_CODE void store_release(T* word, T value) {
   fence<kScope>();
-  poke(word, value);
+  store_relaxed(word, value);
 }
 
 HETBENCH_KERNEL_CODE std::uint64_t fetch_add(std::uint64_t* word, std::uint64_t amount) {
@@ -71,8 +73,8 @@ HETBENCH_KERNEL_CODE std::uint64_t fetch_add(std::uint64_t* word, std::uint64_t 
   return before;
 }
 
-HETBENCH_KERNEL_CODE bool swap_if(std::uint64_t* word, std::uint64_t expected,
-                                  std::uint64_t value) {
+HETBENCH_KERNEL_CODE bool compare_and_swap(std::uint64_t* word, std::uint64_t expected,
+                                           std::uint64_t value) {
   fence<Scope::kDevice>();
   const bool swapped =
       atomicCAS(reinterpret_cast<unsigned long long*>(word), expected, value) == expected;
@@ -81,7 +83,7 @@ HETBENCH_KERNEL_CODE bool swap_if(std::uint64_t* word, std::uint64_t expected,
 }
 
 HETBENCH_KERNEL_CODE void write_register(std::uint64_t* address, std::uint64_t value) {
-  release<Scope::kSystem>(address, value);
+  store_release<Scope::kSystem>(address, value);
 }
 
 HETBENCH_KERNEL_CODE void pause() {}
@@ -94,34 +96,35 @@ void fence() {
   std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
-/// These two go to memory every time, and order nothing.
+/// A relaxed load or store goes to memory every time, and orders nothing.
 template <class T>
-T peek(const T* word) {
+T load_relaxed(const T* word) {
   return __atomic_load_n(word, __ATOMIC_RELAXED);
 }
 template <class T>
-void poke(T* word, T value) {
+void store_relaxed(T* word, T value) {
   __atomic_store_n(word, value, __ATOMIC_RELAXED);
 }
 
 template <Scope>
-std::uint64_t acquire(const std::uint64_t* word) {
+std::uint64_t load_acquire(const std::uint64_t* word) {
   return __atomic_load_n(word, __ATOMIC_ACQUIRE);
 }
 template <Scope, class T>
-void release(T* word, T value) {
+void store_release(T* word, T value) {
   __atomic_store_n(word, value, __ATOMIC_RELEASE);
 }
 
-/// These two acquire and release among the blocks of one device, and need device memory.
+/// The read-modify-write operations acquire and release among the blocks of one device. Their word
+/// must be in device memory.
 inline std::uint64_t fetch_add(std::uint64_t* word, std::uint64_t amount) {
   return std::atomic_ref(*word).fetch_add(amount, std::memory_order_acq_rel);
 }
-inline bool swap_if(std::uint64_t* word, std::uint64_t expected, std::uint64_t value) {
+inline bool compare_and_swap(std::uint64_t* word, std::uint64_t expected, std::uint64_t value) {
   return std::atomic_ref(*word).compare_exchange_strong(expected, value, std::memory_order_acq_rel);
 }
 
-/// One store to an adapter's register, after all earlier stores.
+/// Makes one store to an adapter's MMIO register, after all earlier stores.
 inline void write_register(std::uint64_t* address, std::uint64_t value) {
   // The CPU may combine and delay stores to such a page, whatever it promises for memory.
   const auto drain = [] {
@@ -134,17 +137,18 @@ inline void write_register(std::uint64_t* address, std::uint64_t value) {
 #endif
   };
   drain();
-  release<Scope::kSystem>(address, value);
+  store_release<Scope::kSystem>(address, value);
   drain();
 }
 
-/// Between polls, and between those of a long wait. A GPU has no use for either.
+/// Call this between two polls. It does nothing on a GPU.
 inline void pause() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
 #endif
 }
-/// True if that may have taken long.
+/// Yields the core during a long wait, and returns true if that may have taken long. It does
+/// nothing on a GPU.
 inline bool give_way() { return sched_yield() == 0; }
 
 #endif

@@ -1,4 +1,4 @@
-#include "systems/gicc/agreement.hpp"
+#include "systems/gicc/global_plan.hpp"
 
 #include <algorithm>
 #include <array>
@@ -8,10 +8,11 @@
 namespace hetbench::gicc {
 namespace {
 
-/// MPI promises no more tags, and a message names its source in 16 bits.
-constexpr std::size_t kMostSignals = 32767;
-constexpr std::size_t kMostRanks = 65536;
-constexpr std::uint32_t kMostMessageSlots = 65536;
+/// Mode mpi uses a signal's index as a tag, and MPI promises only this many tags.
+constexpr std::size_t kMaxSignals = 32767;
+/// A message names its source in 16 bits.
+constexpr std::size_t kMaxRanks = 65536;
+constexpr std::uint32_t kMaxMessageSlots = 65536;
 
 void require_alike(Group& group, const Plan& plan) {
   const auto shapes = group.all_gather_values(std::array<std::uint64_t, 5>{
@@ -22,18 +23,18 @@ void require_alike(Group& group, const Plan& plan) {
         "the plans of ranks 0 and {} differ; all need the same reservations, signals and settings",
         rank);
   }
-  if (group.size() > kMostRanks) throw InputError("GICC takes at most {} ranks", kMostRanks);
-  if (plan.message_bytes > kMostMessageBytes) {
-    throw InputError("a message carries at most {} bytes; put larger payloads", kMostMessageBytes);
+  if (group.size() > kMaxRanks) throw InputError("GICC takes at most {} ranks", kMaxRanks);
+  if (plan.message_bytes > kMaxMessageBytes) {
+    throw InputError("a message carries at most {} bytes; put larger payloads", kMaxMessageBytes);
   }
-  if (plan.message_slots < 2 || plan.message_slots > kMostMessageSlots ||
+  if (plan.message_slots < 2 || plan.message_slots > kMaxMessageSlots ||
       !std::has_single_bit(plan.message_slots)) {
-    throw InputError("message_slots must be a power of two from 2 to {}", kMostMessageSlots);
+    throw InputError("message_slots must be a power of two from 2 to {}", kMaxMessageSlots);
   }
 }
 
-/// Empty if there is none.
-std::string_view fault_of(const Transfer& transfer, const Plan& plan, std::size_t ranks) {
+/// Returns what is wrong with the transfer, or nothing.
+std::string_view problem_with(const Transfer& transfer, const Plan& plan, std::size_t ranks) {
   const auto is_inside = [&](Offset start) {
     const std::uint64_t bytes = plan.bytes();
     return transfer.bytes <= bytes && start <= bytes - transfer.bytes &&
@@ -43,7 +44,7 @@ std::string_view fault_of(const Transfer& transfer, const Plan& plan, std::size_
   const Signal& signal = transfer.signal;
   if (transfer.verb != Verb::kPut && transfer.verb != Verb::kGet) return "is no put or get";
   if (transfer.peer >= ranks) return "names a rank that there is not";
-  if (transfer.bytes > kMostTransferBytes) return "is over 1 GiB; split it";
+  if (transfer.bytes > kMaxTransferBytes) return "is over 1 GiB; split it";
   if (!std::has_single_bit(transfer.turns)) return "has turns that are not a power of two";
   if (!is_inside(transfer.local) || !is_inside(transfer.remote)) return "leaves the window";
   if (!signal.exists()) return {};
@@ -66,30 +67,32 @@ void require_sound(Group& group, const Plan& plan) {
   const auto all = group.all_gather_vectors(all_transfers(plan));
   for (std::size_t rank = 0; rank < all.size(); ++rank) {
     for (const Transfer& transfer : all[rank]) {
-      std::string_view fault = fault_of(transfer, plan, all.size());
-      if (fault.empty() && transfer.signal.exists() &&
+      std::string_view problem = problem_with(transfer, plan, all.size());
+      if (problem.empty() && transfer.signal.exists() &&
           !raised.emplace(transfer.peer, transfer.signal.index).second) {
-        fault = "shares its signal with another; give each its own";
+        problem = "shares its signal with another; give each its own";
       }
-      if (fault.empty()) continue;
+      if (problem.empty()) continue;
       throw InputError("a transfer of {} bytes from rank {} with rank {} {}", transfer.bytes, rank,
-                       transfer.peer, fault);
+                       transfer.peer, problem);
     }
   }
 }
 
-/// A dissemination barrier. Epochs only rise, so one word serves a round for ever.
-void add_barrier(Agreement& agreed, const Group& group) {
-  agreed.first_round = static_cast<std::uint32_t>(agreed.plan.batches().size());
-  agreed.first_barrier_signal = static_cast<std::uint32_t>(agreed.plan.signals().size());
-  for (std::size_t distance = 1; distance < group.size(); distance *= 2, ++agreed.rounds) {
+/// Plans a dissemination barrier: in round k, rank i signals rank i + 2^k. Epochs only rise, so
+/// each round's signal is never cleared.
+void add_barrier(GlobalPlan& global, const Group& group) {
+  global.first_barrier_batch = static_cast<std::uint32_t>(global.plan.batches().size());
+  global.first_barrier_signal = static_cast<std::uint32_t>(global.plan.signals().size());
+  for (std::size_t distance = 1; distance < group.size(); distance *= 2, ++global.barrier_rounds) {
     const auto peer = static_cast<std::uint32_t>((group.rank() + distance) % group.size());
-    agreed.plan.add_batch({{.peer = peer, .signal = agreed.plan.add_signal()}});
+    global.plan.add_batch({{.peer = peer, .signal = global.plan.add_signal()}});
   }
 }
 
-void add_channels(Agreement& agreed, Group& group) {
-  Plan& plan = agreed.plan;
+/// Plans active messages: each partner gets a ring of slots each way, and a signal for credits.
+void add_channels(GlobalPlan& global, Group& group) {
+  Plan& plan = global.plan;
   const auto partners = group.all_gather_vectors(plan.partners);
   std::size_t most = 0;
   for (std::uint32_t rank = 0; rank < partners.size(); ++rank) {
@@ -100,21 +103,21 @@ void add_channels(Agreement& agreed, Group& group) {
                        peer);
     }
   }
-  // A rank's n-th partner uses its n-th place.
-  const std::uint64_t slot = slot_bytes(plan.message_bytes);
-  std::vector<Channel> places(most);
-  for (Channel& place : places) {
-    place.outbox = plan.reserve(slot * plan.message_slots);
-    place.inbox = plan.reserve(slot * plan.message_slots);
-    place.arrived = plan.add_signal();
-    place.credited = plan.add_signal();
+  // All ranks reserve as many rings as any needs, and a rank's n-th partner uses its n-th.
+  const std::uint64_t slot = detail::slot_bytes(plan.message_bytes);
+  std::vector<detail::Channel> rings(most);
+  for (detail::Channel& ring : rings) {
+    ring.outbox = plan.reserve(slot * plan.message_slots);
+    ring.inbox = plan.reserve(slot * plan.message_slots);
+    ring.arrived = plan.add_signal();
+    ring.credited = plan.add_signal();
   }
-  agreed.channels.resize(group.size());
+  global.channels.resize(group.size());
   for (std::size_t i = 0; i < plan.partners.size(); ++i) {
     const std::uint32_t peer = plan.partners[i];
-    const Channel& theirs =
-        places[std::ranges::find(partners[peer], group.rank()) - partners[peer].begin()];
-    Channel& own = agreed.channels[peer] = places[i];
+    const detail::Channel& theirs =
+        rings[std::ranges::find(partners[peer], group.rank()) - partners[peer].begin()];
+    detail::Channel& own = global.channels[peer] = rings[i];
     own.send = plan.add_batch({{.peer = peer,
                                 .local = own.outbox,
                                 .remote = theirs.inbox,
@@ -128,22 +131,22 @@ void add_channels(Agreement& agreed, Group& group) {
 
 }  // namespace
 
-Agreement::Agreement(Group& group, const Plan& wished)
-    : plan(wished), user_bytes(wished.bytes()), any_one_sided(wished.unplanned) {
+GlobalPlan::GlobalPlan(Group& group, const Plan& requested)
+    : plan(requested), user_bytes(requested.bytes()), any_one_sided(requested.unplanned) {
   require_alike(group, plan);
   require_sound(group, plan);
 
   add_barrier(*this, group);
   add_channels(*this, group);
-  if (plan.signals().size() > kMostSignals) {
-    throw InputError("a plan has at most {} signals, two for each partner included", kMostSignals);
+  if (plan.signals().size() > kMaxSignals) {
+    throw InputError("a plan has at most {} signals, two for each partner included", kMaxSignals);
   }
 
   talks_to.assign(group.size(), plan.unplanned);
   const auto all = group.all_gather_vectors(all_transfers(plan));
   for (std::uint32_t rank = 0; rank < all.size(); ++rank) {
     for (Transfer transfer : all[rank]) {
-      any_signalled |= transfer.signal.exists() && !is_of_barrier(transfer.signal);
+      any_signalled |= transfer.signal.exists() && !belongs_to_barrier(transfer.signal);
       any_one_sided |= !transfer.signal.exists();
       if (rank == group.rank()) talks_to[transfer.peer] = true;
       if (transfer.peer != group.rank()) continue;
@@ -154,7 +157,7 @@ Agreement::Agreement(Group& group, const Plan& wished)
   }
 }
 
-std::optional<std::uint32_t> Agreement::writer_of(std::uint64_t signal) const {
+std::optional<std::uint32_t> GlobalPlan::writer_of(std::uint64_t signal) const {
   for (const Transfer& transfer : incoming) {
     if (transfer.signal.index == signal) return transfer.peer;
   }

@@ -8,23 +8,26 @@
 
 namespace hetbench::gicc {
 
-/// Zeroed memory that this rank's kernels, the other ranks of its host and an adapter can reach.
-class Segment {
+/// Zeroed memory that this rank's kernels, the other ranks of its host and an adapter can all
+/// reach.
+class WindowMemory {
  public:
-  enum class Place { kDevice, kHost };
+  enum class Location { kDevice, kHost };
 
-  Segment(gpu::Device& device, std::size_t bytes, Place place);
+  WindowMemory(gpu::Device& device, std::size_t bytes, Location location);
 
-  /// For kernels.
+  /// Returns the address that kernels use.
   [[nodiscard]] std::byte* data() const { return buffer_->data(); }
-  /// As the CPU, MPI and adapters address it.
+  /// Returns the memory at the address that the CPU, MPI and adapters use.
   [[nodiscard]] std::span<std::byte> bytes() const {
     return {pages_ ? pages_->data() : data(), buffer_->size()};
   }
   [[nodiscard]] bool is_on_gpu() const { return pages_ == nullptr; }
 
-  /// Collective. For kernels, the like segment of each rank that is `wanted`, and else null.
+  /// Maps the same memory of each rank that is `wanted`, and returns the addresses that kernels
+  /// use, with null for the other ranks. It is collective.
   std::vector<std::byte*> map_peers(Group& group, const std::vector<bool>& wanted);
+  /// Registers the memory with the fabric.
   std::unique_ptr<fabric::Region> expose(fabric::Fabric& fabric);
 
  private:
