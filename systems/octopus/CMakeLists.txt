@@ -1,5 +1,5 @@
 hetbench_library(octopus
-  SOURCES client.cpp data_path.cpp file_table.cpp format.cpp free_space.cpp server.cpp
+  SOURCES client.cpp client_active_io.cpp file_table.cpp format.cpp free_space.cpp server.cpp
   PUBLIC hetbench::durable
   PRIVATE hetbench::rpc)
 

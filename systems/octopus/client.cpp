@@ -4,7 +4,7 @@
 #include <hetbench/rpc.hpp>
 
 #include "core/names.hpp"
-#include "systems/octopus/data_path.hpp"
+#include "systems/octopus/client_active_io.hpp"
 #include "systems/octopus/messages.hpp"
 
 namespace hetbench::octopus {
@@ -16,9 +16,9 @@ class Client::State {
         : calls(fabric, kRpcOptions), data(fabric, options) {}
     [[nodiscard]] const std::string& name() const { return calls.endpoint().peer(); }
 
-    /// Destroyed last, so that the transfers have ended when the server hears its goodbye.
+    /// This is destroyed last, so that the transfers have ended when the server hears its goodbye.
     rpc::Client calls;
-    DataPath data;
+    ClientActiveIo data;
     bool connected = false;
   };
   struct OpenFile {
@@ -78,7 +78,8 @@ class Client::State {
     return found->second;
   }
 
-  /// What follows the verdict. It lasts until the next call.
+  /// Makes a call about metadata, and returns what follows the reply's header. That lasts until the
+  /// next call.
   rpc::Bytes call(Link& link, Method method, const Call& request) {
     return guarded([&] {
       link.calls.start(method, bytes_of(request), 0);
@@ -92,8 +93,8 @@ class Client::State {
         return fmt::format("{}: {}", link.name(), std::string_view(text, reply.payload.size()));
       };
       if (reply.failed) throw Error("{}", complaint());
-      const auto verdict = take<Verdict>(reply.payload);
-      if (verdict.refused) throw Refused(verdict.cause, complaint());
+      const auto header = take<ReplyHeader>(reply.payload);
+      if (header.refused) throw Refused(header.cause, complaint());
       return reply.payload;
     });
   }
@@ -120,13 +121,13 @@ class Client::State {
     file.known = call_for_extents(*file.link, kGrow, {.file = file.known.file, .size = size});
   }
 
-  void start(DataPath::Direction direction, File handle, std::uint64_t offset,
+  void start(ClientActiveIo::Direction direction, File handle, std::uint64_t offset,
              fabric::LocalBuffer buffer) {
     OpenFile& file = opened(handle);
     const Inode& inode = file.known.inode;
     const std::uint64_t end = offset + std::min<std::uint64_t>(buffer.length, ~offset);
     if (end > inode.size && buffer.length > 0) [[unlikely]] {
-      grow(file, direction == DataPath::Direction::kWrite ? end : 0);
+      grow(file, direction == ClientActiveIo::Direction::kWrite ? end : 0);
       if (end > inode.size) {
         throw Refused(
             Refused::Cause::kInvalid,
@@ -158,7 +159,7 @@ class Client::State {
     }
   }
 
-  std::vector<std::unique_ptr<Link>> links;  ///< Empty after a failure.
+  std::vector<std::unique_ptr<Link>> links;  ///< It is empty after a failure.
   std::unordered_map<File, OpenFile> files;
 
  private:
@@ -246,7 +247,7 @@ std::vector<FileInfo> Client::list(std::string_view prefix) {
     Call call{.path = Path::of(prefix)};
     for (bool more = true; more;) {
       rpc::Bytes reply = state_->call(state_->connected(server), kList, call);
-      more = reply.size() + sizeof(Verdict) + sizeof(Listed) > kRpcOptions.max_message;
+      more = reply.size() + sizeof(ReplyHeader) + sizeof(Listed) > kRpcOptions.max_message;
       while (!reply.empty()) {
         const auto file = take<Listed>(reply);
         found.push_back({std::string(file.path.text()), file.size});
@@ -259,11 +260,11 @@ std::vector<FileInfo> Client::list(std::string_view prefix) {
 }
 
 void Client::start_write(File file, std::uint64_t offset, fabric::LocalBuffer from) {
-  state_->start(DataPath::Direction::kWrite, file, offset, from);
+  state_->start(ClientActiveIo::Direction::kWrite, file, offset, from);
 }
 
 void Client::start_read(File file, std::uint64_t offset, fabric::LocalBuffer into) {
-  state_->start(DataPath::Direction::kRead, file, offset, into);
+  state_->start(ClientActiveIo::Direction::kRead, file, offset, into);
 }
 
 std::uint64_t Client::poll() {

@@ -25,7 +25,7 @@ std::string shown(std::string_view path) { return "'" + printable(std::string(pa
 
 }  // namespace
 
-FileTable::FileTable(pmem::Memory& memory, bool salvage)
+FileTable::FileTable(pmem::Memory& memory, const ServerOptions& options)
     : memory_(memory),
       superblock_(read_superblock(memory)),
       slots_(slots_in(memory, superblock_.slots)),
@@ -36,7 +36,7 @@ FileTable::FileTable(pmem::Memory& memory, bool salvage)
     damage_.push_back(
         fmt::format("slot {} at byte {} {}", index, kBlock + index * sizeof(Slot), fault));
   }
-  if (!damage_.empty() && !salvage) {
+  if (!damage_.empty() && !options.salvage) {
     throw Damaged("{} of the file slots of {} are damaged: {}; salvage serves the other files",
                   damage_.size(), memory.name(), damage_.front());
   }

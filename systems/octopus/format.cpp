@@ -25,7 +25,7 @@ std::uint64_t hash_of(std::span<const std::byte> bytes, std::uint64_t seed) {
   return hash;
 }
 
-/// Of a superblock with its magic in place.
+/// Returns the checksum that the superblock must have once its magic is in place.
 std::uint64_t checksum_of(Superblock superblock) {
   superblock.magic = kMagic;
   superblock.checksum = 0;

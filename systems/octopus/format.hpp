@@ -6,9 +6,9 @@
 #include <span>
 #include <string_view>
 
-#include "systems/octopus/octopus.hpp"
+#include <hetbench/octopus.hpp>
 
-/// What a pool holds: a superblock, a table of slots, and then blocks of file data.
+/// A pool holds a superblock, a table of slots, and then blocks of file data.
 namespace hetbench::octopus {
 
 static_assert(std::endian::native == std::endian::little, "the format is little-endian");
@@ -19,7 +19,7 @@ inline constexpr std::size_t kBlock = 4096;
 inline constexpr std::size_t kMaxExtents = 94;
 
 struct Superblock {
-  std::uint64_t magic = 0;  ///< Written last.
+  std::uint64_t magic = 0;  ///< It is written last, so that an unfinished pool has none.
   std::uint64_t version = 0;
   std::uint64_t slots = 0;
   std::uint64_t blocks = 0;
@@ -60,8 +60,9 @@ struct Slot {
   enum class Holds : std::uint8_t { kFirstCopy, kSecondCopy, kNothing };
 
   [[nodiscard]] Holds holds() const { return static_cast<Holds>(seal % 4); }
-  /// The choice, under a checksum of itself, the slot's place and the chosen copy. A free slot has
-  /// one too, so that a wiped slot does not pass for it.
+  /// A seal holds the choice of copy in its low two bits. The rest is a checksum of the choice, the
+  /// slot's place and the chosen copy. A free slot has a seal too, so that a wiped one is not taken
+  /// for free.
   [[nodiscard]] std::uint64_t seal_for(Holds choice, std::size_t index) const;
 
   std::uint64_t seal = 0;
@@ -75,14 +76,15 @@ std::span<const std::byte> bytes_of(const T& value) {
   return std::as_bytes(std::span(&value, 1));
 }
 
-/// Where the blocks start.
+/// Returns the offset at which the blocks start.
 std::size_t metadata_size(std::size_t slots);
 std::span<Slot> slots_in(const pmem::Memory& memory, std::size_t slots);
 
-/// Throws InputError or Damaged.
+/// Throws InputError if the memory holds no pool of this version, and Damaged if the checksum
+/// fails.
 Superblock read_superblock(const pmem::Memory& memory);
 
-/// In one store, so that no failure tears it.
+/// Writes the word durably with a single store, so that no failure tears it.
 void persist_word(pmem::Memory& memory, std::uint64_t& word, std::uint64_t value);
 
 }  // namespace hetbench::octopus

@@ -6,7 +6,7 @@
 
 #include "systems/octopus/format.hpp"
 
-/// What a client and a server say to each other.
+/// These are the messages between a client and a server.
 namespace hetbench::octopus {
 
 enum Method : rpc::Method { kCreate, kOpen, kGrow, kClose, kRemove, kStat, kList };
@@ -14,7 +14,7 @@ enum Method : rpc::Method { kCreate, kOpen, kGrow, kClose, kRemove, kStat, kList
 inline constexpr std::uint64_t kProtocol = 0x6f63746f00000001;
 inline constexpr rpc::Options kRpcOptions{.slots = 1, .max_message = 8192};
 
-/// Starts an address. The RPC address follows, and then that of the durable connection.
+/// This starts an address. The RPC address follows, and then that of the durable connection.
 struct Hello {
   std::uint64_t protocol = kProtocol;
   std::uint64_t server = 0;
@@ -25,12 +25,12 @@ struct Hello {
 struct Call {
   std::uint64_t file = 0;
   std::uint64_t size = 0;
-  Path path;   ///< For kList, the prefix.
-  Path after;  ///< For kList, the last path of the previous answer.
+  Path path;   ///< For kList this is the prefix.
+  Path after;  ///< For kList this is the last path of the previous reply.
 };
 
-/// Starts a reply. After a refusal comes its text, and after kList any number of Listed.
-struct Verdict {
+/// This starts a reply. After a refusal comes its text, and after kList any number of Listed.
+struct ReplyHeader {
   bool refused = false;
   Refused::Cause cause{};
 };
@@ -45,7 +45,7 @@ struct Listed {
   Path path;
 };
 
-/// Takes a value off the front.
+/// Takes a value off the front of a message. Throws Error if the message is too short.
 template <class T>
 T take(rpc::Bytes& bytes) {
   T value;
@@ -56,7 +56,7 @@ T take(rpc::Bytes& bytes) {
 }
 
 struct Addresses {
-  /// Throws InputError.
+  /// Throws InputError unless the address is of this version of Octopus.
   static Addresses unpack(const fabric::Address& address, std::string_view peer) {
     Hello hello{.protocol = 0};
     if (address.size() >= sizeof hello) std::memcpy(&hello, address.data(), sizeof hello);

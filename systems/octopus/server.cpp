@@ -11,10 +11,11 @@
 
 namespace hetbench::octopus {
 
-/// The part of a pool that clients get a key to, which leaves the metadata out of their reach.
-class DataArea final : public pmem::Memory {
+/// This is a server's part of Octopus's shared persistent memory pool: the file data, which clients
+/// get a key to. The metadata stays out of their reach.
+class SharedPool final : public pmem::Memory {
  public:
-  DataArea(pmem::Memory& whole, std::span<std::byte> part) : whole_(whole) {
+  SharedPool(pmem::Memory& whole, std::span<std::byte> part) : whole_(whole) {
     bytes_ = part;
     medium_ = whole.medium();
     name_ = whole.name();
@@ -47,12 +48,12 @@ class ReplyWriter {
   std::size_t length_ = 0;
 };
 
-/// The files that one client has open, and its calls about them.
+/// A session keeps the files that one client has open, and answers its calls about metadata.
 class Session {
  public:
   explicit Session(FileTable& table) : table_(table) {}
 
-  /// Only once the client can no longer reach the pool.
+  /// Call this only once the client can no longer reach the pool.
   void release_files() {
     for (const FileTable::Id id : open_) table_.release(id);
     open_.clear();
@@ -61,11 +62,11 @@ class Session {
   std::size_t answer(Method method, const Call& call, std::span<std::byte> space) {
     ReplyWriter reply(space);
     try {
-      reply.add(bytes_of(Verdict{}));
+      reply.add(bytes_of(ReplyHeader{}));
       perform(method, call, reply);
     } catch (const Refused& refusal) {
       reply = ReplyWriter(space);
-      reply.add(bytes_of(Verdict{true, refusal.cause()}));
+      reply.add(bytes_of(ReplyHeader{true, refusal.cause()}));
       reply.add(std::as_bytes(std::span(std::string_view(refusal.what()))));
     }
     return reply.length();
@@ -122,11 +123,11 @@ class Session {
 
 class Server::State {
  public:
-  /// What the server keeps for one client.
+  /// This is what the server keeps for one client.
   struct Member {
     Session session;
     std::string name;
-    std::uint64_t initiator = 0;  ///< Its number at its target.
+    std::uint64_t initiator = 0;  ///< Its target knows it by this number.
     /// Where ending a connection does not shut its peer out, each client has a target, and so a
     /// key, of its own. Elsewhere all share one, as each registration pins the whole pool.
     std::unique_ptr<durable::Target> own_target;
@@ -134,7 +135,7 @@ class Server::State {
 
   State(fabric::Fabric& on, pmem::Memory& memory, const ServerOptions& options)
       : fabric(on),
-        table(memory, options.salvage),
+        table(memory, options),
         area(memory, table.data()),
         target(on, area,
                options.platform ? *options.platform
@@ -142,6 +143,9 @@ class Server::State {
         calls(on, options.probe_interval) {
     for (const Method method : {kCreate, kOpen, kGrow, kClose, kRemove, kStat, kList}) {
       calls.handle(method, [this, method](rpc::Bytes request, std::span<std::byte> space) {
+        // The server learns the caller from the connection that the request came on. This does the
+        // job of Octopus's self-identified RPC, which puts the sender's number in the immediate
+        // data.
         return members.at(calls.caller()).session.answer(method, take<Call>(request), space);
       });
     }
@@ -162,9 +166,10 @@ class Server::State {
 
   fabric::Fabric& fabric;
   FileTable table;
-  DataArea area;
+  SharedPool area;
   durable::Target target;
-  /// By their numbers in `calls`. One that could not be shut out stays, with its files.
+  /// The clients are filed under their numbers in `calls`. One that could not be shut out stays
+  /// here, with its files.
   std::map<std::uint64_t, Member> members;
   rpc::Server calls;
 
@@ -229,7 +234,7 @@ std::size_t Server::drop(std::string_view name) { return state_->calls.drop(name
 void Server::evict_clients() {
   state_->target.fence();
   state_->calls.drop_all();
-  // Those that are left could not be shut out by themselves.
+  // The members that are left could not be shut out by themselves.
   for (auto& [number, member] : state_->members) {
     if (member.own_target) member.own_target->fence();
     member.session.release_files();

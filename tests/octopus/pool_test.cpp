@@ -64,7 +64,7 @@ TEST_F(OctopusPool, RefusalsChangeNothing) {
 
 TEST_F(OctopusPool, ScatteredSpaceIsRefusedAndKept) {
   const auto pool = formatted_pool(200, {.files = 200});
-  FileTable table(*pool, false);
+  FileTable table(*pool);
   for (int i = 0; i < 200; ++i) table.create(std::to_string(i), 1);
   for (int i = 0; i < 200; i += 2) table.remove(std::to_string(i));
   EXPECT_ERROR(table.create("/a", (kMaxExtents + 1) * kBlock), Refused, "within 94 extents");
@@ -77,7 +77,7 @@ TEST_F(OctopusPool, ScatteredSpaceIsRefusedAndKept) {
 
 TEST_F(OctopusPool, FilesThatGrowInTurnsDoNotRunOutOfExtents) {
   const auto pool = formatted_pool(2600, {.files = 2});
-  FileTable table(*pool, false);
+  FileTable table(*pool);
   const std::array files = {table.create("/a", 0), table.create("/b", 0)};
   for (std::size_t blocks = 1; blocks <= 1000; ++blocks) {
     for (const FileTable::Id file : files) table.grow(file, blocks * kBlock);
@@ -87,7 +87,7 @@ TEST_F(OctopusPool, FilesThatGrowInTurnsDoNotRunOutOfExtents) {
 
 TEST_F(OctopusPool, FormattingDestroysNothingUnasked) {
   const auto pool = formatted_pool(4, {.files = 2});
-  FileTable(*pool, false).create("/a", 1);
+  FileTable(*pool).create("/a", 1);
   EXPECT_ERROR(format(*pool, {.files = 2}), InputError, "holds a pool");
   EXPECT_ERROR(format(*pool, {.files = 99, .overwrite = true}), InputError, "ask for fewer");
   EXPECT_ERROR(format(*pool, {.files = 0, .overwrite = true}), InputError, "not 0");
@@ -119,21 +119,21 @@ TEST_F(OctopusPool, AnotherVersionOrSizeIsNamed) {
   const auto pool = formatted_pool(4, {.files = 2});
   hetbench::test::ShadowMemory part(pool->bytes().size() - kBlock);
   std::copy_n(pool->data(), part.bytes().size(), part.data());
-  EXPECT_ERROR(FileTable(part, false), InputError, "full size");
+  EXPECT_ERROR(FileTable(part), InputError, "full size");
   auto& superblock = *reinterpret_cast<Superblock*>(pool->data());
   superblock.version = 2;
   superblock.checksum = 12345;
-  EXPECT_ERROR(FileTable(*pool, false), InputError, "has format 2");
+  EXPECT_ERROR(FileTable(*pool), InputError, "has format 2");
 }
 
 TEST_F(OctopusPool, DamageToAnyByteInUseIsReported) {
   const auto pool = formatted_pool(4, {.files = 2});
-  FileTable(*pool, false).create("/a", 1);
+  FileTable(*pool).create("/a", 1);
   const auto expect_reported = [&](std::span<const std::byte> part) {
     for (std::byte& byte : pool->bytes().subspan(part.data() - pool->data(), part.size())) {
       const auto bit = static_cast<std::byte>(1 << (&byte - pool->data()) % 8);
       byte ^= bit;
-      EXPECT_THROW(FileTable(*pool, false), Damaged) << "at " << &byte - pool->data();
+      EXPECT_THROW(FileTable(*pool), Damaged) << "at " << &byte - pool->data();
       byte ^= bit;
     }
   };
@@ -143,12 +143,12 @@ TEST_F(OctopusPool, DamageToAnyByteInUseIsReported) {
   expect_reported(bytes_of(slots[0].copies[0]));
   expect_reported(bytes_of(slots[1].seal));
   slots[1] = slots[0];
-  EXPECT_ERROR(FileTable(*pool, false), Damaged, "slot 1 at byte 6208 fails its checksum");
+  EXPECT_ERROR(FileTable(*pool), Damaged, "slot 1 at byte 6208 fails its checksum");
   slots[1].copies[0].path = Path::of("/b");
   slots[1].seal = slots[1].seal_for(Slot::Holds::kFirstCopy, 1);
-  EXPECT_ERROR(FileTable(*pool, false), Damaged, "blocks of another file");
+  EXPECT_ERROR(FileTable(*pool), Damaged, "blocks of another file");
   slots[1] = {};
-  EXPECT_THROW(FileTable(*pool, false), Damaged);
+  EXPECT_THROW(FileTable(*pool), Damaged);
 }
 
 TEST_F(OctopusPool, SalvageServesTheIntactFilesAndGivesNoBlockAway) {
@@ -170,7 +170,7 @@ TEST_F(OctopusPool, SalvageServesTheIntactFilesAndGivesNoBlockAway) {
 TEST_F(OctopusPool, AFailedMediumEndsAllChanges) {
   hetbench::test::ShadowMemory memory(pool_size(4, kBlock, {.files = 2}));
   format(memory, {.files = 2});
-  FileTable table(memory, false);
+  FileTable table(memory);
   memory.at_ordering_point = [] { throw Error("the disk is gone"); };
   EXPECT_ERROR(table.create("/a", 1), Error, "the disk is gone");
   memory.at_ordering_point = {};

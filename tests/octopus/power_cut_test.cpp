@@ -17,7 +17,7 @@ constexpr FormatOptions kSmall{.files = 3, .overwrite = true};
 constexpr std::size_t kSmallBlocks = 7;
 
 Files recover_files(pmem::Memory& memory) {
-  const FileTable table(memory, false);
+  const FileTable table(memory);
   Files files;
   for (const auto& [path, id] : table.paths()) {
     Content& content = files[path];
@@ -146,7 +146,7 @@ TEST(OctopusPowerCuts, LeaveOfAFormatTheOldPoolTheNewOrNone) {
   std::mt19937_64 random(1);
   ShadowMemory memory(pool_size(kSmallBlocks, kBlock, kSmall));
   format(memory, kSmall);
-  for (const char* path : {"a", "b", "c"}) FileTable(memory, false).create(path, 1);
+  for (const char* path : {"a", "b", "c"}) FileTable(memory).create(path, 1);
   std::set<int> seen;
   memory.at_ordering_point = [&] {
     for (int i = 0; i < 50; ++i) {
@@ -166,7 +166,7 @@ TEST(OctopusPowerCuts, KeepWhatRecoveryFoundAfterAKill) {
   for (int fatal = 0; fatal < 4; ++fatal) {
     ShadowMemory memory(pool_size(kSmallBlocks, kBlock, kSmall));
     format(memory, kSmall);
-    FileTable killed(memory, false);
+    FileTable killed(memory);
     memory.at_ordering_point = [left = fatal]() mutable {
       if (left-- == 0) throw Error("killed");
     };

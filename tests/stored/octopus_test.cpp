@@ -1,6 +1,6 @@
-#include "systems/octopus/octopus.hpp"
-
 #include <map>
+
+#include <hetbench/octopus.hpp>
 
 #include "tests/stored/support.hpp"
 

@@ -1,25 +1,24 @@
 #include "systems/octopus/bench/hints.hpp"
 
 #include <algorithm>
-#include <cstring>
 
-#include "core/names.hpp"
+#include <hetbench/octopus.hpp>
+
 #include "hardware/pcie/ddio.hpp"
 #include "hardware/topology/affinity.hpp"
 #include "hardware/topology/topology.hpp"
 #include "sdk/pmem_setup.hpp"
-#include "systems/octopus/octopus.hpp"
 
 namespace hetbench::octopus {
 namespace {
 
 using durable::Flush;
 
-std::string name_of(Step step) {
-  return std::string(kStepNames.at(static_cast<std::size_t>(step)));
+std::string name_of(Hints step) {
+  return std::string(kHintNames.at(static_cast<std::size_t>(step)));
 }
 
-/// The CPUs of a node that the calling thread could be moved to.
+/// Returns the CPUs of a node that the calling thread could be moved to.
 std::vector<int> cpus_on(int node, int own_cpu) {
   unbind_this_thread();
   std::vector<int> found;
@@ -32,31 +31,29 @@ std::vector<int> cpus_on(int node, int own_cpu) {
 
 }  // namespace
 
-Step step_of(const Params& params) { return enum_named<Step>(kStepNames, params.text("hints")); }
-
 void validate_hints(const Params& params) {
-  const Step step = step_of(params);
-  if (step == Step::kAuto) return;
-  if (params.text("ddio") != "keep") {
+  const Hints step = params[kHints];
+  if (step == Hints::kAuto) return;
+  if (params[param::kDdio] != "keep") {
     throw InputError("hints={} decides the state of DDIO; leave ddio=keep, or use hints=auto",
                      name_of(step));
   }
-  if (step != Step::kChained && remote_flush_of(params) == Flush::kReadBatched) {
+  if (step != Hints::kChained && params[param::kFlush] == Flush::kReadBatched) {
     throw InputError("hints={} comes before the chained read; use flush=read, or hints=chained",
                      name_of(step));
   }
 }
 
 std::size_t record_stride(const Params& params) {
-  const std::size_t size = params.count("size");
-  return takes(step_of(params), Step::kAligned) ? padded_length(size) : size;
+  const std::size_t size = params[kSize];
+  return takes(params[kHints], Hints::kAligned) ? padded_length(size) : size;
 }
 
 Flush flush_for(const Params& params, std::span<const durable::Platform> servers) {
-  const Step step = step_of(params);
-  const Flush wish = remote_flush_of(params);
-  if (step == Step::kAuto) return wish;
-  if (step == Step::kChained) return wish == Flush::kRead ? Flush::kReadBatched : wish;
+  const Hints step = params[kHints];
+  const Flush wish = params[param::kFlush];
+  if (step == Hints::kAuto) return wish;
+  if (step == Hints::kChained) return wish == Flush::kRead ? Flush::kReadBatched : wish;
   if (wish != Flush::kAuto) return wish;
   const auto read_suffices = [](const durable::Platform& platform) {
     return durable::choose_flush(Flush::kAuto, platform, durable::WeakFlush::kRefuse, "") ==
@@ -81,16 +78,13 @@ std::string obstacle_to_socket(const pmem::Medium& medium, const fabric::Identit
 std::optional<int> spare_cpu_on(Rank& rank, std::optional<int> node) {
   const int wanted = node && *node != current_node() ? *node : -1;
   const std::vector<int> wishes = rank.group.all_gather_values(wanted);
-  const std::vector<std::string> used = rank.group.all_gather(
-      {reinterpret_cast<const char*>(rank.cpus.data()), rank.cpus.size() * sizeof(int)});
+  const std::vector<std::vector<int>> used = rank.group.all_gather_vectors(rank.cpus);
   if (wanted < 0) return std::nullopt;
   std::vector<int> spare = cpus_on(wanted, rank.cpus.front());
   std::size_t turn = 0;
   for (std::size_t other = 0; other < used.size(); ++other) {
     if (!rank.shares_host_with(other)) continue;
-    std::vector<int> cpus(used[other].size() / sizeof(int));
-    std::memcpy(cpus.data(), used[other].data(), used[other].size());
-    for (const int cpu : cpus) std::erase(spare, cpu);
+    for (const int cpu : used[other]) std::erase(spare, cpu);
     if (other < rank.index() && wishes[other] == wanted) ++turn;
   }
   return turn < spare.size() ? std::optional(spare[turn]) : std::nullopt;
@@ -98,19 +92,19 @@ std::optional<int> spare_cpu_on(Rank& rank, std::optional<int> node) {
 
 DdioStep::DdioStep(Rank& rank, const Params& params, const fabric::Fabric& fabric,
                    const pmem::Medium& medium) {
-  const Step step = step_of(params);
+  const Hints step = params[kHints];
   const fabric::Identity& adapter = fabric.identity();
   const auto is_off = [&] {
     return adapter.fidelity == Fidelity::kHardware &&
            ddio::read_for_adapter(adapter.adapter).state == ddio::State::kOff;
   };
-  const bool wants_off = takes(step, Step::kDdioOff);
+  const bool wants_off = takes(step, Hints::kDdioOff);
   std::string hindrance = "there is no hardware adapter";
-  if (step == Step::kAuto) {
+  if (step == Hints::kAuto) {
     setting_.emplace(rank, params, fabric);
   } else if (adapter.fidelity == Fidelity::kHardware) {
     Params wish = params;
-    wish.set("ddio", std::string(wants_off ? "off" : "on"));
+    wish.set(param::kDdio.name, std::string(wants_off ? "off" : "on"));
     try {
       setting_.emplace(rank, wish, fabric);
     } catch (const Unavailable& missing) {
@@ -118,7 +112,7 @@ DdioStep::DdioStep(Rank& rank, const Params& params, const fabric::Fabric& fabri
       const bool wrong = wants_off != is_off();
       if (wrong && medium.fidelity() == Fidelity::kHardware) {
         throw Unavailable("hints={} needs DDIO {}, and hints=auto does not: {}", name_of(step),
-                          wish.text("ddio"), missing.what());
+                          wish[param::kDdio], missing.what());
       }
       hindrance = missing.what();
       if (wrong && !wants_off)
@@ -128,10 +122,10 @@ DdioStep::DdioStep(Rank& rank, const Params& params, const fabric::Fabric& fabri
   if (!is_off()) obstacle_ = hindrance;
 }
 
-bool record_hint(Outcome& outcome, Step step, Step hint, const std::string& obstacle) {
+bool record_hint(Outcome& outcome, Hints step, Hints hint, const std::string& obstacle) {
   if (!takes(step, hint)) return false;
   outcome.details["hint_" + name_of(hint)] = obstacle.empty() ? "applied" : "not applied";
-  if (!obstacle.empty() && step != Step::kAuto) {
+  if (!obstacle.empty() && step != Hints::kAuto) {
     outcome.notes.insert(fmt::format("The hint {} was not applied: {}.", name_of(hint), obstacle));
   }
   return obstacle.empty();
@@ -140,23 +134,23 @@ bool record_hint(Outcome& outcome, Step step, Step hint, const std::string& obst
 std::vector<std::string> hint_findings(std::span<const Point> points) {
   std::map<Params, const Point*> untuned;
   const auto but_for_step = [](Params params) {
-    params.erase("hints");
+    params.erase(kHints.name);
     return params;
   };
   for (const Point& point : points) {
-    if (step_of(point.params) == Step::kNone) untuned[but_for_step(point.params)] = &point;
+    if (point.params[kHints] == Hints::kNone) untuned[but_for_step(point.params)] = &point;
   }
   std::vector<std::string> findings;
   for (const Point& point : points) {
     const auto base = untuned.find(but_for_step(point.params));
-    if (step_of(point.params) != Step::kChained || base == untuned.end() ||
-        point.params.text("operation") != "write") {
+    if (point.params[kHints] != Hints::kChained || base == untuned.end() ||
+        point.params[kOperation] != "write") {
       continue;
     }
     findings.push_back(fmt::format(
         "Writes of {} with flush={} get {:.2f} times their untuned bandwidth from the {:g} of 4 "
         "hints that could be applied{}.",
-        format_exact(point.params.count("size"), Unit::kBytes), point.params.text("flush"),
+        format_exact(point.params[kSize], Unit::kBytes), to_string(point.params[param::kFlush]),
         point.metrics.at("bandwidth") / base->second->metrics.at("bandwidth"),
         point.metrics.at("hints_applied"),
         point.fidelity == Fidelity::kHardware ? "" : "; their real gain needs hardware"));

@@ -9,69 +9,15 @@
 namespace hetbench::octopus {
 namespace {
 
-std::vector<Parameter> io_parameters() {
-  return {
-      {.name = "operation",
-       .type = ParameterType::kChoice,
-       .fallback = "write",
-       .words = {"write", "read"},
-       .help = "What each client thread does to its file"},
-      {.name = "size",
-       .type = ParameterType::kSize,
-       .fallback = "4KiB",
-       .min = 8,
-       .max = 256 * kMiB,
-       .help = "Useful bytes in each read or write"},
-      {.name = "hints",
-       .type = ParameterType::kChoice,
-       .fallback = "auto",
-       .words = {kStepNames.begin(), kStepNames.end()},
-       .phase = Phase::kSetup,
-       .help = "Steps of tuning, each with those before it; auto is all that leave the machine's "
-               "settings alone"},
-      remote_flush_parameter(),
-      {.name = "pattern",
-       .type = ParameterType::kChoice,
-       .fallback = "sequential",
-       .words = {"sequential", "scattered"},
-       .help = "The order in which a file is gone through"},
-      {.name = "depth",
-       .fallback = "8",
-       .min = 1,
-       .max = durable::kMaxDepth,
-       .help = "Reads or writes that each thread keeps in flight"},
-      {.name = "file_size",
-       .type = ParameterType::kSize,
-       .fallback = "16MiB",
-       .min = 4 * kKiB,
-       .max = 1024 * kGiB,
-       .phase = Phase::kSetup,
-       .help = "Of each thread's file; DDIO matters once they exceed the server's cache"},
-      param::kThreads,
-      {.name = "ranks",
-       .fallback = "2",
-       .min = 2,
-       .max = 4096,
-       .phase = Phase::kSetup,
-       .help = "Processes: servers, and then clients"},
-      {.name = "servers",
-       .fallback = "1",
-       .min = 1,
-       .max = 256,
-       .phase = Phase::kSetup,
-       .help = "Ranks that each serve a pool, with one thread"},
-  };
-}
-
 std::optional<std::string> reconcile_io(Params& params) {
   validate_fabric_parameters(params);
   validate_pmem_parameters(params);
   validate_hints(params);
-  if (params.count("servers") >= params.count("ranks")) {
+  if (params[kServers] >= params[kRanks]) {
     throw InputError("{} servers leave no rank for a client; set ranks={} or more",
-                     params.count("servers"), params.count("servers") + 1);
+                     params[kServers], params[kServers] + 1);
   }
-  if (record_stride(params) > params.count("file_size")) {
+  if (record_stride(params) > params[kFileSize]) {
     throw InputError("a record of {} bytes does not fit its file; raise file_size",
                      record_stride(params));
   }
@@ -85,8 +31,9 @@ Benchmark io_benchmark() {
       .name = "octopus/io",
       .summary = "One-sided reads and durable writes of files in a shared persistent pool.",
       .needs = {"An RDMA adapter for hardware figures; shm otherwise", kNeedsPmem},
-      .parameters =
-          with_fabric_parameters(with_ddio_parameters(with_pmem_parameters(io_parameters()))),
+      .parameters = with_fabric_parameters(with_ddio_parameters(
+          with_pmem_parameters({kOperation, kSize, kHints, param::kFlush, kPattern, kDepth,
+                                kFileSize, param::kThreads, kRanks, kServers}))),
       .metrics = {{"bandwidth", Unit::kBytesPerSecond, Better::kHigher, Combine::kSum,
                    "Useful bytes, over all clients"},
                   {"throughput", Unit::kOpsPerSecond, Better::kHigher, Combine::kSum,

@@ -1,6 +1,7 @@
 #include "systems/octopus/bench/io_fixture.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include <hetbench/connect.hpp>
 
@@ -14,29 +15,26 @@
 namespace hetbench::octopus {
 namespace {
 
-/// Warm-up and the timed part. A server cannot wait at a barrier while it is needed, so each client
-/// rank ends a phase by creating an empty file on every server.
-constexpr std::size_t kPhases = 2;
-
-/// Who does what.
-struct Cast {
-  explicit Cast(const Params& params)
-      : servers(params.count("servers")),
-        clients(params.count("ranks") - servers),
-        threads(params.count("threads")),
-        file_size(params.count("file_size")) {}
+/// This says which ranks are servers, and how the clients' files are spread over them.
+struct IoRoles {
+  explicit IoRoles(const Params& params)
+      : servers(params[kServers]),
+        clients(params[kRanks] - servers),
+        threads(params[param::kThreads]),
+        file_size(params[kFileSize]) {}
 
   [[nodiscard]] std::size_t files_on(std::size_t server) const {
     return (clients * threads + servers - 1 - server) / servers;
   }
   [[nodiscard]] FormatOptions format_of(std::size_t server) const {
     // The memory is scratch, or the user has permitted this with `overwrite`.
-    return {files_on(0) + kPhases * clients, server, servers, true};
+    return {files_on(0), server, servers, true};
   }
   [[nodiscard]] std::size_t pool_bytes() const {
     return pool_size(files_on(0), file_size, format_of(0));
   }
-  /// A few files would not spread evenly by themselves.
+  /// Returns a path that hashes to this server, since a few files would not spread evenly by
+  /// chance.
   [[nodiscard]] std::string path_on(std::size_t server, const std::string& stem) const {
     for (std::size_t suffix = 0;; ++suffix) {
       std::string path = fmt::format("{}.{}", stem, suffix);
@@ -52,16 +50,16 @@ struct Cast {
 
 RecordLayout layout_of(const Params& params, std::size_t file) {
   const std::size_t stride = record_stride(params);
-  return {.size = params.count("size"),
+  return {.size = params[kSize],
           .stride = stride,
-          .records = params.count("file_size") / stride,
-          .scattered = params.text("pattern") == "scattered",
-          .depth = params.count("depth"),
-          .seed = mix(params.count("seed"), file)};
+          .records = params[kFileSize] / stride,
+          .scattered = params[kPattern] == "scattered",
+          .depth = params[kDepth],
+          .seed = mix(params[param::kSeed], file)};
 }
 
-/// What a server tells the clients of itself.
-struct Site {
+/// A server tells the clients this about its platform, and about the hints in effect there.
+struct ServerTuning {
   durable::Platform platform;
   bool on_socket = false;
   bool ddio_off = false;
@@ -69,11 +67,11 @@ struct Site {
 
 class IoFixture final : public Fixture {
  public:
-  IoFixture(Rank& rank, const Params& params) : rank_(rank), cast_(params), step_(step_of(params)) {
-    if (is_server()) pool_ = open_pool(rank, params, cast_.pool_bytes());
-    const bool moves = is_server() && takes(step_, Step::kSocket);
+  IoFixture(Rank& rank, const Params& params) : rank_(rank), roles_(params), step_(params[kHints]) {
+    if (is_server()) pool_ = open_pool(rank, params, roles_.pool_bytes());
+    const bool moves = is_server() && takes(step_, Hints::kSocket);
     cpu_ = spare_cpu_on(rank, moves ? pool_->medium().numa : std::nullopt);
-    // Before the fabric is opened, which prefers an adapter on the thread's node.
+    // The thread moves first, because opening the fabric prefers an adapter on the thread's node.
     move_to_memory();
     fabric_ = open_fabric(rank, params);
     if (is_server()) ddio_.emplace(rank, params, *fabric_, pool_->medium());
@@ -81,18 +79,17 @@ class IoFixture final : public Fixture {
 
   Outcome measure(const Params& params) override {
     move_to_memory();
-    return is_server() ? serve() : work(params);
+    return is_server() ? serve(params) : work(params);
   }
 
  private:
   struct Lane {
     std::unique_ptr<Client> client;
     std::unique_ptr<RecordFile> file;
-    RecordFile::Run run;
     bool intact = false;
   };
 
-  [[nodiscard]] bool is_server() const { return rank_.index() < cast_.servers; }
+  [[nodiscard]] bool is_server() const { return rank_.index() < roles_.servers; }
 
   void move_to_memory() {
     if (!cpu_) return;
@@ -104,154 +101,101 @@ class IoFixture final : public Fixture {
     });
   }
 
-  Outcome serve() {
+  Outcome serve(const Params& params) {
     Outcome outcome;
     const std::string off_socket =
         obstacle_to_socket(pool_->medium(), fabric_->identity(), current_node());
-    const Site site{durable::platform_of(pool_->medium(), fabric_->identity()),
-                    record_hint(outcome, step_, Step::kSocket, off_socket),
-                    record_hint(outcome, step_, Step::kDdioOff, ddio_->obstacle())};
-    format(*pool_, cast_.format_of(rank_.index()));
-    Server server(*fabric_, *pool_, {.platform = site.platform});
+    const ServerTuning tuning{durable::platform_of(pool_->medium(), fabric_->identity()),
+                              record_hint(outcome, step_, Hints::kSocket, off_socket),
+                              record_hint(outcome, step_, Hints::kDdioOff, ddio_->obstacle())};
+    format(*pool_, roles_.format_of(rank_.index()));
+    Server server(*fabric_, *pool_, {.platform = tuning.platform});
     server.on_drop = [](const Error& error) { throw error; };
-    rank_.group.all_gather_values(site);
+    rank_.group.all_gather_values(tuning);
 
-    const auto offers = rank_.group.all_gather_lists({});
-    std::vector<std::string> answers;
-    for (std::size_t client = cast_.servers; client < offers.size(); ++client) {
-      for (std::size_t thread = 0; thread < cast_.threads; ++thread) {
-        answers.push_back(server.accept(offers[client].at(thread * cast_.servers + rank_.index()),
-                                        rank_.name_of(client)));
-      }
+    std::vector<Link> links;
+    for (std::size_t client = roles_.servers; client < rank_.group.size(); ++client) {
+      links.insert(links.end(), roles_.threads, link_from(client, server));
     }
-    rank_.group.all_gather_lists(answers);
-    rank_.group.barrier();
+    connect_all(rank_, links);
 
-    const auto serve_phase = [&](std::size_t phase) {
-      Waiter waiter(rank_.deadline, "the work of", "the clients");
-      while (server.files() < cast_.files_on(rank_.index()) + phase * cast_.clients) {
-        waiter.until([&] { return server.poll() > 0; });
-      }
-      server.drain(rank_.deadline);
+    TimedWindow window(rank_, params);
+    window.serve = [&](std::size_t /*thread*/) {
+      // The caller yields the core between two calls, so this returns only once requests have
+      // paused.
+      constexpr int kIdlePolls = 500;
+      for (int idle = 0; idle < kIdlePolls;) idle = server.poll() > 0 ? 0 : idle + 1;
     };
-    serve_phase(1);
+    // The clients first create their files. Afterwards they read them back, which needs no polling.
+    rank_.on_each_thread([](std::size_t /*thread*/) {}, window.serve);
+    window.attend();
     rank_.group.barrier();
-    {
-      const TimedPart timed(rank_);
-      serve_phase(2);
-    }
-    rank_.group.barrier();
-    rank_.group.barrier();  // The clients have read their files back.
     return outcome;
   }
 
-  std::vector<Lane> connect(const Params& params, std::span<const Site> sites) {
+  std::vector<Lane> connect(const Params& params, std::span<const ServerTuning> tunings) {
     std::vector<durable::Platform> platforms;
-    for (const Site& site : sites) platforms.push_back(site.platform);
-    const ClientOptions options{.servers = cast_.servers,
-                                .transfers = {flush_for(params, platforms),
-                                              durable::WeakFlush::kAllow, params.count("depth")},
-                                .timeout = std::max(rank_.deadline.seconds_left(), 1e-3)};
-    std::vector<Lane> lanes(cast_.threads);
-    std::vector<std::string> offers;
+    for (const ServerTuning& tuning : tunings) platforms.push_back(tuning.platform);
+    const ClientOptions options{
+        .servers = roles_.servers,
+        .transfers = {flush_for(params, platforms), durable::WeakFlush::kAllow, params[kDepth]},
+        .timeout = std::max(rank_.deadline.seconds_left(), 1e-3)};
+    std::vector<Lane> lanes(roles_.threads);
+    std::vector<Link> links;
     for (Lane& lane : lanes) {
       lane.client = std::make_unique<Client>(*fabric_, options);
-      for (std::size_t server = 0; server < cast_.servers; ++server) {
-        offers.push_back(lane.client->address(server));
+      for (std::size_t server = 0; server < roles_.servers; ++server) {
+        links.push_back(link_to(server, lane.client->address(server),
+                                std::bind_front(&Client::connect, lane.client.get(), server)));
       }
     }
-    rank_.group.all_gather_lists(offers);
-    const auto answers = rank_.group.all_gather_lists({});
-    for (std::size_t thread = 0; thread < lanes.size(); ++thread) {
-      for (std::size_t server = 0; server < cast_.servers; ++server) {
-        lanes[thread].client->connect(server, answers[server].at(file_of(thread)),
-                                      rank_.name_of(server));
-      }
-    }
-    rank_.group.barrier();
+    connect_all(rank_, links);
     return lanes;
   }
 
-  [[nodiscard]] std::size_t file_of(std::size_t thread) const {
-    return (rank_.index() - cast_.servers) * cast_.threads + thread;
-  }
-
-  void end_phase(Client& client, std::size_t phase) const {
-    for (std::size_t server = 0; server < cast_.servers; ++server) {
-      client.create(cast_.path_on(server, fmt::format("/done/{}/{}", phase, rank_.index())));
-    }
-  }
-
   Outcome work(const Params& params) {
-    std::vector<Site> sites = rank_.group.all_gather_values(Site{});
-    sites.resize(cast_.servers);
-    std::vector<Lane> lanes = connect(params, sites);
-    const bool writes = params.text("operation") == "write";
-    const auto run_until = [&](Lane& lane, Ticks end) {
-      lane.run = writes ? lane.file->write_until(end, rank_.deadline)
-                        : lane.file->read_until(end, rank_.deadline);
-    };
-    const Clock& clock = Clock::get();
-    ThreadBarrier barrier(lanes.size());
-    std::optional<TimedPart> timed;
-    Ticks start = 0;
+    std::vector<ServerTuning> tunings = rank_.group.all_gather_values(ServerTuning{});
+    tunings.resize(roles_.servers);
+    std::vector<Lane> lanes = connect(params, tunings);
+    const bool writes = params[kOperation] == "write";
     rank_.on_each_thread([&](std::size_t thread) {
       Lane& lane = lanes[thread];
-      const std::size_t file = file_of(thread);
+      const std::size_t file = (rank_.index() - roles_.servers) * roles_.threads + thread;
       lane.file = std::make_unique<RecordFile>(
           *fabric_, *lane.client,
-          cast_.path_on(file % cast_.servers, fmt::format("/data/{}", file)),
+          roles_.path_on(file % roles_.servers, fmt::format("/data/{}", file)),
           layout_of(params, file));
       if (!writes) lane.file->fill();
-      run_until(lane, clock.now() + clock.ticks(params.number("warmup")));
-      barrier.wait(rank_.deadline);
-      if (thread == 0) {
-        end_phase(*lane.client, 1);
-        rank_.group.barrier();
-        timed.emplace(rank_);
-        start = clock.now();
-      }
-      barrier.wait(rank_.deadline);
-      run_until(lane, start + clock.ticks(params.number("duration")));
     });
-    timed.reset();
-    end_phase(*lanes[0].client, 2);
-    rank_.group.barrier();
+    rank_.group.barrier();  // The servers poll until all files have been created.
+    TimedWindow window(rank_, params);
+    const RecordFile::Run all = window.on_each_thread([&](Pass& pass) {
+      RecordFile& file = *lanes[pass.thread].file;
+      RecordFile::Run run = writes ? file.write_until(pass.end, rank_.deadline)
+                                   : file.read_until(pass.end, rank_.deadline);
+      pass.finished = run.finished_at;
+      return run;
+    });
     rank_.on_each_thread(
         [&](std::size_t thread) { lanes[thread].intact = lanes[thread].file->is_intact(); });
-    rank_.group.barrier();
+    rank_.group.barrier();  // The servers must last until the files have been read back.
 
-    Outcome outcome = figures_of(params, lanes, start);
-    describe_tuning(outcome, params, lanes, sites);
+    const auto transfers = static_cast<double>(all.latency.count());
+    const auto size = static_cast<double>(params[kSize]);
+    Outcome outcome{
+        .metrics = {{"useful_bytes_per_op", size},
+                    {"wire_bytes_per_op", static_cast<double>(all.wire_bytes) / transfers},
+                    {"round_trips_per_op", static_cast<double>(all.round_trips) / transfers}},
+        .distributions = {{"latency", all.latency}},
+        .checks = {{"data_intact", std::ranges::all_of(lanes, &Lane::intact)}}};
+    window.report_rate(outcome, "throughput", transfers);
+    outcome.metrics["bandwidth"] = size * outcome.metrics["throughput"];
+    describe_tuning(outcome, params, lanes, tunings);
     return outcome;
   }
 
-  static Outcome figures_of(const Params& params, std::span<const Lane> lanes, Ticks start) {
-    Histogram latency;
-    Ticks finished_at = 0;
-    std::uint64_t round_trips = 0;
-    std::uint64_t wire_bytes = 0;
-    for (const Lane& lane : lanes) {
-      latency.merge(lane.run.latency);
-      finished_at = std::max(finished_at, lane.run.finished_at);
-      round_trips += lane.run.traffic.round_trips;
-      wire_bytes += lane.run.traffic.bytes_in + lane.run.traffic.bytes_out;
-    }
-    const auto transfers = static_cast<double>(latency.count());
-    const Window window = window_between(start, finished_at);
-    const double throughput = transfers / window.seconds();
-    return {.metrics = {{"bandwidth", throughput * params.number("size")},
-                        {"throughput", throughput},
-                        {"useful_bytes_per_op", params.number("size")},
-                        {"wire_bytes_per_op", static_cast<double>(wire_bytes) / transfers},
-                        {"round_trips_per_op", static_cast<double>(round_trips) / transfers}},
-            .distributions = {{"latency", latency}},
-            .checks = {{"data_intact", std::ranges::all_of(lanes, &Lane::intact)}},
-            .window = window};
-  }
-
   void describe_tuning(Outcome& outcome, const Params& params, std::span<const Lane> lanes,
-                       std::span<const Site> sites) const {
+                       std::span<const ServerTuning> tunings) const {
     pmem::Survives survives = pmem::Survives::kPowerLoss;
     durable::Flush flush = durable::Flush::kReadBatched;
     for (const Lane& lane : lanes) {
@@ -261,20 +205,20 @@ class IoFixture final : public Fixture {
     }
     mark_durability(outcome, survives);
     outcome.details["flush"] = to_string(flush);
-    const std::string not_chained = params.text("operation") == "read" ? "a read needs no flush"
+    const std::string not_chained = params[kOperation] == "read" ? "a read needs no flush"
                                     : flush == durable::Flush::kReadBatched
                                         ? ""
                                         : fmt::format("the flush is {}", to_string(flush));
-    const std::array applied = {std::ranges::all_of(sites, &Site::on_socket),
-                                std::ranges::all_of(sites, &Site::ddio_off),
-                                record_hint(outcome, step_, Step::kAligned, ""),
-                                record_hint(outcome, step_, Step::kChained, not_chained)};
+    const std::array applied = {std::ranges::all_of(tunings, &ServerTuning::on_socket),
+                                std::ranges::all_of(tunings, &ServerTuning::ddio_off),
+                                record_hint(outcome, step_, Hints::kAligned, ""),
+                                record_hint(outcome, step_, Hints::kChained, not_chained)};
     outcome.metrics["hints_applied"] = static_cast<double>(std::ranges::count(applied, true));
   }
 
   Rank& rank_;
-  Cast cast_;
-  Step step_;
+  IoRoles roles_;
+  Hints step_;
   std::unique_ptr<pmem::Pool> pool_;
   std::optional<int> cpu_;
   std::unique_ptr<fabric::Fabric> fabric_;
@@ -284,20 +228,20 @@ class IoFixture final : public Fixture {
 }  // namespace
 
 Demand io_demand(const Params& params) {
-  const Cast cast(params);
+  const IoRoles roles(params);
   const RecordLayout layout = layout_of(params, 0);
-  const std::size_t files = cast.clients * cast.threads;
+  const std::size_t files = roles.clients * roles.threads;
   // A connection is two endpoints, for each of which libfabric keeps pools of bounce buffers.
-  const bool ofi = params.text("fabric") == "ofi" || params.text("provider") != "auto";
+  const bool ofi = params[param::kFabric] == "ofi" || params[param::kProvider] != "auto";
   const std::size_t connection = ofi ? 80 * kMiB : kMiB;
-  const std::size_t lane = layout.buffer_bytes() + 2 * layout.stride + cast.servers * connection;
-  const std::size_t passes = (cast.file_size / kMiB + 1) * 2;
-  Demand demand{.extra_seconds = static_cast<double>(files * (cast.file_size + lane)) / 2e8 +
+  const std::size_t lane = layout.buffer_bytes() + 2 * layout.stride + roles.servers * connection;
+  const std::size_t passes = (roles.file_size / kMiB + 1) * 2;
+  Demand demand{.extra_seconds = static_cast<double>(files * (roles.file_size + lane)) / 2e8 +
                                  static_cast<double>(passes + 32) *
                                      modelled_seconds(params, files * layout.buffer_bytes())};
-  demand.ranks.assign(cast.servers, {"server", 1, true, cast.pool_bytes() + files * connection});
-  demand.ranks.insert(demand.ranks.end(), cast.clients,
-                      {"client", cast.threads, true, cast.threads * lane});
+  demand.ranks.assign(roles.servers, {"server", 1, true, roles.pool_bytes() + files * connection});
+  demand.ranks.insert(demand.ranks.end(), roles.clients,
+                      {"client", roles.threads, true, roles.threads * lane});
   return demand;
 }
 

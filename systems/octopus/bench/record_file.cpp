@@ -9,7 +9,7 @@
 namespace hetbench::octopus {
 namespace {
 
-constexpr std::uint64_t kLeastTransfers = 6;  // Enough for a median.
+constexpr std::uint64_t kLeastTransfers = 6;  // A median needs this many.
 constexpr std::size_t kChunk = kMiB;
 constexpr std::size_t kStamp = 8;
 
@@ -112,7 +112,9 @@ RecordFile::Run RecordFile::run(Ticks end, Deadline deadline, const Start& start
     }
   } while (now < end || started < kLeastTransfers || finished < started);
   result.finished_at = now;
-  result.traffic = client_.counters() - before;
+  const fabric::Counters used = client_.counters() - before;
+  result.round_trips = used.round_trips;
+  result.wire_bytes = used.bytes_in + used.bytes_out;
   return result;
 }
 

@@ -4,31 +4,38 @@
 #include <vector>
 
 #include <hetbench/histogram.hpp>
+#include <hetbench/octopus.hpp>
 #include <hetbench/units.hpp>
-
-#include "systems/octopus/octopus.hpp"
 
 namespace hetbench::octopus {
 
 struct RecordLayout {
-  std::size_t size = 0;    ///< Of a record.
-  std::size_t stride = 0;  ///< With its padding.
+  std::size_t size = 0;    ///< A record has this many useful bytes.
+  std::size_t stride = 0;  ///< It has this many with its padding.
   std::size_t records = 0;
   bool scattered = false;
   std::size_t depth = 1;
   std::uint64_t seed = 0;
 
-  /// The memory that a RecordFile takes.
+  /// Returns the memory that a RecordFile takes.
   [[nodiscard]] std::size_t buffer_bytes() const;
 };
 
-/// One thread's file, which it goes through in laps. A record is a pattern with a stamp at either
-/// end that names its place and its lap, so one that is stale, misplaced or overwritten shows.
+/// This is one thread's file, which it goes through in laps. A record is a pattern with a stamp at
+/// either end. The stamp names the record's place and lap, so the check finds a record that is
+/// stale, misplaced or overwritten.
 class alignas(2 * kCacheLine) RecordFile {
  public:
   struct Run {
+    void merge(const Run& other) {
+      latency.merge(other.latency);
+      round_trips += other.round_trips;
+      wire_bytes += other.wire_bytes;
+    }
+
     Histogram latency;
-    fabric::Counters traffic;
+    std::uint64_t round_trips = 0;
+    std::uint64_t wire_bytes = 0;
     Ticks finished_at = 0;
   };
 
@@ -39,10 +46,11 @@ class alignas(2 * kCacheLine) RecordFile {
   [[nodiscard]] File file() const { return file_; }
   /// Writes the first lap, for reads to find.
   void fill();
-  /// These keep `depth` in flight until `end`.
+  /// These keep `depth` transfers in flight until `end`.
   Run write_until(Ticks end, Deadline deadline);
   Run read_until(Ticks end, Deadline deadline);
-  /// Reads the whole file back. False also if an earlier read brought something wrong.
+  /// Reads the whole file back and compares it. Returns false also if an earlier read brought
+  /// something wrong.
   [[nodiscard]] bool is_intact();
 
  private:
@@ -67,7 +75,7 @@ class alignas(2 * kCacheLine) RecordFile {
   std::vector<std::byte> body_;
   std::vector<std::byte> expected_;
   std::size_t next_ = 0;
-  std::uint64_t laps_ = 0;  ///< That are complete.
+  std::uint64_t laps_ = 0;  ///< This many laps are complete.
   std::size_t written_in_lap_ = 0;
   bool reads_intact_ = true;
 };

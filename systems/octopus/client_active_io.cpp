@@ -1,17 +1,17 @@
-#include "systems/octopus/data_path.hpp"
+#include "systems/octopus/client_active_io.hpp"
 
 #include <algorithm>
 
 namespace hetbench::octopus {
 
-DataPath::DataPath(fabric::Fabric& fabric, const ClientOptions& options)
+ClientActiveIo::ClientActiveIo(fabric::Fabric& fabric, const ClientOptions& options)
     : initiator(fabric, options.transfers),
       patience_(options),
       depth_(options.transfers.depth),
       max_piece_(fabric.capabilities().max_message) {}
 
-std::uint64_t DataPath::start(Direction direction, const Inode& inode, std::uint64_t offset,
-                              fabric::LocalBuffer buffer) {
+std::uint64_t ClientActiveIo::start(Direction direction, const Inode& inode, std::uint64_t offset,
+                                    fabric::LocalBuffer buffer) {
   if (direction != direction_) {
     // A write could overtake a read, and the two are counted from one completion queue.
     await(0);
@@ -38,7 +38,7 @@ std::uint64_t DataPath::start(Direction direction, const Inode& inode, std::uint
   return started();
 }
 
-void DataPath::await(std::uint64_t most_in_flight) {
+void ClientActiveIo::await(std::uint64_t most_in_flight) {
   if (started() - finished() <= most_in_flight) return;
   patience_.until("a transfer with", initiator.endpoint().peer(), [&] {
     poll();
@@ -46,7 +46,7 @@ void DataPath::await(std::uint64_t most_in_flight) {
   });
 }
 
-void DataPath::post(std::span<const durable::Piece> pieces) {
+void ClientActiveIo::post(std::span<const durable::Piece> pieces) {
   await(depth_ - 1);
   if (direction_ == Direction::kWrite) {
     initiator.start(pieces);
@@ -55,7 +55,7 @@ void DataPath::post(std::span<const durable::Piece> pieces) {
   }
 }
 
-void DataPath::post_reads(std::span<const durable::Piece> pieces) {
+void ClientActiveIo::post_reads(std::span<const durable::Piece> pieces) {
   for (std::size_t i = 0; i < pieces.size(); ++i) {
     reads_[i] = {.local = pieces[i].from,
                  .remote = initiator.remote().at(pieces[i].offset),
@@ -65,7 +65,7 @@ void DataPath::post_reads(std::span<const durable::Piece> pieces) {
   ++reads_started_;
 }
 
-void DataPath::poll() {
+void ClientActiveIo::poll() {
   if (direction_ == Direction::kWrite) {
     writes_done_ = initiator.poll();
     return;

@@ -6,7 +6,7 @@
 
 namespace hetbench::octopus {
 
-/// How long a client waits for a server, and what it does meanwhile.
+/// This says how long a client waits for a server, and what it does meanwhile.
 class Patience {
  public:
   explicit Patience(const ClientOptions& options)
@@ -25,14 +25,17 @@ class Patience {
   std::function<void()> while_waiting_;
 };
 
-/// A client's one-sided traffic with one server, in batches that finish in order.
-class DataPath {
+/// This is Octopus's client-active I/O with one server. The server has only told the client a
+/// file's extents, and the client reads and writes them with one-sided requests. Those go in
+/// batches, which finish in order.
+class ClientActiveIo {
  public:
   enum class Direction : std::uint8_t { kWrite, kRead };
 
-  DataPath(fabric::Fabric& fabric, const ClientOptions& options);
+  ClientActiveIo(fabric::Fabric& fabric, const ClientOptions& options);
 
-  /// Moves a range that lies within the file. It is done once finished() has reached the result.
+  /// Starts to move a range that lies within the file. The transfer is complete once finished() has
+  /// reached the number that this returns.
   std::uint64_t start(Direction direction, const Inode& inode, std::uint64_t offset,
                       fabric::LocalBuffer buffer);
   void poll();
