@@ -9,6 +9,9 @@ endif()
 add_executable(example_own_benchmark own_benchmark.cpp)
 target_link_libraries(example_own_benchmark PRIVATE hetbench::builtin hetbench::rank)
 
+add_executable(example_two_ranks two_ranks.cpp)
+target_link_libraries(example_two_ranks PRIVATE hetbench::cli hetbench::rank)
+
 add_executable(example_fabric fabric.cpp)
 target_link_libraries(example_fabric PRIVATE hetbench::fabric)
 add_test(NAME example_fabric COMMAND example_fabric)

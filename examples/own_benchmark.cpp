@@ -9,37 +9,37 @@ using namespace hetbench;
 
 namespace {
 
+constexpr param::Count kKeys{
+    .name = "keys", .fallback = "1000", .min = 2, .max = 1e9, .help = "Keys in each sort"};
+
 class SortFixture final : public Fixture {
  public:
-  // Set-up: once for all the cases that agree on the set-up parameters.
+  // The constructor runs once for all the cases that agree on the set-up parameters.
   SortFixture(Rank& rank, const Params& /*params*/) : rank_(rank) {
     rank.use_backend("memory", "host", Fidelity::kHardware);
   }
 
   Outcome measure(const Params& params) override {
-    sort_for(params.number("warmup"), params);
-    const TimedPart timed(rank_);  // What --counters samples.
-    return sort_for(params.number("duration"), params);
+    std::mt19937_64 random(params[param::kSeed]);
+    std::vector<std::uint64_t> keys(params[kKeys]);
+    bool sorted = true;
+    // The window calls the body for the warm-up and for the timed part, and returns the second
+    // result.
+    const Histogram sorts = TimedWindow(rank_, params).on_this_thread([&](const Pass& pass) {
+      Histogram times;
+      do {
+        std::ranges::generate(keys, std::ref(random));
+        const Ticks start = pass.clock.now();
+        std::ranges::sort(keys);
+        times.record(pass.clock.picoseconds(pass.clock.now() - start));
+        sorted &= std::ranges::is_sorted(keys);
+      } while (!pass.is_over());
+      return times;
+    });
+    return {.distributions = {{"sort", sorts}}, .checks = {{"sorted", sorted}}};
   }
 
  private:
-  static Outcome sort_for(double seconds, const Params& params) {
-    const Clock clock = Clock::get();
-    std::mt19937_64 random(params.count("seed"));
-    std::vector<std::uint64_t> keys(params.count("keys"));
-    Histogram times;
-    bool sorted = true;
-    const Ticks end = clock.now() + clock.ticks(seconds);
-    do {
-      std::ranges::generate(keys, std::ref(random));
-      const Ticks start = clock.now();
-      std::ranges::sort(keys);
-      times.record(clock.picoseconds(clock.now() - start));
-      sorted &= std::ranges::is_sorted(keys);
-    } while (clock.now() < end);
-    return {.distributions = {{"sort", times}}, .checks = {{"sorted", sorted}}};
-  }
-
   Rank& rank_;
 };
 
@@ -47,15 +47,14 @@ Benchmark example_sort() {
   return {
       .name = "example/sort",
       .summary = "The time to sort random keys.",
-      .parameters =
-          {{.name = "keys", .fallback = "1000", .min = 2, .max = 1e9, .help = "How many"}},
+      .parameters = {kKeys},
       .metrics = {{"sort", Unit::kSeconds, Better::kLower, Combine::kDistribution, "One sort"}},
       .headline = {"sort_mean"},
       .checks = {{"sorted", "Every result was in order"}},
       .figures = {{"keys", "Sorting time", FigureKind::kLine, "sort_mean", "keys", true}},
       .demand =
           [](const Params& params) {
-            return Demand{.ranks = {{.role = "sorter", .memory = 8 * params.count("keys")}}};
+            return Demand{.ranks = {{.role = "sorter", .memory = 8 * params[kKeys]}}};
           },
       .set_up = set_up_with<SortFixture>,
   };

@@ -40,6 +40,9 @@ endif()
 hetbench_test(microbench
   SOURCES microbench/memory_test.cpp microbench/rdma_test.cpp
   LIBRARIES hetbench::microbench_memory hetbench::microbench_rdma hetbench::topology)
+hetbench_test(two_ranks
+  SOURCES microbench/example_test.cpp
+  LIBRARIES hetbench::cli hetbench::rank hetbench::topology)
 hetbench_test(harness
   SOURCES harness/assemble_test.cpp harness/plan_test.cpp harness/probe_test.cpp
           harness/store_test.cpp
