@@ -7,15 +7,16 @@
 
 #include <hetbench/benchmark.hpp>
 
-/// For findings that are drawn from a sweep.
+/// These turn the cases of a sweep into curves, from which benchmarks draw their findings.
 namespace hetbench::microbench {
 
+/// A curve maps the values of one parameter to those of one metric.
 using Curve = std::map<std::size_t, double>;
-/// By all the other parameters.
+/// Each curve is filed under the values of all the other parameters.
 using Curves = std::map<Params, Curve>;
 
-/// Points that lack the metric are left out.
-inline Curves curves_of(std::span<const Point> points, const std::string& x,
+/// Returns `metric` as a function of the parameter `x`. Points that lack the metric are left out.
+inline Curves curves_of(std::span<const Point> points, std::string_view x,
                         const std::string& metric) {
   Curves curves;
   for (const Point& point : points) {
@@ -28,7 +29,8 @@ inline Curves curves_of(std::span<const Point> points, const std::string& x,
   return curves;
 }
 
-/// Of `params`, `always` and those in which the curves differ.
+/// Returns the parameters that tell one curve from the others: those of `params` in which the
+/// curves differ, and the one named `always`.
 inline Params telling_params(const Curves& curves, const Params& params, std::string_view always) {
   Params telling;
   for (const Params::Entry& entry : params) {

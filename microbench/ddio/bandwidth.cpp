@@ -20,17 +20,17 @@ class RingFixture final : public Fixture {
   }
 
   Outcome measure(const Params& params) override {
-    landing::Ring ring(rank_, *fabric_, params);
-    // A whole lap, so that the timed part finds the caches as every later lap would.
-    run(ring, params.number("warmup"), ring.slots());
-    const double throughput = [&] {
-      const TimedPart timed(rank_);
-      return run(ring, params.number("duration"), 1);
-    }();
+    MessageRing ring(rank_, *fabric_, params);
+    TimedWindow window(rank_, params);
+    const std::uint64_t messages = window.on_this_thread([&](const Pass& pass) {
+      if (is_initiator(rank_)) return ring.produce(pass);
+      ring.consume();
+      return std::uint64_t{0};
+    });
     const std::uint64_t written = rank_.group.all_gather_values(ring.written()).front();
     Outcome outcome;
     if (is_initiator(rank_)) {
-      outcome.metrics["bandwidth"] = throughput * params.number("size");
+      window.report_rate(outcome, "bandwidth", static_cast<double>(messages * params[kSlotSize]));
     } else {
       outcome.checks["payload_intact"] = ring.is_intact(written);
       outcome.details["pages"] = ring.pages().page_kind();
@@ -40,20 +40,6 @@ class RingFixture final : public Fixture {
   }
 
  private:
-  /// Collective. The initiator's messages per second.
-  double run(landing::Ring& ring, double seconds, std::uint64_t least) {
-    double throughput = 0;
-    if (is_initiator(rank_)) {
-      const double start = monotonic_seconds();
-      const std::uint64_t messages = ring.produce(Deadline::after(seconds), least);
-      throughput = static_cast<double>(messages) / (monotonic_seconds() - start);
-    } else {
-      ring.consume();
-    }
-    rank_.group.barrier();
-    return throughput;
-  }
-
   Rank& rank_;
   std::unique_ptr<fabric::Fabric> fabric_;
   std::optional<DdioSetting> ddio_;
@@ -61,16 +47,16 @@ class RingFixture final : public Fixture {
 
 std::optional<std::string> reconcile_ring(Params& params) {
   validate_fabric_parameters(params);
-  const std::size_t size = round_up(params.count("size"), kCacheLine);
-  if (size > params.count("footprint")) throw InputError("size exceeds footprint");
-  if (size == params.count("size")) return std::nullopt;
-  params.set("size", static_cast<std::int64_t>(size));
+  const std::size_t size = round_up(params[kSlotSize], kCacheLine);
+  if (size > params[kRingFootprint]) throw InputError("size exceeds footprint");
+  if (size == params[kSlotSize]) return std::nullopt;
+  params.set(kSlotSize.name, static_cast<std::int64_t>(size));
   return "the size is rounded up to whole lines; pcie/granularity measures partial ones";
 }
 
 Demand ring_demand(const Params& params) {
-  const std::size_t footprint = params.count("footprint");
-  const std::size_t size = params.count("size");
+  const std::size_t footprint = params[kRingFootprint];
+  const std::size_t size = params[kSlotSize];
   const std::uint64_t each = 2 * size + kMiB + bytes_per_endpoint(params);
   // The first lap has round trips to wait for.
   const double lap = static_cast<double>(footprint) / 1e9 + static_cast<double>(footprint) /
@@ -78,7 +64,7 @@ Demand ring_demand(const Params& params) {
                                                                 modelled_seconds(params, 32 * size);
   return {.ranks = {{.role = "initiator", .memory = each},
                     {.role = "target",
-                     .busy = params.text("consumer") != "none" || names_ofi(params),
+                     .busy = params[kConsumer] != Consumer::kNone || names_ofi(params),
                      .memory = each + footprint}},
           .extra_seconds = 2 * lap};
 }
@@ -90,24 +76,8 @@ Benchmark ddio_bandwidth() {
       .name = "ddio/bandwidth",
       .summary = "The bandwidth of writes into a ring, with or without a CPU that consumes them.",
       .needs = {kNeedsFabric},
-      .parameters = with_ddio_parameters(with_fabric_parameters(
-          {{.name = "consumer",
-            .type = ParameterType::kChoice,
-            .fallback = "none,read,copy",
-            .words = {landing::kConsumerNames.begin(), landing::kConsumerNames.end()},
-            .help = "What the target's CPU does with each message before its slot is used again"},
-           {.name = "footprint",
-            .type = ParameterType::kSize,
-            .fallback = "256KiB..64MiB",
-            .min = kCacheLine,
-            .max = 16 * kGiB,
-            .help = "Bytes in the ring"},
-           {.name = "size",
-            .type = ParameterType::kSize,
-            .fallback = "16KiB",
-            .min = 1,
-            .max = 16 * kMiB,
-            .help = "Bytes in each write, in whole lines"}})),
+      .parameters =
+          with_ddio_parameters(with_fabric_parameters({kConsumer, kRingFootprint, kSlotSize})),
       .metrics = {{"bandwidth", Unit::kBytesPerSecond, Better::kHigher, Combine::kSum,
                    "Payload bytes written and consumed"}},
       .headline = {"bandwidth"},
@@ -120,7 +90,7 @@ Benchmark ddio_bandwidth() {
       .reconcile = reconcile_ring,
       .demand = ring_demand,
       .set_up = set_up_with<RingFixture>,
-      .findings = landing::bandwidth_findings,
+      .findings = ring_findings,
   };
 }
 

@@ -4,8 +4,10 @@
 
 #include "microbench/curves.hpp"
 #include "microbench/ddio/benchmarks.hpp"
+#include "microbench/ddio/parameters.hpp"
+#include "sdk/ddio_setup.hpp"
 
-namespace hetbench::microbench::landing {
+namespace hetbench::microbench {
 namespace {
 
 constexpr double kMostlyCached = 0.8;
@@ -17,7 +19,8 @@ std::string describe_placement(const Curve& shares) {
   const auto at = [](const Curve::value_type& point) {
     return fmt::format("{:.0f}% at {}", 100 * point.second, footprint_text(point.first));
   };
-  // From the far end, since noise can lower one small footprint but cannot cache a large one.
+  // The search starts at the largest footprint, since noise can lower the share at a small one but
+  // cannot put a large one in the cache.
   const auto last_cached = std::find_if(shares.rbegin(), shares.rend(),
                                         [](const auto& p) { return p.second >= kMostlyCached; });
   if (last_cached == shares.rend()) {
@@ -47,7 +50,7 @@ std::string describe_bandwidth(const Curve& rates) {
                      100 * last.second / peak.second, footprint_text(last.first));
 }
 
-/// Empty unless the two share a footprint.
+/// Returns nothing unless the two curves share a footprint.
 std::string compare_states(const Curve& on, const Curve& off) {
   Curve gains;
   for (const auto& [footprint, rate] : on) {
@@ -65,22 +68,23 @@ std::string compare_states(const Curve& on, const Curve& off) {
 
 std::vector<std::string> placement_findings(std::span<const Point> points) {
   std::vector<std::string> findings;
-  const Curves curves = curves_of(points, "footprint", "cached_share");
+  const Curves curves = curves_of(points, kBufferFootprint.name, "cached_share");
   for (const auto& [params, shares] : curves) {
     const bool stand_in =
-        !params.text("writer").starts_with("cpu") && points.front().fidelity != Fidelity::kHardware;
+        !params[kBufferWriter].starts_with("cpu") && points.front().fidelity != Fidelity::kHardware;
     findings.push_back(fmt::format(
-        "With {}, {}.{}", ddio_placement().describe(telling_params(curves, params, "writer")),
+        "With {}, {}.{}",
+        ddio_placement().describe(telling_params(curves, params, kBufferWriter.name)),
         describe_placement(shares), stand_in ? " The CPU copied them: this is not DDIO." : ""));
   }
   return findings;
 }
 
-std::vector<std::string> bandwidth_findings(std::span<const Point> points) {
+std::vector<std::string> ring_findings(std::span<const Point> points) {
   std::vector<std::string> findings;
-  const Curves curves = curves_of(points, "footprint", "bandwidth");
+  const Curves curves = curves_of(points, kRingFootprint.name, "bandwidth");
   for (const auto& [params, rates] : curves) {
-    Params telling = telling_params(curves, params, "consumer");
+    Params telling = telling_params(curves, params, kConsumer.name);
     const auto say = [&](const std::string& text) {
       if (text.empty()) return;
       findings.push_back(fmt::format("With {}, {}.{}", ddio_bandwidth().describe(telling), text,
@@ -90,13 +94,13 @@ std::vector<std::string> bandwidth_findings(std::span<const Point> points) {
     };
     if (rates.size() > 1) say(describe_bandwidth(rates));
     Params off = params;
-    off.set("ddio", "off");
-    if (params.text("ddio") == "on" && curves.contains(off)) {
-      telling.erase("ddio");
+    off.set(param::kDdio.name, "off");
+    if (params[param::kDdio] == "on" && curves.contains(off)) {
+      telling.erase(param::kDdio.name);
       say(compare_states(rates, curves.at(off)));
     }
   }
   return findings;
 }
 
-}  // namespace hetbench::microbench::landing
+}  // namespace hetbench::microbench

@@ -6,9 +6,9 @@
 
 #include <hetbench/benchmark.hpp>
 
-namespace hetbench::microbench::landing {
+namespace hetbench::microbench {
 
 std::vector<std::string> placement_findings(std::span<const Point> points);
-std::vector<std::string> bandwidth_findings(std::span<const Point> points);
+std::vector<std::string> ring_findings(std::span<const Point> points);
 
-}  // namespace hetbench::microbench::landing
+}  // namespace hetbench::microbench

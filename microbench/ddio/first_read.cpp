@@ -10,7 +10,7 @@
 #include "core/pattern.hpp"
 #include "hardware/pmem/cache.hpp"
 
-namespace hetbench::microbench::landing {
+namespace hetbench::microbench {
 namespace {
 
 /// Nothing after it starts until all before it is done.
@@ -37,11 +37,11 @@ double ReadTimes::share_up_to(Ticks ticks) const {
          static_cast<double>(total_);
 }
 
-Verdict judge(const ReadTimes& subject, const ReadTimes& cached, const ReadTimes& flushed) {
+CacheVerdict judge(const ReadTimes& subject, const ReadTimes& cached, const ReadTimes& flushed) {
   constexpr double kMostMisjudged = 0.1;
   const Ticks threshold = std::midpoint(cached.median(), flushed.median());
-  Verdict verdict{.misjudged =
-                      std::max(1 - cached.share_up_to(threshold), flushed.share_up_to(threshold))};
+  CacheVerdict verdict{
+      .misjudged = std::max(1 - cached.share_up_to(threshold), flushed.share_up_to(threshold))};
   if (verdict.misjudged <= kMostMisjudged) verdict.cached_share = subject.share_up_to(threshold);
   return verdict;
 }
@@ -60,22 +60,23 @@ void evict(std::span<const std::byte> bytes) {
 }
 
 FirstReader::FirstReader(std::span<const std::byte> buffer, std::uint64_t seed)
-    : buffer_(buffer), pages_(buffer.size() / kPage), random_(seed) {
+    : buffer_(buffer), pages_(buffer.size() / kBasePage), random_(seed) {
   std::iota(pages_.begin(), pages_.end(), 0);
 }
 
 bool FirstReader::sample(std::span<const std::byte> expected, ReadTimes& times) {
-  // Soon over, before other tenants of the cache have changed what is in it.
+  // A sample must be over before other users of the cache have changed what is in it.
   constexpr std::size_t kMostPages = 1024;
   const Clock clock = Clock::get();
   bool intact = true;
   for (std::size_t turn = 0; turn < std::min(pages_.size(), kMostPages); ++turn) {
     random_ = mix(random_);
     std::swap(pages_[turn], pages_[turn + (random_ >> 8U) % (pages_.size() - turn)]);
-    const std::size_t offset = pages_[turn] * kPage + random_ % (kPage / kCacheLine) * kCacheLine;
+    const std::size_t offset =
+        pages_[turn] * kBasePage + random_ % (kBasePage / kCacheLine) * kCacheLine;
     // A TLB miss would pass for a cache miss. Flushing a far line of the page loads the translation
     // and, unlike reading one, wakes no prefetcher.
-    evict(buffer_.subspan(offset ^ (kPage / 2), 1));
+    evict(buffer_.subspan(offset ^ (kBasePage / 2), 1));
     const auto* line = reinterpret_cast<const volatile std::uint64_t*>(&buffer_[offset]);
     finish_instructions();
     const Ticks start = clock.now();
@@ -88,4 +89,4 @@ bool FirstReader::sample(std::span<const std::byte> expected, ReadTimes& times) 
   return intact;
 }
 
-}  // namespace hetbench::microbench::landing
+}  // namespace hetbench::microbench

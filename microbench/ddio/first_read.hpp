@@ -8,12 +8,13 @@
 
 #include <hetbench/clock.hpp>
 
-/// Tells from the time of a line's first read whether it was in a cache.
-namespace hetbench::microbench::landing {
+#include "microbench/ddio/parameters.hpp"
 
-inline constexpr std::size_t kPage = 4096;
+/// The time that the first read of a line takes shows whether the line was in a cache.
+namespace hetbench::microbench {
 
-/// Counted by the tick, so that a long case takes no more memory than a short one.
+/// This counts how many reads took each number of ticks, so that a long case takes no more memory
+/// than a short one.
 class ReadTimes {
  public:
   void record(Ticks ticks) {
@@ -30,13 +31,13 @@ class ReadTimes {
   std::uint64_t total_ = 0;
 };
 
-struct Verdict {
-  double misjudged = 0;  ///< The share of the worse control that is on the wrong side.
-  std::optional<double> cached_share;  ///< Absent if the controls cannot be told apart.
+struct CacheVerdict {
+  double misjudged = 0;                ///< This share of the worse control is on the wrong side.
+  std::optional<double> cached_share;  ///< It is absent if the controls cannot be told apart.
 };
 
-/// By a threshold midway between the medians of the controls.
-Verdict judge(const ReadTimes& subject, const ReadTimes& cached, const ReadTimes& flushed);
+/// Takes a read for a cache hit if it is faster than midway between the medians of the controls.
+CacheVerdict judge(const ReadTimes& subject, const ReadTimes& cached, const ReadTimes& flushed);
 
 /// Writes back and drops every line, and waits for that. Throws Unavailable if the CPU cannot.
 void evict(std::span<const std::byte> bytes);
@@ -47,7 +48,7 @@ class FirstReader {
  public:
   FirstReader(std::span<const std::byte> buffer, std::uint64_t seed);
 
-  /// `expected` is what the buffer should hold, over and over. False if a word read was not that.
+  /// The buffer should hold `expected`, repeated to its end. Returns false if a word read differs.
   bool sample(std::span<const std::byte> expected, ReadTimes& times);
 
  private:
@@ -56,4 +57,4 @@ class FirstReader {
   std::uint64_t random_;
 };
 
-}  // namespace hetbench::microbench::landing
+}  // namespace hetbench::microbench

@@ -14,43 +14,41 @@
 namespace hetbench::microbench {
 namespace {
 
-using landing::kPage;
-
-/// Small, so that the source takes little of the cache that is being measured.
+/// The source is small, so that it takes little of the cache that is being measured.
 constexpr std::size_t kSourceBytes = 16 * kKiB;
-/// It fits the second-level cache of any server, with the source.
+/// A control and the source together fit the second-level cache of any server.
 constexpr std::size_t kControlBytes = 128 * kKiB;
-constexpr std::size_t kBesideFootprint = kControlBytes + kSourceBytes + kPage;
+constexpr std::size_t kBesideFootprint = kControlBytes + kSourceBytes + kBasePage;
 
 struct FirstReads {
-  landing::ReadTimes subject;
-  landing::ReadTimes cached;
-  landing::ReadTimes flushed;
+  ReadTimes subject;
+  ReadTimes cached;
+  ReadTimes flushed;
 };
 
 class PlacementCase {
  public:
-  PlacementCase(landing::Writer& writer, const Params& params)
+  PlacementCase(BufferWriter& writer, const Params& params)
       : writer_(writer),
-        memory_(writer.allocate(params.count("footprint") + kBesideFootprint)),
-        buffer_(memory_.first(params.count("footprint"))),
+        memory_(writer.allocate(params[kBufferFootprint] + kBesideFootprint)),
+        buffer_(memory_.first(params[kBufferFootprint])),
         control_(memory_.subspan(buffer_.size(), kControlBytes)),
-        payloads_(memory_.last(kSourceBytes + kPage)),
-        buffer_reader_(buffer_, mix(params.count("seed"), 1)),
-        control_reader_(control_, mix(params.count("seed"), 2)) {
-    fill_pattern(payloads_, params.count("seed"));
+        payloads_(memory_.last(kSourceBytes + kBasePage)),
+        buffer_reader_(buffer_, mix(params[param::kSeed], 1)),
+        control_reader_(control_, mix(params[param::kSeed], 2)) {
+    fill_pattern(payloads_, params[param::kSeed]);
   }
 
   /// The controls take turns with the subject, so that all three see the same machine.
-  FirstReads run(double seconds, std::uint64_t least_samples) {
+  FirstReads run(const Pass& pass) {
+    const std::uint64_t least_samples = pass.timed ? 256 : 1;
     FirstReads reads;
-    const Deadline end = Deadline::after(seconds);
-    while (!end.expired() || reads.subject.count() < least_samples) {
-      // Another payload each time, so that what an earlier refill left cannot pass the check.
-      source_ = payloads_.subspan(++refills_ * kCacheLine % kPage, kSourceBytes);
+    while (!pass.is_over() || reads.subject.count() < least_samples) {
+      // The payload changes each time, so that what an earlier refill left cannot pass the check.
+      source_ = payloads_.subspan(++refills_ * kCacheLine % kBasePage, kSourceBytes);
       // A device's write updates a cached line wherever it is. Only a miss shows where it
       // allocates.
-      landing::evict(buffer_);
+      evict(buffer_);
       writer_.fill(buffer_, source_);
       intact_ &= buffer_reader_.sample(source_, reads.subject);
       do {
@@ -74,18 +72,18 @@ class PlacementCase {
       pmem::copy_cached(&control_[done], source_.data(), kSourceBytes);
     }
     intact_ &= control_reader_.sample(source_, reads.cached);
-    landing::evict(control_);
+    evict(control_);
     intact_ &= control_reader_.sample(source_, reads.flushed);
   }
 
-  landing::Writer& writer_;
+  BufferWriter& writer_;
   std::span<std::byte> memory_;
   std::span<std::byte> buffer_;
   std::span<std::byte> control_;
   std::span<std::byte> payloads_;
   std::span<const std::byte> source_;
-  landing::FirstReader buffer_reader_;
-  landing::FirstReader control_reader_;
+  FirstReader buffer_reader_;
+  FirstReader control_reader_;
   std::size_t refills_ = 0;
   bool intact_ = true;
 };
@@ -93,19 +91,16 @@ class PlacementCase {
 class PlacementFixture final : public Fixture {
  public:
   PlacementFixture(Rank& rank, const Params& params)
-      : rank_(rank), writer_(landing::open_writer(rank, params)) {}
+      : rank_(rank), writer_(open_writer(rank, params)) {}
 
   Outcome measure(const Params& params) override {
-    constexpr std::uint64_t kLeastSamples = 256;
     PlacementCase placement(*writer_, params);
-    placement.run(params.number("warmup"), 1);
-    const FirstReads reads = [&] {
-      const TimedPart timed(rank_);
-      return placement.run(params.number("duration"), kLeastSamples);
-    }();
+    const FirstReads reads = TimedWindow(rank_, params).on_this_thread([&](const Pass& pass) {
+      return placement.run(pass);
+    });
 
     const Clock& clock = Clock::get();
-    const landing::Verdict verdict = judge(reads.subject, reads.cached, reads.flushed);
+    const CacheVerdict verdict = judge(reads.subject, reads.cached, reads.flushed);
     Outcome outcome{.metrics = {{"first_read", clock.seconds(reads.subject.median())},
                                 {"cached_read", clock.seconds(reads.cached.median())},
                                 {"flushed_read", clock.seconds(reads.flushed.median())},
@@ -125,26 +120,27 @@ class PlacementFixture final : public Fixture {
 
  private:
   Rank& rank_;
-  std::unique_ptr<landing::Writer> writer_;
+  std::unique_ptr<BufferWriter> writer_;
 };
 
 std::optional<std::string> reconcile_placement(Params& params) {
   validate_fabric_parameters(params);
-  if (params.text("writer") != "gpu") drop_device_parameters(params);
-  if (params.count("footprint") % kPage != 0) {
-    params.set("footprint", static_cast<std::int64_t>(round_up(params.count("footprint"), kPage)));
+  if (params[kBufferWriter] != "gpu") drop_device_parameters(params);
+  if (params[kBufferFootprint] % kBasePage != 0) {
+    params.set(kBufferFootprint.name,
+               static_cast<std::int64_t>(round_up(params[kBufferFootprint], kBasePage)));
     reconcile_placement(params);
     return "the footprint is rounded up to whole pages of 4KiB";
   }
-  if (params.text("writer").starts_with("cpu") && params.text("ddio") != "keep") {
-    params.set("ddio", "keep");
+  if (params[kBufferWriter].starts_with("cpu") && params[param::kDdio] != "keep") {
+    params.set(param::kDdio.name, "keep");
     return "DDIO has no part in the CPU's writes, so those run with ddio=keep";
   }
   return std::nullopt;
 }
 
 Demand placement_demand(const Params& params) {
-  const std::size_t footprint = params.count("footprint");
+  const std::size_t footprint = params[kBufferFootprint];
   // Warm-up and the timed part each end with a whole refill.
   return {.ranks = {{.role = "reader",
                      .memory = footprint + kBesideFootprint + bytes_per_endpoint(params)}},
@@ -162,19 +158,8 @@ Benchmark ddio_placement() {
       .name = "ddio/placement",
       .summary = "The share of a writer's data that lands in the CPU's cache.",
       .needs = {"An x86 CPU", "A hardware RDMA adapter for writer=nic, or a GPU for writer=gpu"},
-      .parameters = with_ddio_parameters(with_fabric_parameters(with_device_parameters(
-          {{.name = "writer",
-            .type = ParameterType::kChoice,
-            .fallback = "nic,cpu_cached,cpu_streaming",
-            .words = {"nic", "gpu", "cpu_cached", "cpu_streaming"},
-            .phase = Phase::kSetup,
-            .help = "What fills the buffer; the CPU's two kinds of store test the method"},
-           {.name = "footprint",
-            .type = ParameterType::kSize,
-            .fallback = "64KiB..64MiB",
-            .min = kPage,
-            .max = 16 * kGiB,
-            .help = "Bytes written before the CPU reads any"}}))),
+      .parameters = with_ddio_parameters(
+          with_fabric_parameters(with_device_parameters({kBufferWriter, kBufferFootprint}))),
       .metrics = {{"cached_share", Unit::kOne, Better::kNeither, Combine::kMean,
                    "First reads that were nearer the cached control than the flushed one"},
                   read_time("first_read", "Median first read of a line, with the timer's cost"),
@@ -189,7 +174,7 @@ Benchmark ddio_placement() {
       .reconcile = reconcile_placement,
       .demand = placement_demand,
       .set_up = set_up_with<PlacementFixture>,
-      .findings = landing::placement_findings,
+      .findings = placement_findings,
   };
 }
 

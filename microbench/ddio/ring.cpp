@@ -5,19 +5,19 @@
 
 #include <hetbench/connect.hpp>
 
-#include "core/names.hpp"
 #include "core/pattern.hpp"
 
-namespace hetbench::microbench::landing {
+namespace hetbench::microbench {
 namespace {
 
-/// Before the slots: where notices land, whose content is only their immediate data.
+/// Notices land in this area before the slots. Only their immediate data has a meaning.
 constexpr std::size_t kNoticeArea = 4096;
-/// Receives to spare, because a notice that finds none backs off for most of a millisecond.
+/// There are receives to spare, because a notice that finds none backs off for most of a
+/// millisecond.
 constexpr std::size_t kNoticesInFlight = 512;
 
-std::uint64_t sum_of_words(const std::byte* bytes, std::size_t length) {
-  // Side by side, so that the additions do not wait for each other.
+std::uint64_t sum_of_lines(const std::byte* bytes, std::size_t length) {
+  // The sums are independent, so that the additions do not wait for each other.
   std::array<std::uint64_t, kCacheLine / 8> sums{};
   for (std::size_t line = 0; line < length; line += kCacheLine) {
 #pragma GCC unroll 8
@@ -34,11 +34,11 @@ std::uint64_t sum_of_words(const std::byte* bytes, std::size_t length) {
 
 }  // namespace
 
-Ring::Ring(Rank& rank, fabric::Fabric& fabric, const Params& params)
+MessageRing::MessageRing(Rank& rank, fabric::Fabric& fabric, const Params& params)
     : rank_(rank),
-      consumer_(enum_named<Consumer>(kConsumerNames, params.text("consumer"))),
-      size_(params.count("size")),
-      slots_(params.count("footprint") / size_),
+      consumer_(params[kConsumer]),
+      size_(params[kSlotSize]),
+      slots_(params[kRingFootprint] / size_),
       // Several batches to a ring keep both ends busy.
       batch_(std::clamp<std::size_t>(std::min(64 * kKiB / size_, slots_ / 4), 1, 16)),
       payloads_(fabric.allocate(size_ + kVariants * kCacheLine, fabric::kNoRemoteAccess)),
@@ -50,9 +50,9 @@ Ring::Ring(Rank& rank, fabric::Fabric& fabric, const Params& params)
       poster_(*endpoint_),
       requests_(batch_),
       copy_(size_) {
-  fill_pattern(payloads_->bytes(), params.count("seed"));
+  fill_pattern(payloads_->bytes(), params[param::kSeed]);
   for (std::size_t variant = 0; variant < kVariants; ++variant) {
-    sums_[variant] = sum_of_words(payloads_->data() + variant * kCacheLine, size_);
+    sums_[variant] = sum_of_lines(payloads_->data() + variant * kCacheLine, size_);
   }
   for (std::size_t i = 0; i < endpoint_->options().receive_depth; ++i) {
     endpoint_->post_receive({region_->slice(0, 8)});
@@ -62,11 +62,11 @@ Ring::Ring(Rank& rank, fabric::Fabric& fabric, const Params& params)
               .front();
 }
 
-std::size_t Ring::slot_of(std::uint64_t message) const {
+std::size_t MessageRing::slot_of(std::uint64_t message) const {
   return kNoticeArea + message % slots_ * size_;
 }
 
-void Ring::post_batch() {
+void MessageRing::post_batch() {
   for (fabric::Request& request : requests_) {
     request = {.opcode = fabric::Opcode::kWrite,
                .local = payloads_->slice(variant_of(written_) * kCacheLine, size_),
@@ -80,7 +80,7 @@ void Ring::post_batch() {
   poster_.post(requests_, rank_.deadline);
 }
 
-void Ring::tell_peer(std::uint64_t count) {
+void MessageRing::tell_peer(std::uint64_t count) {
   fabric::Request notice{.opcode = fabric::Opcode::kWriteImmediate,
                          .local = payloads_->slice(0, 8),
                          .remote = peer_.at(0),
@@ -88,19 +88,21 @@ void Ring::tell_peer(std::uint64_t count) {
   poster_.post(notice, rank_.deadline);
 }
 
-void Ring::listen() {
+void MessageRing::listen() {
   poster_.progress();
   std::array<fabric::Completion, 16> notices;
   const std::size_t count = endpoint_->poll_receives(notices);
   for (const fabric::Completion& notice : std::span(notices).first(count)) {
     endpoint_->require_ok(notice);
     heard_ += notice.immediate;
-    run_ended_ |= notice.immediate == 0;
+    pass_ended_ |= notice.immediate == 0;
     endpoint_->post_receive({region_->slice(0, 8)});
   }
 }
 
-std::uint64_t Ring::produce(Deadline end, std::uint64_t least) {
+std::uint64_t MessageRing::produce(const Pass& pass) {
+  // The warm-up makes a whole lap, so that the timed part finds the caches as any later lap would.
+  const std::uint64_t least = pass.timed ? 1 : slots_;
   const std::uint64_t before = written_;
   Waiter waiter(rank_.deadline, "the consumer at", endpoint_->peer());
   // It keeps listening while it waits, or the consumer's notices could back up and stall both.
@@ -111,7 +113,7 @@ std::uint64_t Ring::produce(Deadline end, std::uint64_t least) {
       return written_ - heard_ + free_slots <= slots_ && endpoint_->room() >= room;
     });
   };
-  while (!end.expired() || written_ - before < least) {
+  while (!pass.is_over() || written_ - before < least) {
     await(batch_, batch_);
     post_batch();
   }
@@ -122,23 +124,23 @@ std::uint64_t Ring::produce(Deadline end, std::uint64_t least) {
   return written_ - before;
 }
 
-void Ring::take(std::uint64_t message) {
+void MessageRing::take(std::uint64_t message) {
   const std::byte* slot = region_->data() + slot_of(message);
   if (consumer_ == Consumer::kRead) {
-    intact_ &= sum_of_words(slot, size_) == sums_[variant_of(message)];
+    intact_ &= sum_of_lines(slot, size_) == sums_[variant_of(message)];
     return;
   }
   std::memcpy(copy_.data(), slot, size_);
-  // The end comes last, and checking more would turn the copy into a copy and a read.
+  // Only the line that arrives last is checked, since checking more would add a read to the copy.
   const std::size_t tail = size_ - kCacheLine;
   intact_ &= std::memcmp(&copy_[tail], payloads_->data() + variant_of(message) * kCacheLine + tail,
                          kCacheLine) == 0;
 }
 
-void Ring::consume() {
+void MessageRing::consume() {
   if (consumer_ == Consumer::kNone) return;
   Waiter waiter(rank_.deadline, "writes from", endpoint_->peer());
-  for (run_ended_ = false; !run_ended_ || consumed_ < heard_;) {
+  for (pass_ended_ = false; !pass_ended_ || consumed_ < heard_;) {
     listen();
     if (consumed_ == heard_) {
       waiter.idle();
@@ -151,7 +153,7 @@ void Ring::consume() {
   poster_.drain(rank_.deadline);
 }
 
-bool Ring::is_intact(std::uint64_t written) const {
+bool MessageRing::is_intact(std::uint64_t written) const {
   if (written < slots_ || (consumer_ != Consumer::kNone && consumed_ != written)) return false;
   for (std::uint64_t message = written - slots_; message < written; ++message) {
     if (std::memcmp(region_->data() + slot_of(message),
@@ -162,4 +164,4 @@ bool Ring::is_intact(std::uint64_t written) const {
   return intact_;
 }
 
-}  // namespace hetbench::microbench::landing
+}  // namespace hetbench::microbench

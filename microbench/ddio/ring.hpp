@@ -8,42 +8,42 @@
 #include <hetbench/fabric.hpp>
 #include <hetbench/rank.hpp>
 
-namespace hetbench::microbench::landing {
+#include "microbench/ddio/parameters.hpp"
 
-enum class Consumer { kNone, kRead, kCopy };
-inline constexpr std::array<std::string_view, 3> kConsumerNames = {"none", "read", "copy"};
+namespace hetbench::microbench {
 
-/// One end of a ring of messages in rank 1's memory, which rank 0 writes. If there is a consumer,
-/// the last write of each batch tells it of the batch, and it hands the slots back when it is done
-/// with them. So the writer leads by up to the footprint, as an adapter leads a slow receiver.
-class Ring {
+/// This is one end of a ring of messages in rank 1's memory, which rank 0 writes. If there is a
+/// consumer, the last write of each batch tells it of the batch, and it hands the slots back when
+/// it is done with them. So the writer leads by up to the footprint, as an adapter leads a slow
+/// receiver.
+class MessageRing {
  public:
-  /// Collective.
-  Ring(Rank& rank, fabric::Fabric& fabric, const Params& params);
+  /// Both ranks must construct it together.
+  MessageRing(Rank& rank, fabric::Fabric& fabric, const Params& params);
 
-  /// At rank 0. Writes until `end` and until `least` messages are out, then waits until all are
-  /// consumed. Returns how many it wrote.
-  std::uint64_t produce(Deadline end, std::uint64_t least);
-  /// At rank 1, beside each produce().
+  /// Rank 0 calls this. It writes until the pass is over, waits until all messages are consumed,
+  /// and returns how many it wrote.
+  std::uint64_t produce(const Pass& pass);
+  /// Rank 1 calls this once for each produce().
   void consume();
 
-  [[nodiscard]] std::size_t slots() const { return slots_; }
   [[nodiscard]] std::uint64_t written() const { return written_; }
-  /// At rank 1, given rank 0's written().
+  /// Rank 1 calls this with rank 0's written().
   [[nodiscard]] bool is_intact(std::uint64_t written) const;
   [[nodiscard]] const Pages& pages() const { return region_->pages(); }
 
  private:
   static constexpr std::size_t kVariants = 64;
 
-  /// Which payload a message has. It differs between neighbours, and from one lap to the next.
+  /// Returns which payload a message has. That differs between neighbours, and from one lap to the
+  /// next.
   [[nodiscard]] std::size_t variant_of(std::uint64_t message) const {
     return (message / slots_ + message % slots_) % kVariants;
   }
   [[nodiscard]] std::size_t slot_of(std::uint64_t message) const;
   void post_batch();
   void take(std::uint64_t message);
-  /// A count of 0 ends a run.
+  /// A count of 0 ends a pass.
   void tell_peer(std::uint64_t count);
   void listen();
 
@@ -62,9 +62,9 @@ class Ring {
   std::vector<std::byte> copy_;
   std::uint64_t written_ = 0;
   std::uint64_t consumed_ = 0;
-  std::uint64_t heard_ = 0;  ///< Messages that the peer has announced, or handed back.
-  bool run_ended_ = false;
+  std::uint64_t heard_ = 0;  ///< The peer has announced, or handed back, this many messages.
+  bool pass_ended_ = false;
   bool intact_ = true;
 };
 
-}  // namespace hetbench::microbench::landing
+}  // namespace hetbench::microbench

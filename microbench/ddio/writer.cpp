@@ -10,12 +10,13 @@
 #include "sdk/ddio_setup.hpp"
 #include "sdk/gpu_setup.hpp"
 
-namespace hetbench::microbench::landing {
+namespace hetbench::microbench {
 namespace {
 
-class CpuWriter final : public Writer {
+class CpuWriter final : public BufferWriter {
  public:
-  CpuWriter(Rank& rank, bool streaming) : streaming_(streaming) {
+  CpuWriter(Rank& rank, const Params& params)
+      : streaming_(params[kBufferWriter] == "cpu_streaming") {
     rank.use_backend("memory", "host", Fidelity::kHardware);
     rank.conditions.notes.insert(
         "cpu_cached and cpu_streaming test the method on the reader's core, and involve no DDIO.");
@@ -45,7 +46,7 @@ class CpuWriter final : public Writer {
 };
 
 /// The adapter writes to its own host through a queue pair that is connected to itself.
-class AdapterWriter final : public Writer {
+class AdapterWriter final : public BufferWriter {
  public:
   AdapterWriter(Rank& rank, const Params& params)
       : rank_(rank),
@@ -97,7 +98,7 @@ class AdapterWriter final : public Writer {
 };
 
 /// A kernel stores to mapped host memory, in whole lines.
-class GpuWriter final : public Writer {
+class GpuWriter final : public BufferWriter {
  public:
   GpuWriter(Rank& rank, const Params& params)
       : rank_(rank),
@@ -109,9 +110,9 @@ class GpuWriter final : public Writer {
 
   std::span<std::byte> allocate(std::size_t bytes) override {
     memory_ = {};
-    memory_ = device_->allocate(bytes + kPage, gpu::Memory::kMapped);
+    memory_ = device_->allocate(bytes + kBasePage, gpu::Memory::kMapped);
     const auto address = reinterpret_cast<std::uintptr_t>(memory_.host());
-    return {memory_.host() + (round_up(address, kPage) - address), bytes};
+    return {memory_.host() + (round_up(address, kBasePage) - address), bytes};
   }
 
   void fill(std::span<std::byte> buffer, std::span<const std::byte> source) override {
@@ -141,11 +142,11 @@ class GpuWriter final : public Writer {
 
 }  // namespace
 
-std::unique_ptr<Writer> open_writer(Rank& rank, const Params& params) {
-  const std::string& writer = params.text("writer");
+std::unique_ptr<BufferWriter> open_writer(Rank& rank, const Params& params) {
+  const std::string writer = params[kBufferWriter];
   if (writer == "nic") return std::make_unique<AdapterWriter>(rank, params);
   if (writer == "gpu") return std::make_unique<GpuWriter>(rank, params);
-  return std::make_unique<CpuWriter>(rank, writer == "cpu_streaming");
+  return std::make_unique<CpuWriter>(rank, params);
 }
 
-}  // namespace hetbench::microbench::landing
+}  // namespace hetbench::microbench

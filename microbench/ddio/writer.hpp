@@ -5,17 +5,17 @@
 
 #include <hetbench/rank.hpp>
 
-namespace hetbench::microbench::landing {
+namespace hetbench::microbench {
 
-/// Whatever fills the buffer of ddio/placement.
-class Writer {
+/// This is the device or CPU that fills the buffer of ddio/placement.
+class BufferWriter {
  public:
-  Writer() = default;
-  Writer(const Writer&) = delete;
-  Writer& operator=(const Writer&) = delete;
-  virtual ~Writer() = default;
+  BufferWriter() = default;
+  BufferWriter(const BufferWriter&) = delete;
+  BufferWriter& operator=(const BufferWriter&) = delete;
+  virtual ~BufferWriter() = default;
 
-  /// Host memory that this writer can reach, aligned to a page. It replaces any given before.
+  /// Returns page-aligned host memory that this writer can reach, and frees any returned before.
   virtual std::span<std::byte> allocate(std::size_t bytes) = 0;
   /// Copies `source` over `buffer` again and again, and returns once the CPU can see it all. The
   /// calling core touches none of `buffer`, unless it is the writer. Both are parts of what
@@ -24,7 +24,7 @@ class Writer {
   virtual void add_details(Outcome& outcome) const = 0;
 };
 
-/// The one that the parameter `writer` names. Throws Unavailable.
-std::unique_ptr<Writer> open_writer(Rank& rank, const Params& params);
+/// Opens the one that the parameter `writer` names. Throws Unavailable if the host lacks it.
+std::unique_ptr<BufferWriter> open_writer(Rank& rank, const Params& params);
 
-}  // namespace hetbench::microbench::landing
+}  // namespace hetbench::microbench

@@ -10,16 +10,17 @@
 
 namespace hetbench::microbench {
 
-/// What the HTM benchmarks run on. Tests put a simulated processor in place of the real one.
+/// This is what the HTM benchmarks run on. Tests put a simulated processor in place of the real
+/// one.
 struct HtmMachine {
   [[nodiscard]] const htm::Support& support() const {
     return simulated ? *simulated : htm::support();
   }
 
   std::optional<htm::Support> simulated;
-  txn::RegionRunner run_region = txn::run_rtm_region;
-  txn::BatchRunner run_batch = txn::run_rtm_batch;
-  std::string root;  ///< Of sysfs.
+  RegionRunner run_region = run_rtm_region;
+  BatchRunner run_batch = run_rtm_batch;
+  std::string root;  ///< A test names the folder that holds its stand-in for /sys.
 };
 
 Benchmark htm_capacity(const HtmMachine& machine = {});

@@ -2,33 +2,25 @@
 
 #include <algorithm>
 #include <memory>
+#include <mutex>
 
-namespace hetbench::microbench::txn {
+#include "sdk/htm_setup.hpp"
 
-Tally run_rtm_batch(Table& table, const Work& work, std::size_t count, std::uint64_t seed) {
+namespace hetbench::microbench {
+
+HtmTally run_rtm_batch(RecordTable& table, const HtmWork& work, std::size_t count,
+                       std::uint64_t seed) {
   return Transactor<Rtm>(table, work).run(count, seed);
 }
 
-Parameter method_parameter(std::string fallback) {
-  return {.name = "method",
-          .type = ParameterType::kChoice,
-          .fallback = std::move(fallback),
-          .words = {"transaction", "lock", "atomic"},
-          .help = "A transaction of the htm back end, one spin lock, or a fetch-and-add a line"};
+UpdateMethod choose_transactions(Rank& rank, const Params& params, const htm::Support& support) {
+  return choose_rtm(rank, params, support) ? UpdateMethod::kRtm : UpdateMethod::kSoftware;
 }
 
-Parameter lines_parameter(double min) {
-  return {.name = "lines",
-          .fallback = "1",
-          .min = min,
-          .max = kMaxLines,
-          .help = "Cache lines that each operation updates"};
-}
-
-Method method_of(const Params& params, bool rtm) {
-  const std::string& method = params.text("method");
-  if (method == "transaction") return rtm ? Method::kRtm : Method::kSoftware;
-  return method == "lock" ? Method::kLock : Method::kAtomic;
+UpdateMethod method_of(const Params& params, UpdateMethod transactions) {
+  const std::string method = params[kUpdateMethod];
+  if (method == "transaction") return transactions;
+  return method == "lock" ? UpdateMethod::kLock : UpdateMethod::kAtomic;
 }
 
 double spins_per_second() {
@@ -43,38 +35,34 @@ double spins_per_second() {
   return kSpins / std::max(least, 1e-6);
 }
 
-std::span<Record> fresh_records(std::span<std::byte> memory, std::size_t count) {
-  const std::span records(reinterpret_cast<Record*>(memory.data()), count);
+std::span<HtmRecord> fresh_records(std::span<std::byte> memory, std::size_t count) {
+  const std::span records(reinterpret_cast<HtmRecord*>(memory.data()), count);
   std::uninitialized_value_construct(records.begin(), records.end());
   return records;
 }
 
-Driven drive(Rank& rank, const BatchRunner& run_batch, Table& table, const Work& work,
-             double seconds, std::uint64_t seed) {
-  // Long enough to hide the reading of the clock, and short enough to end on time.
+Driven drive(Rank& rank, const Params& params, const BatchRunner& run_batch, RecordTable& table,
+             const HtmWork& work, const std::function<void()>& on_pass_end) {
+  // A batch is long enough to hide the reading of the clock, and short enough to end on time.
   constexpr std::size_t kStepsInBatch = 32768;
   const std::size_t batch = 1 + kStepsInBatch / (work.spins + 8 * (work.lines + 1));
-  const Clock clock = Clock::get();
-  struct Part {
-    Tally tally;
-    Ticks start = 0;
-    Ticks end = 0;
-  };
-  std::vector<Part> parts(rank.cpus.size());
-  ThreadBarrier barrier(parts.size());
-  rank.on_each_thread([&](std::size_t thread) {
-    barrier.wait(rank.deadline);
-    Part own{.start = clock.now()};
-    const Ticks until = own.start + clock.ticks(seconds);
+  const std::uint64_t seed = params[param::kSeed];
+  Driven driven;
+  std::mutex mutex;
+  std::size_t finished = 0;
+  TimedWindow window(rank, params);
+  driven.timed = window.on_each_thread([&](Pass& pass) {
+    HtmTally own;
     do {
-      own.tally += run_batch(table, work, batch, mix(seed, thread) + own.tally.operations);
-      own.end = clock.now();
-    } while (own.end < until);
-    parts[thread] = own;
+      own += run_batch(table, work, batch, mix(seed, pass.thread) + own.operations);
+      pass.finished = pass.clock.now();
+    } while (pass.finished < pass.end);
+    const std::scoped_lock lock(mutex);
+    driven.with_warmup += own;
+    if (++finished % rank.cpus.size() == 0 && on_pass_end) on_pass_end();
+    return own;
   });
-  Driven driven{.seconds = clock.seconds(std::ranges::max(parts, {}, &Part::end).end -
-                                         std::ranges::min(parts, {}, &Part::start).start)};
-  for (const Part& part : parts) driven.tally += part.tally;
+  driven.seconds = window.span().seconds();
   return driven;
 }
 
@@ -91,22 +79,22 @@ std::vector<Metric> with_abort_metrics(std::vector<Metric> own) {
   return own;
 }
 
-void add_aborts(Outcome& outcome, const Work& work, const Tally& tally) {
+void add_aborts(Outcome& outcome, const HtmWork& work, const HtmTally& tally) {
   const htm::AbortCounts& counts = tally.attempts;
   if (counts.attempts == 0) return;
   outcome.metrics["abort_rate"] = share(counts.aborts(), counts.attempts);
   outcome.metrics["fallback_rate"] = share(tally.fallbacks, tally.operations);
-  if (work.method != Method::kRtm) return;
+  if (work.method != UpdateMethod::kRtm) return;
   outcome.metrics["conflict_aborts"] = share(counts.conflicts, counts.attempts);
   outcome.metrics["capacity_aborts"] = share(counts.capacities, counts.attempts);
   outcome.metrics["lock_aborts"] = share(counts.explicits, counts.attempts);
   outcome.metrics["other_aborts"] = share(counts.others, counts.attempts);
 }
 
-bool no_update_lost(const Table& table, const Work& work, const Tally& tally) {
+bool no_update_lost(const RecordTable& table, const HtmWork& work, const HtmTally& tally) {
   std::uint64_t sum = 0;
-  for (const Record& record : table.records) sum += record.value.load();
+  for (const HtmRecord& record : table.records) sum += record.value.load();
   return sum == tally.operations * work.lines;
 }
 
-}  // namespace hetbench::microbench::txn
+}  // namespace hetbench::microbench

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 
 #include <hetbench/fabric.hpp>
@@ -8,41 +7,44 @@
 
 #include "microbench/htm/transaction.hpp"
 
-namespace hetbench::microbench::txn {
+namespace hetbench::microbench {
 
-/// Both ends of the one-sided writes: rank 1 writes in turn to the records of rank 0.
+/// One-sided writes go to the records that transactions use or, as a control, to as many others.
+enum class RemoteAim { kNone, kSameLines, kOtherLines };
+
+/// This is either end of the one-sided writes, in which rank 1 writes to each of rank 0's records
+/// in turn. Write number n stores the value n.
 class RemoteWrites {
  public:
-  /// Collective. With `same_lines` they go to the `pool` records that transactions use, and
-  /// otherwise, as a control, to as many others.
-  RemoteWrites(Rank& rank, const Params& params, std::size_t pool, bool same_lines);
+  /// Both ranks must construct it together. Transactions are to use `pool` records.
+  RemoteWrites(Rank& rank, const Params& params, std::size_t pool, RemoteAim aim);
 
-  static std::size_t bytes_for(std::size_t pool) { return (2 * pool + 1) * sizeof(Record); }
+  /// Rank 0 holds the pool, the control's records, and one more whose word stops the writer.
+  static std::size_t bytes_for(std::size_t pool) { return (2 * pool + 1) * sizeof(HtmRecord); }
 
-  /// In rank 0, where the transactions' records belong.
-  [[nodiscard]] std::span<std::byte> memory() const { return region_->bytes(); }
+  /// Rank 1 calls this in each pass. It starts a write every `interval` seconds until rank 0 calls
+  /// stop_writer(), and returns how many it made.
+  std::uint64_t write_until_stopped(double interval);
+  /// Returns the number of this rank's writes in all passes.
+  [[nodiscard]] std::uint64_t writes() const { return writes_; }
 
-  struct Result {
-    std::uint64_t writes = 0;
-    double seconds = 0;
-    bool intact = true;  ///< Each record holds the last value written to it.
-  };
-
-  /// Collective. Clears the memory. Rank 1 then starts a write every `interval` seconds, from
-  /// before rank 0 calls `work` until it has returned.
-  Result around(double interval, const std::function<void()>& work);
+  /// Rank 0 calls the following. This one returns the records for its transactions.
+  [[nodiscard]] std::span<HtmRecord> pool() const { return records_.first(pool_); }
+  void stop_writer() { records_.back().remote.store(++passes_); }
+  /// Returns whether each record holds the last value written to it, given rank 1's writes().
+  [[nodiscard]] bool holds_last_values(std::uint64_t writes) const;
 
  private:
-  Result write_until_stopped(double interval);
-  [[nodiscard]] bool holds_last_values(std::span<const Record> records, std::uint64_t writes) const;
-
   Rank& rank_;
   std::size_t pool_;
   std::size_t first_written_;
+  std::span<HtmRecord> records_;
+  std::uint64_t passes_ = 0;
+  std::uint64_t writes_ = 0;
   std::unique_ptr<fabric::Fabric> fabric_;
   std::unique_ptr<fabric::Region> region_;
   std::unique_ptr<fabric::Endpoint> endpoint_;
   fabric::RemoteRegion peer_;
 };
 
-}  // namespace hetbench::microbench::txn
+}  // namespace hetbench::microbench

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-namespace hetbench::microbench::txn {
+namespace hetbench::microbench {
 namespace {
 
 class CapacitySearch {
  public:
-  CapacitySearch(const Attempt& attempt, const SearchOptions& options)
+  CapacitySearch(const RegionAttempt& attempt, const SearchOptions& options)
       : attempt_(attempt),
         options_(options),
         needed_(static_cast<std::size_t>(
@@ -57,7 +57,7 @@ class CapacitySearch {
     return too_many;
   }
 
-  const Attempt& attempt_;
+  const RegionAttempt& attempt_;
   SearchOptions options_;
   std::size_t needed_;
   Capacity found_;
@@ -65,8 +65,8 @@ class CapacitySearch {
 
 }  // namespace
 
-Capacity find_capacity(const Attempt& attempt, const SearchOptions& options) {
+Capacity find_capacity(const RegionAttempt& attempt, const SearchOptions& options) {
   return CapacitySearch(attempt, options).run();
 }
 
-}  // namespace hetbench::microbench::txn
+}  // namespace hetbench::microbench

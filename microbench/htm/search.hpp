@@ -5,10 +5,10 @@
 
 #include "hardware/htm/rtm.hpp"
 
-namespace hetbench::microbench::txn {
+namespace hetbench::microbench {
 
 /// Runs one region over so many lines. Returns htm::kStarted if it committed, else its status.
-using Attempt = std::function<unsigned(std::size_t lines)>;
+using RegionAttempt = std::function<unsigned(std::size_t lines)>;
 
 struct SearchOptions {
   std::size_t max_lines = 0;
@@ -17,13 +17,14 @@ struct SearchOptions {
 };
 
 struct Capacity {
-  std::size_t lines = 0;     ///< The most that fit, to one part in 1024; 0 if not even one does.
-  bool at_limit = false;     ///< max_lines fit, so the capacity itself was not found.
-  htm::AbortCounts beyond;   ///< Of the least footprint that did not fit.
-  std::size_t attempts = 0;  ///< Of the whole search.
+  /// This is the most that fit, to one part in 1024. It is 0 if not even one line fits.
+  std::size_t lines = 0;
+  bool at_limit = false;     ///< Even max_lines fit, so the capacity itself was not found.
+  htm::AbortCounts beyond;   ///< These are the aborts at the least footprint that did not fit.
+  std::size_t attempts = 0;  ///< The whole search ran this many regions.
 };
 
-/// Doubles the footprint and then bisects.
-Capacity find_capacity(const Attempt& attempt, const SearchOptions& options);
+/// Doubles the footprint until it no longer fits, and then bisects.
+Capacity find_capacity(const RegionAttempt& attempt, const SearchOptions& options);
 
-}  // namespace hetbench::microbench::txn
+}  // namespace hetbench::microbench

@@ -3,9 +3,9 @@
 #include <string>
 #include <thread>
 
-namespace hetbench::microbench::txn {
+namespace hetbench::microbench {
 
-/// Another hardware thread of the CPU's core. Throws Unavailable if it has none.
+/// Returns another hardware thread of the CPU's core. Throws Unavailable if it has none.
 int sibling_of(int cpu, const std::string& root = "");
 
 /// While it lives, a thread on `cpu` keeps writing more than a first-level cache holds.
@@ -18,4 +18,4 @@ class BusySibling {
   std::jthread thread_;
 };
 
-}  // namespace hetbench::microbench::txn
+}  // namespace hetbench::microbench

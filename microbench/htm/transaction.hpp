@@ -11,8 +11,8 @@
 #include "core/pattern.hpp"
 #include "hardware/htm/rtm.hpp"
 
-/// One small transaction, done in four ways: it adds one to each of some neighbouring records.
-namespace hetbench::microbench::txn {
+/// One small transaction adds one to each of some neighbouring records. It is done in four ways.
+namespace hetbench::microbench {
 
 inline constexpr std::size_t kMaxLines = 64;
 
@@ -34,31 +34,31 @@ class SpinLock {
   std::atomic<std::uint64_t> word_{0};
 };
 
-/// Two lines apart, or fetching a line's neighbour with it would make conflicts of its own.
-struct alignas(2 * kCacheLine) Record {
+/// Records lie two lines apart, since the adjacent-line prefetcher would otherwise cause conflicts.
+struct alignas(2 * kCacheLine) HtmRecord {
   std::atomic<std::uint64_t> remote{0};  ///< Only one-sided writes change it.
   std::atomic<std::uint64_t> value{0};
   std::atomic<std::uint64_t> version{0};  ///< This and the lock serve software transactions.
   SpinLock lock;
 };
 
-struct Table {
-  std::span<Record> records;
-  alignas(2 * kCacheLine) SpinLock lock;  ///< Of Method::kLock, and RTM's fallback.
+struct RecordTable {
+  std::span<HtmRecord> records;
+  alignas(2 * kCacheLine) SpinLock lock;  ///< UpdateMethod::kLock and RTM's fallback take it.
 };
 
-enum class Method { kRtm, kSoftware, kLock, kAtomic };
+enum class UpdateMethod { kRtm, kSoftware, kLock, kAtomic };
 
-struct Work {
-  Method method = Method::kLock;
+struct HtmWork {
+  UpdateMethod method = UpdateMethod::kLock;
   std::size_t lines = 1;
-  std::uint64_t spins = 0;  ///< For spin(), between the first access and the commit.
+  std::uint64_t spins = 0;  ///< spin() turns this often between the first access and the commit.
   bool watches_remote = false;
   Deadline deadline = Deadline::after(0);
 };
 
-struct Tally {
-  Tally& operator+=(const Tally& more) {
+struct HtmTally {
+  HtmTally& operator+=(const HtmTally& more) {
     operations += more.operations;
     fallbacks += more.fallbacks;
     disturbed += more.disturbed;
@@ -69,8 +69,8 @@ struct Tally {
 
   std::uint64_t operations = 0;
   std::uint64_t fallbacks = 0;
-  std::uint64_t disturbed = 0;          ///< Finished though a one-sided write landed meanwhile.
-  std::uint64_t disturbed_regions = 0;  ///< Those that were RTM regions, which must be none.
+  std::uint64_t disturbed = 0;          ///< These finished though a one-sided write hit them.
+  std::uint64_t disturbed_regions = 0;  ///< These did so as RTM regions, which none may.
   htm::AbortCounts attempts;
 };
 
@@ -98,30 +98,30 @@ struct Rtm {
 template <class Instructions>
 class Transactor {
  public:
-  Transactor(Table& table, const Work& work) : table_(table), work_(work) {}
+  Transactor(RecordTable& table, const HtmWork& work) : table_(table), work_(work) {}
 
-  Tally run(std::size_t count, std::uint64_t seed) {
+  HtmTally run(std::size_t count, std::uint64_t seed) {
     switch (work_.method) {
-      case Method::kRtm:
+      case UpdateMethod::kRtm:
         return repeat<&Transactor::in_region>(count, seed);
-      case Method::kSoftware:
+      case UpdateMethod::kSoftware:
         return repeat<&Transactor::in_software>(count, seed);
-      case Method::kLock:
+      case UpdateMethod::kLock:
         return repeat<&Transactor::under_lock>(count, seed);
-      case Method::kAtomic:
+      case UpdateMethod::kAtomic:
         break;
     }
     return repeat<&Transactor::by_atomics>(count, seed);
   }
 
  private:
-  using Records = std::span<Record>;
+  using Records = std::span<HtmRecord>;
   static constexpr auto kRelaxed = std::memory_order_relaxed;
   static constexpr auto kAcquire = std::memory_order_acquire;
   static constexpr auto kRelease = std::memory_order_release;
 
   template <void (Transactor::*Perform)(Records)>
-  Tally repeat(std::size_t count, std::uint64_t seed) {
+  HtmTally repeat(std::size_t count, std::uint64_t seed) {
     const std::size_t choices = table_.records.size() - work_.lines + 1;
     for (std::size_t i = 0; i < count; ++i) {
       const std::size_t first = choices > 1 ? ((mix(seed + i) >> 32) * choices) >> 32 : 0;
@@ -131,11 +131,12 @@ class Transactor {
     return tally_;
   }
 
-  /// Changes with every one-sided write to the records, as those only ever raise their word.
+  /// The sum changes with every one-sided write to the records, as those only ever raise their
+  /// word.
   [[nodiscard, gnu::always_inline]] std::uint64_t remote_sum(Records records) const {
     std::uint64_t sum = 0;
     if (work_.watches_remote) {
-      for (const Record& record : records) sum += record.remote.load(kAcquire);
+      for (const HtmRecord& record : records) sum += record.remote.load(kAcquire);
     }
     return sum;
   }
@@ -144,7 +145,7 @@ class Transactor {
   /// records, so that nothing but a conflict or an interrupt aborts a region around it.
   [[nodiscard, gnu::always_inline]] unsigned update_in_place(Records records) const {
     const std::uint64_t before = remote_sum(records);
-    for (Record& record : records) record.value.store(record.value.load(kRelaxed) + 1, kRelaxed);
+    for (HtmRecord& record : records) record.value.store(record.value.load(kRelaxed) + 1, kRelaxed);
     spin(work_.spins);
     return remote_sum(records) != before ? 1 : 0;
   }
@@ -158,7 +159,7 @@ class Transactor {
 
   void by_atomics(Records records) {
     const std::uint64_t before = remote_sum(records);
-    for (Record& record : records) record.value.fetch_add(1, kRelaxed);
+    for (HtmRecord& record : records) record.value.fetch_add(1, kRelaxed);
     spin(work_.spins);
     tally_.disturbed += remote_sum(records) != before ? 1 : 0;
   }
@@ -192,10 +193,11 @@ class Transactor {
   bool try_optimistically(Records records) {
     const std::uint64_t remote = remote_sum(records);
     for (std::size_t i = 0; i < records.size(); ++i) {
-      const Record& record = records[i];
+      const HtmRecord& record = records[i];
       versions_[i] = record.version.load(kAcquire);
       values_[i] = record.value.load(kAcquire);
-      // The lock before the version: the other order misses a writer that ends between the two.
+      // The lock is read first, since the other order misses a writer that ends between the two
+      // reads.
       if (record.lock.held() || record.version.load(kAcquire) != versions_[i]) return false;
     }
     spin(work_.spins);
@@ -223,25 +225,26 @@ class Transactor {
       if (!policy.should_retry(status)) break;
     }
     ++tally_.fallbacks;
-    // In order of address, so that waiting cannot deadlock.
-    for (Record& record : records) record.lock.lock(work_.deadline);
+    // The locks are taken in order of address, so that waiting cannot deadlock.
+    for (HtmRecord& record : records) record.lock.lock(work_.deadline);
     tally_.disturbed += update_in_place(records);
-    for (Record& record : records) {
+    for (HtmRecord& record : records) {
       record.version.store(record.version.load(kRelaxed) + 1, kRelease);
       record.lock.unlock();
     }
   }
 
-  Table& table_;
-  Work work_;
-  Tally tally_;
+  RecordTable& table_;
+  HtmWork work_;
+  HtmTally tally_;
   std::array<std::uint64_t, kMaxLines> versions_{};
   std::array<std::uint64_t, kMaxLines> values_{};
 };
 
 /// Performs `count` transactions on records that the seed picks.
 using BatchRunner =
-    std::function<Tally(Table&, const Work&, std::size_t count, std::uint64_t seed)>;
-Tally run_rtm_batch(Table& table, const Work& work, std::size_t count, std::uint64_t seed);
+    std::function<HtmTally(RecordTable&, const HtmWork&, std::size_t count, std::uint64_t seed)>;
+HtmTally run_rtm_batch(RecordTable& table, const HtmWork& work, std::size_t count,
+                       std::uint64_t seed);
 
-}  // namespace hetbench::microbench::txn
+}  // namespace hetbench::microbench

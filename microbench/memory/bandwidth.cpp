@@ -5,35 +5,46 @@
 
 #include "microbench/memory/benchmarks.hpp"
 #include "microbench/memory/footprint.hpp"
-#include "microbench/memory/shared.hpp"
+#include "microbench/memory/pages.hpp"
 
 namespace hetbench::microbench {
 namespace {
 
+/// The kernels are listed by the number of arrays that they use: one, two and three.
+constexpr param::Choice<> kStreamKernel{
+    .name = "kernel",
+    .fallback = "triad",
+    .words = {"read", "copy", "triad"},
+    .help = "sum += b[i], a[i] = b[i], or a[i] = b[i] + s * c[i]"};
+constexpr param::Size kStreamFootprint{.name = "footprint",
+                                       .fallback = "auto",
+                                       .min = 2 * kKiB,
+                                       .max = 4096 * kGiB,
+                                       .help = "Bytes in all arrays of all threads"};
+
 std::size_t array_count(const Params& params) {
-  const std::string& kernel = params.text("kernel");
-  return kernel == "read" ? 1 : kernel == "copy" ? 2 : 3;
+  return 1 + kStreamKernel.words.position_of(params[kStreamKernel]);
 }
 
-/// Elements in each array of each thread.
+/// Returns the number of elements in each array of each thread.
 std::size_t array_length(const Params& params) {
   const std::size_t share =
-      params.count("footprint") / params.count("threads") / array_count(params);
+      params[kStreamFootprint] / params[param::kThreads] / array_count(params);
   return share / sizeof(double) / kStreamBlock * kStreamBlock;
 }
 
-/// One thread's arrays. They hold small whole numbers, so every result is exact.
-class StreamArrays {
+/// These are one thread's arrays. They hold small whole numbers, so every result is exact.
+class alignas(2 * kCacheLine) StreamArrays {
  public:
   StreamArrays(const Params& params, const StreamKernels& kernels)
       : kernels_(kernels),
         arrays_(array_count(params)),
         length_(array_length(params)),
         stride_(round_up(length_, 512) + kStagger),
-        // Enough in one step that lining up the threads is lost in it.
-        passes_(std::max<std::size_t>(1, 16 * kMiB / bytes_per_pass())),
+        // A step is made long enough to hide the cost of lining up the threads.
+        laps_(std::max<std::size_t>(1, 16 * kMiB / bytes_per_lap())),
         pages_(allocate_pages(arrays_ * stride_ * sizeof(double), params)) {
-    const std::size_t seed = params.count("seed");
+    const std::size_t seed = params[param::kSeed];
     for (std::size_t i = 0; i < length_; ++i) {
       b()[i] = static_cast<double>((i + seed) % 1021 + 1);
       sum_of_b_ += b()[i];
@@ -43,7 +54,7 @@ class StreamArrays {
   }
 
   void step() {
-    for (std::size_t pass = 0; pass < passes_; ++pass) {
+    for (std::size_t lap = 0; lap < laps_; ++lap) {
       if (arrays_ == 1) {
         sums_right_ &= kernels_.read(b(), length_) == sum_of_b_;
       } else if (arrays_ == 2) {
@@ -61,15 +72,17 @@ class StreamArrays {
     return sums_right_;
   }
 
-  [[nodiscard]] std::size_t bytes_per_step() const { return passes_ * bytes_per_pass(); }
+  [[nodiscard]] std::size_t bytes_per_step() const { return laps_ * bytes_per_lap(); }
   [[nodiscard]] const Pages& pages() const { return pages_; }
 
  private:
-  /// Elements between arrays, so that a load is not mistaken for a store 4 KiB away.
+  /// This many elements lie between two arrays, so that the CPU does not take a load to depend on a
+  /// store that is a multiple of 4 KiB away (4K aliasing).
   static constexpr std::size_t kStagger = 128;
 
-  /// As STREAM counts: what the program reads and writes, not the lines fetched in order to write.
-  [[nodiscard]] std::size_t bytes_per_pass() const { return arrays_ * length_ * sizeof(double); }
+  /// Like STREAM, this counts what the program reads and writes, and not the lines that the CPU
+  /// fetches in order to write them.
+  [[nodiscard]] std::size_t bytes_per_lap() const { return arrays_ * length_ * sizeof(double); }
   [[nodiscard]] double* array(std::size_t index) const {
     return reinterpret_cast<double*>(pages_.data()) + index * stride_;
   }
@@ -81,7 +94,7 @@ class StreamArrays {
   std::size_t arrays_;
   std::size_t length_;
   std::size_t stride_;
-  std::size_t passes_;
+  std::size_t laps_;
   Pages pages_;
   double sum_of_b_ = 0;
   double scale_ = 0;
@@ -94,38 +107,33 @@ class StreamFixture final : public Fixture {
     rank.use_backend("memory", "host", Fidelity::kHardware);
   }
 
-  /// Thread 0 times steps that all threads take together, as STREAM's parallel loops do.
+  /// All threads take each step together, as they do in STREAM's parallel loops.
   Outcome measure(const Params& params) override {
-    const std::size_t threads = rank_.cpus.size();
-    ThreadBarrier barrier(threads);
-    const auto line_up = [&] { barrier.wait(rank_.deadline); };
-    std::atomic<bool> over = false;
-    std::atomic<bool> right = true;
-    Outcome outcome;
-    rank_.on_each_thread([&](std::size_t thread) {
-      StreamArrays arrays(params, kernels_);
-      line_up();
-      if (thread == 0) {
-        const double seconds = time_step(rank_, params, [&] {
-          line_up();
-          arrays.step();
-          line_up();
-        });
-        over = true;
-        line_up();
-        outcome.metrics["bandwidth"] =
-            static_cast<double>(threads * arrays.bytes_per_step()) / seconds;
-        outcome.details = {{"pages", arrays.pages().page_kind()},
-                           {"instructions", std::string(kernels_.instructions)}};
-      } else {
-        for (line_up(); !over; line_up()) {
-          arrays.step();
-          line_up();
-        }
-      }
-      if (!arrays.result_is_right()) right = false;
+    std::vector<std::optional<StreamArrays>> arrays(rank_.cpus.size());
+    rank_.on_each_thread([&](std::size_t thread) { arrays[thread].emplace(params, kernels_); });
+    ThreadBarrier barrier(arrays.size());
+    bool over = false;  // Thread 0 sets it between the two barriers of a step.
+    TimedWindow window(rank_, params);
+    const std::uint64_t bytes = window.on_each_thread([&](const Pass& pass) {
+      StreamArrays& own = *arrays[pass.thread];
+      std::uint64_t steps = 0;
+      do {
+        own.step();
+        ++steps;
+        barrier.wait(rank_.deadline);
+        if (pass.thread == 0) over = pass.is_over();
+        barrier.wait(rank_.deadline);
+      } while (!over);
+      return steps * own.bytes_per_step();
     });
-    outcome.checks["result_correct"] = right;
+    std::atomic<bool> right = true;
+    rank_.on_each_thread([&](std::size_t thread) {
+      if (!arrays[thread]->result_is_right()) right = false;
+    });
+    Outcome outcome{.checks = {{"result_correct", right.load()}},
+                    .details = {{"pages", arrays[0]->pages().page_kind()},
+                                {"instructions", std::string(kernels_.instructions)}}};
+    window.report_rate(outcome, "bandwidth", static_cast<double>(bytes));
     return outcome;
   }
 
@@ -136,17 +144,17 @@ class StreamFixture final : public Fixture {
 
 std::vector<std::string> best_at_largest_footprint(std::span<const Point> points) {
   std::vector<std::string> findings;
-  for (const std::string kernel : {"read", "copy", "triad"}) {
+  for (const std::string_view kernel : kStreamKernel.words) {
     const auto merit = [&](const Point& point) {
-      return std::tuple(point.params.text("kernel") == kernel, point.params.count("footprint"),
+      return std::tuple(point.params[kStreamKernel] == kernel, point.params[kStreamFootprint],
                         point.metrics.at("bandwidth"));
     };
     const Point& best = *std::ranges::max_element(points, {}, merit);
-    if (best.params.text("kernel") != kernel) continue;
-    const std::size_t threads = best.params.count("threads");
+    if (best.params[kStreamKernel] != kernel) continue;
+    const std::size_t threads = best.params[param::kThreads];
     findings.push_back(
         fmt::format("Over {}, {} reaches {} with {} thread{}.",
-                    format_exact(best.params.count("footprint"), Unit::kBytes), kernel,
+                    format_exact(best.params[kStreamFootprint], Unit::kBytes), kernel,
                     format_measured(best.metrics.at("bandwidth"), Unit::kBytesPerSecond), threads,
                     threads == 1 ? "" : "s"));
   }
@@ -159,20 +167,7 @@ Benchmark memory_bandwidth(const StreamKernels& kernels) {
   Benchmark own{
       .name = "memory/bandwidth",
       .summary = "STREAM's loops, with vectors chosen for the CPU.",
-      .parameters = with_page_parameters({
-          {.name = "kernel",
-           .type = ParameterType::kChoice,
-           .fallback = "triad",
-           .words = {"read", "copy", "triad"},
-           .help = "sum += b[i], a[i] = b[i], or a[i] = b[i] + s * c[i]"},
-          {.name = "footprint",
-           .type = ParameterType::kSize,
-           .fallback = "auto",
-           .min = 2 * kKiB,
-           .max = 4096 * kGiB,
-           .help = "Bytes in all arrays of all threads"},
-          param::kThreads,
-      }),
+      .parameters = {kStreamKernel, kStreamFootprint, param::kThreads, kUseHugePages, kMemoryNuma},
       .metrics = {{"bandwidth", Unit::kBytesPerSecond, Better::kHigher, Combine::kSum,
                    "8, 16 or 24 bytes for each element, as STREAM counts"}},
       .headline = {"bandwidth"},
@@ -191,8 +186,8 @@ Benchmark memory_bandwidth(const StreamKernels& kernels) {
       .demand =
           [](const Params& params) {
             return Demand{
-                .ranks = {{"streamer", params.count("threads"), true, params.count("footprint")}},
-                .extra_seconds = params.number("footprint") / 1.5e9};
+                .ranks = {{"streamer", params[param::kThreads], true, params[kStreamFootprint]}},
+                .extra_seconds = static_cast<double>(params[kStreamFootprint]) / 1.5e9};
           },
       .set_up =
           [kernels](Rank& rank, const Params& /*params*/) {

@@ -12,7 +12,8 @@ Chain::Chain(std::span<std::byte> memory, std::uint64_t seed)
     : memory_(memory.data()), order_(memory.size() / kCacheLine) {
   std::iota(order_.begin(), order_.end(), 0U);
   std::shuffle(order_.begin(), order_.end(), std::mt19937_64(seed));
-  // Written in the order of the chase, which leaves the caches as a first lap would.
+  // The pointers are written in the order of the chase, which leaves the caches as a first lap
+  // would.
   for (std::size_t i = 0; i + 1 < lines(); ++i) *line(i) = static_cast<void*>(line(i + 1));
   position_ = line(0);
   *line(lines() - 1) = static_cast<void*>(position_);

@@ -7,14 +7,14 @@
 
 namespace hetbench::microbench {
 
-/// One random cycle of pointers through every cache line of some memory.
+/// A chain is one random cycle of pointers through every cache line of some memory.
 class Chain {
  public:
   Chain(std::span<std::byte> memory, std::uint64_t seed);
 
-  /// Follows `loads` pointers, each load waiting for the one before. A multiple of 8.
+  /// Follows `loads` pointers, each load waiting for the one before. `loads` is a multiple of 8.
   void chase(std::size_t loads);
-  /// Whether the chase stands where that many loads must lead.
+  /// Returns whether the chase stands on the line that its number of loads must lead to.
   [[nodiscard]] bool is_on_course() const;
   [[nodiscard]] std::size_t lines() const { return order_.size(); }
 

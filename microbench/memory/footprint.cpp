@@ -11,19 +11,23 @@ namespace {
 
 constexpr const char* kWorkingSet = "working_set";
 
-bool has_auto_footprint(const Params& params) { return !params.optional_count("footprint"); }
+/// The set-up parameters have no footprint at all in a benchmark that allocates for each case.
+bool has_auto_footprint(const Params& params) {
+  return params.find(kAnyFootprint.name) != nullptr && !params[kAnyFootprint];
+}
 
 Params with_sized_footprint(Params params, std::uint64_t least, std::uint64_t cache) {
   if (has_auto_footprint(params)) {
     const std::uint64_t bytes = std::max(least, round_up(kTimesTheCache * cache, 64 * kMiB));
-    params.set("footprint", static_cast<std::int64_t>(bytes));
+    params.set(kAnyFootprint.name, static_cast<std::int64_t>(bytes));
   }
   return params;
 }
 
 std::uint64_t last_cache_for(const Params& params) {
-  const bool has_threads = params.find("threads") != nullptr;
-  return last_cache_in_reach(has_threads ? params.optional_count("threads").value_or(1) : 1);
+  constexpr param::CountOrWord kAnyThreads{.name = param::kThreads.name};
+  const bool has_threads = params.find(kAnyThreads.name) != nullptr;
+  return last_cache_in_reach(has_threads ? params[kAnyThreads].value_or(1) : 1);
 }
 
 /// A plan is made before any rank runs, so it has to take the planning host's cache as an estimate.
@@ -46,8 +50,9 @@ class AutoFootprintFixture final : public Fixture {
     const Params sized = with_sized_footprint(params, least_, cache_);
     Outcome outcome = inner_->measure(sized);
     if (!holds_memory_) return outcome;
-    if (has_auto_footprint(params)) outcome.metrics[kWorkingSet] = sized.number("footprint");
-    note_if_cached(outcome, sized.count("footprint"), cache_, use_);
+    const std::size_t footprint = *sized[kAnyFootprint];
+    if (has_auto_footprint(params)) outcome.metrics[kWorkingSet] = static_cast<double>(footprint);
+    note_if_cached(outcome, footprint, cache_, use_);
     return outcome;
   }
 
@@ -70,7 +75,7 @@ std::vector<Point> with_working_sets(std::span<const Point> points) {
   std::vector<Point> sized(points.begin(), points.end());
   for (Point& point : sized) {
     if (!has_auto_footprint(point.params)) continue;
-    point.params.set("footprint", static_cast<std::int64_t>(point.metrics.at(kWorkingSet)));
+    point.params.set(kAnyFootprint.name, static_cast<std::int64_t>(point.metrics.at(kWorkingSet)));
   }
   return sized;
 }
@@ -90,17 +95,18 @@ void note_if_cached(Outcome& outcome, std::uint64_t footprint, std::uint64_t cac
 }
 
 Benchmark with_auto_footprint(Benchmark benchmark, std::uint64_t least, FootprintUse use) {
-  Parameter& footprint = *std::ranges::find(benchmark.parameters, "footprint", &Parameter::name);
+  Parameter& footprint =
+      *std::ranges::find(benchmark.parameters, kAnyFootprint.name, &Parameter::name);
   footprint.words = {"auto"};
   footprint.help += fmt::format("; auto is {} times the last-level cache, and at least {}",
                                 kTimesTheCache, format_exact(least, Unit::kBytes));
   benchmark.metrics.push_back(working_set_metric());
   if (benchmark.reconcile) {
     benchmark.reconcile = [least, inner = benchmark.reconcile](Params& params) {
-      const Value asked = *params.find("footprint");
+      const Value asked = *params.find(kAnyFootprint.name);
       params = with_estimated_footprint(params, least);
       std::optional<std::string> remark = inner(params);
-      params.set("footprint", asked);
+      params.set(kAnyFootprint.name, asked);
       return remark;
     };
   }

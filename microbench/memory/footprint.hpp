@@ -5,19 +5,24 @@
 
 #include <hetbench/benchmark.hpp>
 
-/// What keeps a cache from passing for memory: `footprint=auto`, and a note on smaller footprints.
+/// Two things keep a cache's figure from passing for that of memory: `footprint=auto`, and a note
+/// on smaller footprints.
 namespace hetbench::microbench {
 
-/// What a benchmark's footprints are chosen to measure.
+/// This reads the `footprint` of any benchmark. Each declares its own default, range and help.
+inline constexpr param::SizeOrWord kAnyFootprint{.name = "footprint"};
+
+/// This says what a benchmark's footprints are chosen to measure.
 enum class FootprintUse {
   kMemory,     ///< Every footprint is meant for the memory behind the caches.
   kEachLevel,  ///< Small footprints are meant for the caches.
 };
 
-/// The bytes that `footprint=auto` came to. Findings know a case only by parameters and metrics.
+/// Declares `working_set`, the size that `footprint=auto` came to. It is a metric because findings
+/// know a case only by its parameters and metrics.
 Metric working_set_metric();
 
-/// The points, with each `footprint=auto` replaced by its working set.
+/// Returns the points, with each `footprint=auto` replaced by its working set.
 std::vector<Point> with_working_sets(std::span<const Point> points);
 
 /// Adds a note if a footprint that seems meant for memory is too small for this last-level cache.

@@ -4,10 +4,16 @@
 #include "microbench/memory/chain.hpp"
 #include "microbench/memory/footprint.hpp"
 #include "microbench/memory/levels.hpp"
-#include "microbench/memory/shared.hpp"
+#include "microbench/memory/pages.hpp"
 
 namespace hetbench::microbench {
 namespace {
+
+constexpr param::Size kChainFootprint{.name = "footprint",
+                                      .fallback = "4KiB..256MiB,auto",
+                                      .min = kKiB,
+                                      .max = 128 * kGiB,
+                                      .help = "Bytes that the cycle covers"};
 
 class ChaseFixture final : public Fixture {
  public:
@@ -17,12 +23,21 @@ class ChaseFixture final : public Fixture {
 
   Outcome measure(const Params& params) override {
     constexpr std::size_t kLoadsPerStep = 8192;
-    const Pages pages = allocate_pages(params.count("footprint"), params);
-    Chain chain(pages.bytes(), params.count("seed"));
-    const double step = time_step(rank_, params, [&] { chain.chase(kLoadsPerStep); });
-    // An odd count of eights, so that a chase that never moved cannot be on course by chance.
+    const Pages pages = allocate_pages(params[kChainFootprint], params);
+    Chain chain(pages.bytes(), params[param::kSeed]);
+    TimedWindow window(rank_, params);
+    const double loads = window.on_this_thread([&](const Pass& pass) {
+      std::uint64_t steps = 0;
+      do {
+        chain.chase(kLoadsPerStep);
+        ++steps;
+      } while (!pass.is_over());
+      return static_cast<double>(steps * kLoadsPerStep);
+    });
+    // Eight more loads keep the total from being a multiple of a step, so that a chase that never
+    // moved cannot be on course by chance.
     chain.chase(8);
-    return {.metrics = {{"latency", step / kLoadsPerStep}},
+    return {.metrics = {{"latency", window.span().seconds() / loads}},
             .checks = {{"chain_followed", chain.is_on_course()}},
             .details = {{"pages", pages.page_kind()}}};
   }
@@ -37,12 +52,7 @@ Benchmark memory_latency() {
   Benchmark own{
       .name = "memory/latency",
       .summary = "The time of a dependent load, over a random cycle of cache lines.",
-      .parameters = with_page_parameters({{.name = "footprint",
-                                           .type = ParameterType::kSize,
-                                           .fallback = "4KiB..256MiB,auto",
-                                           .min = kKiB,
-                                           .max = 128 * kGiB,
-                                           .help = "Bytes that the cycle covers"}}),
+      .parameters = {kChainFootprint, kUseHugePages, kMemoryNuma},
       .metrics = {{"latency", Unit::kSeconds, Better::kLower, Combine::kMean, "Mean of one load"}},
       .headline = {"latency"},
       .checks = {{"chain_followed", "The chase ended on the line that its count of loads implies"}},
@@ -50,7 +60,7 @@ Benchmark memory_latency() {
                    "footprint", true}},
       .demand =
           [](const Params& params) {
-            const std::size_t footprint = params.count("footprint");
+            const std::size_t footprint = params[kChainFootprint];
             return Demand{.ranks = {{.role = "reader", .memory = footprint + footprint / 16}},
                           .extra_seconds = static_cast<double>(footprint) / 1e9};
           },

@@ -6,6 +6,7 @@
 
 #include "core/names.hpp"
 #include "microbench/curves.hpp"
+#include "microbench/memory/footprint.hpp"
 
 namespace hetbench::microbench {
 
@@ -67,7 +68,7 @@ std::string describe_levels(const std::map<std::size_t, double>& curve) {
 }  // namespace
 
 std::vector<std::string> latency_levels(const Benchmark& benchmark, std::span<const Point> points) {
-  const Curves curves = curves_of(points, "footprint", "latency");
+  const Curves curves = curves_of(points, kAnyFootprint.name, "latency");
   std::vector<std::string> findings;
   for (const auto& [params, curve] : curves) {
     const std::string levels = describe_levels(curve);

@@ -9,14 +9,15 @@ using Vector128 [[gnu::vector_size(16)]] = double;
 using Vector256 [[gnu::vector_size(32)]] = double;
 using Vector512 [[gnu::vector_size(64)]] = double;
 
-/// One body for each loop, which takes the instructions of the function that it is inlined into.
+/// Each loop is written once, and is compiled with the instruction set of the function that it is
+/// inlined into.
 template <class Vector>
 struct StreamLoops {
   static constexpr std::size_t kLanes = sizeof(Vector) / sizeof(double);
   static constexpr std::size_t kUnroll = 8;
 
   [[gnu::always_inline]] static double read(const double* b, std::size_t length) {
-    // Independent sums, or the adder's latency would set the pace.
+    // The sums are independent, since the adder's latency would otherwise set the pace.
     Vector sums[kUnroll] = {};
     const auto* from = reinterpret_cast<const Vector*>(b);
     for (std::size_t i = 0; i < length / kLanes; i += kUnroll) {
@@ -38,7 +39,7 @@ struct StreamLoops {
 #pragma GCC unroll 8
       for (std::size_t j = 0; j < kUnroll; ++j) {
         to[i + j] = from[i + j];
-        // Or the compiler would call memcpy, which uses other stores at other sizes.
+        // This keeps the compiler from calling memcpy, whose kind of store depends on the size.
         asm volatile("" ::: "memory");
       }
     }

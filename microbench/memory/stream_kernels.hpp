@@ -9,7 +9,7 @@ namespace hetbench::microbench {
 /// Arrays are aligned to a cache line, and their lengths are multiples of this.
 inline constexpr std::size_t kStreamBlock = 64;
 
-/// STREAM's loops for one vector width, all with ordinary cached stores.
+/// These are STREAM's loops for one vector width, all with ordinary cached stores.
 struct StreamKernels {
   std::string_view instructions;
   double (*read)(const double* b, std::size_t length);  ///< Returns the sum.
@@ -17,7 +17,7 @@ struct StreamKernels {
   void (*triad)(double* a, const double* b, const double* c, double scale, std::size_t length);
 };
 
-/// Those that this CPU can run, the fastest first.
+/// Returns the kernels that this CPU can run, the fastest first.
 std::vector<StreamKernels> available_stream_kernels();
 
 }  // namespace hetbench::microbench

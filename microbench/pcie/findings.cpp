@@ -3,9 +3,10 @@
 #include <hetbench/error.hpp>
 
 #include "microbench/pcie/benchmarks.hpp"
+#include "microbench/pcie/parameters.hpp"
 #include "microbench/pcie/steps.hpp"
 
-namespace hetbench::microbench::bus {
+namespace hetbench::microbench {
 namespace {
 
 std::string describe_steps(const Steps& steps) {
@@ -23,7 +24,8 @@ std::string against_whole(double slowdown, double resolution) {
   return fmt::format("{:.2f}x as long as", slowdown);
 }
 
-/// At the smallest size that has both, where a partial line weighs most.
+/// Compares a write that ends in a partial line with a whole one. It takes the smallest size that
+/// has both, because a partial line weighs most there.
 std::string describe_partial_write(const Curve& rates, double resolution) {
   for (const auto& [size, rate] : rates) {
     if (size % kCacheLine != 0 || !rates.contains(size - 1)) continue;
@@ -38,14 +40,14 @@ std::string describe_misalignment(const Curves& curves, const Params& aligned, d
   const Curve& whole = curves.at(aligned);
   for (const auto& [params, rates] : curves) {
     Params moved = params;
-    moved.set("offset", 0);
+    moved.set(kTransferOffset.name, 0);
     if (params == aligned || moved != aligned) continue;
     const auto shared = std::ranges::find_if(rates, [&](const auto& point) {
       return point.first % kCacheLine == 0 && whole.contains(point.first);
     });
     if (shared == rates.end()) continue;
     text +=
-        fmt::format(" At offset {}, {} B takes {} aligned.", params.count("offset"), shared->first,
+        fmt::format(" At offset {}, {} B takes {} aligned.", params[kTransferOffset], shared->first,
                     against_whole(whole.at(shared->first) / shared->second, resolution));
   }
   return text;
@@ -67,17 +69,17 @@ std::vector<std::string> granularity_findings(std::span<const Point> points) {
   if (points.front().fidelity != Fidelity::kHardware) {
     return {"The CPU copied these transfers, so no PCIe granularity is drawn from them."};
   }
-  const Curves curves = curves_of(points, "size", "throughput");
-  Curves idle = curves_of(points, "size", "poster_idle");
+  const Curves curves = curves_of(points, kTransferSize.name, "throughput");
+  Curves idle = curves_of(points, kTransferSize.name, "poster_idle");
   std::vector<std::string> findings;
   for (const auto& [params, rates] : curves) {
     const std::optional<Steps> steps = find_steps(rates);
-    if (params.count("offset") != 0 || !steps) continue;
-    Params telling = telling_params(curves, params, "verb");
-    telling.erase("offset");
+    if (params[kTransferOffset] != 0 || !steps) continue;
+    Params telling = telling_params(curves, params, kTransferVerb.name);
+    telling.erase(kTransferOffset.name);
     findings.push_back(fmt::format(
         "With {}, {}{}{}{}", pcie_granularity().describe(telling), describe_steps(*steps),
-        params.text("verb") == "write" ? describe_partial_write(rates, steps->resolution) : "",
+        params[kTransferVerb] == "write" ? describe_partial_write(rates, steps->resolution) : "",
         describe_misalignment(curves, params, steps->resolution), describe_poster(idle[params])));
   }
   if (findings.empty()) {
@@ -88,4 +90,4 @@ std::vector<std::string> granularity_findings(std::span<const Point> points) {
   return findings;
 }
 
-}  // namespace hetbench::microbench::bus
+}  // namespace hetbench::microbench

@@ -6,11 +6,12 @@
 
 #include <hetbench/benchmark.hpp>
 
-namespace hetbench::microbench::bus {
+namespace hetbench::microbench {
 
-/// A poster that waits for less of its time than this is itself the limit.
+/// If the posting threads wait for less than this share of their time, they are themselves the
+/// limit.
 inline constexpr double kLeastPosterIdle = 0.1;
 
 std::vector<std::string> granularity_findings(std::span<const Point> points);
 
-}  // namespace hetbench::microbench::bus
+}  // namespace hetbench::microbench

@@ -10,7 +10,7 @@
 #include "sdk/ddio_setup.hpp"
 #include "sdk/gpu_setup.hpp"
 
-namespace hetbench::microbench::bus {
+namespace hetbench::microbench {
 namespace {
 
 class GpuInitiator final : public Fixture {
@@ -24,14 +24,16 @@ class GpuInitiator final : public Fixture {
 
   Outcome measure(const Params& params) override {
     using gpu::CopyPieces;
-    const bool writes = params.text("verb") == "write";
-    const std::size_t size = params.count("size");
-    const std::size_t offset = params.count("offset");
+    const bool writes = params[kTransferVerb] == "write";
+    const std::size_t size = params[kTransferSize];
+    const std::size_t offset = params[kTransferOffset];
     // A kernel visits each piece once, since its cache could answer a second visit.
-    const std::size_t pieces = std::max<std::size_t>(1, params.count("footprint") / kStride);
-    std::vector<std::byte> expected(pieces * kStride);
+    const std::size_t pieces =
+        std::max<std::size_t>(1, *params[kTransferFootprint] / kTransferStride);
+    std::vector<std::byte> expected(pieces * kTransferStride);
     for (std::size_t piece = 0; piece < pieces; ++piece) {
-      fill_pattern({&expected[piece * kStride + offset], size}, mix(params.count("seed"), piece));
+      fill_pattern({&expected[piece * kTransferStride + offset], size},
+                   mix(params[param::kSeed], piece));
     }
     const gpu::Buffer on_host = device_->allocate(expected.size(), gpu::Memory::kMapped);
     const gpu::Buffer on_device = device_->allocate(expected.size());
@@ -45,18 +47,17 @@ class GpuInitiator final : public Fixture {
     const auto count = static_cast<std::uint32_t>(pieces);
     const gpu::Launch launch = gpu::launch_of<CopyPieces>(
         gpu::ceil_div(count, CopyPieces::kPiecesPerBlock),
-        {sink.data<unsigned char>() + offset, source.data<unsigned char>() + offset, kStride,
-         static_cast<std::uint32_t>(size), count, count});
+        {sink.data<unsigned char>() + offset, source.data<unsigned char>() + offset,
+         kTransferStride, static_cast<std::uint32_t>(size), count, count});
     const auto queue = [&] { stream.launch(launch); };
-    timer.mean_of(queue, params.number("warmup"));
-    const double seconds = [&] {
-      const TimedPart timed(rank_);
-      return timer.mean_of(queue, params.number("duration"));
-    }();
+    const double seconds = TimedWindow(rank_, params).on_this_thread([&](const Pass& pass) {
+      return timer.mean_of(queue, pass.seconds);
+    });
 
     const double throughput = count / seconds;
     Outcome outcome{
-        .metrics = {{"throughput", throughput}, {"bandwidth", throughput * params.number("size")}},
+        .metrics = {{"throughput", throughput},
+                    {"bandwidth", throughput * static_cast<double>(params[kTransferSize])}},
         .checks = {{"payload_intact",
                     stream.download(sink.data(), sink.size(), rank_.deadline) == expected}}};
     if (const auto link = pcie::link_of_adapter(device_->properties().bus_address)) {
@@ -78,4 +79,4 @@ std::unique_ptr<Fixture> set_up_gpu_initiator(Rank& rank, const Params& params) 
   return std::make_unique<GpuInitiator>(rank, params);
 }
 
-}  // namespace hetbench::microbench::bus
+}  // namespace hetbench::microbench

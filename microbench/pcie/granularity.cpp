@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/names.hpp"
 #include "microbench/pcie/benchmarks.hpp"
 #include "microbench/pcie/findings.hpp"
 #include "microbench/pcie/gpu_initiator.hpp"
@@ -14,35 +13,45 @@
 namespace hetbench::microbench {
 namespace {
 
-struct PostingTime {
-  Ticks idle = 0;  ///< With every queue full.
-  Ticks last_post = 0;
-  Ticks last_completion = 0;
+/// This is what the posting threads did in one pass.
+struct Posting {
+  void merge(const Posting& other) {
+    transfers += other.transfers;
+    idle_shares += other.idle_shares;
+  }
+
+  std::uint64_t transfers = 0;
+  double idle_shares =
+      0;  ///< Each thread adds the share of its time in which every queue was full.
 };
 
-/// Keeps the streams full until `end`, and until each has posted `least` in all.
-PostingTime keep_full(std::span<bus::Stream> streams, Ticks end, std::uint64_t least,
-                      Deadline deadline) {
-  const Clock clock = Clock::get();
+/// Keeps the streams full until the pass is over, and until each has posted `least` in all.
+Posting keep_full(std::span<TransferStream> streams, const Pass& pass, std::uint64_t least,
+                  Deadline deadline) {
+  const Clock clock = pass.clock;
   Waiter waiter(deadline, "transfers with", streams.front().endpoint().peer());
-  const auto is_behind = [&](const bus::Stream& stream) { return stream.posted() < least; };
-  PostingTime time;
+  const auto is_behind = [&](const TransferStream& stream) { return stream.posted() < least; };
+  std::uint64_t earlier = 0;
+  for (const TransferStream& stream : streams) earlier += stream.posted();
+  Ticks idle = 0;
   Ticks now = clock.now();
   do {
     bool posted = false;
-    for (bus::Stream& stream : streams) posted |= stream.post();
+    for (TransferStream& stream : streams) posted |= stream.post();
     if (posted) {
       waiter.progressed();
     } else {
       waiter.idle();
     }
     const Ticks before = std::exchange(now, clock.now());
-    if (!posted) time.idle += now - before;
-  } while (now < end || std::ranges::any_of(streams, is_behind));
-  time.last_post = now;
-  for (bus::Stream& stream : streams) waiter.until([&] { return stream.settle(); });
-  time.last_completion = clock.now();
-  return time;
+    if (!posted) idle += now - before;
+  } while (now < pass.end || std::ranges::any_of(streams, is_behind));
+  std::uint64_t transfers = 0;
+  for (TransferStream& stream : streams) {
+    waiter.until([&] { return stream.settle(); });
+    transfers += stream.posted();
+  }
+  return {transfers - earlier, clock.seconds(idle) / clock.seconds(now - pass.start)};
 }
 
 class GranularityFixture final : public Fixture {
@@ -57,77 +66,51 @@ class GranularityFixture final : public Fixture {
   }
 
   Outcome measure(const Params& params) override {
-    const bus::Shape shape(params);
+    const TransferShape shape(params);
     const auto region =
         fabric_->allocate(shape.streams * shape.bytes_per_stream(), {.relaxed_ordering = true});
-    std::vector<bus::Stream> streams = connect_streams(*region, shape, params.count("seed"));
-    // A whole lap, which the check relies on.
-    if (is_initiator(rank_)) run(streams, params.number("warmup"), shape.slots);
-    rank_.group.barrier();
+    std::vector<TransferStream> streams = connect_streams(*region, shape, params[param::kSeed]);
+    TimedWindow window(rank_, params);
     Outcome outcome;
-    {
-      const TimedPart timed(rank_);
-      if (is_initiator(rank_)) outcome.metrics = run(streams, params.number("duration"), 0);
-      rank_.group.barrier();
-    }
-    outcome.checks["payload_intact"] = std::ranges::all_of(streams, &bus::Stream::is_intact);
-    outcome.details["pages"] = region->pages().page_kind();
     if (is_initiator(rank_)) {
-      outcome.metrics["bandwidth"] = outcome.metrics["throughput"] * params.number("size");
+      const std::size_t own = params[kQueuePairs];
+      const Posting posting = window.on_each_thread([&](const Pass& pass) {
+        // Each stream makes at least one whole lap, which the check relies on.
+        return keep_full(std::span(streams).subspan(pass.thread * own, own), pass, shape.slots,
+                         rank_.deadline);
+      });
+      window.report_rate(outcome, "throughput", static_cast<double>(posting.transfers));
+      window.report_rate(outcome, "bandwidth", static_cast<double>(posting.transfers * shape.size));
+      outcome.metrics["poster_idle"] = posting.idle_shares / static_cast<double>(rank_.cpus.size());
+    } else {
+      window.attend();
     }
+    outcome.checks["payload_intact"] = std::ranges::all_of(streams, &TransferStream::is_intact);
+    outcome.details["pages"] = region->pages().page_kind();
     if (ddio_) ddio_->add_details(outcome);
-    if (link_) bus::add_link_limit(outcome, *link_, params);
+    if (link_) add_link_limit(outcome, *link_, params);
     return outcome;
   }
 
  private:
-  std::vector<bus::Stream> connect_streams(const fabric::Region& region, const bus::Shape& shape,
-                                           std::uint64_t seed) {
-    std::vector<bus::Stream> streams;
+  std::vector<TransferStream> connect_streams(const fabric::Region& region,
+                                              const TransferShape& shape, std::uint64_t seed) {
+    std::vector<TransferStream> streams;
     std::vector<fabric::Endpoint*> endpoints;
     streams.reserve(shape.streams);
     endpoints.reserve(shape.streams);
+    const auto end =
+        is_initiator(rank_) ? TransferStream::End::kInitiator : TransferStream::End::kTarget;
     for (std::size_t i = 0; i < shape.streams; ++i) {
-      endpoints.push_back(
-          &streams.emplace_back(*fabric_, region, shape, i, is_initiator(rank_), seed).endpoint());
+      endpoints.push_back(&streams.emplace_back(*fabric_, region, shape, i, end, seed).endpoint());
     }
     const std::vector<fabric::RemoteRegion> offers(shape.streams, region.remote());
     const fabric::RemoteRegion peer =
         connect_to_peer(rank_, peer_of(rank_), endpoints, offers).front();
     if (is_initiator(rank_)) {
-      for (bus::Stream& stream : streams) stream.aim_at(peer);
+      for (TransferStream& stream : streams) stream.aim_at(peer);
     }
     return streams;
-  }
-
-  std::map<std::string, double> run(std::span<bus::Stream> streams, double seconds,
-                                    std::uint64_t least) {
-    const auto posted = [&] {
-      std::uint64_t total = 0;
-      for (const bus::Stream& stream : streams) total += stream.posted();
-      return total;
-    };
-    const std::uint64_t before = posted();
-    const std::size_t threads = rank_.cpus.size();
-    const std::size_t share = streams.size() / threads;
-    const Clock clock = Clock::get();
-    ThreadBarrier barrier(threads);
-    Ticks start = 0;
-    std::vector<PostingTime> times(threads);
-    rank_.on_each_thread([&](std::size_t thread) {
-      barrier.wait(rank_.deadline);
-      if (thread == 0) start = clock.now();
-      barrier.wait(rank_.deadline);
-      times[thread] = keep_full(streams.subspan(thread * share, share),
-                                start + clock.ticks(seconds), least, rank_.deadline);
-    });
-    double idle = 0;
-    for (const PostingTime& time : times) {
-      idle += clock.seconds(time.idle) / clock.seconds(time.last_post - start);
-    }
-    const Ticks end = std::ranges::max(times, {}, &PostingTime::last_completion).last_completion;
-    return {{"throughput", static_cast<double>(posted() - before) / clock.seconds(end - start)},
-            {"poster_idle", idle / static_cast<double>(threads)}};
   }
 
   Rank& rank_;
@@ -136,107 +119,50 @@ class GranularityFixture final : public Fixture {
   std::optional<pcie::Link> link_;
 };
 
-/// Powers of two would hide the sawtooth. These cover two multiples of each usual payload size.
-std::string sizes_around_boundaries() {
-  std::vector<std::string> sizes;
-  for (int boundary = 64; boundary <= 1024; boundary += boundary < 512 ? 64 : 256) {
-    sizes.push_back(fmt::format("{},{},{}", boundary - 1, boundary, boundary + 1));
-  }
-  return join(sizes, ",");
-}
-
 std::vector<Parameter> granularity_parameters() {
-  Parameter threads = param::kThreads;
-  threads.fallback = "4";
-  threads.help = "Threads that post; one alone cannot fill a link with small transfers";
-  return with_ddio_parameters(with_fabric_parameters(with_device_parameters({
-      {.name = "initiator",
-       .type = ParameterType::kChoice,
-       .fallback = "nic",
-       .words = {"nic", "gpu"},
-       .phase = Phase::kSetup,
-       .help = "The device that reads or writes host memory"},
-      {.name = "verb",
-       .type = ParameterType::kChoice,
-       .fallback = "read,write",
-       .words = {"read", "write"},
-       .help = "What the device does to its host's memory"},
-      {.name = "size",
-       .type = ParameterType::kSize,
-       .fallback = sizes_around_boundaries(),
-       .min = 1,
-       .max = bus::kLargestSize,
-       .help = "Bytes in each transfer"},
-      {.name = "offset",
-       .type = ParameterType::kSize,
-       .fallback = "0,32",
-       .max = bus::kLargestOffset,
-       .help = "From a multiple of 512 to the start of each transfer at the target"},
-      {.name = "footprint",
-       .type = ParameterType::kSize,
-       .fallback = "auto",
-       .min = kKiB,
-       .max = 16 * kGiB,
-       .words = {"auto"},
-       .help = "Bytes over which the transfers are spread; auto is 2MiB, or for a GPU 256MiB"},
-      {.name = "depth",
-       .fallback = "128",
-       .min = 1,
-       .max = 16384,
-       .help = "Requests in flight on each queue pair"},
-      {.name = "batch",
-       .fallback = "32",
-       .min = 1,
-       .max = 1024,
-       .help = "Requests posted under one doorbell"},
-      {.name = "queue_pairs",
-       .fallback = "2",
-       .min = 1,
-       .max = 4096,
-       .help = "Queue pairs of each thread"},
-      threads,
-      {.name = "max_payload",
-       .type = ParameterType::kSize,
-       .fallback = "auto",
-       .min = 128,
-       .max = 4096,
-       .words = {"auto"},
-       .help = "The target's PCIe payload size, for link_limit where it cannot be read"},
-  })));
+  constexpr auto kPosters = param::kThreads.with_default("4").with_help(
+      "Threads that post; one alone cannot fill a link with small transfers");
+  return with_ddio_parameters(with_fabric_parameters(
+      with_device_parameters({kInitiator, kTransferVerb, kTransferSize, kTransferOffset,
+                              kTransferFootprint, kQueueDepth, kDoorbellBatch.with_default("32"),
+                              kQueuePairs.with_default("2"), kPosters, kMaxPayloadSize})));
 }
 
 std::optional<std::string> reconcile_granularity(Params& params) {
   validate_fabric_parameters(params);
-  if (!std::has_single_bit(params.optional_count("max_payload").value_or(1))) {
+  if (!std::has_single_bit(params[kMaxPayloadSize].value_or(1))) {
     throw InputError("max_payload must be a power of two");
   }
-  const bool by_gpu = params.text("initiator") == "gpu";
+  const bool by_gpu = params[kInitiator] == "gpu";
   // A GPU's kernel makes one pass, which has to be long beside its launch.
-  if (!params.optional_count("footprint")) params.set("footprint", by_gpu ? 256 * kMiB : 2 * kMiB);
+  if (!params[kTransferFootprint])
+    params.set(kTransferFootprint.name, by_gpu ? 256 * kMiB : 2 * kMiB);
   if (by_gpu) {
-    for (const char* unused : {"depth", "batch", "queue_pairs", "threads"}) params.erase(unused);
+    for (const auto& unused : {kQueueDepth, kDoorbellBatch, kQueuePairs, param::kThreads}) {
+      params.erase(unused.name);
+    }
     return std::nullopt;
   }
   drop_device_parameters(params);
-  if (params.count("batch") <= params.count("depth")) return std::nullopt;
-  params.set("batch", static_cast<std::int64_t>(params.count("depth")));
+  if (params[kDoorbellBatch] <= params[kQueueDepth]) return std::nullopt;
+  params.set(kDoorbellBatch.name, static_cast<std::int64_t>(params[kQueueDepth]));
   return "a batch cannot exceed the depth, so it is cut to that";
 }
 
 Demand granularity_demand(const Params& params) {
-  if (params.text("initiator") == "gpu") {
-    return {.ranks = {{.role = "initiator", .memory = 4 * params.count("footprint")}},
-            .extra_seconds = params.number("footprint") / 5e8};
+  if (params[kInitiator] == "gpu") {
+    return {.ranks = {{.role = "initiator", .memory = 4 * *params[kTransferFootprint]}},
+            .extra_seconds = static_cast<double>(*params[kTransferFootprint]) / 5e8};
   }
-  const bus::Shape shape(params);
+  const TransferShape shape(params);
   constexpr std::size_t kQueueEntryBytes = 1024;
   const std::uint64_t memory =
       shape.streams * (shape.bytes_per_stream() + shape.slots * sizeof(fabric::Request) +
                        shape.depth * kQueueEntryBytes + bytes_per_endpoint(params));
   const std::size_t windows = shape.slots / shape.depth + 3;
-  return {.ranks = {{.role = "initiator", .threads = params.count("threads"), .memory = memory},
+  return {.ranks = {{.role = "initiator", .threads = params[param::kThreads], .memory = memory},
                     {.role = "target", .busy = names_ofi(params), .memory = memory}},
-          .extra_seconds = params.number("footprint") / 1e9 +
+          .extra_seconds = static_cast<double>(*params[kTransferFootprint]) / 1e9 +
                            static_cast<double>(windows) *
                                modelled_seconds(params, shape.streams * shape.depth * shape.size)};
 }
@@ -269,11 +195,10 @@ Benchmark pcie_granularity() {
       .demand = granularity_demand,
       .set_up =
           [](Rank& rank, const Params& params) {
-            return params.text("initiator") == "gpu"
-                       ? bus::set_up_gpu_initiator(rank, params)
-                       : set_up_with<GranularityFixture>(rank, params);
+            return params[kInitiator] == "gpu" ? set_up_gpu_initiator(rank, params)
+                                               : set_up_with<GranularityFixture>(rank, params);
           },
-      .findings = bus::granularity_findings,
+      .findings = granularity_findings,
   };
 }
 

@@ -1,8 +1,9 @@
 #include "microbench/pcie/limit.hpp"
 
 #include "hardware/pcie/model.hpp"
+#include "microbench/pcie/parameters.hpp"
 
-namespace hetbench::microbench::bus {
+namespace hetbench::microbench {
 
 void add_link_limit(Outcome& outcome, const pcie::Link& link, const Params& params) {
   outcome.details["iommu"] = link.iommu;
@@ -13,7 +14,7 @@ void add_link_limit(Outcome& outcome, const pcie::Link& link, const Params& para
   }
   outcome.details["pcie"] = link.narrowest->describe();
   std::optional<unsigned> max_payload = link.max_payload;
-  if (const auto given = params.optional_count("max_payload"); given && !max_payload) {
+  if (const auto given = params[kMaxPayloadSize]; given && !max_payload) {
     max_payload = static_cast<unsigned>(*given);
   }
   if (!max_payload) {
@@ -33,10 +34,10 @@ void add_link_limit(Outcome& outcome, const pcie::Link& link, const Params& para
     outcome.notes.insert("There is no link_limit: its model ends at 32 GT/s.");
     return;
   }
-  const std::size_t size = params.count("size");
+  const std::size_t size = params[kTransferSize];
   outcome.metrics["link_limit"] =
-      params.text("verb") == "write" ? model->write_bandwidth(size) : model->read_bandwidth(size);
+      params[kTransferVerb] == "write" ? model->write_bandwidth(size) : model->read_bandwidth(size);
   outcome.notes.insert("link_limit is computed from the target's PCIe link, not measured.");
 }
 
-}  // namespace hetbench::microbench::bus
+}  // namespace hetbench::microbench

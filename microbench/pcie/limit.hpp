@@ -4,10 +4,10 @@
 
 #include "hardware/pcie/link.hpp"
 
-namespace hetbench::microbench::bus {
+namespace hetbench::microbench {
 
 /// Adds the link's settings, and `link_limit` for the case's verb and size or else a note on why
 /// there is none.
 void add_link_limit(Outcome& outcome, const pcie::Link& link, const Params& params);
 
-}  // namespace hetbench::microbench::bus
+}  // namespace hetbench::microbench

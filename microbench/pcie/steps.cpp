@@ -6,10 +6,11 @@
 
 #include "core/median.hpp"
 
-namespace hetbench::microbench::bus {
+namespace hetbench::microbench {
 namespace {
 
-/// The logarithm of how much longer a transfer takes with one byte more, or fewer.
+/// `past` and `short_of` are the logarithms of how many times as long a transfer takes with one
+/// byte more than `size`, and with one byte fewer.
 struct Boundary {
   std::size_t size;
   double past;
@@ -28,8 +29,9 @@ std::vector<Boundary> boundaries_of(const Curve& rates) {
   return boundaries;
 }
 
-/// The standard deviation of such a logarithm. One byte short of a boundary takes as many units as
-/// the boundary does, and any penalty for a partial line changes slowly. The rest is noise.
+/// Estimates the standard deviation of such a logarithm. One byte short of a boundary takes as many
+/// units as the boundary does, and any penalty for a partial line changes slowly. The rest is
+/// noise.
 double noise_of(const std::vector<Boundary>& boundaries) {
   double sum = 0;
   for (std::size_t i = 1; i < boundaries.size(); ++i) {
@@ -70,4 +72,4 @@ std::optional<Steps> find_steps(const Curve& rates) {
   return steps;
 }
 
-}  // namespace hetbench::microbench::bus
+}  // namespace hetbench::microbench

@@ -5,34 +5,36 @@
 
 #include "core/pattern.hpp"
 
-namespace hetbench::microbench::bus {
+namespace hetbench::microbench {
 
-Shape::Shape(const Params& params)
-    : writes(params.text("verb") == "write"),
-      size(params.count("size")),
-      offset(params.count("offset")),
-      batch(params.count("batch")),
-      depth(params.count("depth")),
-      streams(params.count("threads") * params.count("queue_pairs")),
-      slots(std::max<std::size_t>(1, params.count("footprint") / streams / kStride)) {}
+TransferShape::TransferShape(const Params& params)
+    : writes(params[kTransferVerb] == "write"),
+      size(params[kTransferSize]),
+      offset(params[kTransferOffset]),
+      batch(params[kDoorbellBatch]),
+      depth(params[kQueueDepth]),
+      streams(params[param::kThreads] * params[kQueuePairs]),
+      slots(std::max<std::size_t>(1, *params[kTransferFootprint] / streams / kTransferStride)) {}
 
-Stream::Stream(fabric::Fabric& fabric, const fabric::Region& region, const Shape& shape,
-               std::size_t index, bool initiates, std::uint64_t seed)
+TransferStream::TransferStream(fabric::Fabric& fabric, const fabric::Region& region,
+                               const TransferShape& shape, std::size_t index, End end,
+                               std::uint64_t seed)
     : region_(&region),
       shape_(shape),
       base_(index * shape.bytes_per_stream()),
-      own_offset_(initiates ? 0 : shape.offset),
+      own_offset_(end == End::kInitiator ? 0 : shape.offset),
       seed_(mix(seed, index)),
-      // Inlining would put a step of its own into the curve, where it ends.
+      // Inlining would put a step of its own into the curve, at the inline limit.
       endpoint_(fabric.create_endpoint(
           {.send_depth = shape.depth, .receive_depth = 1, .inline_limit = 0, .ordered = false})) {
-  for (std::size_t slot = 0; slot < shape.slots && initiates == shape.writes; ++slot) {
+  for (std::size_t slot = 0; slot < shape.slots && (end == End::kInitiator) == shape.writes;
+       ++slot) {
     fill_pattern(region.bytes().subspan(start_of(slot) + own_offset_, shape.size),
                  mix(seed_, slot));
   }
 }
 
-void Stream::aim_at(const fabric::RemoteRegion& peer) {
+void TransferStream::aim_at(const fabric::RemoteRegion& peer) {
   requests_.resize(round_up(shape_.slots, shape_.batch));
   for (std::size_t i = 0; i < requests_.size(); ++i) {
     const std::size_t start = start_of(i % shape_.slots);
@@ -43,14 +45,14 @@ void Stream::aim_at(const fabric::RemoteRegion& peer) {
   }
 }
 
-bool Stream::settle() {
+bool TransferStream::settle() {
   std::array<fabric::Completion, 8> completions;
   const std::size_t count = endpoint_->poll(completions);
   for (std::size_t i = 0; i < count; ++i) endpoint_->require_ok(completions[i]);
   return endpoint_->outstanding() == 0;
 }
 
-bool Stream::post() {
+bool TransferStream::post() {
   if (endpoint_->room() < shape_.batch) settle();
   if (endpoint_->room() < shape_.batch) return false;
   endpoint_->post(std::span(requests_).subspan(next_, shape_.batch));
@@ -60,12 +62,13 @@ bool Stream::post() {
   return true;
 }
 
-bool Stream::is_intact() const {
+bool TransferStream::is_intact() const {
   const auto untouched = [](std::span<const std::byte> bytes) {
     return std::ranges::all_of(bytes, [](std::byte byte) { return byte == std::byte{0}; });
   };
   for (std::size_t slot = 0; slot < shape_.slots; ++slot) {
-    const std::span<const std::byte> bytes = region_->bytes().subspan(start_of(slot), kStride);
+    const std::span<const std::byte> bytes =
+        region_->bytes().subspan(start_of(slot), kTransferStride);
     if (!holds_pattern(bytes.subspan(own_offset_, shape_.size), mix(seed_, slot)) ||
         !untouched(bytes.first(own_offset_)) ||
         !untouched(bytes.subspan(own_offset_ + shape_.size))) {
@@ -75,4 +78,4 @@ bool Stream::is_intact() const {
   return true;
 }
 
-}  // namespace hetbench::microbench::bus
+}  // namespace hetbench::microbench

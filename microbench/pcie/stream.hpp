@@ -4,20 +4,20 @@
 #include <vector>
 
 #include <hetbench/fabric.hpp>
-#include <hetbench/parameter.hpp>
 
-namespace hetbench::microbench::bus {
+#include "microbench/pcie/parameters.hpp"
 
-inline constexpr std::size_t kLargestSize = 4097;
-inline constexpr std::size_t kLargestOffset = 511;
-/// The same for every size, so that only the size differs between cases. As an odd multiple of 512
-/// it starts each transfer on a payload boundary, and spreads them over the cache's sets.
-inline constexpr std::size_t kStride = kLargestSize + kLargestOffset;
+namespace hetbench::microbench {
 
-struct Shape {
-  explicit Shape(const Params& params);
+/// The stride is the same for every size, so that only the size differs between cases. As an odd
+/// multiple of 512, it starts each transfer on a payload boundary, and spreads them over the
+/// cache's sets.
+inline constexpr std::size_t kTransferStride = kLargestSize + kLargestOffset;
 
-  [[nodiscard]] std::size_t bytes_per_stream() const { return slots * kStride; }
+struct TransferShape {
+  explicit TransferShape(const Params& params);
+
+  [[nodiscard]] std::size_t bytes_per_stream() const { return slots * kTransferStride; }
 
   bool writes;
   std::size_t size;
@@ -25,34 +25,38 @@ struct Shape {
   std::size_t batch;
   std::size_t depth;
   std::size_t streams;
-  std::size_t slots;  ///< Of each stream.
+  std::size_t slots;  ///< Each stream has this many.
 };
 
-/// One end of a queue pair that goes round its slots with one kind of transfer. The initiator's
-/// side of each is aligned, so that only the target sees the offset.
-class alignas(2 * kCacheLine) Stream {
+/// This is one end of a queue pair that goes round its slots with one kind of transfer. The
+/// initiator's side of each transfer is aligned, so that only the target sees the offset.
+class alignas(2 * kCacheLine) TransferStream {
  public:
+  enum class End { kInitiator, kTarget };
+
   /// It takes the `index`th share of the region.
-  Stream(fabric::Fabric& fabric, const fabric::Region& region, const Shape& shape,
-         std::size_t index, bool initiates, std::uint64_t seed);
+  TransferStream(fabric::Fabric& fabric, const fabric::Region& region, const TransferShape& shape,
+                 std::size_t index, End end, std::uint64_t seed);
 
   [[nodiscard]] fabric::Endpoint& endpoint() const { return *endpoint_; }
   void aim_at(const fabric::RemoteRegion& peer);
 
-  /// Retires what has completed, and posts a batch. False if there was no room for one.
+  /// Retires what has completed, and posts a batch. Returns false if there was no room for one.
   bool post();
-  /// Retires what has completed. True once nothing is outstanding.
+  /// Retires what has completed. Returns true once nothing is outstanding.
   bool settle();
   [[nodiscard]] std::uint64_t posted() const { return posted_; }
 
-  /// The source still has its payloads, or the sink has them, with nothing before or after.
+  /// Returns whether each slot at this end holds its payload, and only zeros before and after it.
   [[nodiscard]] bool is_intact() const;
 
  private:
-  [[nodiscard]] std::size_t start_of(std::size_t slot) const { return base_ + slot * kStride; }
+  [[nodiscard]] std::size_t start_of(std::size_t slot) const {
+    return base_ + slot * kTransferStride;
+  }
 
   const fabric::Region* region_;
-  Shape shape_;
+  TransferShape shape_;
   std::size_t base_;
   std::size_t own_offset_;
   std::uint64_t seed_;
@@ -62,4 +66,4 @@ class alignas(2 * kCacheLine) Stream {
   std::uint64_t posted_ = 0;
 };
 
-}  // namespace hetbench::microbench::bus
+}  // namespace hetbench::microbench

@@ -11,7 +11,14 @@
 namespace hetbench::microbench {
 namespace {
 
-bool tests_latency(const Params& params) { return params.text("test") == "latency"; }
+constexpr param::Choice<> kCrossCheckTest{
+    .name = "test",
+    .fallback = "latency",
+    .words = {"latency", "bandwidth"},
+    .phase = Phase::kSetup,
+    .help = "Which of our benchmarks to run beside its ib_* tool"};
+
+bool tests_latency(const Params& params) { return params[kCrossCheckTest] == "latency"; }
 
 const Benchmark& own_benchmark(const Params& params) {
   static const Benchmark latency = rdma_latency();
@@ -19,7 +26,7 @@ const Benchmark& own_benchmark(const Params& params) {
   return tests_latency(params) ? latency : bandwidth;
 }
 
-/// The case of our own benchmark: its defaults, and what this case sets.
+/// Returns the matching case of our own benchmark, with its defaults for whatever this case lacks.
 Params own_case(Params params) {
   for (const Parameter& parameter : own_benchmark(params).parameters) {
     if (params.find(parameter.name) == nullptr) {
@@ -30,31 +37,31 @@ Params own_case(Params params) {
 }
 
 std::string tool_name(const Params& params) {
-  return fmt::format("ib_{}_{}",
-                     fabric::is_atomic(verb_of(params)) ? "atomic" : params.text("verb"),
+  return fmt::format("ib_{}_{}", fabric::is_atomic(verb_of(params)) ? "atomic" : params[kVerb],
                      tests_latency(params) ? "lat" : "bw");
 }
 
-/// The one of our metrics that perftest prints.
+/// Returns the name of our metric that matches what perftest prints.
 std::string shared_metric(const Params& params) {
   if (!tests_latency(params)) return "bandwidth";
   return fabric::fetches(verb_of(params)) ? "round_trip_p50" : "one_way_p50";
 }
 
-/// As many as ours made, so that both measure for about as long.
+/// Gives perftest as many iterations as our benchmark made, so that both measure for about as long.
 std::size_t iterations_like(const Outcome& own, const Params& params) {
   if (tests_latency(params)) {
     return std::clamp<std::size_t>(own.distributions.at("round_trip").count(), 20, 1'000'000);
   }
-  const double each =
-      own.metrics.at("throughput") * params.number("duration") / params.number("queue_pairs");
-  return static_cast<std::size_t>(std::clamp(each, params.number("depth") + 5, 1e8));
+  const double each = own.metrics.at("throughput") * params[param::kDuration] /
+                      static_cast<double>(params[kQueuePairs]);
+  return static_cast<std::size_t>(
+      std::clamp(each, static_cast<double>(params[kQueueDepth] + 5), 1e8));
 }
 
 class CrossCheckFixture final : public Fixture {
  public:
   CrossCheckFixture(Rank& rank, const Params& params)
-      : rank_(rank), own_(own_benchmark(params).set_up(rank, own_case(params))) {
+      : rank_(rank), own_(own_benchmark(params).set_up(rank, params)) {
     if (const std::string& fabric = rank.conditions.backends.at("fabric"); fabric != "verbs") {
       throw Unavailable(
           "perftest needs a verbs adapter, and the fabric here is {}; run on hosts that have "
@@ -83,8 +90,8 @@ class CrossCheckFixture final : public Fixture {
       ours.merge(summarize_distribution(name, samples));
     }
     const double value = ours.at(shared_metric(params));
-    outcome.metrics = {{params.text("test"), value},
-                       {"perftest_" + params.text("test"), theirs},
+    outcome.metrics = {{params[kCrossCheckTest], value},
+                       {"perftest_" + params[kCrossCheckTest], theirs},
                        {"ratio", value / theirs}};
     return outcome;
   }
@@ -103,23 +110,22 @@ class CrossCheckFixture final : public Fixture {
     if (!is_infiniband(adapter[0], std::stoi(adapter[1]))) add("-x", adapter.at(2));
     add("-n", iterations);
     if (fabric::is_atomic(verb_of(params))) {
-      add("-A", params.text("verb") == "cas" ? "CMP_AND_SWAP" : "FETCH_AND_ADD");
+      add("-A", params[kVerb] == "cas" ? "CMP_AND_SWAP" : "FETCH_AND_ADD");
     } else {
-      add("-s", params.count("size"));
+      add("-s", params[kMessageSize]);
     }
     if (!fabric::fetches(verb_of(params))) {
-      add("-I",
-          std::min<std::size_t>(params.count("inline"), std::stoul(own.details.at("inline"))));
+      add("-I", std::min<std::size_t>(params[kInlineLimit], std::stoul(own.details.at("inline"))));
     }
     if (!tests_latency(params)) {
-      add("-t", params.count("depth"));
-      add("-q", params.count("queue_pairs"));
+      add("-t", params[kQueueDepth]);
+      add("-q", params[kQueuePairs]);
       command.emplace_back("-N");
     }
-    for (const auto& [option, key] : {std::pair{"--tclass", "traffic_class"},
-                                      {"--sl", "service_level"},
-                                      {"--pkey_index", "pkey_index"}}) {
-      if (params.count(key) != 0) add(option, params.count(key));
+    for (const auto& [option, handle] : {std::pair{"--tclass", param::kTrafficClass},
+                                         {"--sl", param::kServiceLevel},
+                                         {"--pkey_index", param::kPkeyIndex}}) {
+      if (params[handle] != 0) add(option, params[handle]);
     }
     return command;
   }
@@ -159,7 +165,7 @@ class CrossCheckFixture final : public Fixture {
     const std::string output = perftest::Tool(command).await_output(rank_.deadline);
     const perftest::Report report = perftest::parse_output(output).front();
     const perftest::Row& row = report.rows.front();
-    if (report.verb != params.text("verb") || row.size != params.number("size")) {
+    if (report.verb != params[kVerb] || row.size != static_cast<double>(params[kMessageSize])) {
       throw Error("{} measured {} of {} bytes, which is not this case", command[0], report.verb,
                   row.size);
     }
@@ -171,35 +177,20 @@ class CrossCheckFixture final : public Fixture {
   std::unique_ptr<Fixture> own_;
 };
 
-std::vector<Parameter> cross_check_parameters() {
-  const Benchmark bandwidth = rdma_bandwidth();
-  return with_fabric_parameters({{.name = "test",
-                                  .type = ParameterType::kChoice,
-                                  .fallback = "latency",
-                                  .words = {"latency", "bandwidth"},
-                                  .phase = Phase::kSetup,
-                                  .help = "Which of our benchmarks to run beside its ib_* tool"},
-                                 verb_parameter("read"),
-                                 size_parameter("8"),
-                                 inline_parameter("220"),
-                                 *bandwidth.find_parameter("depth"),
-                                 *bandwidth.find_parameter("queue_pairs")});
-}
-
 std::optional<std::string> reconcile_cross_check(Params& params) {
   Params own = own_case(params);
   std::optional<std::string> remark = own_benchmark(params).reconcile(own);
-  params.set("size", *own.find("size"));
+  params.set(kMessageSize.name, *own.find(kMessageSize.name));
   if (!tests_latency(params)) return remark;
-  if (params.count("queue_pairs") > 1) throw InputError("latency is taken on one queue pair");
-  params.set("depth", 1);
+  if (params[kQueuePairs] > 1) throw InputError("latency is taken on one queue pair");
+  params.set(kQueueDepth.name, 1);
   return remark;
 }
 
 Demand cross_check_demand(const Params& params) {
   constexpr double kStartAndCalibration = 1;
   Demand demand = own_benchmark(params).demand(own_case(params));
-  demand.extra_seconds += demand.extra_seconds + params.number("duration") + kStartAndCalibration;
+  demand.extra_seconds += demand.extra_seconds + params[param::kDuration] + kStartAndCalibration;
   return demand;
 }
 
@@ -210,7 +201,8 @@ Benchmark rdma_perftest() {
       .name = "rdma/perftest",
       .summary = "A cross-check: our latency or bandwidth, then perftest's on the same ranks.",
       .needs = {"A verbs adapter", "perftest on both hosts, and a TCP connection between them"},
-      .parameters = cross_check_parameters(),
+      .parameters = with_fabric_parameters(
+          {kCrossCheckTest, kVerb, kMessageSize, kInlineLimit, kQueueDepth, kQueuePairs}),
       .metrics = {{"ratio", Unit::kOne, Better::kNeither, Combine::kMean,
                    "Our figure over perftest's"},
                   {"latency", Unit::kSeconds, Better::kLower, Combine::kMean,

@@ -10,14 +10,15 @@
 
 namespace hetbench::perftest {
 
-/// One end of perftest, on the CPU of the thread that starts it. It outlives neither this object
-/// nor that thread, even if the rank is killed.
+/// This runs one end of perftest, on the CPU of the thread that starts it. It outlives neither this
+/// object nor that thread, even if the rank is killed.
 class Tool {
  public:
   /// Throws Unavailable unless command[0] is on PATH.
   explicit Tool(const std::vector<std::string>& command);
 
-  /// Both throw, with the tool's last words, if it fails or the deadline passes.
+  /// This and await_output() throw Error, with the end of the tool's output, if the tool fails or
+  /// the deadline passes.
   void await_listening(int port, Deadline deadline);
   /// Returns all that it printed.
   std::string await_output(Deadline deadline);
@@ -31,10 +32,10 @@ class Tool {
   ChildProcess process_;
 };
 
-/// Its path. Throws Unavailable, with the remedy.
+/// Returns the tool's path. Throws Unavailable, with the remedy, if it is not on PATH.
 std::string find_tool(const std::string& name);
 
-/// A TCP port that is free now, so that several runs can share a host.
+/// Returns a TCP port that is free now, so that several runs can share a host.
 int free_port();
 
 }  // namespace hetbench::perftest

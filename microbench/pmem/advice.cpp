@@ -2,8 +2,9 @@
 
 #include "core/words.hpp"
 #include "microbench/pmem/hints.hpp"
+#include "microbench/pmem/remote_parameters.hpp"
 
-namespace hetbench::microbench::nvm {
+namespace hetbench::microbench {
 namespace {
 
 /// Medians of a few short repetitions differ by nearly this much by chance.
@@ -13,7 +14,7 @@ struct Experiment {
   [[nodiscard]] double gain() const {
     return followed->metrics.at("bandwidth") / ignored->metrics.at("bandwidth");
   }
-  /// "from 2 to 1", or empty if following the hint leaves a count as it is.
+  /// Returns words such as "from 2 to 1", or nothing if following the hint leaves a count as it is.
   [[nodiscard]] std::string change_of(const std::string& metric) const {
     const std::string before = fmt::format("{:.3g}", ignored->metrics.at(metric));
     const std::string after = fmt::format("{:.3g}", followed->metrics.at(metric));
@@ -24,22 +25,22 @@ struct Experiment {
   const Point* followed;
 };
 
-/// In order of gain.
+/// Pairs the cases that differ only in whether they follow the hint, in order of rising gain.
 std::vector<Experiment> experiments_on(const Hint& hint, std::span<const Point> points) {
   std::map<Params, const Point*> ignoring;
   for (const Point& point : points) {
-    if (point.params.text("hint") != hint.name || point.params.flag("follow")) continue;
+    if (point.params[kHint] != hint.name || point.params[kFollow]) continue;
     Params partner = point.params;
-    partner.set("follow", true);
+    partner.set(kFollow.name, true);
     ignoring[partner] = &point;
   }
   std::vector<Experiment> experiments;
   for (const Point& point : points) {
     const auto found = ignoring.find(point.params);
     if (found == ignoring.end()) continue;
-    // As with two threads, where a limit of two changes nothing.
+    // Following a hint may change nothing, as when two threads are limited to two.
     Params ignored = with_knobs_resolved(found->second->params);
-    ignored.set("follow", true);
+    ignored.set(kFollow.name, true);
     if (ignored != with_knobs_resolved(point.params))
       experiments.push_back({found->second, &point});
   }
@@ -47,7 +48,7 @@ std::vector<Experiment> experiments_on(const Hint& hint, std::span<const Point> 
   return experiments;
 }
 
-/// What tells the best experiment from the others.
+/// Returns the settings that tell the best experiment from the others.
 std::string circumstances_of_best(const std::vector<Experiment>& experiments) {
   std::vector<std::string> settings;
   for (const Params::Entry& entry : experiments.back().followed->params) {
@@ -55,8 +56,8 @@ std::string circumstances_of_best(const std::vector<Experiment>& experiments) {
       const Value* theirs = other.followed->params.find(entry.first);
       return theirs == nullptr || *theirs != entry.second;
     });
-    const Parameter shown{.type =
-                              entry.first == "size" ? ParameterType::kSize : ParameterType::kCount};
+    const Parameter shown{.type = entry.first == kUsefulSize.name ? ParameterType::kSize
+                                                                  : ParameterType::kCount};
     if (varies) settings.push_back(entry.first + "=" + shown.format(entry.second));
   }
   return join(settings, " ");
@@ -82,7 +83,7 @@ std::string counted_effect(const Hint& hint, const Experiment& experiment) {
       hint.name == "doorbell" ? std::pair("round_trips_per_op", "round trips")
       : hint.name == "xpline" ? std::pair("partial_xplines_per_op", "partial XPLines")
                               : std::pair("partial_lines_per_op", "partial lines");
-  const bool counted = hint.name == "doorbell" || hint.followed.find("pad") != nullptr;
+  const bool counted = hint.name == "doorbell" || hint.followed.find(kPad.name) != nullptr;
   const std::string change = counted ? experiment.change_of(metric) : "";
   return change.empty() ? "" : fmt::format(" It takes the {} of a write {}.", what, change);
 }
@@ -121,7 +122,7 @@ std::string advice_on(const Hint& hint, const std::vector<Experiment>& experimen
 }  // namespace
 
 std::vector<std::string> advise(std::span<const Point> points) {
-  const auto is_plain = [](const Point& point) { return point.params.text("hint") == "none"; };
+  const auto is_plain = [](const Point& point) { return point.params[kHint] == "none"; };
   if (std::ranges::all_of(points, is_plain)) return {};
   std::vector<std::string> lines;
   for (const Hint& hint : hints()) {
@@ -134,4 +135,4 @@ std::vector<std::string> advise(std::span<const Point> points) {
   return lines;
 }
 
-}  // namespace hetbench::microbench::nvm
+}  // namespace hetbench::microbench

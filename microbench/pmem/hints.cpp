@@ -5,18 +5,21 @@
 #include <hetbench/error.hpp>
 
 #include "core/names.hpp"
+#include "microbench/pmem/remote_parameters.hpp"
+#include "sdk/ddio_setup.hpp"
+#include "sdk/pmem_setup.hpp"
 
-namespace hetbench::microbench::nvm {
+namespace hetbench::microbench {
 namespace {
 
 const Hint* hint_of(const Params& params) {
-  const std::string& word = params.text("hint");
+  const std::string word = params[kHint];
   const auto found = std::ranges::find_if(
       hints(), [&](const Hint& hint) { return hint.name == word || hint.alias == word; });
   return found == hints().end() ? nullptr : &*found;
 }
 
-Value unset_value(const std::string& knob) { return knob == "ddio" ? "keep" : "auto"; }
+Value unset_value(const std::string& knob) { return knob == param::kDdio.name ? "keep" : "auto"; }
 
 void fill_unset(Params& params, const Params& values) {
   for (const auto& [knob, value] : values) {
@@ -96,9 +99,9 @@ std::optional<std::string> reconcile_hint(Params& params) {
   std::vector<std::string> released;
   const Hint* hint = hint_of(params);
   if (hint == nullptr) {
-    params.set("follow", false);
+    params.set(kFollow.name, false);
   } else {
-    params.set("hint", hint->name);
+    params.set(kHint.name, hint->name);
     for (const auto& [knob, value] : hint->followed) {
       const Value& own = *params.find(knob);
       const bool agrees = own == value && own == *hint->ignored.find(knob);
@@ -107,17 +110,19 @@ std::optional<std::string> reconcile_hint(Params& params) {
     }
   }
   const Params resolved = with_knobs_resolved(params);
-  for (const char* knob : {"side", "size", "threads"}) params.set(knob, *resolved.find(knob));
+  for (const std::string_view knob : {kSide.name, kUsefulSize.name, kClientThreads.name}) {
+    params.set(knob, *resolved.find(knob));
+  }
   if (released.empty()) return std::nullopt;
   return fmt::format("hint={} sets {} itself", hint->name, join(released, ", "));
 }
 
 Params with_knobs_resolved(Params params) {
   if (const Hint* hint = hint_of(params)) {
-    fill_unset(params, params.flag("follow") ? hint->followed : hint->ignored);
+    fill_unset(params, params[kFollow] ? hint->followed : hint->ignored);
     Params load = hint->load;
     // A handler's stores would otherwise stay in its cache, and never reach the medium in time.
-    if (params.text("side") == "two") load.erase("flush");
+    if (params[kSide] == "two") load.erase(param::kFlush.name);
     fill_unset(params, load);
   }
   fill_unset(params, {{"side", "one"},
@@ -130,12 +135,11 @@ Params with_knobs_resolved(Params params) {
                       {"module", "all"},
                       {"socket", "any"},
                       {"atomics", "none"}});
-  // More would have no connection to serve.
-  const std::size_t lanes = params.count("threads") * (params.count("ranks") - 1);
-  const std::size_t servers =
-      params.optional_count("server_threads").value_or(params.count("threads"));
-  params.set("server_threads", static_cast<std::int64_t>(std::min(servers, lanes)));
+  // Any server threads beyond one for each lane would have no connection to serve.
+  const std::size_t lanes = *params[kClientThreads] * (params[kRemoteRanks] - 1);
+  const std::size_t servers = params[kServerThreads].value_or(*params[kClientThreads]);
+  params.set(kServerThreads.name, static_cast<std::int64_t>(std::min(servers, lanes)));
   return params;
 }
 
-}  // namespace hetbench::microbench::nvm
+}  // namespace hetbench::microbench

@@ -8,7 +8,7 @@
 
 #include "core/pattern.hpp"
 
-namespace hetbench::microbench::nvm {
+namespace hetbench::microbench {
 namespace {
 
 std::size_t slots_in(std::size_t bytes, const Layout& layout) {
@@ -83,4 +83,4 @@ bool holds_writes(std::span<const std::byte> pool, Walk walk, std::uint64_t writ
   return true;
 }
 
-}  // namespace hetbench::microbench::nvm
+}  // namespace hetbench::microbench

@@ -4,12 +4,11 @@
 #include <cstring>
 #include <numeric>
 
-#include "core/names.hpp"
 #include "core/pattern.hpp"
 #include "microbench/pmem/media.hpp"
 #include "microbench/pmem/writer.hpp"
 
-namespace hetbench::microbench::nvm {
+namespace hetbench::microbench {
 namespace {
 
 /// For reads, each word of the pool is this times its offset, plus a seed. The sum of all that was
@@ -36,17 +35,17 @@ std::uint64_t sum_of_words(const std::byte* data, std::size_t length) {
   return sum;
 }
 
-struct Tally {
+struct AccessTally {
   std::uint64_t accesses = 0;
   Ticks started_at = 0;
   Ticks finished_at = 0;
   bool intact = false;
 };
 
-/// Reads the clock ever more seldom, as an access may take a nanosecond or, with msync, many
-/// milliseconds.
+/// An access may take a nanosecond or, with msync, many milliseconds. So this doubles the number of
+/// accesses between two readings of the clock until they take long enough to hide a reading.
 template <class Access>
-Tally repeat_for(double seconds, Access&& access) {
+AccessTally repeat_for(double seconds, Access&& access) {
   const Clock clock = Clock::get();
   const Ticks brief = clock.ticks(20e-6);
   const Ticks start = clock.now();
@@ -70,25 +69,23 @@ class LocalFixture final : public Fixture {
 
   Outcome measure(const Params& params) override {
     layout_ = local_layout(params);
-    if (params.text("module") == "one") {
+    if (params[kAccessedModules] == Modules::kOne) {
       layout_ = confined_to_one_module(layout_, memory_->medium());
     }
-    const std::uint64_t seed = params.count("seed");
+    const std::uint64_t seed = params[param::kSeed];
     std::vector<Walk> walks;
     walks.reserve(layout_.lanes);
     for (std::size_t lane = 0; lane < layout_.lanes; ++lane)
       walks.emplace_back(layout_, lane, seed);
 
-    std::optional<Writer> writer;
-    if (params.text("operation") == "write") {
-      writer.emplace(*memory_, enum_named<Store>(kStoreNames, params.text("store")),
-                     params.text("flush"));
+    std::optional<PoolWriter> writer;
+    if (params[kAccessKind] == "write") {
+      writer.emplace(*memory_, params[kLocalStore], params[kLineFlush]);
       read_seed_.reset();
     } else if (!read_seed_) {
       fill_for_reads(fresh_source_seed(seed));
     }
-    run(walks, writer, params.number("warmup"), seed, false);
-    Outcome outcome = summarize(run(walks, writer, params.number("duration"), seed, true));
+    Outcome outcome = time_accesses(TimedWindow(rank_, params), walks, writer, seed);
     if (writer) mark_durability(outcome, writer->survives());
     return outcome;
   }
@@ -108,7 +105,7 @@ class LocalFixture final : public Fixture {
   }
 
   template <Goal kGoal>
-  [[nodiscard]] Tally read(Walk walk, double seconds) const {
+  [[nodiscard]] AccessTally read(Walk walk, double seconds) const {
     const std::byte* const base = memory_->data();
     const std::size_t length = layout_.length;
     // The CPU cannot know this to be zero, so an address that includes it waits for the data.
@@ -116,7 +113,7 @@ class LocalFixture final : public Fixture {
     asm volatile("" : "+r"(zero));
     std::uint64_t sum = 0;
     std::uint64_t offsets = 0;
-    Tally tally = repeat_for(seconds, [&] {
+    AccessTally tally = repeat_for(seconds, [&] {
       const std::size_t offset = walk.next();
       offsets += offset;
       sum += sum_of_words(base + offset + (kGoal == Goal::kLatency ? sum & zero : 0), length);
@@ -128,9 +125,9 @@ class LocalFixture final : public Fixture {
     return tally;
   }
 
-  [[nodiscard]] Tally write(Walk walk, double seconds, const Writer& writer,
-                            const std::byte* source) const {
-    Tally tally;
+  [[nodiscard]] AccessTally write(Walk walk, double seconds, const PoolWriter& writer,
+                                  const std::byte* source) const {
+    AccessTally tally;
     writer.with_routine([&, length = layout_.length, serial = goal_ == Goal::kLatency](auto put) {
       tally = repeat_for(seconds, [&] {
         const std::size_t offset = walk.next();
@@ -142,49 +139,44 @@ class LocalFixture final : public Fixture {
     return tally;
   }
 
-  std::vector<Tally> run(std::vector<Walk>& walks, const std::optional<Writer>& writer,
-                         double seconds, std::uint64_t seed, bool timed) const {
+  Outcome time_accesses(TimedWindow window, std::vector<Walk>& walks,
+                        const std::optional<PoolWriter>& writer, std::uint64_t seed) const {
     const Pages source(layout_.length + kSourceSlack);
-    fill_pattern(source.bytes(), fresh_source_seed(seed));
-    std::vector<Tally> tallies(walks.size());
-    ThreadBarrier barrier(walks.size());
-    std::optional<TimedPart> part;
-    rank_.on_each_thread([&](std::size_t lane) {
-      barrier.wait(rank_.deadline);
-      if (lane == 0 && timed) part.emplace(rank_);
-      Walk& walk = walks[lane];
-      Tally& tally = tallies[lane];
-      tally = writer                    ? write(walk, seconds, *writer, source.data())
-              : goal_ == Goal::kLatency ? read<Goal::kLatency>(walk, seconds)
-                                        : read<Goal::kBandwidth>(walk, seconds);
-      barrier.wait(rank_.deadline);
-      if (lane == 0) part.reset();
-      if (writer && timed) {
-        tally.intact = holds_writes(memory_->bytes(), walk, tally.accesses, source.bytes());
-      }
-      walk.skip(tally.accesses);
+    std::vector<AccessTally> tallies(walks.size());
+    window.prepare = [&](const Pass& /*pass*/) {
+      fill_pattern(source.bytes(), fresh_source_seed(seed));
+      for (std::size_t lane = 0; lane < walks.size(); ++lane)
+        walks[lane].skip(tallies[lane].accesses);
+    };
+    window.on_each_thread([&](Pass& pass) {
+      const Walk& walk = walks[pass.thread];
+      AccessTally& tally = tallies[pass.thread];
+      tally = writer                    ? write(walk, pass.seconds, *writer, source.data())
+              : goal_ == Goal::kLatency ? read<Goal::kLatency>(walk, pass.seconds)
+                                        : read<Goal::kBandwidth>(walk, pass.seconds);
+      pass.finished = tally.finished_at;
     });
-    return tallies;
-  }
+    if (writer) {
+      rank_.on_each_thread([&](std::size_t lane) {
+        tallies[lane].intact =
+            holds_writes(memory_->bytes(), walks[lane], tallies[lane].accesses, source.bytes());
+      });
+    }
 
-  [[nodiscard]] Outcome summarize(const std::vector<Tally>& tallies) const {
-    Outcome outcome{.checks = {{"data_intact", std::ranges::all_of(tallies, &Tally::intact)}}};
+    Outcome outcome{
+        .checks = {{"data_intact", std::ranges::all_of(tallies, &AccessTally::intact)}}};
     double accesses = 0;
     Ticks busy = 0;
-    for (const Tally& tally : tallies) {
+    for (const AccessTally& tally : tallies) {
       accesses += static_cast<double>(tally.accesses);
       busy += tally.finished_at - tally.started_at;
     }
     if (goal_ == Goal::kLatency) {
-      outcome.metrics = {{"latency", Clock::get().seconds(busy) / accesses}};
-      return outcome;
+      outcome.metrics["latency"] = Clock::get().seconds(busy) / accesses;
+    } else {
+      window.report_rate(outcome, "throughput", accesses);
+      window.report_rate(outcome, "bandwidth", accesses * static_cast<double>(layout_.length));
     }
-    const double rate =
-        accesses /
-        Clock::get().seconds(std::ranges::max(tallies, {}, &Tally::finished_at).finished_at -
-                             std::ranges::min(tallies, {}, &Tally::started_at).started_at);
-    outcome.metrics = {{"bandwidth", rate * static_cast<double>(layout_.length)},
-                       {"throughput", rate}};
     return outcome;
   }
 
@@ -192,18 +184,18 @@ class LocalFixture final : public Fixture {
   Goal goal_;
   std::unique_ptr<pmem::Memory> memory_;
   Layout layout_;
-  std::optional<std::uint64_t> read_seed_;  ///< Set while the pool is filled for reads.
+  std::optional<std::uint64_t> read_seed_;  ///< It is set while the pool is filled for reads.
 };
 
 }  // namespace
 
 Layout local_layout(const Params& params) {
-  const std::size_t size = params.count("size");
-  return {.footprint = params.count("footprint"),
+  const std::size_t size = params[kAccessSize];
+  return {.footprint = params[kPoolFootprint],
           .length = size,
           .stride = round_up(size, kCacheLine),
-          .lanes = params.count("threads"),
-          .random = params.text("pattern") == "random"};
+          .lanes = params[param::kThreads],
+          .random = params[kAccessPattern] == "random"};
 }
 
 std::unique_ptr<Fixture> local_fixture(Rank& rank, Goal goal,
@@ -211,4 +203,4 @@ std::unique_ptr<Fixture> local_fixture(Rank& rank, Goal goal,
   return std::make_unique<LocalFixture>(rank, goal, std::move(memory));
 }
 
-}  // namespace hetbench::microbench::nvm
+}  // namespace hetbench::microbench

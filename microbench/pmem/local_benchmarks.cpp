@@ -6,43 +6,43 @@
 #include "microbench/pmem/writer.hpp"
 
 namespace hetbench::microbench {
-namespace nvm {
 namespace {
 
 std::optional<std::string> reconcile_local(Params& params) {
   validate_pmem_parameters(params);
-  require_slots(local_layout(params), params.text("module") == "one");
-  const bool named_flush = params.text("flush") != "auto";
-  const std::string store = params.text("store");
-  if (params.text("operation") == "read") {
-    if (params.count("size") % 8 != 0) throw InputError("a read's size must be a multiple of 8");
-    params.set("store", "auto");
-    params.set("flush", "auto");
-    if (named_flush || store != "auto") return "store and flush do not bear on reads";
-  } else if (named_flush && store == "auto") {
-    params.set("store", "cached");
+  require_slots(local_layout(params), params[kAccessedModules]);
+  const bool named_flush = params[kLineFlush] != "auto";
+  const Store store = params[kLocalStore];
+  if (params[kAccessKind] == "read") {
+    if (params[kAccessSize] % 8 != 0) throw InputError("a read's size must be a multiple of 8");
+    params.set(kLocalStore.name, "auto");
+    params.set(kLineFlush.name, "auto");
+    if (named_flush || store != Store::kAuto) return "store and flush do not bear on reads";
+  } else if (named_flush && store == Store::kAuto) {
+    params.set(kLocalStore.name, "cached");
     return "a named flush follows ordinary stores, so it implies store=cached";
-  } else if (named_flush && store != "cached") {
-    params.set("flush", "auto");
-    return fmt::format("store={} has no choice of flush", store);
+  } else if (named_flush && store != Store::kCached) {
+    params.set(kLineFlush.name, "auto");
+    return fmt::format("store={} has no choice of flush", params.text(kLocalStore.name));
   }
   return std::nullopt;
 }
 
 Demand local_demand(const Params& params) {
-  const std::uint64_t size = params.count("size");
-  // Reserving, filling and checking the pool, on a medium as slow as a disk.
-  return {.ranks = {{"accessor", params.count("threads"), true, pool_memory(params) + size}},
-          .extra_seconds = params.number("footprint") / 2e9 + static_cast<double>(size) / 1e8};
+  const std::uint64_t size = params[kAccessSize];
+  // The extra time allows for reserving, filling and checking a pool that is as slow as a disk.
+  return {.ranks = {{"accessor", params[param::kThreads], true, pool_memory(params) + size}},
+          .extra_seconds =
+              static_cast<double>(params[kPoolFootprint]) / 2e9 + static_cast<double>(size) / 1e8};
 }
 
-/// The gap to the plain library, for each case that was measured both ways.
+/// Compares the default write with the plain library, over the cases that were measured both ways.
 std::vector<std::string> compare_with_libpmem2(std::span<const Point> points) {
   std::map<Params, double> plain;
   for (const Point& point : points) {
-    if (point.params.text("store") != "libpmem2") continue;
+    if (point.params[kLocalStore] != Store::kLibpmem2) continue;
     Params ours = point.params;
-    ours.set("store", "auto");
+    ours.set(kLocalStore.name, "auto");
     plain[ours] = point.metrics.at("bandwidth");
   }
   std::vector<double> ratios;
@@ -57,41 +57,23 @@ std::vector<std::string> compare_with_libpmem2(std::span<const Point> points) {
                   least, ratios.size() > 1 ? fmt::format(" to {:.2f}", most) : "")};
 }
 
-Benchmark local_benchmark(Goal goal, const std::string& size, std::vector<std::string> patterns) {
-  std::vector<std::string> flushes = {"auto", "none"};
-  flushes.insert(flushes.begin() + 1, pmem::kLineFlushNames.begin(), pmem::kLineFlushNames.end());
-  return {
-      .needs = {kNeedsPmem},
-      .parameters = with_media_parameters({
-          choice_parameter("operation", {"write", "read"}, "A write includes making it durable"),
-          {.name = "size",
-           .type = ParameterType::kSize,
-           .fallback = size,
-           .min = 1,
-           .max = 64 * kMiB,
-           .help = "Bytes in an access, which starts on a cache line"},
-          choice_parameter("pattern", std::move(patterns), "The order of a thread's accesses"),
-          choice_parameter("store", {kStoreNames.begin(), kStoreNames.end()},
-                           "auto is the pool's own copy; libpmem2 is a plain loop on that library"),
-          choice_parameter("flush", flushes,
-                           "What follows cached stores; auto is whatever the medium needs"),
-          choice_parameter("module", {"all", "one"}, "one keeps to one of the interleaved modules"),
-          param::kThreads,
-      }),
-      .checks = {{"data_intact",
-                  "Every write is found in the pool, and all that was read has the right sum"}},
-      .reconcile = reconcile_local,
-      .demand = local_demand,
-      .set_up = [goal](Rank& rank, const Params& params) {
-        return local_fixture(rank, goal, open_media(rank, params));
-      }};
+Benchmark local_benchmark(Goal goal, const Parameter& size, const Parameter& pattern) {
+  return {.needs = {kNeedsPmem},
+          .parameters = with_media_parameters({kAccessKind, size, pattern, kLocalStore, kLineFlush,
+                                               kAccessedModules, param::kThreads}),
+          .checks = {{"data_intact",
+                      "Every write is found in the pool, and all that was read has the right sum"}},
+          .reconcile = reconcile_local,
+          .demand = local_demand,
+          .set_up = [goal](Rank& rank, const Params& params) {
+            return local_fixture(rank, goal, open_media(rank, params));
+          }};
 }
 
 }  // namespace
-}  // namespace nvm
 
 Benchmark pmem_latency() {
-  Benchmark benchmark = nvm::local_benchmark(nvm::Goal::kLatency, "64", {"random", "sequential"});
+  Benchmark benchmark = local_benchmark(Goal::kLatency, kAccessSize, kAccessPattern);
   benchmark.name = "pmem/latency";
   benchmark.summary = "The CPU's reads and durable writes of persistent memory, one at a time.";
   benchmark.metrics = {{"latency", Unit::kSeconds, Better::kLower, Combine::kMean,
@@ -99,12 +81,14 @@ Benchmark pmem_latency() {
                        durable_metric()};
   benchmark.headline = {"latency", "durable"};
   benchmark.figures = {{"size", "Access time by size", FigureKind::kLine, "latency", "size", true}};
-  return nvm::with_auto_pool(std::move(benchmark));
+  return with_auto_pool(std::move(benchmark));
 }
 
 Benchmark pmem_bandwidth() {
+  Parameter pattern = kAccessPattern.with_default("sequential");
+  std::ranges::reverse(pattern.words);  // The default is listed first.
   Benchmark benchmark =
-      nvm::local_benchmark(nvm::Goal::kBandwidth, "4KiB", {"sequential", "random"});
+      local_benchmark(Goal::kBandwidth, kAccessSize.with_default("4KiB"), pattern);
   benchmark.name = "pmem/bandwidth";
   benchmark.summary = "The rate of the CPU's reads and durable writes of persistent memory.";
   benchmark.metrics = {{"bandwidth", Unit::kBytesPerSecond, Better::kHigher, Combine::kSum,
@@ -116,8 +100,8 @@ Benchmark pmem_bandwidth() {
   benchmark.figures = {
       {"size", "Bandwidth by access size", FigureKind::kLine, "bandwidth", "size"},
       {"threads", "Bandwidth by threads", FigureKind::kLine, "bandwidth", "threads"}};
-  benchmark.findings = nvm::compare_with_libpmem2;
-  return nvm::with_auto_pool(std::move(benchmark));
+  benchmark.findings = compare_with_libpmem2;
+  return with_auto_pool(std::move(benchmark));
 }
 
 }  // namespace hetbench::microbench

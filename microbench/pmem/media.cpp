@@ -2,36 +2,21 @@
 
 #include "microbench/memory/footprint.hpp"
 
-namespace hetbench::microbench::nvm {
+namespace hetbench::microbench {
+namespace {
 
-Parameter choice_parameter(std::string name, std::vector<std::string> words, std::string help) {
-  std::string fallback = words.front();
-  return {.name = std::move(name),
-          .type = ParameterType::kChoice,
-          .fallback = std::move(fallback),
-          .words = std::move(words),
-          .help = std::move(help)};
-}
+constexpr param::CountOrWord kModuleCount{
+    .name = "modules",
+    .fallback = "auto",
+    .min = 1,
+    .max = 64,
+    .phase = Phase::kSetup,
+    .help = "A number skips the case unless the pool is interleaved over that many modules"};
+
+}  // namespace
 
 std::vector<Parameter> with_media_parameters(std::vector<Parameter> own) {
-  std::vector<Parameter> shared = {
-      {.name = "footprint",
-       .type = ParameterType::kSize,
-       .fallback = "auto",
-       .min = 4 * kKiB,
-       .max = 16384.0 * kGiB,
-       .help = "Bytes of the pool, which the threads share out"},
-      {.name = "modules",
-       .fallback = "auto",
-       .min = 1,
-       .max = 64,
-       .words = {"auto"},
-       .help = "A number skips the case unless the pool is interleaved over that many modules"},
-  };
-  for (Parameter& parameter : shared) {
-    parameter.phase = Phase::kSetup;
-    own.push_back(std::move(parameter));
-  }
+  own.insert(own.end(), {kPoolFootprint, kModuleCount});
   return with_pmem_parameters(std::move(own));
 }
 
@@ -42,7 +27,7 @@ Benchmark with_auto_pool(Benchmark benchmark) {
 void name_modules(Rank& rank, const Params& params, const pmem::Medium& medium) {
   const bool real = medium.fidelity() == Fidelity::kHardware;
   const std::size_t modules = real ? medium.modules : 0;
-  if (const auto wanted = params.optional_count("modules"); wanted && *wanted != modules) {
+  if (const auto wanted = params[kModuleCount]; wanted && *wanted != modules) {
     throw Unavailable("the pool is not interleaved over {} modules; set path to a region that is",
                       *wanted);
   }
@@ -50,18 +35,18 @@ void name_modules(Rank& rank, const Params& params, const pmem::Medium& medium) 
 }
 
 std::unique_ptr<pmem::Pool> open_media(Rank& rank, const Params& params) {
-  std::unique_ptr<pmem::Pool> pool = open_pool(rank, params, params.count("footprint"));
+  std::unique_ptr<pmem::Pool> pool = open_pool(rank, params, params[kPoolFootprint]);
   name_modules(rank, params, pool->medium());
   return pool;
 }
 
 std::uint64_t pool_memory(const Params& params) {
-  const std::string& path = params.text("path");
-  return path == "auto" || path == "dram" ? params.count("footprint") : 0;
+  const std::string path = params[param::kPath];
+  return path == "auto" || path == "dram" ? params[kPoolFootprint] : 0;
 }
 
-void require_slots(const Layout& layout, bool one_module) {
-  if (one_module && layout.offset + layout.length > kInterleave) {
+void require_slots(const Layout& layout, Modules modules) {
+  if (modules == Modules::kOne && layout.offset + layout.length > kInterleave) {
     throw InputError("an access of more than 4KiB spans modules; lower size, or set module=all");
   }
   if (layout.slots_per_lane() == 0) {
@@ -88,4 +73,4 @@ Layout confined_to_one_module(Layout layout, const pmem::Medium& medium) {
   return layout;
 }
 
-}  // namespace hetbench::microbench::nvm
+}  // namespace hetbench::microbench

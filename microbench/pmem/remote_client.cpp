@@ -8,15 +8,23 @@
 
 #include "core/pattern.hpp"
 
-namespace hetbench::microbench::nvm {
+namespace hetbench::microbench {
 namespace {
 
-constexpr std::uint64_t kLeastWrites = 6;  // Enough for a median.
+constexpr std::uint64_t kLeastWrites = 6;  // A median needs this many.
 
 /// The buffers are a line for the results of atomics, a line for a call's offset, and the source.
 constexpr std::size_t kSourceStart = 2 * kCacheLine;
 
 }  // namespace
+
+void LaneResult::merge(const LaneResult& other) {
+  writes += other.writes;
+  latency.merge(other.latency);
+  round_trips += other.round_trips;
+  wire_bytes += other.wire_bytes;
+  replies_match &= other.replies_match;
+}
 
 RemoteClient::RemoteClient(fabric::Fabric& fabric, const RemoteSettings& settings, std::size_t lane)
     : settings_(settings),
@@ -149,4 +157,4 @@ LaneResult RemoteClient::write_until(Walk walk, Ticks end, Deadline deadline) {
   return result;
 }
 
-}  // namespace hetbench::microbench::nvm
+}  // namespace hetbench::microbench

@@ -10,10 +10,12 @@
 
 #include "microbench/pmem/remote_settings.hpp"
 
-namespace hetbench::microbench::nvm {
+namespace hetbench::microbench {
 
-/// What one lane did in one run.
+/// This is what one or more lanes did in one pass.
 struct LaneResult {
+  void merge(const LaneResult& other);
+
   std::uint64_t writes = 0;
   Histogram latency;
   std::uint64_t round_trips = 0;
@@ -22,7 +24,7 @@ struct LaneResult {
   bool replies_match = true;
 };
 
-/// One client thread, for one case.
+/// This is the state of one client thread for one case.
 class alignas(2 * kCacheLine) RemoteClient {
  public:
   RemoteClient(fabric::Fabric& fabric, const RemoteSettings& settings, std::size_t lane);
@@ -39,7 +41,7 @@ class alignas(2 * kCacheLine) RemoteClient {
  private:
   void start_call(std::size_t offset);
   void start_one_sided(std::size_t offset, std::uint64_t number);
-  /// The number of this run's writes that are complete, each with its atomic.
+  /// Returns the number of this pass's writes that are complete, each with its atomic.
   std::uint64_t poll(LaneResult& result);
   [[nodiscard]] fabric::Counters counters() const;
 
@@ -52,7 +54,7 @@ class alignas(2 * kCacheLine) RemoteClient {
   std::unique_ptr<fabric::Endpoint> atomics_;
   fabric::RemoteAddress words_;
   std::uint64_t earlier_writes_ = 0;
-  std::uint64_t answered_ = 0;  ///< Calls, or atomics.
+  std::uint64_t answered_ = 0;  ///< This many calls, or atomics, have been answered.
 };
 
-}  // namespace hetbench::microbench::nvm
+}  // namespace hetbench::microbench

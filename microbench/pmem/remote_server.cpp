@@ -8,7 +8,7 @@
 
 #include "runtime/durable/protocol.hpp"
 
-namespace hetbench::microbench::nvm {
+namespace hetbench::microbench {
 
 RemoteServer::RemoteServer(fabric::Fabric& fabric, pmem::Memory& pool,
                            const RemoteSettings& settings)
@@ -115,4 +115,4 @@ std::uint64_t RemoteServer::sum_of_words() const {
   return sum;
 }
 
-}  // namespace hetbench::microbench::nvm
+}  // namespace hetbench::microbench

@@ -10,24 +10,25 @@
 
 #include "microbench/pmem/remote_settings.hpp"
 
-namespace hetbench::microbench::nvm {
+namespace hetbench::microbench {
 
-/// The owner of the pool, for one case. Its threads take the lanes in turn.
+/// This serves the pool for one case. Its threads take the lanes in turn.
 class RemoteServer {
  public:
   RemoteServer(fabric::Fabric& fabric, pmem::Memory& pool, const RemoteSettings& settings);
 
-  /// From RemoteClient::address(), for RemoteClient::connect(). In order of lane.
+  /// Takes RemoteClient::address(), and returns the address for RemoteClient::connect(). Call it
+  /// for the lanes in their order.
   std::string accept(const std::string& client, const std::string& name);
   void clear_words();
-  /// Until each of the thread's lanes is done. Only if is_active().
+  /// Polls until each of the thread's lanes has said that it is done. Call it only if is_active().
   void serve(std::size_t thread, Deadline deadline);
 
-  /// False if the clients need nothing of its CPU.
+  /// Returns false if the clients need nothing of its CPU.
   [[nodiscard]] bool is_active() const {
     return settings_.two_sided || flush_ == durable::Flush::kCpu;
   }
-  /// Of one-sided writes, never auto.
+  /// Returns how one-sided writes are flushed, which is never auto.
   [[nodiscard]] durable::Flush flush() const { return flush_; }
   [[nodiscard]] pmem::Survives survives() const;
   [[nodiscard]] std::uint64_t sum_of_words() const;
@@ -50,7 +51,7 @@ class RemoteServer {
   const RemoteSettings& settings_;
   durable::Platform platform_;
   durable::Flush flush_;
-  std::optional<Writer> writer_;
+  std::optional<PoolWriter> writer_;
   std::unique_ptr<fabric::Region> words_region_;
   std::span<std::byte> words_;
   std::vector<std::unique_ptr<fabric::Endpoint>> word_endpoints_;
@@ -58,4 +59,4 @@ class RemoteServer {
   std::size_t lanes_ = 0;
 };
 
-}  // namespace hetbench::microbench::nvm
+}  // namespace hetbench::microbench

@@ -2,37 +2,35 @@
 
 #include <algorithm>
 
-#include "core/names.hpp"
 #include "microbench/pmem/hints.hpp"
 #include "sdk/pmem_setup.hpp"
 
-namespace hetbench::microbench::nvm {
+namespace hetbench::microbench {
 
 RemoteSettings::RemoteSettings(const Params& params)
     : knobs(with_knobs_resolved(params)),
-      two_sided(knobs.text("side") == "two"),
-      one_module(knobs.text("module") == "one"),
-      size(knobs.count("size")),
-      depth(knobs.count("depth")),
-      server_threads(knobs.count("server_threads")),
-      store(enum_named<Store>(kStoreNames, knobs.text("store"))),
-      flush(remote_flush_of(knobs)),
-      atomics(enum_named<Atomics>(std::array<std::string_view, 3>{"none", "pool", "dram"},
-                                  knobs.text("atomics"))),
-      compare_swap(knobs.text("atomic_verb") == "cas"),
-      words(knobs.count("atomic_words")),
-      seed(knobs.count("seed")) {
-  layout.length = round_up(size, knobs.count("pad"));
-  layout.stride = round_up(layout.length, knobs.count("align"));
-  layout.offset = knobs.count("offset");
-  layout.lanes = knobs.count("threads") * (knobs.count("ranks") - 1);
-  layout.random = knobs.text("pattern") == "random";
-  const std::size_t footprint = knobs.count("footprint") / kXpLine * kXpLine;
+      two_sided(knobs[kSide] == "two"),
+      modules(knobs[kWrittenModule] == "one" ? Modules::kOne : Modules::kAll),
+      size(*knobs[kUsefulSize]),
+      depth(*knobs[kWriteDepth]),
+      server_threads(*knobs[kServerThreads]),
+      store(knobs[kHandlerStore]),
+      flush(knobs[param::kFlush]),
+      atomics(knobs[kAtomics]),
+      compare_swap(knobs[kAtomicVerb] == "cas"),
+      words(knobs[kAtomicWords]),
+      seed(knobs[param::kSeed]) {
+  layout.length = round_up(size, *knobs[kPad]);
+  layout.stride = round_up(layout.length, *knobs[kAlign]);
+  layout.offset = *knobs[kWriteOffset];
+  layout.lanes = *knobs[kClientThreads] * (knobs[kRemoteRanks] - 1);
+  layout.random = knobs[kWritePattern] == "random";
+  const std::size_t footprint = knobs[kPoolFootprint] / kXpLine * kXpLine;
   layout.footprint = footprint - std::min(footprint, words_bytes());
 }
 
 rpc::Options RemoteSettings::rpc_options() const {
-  // Room for the text of a handler's error.
+  // A message must have room for the text of a handler's error.
   constexpr std::uint32_t kLeastMessage = 256;
   if (!two_sided) return {.slots = 1, .max_message = kLeastMessage};
   return {.slots = static_cast<std::uint32_t>(depth),
@@ -54,4 +52,4 @@ void require_socket(const std::string& socket, std::optional<int> pool, int writ
                     socket == "near" ? "path to DAX on that node" : "far_path to DAX on another");
 }
 
-}  // namespace hetbench::microbench::nvm
+}  // namespace hetbench::microbench

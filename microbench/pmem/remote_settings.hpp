@@ -7,25 +7,23 @@
 #include <hetbench/parameter.hpp>
 #include <hetbench/rpc.hpp>
 
-#include "microbench/pmem/layout.hpp"
-#include "microbench/pmem/writer.hpp"
+#include "microbench/pmem/media.hpp"
+#include "microbench/pmem/remote_parameters.hpp"
 
-namespace hetbench::microbench::nvm {
+namespace hetbench::microbench {
 
 /// A request is the offset in the pool and then the data. The reply is the offset.
 inline constexpr rpc::Method kWriteCall = 0;
-/// Ends a client thread's run, so that the server can stop polling.
+/// This call ends a client thread's pass, so that the server can stop polling.
 inline constexpr rpc::Method kDoneCall = 1;
 
-enum class Atomics { kNone, kPool, kDram };
-
-/// One case of pmem/remote_write. A lane is one thread of one client.
+/// These are the settings of one case of pmem/remote_write. A lane is one thread of one client.
 struct RemoteSettings {
   explicit RemoteSettings(const Params& params);
 
   [[nodiscard]] rpc::Options rpc_options() const;
-  /// Each word has an XPLine to itself. They end the pool, whose writes leave that part alone even
-  /// if the words are in DRAM.
+  /// Each word has an XPLine to itself. The words take the end of the pool. Writes leave that part
+  /// alone even if the words are in DRAM, so that both cases write to the same addresses.
   [[nodiscard]] std::size_t words_bytes() const {
     return atomics == Atomics::kNone ? 0 : layout.lanes * words * kXpLine;
   }
@@ -33,17 +31,17 @@ struct RemoteSettings {
     return (lane * words + atomic % words) * kXpLine;
   }
 
-  Params knobs;  ///< With none left to a hint.
+  Params knobs;  ///< These are the case's parameters, with every knob resolved.
   bool two_sided;
-  bool one_module;
-  std::size_t size;  ///< Useful bytes, without the padding.
+  Modules modules;
+  std::size_t size;  ///< A write has this many useful bytes, and then its padding.
   std::size_t depth;
   std::size_t server_threads;
   Store store;
   durable::Flush flush;
   Atomics atomics;
   bool compare_swap;
-  std::size_t words;  ///< In each lane.
+  std::size_t words;  ///< Each lane has this many.
   std::uint64_t seed;
   Layout layout;
 };
@@ -51,4 +49,4 @@ struct RemoteSettings {
 /// Throws Unavailable unless the pool lies as `socket` asks, seen from the node that writes it.
 void require_socket(const std::string& socket, std::optional<int> pool, int writer);
 
-}  // namespace hetbench::microbench::nvm
+}  // namespace hetbench::microbench

@@ -9,91 +9,35 @@
 #include "sdk/ddio_setup.hpp"
 
 namespace hetbench::microbench {
-namespace nvm {
 namespace {
 
-Parameter numeric_knob(std::string name, ParameterType type, double min, double max,
-                       std::string help) {
-  return {.name = std::move(name),
-          .type = type,
-          .fallback = "auto",
-          .min = min,
-          .max = max,
-          .words = {"auto"},
-          .help = std::move(help)};
-}
-
 std::vector<Parameter> remote_parameters() {
-  constexpr ParameterType kSize = ParameterType::kSize;
-  constexpr ParameterType kCount = ParameterType::kCount;
-  std::vector<std::string> names = {"none"};
-  for (const Hint& hint : hints()) names.push_back(hint.name);
-  for (const Hint& hint : hints()) names.push_back(hint.alias);
-  return with_fabric_parameters(with_ddio_parameters(with_media_parameters({
-      choice_parameter("hint", names,
-                       "An experiment, which chooses the knobs that are left at auto"),
-      choice_parameter("side", {"auto", "one", "two"},
-                       "one is an RDMA write, as is auto; two is a call whose handler stores"),
-      {.name = "follow",
-       .type = ParameterType::kFlag,
-       .fallback = "false,true",
-       .help = "Whether the experiment follows its hint"},
-      numeric_knob("size", kSize, 1, 16 * kMiB, "Useful bytes in a write; auto is 256"),
-      numeric_knob("pad", kSize, 1, kMiB, "A write is padded to a multiple of this; auto is 1"),
-      numeric_knob("align", kSize, 1, kMiB, "Writes lie a multiple of this apart; auto is 64"),
-      numeric_knob("offset", kSize, 0, kMiB, "Added to every address; auto is 0"),
-      choice_parameter("pattern", {"random", "sequential"}, "The order of a thread's writes"),
-      choice_parameter("store", {"auto", "cached", "streaming"},
-                       "How a handler copies; auto is the fastest for the size"),
-      remote_flush_parameter(),
-      numeric_knob("depth", kCount, 1, durable::kMaxDepth,
-                   "Writes that each client thread keeps in flight; auto is 16"),
-      numeric_knob("threads", kCount, 1, 1024, "Threads in each client; auto is 1"),
-      numeric_knob("server_threads", kCount, 1, 1024,
-                   "Threads that handle calls or flush; auto is as many as a client has"),
-      choice_parameter("module", {"auto", "all", "one"},
-                       "one keeps to one of the interleaved modules; auto is all"),
-      choice_parameter("socket", {"auto", "any", "near", "far"},
-                       "Where the pool must be, seen from the adapter or handlers; auto is any"),
-      {.name = "far_path",
-       .type = ParameterType::kPath,
-       .fallback = "auto",
-       .words = {"auto"},
-       .phase = Phase::kSetup,
-       .help = "As `path`, for socket=far; auto is a DAX file system on another socket",
-       .written = true},
-      choice_parameter("atomics", {"auto", "none", "pool", "dram"},
-                       "Where an atomic that goes with each write has its word; auto is none"),
-      choice_parameter("atomic_verb", {"cas", "faa"}, "Compare-and-swap or fetch-and-add"),
-      {.name = "atomic_words",
-       .fallback = "1024",
-       .min = 1,
-       .max = 1 << 24,
-       .help = "Words, 256 bytes apart, over which each thread spreads its atomics"},
-      {.name = "ranks",
-       .fallback = "2",
-       .min = 2,
-       .max = 4096,
-       .phase = Phase::kSetup,
-       .help = "Processes: one server, and clients"},
-  })));
+  Parameter names = kHint;
+  for (const Hint& hint : hints()) names.words.push_back(hint.name);
+  for (const Hint& hint : hints()) names.words.push_back(hint.alias);
+  return with_fabric_parameters(with_ddio_parameters(with_media_parameters(
+      {names,       kSide,          kFollow,        kUsefulSize,    kPad,
+       kAlign,      kWriteOffset,   kWritePattern,  kHandlerStore,  param::kFlush,
+       kWriteDepth, kClientThreads, kServerThreads, kWrittenModule, kSocket,
+       kFarPath,    kAtomics,       kAtomicVerb,    kAtomicWords,   kRemoteRanks})));
 }
 
 std::optional<std::string> reconcile_remote(Params& params) {
   validate_fabric_parameters(params);
   validate_pmem_parameters(params);
-  validate_pmem_parameters(
-      {{"path", params.text("far_path")}, {"overwrite", params.flag("overwrite")}});
+  Params far = params;
+  far.set(param::kPath.name, params[kFarPath]);
+  validate_pmem_parameters(far);
   std::optional<std::string> remark = reconcile_hint(params);
   const RemoteSettings settings(params);
-  require_slots(settings.layout, settings.one_module);
+  require_slots(settings.layout, settings.modules);
   if (!settings.two_sided && settings.store != Store::kAuto) {
-    params.set("store", "auto");
+    params.set(kHandlerStore.name, "auto");
     remark = "store does not bear on one-sided writes";
   }
   if (settings.two_sided && settings.flush != durable::Flush::kAuto &&
       settings.flush != durable::Flush::kNone) {
-    params.set("flush", "auto");
+    params.set(param::kFlush.name, "auto");
     remark = "a handler flushes for itself, so side=two has flush=auto or none";
   }
   return remark;
@@ -101,9 +45,9 @@ std::optional<std::string> reconcile_remote(Params& params) {
 
 Demand remote_demand(const Params& params) {
   const RemoteSettings settings(params);
-  const std::size_t threads = params.count("threads");
+  const std::size_t threads = *params[kClientThreads];
   const rpc::Options calls = settings.rpc_options();
-  // Buffers for both directions, and the queues of up to three connections.
+  // A lane has buffers for both directions, and the queues of up to three connections.
   const std::uint64_t lane =
       3 * std::uint64_t{calls.slots} * (calls.max_message + 512) + settings.layout.length + kMiB;
   const bool active = settings.two_sided || settings.flush == durable::Flush::kAuto ||
@@ -112,10 +56,11 @@ Demand remote_demand(const Params& params) {
   Demand demand{
       .ranks = {{"server", active ? settings.server_threads : 1, active,
                  pool_memory(params) + settings.words_bytes() + buffers}},
-      .extra_seconds = (params.number("footprint") + static_cast<double>(buffers)) / 2e9 +
-                       24 * modelled_seconds(params, settings.layout.lanes * settings.depth *
-                                                         settings.layout.length)};
-  demand.ranks.insert(demand.ranks.end(), params.count("ranks") - 1,
+      .extra_seconds =
+          (static_cast<double>(params[kPoolFootprint]) + static_cast<double>(buffers)) / 2e9 +
+          24 * modelled_seconds(params,
+                                settings.layout.lanes * settings.depth * settings.layout.length)};
+  demand.ranks.insert(demand.ranks.end(), params[kRemoteRanks] - 1,
                       {"client", threads, true, threads * lane});
   return demand;
 }
@@ -125,17 +70,15 @@ Metric count_per_write(std::string name, std::string help) {
 }
 
 }  // namespace
-}  // namespace nvm
 
 Benchmark pmem_remote_write() {
-  using nvm::count_per_write;
   Benchmark own{
       .name = "pmem/remote_write",
       .summary =
           "Writes from every other rank to the persistent memory of rank 0, with an "
           "experiment for each of nine hints.",
       .needs = {"An RDMA adapter for hardware figures; shm otherwise", kNeedsPmem},
-      .parameters = nvm::remote_parameters(),
+      .parameters = remote_parameters(),
       .metrics = {{"bandwidth", Unit::kBytesPerSecond, Better::kHigher, Combine::kSum,
                    "Useful bytes, without padding, over all clients"},
                   {"throughput", Unit::kOpsPerSecond, Better::kHigher, Combine::kSum,
@@ -165,12 +108,12 @@ Benchmark pmem_remote_write() {
                    "atomic_words"},
                   {"depth", "Write rate by writes in flight", FigureKind::kLine, "throughput",
                    "depth"}},
-      .reconcile = nvm::reconcile_remote,
-      .demand = nvm::remote_demand,
-      .set_up = nvm::remote_fixture,
-      .findings = nvm::advise,
+      .reconcile = reconcile_remote,
+      .demand = remote_demand,
+      .set_up = remote_fixture,
+      .findings = advise,
   };
-  return nvm::with_auto_pool(std::move(own));
+  return with_auto_pool(std::move(own));
 }
 
 }  // namespace hetbench::microbench

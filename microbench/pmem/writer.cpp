@@ -5,9 +5,9 @@
 #include "core/names.hpp"
 #include "hardware/pmem/survey.hpp"
 
-namespace hetbench::microbench::nvm {
+namespace hetbench::microbench {
 
-Writer::Writer(pmem::Memory& memory, Store store, std::string_view flush)
+PoolWriter::PoolWriter(pmem::Memory& memory, Store store, std::string_view flush)
     : memory_(memory), store_(store), pool_flushes_(flush == "auto") {
   if (store == Store::kAuto && !pool_flushes_) store_ = Store::kCached;
   if (store_ == Store::kLibpmem2) plain_ = pmem::map_again_plainly(memory);
@@ -23,7 +23,7 @@ Writer::Writer(pmem::Memory& memory, Store store, std::string_view flush)
   if (!pmem::cpu_has(*instruction_)) throw Unavailable("this CPU has no {}; use flush=auto", flush);
 }
 
-void Writer::store_and_flush(std::byte* to, std::span<const std::byte> from) const {
+void PoolWriter::store_and_flush(std::byte* to, std::span<const std::byte> from) const {
   if (store_ == Store::kStreaming) {
     pmem::copy_streaming(to, from.data(), from.size());
   } else {
@@ -34,7 +34,7 @@ void Writer::store_and_flush(std::byte* to, std::span<const std::byte> from) con
   if (pool_flushes_) memory_.persist({to, from.size()});
 }
 
-pmem::Survives Writer::survives() const {
+pmem::Survives PoolWriter::survives() const {
   const pmem::Medium& medium = memory_.medium();
   const bool leaves_caches = instruction_ || store_ == Store::kStreaming;
   // The environment can tell libpmem2 to flush nothing, or only lines where msync is needed.
@@ -46,4 +46,4 @@ pmem::Survives Writer::survives() const {
              : pmem::Survives::kProcessCrash;
 }
 
-}  // namespace hetbench::microbench::nvm
+}  // namespace hetbench::microbench

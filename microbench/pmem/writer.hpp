@@ -9,20 +9,22 @@
 
 #include "hardware/pmem/cache.hpp"
 
-namespace hetbench::microbench::nvm {
+namespace hetbench::microbench {
 
 enum class Store { kAuto, kCached, kStreaming, kLibpmem2 };
 inline constexpr std::array<std::string_view, 4> kStoreNames = {"auto", "cached", "streaming",
                                                                 "libpmem2"};
 
-/// One way for the CPU to write to a pool. Any thread may use it.
-class Writer {
+/// This is one way for the CPU to write to a pool. Any thread may use it.
+class PoolWriter {
  public:
-  /// `flush` is auto, none or an instruction, and bears on cached stores only. Throws Unavailable.
-  Writer(pmem::Memory& memory, Store store, std::string_view flush);
+  /// `flush` is auto, none or an instruction, and bears on cached stores only. Throws Unavailable
+  /// if the CPU lacks the instructions.
+  PoolWriter(pmem::Memory& memory, Store store, std::string_view flush);
 
   /// Calls `use(write)`, where `write(offset, bytes)` returns once the bytes are as safe as they
-  /// will get. So a timed loop is compiled for each way, with no choice left in it.
+  /// will get. A timed loop in `use` is thereby compiled once for each kind of store, and
+  /// has no branch on the kind.
   template <class Use>
   void with_routine(Use&& use) const {
     using Bytes = std::span<const std::byte>;
@@ -54,4 +56,4 @@ class Writer {
   pmem::Pmem2Map plain_;
 };
 
-}  // namespace hetbench::microbench::nvm
+}  // namespace hetbench::microbench

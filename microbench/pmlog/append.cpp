@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstring>
+#include <functional>
 #include <thread>
 
 #include <hetbench/connect.hpp>
@@ -15,20 +16,44 @@
 namespace hetbench::microbench {
 namespace {
 
-constexpr std::uint64_t kLeastGroups = 6;  // Enough for a median.
+constexpr std::uint64_t kLeastGroups = 6;  // A median needs this many.
+
+constexpr param::Size kRecordSize{.name = "size",
+                                  .fallback = "64",
+                                  .min = 8,
+                                  .max = wal::kMaxPayload,
+                                  .help = "Bytes in a record"};
+constexpr param::Count kGroupSize{.name = "group",
+                                  .fallback = "1",
+                                  .min = 1,
+                                  .max = 4096,
+                                  .help = "Records that share one flush"};
+constexpr param::Count kReplicas{
+    .name = "replicas",
+    .fallback = "1",
+    .max = wal::kMaxCopies,
+    .phase = Phase::kSetup,
+    .help = "Other ranks that each keep a copy; with 0 the writer keeps the only one"};
+constexpr param::Size kLogCapacity{
+    .name = "capacity",
+    .fallback = "4MiB",
+    .min = 64 * kKiB,
+    .max = 1024 * kGiB,
+    .phase = Phase::kSetup,
+    .help = "Bytes in the ring; the older half is truncated whenever it is full"};
 
 /// A record is its number followed by a pattern.
 std::vector<std::byte> log_payload(const Params& params) {
-  std::vector<std::byte> payload(params.count("size"));
-  fill_pattern(payload, params.count("seed"));
+  std::vector<std::byte> payload(params[kRecordSize]);
+  fill_pattern(payload, params[param::kSeed]);
   return payload;
 }
 
 std::size_t group_extent(const Params& params) {
-  return (params.count("group") + 1) * (params.count("size") + 2 * wal::kXpLine);
+  return (params[kGroupSize] + 1) * (params[kRecordSize] + 2 * wal::kXpLine);
 }
 
-/// What the writer was told is durable, and has not truncated.
+/// These are the records that the writer was told are durable, and that it has not truncated.
 struct Acknowledged {
   std::uint64_t first = 0;
   std::uint64_t end = 0;
@@ -40,7 +65,7 @@ class Appender {
   Appender(wal::Writer& writer, const Params& params, Deadline deadline)
       : writer_(writer),
         payload_(log_payload(params)),
-        group_(params.count("group")),
+        group_(params[kGroupSize]),
         deadline_(deadline) {}
 
   /// Returns the seconds taken.
@@ -104,8 +129,8 @@ void check_recovery(pmem::Memory& memory, const wal::Configuration& configuratio
                             payload.size() - sizeof next) == 0;
       ++next;
     });
-    // The rest of the ring is searched too, which would hide the rate of a log that is nearly
-    // empty.
+    // The scan searches the rest of the ring too. In a log that is nearly empty, that time would
+    // hide the rate.
     if (const wal::Lsn live = scan.end.lsn - scan.log.head_lsn; live >= scan.log.capacity / 3) {
       outcome.metrics["recovery_bandwidth"] =
           static_cast<double>(live) / (monotonic_seconds() - start);
@@ -119,12 +144,11 @@ void check_recovery(pmem::Memory& memory, const wal::Configuration& configuratio
 
 class AppendFixture final : public Fixture {
  public:
-  AppendFixture(Rank& rank, const Params& params)
-      : rank_(rank), local_(params.count("replicas") == 0) {
+  AppendFixture(Rank& rank, const Params& params) : rank_(rank), local_(params[kReplicas] == 0) {
     if (!local_) fabric_ = open_fabric(rank, params);
     if (!local_ && !is_writer()) ddio_.emplace(rank, params, *fabric_);
     if (local_ || !is_writer())
-      pool_ = open_pool(rank, params, wal::kRingOffset + params.count("capacity"), local_ ? 0 : 1);
+      pool_ = open_pool(rank, params, wal::kRingOffset + params[kLogCapacity], local_ ? 0 : 1);
     if (!local_ && !is_writer()) replica_.emplace(*fabric_, *pool_);
   }
 
@@ -141,6 +165,7 @@ class AppendFixture final : public Fixture {
   }
 
  private:
+  /// The writer tells the replicas this, so that each can check its own copy.
   struct Handover {
     wal::Configuration configuration;
     Acknowledged kept;
@@ -150,20 +175,18 @@ class AppendFixture final : public Fixture {
 
   wal::Copies connect(const Params& params) {
     wal::Copies copies;
-    std::vector<std::string> addresses;
+    std::vector<Link> links;
     remotes_.clear();
     for (std::size_t replica = 1; is_writer() && replica < rank_.group.size(); ++replica) {
-      auto copy = std::make_unique<wal::RemoteCopy>(*fabric_, remote_flush_of(params),
+      auto copy = std::make_unique<wal::RemoteCopy>(*fabric_, params[param::kFlush],
                                                     durable::WeakFlush::kAllow);
-      addresses.push_back(copy->address());
+      links.push_back(link_to(replica, *copy));
       remotes_.push_back(copy.get());
       copies.push_back(std::move(copy));
     }
-    addresses = rank_.group.all_gather_lists(addresses).front();
-    const std::vector<std::string> offers = rank_.group.all_gather(
-        replica_ ? replica_->admit(addresses.at(rank_.index() - 1), rank_.name_of(0)) : "");
-    for (std::size_t i = 0; i < remotes_.size(); ++i)
-      remotes_[i]->connect(offers.at(i + 1), rank_.name_of(i + 1));
+    if (replica_)
+      links.push_back({.peer = 0, .connect = std::bind_front(&wal::Replica::admit, &*replica_)});
+    connect_all(rank_, links);
     return copies;
   }
 
@@ -174,21 +197,23 @@ class AppendFixture final : public Fixture {
   Handover write(wal::Copies copies, const Params& params, Outcome& outcome) {
     const auto writer = wal::Writer::create(
         std::move(copies),
-        {.max_payload = params.count("size"), .max_group = group_extent(params), .overwrite = true},
+        {.max_payload = params[kRecordSize], .max_group = group_extent(params), .overwrite = true},
         rank_.deadline);
     Appender appender(*writer, params, rank_.deadline);
-    appender.run(params.number("warmup"));
-    rank_.group.barrier();
-    const fabric::Counters before = counters();
-    const std::uint64_t first = appender.kept.end;
-    std::optional<TimedPart> timed(rank_);
-    const double seconds = appender.run(params.number("duration"));
-    timed.reset();
+    fabric::Counters before;
+    std::uint64_t first = 0;
+    TimedWindow window(rank_, params);
+    window.prepare = [&](const Pass& /*pass*/) {
+      before = counters();
+      first = appender.kept.end;
+    };
+    const double seconds =
+        window.on_this_thread([&](const Pass& pass) { return appender.run(pass.seconds); });
 
     const fabric::Counters used = counters() - before;
     const auto appends = static_cast<double>(appender.kept.end - first);
     outcome.metrics = {{"throughput", appends / seconds},
-                       {"bandwidth", appends * params.number("size") / seconds},
+                       {"bandwidth", appends * static_cast<double>(params[kRecordSize]) / seconds},
                        {"round_trips_per_op", static_cast<double>(used.round_trips) / appends}};
     if (!local_)
       outcome.metrics["wire_bytes_per_op"] =
@@ -196,16 +221,15 @@ class AppendFixture final : public Fixture {
     outcome.distributions["latency"] = appender.latency;
     outcome.details["flush"] = local_ ? "cpu" : to_string(remotes_.front()->initiator().flush());
     mark_durability(outcome, writer->survives());
-    // The connections must outlive the replicas' last answers.
-    rank_.group.barrier();
     return {writer->configuration(), appender.kept};
   }
 
-  /// The group's calls block, so a second thread, on the same core, does the flushing.
+  /// Attending the window blocks, so a second thread on the same core does the flushing. It starts
+  /// before the window, because creating the log needs flushes too.
   Handover serve(const Params& params) {
     std::jthread flusher;
-    if (choose_flush(remote_flush_of(params), replica_->platform(), durable::WeakFlush::kAllow,
-                     "") == durable::Flush::kCpu) {
+    if (choose_flush(params[param::kFlush], replica_->platform(), durable::WeakFlush::kAllow, "") ==
+        durable::Flush::kCpu) {
       flusher = std::jthread([this](const std::stop_token& stop) {
         try {
           Waiter waiter(rank_.deadline, "flush requests from", "the writer");
@@ -216,9 +240,7 @@ class AppendFixture final : public Fixture {
         }
       });
     }
-    rank_.group.barrier();
-    const TimedPart timed(rank_);
-    rank_.group.barrier();
+    TimedWindow(rank_, params).attend();
     return {};
   }
 
@@ -234,25 +256,26 @@ class AppendFixture final : public Fixture {
 std::optional<std::string> reconcile_append(Params& params) {
   validate_fabric_parameters(params);
   validate_pmem_parameters(params);
-  if (params.count("capacity") < 4 * group_extent(params) || group_extent(params) > kGiB) {
+  if (params[kLogCapacity] < 4 * group_extent(params) || group_extent(params) > kGiB) {
     throw InputError(
         "a group may take a quarter of the log, and 1GiB; raise capacity, or lower size or group");
   }
-  if (params.count("replicas") > 0 || params.text("flush") == "auto") return std::nullopt;
-  params.set("flush", std::string("auto"));
+  if (params[kReplicas] > 0 || params[param::kFlush] == durable::Flush::kAuto) return std::nullopt;
+  params.set(param::kFlush.name, std::string("auto"));
   return "a local log is flushed by its own CPU, so replicas=0 runs with flush=auto";
 }
 
 Demand append_demand(const Params& params) {
-  const std::uint64_t capacity = params.count("capacity");
-  const std::size_t replicas = params.count("replicas");
-  const std::size_t group_bytes = params.count("group") * params.count("size");
+  const std::uint64_t capacity = params[kLogCapacity];
+  const std::size_t replicas = params[kReplicas];
+  const std::size_t group_bytes = params[kGroupSize] * params[kRecordSize];
   Demand demand{
       .ranks = {{"writer", 1, true, (replicas == 0 ? capacity : 0) + 4 * group_extent(params)}},
       .extra_seconds = static_cast<double>(capacity + 2 * kLeastGroups * group_bytes) / 5e8 +
                        8 * kLeastGroups * modelled_seconds(params, group_bytes)};
   // With auto, only the replica can tell whether it will have to flush.
-  const bool busy = params.text("flush") == "cpu" || params.text("flush") == "auto";
+  const bool busy = params[param::kFlush] == durable::Flush::kCpu ||
+                    params[param::kFlush] == durable::Flush::kAuto;
   demand.ranks.insert(demand.ranks.end(), replicas, {"replica", 1, busy, capacity});
   return demand;
 }
@@ -264,32 +287,8 @@ Benchmark pmlog_append() {
       .name = "pmlog/append",
       .summary = "Durable appends to the write-ahead log, replicated or local, and its recovery.",
       .needs = {kNeedsPmem, "An RDMA adapter for hardware figures; shm otherwise"},
-      .parameters = with_fabric_parameters(with_ddio_parameters(with_pmem_parameters({
-          {.name = "size",
-           .type = ParameterType::kSize,
-           .fallback = "64",
-           .min = 8,
-           .max = wal::kMaxPayload,
-           .help = "Bytes in a record"},
-          {.name = "group",
-           .fallback = "1",
-           .min = 1,
-           .max = 4096,
-           .help = "Records that share one flush"},
-          remote_flush_parameter(),
-          {.name = "replicas",
-           .fallback = "1",
-           .max = wal::kMaxCopies,
-           .phase = Phase::kSetup,
-           .help = "Other ranks that each keep a copy; with 0 the writer keeps the only one"},
-          {.name = "capacity",
-           .type = ParameterType::kSize,
-           .fallback = "4MiB",
-           .min = 64 * kKiB,
-           .max = 1024 * kGiB,
-           .phase = Phase::kSetup,
-           .help = "Bytes in the ring; the older half is truncated whenever it is full"},
-      }))),
+      .parameters = with_fabric_parameters(with_ddio_parameters(
+          with_pmem_parameters({kRecordSize, kGroupSize, param::kFlush, kReplicas, kLogCapacity}))),
       .metrics =
           {{"throughput", Unit::kOpsPerSecond, Better::kHigher, Combine::kSum,
             "Records acknowledged by every copy"},

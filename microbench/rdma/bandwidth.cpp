@@ -9,16 +9,31 @@
 namespace hetbench::microbench {
 namespace {
 
-/// One rank's side of one case: `queue_pairs` lanes for each thread, dealt out over its adapters.
+constexpr param::Choice<> kRdmaDirection{
+    .name = "direction",
+    .fallback = "one",
+    .words = {"one", "both"},
+    .help = "With both, the targets initiate too and the two directions are added"};
+constexpr param::Flag kRelaxedOrdering{
+    .name = "relaxed_ordering",
+    .fallback = "true",
+    .phase = Phase::kSetup,
+    .help = "Let PCIe reorder the adapter's writes, as perftest does"};
+
+bool is_bidirectional(const Params& params) { return params[kRdmaDirection] == "both"; }
+
+/// This is one rank's side of one case. Each thread has `queue_pairs` lanes, and the rank's
+/// adapters take the lanes in turn.
 class BandwidthCase {
  public:
   BandwidthCase(Rank& rank, gpu::Device* device, const Fabrics& fabrics, const Params& params)
       : rank_(rank),
         shape_(params),
-        seed_(params.count("seed")),
-        lanes_per_thread_(params.count("queue_pairs")),
-        sends_(is_initiator(rank) || params.text("direction") == "both"),
-        receives_(!is_initiator(rank) || params.text("direction") == "both") {
+        seed_(params[param::kSeed]),
+        lanes_per_thread_(params[kQueuePairs]),
+        traffic_(is_bidirectional(params) ? Traffic::kBoth
+                 : is_initiator(rank)     ? Traffic::kOutgoing
+                                          : Traffic::kIncoming) {
     const std::size_t count = lanes_per_thread_ * rank.cpus.size();
     const std::size_t adapters = fabrics.size();
     if (count < adapters) {
@@ -32,8 +47,7 @@ class BandwidthCase {
       }
       payloads_.emplace_back(rank, device, *fabric,
                              round_up(count, adapters) / adapters * shape_.bytes());
-      regions_.push_back(
-          payloads_.back().expose({.relaxed_ordering = params.flag("relaxed_ordering")}));
+      regions_.push_back(payloads_.back().expose({.relaxed_ordering = params[kRelaxedOrdering]}));
     }
     std::vector<fabric::Endpoint*> endpoints;
     std::vector<fabric::RemoteRegion> offers;
@@ -48,59 +62,47 @@ class BandwidthCase {
     for (std::size_t i = 0; i < count; ++i) lanes_[i].aim_at(remote[i]);
   }
 
-  /// Collective. Returns the time from the common start to this rank's last completion.
-  Window run(double seconds) {
-    for (Lane& lane : lanes_) lane.begin_run(sends_, receives_);
-    for (const Payloads& memory : payloads_) memory.push();
-    const Clock clock = Clock::get();
-    ThreadBarrier barrier(rank_.cpus.size());
-    Ticks start = 0;
-    std::vector<Ticks> ends(rank_.cpus.size());
-    std::optional<TimedPart> timed;
-    rank_.on_each_thread([&](std::size_t thread) {
-      barrier.wait(rank_.deadline);
-      if (thread == 0) {
-        rank_.group.barrier();
-        timed.emplace(rank_);
-        start = clock.now();
-      }
-      barrier.wait(rank_.deadline);
-      ends[thread] = drive({&lanes_[thread * lanes_per_thread_], lanes_per_thread_},
-                           start + clock.ticks(seconds));
+  Outcome measure(TimedWindow window) {
+    window.prepare = [&](const Pass& pass) {
+      // The warm-up's atomics have changed a GPU's memory, and pushing a stale copy would undo
+      // them.
+      if (pass.timed) pull_payloads();
+      for (Lane& lane : lanes_) lane.begin_pass(traffic_);
+      for (const Payloads& memory : payloads_) memory.push();
+    };
+    window.on_each_thread([&](Pass& pass) {
+      pass.finished =
+          drive({&lanes_[pass.thread * lanes_per_thread_], lanes_per_thread_}, pass.end);
     });
-    rank_.group.barrier();
-    timed.reset();
-    for (const Payloads& memory : payloads_) memory.pull();
-    return window_between(start, std::ranges::max(ends));
-  }
+    pull_payloads();
 
-  /// Collective. `window` is that of the last run.
-  Outcome conclude(Window window) {
-    std::vector<std::string> posted;
+    std::vector<std::uint64_t> posted;
     posted.reserve(lanes_.size());
-    for (const Lane& lane : lanes_) posted.push_back(std::to_string(lane.posted()));
-    const auto peer_posted = rank_.group.all_gather_lists(posted).at(peer_of(rank_));
+    for (const Lane& lane : lanes_) posted.push_back(lane.posted());
+    const auto peer_posted = rank_.group.all_gather_vectors(posted).at(peer_of(rank_));
     bool intact = true;
     for (std::size_t i = 0; i < lanes_.size(); ++i) {
-      intact &= lanes_[i].is_intact(seed_of(peer_of(rank_), i), std::stoull(peer_posted.at(i)));
+      intact &= lanes_[i].is_intact(seed_of(peer_of(rank_), i), peer_posted.at(i));
     }
     Outcome outcome{.checks = {{"payload_intact", intact}},
                     .details = {{"inline", std::to_string(lanes_[0].endpoint().inline_limit())},
                                 {"depth", std::to_string(one_at_a_time_ ? 1 : shape_.window)},
                                 {"signal_every", std::to_string(shape_.signal_every)},
                                 {"pages", payloads_[0].kind()}}};
-    if (sends_) {
+    if (traffic_ != Traffic::kIncoming) {
       std::uint64_t operations = 0;
-      for (const Lane& lane : lanes_) operations += lane.posted_in_run();
-      const double throughput = static_cast<double>(operations) / window.seconds();
-      outcome.window = window;
-      outcome.metrics = {{"throughput", throughput},
-                         {"bandwidth", throughput * static_cast<double>(shape_.size)}};
+      for (const Lane& lane : lanes_) operations += lane.posted_in_pass();
+      window.report_rate(outcome, "throughput", static_cast<double>(operations));
+      window.report_rate(outcome, "bandwidth", static_cast<double>(operations * shape_.size));
     }
     return outcome;
   }
 
  private:
+  void pull_payloads() const {
+    for (const Payloads& memory : payloads_) memory.pull();
+  }
+
   [[nodiscard]] std::uint64_t seed_of(std::size_t rank, std::size_t lane) const {
     return mix(mix(seed_, rank), lane);
   }
@@ -116,7 +118,8 @@ class BandwidthCase {
     bool wind_down = false;
     for (std::size_t rounds_left = 1; !wind_down || !std::ranges::all_of(lanes, &Lane::finished);) {
       bool moved = false;
-      for (Lane& lane : lanes) moved |= lane.step(wind_down);
+      for (Lane& lane : lanes)
+        moved |= lane.step(wind_down ? Lane::Aim::kWindDown : Lane::Aim::kKeepFull);
       if (moved) {
         waiter.progressed();
       } else {
@@ -127,7 +130,7 @@ class BandwidthCase {
       }
       if (!wind_down && --rounds_left == 0) {
         rounds_left = rounds_per_reading;
-        wind_down = !sends_ || clock.now() >= end;
+        wind_down = traffic_ == Traffic::kIncoming || clock.now() >= end;
       }
     }
     return sent_at;
@@ -137,8 +140,7 @@ class BandwidthCase {
   LaneShape shape_;
   std::uint64_t seed_;
   std::size_t lanes_per_thread_;
-  bool sends_;
-  bool receives_;
+  Traffic traffic_;
   bool one_at_a_time_ = false;
   std::vector<Payloads> payloads_;
   std::vector<std::unique_ptr<fabric::Region>> regions_;
@@ -153,9 +155,8 @@ class BandwidthFixture final : public Fixture {
         fabrics_(open_fabrics(rank, params)) {}
 
   Outcome measure(const Params& params) override {
-    BandwidthCase bandwidth(rank_, device_.get(), fabrics_, params);
-    bandwidth.run(params.number("warmup"));
-    return bandwidth.conclude(bandwidth.run(params.number("duration")));
+    return BandwidthCase(rank_, device_.get(), fabrics_, params)
+        .measure(TimedWindow(rank_, params));
   }
 
  private:
@@ -164,50 +165,9 @@ class BandwidthFixture final : public Fixture {
   Fabrics fabrics_;
 };
 
-std::vector<Parameter> bandwidth_parameters() {
-  return with_payload_parameters({
-      verb_parameter("write"),
-      size_parameter("64KiB"),
-      {.name = "depth",
-       .fallback = "128",
-       .min = 1,
-       .max = 16384,
-       .help = "Requests in flight on each queue pair"},
-      {.name = "batch",
-       .fallback = "1",
-       .min = 1,
-       .max = 1024,
-       .help = "Requests posted under one doorbell"},
-      {.name = "queue_pairs",
-       .fallback = "1",
-       .min = 1,
-       .max = 4096,
-       .help = "Queue pairs of each thread"},
-      {.name = "signal_every",
-       .fallback = "auto",
-       .min = 1,
-       .max = 16384,
-       .words = {"auto"},
-       .help = "Requests for each completion; auto is half the depth, up to 64"},
-      inline_parameter("64"),
-      {.name = "direction",
-       .type = ParameterType::kChoice,
-       .fallback = "one",
-       .words = {"one", "both"},
-       .help = "With both, the targets initiate too and the two directions are added"},
-      {.name = "relaxed_ordering",
-       .type = ParameterType::kFlag,
-       .fallback = "true",
-       .phase = Phase::kSetup,
-       .help = "Let PCIe reorder the adapter's writes, as perftest does"},
-      param::kThreads,
-      paired_ranks_parameter(),
-  });
-}
-
 std::optional<std::string> reconcile_bandwidth(Params& params) {
-  if (params.count("batch") > params.count("depth")) throw InputError("batch exceeds depth");
-  if (params.optional_count("signal_every").value_or(0) > params.count("depth")) {
+  if (params[kDoorbellBatch] > params[kQueueDepth]) throw InputError("batch exceeds depth");
+  if (params[kSignalEvery].value_or(0) > params[kQueueDepth]) {
     throw InputError("signal_every exceeds depth, so no completion would ever come");
   }
   return reconcile_pairs(params);
@@ -215,14 +175,14 @@ std::optional<std::string> reconcile_bandwidth(Params& params) {
 
 Demand bandwidth_demand(const Params& params) {
   const LaneShape shape(params);
-  const std::size_t lanes = params.count("threads") * params.count("queue_pairs");
+  const std::size_t lanes = params[param::kThreads] * params[kQueuePairs];
   constexpr std::size_t kBytesPerQueueEntry = 1024;
-  Demand demand =
-      paired_demand(params,
-                    {.threads = params.count("threads"),
-                     .memory = lanes * (shape.bytes() + bytes_per_endpoint(params) +
-                                        (shape.window + 128) * kBytesPerQueueEntry)},
-                    shape.verb == fabric::Opcode::kSend || params.text("direction") == "both");
+  const bool polls = shape.verb == fabric::Opcode::kSend || is_bidirectional(params);
+  Demand demand = paired_demand(params,
+                                {.threads = params[param::kThreads],
+                                 .memory = lanes * (shape.bytes() + bytes_per_endpoint(params) +
+                                                    (shape.window + 128) * kBytesPerQueueEntry)},
+                                polls ? TargetCpu::kActive : TargetCpu::kPassive);
   // Warm-up and the timed part each visit every slot twice, and end by draining full queues.
   const std::size_t in_flight = lanes * shape.window * shape.size;
   const std::size_t least_windows = 2 * round_up(shape.slots, shape.batch) / shape.window + 1;
@@ -237,9 +197,8 @@ std::vector<std::string> bandwidth_peaks(std::span<const Point> points) {
     const Point& best = *std::ranges::max_element(
         points, {}, [&](const Point& point) { return point.metrics.at(metric); });
     return fmt::format("{} ({} of {}{})", format_measured(best.metrics.at(metric), unit),
-                       best.params.text("verb"),
-                       format_exact(best.params.count("size"), Unit::kBytes),
-                       best.params.text("direction") == "both" ? ", both directions" : "");
+                       best.params[kVerb], format_exact(best.params[kMessageSize], Unit::kBytes),
+                       is_bidirectional(best.params) ? ", both directions" : "");
   };
   if (points.size() < 2) return {};
   return {fmt::format("The highest bandwidth is {}, and the highest rate {}.",
@@ -258,7 +217,10 @@ Benchmark rdma_bandwidth() {
       .name = "rdma/bandwidth",
       .summary = "The rate of many operations in flight.",
       .needs = {kNeedsFabric},
-      .parameters = bandwidth_parameters(),
+      .parameters = with_payload_parameters(
+          {kVerb.with_default("write"), kMessageSize.with_default("64KiB"), kQueueDepth,
+           kDoorbellBatch, kQueuePairs, kSignalEvery, kInlineLimit.with_default("64"),
+           kRdmaDirection, kRelaxedOrdering, param::kThreads, kPairedRanks}),
       .metrics = {{"bandwidth", Unit::kBytesPerSecond, Better::kHigher, Combine::kSum,
                    "Payload bytes completed, over all ranks"},
                   {"throughput", Unit::kOpsPerSecond, Better::kHigher, Combine::kSum,

@@ -12,12 +12,24 @@ namespace {
 constexpr std::size_t kBystanderBytes = 64;
 constexpr double kBystanderPace = 100e-6;
 
-/// Who does what: rank 0 receives, the last rank may stand by, and those between send.
+constexpr auto kIncastSize = kMessageSize.with_default("64KiB").with_help("Bytes in each write");
+constexpr auto kIncastDepth =
+    kQueueDepth.with_default("16").with_help("Writes that each sender keeps in flight");
+constexpr auto kIncastRanks = kPairedRanks.with_default("5").with_help(
+    "Processes: the receiver, the senders and the bystander");
+constexpr param::Choice<> kBystander{
+    .name = "bystander",
+    .fallback = "sender",
+    .words = {"sender", "receiver", "none"},
+    .phase = Phase::kSetup,
+    .help = "Whose link the last rank's small flow shares; with none, that rank sends too"};
+
+/// Rank 0 receives, the last rank may be the bystander, and the ranks between them send.
 struct IncastRoles {
   explicit IncastRoles(const Params& params)
-      : ranks(params.count("ranks")),
-        senders(ranks - (params.text("bystander") == "none" ? 1 : 2)),
-        bystander_reads(params.text("bystander") == "sender") {}
+      : ranks(params[kIncastRanks]),
+        senders(ranks - (params[kBystander] == "none" ? 1 : 2)),
+        bystander_reads(params[kBystander] == "sender") {}
 
   [[nodiscard]] bool sends(std::size_t rank) const { return rank >= 1 && rank <= senders; }
   [[nodiscard]] bool stands_by(std::size_t rank) const { return rank > senders; }
@@ -31,26 +43,22 @@ struct IncastRoles {
   bool bystander_reads;
 };
 
-/// What one sender did in one run.
+/// This is what one sender did in the timed part.
 struct IncastShare {
   double writes = 0;
   double seconds = 0;
 };
 
-/// One rank's side of one case.
+/// This is one rank's side of one case.
 class IncastCase {
  public:
   IncastCase(Rank& rank, gpu::Device* device, fabric::Fabric& fabric, const Params& params)
       : rank_(rank),
         roles_(params),
-        size_(params.count("size")),
-        depth_(params.count("depth")),
-        seed_(params.count("seed")) {
-    if (size_ > fabric.capabilities().max_message) {
-      throw Unavailable("{} carries at most {} in one message; lower the size",
-                        fabric.identity().adapter,
-                        format_exact(fabric.capabilities().max_message, Unit::kBytes));
-    }
+        size_(params[kIncastSize]),
+        depth_(params[kIncastDepth]),
+        seed_(params[param::kSeed]) {
+    require_message_size(fabric, size_);
     std::size_t bytes = 0;
     for (std::size_t starter = 1; starter < roles_.ranks; ++starter) {
       if (starter != rank.index() && roles_.target_of(starter) != rank.index()) continue;
@@ -68,38 +76,37 @@ class IncastCase {
     connect();
   }
 
-  /// Collective. The bystander's flow with nothing else on the network.
-  Histogram run_alone(double seconds) {
-    rank_.group.barrier();
-    Histogram times = roles_.stands_by(rank_.index()) ? stand_by(seconds) : Histogram();
-    rank_.group.barrier();
-    return times;
+  /// Times the bystander's flow with nothing else on the network.
+  Histogram time_alone(TimedWindow window) {
+    return window.on_this_thread([&](const Pass& pass) {
+      return roles_.stands_by(rank_.index()) ? stand_by(pass.seconds) : Histogram();
+    });
   }
 
-  /// Collective. All flows at once; `times` gets those of this rank's own.
-  std::vector<IncastShare> run_loaded(double seconds, Histogram& times) {
-    for (const Flow& flow : flows_) {
-      if (!holds_source(flow)) std::ranges::fill(bytes_of(flow), std::byte{0});
-    }
-    payloads_->push();
-    // Between two barriers, every rank's clock starts before any rank's first write.
-    rank_.group.barrier();
-    const Ticks start = clock_.now();
-    rank_.group.barrier();
-    const TimedPart timed(rank_);
-    IncastShare share;
-    if (roles_.sends(rank_.index())) {
-      times = stream(seconds);
-      share.seconds = clock_.seconds(clock_.now() - start);
-      share.writes = static_cast<double>(times.count());
-    } else if (roles_.stands_by(rank_.index())) {
-      times = stand_by(seconds);
-    }
+  /// Times all flows at once. Returns each sender's share, and puts the times of this rank's own
+  /// flow in `times`.
+  std::vector<IncastShare> time_loaded(TimedWindow window, Histogram& times) {
+    Ticks start = 0;
+    window.prepare = [&](const Pass& /*pass*/) {
+      for (const Flow& flow : flows_) {
+        if (!holds_source(flow)) std::ranges::fill(bytes_of(flow), std::byte{0});
+      }
+      payloads_->push();
+      // Every rank starts its clock between this barrier and the window's, and so before any rank's
+      // first write. Otherwise the senders' rates could add up to more than the link carried.
+      rank_.group.barrier();
+      start = clock_.now();
+    };
+    const IncastShare share = window.on_this_thread([&](const Pass& pass) {
+      if (roles_.stands_by(rank_.index())) times = stand_by(pass.seconds);
+      if (roles_.sends(rank_.index())) times = stream(pass.seconds);
+      return IncastShare{static_cast<double>(times.count()), clock_.seconds(clock_.now() - start)};
+    });
     const std::vector<IncastShare> all = rank_.group.all_gather_values(share);
     return {all.begin() + 1, all.begin() + 1 + static_cast<std::ptrdiff_t>(roles_.senders)};
   }
 
-  /// Whether every flow that ends here left its payload in the last loaded run.
+  /// Returns whether every flow that ends here left its payload in the last loaded pass.
   [[nodiscard]] bool is_intact() const {
     payloads_->pull();
     return std::ranges::all_of(flows_, [&](const Flow& flow) {
@@ -126,27 +133,20 @@ class IncastCase {
   }
 
   void connect() {
-    std::vector<std::string> offers;
+    const auto regions = rank_.group.all_gather_values(region_->remote());
+    std::vector<Link> links;
     for (const Flow& flow : flows_) {
       if (holds_source(flow)) fill_pattern(bytes_of(flow), mix(seed_, flow.starter));
-      offers.push_back(flow.endpoint->address());
-    }
-    const auto addresses = rank_.group.all_gather_lists(offers);
-    const auto regions = rank_.group.all_gather_values(region_->remote());
-    for (const Flow& flow : flows_) {
-      if (flow.starter != rank_.index()) {
-        flow.endpoint->connect(addresses.at(flow.starter).at(0), rank_.name_of(flow.starter));
-        continue;
-      }
-      // A target keeps its flows in order of rank, and a sender's own comes first.
       const std::size_t target = roles_.target_of(flow.starter);
+      links.push_back(link_to(target == rank_.index() ? flow.starter : target, *flow.endpoint));
+      if (flow.starter != rank_.index()) continue;
+      // A target keeps its flows' buffers in order of rank, and a sender's own comes first.
       const std::size_t place = target == 0 ? flow.starter - 1 : 1;
-      flow.endpoint->connect(addresses.at(target).at(place), rank_.name_of(target));
       request_ = {.opcode = reads(flow) ? fabric::Opcode::kRead : fabric::Opcode::kWrite,
                   .local = region_->slice(flow.offset, flow.length),
                   .remote = regions.at(target).at(place * round_up(size_, kCacheLine))};
     }
-    rank_.group.barrier();
+    connect_all(rank_, links);
   }
 
   /// Keeps `depth` writes in flight, and times each from its post to its completion.
@@ -177,8 +177,8 @@ class IncastCase {
     return times;
   }
 
-  /// One small operation at a time. It is paced, and keeps clear of both ends of the run, because
-  /// a moment without load would otherwise give more samples than all the rest.
+  /// Times one small operation at a time. It is paced, and keeps clear of both ends of the pass,
+  /// because a moment without load would otherwise give more samples than all the rest.
   Histogram stand_by(double seconds) {
     Waiter waiter(rank_.deadline, "the next turn of", "the bystander");
     Histogram times;
@@ -204,7 +204,7 @@ class IncastCase {
   Clock clock_ = Clock::get();
   std::optional<Payloads> payloads_;
   std::unique_ptr<fabric::Region> region_;
-  std::vector<Flow> flows_;  // Those with an end here.
+  std::vector<Flow> flows_;  ///< These are the flows that have an end in this rank.
   fabric::Request request_;
 };
 
@@ -230,23 +230,18 @@ class IncastFixture final : public Fixture {
 
   Outcome measure(const Params& params) override {
     const IncastRoles roles(params);
-    const double duration = params.number("duration");
     IncastCase incast(rank_, device_.get(), *fabric_, params);
     Histogram alone;
-    if (roles.stands_by(roles.ranks - 1)) {
-      incast.run_alone(params.number("warmup"));
-      alone = incast.run_alone(duration);
-    }
+    if (roles.stands_by(roles.ranks - 1)) alone = incast.time_alone(TimedWindow(rank_, params));
     Histogram loaded;
-    incast.run_loaded(params.number("warmup"), loaded);
-    const std::vector<IncastShare> shares = incast.run_loaded(duration, loaded);
+    const std::vector<IncastShare> shares = incast.time_loaded(TimedWindow(rank_, params), loaded);
 
     Outcome outcome{.checks = {{"payload_intact", incast.is_intact()}}};
     if (roles.sends(rank_.index())) {
-      // One window for all, so that the senders' rates add up to what the receiver got.
+      // All senders divide by the same time, so that their rates add up to what the receiver got.
       const double window = std::ranges::max(shares, {}, &IncastShare::seconds).seconds;
       outcome.metrics["bandwidth"] =
-          shares.at(rank_.index() - 1).writes * params.number("size") / window;
+          shares.at(rank_.index() - 1).writes * static_cast<double>(params[kIncastSize]) / window;
       outcome.distributions["latency"] = loaded;
     } else if (roles.stands_by(rank_.index())) {
       outcome.metrics["bystander_slowdown"] = loaded.mean().value() / alone.mean().value();
@@ -266,57 +261,29 @@ class IncastFixture final : public Fixture {
 
 std::optional<std::string> reconcile_incast(Params& params) {
   reconcile_payloads(params);
-  if (params.count("ranks") > 2 || params.text("bystander") == "none") return std::nullopt;
-  params.set("bystander", "none");
+  if (params[kIncastRanks] > 2 || params[kBystander] == "none") return std::nullopt;
+  params.set(kBystander.name, "none");
   return "two ranks are a receiver and a sender, so they run with bystander=none";
 }
 
 Demand incast_demand(const Params& params) {
   const IncastRoles roles(params);
-  const std::size_t size = params.count("size");
+  const std::size_t size = params[kIncastSize];
   constexpr std::size_t kBytesPerQueuePair = 64 * kKiB;
   Demand demand{.ranks = {{.role = "receiver",
                            .busy = false,
                            .memory = roles.ranks * (size + kBytesPerQueuePair)}}};
   demand.ranks.resize(1 + roles.senders,
-                      {.role = "sender", .memory = size + params.count("depth") * kKiB});
+                      {.role = "sender", .memory = size + params[kIncastDepth] * kKiB});
   demand.ranks.resize(roles.ranks, {.role = "bystander"});
   // Warm-up and the timed part each end by draining every sender's queue through one link.
-  const std::size_t in_flight = roles.senders * params.count("depth") * size;
+  const std::size_t in_flight = roles.senders * params[kIncastDepth] * size;
   demand.extra_seconds =
       2 * (static_cast<double>(in_flight) / 1e9 + modelled_seconds(params, in_flight));
   if (roles.stands_by(roles.ranks - 1)) {
-    demand.extra_seconds += params.number("warmup") + params.number("duration");
+    demand.extra_seconds += params[param::kWarmup] + params[param::kDuration];
   }
   return demand;
-}
-
-std::vector<Parameter> incast_parameters() {
-  return with_payload_parameters({
-      {.name = "size",
-       .type = ParameterType::kSize,
-       .fallback = "64KiB",
-       .min = 1,
-       .max = kGiB,
-       .help = "Bytes in each write"},
-      {.name = "depth",
-       .fallback = "16",
-       .min = 1,
-       .max = 16384,
-       .help = "Writes that each sender keeps in flight"},
-      {.name = "bystander",
-       .type = ParameterType::kChoice,
-       .fallback = "sender",
-       .words = {"sender", "receiver", "none"},
-       .phase = Phase::kSetup,
-       .help = "Whose link the last rank's small flow shares; with none, that rank sends too"},
-      {.name = "ranks",
-       .fallback = "5",
-       .min = 2,
-       .max = 4096,
-       .phase = Phase::kSetup,
-       .help = "Processes: the receiver, the senders and the bystander"},
-  });
 }
 
 }  // namespace
@@ -326,7 +293,7 @@ Benchmark rdma_incast() {
       .name = "rdma/incast",
       .summary = "Many senders write to one receiver, beside a small flow that only stands by.",
       .needs = {kNeedsFabric, "A host for each rank, to load the switch"},
-      .parameters = incast_parameters(),
+      .parameters = with_payload_parameters({kIncastSize, kIncastDepth, kBystander, kIncastRanks}),
       .metrics = {{"bandwidth", Unit::kBytesPerSecond, Better::kHigher, Combine::kSum,
                    "Payload bytes that reached the receiver"},
                   {"latency", Unit::kSeconds, Better::kLower, Combine::kDistribution,

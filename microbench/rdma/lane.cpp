@@ -12,15 +12,14 @@ using fabric::Opcode;
 
 LaneShape::LaneShape(const Params& params)
     : verb(verb_of(params)),
-      size(params.count("size")),
-      batch(params.count("batch")),
-      window(params.count("depth") / batch * batch),
+      size(params[kMessageSize]),
+      batch(params[kDoorbellBatch]),
+      window(params[kQueueDepth] / batch * batch),
       // Two signals in a window keep it from running dry.
-      signal_every(
-          std::min(window, round_up(params.optional_count("signal_every")
-                                        .value_or(std::clamp<std::size_t>(window / 2, 1, 64)),
-                                    batch))),
-      inline_limit(params.count("inline")),
+      signal_every(std::min(window, round_up(params[kSignalEvery].value_or(
+                                                 std::clamp<std::size_t>(window / 2, 1, 64)),
+                                             batch))),
+      inline_limit(params[kInlineLimit]),
       stride(round_up(size, kCacheLine)),
       slots(std::max<std::size_t>(1, 4096 / stride)),
       area(round_up(slots * stride, 4096)) {}
@@ -31,7 +30,8 @@ Lane::Lane(fabric::Fabric& fabric, const Payloads& payloads, const fabric::Regio
       payloads_(&payloads),
       region_(&region),
       offset_(offset),
-      // Receives to spare, because a send that finds none backs off for most of a millisecond.
+      // There are receives to spare, because a send that finds none backs off (RNR) for most of a
+      // millisecond.
       endpoint_(fabric.create_endpoint(
           {.send_depth = shape.window,
            .receive_depth = shape.verb != Opcode::kSend
@@ -78,40 +78,40 @@ void Lane::aim_at(const fabric::RemoteRegion& peer) {
   }
 }
 
-void Lane::begin_run(bool sends, bool receives) {
+void Lane::begin_pass(Traffic traffic) {
   std::fill_n(payloads_->visible(sink(0)).data(), shape_.area, std::byte{0});
-  posted_before_run_ = posted_;
-  sending_ = sends;
+  posted_before_pass_ = posted_;
+  sending_ = traffic != Traffic::kIncoming;
   announced_end_ = shape_.verb != Opcode::kSend;
-  receiving_ = receives && shape_.verb == Opcode::kSend;
+  receiving_ = traffic != Traffic::kOutgoing && shape_.verb == Opcode::kSend;
 }
 
-inline void Lane::post_batch(bool signal) {
+inline void Lane::post_batch(Signal signal) {
   const std::span<fabric::Request> batch(&ring_[ring_position_], shape_.batch);
   ring_position_ += shape_.batch;
   if (ring_position_ == ring_.size()) ring_position_ = 0;
   if (shape_.verb == Opcode::kCompareSwap) {
-    // A chain, in which one swap that fails leaves the final count short.
+    // Each swap expects the result of the one before, so one failure leaves the final count short.
     for (std::size_t i = 0; i < batch.size(); ++i) {
       batch[i].expected = posted_ + i;
       batch[i].operand = posted_ + i + 1;
     }
   }
   unsignalled_ += batch.size();
-  batch.back().signalled = signal || unsignalled_ >= shape_.signal_every;
+  batch.back().signalled = signal == Signal::kAlways || unsignalled_ >= shape_.signal_every;
   if (batch.back().signalled) unsignalled_ = 0;
   endpoint_->post(batch);
   posted_ += batch.size();
 }
 
-bool Lane::step_sending(bool wind_down) {
+bool Lane::step_sending(Aim aim) {
   // Two laps reach every slot wherever the peer's receives stand, which the check relies on.
-  const bool stop = wind_down && posted_in_run() >= 2 * ring_.size();
+  const bool stop = aim == Aim::kWindDown && posted_in_pass() >= 2 * ring_.size();
   const std::uint64_t before = posted_;
   if (!stop) {
-    while (endpoint_->room() >= shape_.batch) post_batch(false);
+    while (endpoint_->room() >= shape_.batch) post_batch(Signal::kIfDue);
   } else if (unsignalled_ > 0 && endpoint_->room() >= shape_.batch) {
-    post_batch(true);
+    post_batch(Signal::kAlways);
   }
   const std::size_t completed = endpoint_->poll(completions_);
   for (std::size_t i = 0; i < completed; ++i) endpoint_->require_ok(completions_[i]);
@@ -140,8 +140,8 @@ bool Lane::step_receiving() {
   return count > 0;
 }
 
-bool Lane::step(bool wind_down) {
-  const bool sent = sending_ && step_sending(wind_down);
+bool Lane::step(Aim aim) {
+  const bool sent = sending_ && step_sending(aim);
   const bool received = receiving_ && step_receiving();
   return sent || received;
 }

@@ -15,24 +15,24 @@ namespace {
 
 using fabric::Opcode;
 
-/// Enough for a median, however short the duration.
+/// A median needs this many samples, however short the duration is.
 constexpr std::size_t kLeastSamples = 6;
 
-/// One rank's side of one case. Its region holds a source, and on another page a sink.
+/// This is one rank's side of one case. Its region holds a source, and on another page a sink.
 class LatencyCase {
  public:
   LatencyCase(Rank& rank, gpu::Device* device, fabric::Fabric& fabric, const Params& params)
       : rank_(rank),
         verb_(verb_of(params)),
-        size_(params.count("size")),
+        size_(params[kMessageSize]),
         sink_offset_(round_up(size_, 4096)),
-        own_seed_(mix(params.count("seed"), rank.index())),
-        peer_seed_(mix(params.count("seed"), peer_of(rank))),
+        own_seed_(mix(params[param::kSeed], rank.index())),
+        peer_seed_(mix(params[param::kSeed], peer_of(rank))),
         payloads_(rank, device, fabric, 2 * sink_offset_),
         region_(payloads_.expose()),
         source_(region_->slice(0, size_)),
         sink_(region_->slice(sink_offset_, size_)),
-        endpoint_(fabric.create_endpoint({.inline_limit = params.count("inline")})),
+        endpoint_(fabric.create_endpoint({.inline_limit = params[kInlineLimit]})),
         poster_(*endpoint_) {
     if (!fabric::is_atomic(verb_)) fill_pattern(payloads_.visible(source_), own_seed_);
     if (verb_ == Opcode::kSend) {
@@ -45,13 +45,14 @@ class LatencyCase {
     write_ = {.opcode = Opcode::kWrite, .local = source_, .remote = remote_.at(sink_offset_)};
   }
 
-  /// Both ranks call this. Only an initiator gets samples.
-  Histogram run(double seconds) {
-    // What is found in the sink afterwards must then have come during this run.
+  /// Call this before each pass, so that what is found in the sink afterwards came in that pass.
+  void clear_sink() {
     std::ranges::fill(payloads_.visible(sink_), std::byte{0});
     payloads_.push();
-    rank_.group.barrier();
-    const TimedPart timed(rank_);
+  }
+
+  /// Both ranks call this. Only an initiator gets samples.
+  Histogram run(double seconds) {
     Histogram samples;
     if (!is_initiator(rank_)) {
       if (verb_ == Opcode::kWrite) echo_writes();
@@ -66,11 +67,10 @@ class LatencyCase {
       time_atomics(seconds, samples);
     }
     poster_.drain(rank_.deadline);
-    rank_.group.barrier();
     return samples;
   }
 
-  /// Collective.
+  /// All ranks must call this together.
   bool payload_intact() {
     const std::uint64_t peer_atomics = rank_.group.all_gather_values(atomics_)[peer_of(rank_)];
     if (fabric::is_atomic(verb_)) return intact_ && load_word(source_.data) == peer_atomics;
@@ -91,8 +91,8 @@ class LatencyCase {
     return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(data)).load();
   }
 
-  /// One timestamp for each operation, as perftest takes them: a sample runs from one to the next.
-  /// They go into the histogram between bursts, so that no sample includes that work.
+  /// Like perftest, this takes one timestamp for each operation, and a sample runs from one to the
+  /// next. They go into the histogram between bursts, so that no sample includes that work.
   template <class Operation>
   [[gnu::flatten]] static void sample(double seconds, Histogram& samples, Operation operation) {
     const Clock clock = Clock::get();
@@ -120,7 +120,8 @@ class LatencyCase {
       last = {};
       endpoint.execute(read, deadline);
       if (last == std::byte{0}) [[unlikely]] {
-        intact_ &= payloads_.is_on_device();  // Which shows its data only at the end.
+        // A GPU's data shows in the CPU's copy only at the end.
+        intact_ &= payloads_.is_on_device();
       }
     });
   }
@@ -137,7 +138,7 @@ class LatencyCase {
 
   void post_write(std::byte signal) {
     if (size_ >= 8 && std::endian::native == std::endian::little) [[likely]] {
-      // A whole word, because loading one that was just stored in part stalls the CPU.
+      // A whole word is stored, because loading one that was just stored in part stalls the CPU.
       std::uint64_t word = 0;
       std::memcpy(&word, source_.data + size_ - 8, 8);
       word = (word << 8 >> 8) | (std::to_integer<std::uint64_t>(signal) << 56);
@@ -200,7 +201,8 @@ class LatencyCase {
     fabric::Completion arrival;
     Waiter waiter(rank_.deadline, "a message from", endpoint_->peer());
     while (endpoint_->poll_receives({&arrival, 1}) == 0) waiter.idle();
-    if (arrival.status != fabric::Status::kOk) poster_.drain(rank_.deadline);  // For the cause.
+    // A failed send flushes the receives, and only the send's completion gives the cause.
+    if (arrival.status != fabric::Status::kOk) poster_.drain(rank_.deadline);
     endpoint_->require_ok(arrival);
     return arrival.length;
   }
@@ -248,7 +250,7 @@ bool is_ping_pong(const Params& params) { return !fabric::fetches(verb_of(params
 /// would signal a write that is still arriving.
 void require_whole_writes(const fabric::Fabric& fabric, const Params& params) {
   const fabric::Identity& identity = fabric.identity();
-  if (verb_of(params) == Opcode::kWrite && params.count("size") > kCacheLine &&
+  if (verb_of(params) == Opcode::kWrite && params[kMessageSize] > kCacheLine &&
       identity.backend == "ofi" && identity.fidelity == Fidelity::kHardware &&
       !fabric.capabilities().last_byte_lands_last) {
     throw Unavailable(
@@ -269,8 +271,10 @@ class LatencyFixture final : public Fixture {
     require_support(*fabric_, params);
     require_whole_writes(*fabric_, params);
     LatencyCase latency(rank_, device_.get(), *fabric_, params);
-    latency.run(params.number("warmup"));
-    const Histogram round_trip = latency.run(params.number("duration"));
+    TimedWindow window(rank_, params);
+    window.prepare = [&](const Pass& /*pass*/) { latency.clear_sink(); };
+    const Histogram round_trip =
+        window.on_this_thread([&](const Pass& pass) { return latency.run(pass.seconds); });
 
     Outcome outcome;
     outcome.checks["payload_intact"] = latency.payload_intact();
@@ -302,11 +306,11 @@ std::vector<std::string> quickest_of_each_verb(std::span<const Point> points) {
       points, [](const Point& point) { return point.coarse.contains("round_trip_p50"); });
   const char* const metric = by_mean ? "round_trip_mean" : "round_trip_p50";
   std::string list;
-  for (const std::string& verb : verb_parameter("").words) {
+  for (const std::string_view verb : kVerb.words) {
     std::optional<std::pair<std::size_t, double>> best;
     for (const Point& point : points) {
-      if (point.params.text("verb") != verb) continue;
-      const std::pair here(point.params.count("size"), point.metrics.at(metric));
+      if (point.params[kVerb] != verb) continue;
+      const std::pair here(point.params[kMessageSize], point.metrics.at(metric));
       best = std::min(best.value_or(here), here);
     }
     if (!best) continue;
@@ -325,8 +329,7 @@ Benchmark rdma_latency() {
       .name = "rdma/latency",
       .summary = "The time of one operation at a time. Writes and sends are a ping-pong.",
       .needs = {kNeedsFabric},
-      .parameters = with_payload_parameters({verb_parameter("read"), size_parameter("8"),
-                                             inline_parameter("220"), paired_ranks_parameter()}),
+      .parameters = with_payload_parameters({kVerb, kMessageSize, kInlineLimit, kPairedRanks}),
       .metrics = {{"round_trip", Unit::kSeconds, Better::kLower, Combine::kDistribution,
                    "From one post to the next; perftest's figure for reads and atomics"},
                   {"one_way", Unit::kSeconds, Better::kLower, Combine::kDistribution,
@@ -343,8 +346,10 @@ Benchmark rdma_latency() {
       .reconcile = reconcile_latency,
       .demand =
           [](const Params& params) {
-            const std::size_t bytes = 2 * params.count("size");
-            Demand demand = paired_demand(params, {.memory = bytes}, is_ping_pong(params));
+            const std::size_t bytes = 2 * params[kMessageSize];
+            Demand demand =
+                paired_demand(params, {.memory = bytes},
+                              is_ping_pong(params) ? TargetCpu::kActive : TargetCpu::kPassive);
             demand.extra_seconds +=
                 2 * (kLeastSamples + 4) *
                 (modelled_seconds(params, bytes) + static_cast<double>(bytes) / 1e10);

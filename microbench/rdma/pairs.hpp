@@ -7,27 +7,65 @@
 #include <hetbench/connect.hpp>
 #include <hetbench/units.hpp>
 
-/// What the benchmarks share in which the first half of the ranks initiates, and the second half
-/// answers.
+/// This is shared by the benchmarks whose ranks work in pairs. The first half of the ranks are
+/// initiators, and the second half their targets.
 namespace hetbench::microbench {
 
 inline constexpr const char* kNeedsFabric = "An RDMA adapter for hardware figures; shm otherwise";
 
-Parameter verb_parameter(const std::string& fallback);
-Parameter size_parameter(const std::string& fallback);
-Parameter inline_parameter(const std::string& fallback);
-Parameter paired_ranks_parameter();
+inline constexpr param::Choice<> kVerb{
+    .name = "verb",
+    .fallback = "read",
+    .words = {"read", "write", "send", "cas", "faa"},
+    .help = "The operation; cas is compare-and-swap, faa fetch-and-add"};
+inline constexpr param::Size kMessageSize{
+    .name = "size",
+    .fallback = "8",
+    .min = 1,
+    .max = kGiB,
+    .help = "Bytes in each operation; always 8 for cas and faa"};
+inline constexpr param::Size kInlineLimit{
+    .name = "inline",
+    .fallback = "220",
+    .max = 512,
+    .help = "Longest payload to put in the request itself; the record has what was granted"};
+inline constexpr param::Count kPairedRanks{
+    .name = "ranks",
+    .fallback = "2",
+    .min = 2,
+    .max = 4096,
+    .phase = Phase::kSetup,
+    .help = "Processes; each of the first half works with one of the second"};
+
+/// These shape the queues of a benchmark that keeps them full.
+inline constexpr param::Count kQueueDepth{.name = "depth",
+                                          .fallback = "128",
+                                          .min = 1,
+                                          .max = 16384,
+                                          .help = "Requests in flight on each queue pair"};
+inline constexpr param::Count kDoorbellBatch{.name = "batch",
+                                             .fallback = "1",
+                                             .min = 1,
+                                             .max = 1024,
+                                             .help = "Requests posted under one doorbell"};
+inline constexpr param::Count kQueuePairs{.name = "queue_pairs",
+                                          .fallback = "1",
+                                          .min = 1,
+                                          .max = 4096,
+                                          .help = "Queue pairs of each thread"};
 
 fabric::Opcode verb_of(const Params& params);
 
-/// For Benchmark::reconcile.
+/// Serves as Benchmark::reconcile. It refuses an odd number of ranks, and gives atomics size=8.
 std::optional<std::string> reconcile_pairs(Params& params);
 
+/// Throws Unavailable if the fabric cannot carry `size` bytes in one message.
+void require_message_size(const fabric::Fabric& fabric, std::size_t size);
 /// Throws Unavailable if the fabric lacks the case's verb or size.
 void require_support(const fabric::Fabric& fabric, const Params& params);
 
 inline bool names_ofi(const Params& params) {
-  return params.text("fabric") == "ofi" || params.text("provider") != "auto";
+  return params[param::kFabric] == "ofi" || params[param::kProvider] != "auto";
 }
 
 inline bool is_initiator(const Rank& rank) { return rank.index() < rank.group.size() / 2; }
@@ -35,12 +73,15 @@ inline std::size_t peer_of(const Rank& rank) {
   return (rank.index() + rank.group.size() / 2) % rank.group.size();
 }
 
-/// What libfabric keeps for each endpoint, mostly two pools of bounce buffers.
+/// Returns the memory that libfabric keeps for each endpoint, mostly two pools of bounce buffers.
 inline std::uint64_t bytes_per_endpoint(const Params& params) {
   return names_ofi(params) ? 40 * kMiB : 0;
 }
 
-/// `each` describes an initiator.
-Demand paired_demand(const Params& params, RankDemand each, bool targets_are_busy);
+/// A passive target sleeps while its memory is accessed, and an active one needs a core.
+enum class TargetCpu { kPassive, kActive };
+
+/// Returns the demand of all pairs. `each` describes an initiator, and a target needs as much.
+Demand paired_demand(const Params& params, RankDemand each, TargetCpu target);
 
 }  // namespace hetbench::microbench

@@ -2,30 +2,35 @@
 
 #include <hetbench/connect.hpp>
 
+#include "microbench/rdma/pairs.hpp"
+
 namespace hetbench::microbench {
+namespace {
+
+constexpr param::Choice<> kBuffers{.name = "buffers",
+                                   .fallback = "host",
+                                   .words = {"host", "gpu"},
+                                   .phase = Phase::kSetup,
+                                   .help = "Whose memory the adapters reach; gpu is GPUDirect"};
+
+}  // namespace
 
 std::vector<Parameter> with_payload_parameters(std::vector<Parameter> own) {
-  own.push_back({.name = "buffers",
-                 .type = ParameterType::kChoice,
-                 .fallback = "host",
-                 .words = {"host", "gpu"},
-                 .phase = Phase::kSetup,
-                 .help = "Whose memory the adapters reach; gpu is GPUDirect"});
+  own.push_back(kBuffers);
   return with_fabric_parameters(with_device_parameters(std::move(own)));
 }
 
 bool uses_gpu_buffers(const Params& params) {
-  const Value* buffers = params.find("buffers");
-  return buffers != nullptr && *buffers == Value("gpu");
+  return params.find(kBuffers.name) != nullptr && params[kBuffers] == "gpu";
 }
 
 void reconcile_payloads(Params& params) {
   validate_fabric_parameters(params);
   if (!uses_gpu_buffers(params)) {
-    params.erase("buffers");
+    params.erase(kBuffers.name);
     drop_device_parameters(params);
-  } else if (params.find("inline") != nullptr) {
-    params.set("inline", 0);  // It is the CPU that copies an inline payload.
+  } else if (params.find(kInlineLimit.name) != nullptr) {
+    params.set(kInlineLimit.name, 0);  // It is the CPU that copies an inline payload.
   }
 }
 
@@ -39,10 +44,10 @@ std::unique_ptr<gpu::Device> open_payload_device(Rank& rank, const Params& param
 }
 
 Payloads::Payloads(Rank& rank, gpu::Device* device, fabric::Fabric& fabric, std::size_t bytes,
-                   bool huge)
+                   fabric::PageSize pages)
     : rank_(rank),
       fabric_(fabric),
-      pages_(fabric.reserve(bytes, huge ? fabric::PageSize::kHuge : fabric::PageSize::kBase)),
+      pages_(fabric.reserve(bytes, pages)),
       memory_{pages_.bytes(), pages_.fd()} {
   if (device == nullptr) return;
   buffer_ = device->allocate(bytes, gpu::Memory::kExported);

@@ -3,24 +3,25 @@
 #include "hardware/gpu/gpu_direct.hpp"
 #include "sdk/gpu_setup.hpp"
 
-/// The memory that the rdma benchmarks move: the host's, or by GPUDirect a GPU's.
+/// The rdma benchmarks move either the host's memory or, by GPUDirect, a GPU's.
 namespace hetbench::microbench {
 
-/// `own`, followed by `buffers`, the device's parameters and the fabric's.
+/// Returns `own`, followed by `buffers`, the device's parameters and the fabric's.
 std::vector<Parameter> with_payload_parameters(std::vector<Parameter> own);
-/// For Benchmark::reconcile.
+/// Call this in Benchmark::reconcile. A case with host buffers loses the parameters of a GPU.
 void reconcile_payloads(Params& params);
 bool uses_gpu_buffers(const Params& params);
 
-/// Null for host buffers. Call it before opening the fabric, whose choice it narrows.
+/// Returns null for host buffers. Call it before opening the fabric, because the fabric must then
+/// be one that can reach this GPU.
 std::unique_ptr<gpu::Device> open_payload_device(Rank& rank, const Params& params);
 
-/// Zeroed memory for one region. The CPU works on a copy of a GPU's.
+/// This is zeroed memory for one region. If it is on a GPU, the CPU works on a copy in host memory.
 class Payloads {
  public:
   /// Throws Unavailable, naming the step, if GPUDirect fails.
   Payloads(Rank& rank, gpu::Device* device, fabric::Fabric& fabric, std::size_t bytes,
-           bool huge = true);
+           fabric::PageSize pages = fabric::PageSize::kHuge);
 
   [[nodiscard]] std::unique_ptr<fabric::Region> expose(fabric::Access access = {}) const;
 
@@ -29,11 +30,12 @@ class Payloads {
   [[nodiscard]] std::span<std::byte> visible(const fabric::LocalBuffer& buffer) const {
     return visible().subspan(buffer.data - memory_.bytes.data(), buffer.length);
   }
-  /// These two bring the copy up to date, and write it back. No peer may be at work meanwhile.
+  /// pull() brings the CPU's copy up to date, and push() writes it back to the GPU. No peer may
+  /// access the memory meanwhile.
   void pull() const;
   void push(std::size_t from = 0) const;
 
-  /// "huge", "base", "mixed" or "device".
+  /// Returns "huge", "base", "mixed" or "device".
   [[nodiscard]] std::string kind() const;
 
  private:

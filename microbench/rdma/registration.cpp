@@ -1,4 +1,3 @@
-
 #include "core/pattern.hpp"
 #include "microbench/rdma/benchmarks.hpp"
 #include "microbench/rdma/pairs.hpp"
@@ -7,22 +6,33 @@
 namespace hetbench::microbench {
 namespace {
 
+constexpr param::Size kRegionSize{.name = "size",
+                                  .fallback = "1MiB",
+                                  .min = 8,
+                                  .max = 1024 * kGiB,
+                                  .help = "Bytes in the region"};
+constexpr param::Flag kRegionOnHugePages{
+    .name = "huge_pages",
+    .fallback = "true",
+    .help = "Ask for huge pages from 256KiB upwards; the record has what was granted"};
+
 class RegistrationFixture final : public Fixture {
  public:
   RegistrationFixture(Rank& rank, const Params& params)
       : rank_(rank),
         device_(open_payload_device(rank, params)),
         fabric_(open_fabric(rank, params)),
-        landing_(fabric_->allocate(8)) {}
+        sink_(fabric_->allocate(8)) {}
 
   Outcome measure(const Params& params) override {
-    const Payloads memory(rank_, device_.get(), *fabric_, params.count("size"),
-                          params.flag("huge_pages"));
+    const Payloads memory(
+        rank_, device_.get(), *fabric_, params[kRegionSize],
+        params[kRegionOnHugePages] ? fabric::PageSize::kHuge : fabric::PageSize::kBase);
     const auto loopback = fabric_->create_endpoint();
     loopback->connect(loopback->address(), "its own endpoint");
-    cycle(memory, *loopback, params.number("warmup"), 1);
-    const TimedPart timed(rank_);
-    Outcome outcome = cycle(memory, *loopback, params.number("duration"), 6);
+    Outcome outcome = TimedWindow(rank_, params).on_this_thread([&](const Pass& pass) {
+      return cycle(memory, *loopback, pass);
+    });
     outcome.details["pages"] = memory.kind();
     if (fabric_->identity().backend == "ofi" &&
         fabric_->identity().fidelity == Fidelity::kHardware) {
@@ -34,23 +44,22 @@ class RegistrationFixture final : public Fixture {
 
  private:
   /// Registers the same touched pages over and over, reading their last word in between.
-  Outcome cycle(const Payloads& memory, fabric::Endpoint& loopback, double seconds,
-                std::uint64_t least_cycles) {
-    const Clock clock = Clock::get();
+  Outcome cycle(const Payloads& memory, fabric::Endpoint& loopback, const Pass& pass) {
+    const Clock clock = pass.clock;
+    const std::uint64_t least_cycles = pass.timed ? 6 : 1;  // A median needs six samples.
     const std::size_t last_word = memory.visible().size() - 8;
     Histogram registering;
     Histogram first_access;
     Histogram deregistering;
     bool intact = true;
-    const Ticks end = clock.now() + clock.ticks(seconds);
-    for (std::uint64_t count = 0; count < least_cycles || clock.now() < end; ++count) {
+    for (std::uint64_t count = 0; count < least_cycles || !pass.is_over(); ++count) {
       fill_pattern(memory.visible().subspan(last_word), count);
       memory.push(last_word);
       const Ticks start = clock.now();
       const auto region = memory.expose();
       const Ticks registered = clock.now();
       loopback.execute({.opcode = fabric::Opcode::kRead,
-                        .local = landing_->slice(0, 8),
+                        .local = sink_->slice(0, 8),
                         .remote = region->remote().at(last_word)},
                        rank_.deadline);
       const Ticks accessed = clock.now();
@@ -58,7 +67,7 @@ class RegistrationFixture final : public Fixture {
       deregistering.record(clock.picoseconds(clock.now() - accessed));
       first_access.record(clock.picoseconds(accessed - registered));
       registering.record(clock.picoseconds(registered - start));
-      intact &= holds_pattern(landing_->bytes(), count);
+      intact &= holds_pattern(sink_->bytes(), count);
       if (fabric_->identity().adapter.empty()) {
         // shm would otherwise unmap this region during the next one's first access.
         loopback.reset();
@@ -74,7 +83,7 @@ class RegistrationFixture final : public Fixture {
   Rank& rank_;
   std::unique_ptr<gpu::Device> device_;
   std::unique_ptr<fabric::Fabric> fabric_;
-  std::unique_ptr<fabric::Region> landing_;
+  std::unique_ptr<fabric::Region> sink_;
 };
 
 }  // namespace
@@ -87,18 +96,7 @@ Benchmark rdma_registration() {
       .name = "rdma/registration",
       .summary = "The cost of registering memory, reaching it for the first time, and revoking it.",
       .needs = {kNeedsFabric, "On verbs, a locked-memory limit above the size"},
-      .parameters = with_payload_parameters({
-          {.name = "size",
-           .type = ParameterType::kSize,
-           .fallback = "1MiB",
-           .min = 8,
-           .max = 1024 * kGiB,
-           .help = "Bytes in the region"},
-          {.name = "huge_pages",
-           .type = ParameterType::kFlag,
-           .fallback = "true",
-           .help = "Ask for huge pages from 256KiB upwards; the record has what was granted"},
-      }),
+      .parameters = with_payload_parameters({kRegionSize, kRegionOnHugePages}),
       .metrics = {time("register", "Registering pages that are already in memory"),
                   time("first_access",
                        "The first 8-byte read, by loopback; shm maps the region then"),
@@ -116,9 +114,9 @@ Benchmark rdma_registration() {
           },
       .demand =
           [](const Params& params) {
-            return Demand{
-                .ranks = {{.role = "owner", .memory = params.count("size")}},
-                .extra_seconds = params.number("size") / 5e8 + 7 * modelled_seconds(params, 8)};
+            return Demand{.ranks = {{.role = "owner", .memory = params[kRegionSize]}},
+                          .extra_seconds = static_cast<double>(params[kRegionSize]) / 5e8 +
+                                           7 * modelled_seconds(params, 8)};
           },
       .set_up = set_up_with<RegistrationFixture>,
   };

@@ -12,7 +12,18 @@ namespace {
 
 constexpr rpc::Method kEcho = 0;
 constexpr rpc::Method kDone = 1;
-constexpr std::uint64_t kLeastCalls = 6;  // Enough for a median.
+constexpr std::uint64_t kLeastCalls = 6;  // A median needs this many.
+
+constexpr param::Size kRequestSize{
+    .name = "size", .fallback = "32", .min = 8, .max = 64 * kMiB, .help = "Bytes in a request"};
+constexpr param::Size kReplySize{
+    .name = "reply_size", .fallback = "32", .min = 8, .max = 64 * kMiB, .help = "Bytes in a reply"};
+constexpr param::Count kCallDepth{.name = "depth",
+                                  .fallback = "1",
+                                  .min = 1,
+                                  .max = rpc::kMaxSlots,
+                                  .help = "Calls that each client thread keeps in flight"};
+constexpr auto kRpcRanks = kPairedRanks.with_help("Processes: one server, and clients");
 
 /// A message is a call number followed by a pattern. Every call's number and length are checked,
 /// and the whole of one in 64, which keeps the check out of the figure.
@@ -39,12 +50,23 @@ class EchoMessage {
   std::vector<std::byte> bytes_;
 };
 
-/// One thread's side. Thread t of the server serves thread t of every client.
+/// This is what the threads of a client did in one pass.
+struct EchoCalls {
+  void merge(const EchoCalls& other) {
+    round_trips.merge(other.round_trips);
+    batches += other.batches;
+  }
+
+  Histogram round_trips;
+  std::uint64_t batches = 0;
+};
+
+/// This is one thread's end of the calls. Thread t of the server serves thread t of every client.
 class alignas(2 * kCacheLine) EchoEnd {
  public:
   explicit EchoEnd(const Params& params)
-      : request_(params.count("size"), mix(params.count("seed"), 0)),
-        reply_(params.count("reply_size"), mix(params.count("seed"), 1)) {}
+      : request_(params[kRequestSize], mix(params[param::kSeed], 0)),
+        reply_(params[kReplySize], mix(params[param::kSeed], 1)) {}
 
   void become_server(fabric::Fabric& fabric) {
     server.emplace(fabric);
@@ -69,14 +91,15 @@ class alignas(2 * kCacheLine) EchoEnd {
     server->drain(deadline);
   }
 
-  /// Keeps every slot busy until `end`, and notes when the last reply came.
-  void call_until(Ticks end, Deadline deadline) {
-    const Clock clock = Clock::get();
+  /// Keeps every slot busy until the pass is over, and then tells the server so.
+  EchoCalls make_calls(Pass& pass, Deadline deadline) {
+    const Clock clock = pass.clock;
+    const Ticks end = pass.end;
     const fabric::Counters before = client->endpoint().counters();
     Waiter waiter(deadline, "a reply from", client->endpoint().peer());
     std::vector<Ticks> started(std::bit_ceil(client->free_slots()));
     const std::size_t mask = started.size() - 1;
-    round_trips = {};
+    EchoCalls calls;
     std::uint64_t issued = 0;
     std::uint64_t answered = 0;
     Ticks now = clock.now();
@@ -96,19 +119,17 @@ class alignas(2 * kCacheLine) EchoEnd {
       });
       now = clock.now();
       for (std::uint64_t call = first; call < answered; ++call) {
-        round_trips.record(clock.picoseconds(now - started[call & mask]));
+        calls.round_trips.record(clock.picoseconds(now - started[call & mask]));
       }
     } while (now < end || issued < kLeastCalls || client->in_flight() > 0);
-    finished_at = now;
-    batches = (client->endpoint().counters() - before).round_trips;
+    pass.finished = now;
+    calls.batches = (client->endpoint().counters() - before).round_trips;
     client->call(kDone, {}, deadline);
+    return calls;
   }
 
   std::optional<rpc::Server> server;
   std::optional<rpc::Client> client;
-  Histogram round_trips;
-  std::uint64_t batches = 0;
-  Ticks finished_at = 0;
   bool intact = true;
 
  private:
@@ -118,9 +139,9 @@ class alignas(2 * kCacheLine) EchoEnd {
 };
 
 rpc::Options rpc_options(const Params& params) {
-  return {static_cast<std::uint32_t>(params.count("depth")),
-          static_cast<std::uint32_t>(std::max(params.count("size"), params.count("reply_size"))),
-          static_cast<std::uint32_t>(params.count("inline"))};
+  return {static_cast<std::uint32_t>(params[kCallDepth]),
+          static_cast<std::uint32_t>(std::max(params[kRequestSize], params[kReplySize])),
+          static_cast<std::uint32_t>(params[kInlineLimit])};
 }
 
 class RpcFixture final : public Fixture {
@@ -132,27 +153,22 @@ class RpcFixture final : public Fixture {
   }
 
   Outcome measure(const Params& params) override {
-    std::vector<std::unique_ptr<EchoEnd>> ends = connect(params);
-    run(ends, params.number("warmup"));
-    const Ticks start = run(ends, params.number("duration"));
-
-    Outcome outcome{.checks = {{"payload_intact", true}}};
-    Histogram round_trips;
-    Ticks finished_at = 0;
-    std::uint64_t batches = 0;
-    for (const auto& end : ends) {
-      outcome.checks["payload_intact"] &= end->intact;
-      round_trips.merge(end->round_trips);
-      finished_at = std::max(finished_at, end->finished_at);
-      batches += end->batches;
+    const std::vector<std::unique_ptr<EchoEnd>> ends = connect(params);
+    TimedWindow window(rank_, params);
+    Outcome outcome;
+    if (is_server()) {
+      window.on_each_thread([&](const Pass& pass) { ends[pass.thread]->serve(rank_.deadline); });
+    } else {
+      const EchoCalls made = window.on_each_thread(
+          [&](Pass& pass) { return ends[pass.thread]->make_calls(pass, rank_.deadline); });
+      const auto calls = static_cast<double>(made.round_trips.count());
+      window.report_rate(outcome, "throughput", calls);
+      outcome.metrics["round_trips_per_op"] = static_cast<double>(made.batches) / calls;
+      outcome.distributions["round_trip"] = made.round_trips;
+      outcome.details["inline"] = std::to_string(ends[0]->client->endpoint().inline_limit());
     }
-    if (is_server()) return outcome;
-    const auto calls = static_cast<double>(round_trips.count());
-    outcome.window = window_between(start, finished_at);
-    outcome.metrics = {{"throughput", calls / outcome.window->seconds()},
-                       {"round_trips_per_op", static_cast<double>(batches) / calls}};
-    outcome.distributions["round_trip"] = round_trips;
-    outcome.details["inline"] = std::to_string(ends[0]->client->endpoint().inline_limit());
+    outcome.checks["payload_intact"] =
+        std::ranges::all_of(ends, [](const auto& end) { return end->intact; });
     return outcome;
   }
 
@@ -160,52 +176,22 @@ class RpcFixture final : public Fixture {
   [[nodiscard]] bool is_server() const { return rank_.index() == 0; }
 
   std::vector<std::unique_ptr<EchoEnd>> connect(const Params& params) {
-    const std::size_t threads = rank_.cpus.size();
     std::vector<std::unique_ptr<EchoEnd>> ends;
-    std::vector<std::string> addresses;
-    for (std::size_t thread = 0; thread < threads; ++thread) {
+    std::vector<Link> links;
+    for (std::size_t thread = 0; thread < rank_.cpus.size(); ++thread) {
       EchoEnd& end = *ends.emplace_back(std::make_unique<EchoEnd>(params));
       fabric::Fabric& fabric = *fabrics_[thread % fabrics_.size()];
       if (is_server()) {
         end.become_server(fabric);
+        for (std::size_t client = 1; client < rank_.group.size(); ++client) {
+          links.push_back(link_from(client, *end.server));
+        }
       } else {
-        addresses.push_back(end.client.emplace(fabric, rpc_options(params)).address());
+        links.push_back(link_to(0, end.client.emplace(fabric, rpc_options(params))));
       }
     }
-    const auto clients = rank_.group.all_gather_lists(addresses);
-    addresses.clear();
-    for (std::size_t client = 1; client < clients.size() && is_server(); ++client) {
-      for (std::size_t thread = 0; thread < threads; ++thread) {
-        addresses.push_back(
-            ends[thread]->server->accept(clients[client].at(thread), rank_.name_of(client)));
-      }
-    }
-    const std::vector<std::string> served = rank_.group.all_gather_lists(addresses).front();
-    for (std::size_t thread = 0; thread < threads && !is_server(); ++thread) {
-      ends[thread]->client->connect(served.at((rank_.index() - 1) * threads + thread),
-                                    rank_.name_of(0));
-    }
+    connect_all(rank_, links);
     return ends;
-  }
-
-  /// Returns when it started.
-  Ticks run(const std::vector<std::unique_ptr<EchoEnd>>& ends, double seconds) {
-    ThreadBarrier barrier(ends.size());
-    Ticks start = 0;
-    std::optional<TimedPart> timed;
-    rank_.on_each_thread([&](std::size_t thread) {
-      barrier.wait(rank_.deadline);
-      if (thread == 0) {
-        rank_.group.barrier();
-        timed.emplace(rank_);
-        start = Clock::get().now();
-      }
-      barrier.wait(rank_.deadline);
-      if (is_server()) return ends[thread]->serve(rank_.deadline);
-      ends[thread]->call_until(start + Clock::get().ticks(seconds), rank_.deadline);
-    });
-    rank_.group.barrier();
-    return start;
   }
 
   Rank& rank_;
@@ -214,8 +200,8 @@ class RpcFixture final : public Fixture {
 
 Demand rpc_demand(const Params& params) {
   const rpc::Options options = rpc_options(params);
-  const std::size_t threads = params.count("threads");
-  const std::size_t clients = params.count("ranks") - 1;
+  const std::size_t threads = params[param::kThreads];
+  const std::size_t clients = params[kRpcRanks] - 1;
   const std::uint64_t each = threads * 3 * options.slots * (options.max_message + 512UL);
   const std::uint64_t memory = each + threads * bytes_per_endpoint(params);
   Demand demand{
@@ -229,35 +215,13 @@ Demand rpc_demand(const Params& params) {
 }  // namespace
 
 Benchmark rdma_rpc() {
-  const auto message_size = [](const std::string& name, const std::string& help) {
-    return Parameter{.name = name,
-                     .type = ParameterType::kSize,
-                     .fallback = "32",
-                     .min = 8,
-                     .max = 64 * kMiB,
-                     .help = help};
-  };
   return {
       .name = "rdma/rpc",
       .summary = "Calls over send and receive, from every other rank to rank 0.",
       .needs = {kNeedsFabric},
-      .parameters = with_fabric_parameters({
-          message_size("size", "Bytes in a request"),
-          message_size("reply_size", "Bytes in a reply"),
-          {.name = "depth",
-           .fallback = "1",
-           .min = 1,
-           .max = rpc::kMaxSlots,
-           .help = "Calls that each client thread keeps in flight"},
-          inline_parameter("128"),
-          param::kThreads,
-          {.name = "ranks",
-           .fallback = "2",
-           .min = 2,
-           .max = 4096,
-           .phase = Phase::kSetup,
-           .help = "Processes: one server, and clients"},
-      }),
+      .parameters =
+          with_fabric_parameters({kRequestSize, kReplySize, kCallDepth,
+                                  kInlineLimit.with_default("128"), param::kThreads, kRpcRanks}),
       .metrics = {{"throughput", Unit::kOpsPerSecond, Better::kHigher, Combine::kSum,
                    "Calls answered, over all clients"},
                   {"round_trip", Unit::kSeconds, Better::kLower, Combine::kDistribution,

@@ -8,7 +8,7 @@ OS_RELEASE=/etc/os-release
 
 declare -A PACKAGE_SETS=(
     [build]='cmake ninja-build pkg-config libfmt-dev libcli11-dev libtomlplusplus-dev
-        nlohmann-json3-dev libsimdjson-dev libhwloc-dev libbenchmark-dev libibverbs-dev
+        nlohmann-json3-dev libsimdjson-dev libhwloc-dev libibverbs-dev
         ibverbs-providers libfabric-dev libopenmpi-dev openmpi-bin libboost-math-dev libpmem2-dev
         libonnx-dev libprotobuf-dev'
     [test]='libgtest-dev libgmock-dev librapidcheck-dev poppler-utils libabsl-dev libpmemlog-dev

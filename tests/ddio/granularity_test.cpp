@@ -12,8 +12,8 @@ namespace hetbench::test {
 namespace {
 
 using microbench::Curve;
+using microbench::find_steps;
 using microbench::pcie_granularity;
-using microbench::bus::find_steps;
 using Cost = std::function<double(double size)>;
 
 /// Over the default sizes. `noise` is the deviation of each point, as a share.
@@ -121,8 +121,8 @@ TEST(PcieFindings, DrawNothingFromASoftwareFabric) {
 TEST(PcieLimit, ComesFromTheLinkOrIsExplained) {
   const auto limit = [](const pcie::Link& link, const Value& max_payload) {
     Outcome outcome;
-    microbench::bus::add_link_limit(
-        outcome, link, {{"verb", "write"}, {"size", 257}, {"max_payload", max_payload}});
+    microbench::add_link_limit(outcome, link,
+                               {{"verb", "write"}, {"size", 257}, {"max_payload", max_payload}});
     return outcome;
   };
   pcie::Link link;

@@ -10,13 +10,12 @@
 namespace hetbench::test {
 namespace {
 
-namespace landing = microbench::landing;
 using microbench::ddio_bandwidth;
 using microbench::ddio_placement;
 
 /// Each pair is a time and how often it was taken.
-landing::ReadTimes read_times(std::initializer_list<std::pair<Ticks, int>> samples) {
-  landing::ReadTimes times;
+microbench::ReadTimes read_times(std::initializer_list<std::pair<Ticks, int>> samples) {
+  microbench::ReadTimes times;
   for (const auto& [ticks, count] : samples) {
     for (int i = 0; i < count; ++i) times.record(ticks);
   }
@@ -37,7 +36,7 @@ std::vector<Point> footprint_sweep(const Params& params, const std::string& metr
 }
 
 TEST(FirstRead, IsJudgedMidwayBetweenTheControlsWhateverTheirOutliers) {
-  const landing::Verdict verdict =
+  const microbench::CacheVerdict verdict =
       judge(read_times({{199, 30}, {201, 70}}), read_times({{100, 97}, {1'000'000, 3}}),
             read_times({{300, 99}, {90, 1}}));
   EXPECT_DOUBLE_EQ(verdict.cached_share.value(), 0.3);
@@ -45,8 +44,8 @@ TEST(FirstRead, IsJudgedMidwayBetweenTheControlsWhateverTheirOutliers) {
 }
 
 TEST(FirstRead, GivesNoShareIfTheControlsCannotBeToldApart) {
-  const landing::ReadTimes fast = read_times({{100, 100}});
-  const landing::ReadTimes slow = read_times({{300, 100}});
+  const microbench::ReadTimes fast = read_times({{100, 100}});
+  const microbench::ReadTimes slow = read_times({{300, 100}});
   EXPECT_FALSE(judge(fast, fast, fast).cached_share);
   EXPECT_FALSE(judge(fast, slow, fast).cached_share);
   EXPECT_FALSE(judge(fast, fast, read_times({{100, 20}, {300, 80}})).cached_share);
@@ -56,15 +55,15 @@ TEST(FirstRead, GivesNoShareIfTheControlsCannotBeToldApart) {
 #if defined(__x86_64__)
 
 TEST(FirstRead, TakesOneLineOfEachPageAndNoticesAnotherPayload) {
-  const Pages pages(16 * landing::kPage);
-  const std::span<std::byte> buffer = pages.bytes().first(16 * landing::kPage);
+  const Pages pages(16 * microbench::kBasePage);
+  const std::span<std::byte> buffer = pages.bytes().first(16 * microbench::kBasePage);
   fill_pattern(buffer, 1);
-  landing::FirstReader reader(buffer, 1);
-  landing::ReadTimes times;
+  microbench::FirstReader reader(buffer, 1);
+  microbench::ReadTimes times;
   const std::vector<std::byte> expected(buffer.begin(), buffer.end());
   EXPECT_TRUE(reader.sample(expected, times));
   EXPECT_EQ(times.count(), 16U);
-  fill_pattern(buffer.last(landing::kPage), 2);
+  fill_pattern(buffer.last(microbench::kBasePage), 2);
   EXPECT_FALSE(reader.sample(expected, times));
 }
 

@@ -13,9 +13,9 @@ using test::SimulatedCache;
 using ::testing::Contains;
 using ::testing::HasSubstr;
 
-txn::Capacity search_in(SimulatedCache cache, std::size_t step = 1, double threshold = 0.5) {
-  return txn::find_capacity([&](std::size_t lines) { return cache.attempt(lines, step); },
-                            {.max_lines = 1 << 20, .threshold = threshold});
+Capacity search_in(SimulatedCache cache, std::size_t step = 1, double threshold = 0.5) {
+  return find_capacity([&](std::size_t lines) { return cache.attempt(lines, step); },
+                       {.max_lines = 1 << 20, .threshold = threshold});
 }
 
 TEST(CapacitySearch, FindsTheShapeOfACache) {
@@ -26,7 +26,7 @@ TEST(CapacitySearch, FindsTheShapeOfACache) {
   EXPECT_EQ(search_in({.ways = 8}, 3).lines, 512U);
   EXPECT_EQ(search_in({.ways = 12}, 64).lines, 12U);
   EXPECT_EQ(search_in({.sets = 1, .ways = 1}).lines, 1U);
-  const txn::Capacity found = search_in({.sets = 61, .ways = 11}, 1, 1.0);
+  const Capacity found = search_in({.sets = 61, .ways = 11}, 1, 1.0);
   EXPECT_EQ(found.lines, 671U);
   EXPECT_FALSE(found.at_limit);
   EXPECT_EQ(found.beyond.capacities, found.beyond.attempts);
@@ -34,7 +34,7 @@ TEST(CapacitySearch, FindsTheShapeOfACache) {
 
 TEST(CapacitySearch, ResolvesALargeCapacityInFewAttempts) {
   constexpr std::size_t kTruth = 333'333;
-  const txn::Capacity found = txn::find_capacity(
+  const Capacity found = find_capacity(
       [](std::size_t lines) { return lines <= kTruth ? htm::kStarted : htm::kCapacityBit; },
       {.max_lines = 1 << 22});
   EXPECT_LE(found.lines, kTruth);
@@ -58,27 +58,27 @@ TEST(CapacitySearch, RecoversFromABurstOfAbortsAtAnyMoment) {
     const auto attempt = [&](std::size_t lines) {
       return attempts++ - start < 50 ? 0 : cache.attempt(lines);
     };
-    EXPECT_EQ(txn::find_capacity(attempt, {.max_lines = 4096}).lines, 768U) << start;
+    EXPECT_EQ(find_capacity(attempt, {.max_lines = 4096}).lines, 768U) << start;
   }
 }
 
 TEST(CapacitySearch, SaysWhenNothingOrEverythingFits) {
-  const txn::Capacity nothing = search_in({.spurious = 1});
+  const Capacity nothing = search_in({.spurious = 1});
   EXPECT_EQ(nothing.lines, 0U);
   EXPECT_GT(nothing.beyond.others, 0U);
-  const txn::Capacity all =
-      txn::find_capacity([](std::size_t /*lines*/) { return htm::kStarted; }, {.max_lines = 100});
+  const Capacity all =
+      find_capacity([](std::size_t /*lines*/) { return htm::kStarted; }, {.max_lines = 100});
   EXPECT_TRUE(all.at_limit);
   EXPECT_EQ(all.lines, 100U);
 }
 
 /// Tracks writes in 32 KiB of 8 ways, and reads in `read_sets` of 4 ways.
 HtmMachine machine_with_caches(std::size_t read_sets = 256) {
-  const auto run = [read_sets](txn::Access access, txn::Window window, std::uint64_t word) {
+  const auto run = [read_sets](RegionAccess access, LineSet window, std::uint64_t word) {
     SimulatedCache cache;
-    if (access == txn::Access::kRead) cache = {.sets = read_sets, .ways = 4};
+    if (access == RegionAccess::kRead) cache = {.sets = read_sets, .ways = 4};
     const unsigned status = cache.attempt(window.lines, window.step);
-    return txn::RegionResult{status, status == htm::kStarted ? touch(access, window, word) : 0};
+    return RegionResult{status, status == htm::kStarted ? touch(access, window, word) : 0};
   };
   return {.simulated = test::usable_rtm(), .run_region = run};
 }
@@ -95,7 +95,7 @@ Outcome measure_capacity(const HtmMachine& machine, const Params& settings = {})
 }
 
 TEST(Capacity, IsFoundInEveryStateOfTheCache) {
-  for (const std::string_view cache : txn::kCacheStateNames) {
+  for (const std::string_view cache : kCacheStateNames) {
     const Outcome outcome =
         measure_capacity(machine_with_caches(), {{"cache", std::string(cache)}});
     EXPECT_EQ(outcome.metrics.at("write_capacity"), 32 * kKiB);
@@ -127,19 +127,19 @@ TEST(Capacity, IsLeftOutWhenTheSearchRunsOutOfMemory) {
 }
 
 TEST(Capacity, CheckFailsUnlessARegionIsAllOrNothing) {
-  const auto holds_with = [](txn::Access broken, unsigned status, std::size_t left_out) {
+  const auto holds_with = [](RegionAccess broken, unsigned status, std::size_t left_out) {
     HtmMachine machine = machine_with_caches();
-    machine.run_region = [=](txn::Access access, txn::Window window, std::uint64_t word) {
-      if (access != broken) return txn::RegionResult{};
+    machine.run_region = [=](RegionAccess access, LineSet window, std::uint64_t word) {
+      if (access != broken) return RegionResult{};
       window.lines -= left_out;
-      return txn::RegionResult{status, touch(access, window, word)};
+      return RegionResult{status, touch(access, window, word)};
     };
     return measure_capacity(machine, {{"footprint", 640}}).checks.at("all_or_nothing");
   };
-  EXPECT_TRUE(holds_with(txn::Access::kWrite, htm::kStarted, 0));
-  EXPECT_FALSE(holds_with(txn::Access::kWrite, htm::kStarted, 1));
-  EXPECT_FALSE(holds_with(txn::Access::kWrite, htm::kCapacityBit, 1));
-  EXPECT_FALSE(holds_with(txn::Access::kRead, htm::kStarted, 1));
+  EXPECT_TRUE(holds_with(RegionAccess::kWrite, htm::kStarted, 0));
+  EXPECT_FALSE(holds_with(RegionAccess::kWrite, htm::kStarted, 1));
+  EXPECT_FALSE(holds_with(RegionAccess::kWrite, htm::kCapacityBit, 1));
+  EXPECT_FALSE(holds_with(RegionAccess::kRead, htm::kStarted, 1));
 }
 
 TEST(Capacity, IsSkippedOrRefusedWithTheRemedy) {
@@ -161,8 +161,8 @@ TEST(Sibling, IsTheOtherThreadOfTheCore) {
   };
   list(3, "3,31\n");
   list(5, "4-5\n");
-  EXPECT_EQ(txn::sibling_of(3, root.path()), 31);
-  EXPECT_EQ(txn::sibling_of(5, root.path()), 4);
+  EXPECT_EQ(sibling_of(3, root.path()), 31);
+  EXPECT_EQ(sibling_of(5, root.path()), 4);
   const Params busy = {{"sibling", "busy"s}};
   list(0, "0\n");
   EXPECT_ERROR(measure_capacity(machine, busy), Unavailable, "turn SMT on");

@@ -31,23 +31,23 @@ struct ScriptedRtm {
 
 class Elision : public ::testing::Test {
  protected:
-  txn::Tally transact(std::vector<unsigned> statuses) {
+  HtmTally transact(std::vector<unsigned> statuses) {
     ScriptedRtm::script = std::move(statuses);
     ScriptedRtm::next = ScriptedRtm::commits = 0;
-    const txn::Work work{.method = txn::Method::kRtm, .lines = 2, .deadline = Deadline::after(60)};
-    const txn::Tally tally = txn::Transactor<ScriptedRtm>(table, work).run(1, 0);
-    for (txn::Record& record : records) EXPECT_EQ(record.value.exchange(0), 1U);
+    const HtmWork work{.method = UpdateMethod::kRtm, .lines = 2, .deadline = Deadline::after(60)};
+    const HtmTally tally = Transactor<ScriptedRtm>(table, work).run(1, 0);
+    for (HtmRecord& record : records) EXPECT_EQ(record.value.exchange(0), 1U);
     EXPECT_EQ(ScriptedRtm::commits + tally.fallbacks, 1U);
     EXPECT_FALSE(table.lock.held());
     return tally;
   }
 
-  std::array<txn::Record, 2> records;
-  txn::Table table{records};
+  std::array<HtmRecord, 2> records;
+  RecordTable table{records};
 };
 
 TEST_F(Elision, RetriesAndFallsBackByThePolicy) {
-  const txn::Tally retried = transact({htm::kConflictBit, htm::kCapacityBit, htm::kConflictBit});
+  const HtmTally retried = transact({htm::kConflictBit, htm::kCapacityBit, htm::kConflictBit});
   EXPECT_EQ(retried.fallbacks, 0U);
   EXPECT_EQ(retried.attempts.attempts, 4U);
   EXPECT_EQ(retried.attempts.conflicts, 2U);
@@ -59,17 +59,17 @@ TEST_F(Elision, RetriesAndFallsBackByThePolicy) {
 TEST_F(Elision, NeverCommitsWhileTheFallbackHoldsItsLock) {
   ASSERT_TRUE(table.lock.try_lock());
   ScriptedRtm::on_abort = [&] { table.lock.unlock(); };
-  const txn::Tally tally = transact({});
+  const HtmTally tally = transact({});
   EXPECT_EQ(tally.attempts.explicits, 1U);
   EXPECT_EQ(tally.fallbacks, 0U);
 }
 
 TEST(SoftwareTransaction, WaitsForALockedRecordOnlyInTheFallback) {
-  std::array<txn::Record, 2> records;
-  txn::Table table{records};
+  std::array<HtmRecord, 2> records;
+  RecordTable table{records};
   ASSERT_TRUE(records[1].lock.try_lock());
-  const txn::Work work{.method = txn::Method::kSoftware, .lines = 2};
-  EXPECT_ERROR(txn::run_rtm_batch(table, work, 1, 0), Timeout, "a lock held by another thread");
+  const HtmWork work{.method = UpdateMethod::kSoftware, .lines = 2};
+  EXPECT_ERROR(run_rtm_batch(table, work, 1, 0), Timeout, "a lock held by another thread");
   EXPECT_EQ(records[0].value + records[1].value, 0U);
 }
 
@@ -115,9 +115,9 @@ TEST(Conflict, OneSidedWritesAbortOnlyTransactionsOnTheirLines) {
 
 TEST(Conflict, IsolatedFailsIfARegionOutlivesAWrite) {
   const HtmMachine weak{.simulated = test::usable_rtm(),
-                        .run_batch = [](txn::Table& table, const txn::Work& work, std::size_t count,
+                        .run_batch = [](RecordTable& table, const HtmWork& work, std::size_t count,
                                         std::uint64_t seed) {
-                          return txn::Transactor<ScriptedRtm>(table, work).run(count, seed);
+                          return Transactor<ScriptedRtm>(table, work).run(count, seed);
                         }};
   const Outcome outcome = run_in_threads(htm_conflict(weak), with_remote_writes("same_lines"))[0];
   EXPECT_FALSE(outcome.checks.at("isolated"));
@@ -144,9 +144,9 @@ TEST(Overhead, MeasuresEveryMethodAndAnEmptyTransaction) {
 }
 
 TEST(NoUpdateLost, FailsIfATransactionIsCountedAndNotDone) {
-  const HtmMachine forgetful{.run_batch = [](txn::Table& table, const txn::Work& work,
+  const HtmMachine forgetful{.run_batch = [](RecordTable& table, const HtmWork& work,
                                              std::size_t count, std::uint64_t seed) {
-    txn::Tally tally = txn::run_rtm_batch(table, work, count, seed);
+    HtmTally tally = run_rtm_batch(table, work, count, seed);
     ++tally.operations;
     return tally;
   }};

@@ -4,7 +4,7 @@
 #include "microbench/pmem/hints.hpp"
 #include "tests/pmem/support.hpp"
 
-namespace hetbench::microbench::nvm {
+namespace hetbench::microbench {
 namespace {
 
 class Advice : public ::testing::Test {
@@ -99,4 +99,4 @@ TEST(Hints, KeepTheUsersKnobsExceptThoseUnderTest) {
 }
 
 }  // namespace
-}  // namespace hetbench::microbench::nvm
+}  // namespace hetbench::microbench

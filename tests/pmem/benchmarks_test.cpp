@@ -10,7 +10,7 @@
 #include "tests/support/in_threads.hpp"
 #include "tests/support/scratch.hpp"
 
-namespace hetbench::microbench::nvm {
+namespace hetbench::microbench {
 namespace {
 
 using pmem::Domain;
@@ -112,7 +112,7 @@ TEST(PmemWriter, IsDurableOnlyIfItDoesWhatTheMediumNeeds) {
   const auto expect = [](const pmem::Medium& medium, Store store, const char* flush, bool durable,
                          bool pool_flushes) {
     PretendMemory memory(medium);
-    const Writer writer(memory, store, flush);
+    const PoolWriter writer(memory, store, flush);
     writer.with_routine([](auto put) { put(0, std::array<std::byte, 64>{}); });
     EXPECT_EQ(writer.survives(), durable ? Survives::kPowerLoss : Survives::kProcessCrash) << flush;
     EXPECT_EQ(memory.flushed, pool_flushes ? 64U : 0U) << flush;
@@ -244,4 +244,4 @@ TEST(PmemCases, ThatCannotWorkOrWouldLoseDataAreRefused) {
 }
 
 }  // namespace
-}  // namespace hetbench::microbench::nvm
+}  // namespace hetbench::microbench

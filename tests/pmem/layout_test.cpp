@@ -9,7 +9,7 @@
 #include "microbench/pmem/remote_settings.hpp"
 #include "tests/pmem/support.hpp"
 
-namespace hetbench::microbench::nvm {
+namespace hetbench::microbench {
 namespace {
 
 TEST(Walk, LanesVisitTheirOwnSlotsOnceALapAndStayOnTheirModule) {
@@ -91,4 +91,4 @@ TEST(Socket, MustBeTheOneThatIsAskedFor) {
 }
 
 }  // namespace
-}  // namespace hetbench::microbench::nvm
+}  // namespace hetbench::microbench
