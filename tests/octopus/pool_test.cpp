@@ -119,11 +119,11 @@ TEST_F(OctopusPool, AnotherVersionOrSizeIsNamed) {
   const auto pool = formatted_pool(4, {.files = 2});
   hetbench::test::ShadowMemory part(pool->bytes().size() - kBlock);
   std::copy_n(pool->data(), part.bytes().size(), part.data());
-  EXPECT_ERROR(FileTable(part), InputError, "full size");
+  EXPECT_ERROR(FileTable{part}, InputError, "full size");
   auto& superblock = *reinterpret_cast<Superblock*>(pool->data());
   superblock.version = 2;
   superblock.checksum = 12345;
-  EXPECT_ERROR(FileTable(*pool), InputError, "has format 2");
+  EXPECT_ERROR(FileTable{*pool}, InputError, "has format 2");
 }
 
 TEST_F(OctopusPool, DamageToAnyByteInUseIsReported) {
@@ -133,7 +133,7 @@ TEST_F(OctopusPool, DamageToAnyByteInUseIsReported) {
     for (std::byte& byte : pool->bytes().subspan(part.data() - pool->data(), part.size())) {
       const auto bit = static_cast<std::byte>(1 << (&byte - pool->data()) % 8);
       byte ^= bit;
-      EXPECT_THROW(FileTable(*pool), Damaged) << "at " << &byte - pool->data();
+      EXPECT_THROW(FileTable{*pool}, Damaged) << "at " << &byte - pool->data();
       byte ^= bit;
     }
   };
@@ -143,12 +143,12 @@ TEST_F(OctopusPool, DamageToAnyByteInUseIsReported) {
   expect_reported(bytes_of(slots[0].copies[0]));
   expect_reported(bytes_of(slots[1].seal));
   slots[1] = slots[0];
-  EXPECT_ERROR(FileTable(*pool), Damaged, "slot 1 at byte 6208 fails its checksum");
+  EXPECT_ERROR(FileTable{*pool}, Damaged, "slot 1 at byte 6208 fails its checksum");
   slots[1].copies[0].path = Path::of("/b");
   slots[1].seal = slots[1].seal_for(Slot::Holds::kFirstCopy, 1);
-  EXPECT_ERROR(FileTable(*pool), Damaged, "blocks of another file");
+  EXPECT_ERROR(FileTable{*pool}, Damaged, "blocks of another file");
   slots[1] = {};
-  EXPECT_THROW(FileTable(*pool), Damaged);
+  EXPECT_THROW(FileTable{*pool}, Damaged);
 }
 
 TEST_F(OctopusPool, SalvageServesTheIntactFilesAndGivesNoBlockAway) {

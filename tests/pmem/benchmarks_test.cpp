@@ -225,6 +225,15 @@ TEST(PmemRemote, TheChecksFailWhenTheFabricDamagesData) {
   EXPECT_FALSE(two[1].checks.at("data_intact"));
 }
 
+// The pool is made at set-up, and with footprint=auto it has room for a cache for each thread.
+TEST(PmemCases, WhatSizesThePoolIsKnownAtSetUp) {
+  for (const Benchmark& benchmark : {pmem_latency(), pmem_bandwidth(), pmem_remote_write()}) {
+    for (const char* name : {"footprint", "threads"}) {
+      EXPECT_EQ(benchmark.find_parameter(name)->phase, Phase::kSetup) << benchmark.name << name;
+    }
+  }
+}
+
 TEST(PmemCases, ThatCannotWorkOrWouldLoseDataAreRefused) {
   using test::planned;
   const test::Scratch directory;
