@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "hardware/injected_faults.hpp"
 #include "tests/support/in_threads.hpp"
 
 // The example is one file, whose benchmark only that file can name.
@@ -10,6 +11,8 @@
 TEST(TwoRanksExample, TheCheckFailsOnlyWhenTheFabricDamagesData) {
   const Params hostile = {{"fabric", "hostile"}, {"tickets", 3}};
   EXPECT_TRUE(test::all_checks_hold(test::run_in_threads(example_tickets(), hostile)));
-  const auto damage = [](fabric::Options& options) { options.corrupt = true; };
+  const auto damage = [](fabric::Options& /*options*/) {
+    injected_faults().next_fabric_corrupts = true;
+  };
   EXPECT_FALSE(test::all_checks_hold(test::run_in_threads(example_tickets(), hostile, damage)));
 }
