@@ -12,6 +12,7 @@
 #include "microbench/rdma/benchmarks.hpp"
 #include "systems/drtm/bench/benchmarks.hpp"
 #include "systems/gicc/bench/benchmarks.hpp"
+#include "systems/gicc/bench/survey.hpp"
 #include "systems/octopus/bench/benchmarks.hpp"
 #include "systems/reef/bench/benchmarks.hpp"
 
@@ -29,6 +30,7 @@ Catalog builtin_benchmarks() {
   catalog.add(gicc::message_benchmark());
   catalog.add(gicc::minimod_benchmark());
   catalog.add(gicc::phases_benchmark());
+  catalog.add(gicc::probe_part());
   catalog.add(gicc::put_benchmark());
   catalog.add(microbench::ddio_bandwidth());
   catalog.add(microbench::ddio_placement());

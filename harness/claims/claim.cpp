@@ -6,19 +6,20 @@
 #include "hardware/counters/host_counts.hpp"
 #include "harness/plan/toml_file.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::claims {
 namespace {
 
-/// A table whose every key is known, and whose errors name their line.
+/// Reads a table whose every key is known, and whose errors name their line.
 class ClaimTable {
  public:
   ClaimTable(const toml::node& node, const std::vector<std::string>& keys)
-      : table_(node.as_table()), origin_(origin_of(node.source())) {
+      : table_(node.as_table()), origin_(plan::origin_of(node.source())) {
     if (table_ == nullptr)
       throw InputError("{}: expected a table of {}", origin_, join(keys, ", "));
     for (const auto& [key, value] : *table_) {
       if (std::ranges::count(keys, key.str()) > 0) continue;
-      throw InputError("{}: {}", origin_of(key.source()), unknown_name("key", key.str(), keys));
+      throw InputError("{}: {}", plan::origin_of(key.source()),
+                       unknown_name("key", key.str(), keys));
     }
   }
 
@@ -28,7 +29,7 @@ class ClaimTable {
     if (find(key) == nullptr) throw InputError("{}: '{}' is missing here", origin_, key);
     return *find(key);
   }
-  [[nodiscard]] std::string text(std::string_view key) const { return as_setting(at(key)); }
+  [[nodiscard]] std::string text(std::string_view key) const { return plan::as_setting(at(key)); }
   [[nodiscard]] std::string text_if_any(std::string_view key) const {
     return find(key) != nullptr ? text(key) : "";
   }
@@ -39,7 +40,7 @@ class ClaimTable {
     try {
       return reader(written);
     } catch (const InputError& error) {
-      throw InputError("{}: {}: {}", origin_of(at(key).source()), key, error.what());
+      throw InputError("{}: {}: {}", plan::origin_of(at(key).source()), key, error.what());
     }
   }
 
@@ -56,14 +57,15 @@ class ClaimTable {
     return read(key, [&](const std::string& word) { return position_of(names, word); });
   }
 
-  [[nodiscard]] std::vector<Setting> settings(std::string_view key) const {
-    std::vector<Setting> found;
+  [[nodiscard]] std::vector<plan::Setting> settings(std::string_view key) const {
+    std::vector<plan::Setting> found;
     if (find(key) == nullptr) return found;
     if (!at(key).is_table()) {
-      throw InputError("{}: write {} = {{ KEY = VALUE }}", origin_of(at(key).source()), key);
+      throw InputError("{}: write {} = {{ KEY = VALUE }}", plan::origin_of(at(key).source()), key);
     }
     for (const auto& [name, value] : *at(key).as_table()) {
-      found.push_back({std::string(name.str()), as_setting(value), origin_of(name.source())});
+      found.push_back(
+          {std::string(name.str()), plan::as_setting(value), plan::origin_of(name.source())});
     }
     return found;
   }
@@ -85,18 +87,18 @@ Quantity quantity_from(const ClaimTable& table) {
 
 /// Each value of each setting under `control` makes one control, on that side of the claim.
 void add_controls(Claim& claim, std::size_t side, const ClaimTable& table) {
-  for (const Setting& rivals : table.settings("control")) {
+  for (const plan::Setting& rivals : table.settings("control")) {
     for (const std::string& value : split(rivals.values, ',')) {
       Control& control =
           claim.controls.emplace_back(Control{rivals.key + "=" + value, claim.quantities});
-      std::vector<Setting>& settings = control.quantities.at(side).settings;
-      std::erase_if(settings, [&](const Setting& own) { return own.key == rivals.key; });
+      std::vector<plan::Setting>& settings = control.quantities.at(side).settings;
+      std::erase_if(settings, [&](const plan::Setting& own) { return own.key == rivals.key; });
       settings.push_back({rivals.key, value, rivals.origin});
     }
   }
 }
 
-Range range_from(const Setting& setting) {
+Range range_from(const plan::Setting& setting) {
   const std::vector<std::string> ends = split(setting.values, ',');
   const auto low = ends.size() == 2 ? number_in(ends[0]) : std::nullopt;
   const auto high = ends.size() == 2 ? number_in(ends[1]) : std::nullopt;
@@ -120,10 +122,10 @@ Needs needs_from(const toml::node& node) {
   if (table.find("link_rate") != nullptr) {
     needs.link_rate = table.quantity("link_rate", Unit::kBytesPerSecond);
   }
-  for (const Setting& backend : table.settings("backends")) {
+  for (const plan::Setting& backend : table.settings("backends")) {
     needs.backends[backend.key] = backend.values;
   }
-  for (const Setting& metric : table.settings("metrics")) {
+  for (const plan::Setting& metric : table.settings("metrics")) {
     needs.metrics[metric.key] = range_from(metric);
   }
   return needs;
@@ -167,14 +169,14 @@ std::vector<Claim> claims_from(const toml::table& file) {
   const ClaimTable table(file, {"system", "claim"});
   if (!table.at("claim").is_array_of_tables()) {
     throw InputError("{}: write [[claim]], with two brackets",
-                     origin_of(table.at("claim").source()));
+                     plan::origin_of(table.at("claim").source()));
   }
   std::vector<Claim> claims;
   std::set<std::string> names;
   for (const toml::node& node : *table.at("claim").as_array()) {
     claims.push_back(claim_from(node, table.text("system")));
     if (names.insert(claims.back().name).second) continue;
-    throw InputError("{}: an earlier claim has this name", origin_of(node.source()));
+    throw InputError("{}: an earlier claim has this name", plan::origin_of(node.source()));
   }
   return claims;
 }
@@ -188,7 +190,7 @@ std::string command_for(const Quantity& quantity, const Needs& needs) {
   const auto set = [&](const std::string& key, const std::string& values) {
     line += " --set " + shell_quoted(key + "=" + split(values, ',').front());
   };
-  for (const Setting& setting : quantity.settings) set(setting.key, setting.values);
+  for (const plan::Setting& setting : quantity.settings) set(setting.key, setting.values);
   for (const auto& [kind, backend] : needs.backends) set(kind, backend);
   if (needs.hosts > 1) line += " --cluster cluster.toml";
   return line;
@@ -229,7 +231,7 @@ const std::vector<Claim>& builtin_claims() {
     };
     std::vector<Claim> all;
     for (const auto& [name, text] : texts) {
-      for (Claim& claim : claims_from(parse_toml(text, name + ".toml"))) {
+      for (Claim& claim : claims_from(plan::parse_toml(text, name + ".toml"))) {
         all.push_back(std::move(claim));
       }
     }
@@ -238,7 +240,9 @@ const std::vector<Claim>& builtin_claims() {
   return claims;
 }
 
-std::vector<Claim> read_claims(const std::string& path) { return claims_from(read_toml(path)); }
+std::vector<Claim> read_claims(const std::string& path) {
+  return claims_from(plan::read_toml(path));
+}
 
 void check_quantity(const Quantity& quantity, const Needs& needs, const Benchmark& declaration) {
   std::vector<std::string> metrics;
@@ -257,7 +261,7 @@ void check_quantity(const Quantity& quantity, const Needs& needs, const Benchmar
   if (quantity.output_of.empty()) {
     for (const auto& needed : needs.metrics) require_known(needed.first);
   }
-  for (const Setting& setting : quantity.settings) {
+  for (const plan::Setting& setting : quantity.settings) {
     try {
       const Parameter* parameter = declaration.find_parameter(setting.key);
       if (parameter == nullptr) throw InputError("{} has no such parameter", declaration.name);
@@ -268,4 +272,4 @@ void check_quantity(const Quantity& quantity, const Needs& needs, const Benchmar
   }
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::claims

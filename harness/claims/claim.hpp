@@ -8,22 +8,25 @@
 #include "harness/plan/suite.hpp"
 #include "harness/store/record.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::claims {
 
-/// A metric of the cases that have these settings, and the default for most other parameters.
+/// A quantity is a metric of the cases that have these settings, and the default for most other
+/// parameters.
 struct Quantity {
   std::string benchmark;
   std::string metric;
-  std::vector<Setting> settings;  ///< Of several values any will do, and a command takes the first.
-  std::vector<std::string> any;   ///< Parameters that may have any value.
-  std::string output_of;          ///< The other tool that measures it, if it is imported.
+  /// Where a setting has several values any will do, and a suggested command takes the first.
+  std::vector<plan::Setting> settings;
+  std::vector<std::string> any;  ///< These parameters may have any value.
+  std::string output_of;  ///< For an imported quantity, this names the tool that measures it.
   std::string origin;
 };
 
-/// A rival in the place of the claim's subject. If it meets the claim too, the claim tests nothing.
+/// A control is a rival in the place of the claim's subject. If it meets the claim too, the claim
+/// tests nothing.
 struct Control {
-  std::string name;                  ///< The settings that make it: "method=evict".
-  std::vector<Quantity> quantities;  ///< The claim's, with those settings.
+  std::string name;  ///< The name is the settings that make the control, such as "method=evict".
+  std::vector<Quantity> quantities;  ///< These are the claim's quantities with those settings.
 };
 
 struct Range {
@@ -31,15 +34,15 @@ struct Range {
   double high = 0;
 };
 
-/// What a record must have been measured on to decide a claim.
+/// Says what a record must have been measured on to decide a claim.
 struct Needs {
   bool hardware = true;
   std::size_t hosts = 1;
-  Backends backends;
-  std::string adapter;  ///< A shell pattern for the device's name.
+  store::Backends backends;
+  std::string adapter;  ///< This is a shell pattern for the device's name.
   std::string link_layer;
   double link_rate = 0;
-  /// Other metrics of the record, and where they must lie for it to be like the published case.
+  /// The record is like the published case only if these other metrics lie in their ranges.
   std::map<std::string, Range> metrics;
 };
 
@@ -52,28 +55,30 @@ struct Claim {
   std::string name;
   std::string statement;
   std::string source;
-  std::string hardware;  ///< What the published value was measured on.
+  std::string hardware;  ///< This is what the published value was measured on.
   double published = 0;
   Unit unit = Unit::kOne;
   Expectation expect = Expectation::kAbout;
-  double tolerance = 0;  ///< As a share of the published value.
+  double tolerance = 0;  ///< The tolerance is a share of the published value.
   Needs needs;
-  std::vector<Quantity> quantities;  ///< One, or the numerator and the denominator of a ratio.
+  /// There is one quantity, or the numerator and the denominator of a ratio.
+  std::vector<Quantity> quantities;
   std::vector<Control> controls;
-  std::string not_comparable;  ///< If it is not empty, why no run of ours can decide the claim.
+  /// If it is not empty, this says why no run of ours can decide the claim.
+  std::string not_comparable;
 
-  /// The values that meet it. One end is infinite unless it expects `about`.
+  /// Returns the values that meet the claim. One end is infinite unless it expects `about`.
   [[nodiscard]] Range accepted() const;
   [[nodiscard]] bool is_met_by(double measured) const;
-  /// What measures it and its controls, for a POSIX shell.
+  /// Returns the command, for a POSIX shell, that measures the claim and its controls.
   [[nodiscard]] std::string command() const;
 };
 
-/// Those under results/claims.
+/// Returns the claims under results/claims.
 const std::vector<Claim>& builtin_claims();
 /// Throws InputError with file and line.
 std::vector<Claim> read_claims(const std::string& path);
 /// Throws InputError if the claim names a parameter, value or metric that its benchmark lacks.
 void check_quantity(const Quantity& quantity, const Needs& needs, const Benchmark& declaration);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::claims

@@ -8,11 +8,11 @@
 #include "harness/claims/judge.hpp"
 #include "harness/output/table.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::claims {
 namespace {
 
-std::string verdict_name(const JudgedClaim& judged) {
-  return std::string(kClaimVerdictNames.at(static_cast<std::size_t>(judged.verdict)));
+std::string reproduction_name(const JudgedClaim& judged) {
+  return std::string(kReproductionNames.at(static_cast<std::size_t>(judged.reproduction)));
 }
 
 Json controls_json(const JudgedClaim& judged) {
@@ -25,9 +25,9 @@ Json controls_json(const JudgedClaim& judged) {
   return list;
 }
 
-std::string claims_json(const std::vector<JudgedClaim>& verdicts) {
+std::string claims_json(const std::vector<JudgedClaim>& results) {
   Json list = Json::array();
-  for (const JudgedClaim& judged : verdicts) {
+  for (const JudgedClaim& judged : results) {
     const Claim& claim = *judged.claim;
     Json entry = {{"system", claim.system},
                   {"name", claim.name},
@@ -39,7 +39,7 @@ std::string claims_json(const std::vector<JudgedClaim>& verdicts) {
                   {"expect", kExpectationNames.at(static_cast<std::size_t>(claim.expect))},
                   {"tolerance", claim.tolerance},
                   {"measured", nullptr},
-                  {"verdict", verdict_name(judged)}};
+                  {"verdict", reproduction_name(judged)}};
     if (judged.measured) {
       const Estimate& measured = *judged.measured;
       entry["measured"] = measured.value;
@@ -55,7 +55,7 @@ std::string claims_json(const std::vector<JudgedClaim>& verdicts) {
     }
     list.push_back(std::move(entry));
   }
-  return dump({{"format", kFormatVersion}, {"claims", list}}, 1) + "\n";
+  return store::dump({{"format", store::kFormatVersion}, {"claims", list}}, 1) + "\n";
 }
 
 std::string accepted_range(const Claim& claim) {
@@ -67,7 +67,8 @@ std::string accepted_range(const Claim& claim) {
   return bound(-1) + " to " + bound(1);
 }
 
-/// The lines under the table: the claim's source, its spread and controls, and what is missing.
+/// Returns the lines under the table: the claim's source, its spread and controls, and what is
+/// missing.
 std::string details_of(const JudgedClaim& judged) {
   const Claim& claim = *judged.claim;
   std::vector<std::string> lines = {
@@ -95,17 +96,17 @@ std::string details_of(const JudgedClaim& judged) {
   return text;
 }
 
-void print_claims_text(const std::vector<JudgedClaim>& verdicts) {
-  TextTable table{.title = "Claims",
-                  .columns = {{"claim"},
-                              {"published", true},
-                              {"accepted"},
-                              {"measured", true},
-                              {"records", true},
-                              {"fidelity"},
-                              {"verdict"}}};
+void print_claims_text(const std::vector<JudgedClaim>& results) {
+  output::TextTable table{.title = "Claims",
+                          .columns = {{"claim"},
+                                      {"published", true},
+                                      {"accepted"},
+                                      {"measured", true},
+                                      {"records", true},
+                                      {"fidelity"},
+                                      {"verdict"}}};
   std::string details;
-  for (const JudgedClaim& judged : verdicts) {
+  for (const JudgedClaim& judged : results) {
     const Claim& claim = *judged.claim;
     const std::string name = claim.system + "/" + claim.name;
     const std::optional<Estimate>& measured = judged.measured;
@@ -114,10 +115,10 @@ void print_claims_text(const std::vector<JudgedClaim>& verdicts) {
                           measured ? format_measured(measured->value, claim.unit) : "",
                           measured ? std::to_string(measured->records) : "",
                           measured ? std::string(to_string(measured->fidelity)) : "",
-                          verdict_name(judged) + (once ? " (one repetition)" : "")});
+                          reproduction_name(judged) + (once ? " (one repetition)" : "")});
     details += details_of(judged);
   }
-  print(render(table, Markup::kText) + details);
+  output::print(output::render(table, output::Markup::kText) + details);
 }
 
 /// A benchmark may be ours, or known only from a run that imported it.
@@ -154,19 +155,19 @@ void print_claims(const Catalog& catalog, const ClaimsRequest& request) {
   std::map<std::string, Benchmark> declarations;
   std::set<std::filesystem::path> seen;
   for (const std::string& run : request.runs) {
-    Manifest manifest = read_manifest(run);
+    store::Manifest manifest = store::read_manifest(run);
     if (seen.insert(std::filesystem::canonical(run)).second) judge.add_run(run, manifest);
     declarations.merge(manifest.benchmarks);
   }
   check_claims(own, catalog, declarations);
-  if (request.json) return print(claims_json(judge.verdicts()));
-  print_claims_text(judge.verdicts());
+  if (request.json) return output::print(claims_json(judge.results()));
+  print_claims_text(judge.results());
 }
 
-void save_claims(RunDirectory& directory, const RunSummary& summary) {
+void save_claims(store::RunDirectory& directory, const store::RunSummary& summary) {
   ClaimJudge judge(builtin_claims());
   judge.add_run(summary.path, summary.manifest);
-  directory.replace("claims.json", claims_json(judge.verdicts()));
+  directory.replace("claims.json", claims_json(judge.results()));
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::claims

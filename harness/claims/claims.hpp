@@ -3,18 +3,19 @@
 #include "harness/store/run_directory.hpp"
 #include "harness/store/summary.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::claims {
 
 struct ClaimsRequest {
   std::vector<std::string> runs;
-  std::vector<std::string> files;  ///< Of claims to judge in place of the built-in ones.
+  /// The claims in these files are judged in place of the built-in ones.
+  std::vector<std::string> files;
   bool json = false;
 };
 
-/// Prints a verdict on each claim, from all the runs together.
+/// Prints whether each claim is reproduced, by all the runs together.
 void print_claims(const Catalog& catalog, const ClaimsRequest& request);
 
 /// Writes claims.json, for the report.
-void save_claims(RunDirectory& directory, const RunSummary& summary);
+void save_claims(store::RunDirectory& directory, const store::RunSummary& summary);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::claims

@@ -1,24 +1,35 @@
 #include "harness/claims/conditions.hpp"
 
 #include <fnmatch.h>
-#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include <hetbench/connect.hpp>
 
 #include "core/words.hpp"
+#include "sdk/ddio_setup.hpp"
+#include "sdk/gpu_setup.hpp"
+#include "sdk/htm_setup.hpp"
+#include "sdk/pmem_setup.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::claims {
 namespace {
 
-/// These say where and for how long a case ran, not what it did.
+/// Says whether a parameter tells where or for how long a case ran, and not what it did.
 bool is_circumstance(const std::string& key) {
-  static const std::set<std::string> keys = {
-      "duration",  "warmup",        "seed",          "numa",       "host",
-      "peer",      "adapter",       "gpu",           "fabric",     "device",
-      "htm",       "traffic_class", "service_level", "pkey_index", "path",
-      "overwrite", "switch_ddio",   "fit",           "media"};
-  return keys.contains(key);
+  // --each adds `host` and `peer`. The stores declare `fit`, which shrinks a case to the memory.
+  static constexpr auto kKeys = std::to_array<std::string_view>(
+      {param::kDuration.name, param::kWarmup.name, param::kSeed.name, param::kNuma.name,
+       param::kFabric.name, param::kAdapter.name, param::kTrafficClass.name,
+       param::kServiceLevel.name, param::kPkeyIndex.name, param::kDevice.name, param::kGpu.name,
+       param::kHtm.name, param::kPath.name, param::kOverwrite.name, param::kMedia.name,
+       param::kSwitchDdio.name, "host", "peer", "fit"});
+  return std::ranges::count(kKeys, key) > 0;
 }
 
-bool has_setting(const Setting& setting, const Benchmark& declaration, const Params& params) {
+bool has_setting(const plan::Setting& setting, const Benchmark& declaration, const Params& params) {
   const Parameter* parameter = declaration.find_parameter(setting.key);
   if (parameter == nullptr) return false;
   // An imported case leaves out what is at our default.
@@ -37,7 +48,7 @@ std::string gigabits(double bytes_per_second) {
   return fmt::format("{:g} Gb/s", bytes_per_second * 8 / 1e9);
 }
 
-std::string objection_to_port(const RankRecord& rank, const Needs& needs,
+std::string objection_to_port(const store::RankRecord& rank, const Needs& needs,
                               const ProbedLinks& links) {
   if (mentions(rank.adapter, "+")) return "a rank used several adapters, and the claim is of one";
   const std::string device = rank.adapter.substr(0, rank.adapter.find(':'));
@@ -61,9 +72,10 @@ std::string objection_to_port(const RankRecord& rank, const Needs& needs,
   return "";
 }
 
-std::string objection_to_ranks(const Record& record, const Needs& needs, const ProbedLinks& links) {
+std::string objection_to_ranks(const store::Record& record, const Needs& needs,
+                               const ProbedLinks& links) {
   std::set<std::string_view> hosts;
-  for (const RankRecord& rank : record.ranks) hosts.insert(rank.host);
+  for (const store::RankRecord& rank : record.ranks) hosts.insert(rank.host);
   if (needs.hosts > 1 && hosts.size() < needs.hosts) {
     if (hosts.empty()) return "the record does not show whether its traffic left one host";
     return fmt::format("it ran on {} of the {} hosts that the claim needs", hosts.size(),
@@ -71,7 +83,7 @@ std::string objection_to_ranks(const Record& record, const Needs& needs, const P
   }
   if (needs.adapter.empty() && needs.link_layer.empty() && needs.link_rate == 0) return "";
   std::string objection = "the record does not name its adapter";
-  for (const RankRecord& rank : record.ranks) {
+  for (const store::RankRecord& rank : record.ranks) {
     if (rank.adapter.empty()) continue;
     objection = objection_to_port(rank, needs, links);
     if (!objection.empty()) break;
@@ -79,37 +91,25 @@ std::string objection_to_ranks(const Record& record, const Needs& needs, const P
   return objection;
 }
 
-/// A part of a probe, or an empty value if the probe lacks it or has something else in its place.
-Json probed(const Json& parent, const char* key, const Json& empty) {
-  if (!parent.contains(key)) return empty;
-  const Json& part = parent.at(key);
-  return part.type() == empty.type() || (part.is_number() && empty.is_number()) ? part : empty;
-}
-
 }  // namespace
 
 bool is_case_of(const Quantity& quantity, const Benchmark& declaration, const Params& params) {
-  const auto is_met = [&](const Setting& s) { return has_setting(s, declaration, params); };
+  const auto is_met = [&](const plan::Setting& s) { return has_setting(s, declaration, params); };
   const auto is_harmless = [&](const Params::Entry& entry) {
     const auto& [key, value] = entry;
     const Parameter* parameter = declaration.find_parameter(key);
     return is_circumstance(key) || std::ranges::count(quantity.any, key) > 0 ||
-           std::ranges::count(quantity.settings, key, &Setting::key) > 0 ||
+           std::ranges::count(quantity.settings, key, &plan::Setting::key) > 0 ||
            (parameter != nullptr && parameter->fallback == parameter->format(value));
   };
   return std::ranges::all_of(quantity.settings, is_met) && std::ranges::all_of(params, is_harmless);
 }
 
-ProbedLinks::ProbedLinks(const Manifest& manifest) {
-  for (const Invocation& invocation : manifest.invocations) {
-    for (const Json& host : *invocation.hosts) {
-      const Json rdma = probed(host, "rdma", Json::object());
-      for (const Json& port : probed(rdma, "ports", Json::array())) {
-        const std::string name = fmt::format("{}:{}", probed(port, "device", "").get<std::string>(),
-                                             probed(port, "port", 0).get<int>());
-        links_[{probed(host, "host", "").get<std::string>(), name}] = {
-            probed(port, "link_layer", "").get<std::string>(),
-            probed(port, "rate", 0).get<double>()};
+ProbedLinks::ProbedLinks(const store::Manifest& manifest) {
+  for (const store::Invocation& invocation : manifest.invocations) {
+    for (const store::HostProbe& probe : invocation.probes()) {
+      for (const store::HostProbe::Port& port : probe.rdma.ports) {
+        links_[{probe.host, port.name()}] = {port.link_layer, port.rate};
       }
     }
   }
@@ -121,13 +121,14 @@ const ProbedLinks::Link* ProbedLinks::find(const std::string& host,
   return found == links_.end() ? nullptr : &found->second;
 }
 
-std::string objection_to(const Record& record, Unit unit, const Needs& needs,
+std::string objection_to(const store::Record& record, Unit unit, const Needs& needs,
                          const ProbedLinks& links) {
   // Whatever the claim says, no stand-in decides a time or a rate.
   if (needs.hardware || (unit != Unit::kOne && unit != Unit::kBytes)) {
     if (record.fidelity != Fidelity::kHardware) {
-      return fmt::format("its fidelity is {}{}", to_string(record.fidelity),
-                         record.backends.empty() ? "" : " (" + describe(record.backends) + ")");
+      return fmt::format(
+          "its fidelity is {}{}", to_string(record.fidelity),
+          record.backends.empty() ? "" : " (" + store::describe(record.backends) + ")");
     }
     if (record.oversubscribed) return "busy threads outnumbered the cores, or lost theirs";
   }
@@ -140,9 +141,9 @@ std::string objection_to(const Record& record, Unit unit, const Needs& needs,
   return objection_to_ranks(record, needs, links);
 }
 
-std::string unlikeness_of(const Record& record, const Needs& needs) {
+std::string mismatch_with_paper(const store::Record& record, const Needs& needs) {
   for (const auto& [name, range] : needs.metrics) {
-    const auto metric = std::ranges::find(record.metrics, name, &Measurement::name);
+    const auto metric = std::ranges::find(record.metrics, name, &store::Measurement::name);
     if (metric == record.metrics.end()) return "its case has no " + name;
     if (metric->value >= range.low && metric->value <= range.high) continue;
     return fmt::format("its {} is {:.3g}, and the claim is of {:g} to {:g}", name, metric->value,
@@ -151,4 +152,4 @@ std::string unlikeness_of(const Record& record, const Needs& needs) {
   return "";
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::claims

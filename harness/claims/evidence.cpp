@@ -7,23 +7,23 @@
 
 #include "harness/store/statistics.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::claims {
 
-void ClaimEvidence::Readings::add(const Record& record, double value) {
+void ClaimEvidence::Readings::add(const store::Record& record, double value) {
   values.push_back(value);
   repetitions = std::max(repetitions, ++of_case[record]);
 }
 
-void ClaimEvidence::add(std::size_t side, const Record& record, const ProbedLinks& links) {
+void ClaimEvidence::add(std::size_t side, const store::Record& record, const ProbedLinks& links) {
   const Quantity& quantity = quantities_[side];
   // Another tool's output shows no hosts or adapters, so the user answers for those.
   const bool is_foreign = !quantity.output_of.empty();
   const Needs needs = is_foreign ? Needs{.hardware = claim_->needs.hardware} : claim_->needs;
-  const auto metric = std::ranges::find(record.metrics, quantity.metric, &Measurement::name);
-  Lack& objection = objections_.at(side);
-  if (record.status == Status::kSkipped && record.source.empty()) {
+  const auto metric = std::ranges::find(record.metrics, quantity.metric, &store::Measurement::name);
+  MissingEvidence& objection = objections_.at(side);
+  if (record.status == store::Status::kSkipped && record.source.empty()) {
     objection = {Obstacle::kNeedsHardware, "its case was skipped: " + record.reason};
-  } else if (record.status != Status::kOk) {
+  } else if (record.status != store::Status::kOk) {
     failure_ = "its case gave no result: " + record.reason;
   } else if (metric == record.metrics.end()) {
     // Some metrics exist only on hardware.
@@ -34,13 +34,13 @@ void ClaimEvidence::add(std::size_t side, const Record& record, const ProbedLink
                      quantity.metric, to_string(metric->unit));
   } else if (std::string why = objection_to(record, metric->unit, needs, links); !why.empty()) {
     objection = {Obstacle::kNeedsHardware, std::move(why)};
-  } else if (std::string how = unlikeness_of(record, needs); !how.empty()) {
+  } else if (std::string how = mismatch_with_paper(record, needs); !how.empty()) {
     objection = {Obstacle::kNotComparable, std::move(how)};
   } else if (is_foreign && is_ratio()) {
     anywhere_.at(side).add(record, metric->value);
   } else {
     Place place{{}, record.fidelity};
-    for (const RankRecord& rank : record.ranks) place.first.emplace(rank.host, rank.adapter);
+    for (const store::RankRecord& rank : record.ranks) place.first.emplace(rank.host, rank.adapter);
     places_[place].at(side).add(record, metric->value);
   }
 }
@@ -82,7 +82,7 @@ std::optional<Estimate> ClaimEvidence::estimate() const {
   return all;
 }
 
-Lack ClaimEvidence::lack() const {
+MissingEvidence ClaimEvidence::lack() const {
   for (std::size_t side = 0; side < quantities_.size(); ++side) {
     const auto has_side = [&](const auto& entry) { return !entry.second.at(side).values.empty(); };
     const bool measured =
@@ -95,4 +95,4 @@ Lack ClaimEvidence::lack() const {
           "the ratio needs both cases on the same hosts, and a denominator above zero"};
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::claims

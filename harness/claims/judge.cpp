@@ -5,7 +5,7 @@
 #include "core/names.hpp"
 #include "harness/store/run_directory.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::claims {
 namespace {
 
 struct Bearing {
@@ -13,10 +13,10 @@ struct Bearing {
   std::size_t side;
 };
 
-std::map<CaseKey, std::vector<Bearing>> bearings_of(std::span<ClaimEvidence> all,
-                                                    const Manifest& manifest) {
-  std::map<CaseKey, std::vector<Bearing>> bearings;
-  for (const Case& planned : manifest.plan.cases) {
+std::map<plan::CaseKey, std::vector<Bearing>> bearings_of(std::span<ClaimEvidence> all,
+                                                          const store::Manifest& manifest) {
+  std::map<plan::CaseKey, std::vector<Bearing>> bearings;
+  for (const plan::Case& planned : manifest.plan.cases) {
     const Benchmark& declaration = manifest.declaration(planned.benchmark);
     for (ClaimEvidence& evidence : all) {
       for (std::size_t side = 0; side < evidence.quantities().size(); ++side) {
@@ -40,7 +40,7 @@ bool every_repetition_meets(const Claim& claim, const Estimate& estimate) {
   return claim.is_met_by(estimate.spread.low) && claim.is_met_by(estimate.spread.high);
 }
 
-/// Why a claim that some repetition meets is still not shown to hold. Empty if it is.
+/// Says why a claim that some repetition meets is still not shown to hold, if it is not.
 std::vector<std::string> doubts_about(const Claim& claim, const Estimate& measured,
                                       std::span<const ClaimEvidence> controls) {
   std::vector<std::string> doubts;
@@ -63,24 +63,25 @@ std::vector<std::string> doubts_about(const Claim& claim, const Estimate& measur
 JudgedClaim decide(const Claim& claim, const ClaimEvidence& own,
                    std::span<const ClaimEvidence> controls) {
   if (!claim.not_comparable.empty()) {
-    return {
-        .claim = &claim, .verdict = ClaimVerdict::kNotComparable, .reason = claim.not_comparable};
+    return {.claim = &claim,
+            .reproduction = Reproduction::kNotComparable,
+            .reason = claim.not_comparable};
   }
   const std::optional<Estimate> measured = own.estimate();
   if (!measured) {
-    const Lack lack = own.lack();
-    const ClaimVerdict verdict =
-        lack.obstacle == Obstacle::kNeedsHardware   ? ClaimVerdict::kNeedsHardware
-        : lack.obstacle == Obstacle::kNotComparable ? ClaimVerdict::kNotComparable
-                                                    : ClaimVerdict::kNotRun;
-    return {.claim = &claim, .verdict = verdict, .reason = lack.reason};
+    const MissingEvidence lack = own.lack();
+    const Reproduction reproduction =
+        lack.obstacle == Obstacle::kNeedsHardware   ? Reproduction::kNeedsHardware
+        : lack.obstacle == Obstacle::kNotComparable ? Reproduction::kNotComparable
+                                                    : Reproduction::kNotRun;
+    return {.claim = &claim, .reproduction = reproduction, .reason = lack.reason};
   }
-  JudgedClaim judged{&claim, ClaimVerdict::kNotReproduced, measured};
+  JudgedClaim judged{&claim, Reproduction::kNotReproduced, measured};
   for (const ClaimEvidence& control : controls) judged.controls.push_back(control.estimate());
   if (some_repetition_meets(claim, *measured)) {
     judged.reason = join(doubts_about(claim, *measured, controls), "; ");
-    judged.verdict =
-        judged.reason.empty() ? ClaimVerdict::kReproduced : ClaimVerdict::kInconclusive;
+    judged.reproduction =
+        judged.reason.empty() ? Reproduction::kReproduced : Reproduction::kInconclusive;
   }
   return judged;
 }
@@ -94,18 +95,20 @@ ClaimJudge::ClaimJudge(std::span<const Claim> claims) : claims_(claims) {
   }
 }
 
-void ClaimJudge::add_run(const std::filesystem::path& run, const Manifest& manifest) {
+void ClaimJudge::add_run(const std::filesystem::path& run, const store::Manifest& manifest) {
   const auto bearings = bearings_of(evidence_, manifest);
   if (bearings.empty()) return;
   const ProbedLinks links(manifest);
-  read_records(records_file(run), [&](Record& record, std::string_view /*line*/) {
-    const auto found = bearings.find(record);
-    if (found == bearings.end()) return;
-    for (const auto [evidence, side] : found->second) evidence->add(side, record, links);
-  });
+  store::read_records(store::records_file(run),
+                      [&](store::Record& record, std::string_view /*line*/) {
+                        const auto found = bearings.find(record);
+                        if (found == bearings.end()) return;
+                        for (const auto [evidence, side] : found->second)
+                          evidence->add(side, record, links);
+                      });
 }
 
-std::vector<JudgedClaim> ClaimJudge::verdicts() const {
+std::vector<JudgedClaim> ClaimJudge::results() const {
   std::vector<JudgedClaim> all;
   all.reserve(claims_.size());
   std::span<const ClaimEvidence> rest = evidence_;
@@ -116,4 +119,4 @@ std::vector<JudgedClaim> ClaimJudge::verdicts() const {
   return all;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::claims

@@ -5,9 +5,9 @@
 
 #include "harness/claims/evidence.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::claims {
 
-enum class ClaimVerdict {
+enum class Reproduction {
   kReproduced,
   kNotReproduced,
   kInconclusive,
@@ -15,29 +15,30 @@ enum class ClaimVerdict {
   kNeedsHardware,
   kNotRun
 };
-inline constexpr std::array<std::string_view, 6> kClaimVerdictNames = {
+inline constexpr std::array<std::string_view, 6> kReproductionNames = {
     "reproduced", "not_reproduced", "inconclusive", "not_comparable", "needs_hardware", "not_run"};
 
 struct JudgedClaim {
   const Claim* claim = nullptr;
-  ClaimVerdict verdict = ClaimVerdict::kNotRun;
+  Reproduction reproduction = Reproduction::kNotRun;
   std::optional<Estimate> measured;
-  std::vector<std::optional<Estimate>> controls;  ///< In the claim's order, if it was measured.
-  std::string reason;                             ///< Why it is undecided.
+  /// If the claim was measured, these are its controls' estimates, in its order.
+  std::vector<std::optional<Estimate>> controls;
+  std::string reason;  ///< This says why the claim is undecided.
 };
 
-/// Gathers the evidence of any number of runs. The claims must outlive it and its verdicts.
+/// Gathers the evidence of any number of runs. The claims must outlive it and its results.
 class ClaimJudge {
  public:
   explicit ClaimJudge(std::span<const Claim> claims);
 
-  void add_run(const std::filesystem::path& run, const Manifest& manifest);
-  [[nodiscard]] std::vector<JudgedClaim> verdicts() const;
+  void add_run(const std::filesystem::path& run, const store::Manifest& manifest);
+  [[nodiscard]] std::vector<JudgedClaim> results() const;
 
  private:
   std::span<const Claim> claims_;
-  /// For each claim in turn: its own, and then that of each of its controls.
+  /// Each claim's own evidence is followed by that of each of its controls.
   std::vector<ClaimEvidence> evidence_;
 };
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::claims

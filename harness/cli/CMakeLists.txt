@@ -1,13 +1,6 @@
-hetbench_library(provenance SOURCES invocation.cpp PUBLIC hetbench::store PRIVATE hetbench::probe)
-target_compile_definitions(hetbench_provenance PRIVATE HETBENCH_VERSION="${PROJECT_VERSION}")
-hetbench_stamp(hetbench_provenance hetbench_library_stamp)
-hetbench_library(run
-  SOURCES execute.cpp inputs.cpp probe_cluster.cpp resume.cpp run.cpp slurm.cpp
-  PUBLIC hetbench::launch hetbench::provenance
-  PRIVATE hetbench::claims hetbench::output hetbench::probe)
 hetbench_library(cli
   SOURCES cli.cpp comparing_commands.cpp drawing_commands.cpp importing_commands.cpp
-          measuring_commands.cpp process.cpp python.cpp reading_commands.cpp
+          measuring_commands.cpp process_state.cpp python.cpp reading_commands.cpp
   PUBLIC hetbench::benchmark
   PRIVATE hetbench::claims hetbench::compare hetbench::import hetbench::output hetbench::probe
           hetbench::run CLI11::CLI11)

@@ -2,26 +2,26 @@
 
 #include "core/log.hpp"
 #include "harness/cli/commands.hpp"
-#include "harness/cli/invocation.hpp"
-#include "harness/cli/process.hpp"
+#include "harness/cli/process_state.hpp"
 #include "harness/launch/local_job.hpp"
 #include "harness/launch/mpi_job.hpp"
-#include "harness/launch/sampler.hpp"
 #include "harness/output/table.hpp"
+#include "harness/run/invocation.hpp"
+#include "harness/sampling/sampler.hpp"
 
 namespace hetbench::harness {
 namespace {
 
 int execute_command(const Catalog& catalog, int argc, char** argv) {
   CLI::App app("Measures RDMA and memory, stores comparable results and draws them.", "hetbench");
-  app.set_version_flag("--version", version_text());
+  app.set_version_flag("--version", run::version_text());
   app.require_subcommand(1);
-  Commands commands{app, catalog, {argv, argv + argc}};
-  declare_measuring_commands(commands);
-  declare_reading_commands(commands);
-  declare_comparing_commands(commands);
-  declare_importing_commands(commands);
-  declare_drawing_commands(commands);
+  cli::Commands commands{app, catalog, {argv, argv + argc}};
+  cli::declare_measuring_commands(commands);
+  cli::declare_reading_commands(commands);
+  cli::declare_comparing_commands(commands);
+  cli::declare_importing_commands(commands);
+  cli::declare_drawing_commands(commands);
 
   if (argc < 2) {
     std::fputs(app.help().c_str(), stderr);
@@ -47,18 +47,18 @@ int execute_command(const Catalog& catalog, int argc, char** argv) {
 
 int run_command_line(int argc, char** argv, const Catalog& catalog) {
   try {
-    prepare_process();
+    cli::prepare_process();
     const std::vector<std::string> words(argv, argv + argc);
-    if (words.size() == 4 && words[1] == kLocalRankCommand) {
-      return serve_as_local_rank(catalog, std::stoul(words[2]), std::stoul(words[3]));
+    if (words.size() == 4 && words[1] == launch::kLocalRankCommand) {
+      return launch::serve_as_local_rank(catalog, std::stoul(words[2]), std::stoul(words[3]));
     }
-    if (words.size() == 4 && words[1] == kSamplerCommand)
-      return serve_as_sampler(words[2], words[3]);
-    if (words.size() == 4 && words[1] == kMpiRankCommand) {
-      return serve_as_mpi_rank(catalog, std::stoul(words[2]), words[3]);
+    if (words.size() == 4 && words[1] == sampling::kSamplerCommand)
+      return sampling::serve_as_sampler(words[2], words[3]);
+    if (words.size() == 4 && words[1] == launch::kMpiRankCommand) {
+      return launch::serve_as_mpi_rank(catalog, std::stoul(words[2]), words[3]);
     }
     const int status = execute_command(catalog, argc, argv);
-    finish_printing();
+    output::finish_printing();
     return status;
   } catch (const InputError& error) {
     warn("{}", error.what());
@@ -66,8 +66,8 @@ int run_command_line(int argc, char** argv, const Catalog& catalog) {
   } catch (const std::exception& error) {
     warn("{}", error.what());
     return 1;
-  } catch (const Interrupted& interrupted) {
-    Interrupts::die_of(interrupted.signal);
+  } catch (const ipc::Interrupted& interrupted) {
+    ipc::Interrupts::die_of(interrupted.signal);
   }
 }
 

@@ -7,14 +7,14 @@
 
 #include <hetbench/benchmark.hpp>
 
-namespace hetbench::harness {
+namespace hetbench::harness::cli {
 
-/// What commands are declared on. Parsing runs the one that is named, which leaves its exit status
+/// Commands are declared on this. Parsing runs the one that is named, which leaves its exit status
 /// here.
 struct Commands {
   CLI::App& app;
   const Catalog& catalog;
-  std::vector<std::string> words;  ///< The command line, for provenance.
+  std::vector<std::string> words;  ///< A run stores these words of the command line.
   int status = 0;
 };
 
@@ -24,4 +24,4 @@ void declare_comparing_commands(Commands& commands);
 void declare_importing_commands(Commands& commands);
 void declare_drawing_commands(Commands& commands);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::cli

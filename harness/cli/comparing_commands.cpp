@@ -6,11 +6,11 @@
 #include "harness/compare/compare.hpp"
 #include "harness/output/table.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::cli {
 namespace {
 
 void declare_compare(Commands& commands) {
-  const auto request = std::make_shared<CompareRequest>();
+  const auto request = std::make_shared<compare::CompareRequest>();
   CLI::App* command =
       commands.app.add_subcommand("compare", "Judge a run against another, or against limits");
   command->add_option("RUN", request->runs, "BASE and NEW, each a run or a baseline's name")
@@ -26,10 +26,10 @@ void declare_compare(Commands& commands) {
   command->add_flag("--json", request->json, "Print everything as JSON");
   command->add_flag("--all", request->everything, "Every metric and case, not only the main ones");
   command->callback([request, &status = commands.status] {
-    const CompareResult result = compare(*request);
-    print(result.output);
+    const compare::CompareResult result = compare::compare(*request);
+    output::print(result.output);
     if (result.failures.empty()) return;
-    finish_printing();
+    output::finish_printing();
     warn("the check fails: {}", join(result.failures, "; "));
     status = 1;
   });
@@ -49,14 +49,17 @@ void declare_baseline(Commands& commands) {
   save->add_option("NAME", options->name, "Such as the cluster's")->required();
   save->add_option("DIR", options->run, "A run")->required();
   save->add_flag("--replace", options->replace, "Replace the baseline of that name");
-  save->callback(
-      [options] { save_baseline(options->name, locate_run(options->run), options->replace); });
+  save->callback([options] {
+    compare::save_baseline(
+        options->name, compare::locate_run(options->run),
+        options->replace ? compare::IfTaken::kReplace : compare::IfTaken::kRefuse);
+  });
 
-  command->add_subcommand("list", "List the baselines")->callback(list_baselines);
+  command->add_subcommand("list", "List the baselines")->callback(compare::list_baselines);
 
   CLI::App* remove = command->add_subcommand("remove", "Delete a baseline, but not its run");
   remove->add_option("NAME", options->name, "A baseline")->required();
-  remove->callback([options] { remove_baseline(options->name); });
+  remove->callback([options] { compare::remove_baseline(options->name); });
 }
 
 }  // namespace
@@ -66,4 +69,4 @@ void declare_comparing_commands(Commands& commands) {
   declare_baseline(commands);
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::cli

@@ -10,13 +10,13 @@
 #include "harness/compare/baselines.hpp"
 #include "harness/compare/compare.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::cli {
 namespace {
 
-/// A command of the Python package, which checks the options' values itself.
+/// Declares a command of the Python package, which checks the options' values itself.
 struct Drawing {
   std::vector<std::string> arguments;
-  CompareRequest comparison{.json = true};  ///< Its runs are those of every figure.
+  compare::CompareRequest comparison{.json = true};  ///< Its runs are those of every figure.
   bool ratio = false;
   bool trend = false;
 
@@ -25,7 +25,7 @@ struct Drawing {
     FileDescriptor verdicts;
     if (ratio) {
       if (comparison.runs.size() != 2) throw InputError("--ratio takes two runs, BASE and NEW");
-      const std::string json = compare(comparison).output;
+      const std::string json = compare::compare(comparison).output;
       verdicts = FileDescriptor(memfd_create("comparison", 0));
       if (!verdicts || !write_all(verdicts.get(), json)) {
         throw Error("cannot pass on the comparison: {}", last_error());
@@ -34,8 +34,8 @@ struct Drawing {
     }
     if (trend) arguments.emplace_back("--trend");
     arguments.emplace_back("--");
-    for (const std::string& run : comparison.runs) arguments.push_back(locate_run(run));
-    become_plots_package(arguments);
+    for (const std::string& run : comparison.runs) arguments.push_back(compare::locate_run(run));
+    exec_plots_package(arguments);
   }
 };
 
@@ -90,4 +90,4 @@ void declare_drawing_commands(Commands& commands) {
   report.pass_on("--out", "FILE.html")->required();
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::cli

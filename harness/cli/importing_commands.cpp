@@ -1,18 +1,16 @@
-#include <nlohmann/json.hpp>
-
 #include <memory>
 
 #include "harness/claims/claims.hpp"
 #include "harness/cli/commands.hpp"
-#include "harness/cli/invocation.hpp"
 #include "harness/import/import.hpp"
 #include "harness/output/output.hpp"
+#include "harness/run/invocation.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::cli {
 namespace {
 
 void declare_import(Commands& commands) {
-  const auto request = std::make_shared<ImportRequest>();
+  const auto request = std::make_shared<import::ImportRequest>();
   CLI::App* command = commands.app.add_subcommand("import", "Make a run of other tools' results");
   command
       ->add_option("FILE", request->files,
@@ -26,20 +24,22 @@ void declare_import(Commands& commands) {
   command->add_option("--set", request->settings, "KEY=VALUE: a parameter that the files lack")
       ->allow_extra_args(false);
   command->callback([request, &commands] {
-    // No probe: this host is not the one that was measured.
-    const Invocation invocation = this_invocation(commands.words, Json::array());
-    show_run(import_files(commands.catalog, *request, invocation), Markup::kText, false);
+    // There is no probe, since this host is not the one that was measured.
+    const store::Invocation invocation = run::this_invocation(commands.words, {});
+    output::show_run(import::import_files(commands.catalog, *request, invocation),
+                     output::Markup::kText, output::Detail::kBrief);
   });
 }
 
 void declare_claims(Commands& commands) {
-  const auto request = std::make_shared<ClaimsRequest>();
+  const auto request = std::make_shared<claims::ClaimsRequest>();
   CLI::App* command = commands.app.add_subcommand("claims", "Test published figures against runs");
   command->add_option("DIR", request->runs, "Runs, which are judged together")->required();
   command->add_option("--claims", request->files, "A file of claims, in place of the built-in ones")
       ->allow_extra_args(false);
   command->add_flag("--json", request->json, "Print the verdicts as JSON");
-  command->callback([request, &catalog = commands.catalog] { print_claims(catalog, *request); });
+  command->callback(
+      [request, &catalog = commands.catalog] { claims::print_claims(catalog, *request); });
 }
 
 }  // namespace
@@ -49,4 +49,4 @@ void declare_importing_commands(Commands& commands) {
   declare_import(commands);
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::cli

@@ -3,13 +3,13 @@
 #include <memory>
 
 #include "harness/cli/commands.hpp"
-#include "harness/cli/probe_cluster.hpp"
-#include "harness/cli/run.hpp"
 #include "harness/output/table.hpp"
 #include "harness/plan/suite.hpp"
 #include "harness/probe/probe.hpp"
+#include "harness/run/probe_cluster.hpp"
+#include "harness/run/run.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::cli {
 namespace {
 
 void declare_probe(Commands& commands) {
@@ -30,18 +30,20 @@ void declare_probe(Commands& commands) {
       ->needs("--cluster");
   command->callback([=, &commands] {
     if (*cluster) {
-      commands.status =
-          probe_cluster(commands.words, cluster->results().empty() ? "" : cluster->results().back(),
-                        *exclusions, json->count() > 0);
+      commands.status = run::probe_cluster(
+          commands.words, cluster->results().empty() ? "" : cluster->results().back(), *exclusions,
+          *json ? run::ProbeFormat::kJson : run::ProbeFormat::kText);
       return;
     }
-    const Json probe = probe_host({.providers = true, .gicc = true});
-    print(*json ? dump(probe, 1) + "\n" : probe_to_text(probe));
+    const store::HostProbe probe =
+        probe::probe_host({.providers = true, .parts = commands.catalog.probe_parts()});
+    output::print(*json ? store::dump(store::probe_to_json(probe), 1) + "\n"
+                        : probe::probe_to_text(probe));
   });
 }
 
 void declare_run(Commands& commands) {
-  const auto run = std::make_shared<RunRequest>(RunRequest{commands.words});
+  const auto run = std::make_shared<run::RunRequest>(run::RunRequest{commands.words});
   CLI::App* command =
       commands.app.add_subcommand("run", "Measure, store the records and show them");
   command->add_option("TARGET", run->plan.targets,
@@ -53,7 +55,7 @@ void declare_run(Commands& commands) {
       ->add_option_function<std::string>(
           "--repetitions",
           [run](const std::string& text) {
-            run->plan.repetitions = parse_repetitions(text, "--repetitions");
+            run->plan.repetitions = plan::parse_repetitions(text, "--repetitions");
           },
           "Fresh sets of processes for each case (6, unless the suite says otherwise)")
       ->type_name("N");
@@ -79,7 +81,8 @@ void declare_run(Commands& commands) {
   command->add_flag("--wait", run->wait, "Wait for the submitted job, and exit with its status")
       ->needs("--submit");
   command->add_flag("--dry-run", run->dry_run, "Print the cases and an estimate of the time");
-  command->callback([run, &commands] { commands.status = run_benchmarks(commands.catalog, *run); });
+  command->callback(
+      [run, &commands] { commands.status = run::run_benchmarks(commands.catalog, *run); });
 }
 
 }  // namespace
@@ -89,4 +92,4 @@ void declare_measuring_commands(Commands& commands) {
   declare_run(commands);
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::cli

@@ -1,4 +1,4 @@
-// The Python package, as a zip file inside the program. Every copy of the program can then draw.
+// The Python package is a zip file inside the program, so every copy of the program can draw.
 asm(".pushsection .rodata\n"
     ".globl hetbench_plots_start, hetbench_plots_end\n"
     "hetbench_plots_start:\n"

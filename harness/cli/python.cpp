@@ -12,7 +12,7 @@
 
 extern "C" const char hetbench_plots_start[], hetbench_plots_end[];
 
-namespace hetbench::harness {
+namespace hetbench::harness::cli {
 namespace {
 
 // Both take the current directory off the search path, since it may hold any module.
@@ -44,7 +44,7 @@ std::string find_python() {
 
 }  // namespace
 
-void become_plots_package(const std::vector<std::string>& arguments) {
+void exec_plots_package(const std::vector<std::string>& arguments) {
   const std::string python = find_python();
   const FileDescriptor archive(memfd_create("plots.zip", 0));
   if (!archive || !write_all(archive.get(), {hetbench_plots_start, hetbench_plots_end})) {
@@ -57,4 +57,4 @@ void become_plots_package(const std::vector<std::string>& arguments) {
   throw Error("cannot start {}: {}", python, last_error());
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::cli

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-namespace hetbench::harness {
+namespace hetbench::harness::cli {
 
 /// Replaces this process with the plots package, under a Python that really has matplotlib.
-[[noreturn]] void become_plots_package(const std::vector<std::string>& arguments);
+[[noreturn]] void exec_plots_package(const std::vector<std::string>& arguments);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::cli

@@ -6,7 +6,7 @@
 #include "harness/cli/commands.hpp"
 #include "harness/output/output.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::cli {
 namespace {
 
 struct ReadingOptions {
@@ -15,7 +15,11 @@ struct ReadingOptions {
   std::string table;
   bool json = false;
   bool markdown = false;
-  bool all_metrics = false;
+  bool all = false;
+
+  [[nodiscard]] output::Detail detail() const {
+    return all ? output::Detail::kAll : output::Detail::kBrief;
+  }
 };
 
 void declare_list(Commands& commands) {
@@ -29,9 +33,10 @@ void declare_list(Commands& commands) {
     const auto matches = catalog.match(pattern.empty() ? "*" : pattern);
     if (matches.empty())
       throw InputError("{}", unknown_name("benchmark", pattern, catalog.names()));
-    if (options->json) return list_json(matches);
-    if (pattern.empty() && !options->markdown) return list_overview(catalog);
-    list_details(matches, options->markdown ? Markup::kMarkdown : Markup::kText);
+    if (options->json) return output::list_json(matches);
+    if (options->markdown) return output::list_manual(matches);
+    if (pattern.empty()) return output::list_overview(catalog);
+    output::list_details(matches);
   });
 }
 
@@ -39,9 +44,10 @@ void declare_show(Commands& commands) {
   const auto options = std::make_shared<ReadingOptions>();
   CLI::App* command = commands.app.add_subcommand("show", "Print a run as tables");
   command->add_option("DIR", options->subject, "A run")->required();
-  command->add_flag("--all", options->all_metrics, "Every metric and row, not only the main ones");
-  command->callback(
-      [options] { show_run(summarize(options->subject), Markup::kText, options->all_metrics); });
+  command->add_flag("--all", options->all, "Every metric and row, not only the main ones");
+  command->callback([options] {
+    output::show_run(store::summarize(options->subject), output::Markup::kText, options->detail());
+  });
 }
 
 void declare_export(Commands& commands) {
@@ -54,21 +60,21 @@ void declare_export(Commands& commands) {
       ->required();
   command->add_option("--table", options->table,
                       "With csv, one of the records' tables in place of their metrics");
-  command->add_flag("--all", options->all_metrics,
-                    "Every metric and row in latex and markdown too");
+  command->add_flag("--all", options->all, "Every metric and row in latex and markdown too");
   command->callback([options] {
     const std::string& format = options->format;
     if (!options->table.empty() && format != "csv") throw InputError("--table takes --format csv");
-    if (!options->table.empty()) return export_table(options->subject, options->table);
-    if (format == "csv") return export_csv(options->subject);
-    if (format == "perfetto") return export_perfetto(options->subject);
-    if (format == "gbench") return export_gbench(options->subject);
+    if (!options->table.empty()) return output::export_table(options->subject, options->table);
+    if (format == "csv") return output::export_csv(options->subject);
+    if (format == "perfetto") return output::export_perfetto(options->subject);
+    if (format == "gbench") return output::export_gbench(options->subject);
     if (format != "latex" && format != "markdown") {
       const std::vector<std::string> formats = {"csv", "gbench", "latex", "markdown", "perfetto"};
       throw InputError("{}", unknown_name("format", format, formats));
     }
-    show_run(summarize(options->subject), format == "latex" ? Markup::kLatex : Markup::kMarkdown,
-             options->all_metrics);
+    output::show_run(store::summarize(options->subject),
+                     format == "latex" ? output::Markup::kLatex : output::Markup::kMarkdown,
+                     options->detail());
   });
 }
 
@@ -80,4 +86,4 @@ void declare_reading_commands(Commands& commands) {
   declare_export(commands);
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::cli

@@ -10,7 +10,7 @@
 #include "core/host_list.hpp"
 #include "core/names.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::cluster {
 namespace {
 
 using Hosts = std::vector<std::string>;
@@ -19,9 +19,10 @@ bool is_served_role(const std::string& role) {
   return role == "server" || role == "target" || role == "receiver";
 }
 
-/// Appends the hosts of `ranks` ranks: filling each in turn if there is a limit, else spread out.
-void deal_out(std::size_t ranks, const Hosts& hosts, std::optional<std::size_t> limit,
-              Hosts& dealt) {
+/// Appends the hosts of `ranks` ranks. With a limit it fills each host in turn, and otherwise it
+/// spreads them out.
+void assign_ranks(std::size_t ranks, const Hosts& hosts, std::optional<std::size_t> limit,
+                  Hosts& dealt) {
   if (limit && ranks > *limit * hosts.size()) {
     throw InputError("{} ranks do not fit {} with ranks_per_node = {}; lower ranks, or add hosts",
                      ranks, compress_hosts(hosts), *limit);
@@ -39,7 +40,7 @@ void exclude_hosts(Cluster& cluster, const std::vector<std::string>& exclusions)
   if (cluster.hosts.empty()) return;
   const std::set<std::string> known(cluster.hosts.begin(), cluster.hosts.end());
   for (const std::string& host : cluster.excluded) {
-    // Slurm has already left those out of an allocation that was asked to.
+    // Slurm has already left excluded hosts out of an allocation that we asked for.
     if (known.contains(host) || in_slurm_allocation()) continue;
     throw InputError("--exclude: {}", unknown_name("host", host, cluster.hosts));
   }
@@ -64,7 +65,7 @@ Hosts Cluster::hosts_of(const Demand& demand, const Params& params) const {
       dealt.push_back(params.text(paired && rank.role != ranks[0].role ? "peer" : "host"));
     }
   } else if (servers.empty()) {
-    deal_out(ranks.size(), hosts, ranks_per_node, dealt);
+    assign_ranks(ranks.size(), hosts, ranks_per_node, dealt);
   } else {
     const bool servers_first = is_served_role(ranks[0].role);
     const auto first_group = static_cast<std::size_t>(
@@ -72,8 +73,9 @@ Hosts Cluster::hosts_of(const Demand& demand, const Params& params) const {
             ranks,
             [&](const RankDemand& rank) { return is_served_role(rank.role) != servers_first; }) -
         ranks.begin());
-    deal_out(first_group, servers_first ? servers : clients, ranks_per_node, dealt);
-    deal_out(ranks.size() - first_group, servers_first ? clients : servers, ranks_per_node, dealt);
+    assign_ranks(first_group, servers_first ? servers : clients, ranks_per_node, dealt);
+    assign_ranks(ranks.size() - first_group, servers_first ? clients : servers, ranks_per_node,
+                 dealt);
   }
   return dealt;
 }
@@ -104,4 +106,4 @@ Cluster resolve_cluster(const std::string& file, const std::vector<std::string>&
   return cluster;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::cluster

@@ -9,7 +9,7 @@
 
 #include <hetbench/benchmark.hpp>
 
-namespace hetbench::harness {
+namespace hetbench::harness::cluster {
 
 enum class Launcher { kLocal, kMpirun, kSrun };
 inline constexpr std::array<std::string_view, 3> kLauncherNames = {"local", "mpirun", "srun"};
@@ -18,23 +18,24 @@ inline std::string_view to_string(Launcher launcher) {
   return kLauncherNames.at(static_cast<std::size_t>(launcher));
 }
 
-/// Where ranks run, and what starts them.
+/// Says where ranks run, and what starts them.
 struct Cluster {
-  std::string file;  ///< Absolute; empty if there is none.
+  std::string file;  ///< The path is absolute, or empty if there is no cluster file.
   Launcher launcher = Launcher::kLocal;
-  std::string command;  ///< The launcher's program.
+  std::string command;  ///< This is the launcher's program.
   std::vector<std::string> launcher_args;
   double launch_timeout = 60;
-  std::string program;  ///< This program's path on the hosts.
+  std::string program;  ///< This is this program's path on the hosts.
   std::size_t parallel = 64;
 
-  /// Empty until Slurm has chosen them.
+  /// The list is empty until Slurm has chosen the hosts.
   std::vector<std::string> hosts;
   std::vector<std::string> servers;  ///< Both are empty, or they divide `hosts` between them.
   std::vector<std::string> clients;
   std::vector<std::string> excluded;
   std::optional<std::size_t> ranks_per_node;
-  std::map<std::string, std::string> adapters;  ///< By host, in place of adapter=auto.
+  /// A host that is listed here uses that adapter in place of adapter=auto.
+  std::map<std::string, std::string> adapters;
   std::set<std::string> required;
   std::vector<std::string> inputs;
 
@@ -43,23 +44,23 @@ struct Cluster {
   std::string time;
   std::vector<std::string> slurm_args;
 
-  /// The host of each rank. A host's ranks are always neighbours, as MPI launchers number them.
-  /// Throws InputError if they do not fit.
+  /// Returns the host of each rank. A host's ranks are always neighbours, as MPI launchers number
+  /// them. Throws InputError if they do not fit.
   [[nodiscard]] std::vector<std::string> hosts_of(const Demand& demand, const Params& params) const;
 };
 
-/// As written. Throws InputError with file and line.
+/// Returns the cluster as the file describes it. Throws InputError with file and line.
 Cluster read_cluster_file(const std::string& path);
 
-/// The cluster that a command is to use: the file's, or without one the Slurm allocation that it
-/// runs in, or else this host. `exclusions` are host lists.
+/// Returns the cluster that a command is to use: the file's, or without one the Slurm allocation
+/// that it runs in, or else this host. `exclusions` are host lists.
 Cluster resolve_cluster(const std::string& file, const std::vector<std::string>& exclusions);
 
 bool in_slurm_allocation();
-/// It must get its hosts from Slurm, and has not yet.
+/// Says whether the cluster must get its hosts from Slurm, and has not yet.
 bool needs_allocation(const Cluster& cluster);
 
-/// This program's own file.
+/// Returns the path of this program's own file.
 std::string own_path();
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::cluster

@@ -9,10 +9,10 @@
 #include "harness/cluster/cluster.hpp"
 #include "harness/plan/toml_file.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::cluster {
 namespace {
 
-/// An error that already says where it is.
+/// This error already names its file and line.
 class PlacedError : public InputError {
  public:
   using InputError::InputError;
@@ -29,7 +29,7 @@ void read_entries(const toml::node& node, const Reader& read) {
     } catch (const PlacedError&) {
       throw;
     } catch (const InputError& error) {
-      throw PlacedError("{}: {}: {}", origin_of(key.source()), key.str(), error.what());
+      throw PlacedError("{}: {}: {}", plan::origin_of(key.source()), key.str(), error.what());
     }
   }
 }
@@ -37,7 +37,7 @@ void read_entries(const toml::node& node, const Reader& read) {
 std::string word_of(const toml::node& node) {
   if (node.is_array()) throw InputError("it takes one value, not an array");
   if (!node.is_string() && !node.is_number()) throw InputError("write it in quotes");
-  return as_setting(node);
+  return plan::as_setting(node);
 }
 
 std::vector<std::string> words_in_node(const toml::node& node) {
@@ -68,7 +68,8 @@ std::vector<std::string> hosts_in(const toml::node& node) {
   std::vector<std::string> hosts = expand_hosts(join(words_in_node(node), ","));
   std::set<std::string> seen;
   for (const std::string& host : hosts) {
-    // A launcher would take the one for an option, the other for a count or a file.
+    // A launcher would take a leading dash for an option, and a colon or a slash for a count or a
+    // file.
     if (host.starts_with('-') || host.find_first_of(":/") != std::string::npos) {
       throw InputError("'{}' is not a host name; for several ranks on a host, set ranks_per_node",
                        host);
@@ -174,7 +175,7 @@ KeyReaders key_readers(Cluster& cluster) {
 }  // namespace
 
 Cluster read_cluster_file(const std::string& path) {
-  const toml::table table = read_toml(path);
+  const toml::table table = plan::read_toml(path);
   Cluster cluster{.file = std::filesystem::absolute(path)};
   const KeyReaders readers = key_readers(cluster);
   read_entries(table, [&](const std::string& key, const toml::node& node) {
@@ -204,4 +205,4 @@ Cluster read_cluster_file(const std::string& path) {
   return cluster;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::cluster

@@ -6,10 +6,10 @@
 
 #include "core/names.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::cluster {
 namespace {
 
-bool can_use(const Catalog& catalog, const Case& planned, const std::string& each) {
+bool can_use(const Catalog& catalog, const plan::Case& planned, const std::string& each) {
   if (each == "host") return true;
   if (each != "pair") return planned.params.find(each) != nullptr;
   const Demand demand = catalog.find(planned.benchmark)->demand(planned.params);
@@ -39,12 +39,12 @@ double count_fanned(const std::string& each, const std::vector<HostDevices>& hos
 
 }  // namespace
 
-void check_fan_out(const Catalog& catalog, const Plan& plan, const std::string& each) {
+void check_fan_out(const Catalog& catalog, const plan::Plan& plan, const std::string& each) {
   const std::array<std::string, 4> kinds = {"host", "adapter", "gpu", "pair"};
   if (std::ranges::count(kinds, each) == 0)
     throw InputError("--each: {}", unknown_name("value", each, kinds));
   bool used = false;
-  for (Case planned : plan.cases) {
+  for (plan::Case planned : plan.cases) {
     if (!can_use(catalog, planned, each)) continue;
     used = true;
     if (each != "adapter" && each != "gpu") continue;
@@ -61,23 +61,23 @@ void check_fan_out(const Catalog& catalog, const Plan& plan, const std::string& 
                    each == "pair" ? "two roles" : "the parameter " + each);
 }
 
-void fan_out(const Catalog& catalog, Plan& plan, const std::string& each,
+void fan_out(const Catalog& catalog, plan::Plan& plan, const std::string& each,
              const std::vector<HostDevices>& hosts) {
   if (each == "pair" && hosts.size() < 2) {
     throw InputError("--each pair needs two hosts or more; name them with --cluster");
   }
   const double for_each_user = count_fanned(each, hosts);
   double total = 0;
-  for (const Case& planned : plan.cases) {
+  for (const plan::Case& planned : plan.cases) {
     total += can_use(catalog, planned, each) ? for_each_user : static_cast<double>(hosts.size());
   }
   if (total > kMaxFannedCases) {
     throw InputError("--each {} makes {:.0f} cases, and the limit is {}; use fewer cases or hosts",
                      each, total, kMaxFannedCases);
   }
-  std::vector<Case> fanned;
+  std::vector<plan::Case> fanned;
   fanned.reserve(static_cast<std::size_t>(total));
-  for (const Case& planned : plan.cases) {
+  for (const plan::Case& planned : plan.cases) {
     const auto add = [&](const HostDevices& host) -> Params& {
       Params& params = fanned.emplace_back(planned).params;
       params.reserve(std::ranges::distance(params) + 2);
@@ -102,10 +102,10 @@ void fan_out(const Catalog& catalog, Plan& plan, const std::string& each,
   plan.each = each;
 }
 
-CaseKey before_fan_out(const CaseKey& fanned, const std::string& each) {
-  CaseKey before = fanned;
+plan::CaseKey before_fan_out(const plan::CaseKey& fanned, const std::string& each) {
+  plan::CaseKey before = fanned;
   for (const char* key : {"host", "peer", each.c_str()}) before.params.erase(key);
   return before;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::cluster

@@ -7,7 +7,7 @@
 
 #include "core/names.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::cluster {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -18,7 +18,7 @@ bool has_option(const Words& arguments, std::string_view option) {
   });
 }
 
-/// "a:2,b:1", which both Open MPI and MPICH's Hydra read.
+/// Returns a list such as "a:2,b:1", which both Open MPI and MPICH's Hydra read.
 std::string hosts_with_counts(const Words& hosts) {
   Words blocks;
   for (auto first = hosts.begin(); first != hosts.end();) {
@@ -65,7 +65,7 @@ Words launch_command(const Cluster& cluster, const Words& hosts, const std::stri
 }
 
 Words allocation_options(const Cluster& cluster) {
-  // Whole nodes: a neighbour's job would be part of every figure.
+  // Whole nodes are needed, since a neighbour's job would be part of every figure.
   Words options = {"--job-name=hetbench", "--exclusive"};
   const bool named = cluster.launcher != Launcher::kLocal && !cluster.hosts.empty();
   if (named) options.push_back("--nodelist=" + join(cluster.hosts, ","));
@@ -78,4 +78,4 @@ Words allocation_options(const Cluster& cluster) {
   return options;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::cluster

@@ -7,16 +7,16 @@
 #include "core/host_list.hpp"
 #include "harness/compare/presentation.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::compare {
 namespace {
 
-Json case_json(const CaseKey& key) {
-  return {{"benchmark", key.benchmark}, {"params", params_to_json(key.params)}};
+Json case_json(const plan::CaseKey& key) {
+  return {{"benchmark", key.benchmark}, {"params", store::params_to_json(key.params)}};
 }
 
 Json number_or_null(std::optional<double> number) { return number ? Json(*number) : Json(); }
 
-Json side_json(const Sample& sample, const Series& series) {
+Json side_json(const Sample& sample, const store::Series& series) {
   return {{"median", median(series.values)},
           {"repetitions", series.values.size()},
           {"backends", sample.backends},
@@ -38,7 +38,7 @@ Json row_json(const MetricRow& row) {
   return json;
 }
 
-Json gap_json(const Gap& gap) {
+Json gap_json(const UnmatchedCase& gap) {
   Json json = case_json(gap.key);
   if (!gap.reason.empty()) json["reason"] = gap.reason;
   return json;
@@ -72,20 +72,21 @@ Json limit_json(const LimitCheck& check) {
   return json;
 }
 
-/// An element a line, and one at a time: as a tree, a large cluster's rows take gigabytes.
+/// Writes one element at a time, each on a line, since a large cluster's rows would take gigabytes
+/// as a tree.
 template <class Item, class Convert>
 void append_list(std::string& text, const char* name, const std::vector<Item>& items,
                  const Convert& convert) {
   text += fmt::format(" \"{}\": [", name);
   for (const Item& item : items) {
-    text.append(&item == items.data() ? "\n  " : ",\n  ").append(dump(convert(item)));
+    text.append(&item == items.data() ? "\n  " : ",\n  ").append(store::dump(convert(item)));
   }
   text += "],\n";
 }
 
 }  // namespace
 
-std::string comparison_to_json(const Comparison& comparison, bool strict) {
+std::string comparison_to_json(const Comparison& comparison, Strictness strictness) {
   const auto as_is = [](const std::string& sentence) { return Json(sentence); };
   std::string text = "{\n";
   append_list(text, "rows", comparison.rows, row_json);
@@ -96,11 +97,11 @@ std::string comparison_to_json(const Comparison& comparison, bool strict) {
   append_list(text, "drift", comparison.drift, drift_json);
   append_list(text, "limits", comparison.limits, limit_json);
   append_list(text, "notes", comparison.notes, as_is);
-  append_list(text, "failures", comparison.failures(strict), as_is);
+  append_list(text, "failures", comparison.failures(strictness), as_is);
   append_list(text, "unjudged", comparison.unjudged(), as_is);
-  text += fmt::format(" \"outcome\": \"{}\",\n", comparison.outcome(strict));
+  text += fmt::format(" \"outcome\": \"{}\",\n", comparison.outcome(strictness));
   return text + fmt::format(" \"margin\": {}, \"confidence\": {}, \"tests\": {}\n}}\n",
                             comparison.margin, kConfidence, comparison.tests);
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::compare

@@ -8,7 +8,7 @@
 #include "harness/compare/presentation.hpp"
 #include "harness/output/table.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::compare {
 namespace {
 
 using MetricRows = std::vector<const MetricRow*>;
@@ -31,7 +31,7 @@ std::string hosts_text(const std::vector<std::string>& hosts) {
   return compress_hosts(hosts) + (count > 2 ? fmt::format(" ({} hosts)", count) : "");
 }
 
-/// Where `--each` put the case.
+/// Collects the hosts on which `--each` put the case.
 void collect_hosts(const Params& params, std::vector<std::string>& hosts) {
   for (const char* name : {"host", "peer"}) {
     if (const auto* host = std::get_if<std::string>(params.find(name))) hosts.push_back(*host);
@@ -64,8 +64,8 @@ std::string tally(const MetricRows& rows) {
 
 class TextWriter {
  public:
-  TextWriter(const Comparison& comparison, const RunSamples& run, bool everything)
-      : comparison_(comparison), run_(run), everything_(everything) {}
+  TextWriter(const Comparison& comparison, const RunSamples& run, output::Detail detail)
+      : comparison_(comparison), run_(run), everything_(detail == output::Detail::kAll) {}
 
   std::string write() {
     std::map<std::string_view, MetricRows> by_benchmark;
@@ -84,23 +84,23 @@ class TextWriter {
   }
 
  private:
-  void add(TextTable table) {
+  void add(output::TextTable table) {
     if (!everything_ && table.rows.size() > kMostLines) {
       table.notes.insert(table.notes.begin(),
                          fmt::format("{} more; --all shows them.", table.rows.size() - kMostLines));
       table.rows.resize(kMostLines);
     }
-    text_ += render(table, Markup::kText);
+    text_ += output::render(table, output::Markup::kText);
   }
 
-  /// The main metric of each case, and any other that changed.
+  /// Returns the main metric of each case, and any other that changed.
   [[nodiscard]] MetricRows worth_showing(const MetricRows& rows) const {
     if (everything_) return rows;
     const auto& headline = run_.manifest.declaration(rows.front()->key->benchmark).headline;
     const auto place = [&](const MetricRow* row) {
       return std::ranges::find(headline, row->base->name) - headline.begin();
     };
-    std::map<const CaseKey*, const MetricRow*> main;
+    std::map<const plan::CaseKey*, const MetricRow*> main;
     for (const MetricRow* row : rows) {
       const MetricRow*& best = main.try_emplace(row->key, row).first->second;
       if (place(row) < place(best)) best = row;
@@ -115,7 +115,7 @@ class TextWriter {
   }
 
   void add_benchmark(const MetricRows& rows) {
-    CaseKey shared = *rows.front()->key;
+    plan::CaseKey shared = *rows.front()->key;
     std::set<std::string> origins;
     std::vector<std::string> worse_hosts;
     for (const MetricRow* row : rows) {
@@ -126,16 +126,16 @@ class TextWriter {
       origins.insert(row->fresh_sample->origin());
       if (row->verdict == Verdict::kWorse) collect_hosts(row->key->params, worse_hosts);
     }
-    TextTable table{.title = shared.benchmark,
-                    .subtitle = run_.describe(shared),
-                    .columns = {{"case"},
-                                {"metric"},
-                                {"base", true},
-                                {"new", true},
-                                {"ratio", true},
-                                {"interval", true},
-                                {"verdict"}},
-                    .notes = {"All metrics: " + tally(rows) + "."}};
+    output::TextTable table{.title = shared.benchmark,
+                            .subtitle = run_.describe(shared),
+                            .columns = {{"case"},
+                                        {"metric"},
+                                        {"base", true},
+                                        {"new", true},
+                                        {"ratio", true},
+                                        {"interval", true},
+                                        {"verdict"}},
+                            .notes = {"All metrics: " + tally(rows) + "."}};
     if (origins.size() == 1) table.subtitle += " on " + *origins.begin();
     if (origins.size() > 1) table.columns.push_back({"fidelity"});
     if (!worse_hosts.empty()) table.notes.push_back("Worse on " + hosts_text(worse_hosts));
@@ -160,12 +160,12 @@ class TextWriter {
             std::string(to_string(row.verdict)) + (row.remark.empty() ? "" : ": " + row.remark)};
   }
 
-  /// A line for all the hosts that lack a case for one reason.
-  void add_gaps(const char* title, const std::vector<Gap>& gaps) {
+  /// Adds a line for all the hosts that lack a case for one reason.
+  void add_gaps(const char* title, const std::vector<UnmatchedCase>& gaps) {
     if (gaps.empty()) return;
-    std::map<std::pair<CaseKey, std::string>, std::vector<std::string>> hosts_of;
-    for (const Gap& gap : gaps) {
-      CaseKey key = gap.key;
+    std::map<std::pair<plan::CaseKey, std::string>, std::vector<std::string>> hosts_of;
+    for (const UnmatchedCase& gap : gaps) {
+      plan::CaseKey key = gap.key;
       if (!everything_) {
         key.params.erase("host");
         key.params.erase("peer");
@@ -173,7 +173,7 @@ class TextWriter {
       std::vector<std::string>& hosts = hosts_of[{std::move(key), gap.reason}];
       if (!everything_) collect_hosts(gap.key.params, hosts);
     }
-    TextTable table{.title = title, .columns = {{"benchmark"}, {"case"}, {""}}};
+    output::TextTable table{.title = title, .columns = {{"benchmark"}, {"case"}, {""}}};
     for (const auto& [gap, hosts] : hosts_of) {
       const std::string where = hosts.empty() ? "" : " on " + hosts_text(hosts);
       table.rows.push_back({gap.first.benchmark, run_.describe(gap.first) + where, gap.second});
@@ -187,8 +187,8 @@ class TextWriter {
     for (const Difference& difference : comparison_.environment) {
       by_subject[difference.subject].push_back(&difference);
     }
-    TextTable table{.title = "Differences in the environment",
-                    .columns = {{"what"}, {"base"}, {"new"}, {"hosts"}}};
+    output::TextTable table{.title = "Differences in the environment",
+                            .columns = {{"what"}, {"base"}, {"new"}, {"hosts"}}};
     const auto cell = [&](const std::string& text) { return everything_ ? text : shortened(text); };
     for (auto& [subject, changes] : by_subject) {
       std::ranges::stable_sort(changes, std::greater<>{},
@@ -208,13 +208,13 @@ class TextWriter {
 
   void add_drift() {
     if (comparison_.drift.empty()) return;
-    TextTable table{
+    output::TextTable table{
         .title = "Drift of the machine",
         .subtitle = "by fixed reference loads: median, and 5th to 95th percentile",
         .columns = {
             {"load"}, {"base", true}, {"", true}, {"new", true}, {"", true}, {"ratio", true}}};
     const auto time = [](double seconds) { return format_measured(seconds, Unit::kSeconds); };
-    const auto span = [&](Interval of) { return time(of.low) + " to " + time(of.high); };
+    const auto span = [&](store::Interval of) { return time(of.low) + " to " + time(of.high); };
     for (const auto& [load, base, fresh] : comparison_.drift) {
       table.rows.push_back({load, time(base.median), span(base.middle), time(fresh.median),
                             span(fresh.middle), ratio_text(fresh.median / base.median)});
@@ -228,7 +228,7 @@ class TextWriter {
 
   void add_limits() {
     if (comparison_.limits.empty()) return;
-    TextTable table{
+    output::TextTable table{
         .title = "Limits",
         .columns = {{"case"}, {"metric"}, {"median", true}, {"limit"}, {"from"}, {"result"}}};
     std::vector<std::string> bad_hosts;
@@ -256,10 +256,11 @@ class TextWriter {
         tally(rows), 100 * comparison_.margin, 100 * kConfidence);
   }
 
-  /// The last lines, so that an exit status of 0 is not taken for a pass that was not earned.
+  /// These lines come last, so that an exit status of 0 is not taken for a pass that was not
+  /// earned.
   void add_outcome() {
     if (!comparison_.has_base) return;
-    const std::vector<std::string> failures = comparison_.failures(false);
+    const std::vector<std::string> failures = comparison_.failures(Strictness::kLenient);
     const std::vector<std::string> unjudged = comparison_.unjudged();
     if (!unjudged.empty()) text_ += fmt::format("Not judged: {}.\n", join(unjudged, "; "));
     add_suspects();
@@ -275,7 +276,7 @@ class TextWriter {
     }
   }
 
-  /// The undecided metrics whose medians are worse by more than the margin.
+  /// Lists the undecided metrics whose medians are worse by more than the margin.
   void add_suspects() {
     constexpr std::size_t kMostNamed = 3;
     MetricRows suspects;
@@ -306,8 +307,8 @@ class TextWriter {
 }  // namespace
 
 std::string comparison_to_text(const Comparison& comparison, const RunSamples& run,
-                               bool everything) {
-  return TextWriter(comparison, run, everything).write();
+                               output::Detail detail) {
+  return TextWriter(comparison, run, detail).write();
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::compare

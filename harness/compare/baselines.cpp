@@ -15,12 +15,13 @@
 #include "harness/store/run_directory.hpp"
 #include "harness/store/summary.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::compare {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// Names the run that was copied. Only a directory that has it is ever replaced or removed.
+/// This file names the run that was copied. Only a directory that has it is ever replaced or
+/// removed.
 constexpr const char* kBaselineMark = "saved-from.txt";
 
 fs::path baselines_folder() {
@@ -57,7 +58,7 @@ std::string no_such_baseline(const std::string& name) {
                        : unknown_name("baseline", name, names);
 }
 
-/// A directory beside the baselines that no listing shows, and that goes with this object.
+/// This is a directory beside the baselines that no listing shows, and that goes with this object.
 class Staging {
  public:
   Staging() : path_((baselines_folder() / ".saving-XXXXXX").string()) {
@@ -80,7 +81,7 @@ class Staging {
 };
 
 void copy_run(const fs::path& run, const fs::path& copy) {
-  RunDirectory(copy).replace(kBaselineMark, fs::absolute(run).string() + "\n");
+  store::RunDirectory(copy).replace(kBaselineMark, fs::absolute(run).string() + "\n");
   for (const char* name : {"run.json", "records.jsonl", "findings.json"}) {
     if (!fs::exists(run / name)) continue;
     fs::copy_file(run / name, copy / name);
@@ -91,12 +92,13 @@ void copy_run(const fs::path& run, const fs::path& copy) {
 }
 
 void require_fit_for_baseline(const fs::path& run) {
-  const RunSummary summary = summarize(run);
-  if (summary.count(Status::kOk) == 0) {
+  const store::RunSummary summary = store::summarize(run);
+  if (summary.count(store::Status::kOk) == 0) {
     throw InputError("{} measured nothing, so it cannot be a baseline; `hetbench show` says why",
                      run.string());
   }
-  if (const std::size_t gaps = summary.missing() + summary.count(Status::kFailed); gaps > 0) {
+  if (const std::size_t gaps = summary.missing() + summary.count(store::Status::kFailed);
+      gaps > 0) {
     warn(
         "{} records of {} are failed or missing, and no comparison will guard a case that the "
         "baseline lacks",
@@ -106,7 +108,7 @@ void require_fit_for_baseline(const fs::path& run) {
 
 }  // namespace
 
-void save_baseline(const std::string& name, const fs::path& run, bool replace) {
+void save_baseline(const std::string& name, const fs::path& run, IfTaken if_taken) {
   if (!is_baseline_name(name)) {
     throw InputError(
         "'{}' cannot name a baseline; use up to 100 letters, digits, '.', '-' and "
@@ -115,7 +117,7 @@ void save_baseline(const std::string& name, const fs::path& run, bool replace) {
   }
   const fs::path target = baselines_folder() / name;
   const bool taken = is_baseline(name);
-  if (taken && !replace) {
+  if (taken && if_taken == IfTaken::kRefuse) {
     throw InputError("the baseline {} exists; add --replace, or choose another name", name);
   }
   if (std::error_code unreadable; !taken && fs::exists(target, unreadable)) {
@@ -135,7 +137,7 @@ void save_baseline(const std::string& name, const fs::path& run, bool replace) {
     throw Error("cannot save {}: {}; HETBENCH_BASELINES names another place", target.string(),
                 error.code().message());
   }
-  print(target.string() + "\n");
+  output::print(target.string() + "\n");
 }
 
 void remove_baseline(const std::string& name) {
@@ -147,12 +149,12 @@ void remove_baseline(const std::string& name) {
 }
 
 void list_baselines() {
-  TextTable table{
+  output::TextTable table{
       .columns = {{"name"}, {"measured"}, {"cases", true}, {"commit"}, {"hosts"}, {"from"}}};
   for (const std::string& name : baseline_names()) {
     const fs::path path = baselines_folder() / name;
-    const Manifest manifest = read_manifest(path);
-    const Invocation& first = manifest.invocations.front();
+    const store::Manifest manifest = store::read_manifest(path);
+    const store::Invocation& first = manifest.invocations.front();
     table.rows.push_back({name, first.started, std::to_string(manifest.plan.cases.size()),
                           first.build.commit, compress_hosts(first.host_names()),
                           read_setting(path / kBaselineMark)});
@@ -160,7 +162,7 @@ void list_baselines() {
   if (table.rows.empty()) {
     return warn("{}; make one with `hetbench baseline save NAME DIR`", no_such_baseline(""));
   }
-  print(render(table, Markup::kText));
+  output::print(output::render(table, output::Markup::kText));
 }
 
 fs::path locate_run(const std::string& word) {
@@ -171,11 +173,11 @@ fs::path locate_run(const std::string& word) {
                      no_such_baseline(word));
   }
   fs::path saved = baselines_folder() / word;
-  if (holds_run(word) && !fs::equivalent(word, saved, unreadable)) {
+  if (store::holds_run(word) && !fs::equivalent(word, saved, unreadable)) {
     throw InputError("{0} is both a run here and a baseline; write ./{0} or {1}", word,
                      saved.string());
   }
   return saved;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::compare

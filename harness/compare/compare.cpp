@@ -8,10 +8,11 @@
 #include "harness/compare/baselines.hpp"
 #include "harness/compare/presentation.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::compare {
 namespace {
 
-/// "5%" or "0.05". A bare 5 is refused: as a fraction it would let a sixfold slowdown pass.
+/// Reads "5%" or "0.05". A bare 5 is refused, since as a fraction it would let a sixfold slowdown
+/// pass.
 double parse_margin(const std::string& typed) {
   const std::string text(trim(typed));
   double number = 0;
@@ -48,7 +49,7 @@ CompareResult compare(const CompareRequest& request) {
     throw InputError("name two runs, BASE and NEW, or one run and --limits FILE");
   }
   RunSamples fresh = read_samples(locate_run(request.runs.back()));
-  // Before any parameter is ignored, since a limit may name it.
+  // Limits are checked before any parameter is ignored, since a limit may name it.
   std::vector<LimitCheck> limits;
   if (request.limits) limits = check_limits(*request.limits, fresh);
   RunSamples base;
@@ -59,9 +60,12 @@ CompareResult compare(const CompareRequest& request) {
     comparison = compare_runs(base, fresh, margin);
   }
   comparison.limits = std::move(limits);
-  return {request.json ? comparison_to_json(comparison, request.strict)
-                       : comparison_to_text(comparison, fresh, request.everything),
-          comparison.failures(request.strict)};
+  const Strictness strictness = request.strict ? Strictness::kStrict : Strictness::kLenient;
+  return {request.json ? comparison_to_json(comparison, strictness)
+                       : comparison_to_text(
+                             comparison, fresh,
+                             request.everything ? output::Detail::kAll : output::Detail::kBrief),
+          comparison.failures(strictness)};
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::compare

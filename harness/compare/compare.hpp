@@ -4,12 +4,12 @@
 #include <string>
 #include <vector>
 
-namespace hetbench::harness {
+namespace hetbench::harness::compare {
 
 struct CompareRequest {
-  std::vector<std::string> runs;  ///< BASE and NEW, or one to hold against limits.
+  std::vector<std::string> runs;  ///< These are BASE and NEW, or one run to hold against limits.
   std::string margin = "5%";
-  std::vector<std::string> ignored;  ///< Parameters that need not agree.
+  std::vector<std::string> ignored;  ///< These parameters need not agree.
   std::optional<std::string> limits;
   bool strict = false;
   bool json = false;
@@ -18,10 +18,10 @@ struct CompareRequest {
 
 struct CompareResult {
   std::string output;
-  std::vector<std::string> failures;  ///< The reasons for exit status 1.
+  std::vector<std::string> failures;  ///< These are the reasons for exit status 1.
 };
 
-/// `hetbench compare`. Throws InputError.
+/// Carries out `hetbench compare`. Throws InputError.
 CompareResult compare(const CompareRequest& request);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::compare

@@ -9,7 +9,7 @@
 #include "harness/compare/matching.hpp"
 #include "harness/compare/pooling.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::compare {
 namespace {
 
 /// Another program's output may not say which back end it took.
@@ -21,18 +21,18 @@ bool same_origin(const Matching::Pair& pair, const Sample& base, const Sample& f
 }
 
 /// Such a metric is never better or worse, so it takes no share of the risk, and fails nothing.
-bool is_only_informative(const Series& series) {
+bool is_only_informative(const store::Series& series) {
   return series.better == Better::kNeither && counters::is_counter_metric(series.name);
 }
 
-/// Why two samples of one case read different data; empty if they did not, or if a run does not
-/// say.
+/// Says why two samples of one case read different data. The text is empty if they did not, or if a
+/// run does not say.
 std::string input_difference(const Sample& base, const Sample& fresh) {
   if (base.inputs.empty() || fresh.inputs.empty()) return {};
-  // By content, since the same files may lie elsewhere.
-  const auto only_in = [](const Fingerprints& one, const Fingerprints& other) {
+  // Files are compared by content, since the same files may lie elsewhere.
+  const auto only_in = [](const store::Fingerprints& one, const store::Fingerprints& other) {
     return std::ranges::find_if(one, [&](const auto& input) {
-      return std::ranges::count(other, input.second, &Fingerprints::value_type::second) == 0;
+      return std::ranges::count(other, input.second, &store::Fingerprints::value_type::second) == 0;
     });
   };
   for (const auto& [one, other] :
@@ -62,7 +62,7 @@ class Comparer {
     }
     for (const RunSamples::Entry* entry : matching.only_fresh) {
       result_.only_fresh.push_back({entry->first, entry->second.trouble()});
-      if (entry->second.status == Status::kFailed) ++result_.failed_only_fresh;
+      if (entry->second.status == store::Status::kFailed) ++result_.failed_only_fresh;
     }
     result_.environment = environment_differences(base_, fresh_);
     std::ranges::move(context_differences(matching), std::back_inserter(result_.environment));
@@ -84,13 +84,13 @@ class Comparer {
     const CaseSamples& before = pair.base->second;
     const CaseSamples& after = pair.fresh->second;
     if (before.samples.empty()) {
-      if (after.samples.empty() && after.status != Status::kFailed) return;
+      if (after.samples.empty() && after.status != store::Status::kFailed) return;
       const std::string now = after.trouble().empty() ? "" : after.trouble() + "; ";
       result_.only_fresh.push_back({pair.key(), now + "in BASE " + before.trouble()});
-      if (after.status == Status::kFailed) ++result_.failed_only_fresh;
+      if (after.status == store::Status::kFailed) ++result_.failed_only_fresh;
       return;
     }
-    if (after.status != Status::kOk) {
+    if (after.status != store::Status::kOk) {
       result_.lost.push_back({pair.key(), after.trouble()});
     } else if (after.samples.empty()) {
       result_.only_base.push_back({pair.key(), "planned in NEW, but not run"});
@@ -112,8 +112,8 @@ class Comparer {
     const std::size_t rows_before = result_.rows.size();
     const bool imported = pair.base->second.imported || pair.fresh->second.imported;
     const std::string other_input = input_difference(before, after);
-    for (const Series& old_series : before.metrics) {
-      const Series* new_series = after.find(old_series.name);
+    for (const store::Series& old_series : before.metrics) {
+      const store::Series* new_series = after.find(old_series.name);
       if (new_series == nullptr) {
         if (!imported && is_only_informative(old_series)) {
           lacks_counters_ = true;
@@ -152,18 +152,18 @@ class Comparer {
     result_.tests = std::ranges::count_if(tested, [](const MetricRow* row) {
       return has_spread(*row->base, *row->fresh) || row->key->params.find("host") != nullptr;
     });
-    const Standard standard{result_.margin, std::max<std::size_t>(result_.tests, 1)};
-    pool_noise(tested, standard);
+    const Criteria criteria{result_.margin, std::max<std::size_t>(result_.tests, 1)};
+    pool_noise(tested, criteria);
     for (MetricRow& row : result_.rows) {
       Judgement& judgement = row;
       if (row.verdict == Verdict::kIncomparable) {
         judgement.ratio = ratio_of_medians(*row.base, *row.fresh);
         continue;
       }
-      judgement = judge(*row.base, *row.fresh, standard,
+      judgement = judge(*row.base, *row.fresh, criteria,
                         result_.allows_for_drift
                             ? drift_allowance(*row.base_sample, *row.fresh_sample, row.base->name)
-                            : Allowance{},
+                            : DriftAllowance{},
                         row.pooled);
       if (!row.withheld_by.empty()) {
         row.remark = fmt::format("{} could explain it", row.withheld_by);
@@ -195,16 +195,17 @@ class Comparer {
                       "completes it.",
                       side, run->records, run->planned_records, shell_quoted(run->path.string())));
     }
-    const auto any_single_repetition = [&](bool pooled) {
-      return std::ranges::any_of(result_.rows, [&](const MetricRow& row) {
-        return !has_spread(*row.base, *row.fresh) && row.pooled.has_value() == pooled;
-      });
-    };
-    if (any_single_repetition(false)) {
+    bool has_single_alone = false;
+    bool has_single_pooled = false;
+    for (const MetricRow& row : result_.rows) {
+      if (has_spread(*row.base, *row.fresh)) continue;
+      (row.pooled ? has_single_pooled : has_single_alone) = true;
+    }
+    if (has_single_alone) {
       notes.emplace_back(
           "A single repetition has no spread, so its ratio is shown and nothing is claimed.");
     }
-    if (any_single_repetition(true)) {
+    if (has_single_pooled) {
       notes.emplace_back(
           "A single repetition is judged by the noise at other places. A passing disturbance then "
           "looks like a change, so measure a place again before you act on it.");
@@ -242,7 +243,7 @@ std::vector<std::string> Comparison::unjudged() const {
   return phrases;
 }
 
-std::vector<std::string> Comparison::failures(bool strict) const {
+std::vector<std::string> Comparison::failures(Strictness strictness) const {
   std::vector<std::string> reasons;
   if (has_base && rows.empty()) reasons.emplace_back("no case was measured in both runs");
   add_count(reasons, count(Verdict::kWorse), "metric", "worse");
@@ -250,12 +251,12 @@ std::vector<std::string> Comparison::failures(bool strict) const {
   add_count(reasons, lost.size(), "case", "of BASE failed or skipped in NEW");
   const auto is_unmet = [](const LimitCheck& check) { return !check.fault.empty(); };
   add_count(reasons, std::ranges::count_if(limits, is_unmet), "limit check", "not met");
-  if (strict) std::ranges::move(unjudged(), std::back_inserter(reasons));
+  if (strictness == Strictness::kStrict) std::ranges::move(unjudged(), std::back_inserter(reasons));
   return reasons;
 }
 
-std::string_view Comparison::outcome(bool strict) const {
-  if (!failures(strict).empty()) return "fail";
+std::string_view Comparison::outcome(Strictness strictness) const {
+  if (!failures(strictness).empty()) return "fail";
   return unjudged().empty() ? "pass" : "inconclusive";
 }
 
@@ -263,4 +264,4 @@ Comparison compare_runs(const RunSamples& base, const RunSamples& fresh, double 
   return Comparer(base, fresh, margin).compare();
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::compare

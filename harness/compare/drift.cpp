@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace hetbench::harness {
+namespace hetbench::harness::compare {
 namespace {
 
 /// A time grows at most like the load, but a tail amplifies what the machine does.
@@ -13,7 +13,7 @@ constexpr double kMostPowerOfTail = 3;
 constexpr double kStandardErrors = 4;
 /// The fit says nothing of a change in the load beyond this many of its standard deviations.
 constexpr double kReachOfFit = 3;
-/// For what no load shows, such as other guests in the shared cache.
+/// This allows for what no load shows, such as other guests in the shared cache.
 constexpr double kUnseenDrift = 1.02;
 
 double mean_logarithm(const std::vector<double>& values) {
@@ -25,8 +25,9 @@ double mean_logarithm(const std::vector<double>& values) {
 /// Fits "time = constant * load^power" within each run, where the program is the same throughout.
 class Dependence {
  public:
-  void add_run(const std::vector<double>& loads, const Series& metric, std::size_t repetitions) {
-    // With a gap in either, they cannot be paired.
+  void add_run(const std::vector<double>& loads, const store::Series& metric,
+               std::size_t repetitions) {
+    // With a gap in either, loads and values cannot be paired.
     if (loads.size() != repetitions || metric.values.size() != repetitions) return;
     if (std::ranges::min(metric.values) <= 0) return;
     const double usual_load = mean_logarithm(loads), usual_value = mean_logarithm(metric.values);
@@ -38,16 +39,18 @@ class Dependence {
       time_squares_ += time * time;
       products_ += load * time;
     }
-    freedom_ += static_cast<double>(repetitions) - 1;
+    degrees_of_freedom_ += static_cast<double>(repetitions) - 1;
   }
 
-  /// The highest that the repetitions leave plausible for this change in the load's logarithm.
+  /// Returns the highest power that the repetitions leave plausible for this change in the load's
+  /// logarithm.
   [[nodiscard]] double highest_power(double change, double most) const {
-    if (freedom_ < 3 || load_squares_ < 1e-9) return most;
-    if (std::abs(change) > kReachOfFit * std::sqrt(load_squares_ / (freedom_ + 1))) return most;
+    if (degrees_of_freedom_ < 3 || load_squares_ < 1e-9) return most;
+    if (std::abs(change) > kReachOfFit * std::sqrt(load_squares_ / (degrees_of_freedom_ + 1)))
+      return most;
     const double power = products_ / load_squares_;
     const double unexplained = std::max(time_squares_ - power * products_, 0.0);
-    const double error = std::sqrt(unexplained / freedom_ / load_squares_);
+    const double error = std::sqrt(unexplained / degrees_of_freedom_ / load_squares_);
     return std::clamp(power + kStandardErrors * error, 0.0, most);
   }
 
@@ -55,7 +58,7 @@ class Dependence {
   double load_squares_ = 0;
   double time_squares_ = 0;
   double products_ = 0;
-  double freedom_ = -1;  // The power takes one.
+  double degrees_of_freedom_ = -1;  // The fitted power takes one degree of freedom.
 };
 
 LoadDrift::Spread spread_of(std::vector<double> seconds) {
@@ -85,9 +88,9 @@ std::vector<LoadDrift> DriftMeter::summary() const {
   return loads;
 }
 
-Allowance drift_allowance(const Sample& base, const Sample& fresh, const std::string& metric) {
-  const Series& old_values = *base.find(metric);
-  const Series& new_values = *fresh.find(metric);
+DriftAllowance drift_allowance(const Sample& base, const Sample& fresh, const std::string& metric) {
+  const store::Series& old_values = *base.find(metric);
+  const store::Series& new_values = *fresh.find(metric);
   // Only times and rates are known to follow the machine's speed.
   if (old_values.unit != Unit::kSeconds && !to_string(old_values.unit).ends_with("/s")) return {};
   const bool is_tail = metric.ends_with("_p99") || metric.ends_with("_p999");
@@ -103,7 +106,8 @@ Allowance drift_allowance(const Sample& base, const Sample& fresh, const std::st
     slower = std::max(slower, kUnseenDrift * std::exp(std::max(power * change, 0.0)));
     faster = std::max(faster, kUnseenDrift * std::exp(std::max(-power * change, 0.0)));
   }
-  return old_values.unit == Unit::kSeconds ? Allowance{slower, faster} : Allowance{faster, slower};
+  return old_values.unit == Unit::kSeconds ? DriftAllowance{slower, faster}
+                                           : DriftAllowance{faster, slower};
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::compare

@@ -7,14 +7,14 @@
 #include "harness/compare/judge.hpp"
 #include "harness/compare/samples.hpp"
 
-/// How the machine itself changed between two runs, by the reference loads in their records.
-namespace hetbench::harness {
+/// Says how the machine itself changed between two runs, by the reference loads in their records.
+namespace hetbench::harness::compare {
 
 struct LoadDrift {
-  /// In seconds.
+  /// All values are in seconds.
   struct Spread {
     double median = 0;
-    Interval middle;  ///< From the 5th to the 95th percentile.
+    store::Interval middle;  ///< The interval runs from the 5th to the 95th percentile.
   };
 
   std::string load;
@@ -32,7 +32,7 @@ class DriftMeter {
   std::map<std::string, std::array<std::vector<double>, 2>> seconds_;
 };
 
-/// What the loads beside one case could explain of a change in one of its metrics.
-Allowance drift_allowance(const Sample& base, const Sample& fresh, const std::string& metric);
+/// Returns what the loads beside one case could explain of a change in one of its metrics.
+DriftAllowance drift_allowance(const Sample& base, const Sample& fresh, const std::string& metric);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::compare

@@ -9,7 +9,7 @@
 #include "core/host_list.hpp"
 #include "core/names.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::compare {
 namespace {
 
 using Facts = std::map<std::string, std::string>;
@@ -21,10 +21,10 @@ constexpr std::array<std::string_view, 6> kPassingFacts = {"host", "available", 
                                                            "cost", "advice",    "gids"};
 
 std::string plain_text(const Json& value) {
-  return value.is_string() ? value.get<std::string>() : dump(value);
+  return value.is_string() ? value.get<std::string>() : store::dump(value);
 }
 
-/// By name where it has one, so that a lost port does not shift those after it.
+/// An element goes by its name where it has one, so that a lost port does not shift those after it.
 std::string element_name(const Json& element, std::size_t index) {
   std::vector<std::string> parts;
   for (const char* key : {"device", "port", "level", "node", "name", "path"}) {
@@ -44,7 +44,7 @@ void flatten(const Json& value, const std::string& path, Facts& facts) {
       flatten(value[index], fmt::format("{}.{}", path, element_name(value[index], index)), facts);
     }
   } else if (value.is_number() && (path == "memory.total" || path.ends_with(".memory"))) {
-    // Rounded, as the kernel keeps a little more or less for itself at each boot.
+    // The size is rounded, as the kernel keeps a little more or less for itself at each boot.
     facts[path] = fmt::format("{:.1f} GiB", value.get<double>() / kGiB);
   } else {
     facts[path] = plain_text(value);
@@ -53,13 +53,14 @@ void flatten(const Json& value, const std::string& path, Facts& facts) {
 
 FactsByHost facts_of_hosts(const RunSamples& run) {
   FactsByHost hosts;
-  for (const Invocation& invocation : run.manifest.invocations) {
+  for (const store::Invocation& invocation : run.manifest.invocations) {
     for (const Json& probe : *invocation.hosts) flatten(probe, "", hosts[probe.value("host", "")]);
   }
   return hosts;
 }
 
-/// Only where both runs used one: a run without network cases has not changed its adapter.
+/// Adds adapters only where both runs used one, since a run without network cases has not changed
+/// its adapter.
 void add_adapters(const RunSamples& run, const RunSamples& other, FactsByHost& hosts) {
   for (const auto& [host, adapters] : run.adapters) {
     if (other.adapters.empty() || !hosts.contains(host)) continue;
@@ -67,9 +68,9 @@ void add_adapters(const RunSamples& run, const RunSamples& other, FactsByHost& h
   }
 }
 
-std::string build_fact(const RunSamples& run, std::string BuildInfo::* field) {
+std::string build_fact(const RunSamples& run, std::string store::BuildInfo::* field) {
   std::set<std::string> values;
-  for (const Invocation& invocation : run.manifest.invocations) {
+  for (const store::Invocation& invocation : run.manifest.invocations) {
     values.insert(invocation.build.*field);
   }
   return join(std::vector(values.begin(), values.end()), ", ");
@@ -88,7 +89,7 @@ std::string hosts_missing_from(const FactsByHost& others, const FactsByHost& hos
   return names.empty() ? kAbsentFact : compress_hosts(names);
 }
 
-/// What the hosts of a run have, and how many have it.
+/// Counts what the hosts of a run have, and how many have it.
 class Census {
  public:
   explicit Census(const FactsByHost& hosts) {
@@ -101,7 +102,8 @@ class Census {
     }
   }
 
-  /// What to hold a stranger against: its own value where some host had that, else the usual.
+  /// Returns what to hold a new host against: its own value where some host had that, or else the
+  /// usual one.
   [[nodiscard]] Facts nearest_to(const Facts& stranger) const {
     Facts facts = usual_;
     for (const auto& [subject, value] : stranger) {
@@ -183,17 +185,17 @@ std::vector<Difference> environment_differences(const RunSamples& base, const Ru
   note("program", program_of(base), program_of(fresh));
   // The build and host of an import are those that read the file, not those that measured.
   if (!base.sources.empty() || !fresh.sources.empty()) return differences;
-  for (const auto& [subject, field] : {std::pair{"build.version", &BuildInfo::version},
-                                       {"build.commit", &BuildInfo::commit},
-                                       {"build.library_commit", &BuildInfo::library_commit},
-                                       {"build.compiler", &BuildInfo::compiler},
-                                       {"build.type", &BuildInfo::type},
-                                       {"build.flags", &BuildInfo::flags}}) {
+  for (const auto& [subject, field] : {std::pair{"build.version", &store::BuildInfo::version},
+                                       {"build.commit", &store::BuildInfo::commit},
+                                       {"build.library_commit", &store::BuildInfo::library_commit},
+                                       {"build.compiler", &store::BuildInfo::compiler},
+                                       {"build.type", &store::BuildInfo::type},
+                                       {"build.flags", &store::BuildInfo::flags}}) {
     note(subject, build_fact(base, field), build_fact(fresh, field));
   }
   // Uncommitted work changes only this. Runs of the first release do not have it.
-  const std::string before_file = build_fact(base, &BuildInfo::fingerprint);
-  const std::string after_file = build_fact(fresh, &BuildInfo::fingerprint);
+  const std::string before_file = build_fact(base, &store::BuildInfo::fingerprint);
+  const std::string after_file = build_fact(fresh, &store::BuildInfo::fingerprint);
   if (differences.empty() && !before_file.empty() && !after_file.empty()) {
     note("build.fingerprint", before_file, after_file);
   }
@@ -207,11 +209,11 @@ std::vector<Difference> environment_differences(const RunSamples& base, const Ru
 }
 
 bool ran_on_guests(const RunSamples& run) {
-  return std::ranges::any_of(run.manifest.invocations, [](const Invocation& invocation) {
-    return std::ranges::any_of(*invocation.hosts, [](const Json& probe) {
-      return probe.value("virtualization", "none") != "none";
+  return std::ranges::any_of(run.manifest.invocations, [](const store::Invocation& invocation) {
+    return std::ranges::any_of(invocation.probes(), [](const store::HostProbe& probe) {
+      return probe.virtualization != "none";
     });
   });
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::compare

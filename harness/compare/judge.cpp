@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
-namespace hetbench::harness {
+namespace hetbench::harness::compare {
 namespace {
 
 /// Sets the variance and the count of `side`, and returns the mean.
-double fit_side(std::vector<double> values, bool logarithms, Change::Side& side) {
+double fit_side(std::vector<double> values, Change::Scale scale, Change::Side& side) {
   side.count = static_cast<double>(values.size());
   double mean = 0;
   for (double& value : values) {
-    if (logarithms) value = std::log(value);
+    if (scale == Change::Scale::kLogarithm) value = std::log(value);
     mean += value / side.count;
   }
   // Rounding in the mean would give equal values a variance.
@@ -22,7 +22,7 @@ double fit_side(std::vector<double> values, bool logarithms, Change::Side& side)
   return mean;
 }
 
-Verdict verdict_on(Interval ratio, Better better, double margin) {
+Verdict verdict_on(store::Interval ratio, Better better, double margin) {
   const bool rose = ratio.low > 1 + margin, fell = ratio.high < 1 / (1 + margin);
   if (better != Better::kNeither && (rose || fell)) {
     return rose == (better == Better::kHigher) ? Verdict::kBetter : Verdict::kWorse;
@@ -32,14 +32,16 @@ Verdict verdict_on(Interval ratio, Better better, double margin) {
 }
 
 /// A count that rises from zero has no ratio, and has changed if its interval leaves out zero.
-Verdict verdict_from_zero(const Change& change, double reach, Better better, double margin) {
+Verdict verdict_from_zero(const Change& change, double half_width, Better better, double margin) {
   const auto as_ratio = [](double by) { return by == 0 ? 1 : std::copysign(HUGE_VAL, by); };
-  return verdict_on({as_ratio(change.size - reach), as_ratio(change.size + reach)}, better, margin);
+  return verdict_on({as_ratio(change.size - half_width), as_ratio(change.size + half_width)},
+                    better, margin);
 }
 
 /// Narrows an interval where even the closest values of the two runs are further apart than it
 /// says.
-void apply_separation(Interval& ratio, const Series& base, const Series& fresh, double slack) {
+void apply_separation(store::Interval& ratio, const store::Series& base, const store::Series& fresh,
+                      double slack) {
   const auto [base_least, base_most] = std::ranges::minmax(base.values);
   const auto [fresh_least, fresh_most] = std::ranges::minmax(fresh.values);
   if (base_least <= 0 || fresh_least < 0 || !std::isfinite(slack)) return;
@@ -51,7 +53,8 @@ void apply_separation(Interval& ratio, const Series& base, const Series& fresh, 
 
 /// Each side may be off by a step. A run that did not measure the step is taken to have the
 /// other's.
-Interval allowing_for_clock_step(Interval ratio, const Series& base, const Series& fresh) {
+store::Interval allowing_for_clock_step(store::Interval ratio, const store::Series& base,
+                                        const store::Series& fresh) {
   const double step = std::max(base.step, fresh.step);
   const double in_base = step / median(base.values), in_fresh = step / median(fresh.values);
   return {in_fresh < 1 ? ratio.low * (1 - in_fresh) / (1 + in_base) : 0,
@@ -61,11 +64,12 @@ Interval allowing_for_clock_step(Interval ratio, const Series& base, const Serie
 
 }  // namespace
 
-Change change_between(const Series& base, const Series& fresh) {
+Change change_between(const store::Series& base, const store::Series& fresh) {
   Change change;
   const bool logarithms = std::ranges::min(base.values) > 0 && std::ranges::min(fresh.values) > 0;
-  const double before = fit_side(base.values, logarithms, change.base);
-  change.size = fit_side(fresh.values, logarithms, change.fresh) - before;
+  if (!logarithms) change.scale = Change::Scale::kRelative;
+  const double before = fit_side(base.values, change.scale, change.base);
+  change.size = fit_side(fresh.values, change.scale, change.fresh) - before;
   if (logarithms) return change;
   change.scale = before == 0 ? Change::Scale::kAbsolute : Change::Scale::kRelative;
   if (before == 0) return change;
@@ -88,33 +92,34 @@ StandardError Change::error() const {
           1 / (share * share / (base.count - 1) + (1 - share) * (1 - share) / (fresh.count - 1))};
 }
 
-std::optional<double> ratio_of_medians(const Series& base, const Series& fresh) {
+std::optional<double> ratio_of_medians(const store::Series& base, const store::Series& fresh) {
   const double before = median(base.values), after = median(fresh.values);
   if (before == after) return 1;
   return before != 0 ? std::optional(after / before) : std::nullopt;
 }
 
-Judgement judge(const Series& base, const Series& fresh, Standard standard, Allowance drift,
-                const std::optional<PooledNoise>& pooled) {
+Judgement judge(const store::Series& base, const store::Series& fresh, Criteria criteria,
+                DriftAllowance drift, const std::optional<PooledNoise>& pooled) {
   Judgement judgement{ratio_of_medians(base, fresh)};
   if (!pooled && !has_spread(base, fresh)) return judgement;
   const Change change = change_between(base, fresh);
   // Ranks and resampling cannot replace Welch's interval: six values a side give them no chance
   // below 1 in 924, and a suite has hundreds of metrics.
   const StandardError error = change.error();
-  const double reach =
-      pooled ? pooled->reach : error.value * student_quantile(error.freedom, standard.tail());
+  const double half_width =
+      pooled ? pooled->half_width
+             : error.value * student_quantile(error.degrees_of_freedom, criteria.tail());
   if (change.scale == Change::Scale::kAbsolute) {
-    judgement.verdict = verdict_from_zero(change, reach, base.better, standard.margin);
+    judgement.verdict = verdict_from_zero(change, half_width, base.better, criteria.margin);
     if (judgement.verdict == Verdict::kEquivalent) judgement.interval = {1, 1};
     return judgement;
   }
   const bool logarithms = change.scale == Change::Scale::kLogarithm;
   const auto as_ratio = [&](double by) { return logarithms ? std::exp(by) : 1 + by; };
-  Interval interval{as_ratio(change.size - reach), as_ratio(change.size + reach)};
-  const auto verdict = [&] { return verdict_on(interval, base.better, standard.margin); };
+  store::Interval interval{as_ratio(change.size - half_width), as_ratio(change.size + half_width)};
+  const auto verdict = [&] { return verdict_on(interval, base.better, criteria.margin); };
   // Each allowance is named if it is the one that takes away `better` or `worse`.
-  const auto widen = [&](Interval wider, std::string_view cause) {
+  const auto widen = [&](store::Interval wider, std::string_view cause) {
     const Verdict before = verdict();
     interval = wider;
     if (before != verdict() && before != Verdict::kEquivalent) judgement.withheld_by = cause;
@@ -137,12 +142,12 @@ Judgement judge(const Series& base, const Series& fresh, Standard standard, Allo
   const bool has_ratio = std::ranges::min(base.values) >= 0;
   if (has_ratio && std::isfinite(interval.high - interval.low)) judgement.interval = interval;
   if (judgement.verdict != Verdict::kUndecided || !pooled) return judgement;
-  if (pooled->reach_of_equivalence >= pooled->reach) return judgement;
+  if (pooled->equivalence_half_width >= pooled->half_width) return judgement;
   PooledNoise alone = *pooled;
-  alone.reach = alone.reach_of_equivalence;
-  Judgement second = judge(base, fresh, standard, drift, alone);
+  alone.half_width = alone.equivalence_half_width;
+  Judgement second = judge(base, fresh, criteria, drift, alone);
   second.uncorrected = true;
   return second.verdict == Verdict::kEquivalent ? second : judgement;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::compare

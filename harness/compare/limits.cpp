@@ -10,17 +10,17 @@
 #include "harness/plan/toml_file.hpp"
 #include "harness/store/statistics.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::compare {
 namespace {
 
 /// Puts the node's file and line before any complaint about it.
 template <class Reader>
 auto blaming(const toml::node& node, const Reader& read) {
-  const std::string text = as_setting(node);
+  const std::string text = plan::as_setting(node);
   try {
     return read(text);
   } catch (const InputError& error) {
-    throw InputError("{}: {}", origin_of(node.source()), error.what());
+    throw InputError("{}: {}", plan::origin_of(node.source()), error.what());
   }
 }
 
@@ -28,8 +28,8 @@ void require_known_keys(const toml::table& table, const std::vector<std::string>
                         std::string_view remedy) {
   for (const auto& [key, node] : table) {
     if (std::ranges::count(known, key.str()) > 0) continue;
-    throw InputError("{}: {} {}", origin_of(node.source()), unknown_name("key", key.str(), known),
-                     remedy);
+    throw InputError("{}: {} {}", plan::origin_of(node.source()),
+                     unknown_name("key", key.str(), known), remedy);
   }
 }
 
@@ -53,22 +53,22 @@ std::set<std::string> spellings(Parameter parameter, const std::string& text) {
   return values;
 }
 
-/// For what `--each` adds, where a host list is handy.
+/// Reads the values of a key that `--each` adds, which may be a host list.
 std::set<std::string> undeclared_spellings(const std::string& text) {
   const std::vector<std::string> values = expand_hosts(text);
   return {values.begin(), values.end()};
 }
 
-/// One [[limit]], read in the light of a run, which gives its units and parameters.
+/// Holds one [[limit]], read in the light of a run, which gives its units and parameters.
 class Limit {
  public:
   Limit(const toml::table& table, const RunSamples& run) : table_(table), run_(run) {
     require_known_keys(table, {"benchmark", "metric", "min", "max", "where", "fidelity"},
                        "(parameters go in where = { size = 64 })");
-    blank_ = {origin_of(table.source()), {required("benchmark")}, required("metric")};
+    blank_ = {plan::origin_of(table.source()), {required("benchmark")}, required("metric")};
     std::vector<std::string> bounds;
-    if (const auto* min = table.get("min")) bounds.push_back("at least " + as_setting(*min));
-    if (const auto* max = table.get("max")) bounds.push_back("at most " + as_setting(*max));
+    if (const auto* min = table.get("min")) bounds.push_back("at least " + plan::as_setting(*min));
+    if (const auto* max = table.get("max")) bounds.push_back("at most " + plan::as_setting(*max));
     if (bounds.empty()) throw InputError("{}: this limit needs min or max", blank_.origin);
     blank_.bounds = join(bounds, ", ");
     if (const toml::node* node = table.get("fidelity")) {
@@ -102,14 +102,15 @@ class Limit {
  private:
   [[nodiscard]] std::string required(const char* key) const {
     if (const auto* text = table_.get_as<std::string>(key)) return std::string(trim(text->get()));
-    throw InputError("{}: this limit needs {} = \"NAME\"", origin_of(table_.source()), key);
+    throw InputError("{}: this limit needs {} = \"NAME\"", plan::origin_of(table_.source()), key);
   }
 
   void read_bounds() {
     std::map<std::string, Unit> units;
     for (const RunSamples::Entry* entry : cases_) {
       for (const Sample& sample : entry->second.samples) {
-        for (const Series& series : sample.metrics) units.try_emplace(series.name, series.unit);
+        for (const store::Series& series : sample.metrics)
+          units.try_emplace(series.name, series.unit);
       }
     }
     if (!units.contains(blank_.metric)) {
@@ -127,7 +128,7 @@ class Limit {
     const toml::node* where = table_.get("where");
     if (where == nullptr) return;
     if (!where->is_table()) {
-      throw InputError("{}: write it as where = {{ size = 64 }}", origin_of(where->source()));
+      throw InputError("{}: write it as where = {{ size = 64 }}", plan::origin_of(where->source()));
     }
     std::set<std::string> names;
     for (const RunSamples::Entry* entry : cases_) {
@@ -151,7 +152,7 @@ class Limit {
   }
 
   void hold(const Sample& sample, LimitCheck& check) const {
-    const Series* series = sample.find(check.metric);
+    const store::Series* series = sample.find(check.metric);
     if (series == nullptr) {
       check.fault = metrics_.empty() ? "the case lacks this metric"
                                      : unknown_name("metric", check.metric, metrics_);
@@ -169,7 +170,8 @@ class Limit {
   std::optional<double> min_, max_;
   std::optional<Fidelity> fidelity_;
   std::vector<const RunSamples::Entry*> cases_;
-  std::vector<std::string> metrics_;  // Those that the benchmark has, if it lacks this one.
+  // If the benchmark lacks the limit's metric, these are the ones that it has.
+  std::vector<std::string> metrics_;
 };
 
 }  // namespace
@@ -181,7 +183,7 @@ std::string LimitCheck::measured() const {
 }
 
 std::vector<LimitCheck> check_limits(const std::string& file, const RunSamples& run) {
-  const toml::table document = read_toml(file);
+  const toml::table document = plan::read_toml(file);
   require_known_keys(document, {"limit"}, "(start each limit with a line [[limit]])");
   const toml::array* limits = document.get_as<toml::array>("limit");
   if (limits == nullptr || !limits->is_array_of_tables()) {
@@ -192,4 +194,4 @@ std::vector<LimitCheck> check_limits(const std::string& file, const RunSamples& 
   return checks;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::compare

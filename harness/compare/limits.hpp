@@ -6,23 +6,24 @@
 
 #include "harness/compare/samples.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::compare {
 
-/// A limit held against the median of one case, or against no case if none was there to meet it.
+/// Describes a limit held against the median of one case, or against no case if none was there to
+/// meet it.
 struct LimitCheck {
-  std::string origin;  ///< "FILE:LINE"
-  CaseKey key;
+  std::string origin;  ///< The origin has the form "FILE:LINE".
+  plan::CaseKey key;
   std::string metric;
-  std::string bounds;  ///< "at most 2us"
+  std::string bounds;  ///< An example is "at most 2us".
   Unit unit = Unit::kOne;
   std::optional<double> value;
-  std::string fault;  ///< Empty if the limit is met.
+  std::string fault;  ///< The fault is empty if the limit is met.
 
-  /// The value as text, also in bits if the bounds are. Empty if there is none.
+  /// Returns the value as text, also in bits if the bounds are, or nothing if there is no value.
   [[nodiscard]] std::string measured() const;
 };
 
 /// Throws InputError for a file that is wrong, or holds no limit.
 std::vector<LimitCheck> check_limits(const std::string& file, const RunSamples& run);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::compare

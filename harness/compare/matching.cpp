@@ -6,7 +6,7 @@
 
 #include "core/names.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::compare {
 namespace {
 
 using CaseEntry = RunSamples::Entry;
@@ -24,7 +24,7 @@ void match_imported(const RunSamples& imports, const RunSamples& others, const F
   }
   for (const CaseEntry& other : others.cases) {
     for (const std::vector<std::string>& names : shapes[other.first.benchmark]) {
-      CaseKey part{other.first.benchmark};
+      plan::CaseKey part{other.first.benchmark};
       const bool has_all = std::ranges::all_of(names, [&](const std::string& name) {
         const Value* value = other.first.params.find(name);
         if (value != nullptr) part.params.set(name, *value);
@@ -37,7 +37,7 @@ void match_imported(const RunSamples& imports, const RunSamples& others, const F
   }
 }
 
-/// The values that each parameter takes among some cases of one benchmark.
+/// Holds the values that each parameter takes among some cases of one benchmark.
 struct Settings {
   std::map<std::string, std::set<Value>> values;
   bool imported = false;
@@ -68,7 +68,7 @@ std::string values_text(const Benchmark& declaration, const std::string& name,
 
 }  // namespace
 
-const CaseKey& Matching::Pair::key() const {
+const plan::CaseKey& Matching::Pair::key() const {
   const auto size = [](const CaseEntry* entry) { return std::ranges::size(entry->first.params); };
   return size(base) > size(fresh) ? base->first : fresh->first;
 }
@@ -134,4 +134,4 @@ std::vector<std::string> explain_mismatch(const RunSamples& base, const RunSampl
   return sentences;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::compare

@@ -5,20 +5,20 @@
 
 #include "harness/compare/samples.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::compare {
 
-/// It points into the two runs.
+/// Pairs the cases of two runs, into which it points.
 struct Matching {
   using Entries = std::vector<const RunSamples::Entry*>;
   struct Pair {
     const RunSamples::Entry* base;
     const RunSamples::Entry* fresh;
 
-    /// Of an imported case and one of ours, ours, which has more parameters.
-    [[nodiscard]] const CaseKey& key() const;
+    /// Where an imported case matches one of ours, returns our key, which has more parameters.
+    [[nodiscard]] const plan::CaseKey& key() const;
   };
 
-  std::vector<Pair> pairs;  ///< In order of key.
+  std::vector<Pair> pairs;  ///< The pairs are in order of key.
   Entries only_base;
   Entries only_fresh;
 };
@@ -27,8 +27,8 @@ struct Matching {
 /// that agrees with all the parameters that it has.
 Matching match_cases(const RunSamples& base, const RunSamples& fresh);
 
-/// Sentences on the parameters that keep the leftover cases of a benchmark apart.
+/// Returns sentences on the parameters that keep the leftover cases of a benchmark apart.
 std::vector<std::string> explain_mismatch(const RunSamples& base, const RunSamples& fresh,
                                           const Matching& matching);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::compare

@@ -8,7 +8,7 @@
 #include <numbers>
 #include <numeric>
 
-namespace hetbench::harness {
+namespace hetbench::harness::compare {
 namespace {
 
 using InDoubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
@@ -20,29 +20,30 @@ constexpr double kLogStep = 0.1;
 constexpr double kLeastError = 1e-6;
 constexpr double kMostError = 1e3;
 /// With more degrees of freedom, an error would be known more finely than one step.
-constexpr double kMostFreedom = 40;
+constexpr double kMaxDegreesOfFreedom = 40;
 /// Stopping the fit early keeps the mixture smooth, and so errs towards wide intervals.
 constexpr int kFittingRounds = 20;
 /// A level that no other case has weighs as two cases, spread over four powers of ten.
 constexpr double kDensityOfUnseenLevel = 2 / (4 * std::numbers::ln10);
 
-/// The density of ln(estimated error / true error), which follows from the chi-squared law.
-double density_of_estimate(double log_ratio, double freedom) {
-  const double half = freedom / 2;
-  return 2 * std::exp(half * std::log(half) - std::lgamma(half) + freedom * log_ratio -
+/// Returns the density of ln(estimated error / true error), which follows from the chi-squared law.
+double density_of_estimate(double log_ratio, double degrees_of_freedom) {
+  const double half = degrees_of_freedom / 2;
+  return 2 * std::exp(half * std::log(half) - std::lgamma(half) + degrees_of_freedom * log_ratio -
                       half * std::exp(2 * log_ratio));
 }
 
 }  // namespace
 
-double student_quantile(double freedom, double tail) {
-  return quantile(complement(Student(freedom), tail));
+double student_quantile(double degrees_of_freedom, double tail) {
+  return quantile(complement(Student(degrees_of_freedom), tail));
 }
 
 NoiseLevels::Bin NoiseLevels::bin_of(StandardError error) {
   const double steps = std::log(std::clamp(error.value, kLeastError, kMostError)) / kLogStep;
   return {static_cast<int>(std::ceil(steps)),
-          static_cast<int>(std::lround(std::clamp(error.freedom, 1.0, kMostFreedom)))};
+          static_cast<int>(
+              std::lround(std::clamp(error.degrees_of_freedom, 1.0, kMaxDegreesOfFreedom)))};
 }
 
 NoiseLevels::NoiseLevels(const std::vector<StandardError>& errors) {
@@ -80,14 +81,15 @@ std::vector<double> NoiseLevels::posterior(const Observed& observed) const {
   return chances;
 }
 
-double NoiseLevels::reach(StandardError error, double tail) {
-  if (error.value > kMostError) return error.value * student_quantile(error.freedom, tail);
-  const auto [known, added] = reaches_.try_emplace({bin_of(error), tail});
-  if (added) known->second = solve_reach(known->first.first, tail);
+double NoiseLevels::half_width(StandardError error, double tail) {
+  if (error.value > kMostError)
+    return error.value * student_quantile(error.degrees_of_freedom, tail);
+  const auto [known, added] = half_widths_.try_emplace({bin_of(error), tail});
+  if (added) known->second = solve_half_width(known->first.first, tail);
   return known->second;
 }
 
-double NoiseLevels::solve_reach(Bin bin, double tail) const {
+double NoiseLevels::solve_half_width(Bin bin, double tail) const {
   const Observed& observed = observed_.at(bin);
   // A case is left out of the levels that it is judged by, or it would vouch for itself. It is
   // taken out twice, because in the fit it also drew other cases towards its own level.
@@ -99,10 +101,10 @@ double NoiseLevels::solve_reach(Bin bin, double tail) const {
   const double error = std::exp(bin.first * kLogStep);
   const Student student(bin.second);
   const auto excess_chance = [&](double log_reach) {
-    const double reach = std::exp(log_reach);
-    double chance = kDensityOfUnseenLevel * cdf(complement(student, reach / error));
+    const double half_width = std::exp(log_reach);
+    double chance = kDensityOfUnseenLevel * cdf(complement(student, half_width / error));
     for (std::size_t level = 0; level < weights.size(); ++level) {
-      chance += weights[level] * std::erfc(reach / levels_[level] / std::numbers::sqrt2) / 2;
+      chance += weights[level] * std::erfc(half_width / levels_[level] / std::numbers::sqrt2) / 2;
     }
     return std::log(std::max(chance / total / tail, 1e-300));
   };
@@ -116,4 +118,4 @@ double NoiseLevels::solve_reach(Bin bin, double tail) const {
                       .second);
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::compare

@@ -4,16 +4,16 @@
 #include <utility>
 #include <vector>
 
-namespace hetbench::harness {
+namespace hetbench::harness::compare {
 
-/// A standard error as a few repetitions estimate it, with its degrees of freedom.
+/// Holds a standard error as a few repetitions estimate it, with its degrees of freedom.
 struct StandardError {
   double value = 0;
-  double freedom = 0;
+  double degrees_of_freedom = 0;
 };
 
-/// The value that Student's t exceeds with the chance `tail`.
-double student_quantile(double freedom, double tail);
+/// Returns the value that Student's t exceeds with the chance `tail`.
+double student_quantile(double degrees_of_freedom, double tail);
 
 /// The levels of noise that occur among many cases, and how common each is (empirical Bayes).
 ///
@@ -27,27 +27,27 @@ class NoiseLevels {
   /// Each error must be above zero, and there must be one at least.
   explicit NoiseLevels(const std::vector<StandardError>& errors);
 
-  /// How far noise moves the estimate in one direction with the chance `tail`, for a case that has
-  /// this error. It must be one of the errors that the levels were fitted to.
-  [[nodiscard]] double reach(StandardError error, double tail);
+  /// Returns how far noise moves the estimate in one direction with the chance `tail`, for a case
+  /// that has this error. It must be one of the errors that the levels were fitted to.
+  [[nodiscard]] double half_width(StandardError error, double tail);
 
  private:
-  /// A step on the scale of the error's logarithm, and the whole degrees of freedom.
+  /// A bin is a step on the scale of the error's logarithm, with the whole degrees of freedom.
   using Bin = std::pair<int, int>;
   struct Observed {
     double cases = 0;
-    std::vector<double> density;  ///< Each level gives this observation one.
+    std::vector<double> density;  ///< This is the likelihood of the observation at each level.
   };
 
   static Bin bin_of(StandardError error);
-  /// The chance of each level for a case with this observation.
+  /// Returns the chance of each level for a case with this observation.
   [[nodiscard]] std::vector<double> posterior(const Observed& observed) const;
-  [[nodiscard]] double solve_reach(Bin bin, double tail) const;
+  [[nodiscard]] double solve_half_width(Bin bin, double tail) const;
 
   std::map<Bin, Observed> observed_;
-  std::vector<double> levels_;  ///< True standard errors, in rising order.
-  std::vector<double> cases_;   ///< How many cases have each level.
-  std::map<std::pair<Bin, double>, double> reaches_;
+  std::vector<double> levels_;  ///< The levels are true standard errors, in rising order.
+  std::vector<double> cases_;   ///< This many cases have each level.
+  std::map<std::pair<Bin, double>, double> half_widths_;
 };
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::compare

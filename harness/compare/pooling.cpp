@@ -5,9 +5,9 @@
 #include <map>
 #include <tuple>
 
-#include "harness/output/outlier_statistics.hpp"
+#include "harness/health/statistics.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::compare {
 namespace {
 
 /// Fewer rows than this say too little about each other.
@@ -26,7 +26,7 @@ struct Member {
 };
 using Pool = std::vector<Member>;
 
-/// The value that `larger` others exceed, or zero if there are not so many.
+/// Returns the value that `larger` others exceed, or zero if there are not so many.
 double largest_but(std::size_t larger, std::vector<double> values) {
   if (larger >= values.size()) return 0;
   const auto nth = values.begin() + static_cast<std::ptrdiff_t>(larger);
@@ -34,8 +34,8 @@ double largest_but(std::size_t larger, std::vector<double> values) {
   return *nth;
 }
 
-/// The logarithm of the largest value over the smallest.
-double log_range(const Series& series) {
+/// Returns the logarithm of the largest value over the smallest.
+double log_range(const store::Series& series) {
   const auto [least, most] = std::ranges::minmax(series.values);
   return least > 0 ? std::log(most / least) : HUGE_VAL;
 }
@@ -55,26 +55,26 @@ std::vector<StandardError> errors_in(const Pool& pool) {
     Change usual = member.change;
     usual.base.variance = usual_base;
     usual.fresh.variance = usual_fresh;
-    errors.push_back({member.change.error().value, usual.error().freedom});
+    errors.push_back({member.change.error().value, usual.error().degrees_of_freedom});
   }
   return errors;
 }
 
-/// How far the noise of its repetitions may have moved each member's change.
-std::vector<double> reaches_of(const std::vector<StandardError>& errors, double tail) {
+/// Returns how far the noise of its repetitions may have moved each member's change.
+std::vector<double> half_widths_of(const std::vector<StandardError>& errors, double tail) {
   std::vector<StandardError> noisy = errors;
   std::erase_if(noisy, [](const StandardError& error) { return error.value == 0; });
   if (noisy.empty()) return std::vector<double>(errors.size());
   NoiseLevels levels(noisy);
-  std::vector<double> reaches;
-  reaches.reserve(errors.size());
+  std::vector<double> half_widths;
+  half_widths.reserve(errors.size());
   for (const StandardError& error : errors) {
-    reaches.push_back(error.value > 0 ? levels.reach(error, tail) : 0);
+    half_widths.push_back(error.value > 0 ? levels.half_width(error, tail) : 0);
   }
-  return reaches;
+  return half_widths;
 }
 
-/// The standard deviation of the changes of healthy places, and how many places that is from.
+/// Holds the standard deviation of the changes of healthy places, and how many places that is from.
 struct Scatter {
   double deviation = 0;
   std::size_t places = 0;
@@ -92,8 +92,8 @@ Scatter scatter_of(std::vector<double> changes) {
   }
   // The shortest half of a few values is often far too short, so the window is generous.
   const double centre = changes[first + half / 2];
-  const double window =
-      (4 + 40 / static_cast<double>(changes.size())) * deviation_from(span_from(first) / 2);
+  const double window = (4 + 40 / static_cast<double>(changes.size())) *
+                        health::deviation_from_mad(span_from(first) / 2);
   std::vector<double> healthy = changes;
   std::erase_if(healthy, [&](double change) { return std::abs(change - centre) > window; });
   double mean = 0, squares = 0;
@@ -104,7 +104,8 @@ Scatter scatter_of(std::vector<double> changes) {
 
 /// Each place may also differ from one run to the next in a way that its repetitions do not show.
 /// That appears as changes that scatter more widely than their standard errors explain.
-double reach_between_runs(const std::vector<double>& changes, double usual_error, double tail) {
+double half_width_between_runs(const std::vector<double>& changes, double usual_error,
+                               double tail) {
   auto [deviation, places] = scatter_of(changes);
   if (usual_error > 0) {
     // Noise goes both ways. If hardly any place moved one way, then the scatter is that of a real
@@ -177,20 +178,20 @@ void pool_repeated_places(const Pool& pool, double tail) {
   }
   const std::vector<double> changes = changes_in(pool);
   const auto whole_reaches = [&](double chance) {
-    std::vector<double> reaches = reaches_of(errors, chance);
-    const double between = reach_between_runs(changes, usual_error, chance);
-    for (double& reach : reaches) reach = std::hypot(reach, between);
-    return reaches;
+    std::vector<double> half_widths = half_widths_of(errors, chance);
+    const double between = half_width_between_runs(changes, usual_error, chance);
+    for (double& half_width : half_widths) half_width = std::hypot(half_width, between);
+    return half_widths;
   };
   const std::vector<double> jointly = whole_reaches(tail),
                             alone = whole_reaches(kTailOfEquivalence);
   const double stray = size_of_strays(pool, tail);
   for (std::size_t index = 0; index < pool.size(); ++index) {
     pool[index].row->pooled = {.cases = pool.size(),
-                               .reach = jointly[index],
+                               .half_width = jointly[index],
                                .stray_rise = stray,
                                .stray_fall = stray,
-                               .reach_of_equivalence = alone[index]};
+                               .equivalence_half_width = alone[index]};
   }
   allow_separation(pool);
 }
@@ -200,30 +201,32 @@ void pool_repeated_places(const Pool& pool, double tail) {
 void pool_unrepeated_places(const Pool& pool, double tail) {
   constexpr double kTimesTheOtherWay = 2;
   const std::vector<double> changes = changes_in(pool);
-  const double reach = reach_between_runs(changes, 0, tail);
+  const double half_width = half_width_between_runs(changes, 0, tail);
   const double rise = std::max(largest_but(1, changes), 0.0);
   const double fall = std::max(-largest_but(changes.size() - 2, changes), 0.0);
   for (const Member& member : pool) {
-    member.row->pooled = {pool.size(), reach, kTimesTheOtherWay * fall, kTimesTheOtherWay * rise};
+    member.row->pooled = {pool.size(), half_width, kTimesTheOtherWay * fall,
+                          kTimesTheOtherWay * rise};
   }
 }
 
 void pool_cases(const Pool& pool, double tail) {
-  std::vector<double> reaches;
+  std::vector<double> half_widths;
   for (std::size_t index = 0; index < pool.size(); ++index) {
     const StandardError own = pool[index].change.error();
-    if (student_quantile(own.freedom, tail) <= kLeastErrorsAcrossCases) continue;
-    if (reaches.empty()) reaches = reaches_of(errors_in(pool), tail);
+    if (student_quantile(own.degrees_of_freedom, tail) <= kLeastErrorsAcrossCases) continue;
+    if (half_widths.empty()) half_widths = half_widths_of(errors_in(pool), tail);
     pool[index].row->pooled = {pool.size(),
-                               std::max(reaches[index], kLeastErrorsAcrossCases * own.value)};
+                               std::max(half_widths[index], kLeastErrorsAcrossCases * own.value)};
   }
 }
 
 }  // namespace
 
-void pool_noise(std::span<MetricRow* const> rows, Standard standard) {
-  using Metric = std::pair<std::string_view, std::string_view>;  // The benchmark and the name.
-  using Path = std::pair<Fidelity, Backends>;
+void pool_noise(std::span<MetricRow* const> rows, Criteria criteria) {
+  // A metric is known by its benchmark and its name.
+  using Metric = std::pair<std::string_view, std::string_view>;
+  using Path = std::pair<Fidelity, store::Backends>;
   std::map<std::tuple<Metric, Params, Path, bool, bool>, Pool> by_case;
   std::map<Metric, Pool> by_metric;
   const auto pool_by_metric = [&](const Member& member) {
@@ -241,7 +244,7 @@ void pool_noise(std::span<MetricRow* const> rows, Standard standard) {
       continue;
     }
     for (const char* name : {"host", "peer", "adapter", "gpu"}) shared.erase(name);
-    const bool repeated = member.change.error().freedom > 0;
+    const bool repeated = member.change.error().degrees_of_freedom > 0;
     by_case[{Metric{row->key->benchmark, row->base->name}, std::move(shared),
              Path{row->fresh_sample->fidelity, row->fresh_sample->backends}, is_pair, repeated}]
         .push_back(member);
@@ -250,20 +253,20 @@ void pool_noise(std::span<MetricRow* const> rows, Standard standard) {
     if (pool.size() < kSmallestPool) {
       std::ranges::for_each(pool, pool_by_metric);
     } else if (std::get<4>(key)) {
-      pool_repeated_places(pool, standard.tail());
+      pool_repeated_places(pool, criteria.tail());
     } else {
-      pool_unrepeated_places(pool, standard.tail());
+      pool_unrepeated_places(pool, criteria.tail());
     }
   }
   Pool rest;
   for (const auto& [metric, pool] : by_metric) {
     if (pool.size() >= kSmallestPool) {
-      pool_cases(pool, standard.tail());
+      pool_cases(pool, criteria.tail());
     } else {
       rest.insert(rest.end(), pool.begin(), pool.end());
     }
   }
-  if (rest.size() > 1) pool_cases(rest, standard.tail());
+  if (rest.size() > 1) pool_cases(rest, criteria.tail());
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::compare

@@ -3,13 +3,14 @@
 #include <string>
 
 #include "harness/compare/comparison.hpp"
+#include "harness/output/table.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::compare {
 
-/// Unless `everything` is wanted, long lists keep only their most pressing lines. `run` is NEW.
+/// In brief, long lists keep only their most pressing lines. `run` is NEW.
 std::string comparison_to_text(const Comparison& comparison, const RunSamples& run,
-                               bool everything);
+                               output::Detail detail);
 
-std::string comparison_to_json(const Comparison& comparison, bool strict);
+std::string comparison_to_json(const Comparison& comparison, Strictness strictness);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::compare

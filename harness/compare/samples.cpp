@@ -10,16 +10,16 @@
 #include "harness/store/json.hpp"
 #include "harness/store/run_directory.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::compare {
 namespace {
 
-void add_repetition(Sample& sample, const Record& record) {
+void add_repetition(Sample& sample, const store::Record& record) {
   ++sample.repetitions;
   sample.oversubscribed |= record.oversubscribed;
   if (sample.inputs.empty()) sample.inputs = record.inputs;
   sample.metrics.reserve(record.metrics.size());
-  for (const Measurement& metric : record.metrics) {
-    const auto known = std::ranges::find(sample.metrics, metric.name, &Series::name);
+  for (const store::Measurement& metric : record.metrics) {
+    const auto known = std::ranges::find(sample.metrics, metric.name, &store::Series::name);
     if (known != sample.metrics.end()) {
       known->values.push_back(metric.value);
       known->step = std::max(known->step, metric.step);
@@ -36,14 +36,14 @@ void add_repetition(Sample& sample, const Record& record) {
 /// Reads `import.context`, and keeps each distinct one once.
 class ContextReader {
  public:
-  /// Null if the record has none.
+  /// Returns null if the record has no context.
   std::shared_ptr<const Params> read(std::string_view line) {
     // The key is at the end of the line, and parsing all that comes before it again would be slow.
     const std::size_t key = line.rfind("\"import\":");
     if (key == line.npos) return nullptr;
     const Json tail = Json::parse(fmt::format("{{{}", line.substr(key)), nullptr, false);
     if (!tail.is_object() || !tail.at("import").contains("context")) return nullptr;
-    Params context = params_from_json(tail.at("import").at("context"));
+    Params context = store::params_from_json(tail.at("import").at("context"));
     auto& shared = known_[context];
     if (!shared) shared = std::make_shared<const Params>(std::move(context));
     return shared;
@@ -55,22 +55,22 @@ class ContextReader {
 
 }  // namespace
 
-const Series* Sample::find(std::string_view name) const {
-  const auto found = std::ranges::find(metrics, name, &Series::name);
+const store::Series* Sample::find(std::string_view name) const {
+  const auto found = std::ranges::find(metrics, name, &store::Series::name);
   return found == metrics.end() ? nullptr : &*found;
 }
 
 std::string Sample::origin() const {
   const std::string name(to_string(fidelity));
-  return backends.empty() ? name : fmt::format("{} ({})", name, describe(backends));
+  return backends.empty() ? name : fmt::format("{} ({})", name, store::describe(backends));
 }
 
 std::string CaseSamples::trouble() const {
-  if (status != Status::kOk) return fmt::format("{}: {}", to_string(status), reason);
+  if (status != store::Status::kOk) return fmt::format("{}: {}", to_string(status), reason);
   return samples.empty() ? "not run" : "";
 }
 
-void RunSamples::add(const Record& record) {
+void RunSamples::add(const store::Record& record) {
   ++records;
   CaseSamples& of_case = cases[record];
   if (!record.source.empty()) {
@@ -81,7 +81,7 @@ void RunSamples::add(const Record& record) {
     of_case.status = record.status;
     of_case.reason = record.reason;
   }
-  if (record.status != Status::kOk) return;
+  if (record.status != store::Status::kOk) return;
   const auto known = std::ranges::find_if(of_case.samples, [&](const Sample& sample) {
     return sample.backends == record.backends && sample.fidelity == record.fidelity;
   });
@@ -89,18 +89,18 @@ void RunSamples::add(const Record& record) {
                      ? *known
                      : of_case.samples.emplace_back(Sample{record.backends, record.fidelity}),
                  record);
-  for (const RankRecord& rank : record.ranks) {
+  for (const store::RankRecord& rank : record.ranks) {
     if (!rank.adapter.empty()) adapters[rank.host].insert(rank.adapter);
   }
 }
 
-std::string RunSamples::describe(const CaseKey& key) const {
+std::string RunSamples::describe(const plan::CaseKey& key) const {
   const Benchmark& declaration = manifest.declaration(key.benchmark);
   return declaration.describe(declaration.notable(key.params));
 }
 
 void RunSamples::ignore(std::span<const std::string> names) {
-  std::map<CaseKey, CaseSamples> renamed;
+  std::map<plan::CaseKey, CaseSamples> renamed;
   while (!cases.empty()) {
     auto node = cases.extract(cases.begin());
     for (const std::string& name : names) {
@@ -122,20 +122,21 @@ void RunSamples::ignore(std::span<const std::string> names) {
 }
 
 RunSamples read_samples(const std::filesystem::path& run) {
-  RunSamples samples{run, read_manifest(run)};
-  Plan& plan = samples.manifest.plan;
+  RunSamples samples{run, store::read_manifest(run)};
+  plan::Plan& plan = samples.manifest.plan;
   samples.planned_records = plan.cases.size() * plan.repetitions;
-  for (const Case& planned : std::exchange(plan.cases, {})) samples.cases.try_emplace(planned);
+  for (const plan::Case& planned : std::exchange(plan.cases, {}))
+    samples.cases.try_emplace(planned);
   ContextReader contexts;
-  read_records(records_file(run), [&](Record& record, std::string_view line) {
+  store::read_records(store::records_file(run), [&](store::Record& record, std::string_view line) {
     samples.add(record);
-    if (!record.source.empty() && record.status == Status::kOk) {
+    if (!record.source.empty() && record.status == store::Status::kOk) {
       if (auto context = contexts.read(line))
         samples.cases[record].contexts.insert(std::move(context));
     }
-    lead_with_means(samples.manifest, record);
+    store::lead_with_means(samples.manifest, record);
   });
   return samples;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::compare

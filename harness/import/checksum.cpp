@@ -3,7 +3,7 @@
 #include <boost/crc.hpp>
 #include <fmt/format.h>
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
 using Crc64 = boost::crc_optimal<64, 0x42F0E1EBA9EA3693, ~0ULL, ~0ULL, true, true>;
@@ -28,4 +28,4 @@ std::map<std::size_t, std::string> checksums_of_starts(std::string_view text,
   return checksums;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

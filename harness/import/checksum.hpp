@@ -6,13 +6,15 @@
 #include <string>
 #include <string_view>
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 
-/// CRC-64, as 16 hexadecimal digits. With 32 bits, two of a fleet's logs would sometimes agree.
+/// Returns the CRC-64 as 16 hexadecimal digits. With 32 bits, two of a fleet's logs would sometimes
+/// agree.
 std::string checksum_of(std::string_view text);
 
-/// The checksums of the first bytes of `text`, for each of `lengths` that it has, in one pass.
+/// Returns the checksums of the first bytes of `text`, for each of `lengths` that it has, in one
+/// pass.
 std::map<std::size_t, std::string> checksums_of_starts(std::string_view text,
                                                        const std::set<std::size_t>& lengths);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

@@ -2,12 +2,13 @@
 
 #include "harness/import/checksum.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
-std::string figures_of(const Record& record) {
+std::string figures_of(const store::Record& record) {
   std::string figures = record.benchmark;
-  for (const Measurement& metric : record.metrics) figures += fmt::format(" {:.9g}", metric.value);
+  for (const store::Measurement& metric : record.metrics)
+    figures += fmt::format(" {:.9g}", metric.value);
   return figures;
 }
 
@@ -32,7 +33,7 @@ Collection::Outcome Collection::add(std::string_view bytes, Imports records) {
   lengths_.insert(bytes.size());
   const std::map<std::size_t, std::string> starts = checksums_of_starts(bytes, lengths_);
   const FileId file = *starts.rbegin();
-  const auto was_stored = [&](const Record& record) {
+  const auto was_stored = [&](const store::Record& record) {
     return figures_without_file_.contains(figures_of(record));
   };
   if (by_file_.contains(file) ||
@@ -61,4 +62,4 @@ Imports Collection::take() && {
   return kept;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

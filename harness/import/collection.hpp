@@ -5,9 +5,9 @@
 
 #include "harness/import/reading.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 
-/// The records of an import, by the file that each came from, so that no file counts twice.
+/// Keeps the records of an import, by the file that each came from, so that no file counts twice.
 class Collection {
  public:
   /// Starts with what an earlier import stored.
@@ -21,7 +21,7 @@ class Collection {
   /// `records` are what the file with these `bytes` holds.
   Outcome add(std::string_view bytes, Imports records);
 
-  /// In the order in which they came.
+  /// Returns the records in the order in which they came.
   Imports take() &&;
 
  private:
@@ -35,4 +35,4 @@ class Collection {
   std::set<std::string> figures_without_file_;  ///< Their records have no file checksum.
 };
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

@@ -2,7 +2,7 @@
 
 #include "harness/import/checksum.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
 using CommandWords = std::span<const std::string_view>;
@@ -32,14 +32,14 @@ bool is_housekeeping(std::string_view word) {
                     "ldd",   "local",  "pkill", "source", "chmod", "touch", "hostname"});
 }
 
-/// The NAME of "NAME=VALUE", or empty.
+/// Returns the NAME of "NAME=VALUE", or nothing for another word.
 std::string_view assigned_variable(std::string_view word) {
   const std::size_t end =
       word.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_");
   return end != word.npos && word[end] == '=' ? word.substr(0, end) : "";
 }
 
-/// Whether a communication library or a GPU's runtime reads this variable.
+/// Says whether a communication library or a GPU's runtime reads this variable.
 bool tunes_library(std::string_view name) {
   const auto starts = [&](const char* start) { return name.starts_with(start); };
   return !starts("NCCL_DEBUG") &&
@@ -62,7 +62,7 @@ std::string without_secret(std::string_view word) {
   return std::string(word);
 }
 
-/// What follows the "+" of `set -x` or a shell's prompt. Empty if there is neither.
+/// Returns what follows the "+" of `set -x` or a shell's prompt, or nothing if there is neither.
 CommandWords after_prompt(CommandWords words) {
   if (words[0].find_first_not_of('+') == std::string_view::npos) return words.subspan(1);
   for (std::size_t i = 0; i < std::min<std::size_t>(words.size(), 3); ++i) {
@@ -146,8 +146,8 @@ class CommandReader {
   Variables exported_, for_next_;
 };
 
-/// Options that name an output file, or a place that the record has in its own right. With them
-/// no two hosts of a fleet would have run the same command.
+/// Says whether an option names an output file, or a place that the record has in its own right.
+/// With such options no two hosts of a fleet would have run the same command.
 bool is_incidental(std::string_view option, const Imported& record) {
   if (is_one_of(option, {"--output", "--error", "--job-name", "--jobid", "--output-filename",
                          "--out_json_file", "--benchmark_out", "-J"}))
@@ -204,4 +204,4 @@ void EchoedCommands::describe(const Stream& stream, Imported& record) const {
   }
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

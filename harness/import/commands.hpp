@@ -7,10 +7,10 @@
 #include "harness/import/reading.hpp"
 #include "harness/import/streams.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 
-/// The command lines that a job's log echoes. A tool prints few of its options, so the command is
-/// often all that tells two of its tables apart.
+/// Holds the command lines that a job's log echoes. A tool prints few of its options, so the
+/// command is often all that tells two of its tables apart.
 class EchoedCommands {
  public:
   /// The streams must outlive this.
@@ -21,8 +21,9 @@ class EchoedCommands {
   void describe(const Stream& stream, Imported& record) const;
 
  private:
-  /// By line. The key is null for the lines without a label, which the job's own shell wrote.
+  /// The inner key is a line number. The outer key is null for the lines without a label, which the
+  /// job's own shell wrote.
   std::map<const Stream*, std::map<std::size_t, std::vector<std::string>>> commands_;
 };
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

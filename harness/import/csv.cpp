@@ -6,7 +6,7 @@
 #include "harness/import/declarations.hpp"
 #include "harness/import/formats.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
 /// Title rows and a spreadsheet's "sep=" may stand above the heading.
@@ -22,7 +22,7 @@ bool is_csv_heading(const std::vector<std::string>& cells) {
 }
 
 struct CsvTable {
-  std::string_view text;  ///< From the heading on.
+  std::string_view text;  ///< The text starts at the heading.
   char separator = ',';
   std::size_t first_line = 1;
 
@@ -66,7 +66,7 @@ CsvNumbers numbers_of(CsvRows& rows, char separator) {
   return numbers;
 }
 
-/// The rows below one heading.
+/// Reads the rows below one heading.
 class CsvReader {
  public:
   CsvReader(const std::vector<std::string>& heading, const Catalog& catalog,
@@ -107,14 +107,14 @@ class CsvReader {
                            fmt::format("the row '{}' is taken as a total, and passed over", total));
     }
     Imported head = row_head();
-    if (head.status != Status::kOk) {
+    if (head.status != store::Status::kOk) {
       add_import(reading_.records, std::move(head));
       return;
     }
     if (cell("value").empty()) return reading_.leave_out(line, "the row has no value");
-    const Measurement metric = row_metric();
+    const store::Measurement metric = row_metric();
     Imported& record = record_for(std::move(head), metric.name);
-    if (std::ranges::count(record.metrics, metric.name, &Measurement::name) > 0) {
+    if (std::ranges::count(record.metrics, metric.name, &store::Measurement::name) > 0) {
       throw InputError("this case and repetition already has {}; number the repetitions apart",
                        metric.name);
     }
@@ -152,7 +152,8 @@ class CsvReader {
     return key.empty() || is_taken ? column : key;
   }
 
-  /// Only in place of a name: as another parameter, "sum" or "mean" may well be a case.
+  /// A total counts only in place of a name, since as another parameter "sum" or "mean" may well be
+  /// a case.
   [[nodiscard]] std::string name_of_total() const {
     for (const auto& [column, i] : parameters_) {
       if ((is_place(column) || places_.contains(column)) && names_total(cells_[i]))
@@ -218,8 +219,9 @@ class CsvReader {
         require_one_spelling(column, value, cells_[i]);
       record.params.set(key, value);
     }
-    record.status = choice<Status>("status", kStatusNames).value_or(Status::kOk);
-    if (record.status != Status::kOk) record.reason = required_cell("reason");
+    record.status =
+        choice<store::Status>("status", store::kStatusNames).value_or(store::Status::kOk);
+    if (record.status != store::Status::kOk) record.reason = required_cell("reason");
     record.shown_fidelity = choice<Fidelity>("fidelity", kFidelityNames);
     record.oversubscribed = choice<bool>("oversubscribed", kTruth).value_or(false);
     const std::string backends = cell("backends");
@@ -231,7 +233,7 @@ class CsvReader {
     return record;
   }
 
-  [[nodiscard]] Measurement row_metric() const {
+  [[nodiscard]] store::Measurement row_metric() const {
     const std::string written = cell("value");
     const auto number = number_in(numbers_.plain(without_percent_sign(written)).value_or(""));
     if (!number) {
@@ -245,7 +247,7 @@ class CsvReader {
       throw InputError("'{}' is a percentage, but its unit is {:.40}", written, cell("unit"));
     }
     const auto [unit, factor] = parse_unit(is_percentage ? "%" : cell("unit"));
-    Measurement metric =
+    store::Measurement metric =
         imported_metric(required_cell("metric"), static_cast<double>(*number * factor), unit);
     const bool signless = unit == Unit::kBytes || usual_direction(unit) != Better::kNeither;
     if (*number < 0 && signless) throw InputError("{} is negative", metric.name);
@@ -255,9 +257,9 @@ class CsvReader {
 
   /// Without a repetition column, a metric's second row of a case is its second repetition.
   Imported& record_for(Imported head, const std::string& metric) {
-    const std::string origin = fmt::format("{} {} {}", describe(head.backends),
+    const std::string origin = fmt::format("{} {} {}", store::describe(head.backends),
                                            lower_case(cell("fidelity")), head.oversubscribed);
-    Repetitions& known = cases_[{CaseKey{head.benchmark, head.params}, origin}];
+    Repetitions& known = cases_[{plan::CaseKey{head.benchmark, head.params}, origin}];
     const std::string repetition = columns_.contains("repetition")
                                        ? required_cell("repetition")
                                        : std::to_string(known.rows_of_metric[metric]++);
@@ -281,7 +283,7 @@ class CsvReader {
   std::map<std::pair<std::string, Value>, std::string> spellings_;
   std::vector<std::size_t> unnamed_;
   std::vector<std::string> cells_;
-  std::map<std::pair<CaseKey, std::string>, Repetitions> cases_;
+  std::map<std::pair<plan::CaseKey, std::string>, Repetitions> cases_;
 };
 
 }  // namespace
@@ -311,4 +313,4 @@ bool read_csv(std::string_view text, const Catalog& catalog, Reading& reading) {
   return true;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

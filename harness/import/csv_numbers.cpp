@@ -2,7 +2,7 @@
 
 #include "harness/import/reading.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
 /// Takes a mark that groups digits from the front of `text`.
@@ -22,7 +22,7 @@ std::string_view take_digits(std::string_view& text) {
   return digits;
 }
 
-/// Absent unless `text` is a number when read with this decimal mark.
+/// Returns nothing unless `text` is a number when read with this decimal mark.
 std::optional<std::string> with_decimal_mark(std::string_view text, char decimal_mark) {
   std::string number;
   for (const std::string_view sign : {"-", "\u2212", "+"}) {
@@ -83,4 +83,4 @@ std::optional<std::string> CsvNumbers::plain_whole(std::string_view cell) {
   return std::nullopt;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 
 /// Reads numbers as a spreadsheet saves them in its user's language: 1,234.5 or 1.234,5 or 1 234,5.
 /// "1,234" alone may be either, so the other numbers of the file decide.
@@ -12,16 +12,16 @@ class CsvNumbers {
  public:
   explicit CsvNumbers(char separator) : separator_(separator) {}
 
-  /// To be called with every value before any is read.
+  /// Call this with every value before any is read.
   void learn_from(std::string_view cell);
 
-  /// The number as C writes it. Absent if the cell is no number. Throws InputError if it is
-  /// ambiguous.
+  /// Returns the number as C writes it, or nothing if the cell is no number. Throws InputError if
+  /// it is ambiguous.
   [[nodiscard]] std::optional<std::string> plain(std::string_view cell) const;
-  /// The same for a count of bytes, in which a mark before three digits can only group them.
+  /// Does the same for a count of bytes, in which a mark before three digits can only group them.
   [[nodiscard]] static std::optional<std::string> plain_whole(std::string_view cell);
 
-  /// Else a cell such as "0,1" is more likely a list than a number.
+  /// If this is false, a cell such as "0,1" is more likely a list than a number.
   [[nodiscard]] bool may_have_decimal_commas() const {
     return saw_comma_ || (separator_ == ';' && !saw_point_);
   }
@@ -32,4 +32,4 @@ class CsvNumbers {
   bool saw_comma_ = false;
 };
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

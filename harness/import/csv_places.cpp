@@ -3,7 +3,7 @@
 #include "harness/import/declarations.hpp"
 #include "harness/import/reading.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 
 std::map<std::string, std::string> places_of_columns(
     const std::map<std::string, std::size_t>& columns) {
@@ -55,4 +55,4 @@ bool names_total(std::string_view cell) {
                                            "average", "avg", "mean", "median", "overall"});
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

@@ -2,7 +2,7 @@
 
 #include "core/words.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 
 std::vector<std::string> CsvRows::next() {
   while (!rest_.empty()) {
@@ -42,4 +42,4 @@ std::string CsvRows::next_cell() {
   return cell;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

@@ -4,18 +4,18 @@
 #include <string_view>
 #include <vector>
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 
-/// The rows of RFC 4180, with any separator, and with blanks around a cell ignored.
+/// Reads the rows of RFC 4180, with any separator, and with blanks around a cell ignored.
 class CsvRows {
  public:
   CsvRows(std::string_view text, char separator, std::size_t first_line = 1)
       : rest_(text), separator_(separator), line_(first_line), next_line_(first_line) {}
 
-  /// Empty at the end. Rows without any content are passed over. Throws InputError.
+  /// Returns no cells at the end. Rows without any content are passed over. Throws InputError.
   std::vector<std::string> next();
 
-  /// Where the last row began.
+  /// Returns the line on which the last row began.
   [[nodiscard]] std::size_t line() const { return line_; }
 
  private:
@@ -27,4 +27,4 @@ class CsvRows {
   std::size_t next_line_;
 };
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

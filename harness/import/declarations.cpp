@@ -4,7 +4,7 @@
 
 #include "core/words.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
 constexpr std::size_t kMaxNames = 200;
@@ -31,7 +31,7 @@ bool names_a_version(const std::string& key) {
   });
 }
 
-void extend_parameters(Benchmark& declaration, const Record& record) {
+void extend_parameters(Benchmark& declaration, const store::Record& record) {
   for (const auto& [key, value] : record.params) {
     if (declaration.find_parameter(key) != nullptr) continue;
     declaration.parameters.push_back({.name = key,
@@ -73,7 +73,7 @@ Better usual_direction(Unit unit) {
   return to_string(unit).ends_with("/s") ? Better::kHigher : Better::kNeither;
 }
 
-Measurement imported_metric(std::string name, double value, Unit unit) {
+store::Measurement imported_metric(std::string name, double value, Unit unit) {
   if (!std::isfinite(value)) throw InputError("{} is too large to be a measurement", name);
   return {std::move(name), value, unit, usual_direction(unit)};
 }
@@ -91,7 +91,7 @@ std::string identifier_from(std::string_view words) {
   return name;
 }
 
-Benchmark begin_declaration(const Catalog& catalog, const Record& record) {
+Benchmark begin_declaration(const Catalog& catalog, const store::Record& record) {
   const Benchmark* ours = catalog.find(record.benchmark);
   if (ours == nullptr) {
     return {.name = record.benchmark,
@@ -102,9 +102,9 @@ Benchmark begin_declaration(const Catalog& catalog, const Record& record) {
   return declaration;
 }
 
-void extend_declaration(Benchmark& declaration, const Record& record) {
+void extend_declaration(Benchmark& declaration, const store::Record& record) {
   extend_parameters(declaration, record);
-  for (const Measurement& metric : record.metrics) {
+  for (const store::Measurement& metric : record.metrics) {
     const Metric* declared = declared_metric(declaration, metric.name);
     if (declared == nullptr) {
       declaration.metrics.push_back({metric.name, metric.unit, metric.better, Combine::kMean,
@@ -153,4 +153,4 @@ void finish_declaration(Benchmark& declaration) {
   }
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

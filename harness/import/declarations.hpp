@@ -4,23 +4,24 @@
 
 #include "harness/store/record.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 
-/// A parameter's value: as `declared` reads it if that is one of ours, else by its looks.
+/// Reads a parameter's value as `declared` does if that is one of our benchmarks, and otherwise by
+/// its looks.
 Value imported_value(const Benchmark* declared, const std::string& key, const std::string& text);
 
-/// Lower for a time, higher for a rate.
+/// Lower is better for a time, and higher for a rate.
 Better usual_direction(Unit unit);
-Measurement imported_metric(std::string name, double value, Unit unit);
+store::Measurement imported_metric(std::string name, double value, Unit unit);
 
 /// "Bi-Directional Bandwidth" gives "bi_directional_bandwidth".
 std::string identifier_from(std::string_view words);
 
-/// Ours if we have that benchmark, but without its checks; else an empty one.
-Benchmark begin_declaration(const Catalog& catalog, const Record& record);
+/// Returns our declaration of that benchmark without its checks, or an empty one if we have none.
+Benchmark begin_declaration(const Catalog& catalog, const store::Record& record);
 /// Adds what the record has and the declaration lacks. Throws InputError if their units differ.
-void extend_declaration(Benchmark& declaration, const Record& record);
+void extend_declaration(Benchmark& declaration, const store::Record& record);
 /// Chooses the headline and the figures where there are none.
 void finish_declaration(Benchmark& declaration);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

@@ -3,18 +3,18 @@
 #include "core/host_list.hpp"
 #include "harness/import/prefixes.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
-/// What a log holds of one host.
+/// Says what a log holds of one host.
 struct HostAccount {
-  bool is_host = false;  ///< Else only its label looks like that of one.
+  bool is_host = false;  ///< If this is false, only its label looks like a host's.
   bool is_excused = false;
-  std::string verdict;  ///< The launcher's, if the command failed.
-  std::string loss;     ///< Why a reader left something out.
+  std::string exit_message;  ///< If the command failed, this is what the launcher said.
+  std::string loss;          ///< This says why a reader left something out.
   std::vector<std::string> last_words;
-  std::map<std::string, std::size_t> records;  ///< By benchmark.
-  std::set<std::string> unfinished;  ///< The benchmarks whose failure a reader has recorded.
+  std::map<std::string, std::size_t> records;  ///< The key is a benchmark's name.
+  std::set<std::string> unfinished;  ///< A reader has recorded the failure of these benchmarks.
 
   void hear(std::string_view line) {
     constexpr std::size_t kMostLines = 3;
@@ -25,7 +25,7 @@ struct HostAccount {
 
   [[nodiscard]] std::string reason() const {
     std::vector<std::string> parts = loss.empty() ? last_words : std::vector{loss};
-    if (!verdict.empty()) parts.push_back(verdict);
+    if (!exit_message.empty()) parts.push_back(exit_message);
     return parts.empty() ? "it printed nothing" : join(parts, "; ");
   }
 };
@@ -44,13 +44,13 @@ std::string without_digits(std::string name) {
   return name;
 }
 
-class Roll {
+class HostRoster {
  public:
   void add_stream(const Stream& stream, const Reading& reading) {
     const std::string& name = stream.host.empty() ? stream.heading : stream.host;
     HostAccount own{.is_host = true};
     for_each_line(stream.text, [&](std::string_view line) {
-      if (read_verdict(line)) return;
+      if (read_exit_message(line)) return;
       if (name.empty()) return read_stray_label(line);
       if (!line.starts_with(name + " (") && line != name && !mentions(line, " [SUCCESS] "))
         own.hear(line);
@@ -82,7 +82,7 @@ class Roll {
     }
     if (most.empty()) return;
     for (const auto& [host, account] : hosts_) {
-      const bool has_failed = !account.verdict.empty() || !account.loss.empty();
+      const bool has_failed = !account.exit_message.empty() || !account.loss.empty();
       if (!has_failed && (!account.records.empty() || account.is_excused)) continue;
       // In a job of several hosts, only the first rank prints the table.
       const bool is_host = account.is_host || shapes_.contains(without_digits(host));
@@ -99,8 +99,9 @@ class Roll {
         if (own == account.records.end() || own->second < count)
           add_failure(host, account, *examples_.at(benchmark), all);
       }
-      if (all.records.size() == before && account.unfinished.empty() && !account.verdict.empty())
-        all.warn(0, fmt::format("{} printed results, but: {}", host, account.verdict));
+      if (all.records.size() == before && account.unfinished.empty() &&
+          !account.exit_message.empty())
+        all.warn(0, fmt::format("{} printed results, but: {}", host, account.exit_message));
     }
   }
 
@@ -124,9 +125,9 @@ class Roll {
     all.add_unfinished(std::move(failure), 0, account.reason());
   }
 
-  /// "pdsh@login: gpu3: ssh exited with exit code 1", "clush: gpu[3,5] (2): exited with exit code
-  /// 1", or pssh's "[4] 10:00:00 [FAILURE] gpu3 Exited with error code 1".
-  bool read_verdict(std::string_view line) {
+  /// Reads "pdsh@login: gpu3: ssh exited with exit code 1", "clush: gpu[3,5] (2): exited with exit
+  /// code 1", or pssh's "[4] 10:00:00 [FAILURE] gpu3 Exited with error code 1".
+  bool read_exit_message(std::string_view line) {
     std::string_view rest;
     if (line.starts_with("pdsh@") || line.starts_with("clush: ")) rest = text_after(line, ": ");
     if (line.starts_with('[') && mentions(line, " [FAILURE] "))
@@ -135,7 +136,7 @@ class Roll {
     const std::string_view words = text_after(rest, line.starts_with('[') ? " " : ": ");
     if (names.empty() || (words.empty() && !line.starts_with('['))) return false;
     for (const std::string& host : hosts_named_by(names)) {
-      hosts_[host].verdict = words.empty() ? "FAILURE" : fmt::format("{:.160}", words);
+      hosts_[host].exit_message = words.empty() ? "FAILURE" : fmt::format("{:.160}", words);
     }
     return true;
   }
@@ -149,7 +150,8 @@ class Roll {
   }
 
   std::map<std::string, HostAccount> hosts_;
-  std::set<std::string> shapes_;  ///< The names of the known hosts, without their numbers.
+  /// These are the names of the known hosts, without their numbers.
+  std::set<std::string> shapes_;
   std::map<std::string, const Imported*> examples_;
   bool spans_hosts_ = false;
 };
@@ -161,7 +163,7 @@ Params without_hosts(Params params) {
   return params;
 }
 
-/// The cases that one benchmark measured, and on which hosts.
+/// Maps the cases that one benchmark measured to their hosts.
 using HostsByCase = std::map<Params, std::set<Params>>;
 
 Params hosts_of(const Params& params) {
@@ -191,7 +193,7 @@ std::set<Params> cases_missed_by(const Imported& failure, const HostsByCase& mea
 
 }  // namespace
 
-std::string_view words_of_crash(std::string_view text) {
+std::string_view crash_message(std::string_view text) {
   std::size_t first = text.npos;
   for (const char* sign : {"NCCL WARN", "CUDA_ERROR_", "MPI_ABORT", "exited on signal",
                            "BAD TERMINATION", "CANCELLED AT", "Segmentation fault", "core dumped",
@@ -207,7 +209,7 @@ void add_silent_hosts(std::span<const Stream> streams, std::span<const Reading> 
                       Reading& all) {
   if (std::ranges::all_of(streams, [](const Stream& s) { return (s.host + s.heading).empty(); }))
     return;
-  Roll roll;
+  HostRoster roll;
   for (std::size_t i = 0; i < streams.size(); ++i) roll.add_stream(streams[i], readings[i]);
   roll.report(all);
 }
@@ -240,4 +242,4 @@ void fail_missing_cases(Imports& records) {
   }
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

@@ -6,7 +6,7 @@
 #include "harness/import/formats.hpp"
 #include "harness/store/statistics.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
 using GbenchEntry = nlohmann::json;
@@ -28,8 +28,8 @@ std::string with_nulls(std::string_view text) {
   return valid;
 }
 
-/// The name of the case, and which aggregate of it the entry is, if any. Where the entry does not
-/// say, a suffix is an aggregate's if the rest of the name has a standard deviation or a
+/// Returns the name of the case, and which aggregate of it the entry is, if any. Where the entry
+/// does not say, a suffix is an aggregate's if the rest of the name has a standard deviation or a
 /// complexity.
 std::pair<std::string, std::string> gbench_identity(const GbenchEntry& entry,
                                                     const std::set<std::string>& names) {
@@ -68,14 +68,14 @@ void read_gbench_name(const std::string& name, Imported& record) {
   }
 }
 
-std::vector<Measurement> gbench_metrics(const GbenchEntry& entry) {
+std::vector<store::Measurement> gbench_metrics(const GbenchEntry& entry) {
   static const std::set<std::string> bookkeeping = {"family_index", "per_family_instance_index",
                                                     "repetitions",  "repetition_index",
                                                     "threads",      "iterations",
                                                     "real_time",    "cpu_time"};
   const auto seconds = static_cast<double>(
       parse_quantity("1" + entry.value("time_unit", std::string("ns")), Unit::kSeconds));
-  std::vector<Measurement> metrics;
+  std::vector<store::Measurement> metrics;
   for (const char* time : {"real_time", "cpu_time"}) {
     if (!entry.at(time).is_number() || entry.at(time) <= 0) continue;
     metrics.push_back(
@@ -111,21 +111,21 @@ Imported gbench_record(const std::string& name, const std::vector<const GbenchEn
     }
     if (const bool failed = entry->value("error_occurred", false);
         failed || entry->value("skipped", false)) {
-      record.status = failed ? Status::kFailed : Status::kSkipped;
+      record.status = failed ? store::Status::kFailed : store::Status::kSkipped;
       record.reason =
           "Google Benchmark says: " + entry->value(failed ? "error_message" : "skip_message", "");
       return record;
     }
-    for (const Measurement& metric : gbench_metrics(*entry)) {
+    for (const store::Measurement& metric : gbench_metrics(*entry)) {
       if (!values.contains(metric.name)) record.metrics.push_back(metric);
       values[metric.name].push_back(metric.value);
     }
   }
   if (record.metrics.empty()) {
-    record.status = Status::kSkipped;
+    record.status = store::Status::kSkipped;
     record.reason = "Google Benchmark printed no time";
   }
-  for (Measurement& metric : record.metrics) metric.value = median(values[metric.name]);
+  for (store::Measurement& metric : record.metrics) metric.value = median(values[metric.name]);
   if (entries.size() > 1) {
     record.notes.insert(
         "Repetitions in one process are not independent, so each file gives one: their median.");
@@ -133,7 +133,7 @@ Imported gbench_record(const std::string& name, const std::vector<const GbenchEn
   return record;
 }
 
-/// The entries of one registered benchmark with one set of arguments.
+/// Holds the entries of one registered benchmark with one set of arguments.
 struct GbenchInstance {
   std::string name;
   std::map<std::string, std::vector<const GbenchEntry*>> by_aggregate;
@@ -183,7 +183,7 @@ void read_gbench_run(const nlohmann::json& document, Reading& reading) {
   const Params context = gbench_context(document);
   Imports records;
   std::vector<std::string> labels;
-  std::map<CaseKey, std::vector<std::size_t>> namesakes;
+  std::map<plan::CaseKey, std::vector<std::size_t>> namesakes;
   for (const GbenchInstance& instance : gbench_instances(document.at("benchmarks"))) {
     // A file may have been written with the aggregates only.
     for (const char* aggregate : {"", "median", "mean"}) {
@@ -215,4 +215,4 @@ void read_gbench_json(std::string_view text, Reading& reading) {
   read_gbench_run(GbenchEntry::parse(with_nulls(text)), reading);
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

@@ -4,7 +4,7 @@
 #include "harness/import/formats.hpp"
 #include "harness/import/gbench.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
 using ConsoleWords = std::vector<std::string_view>;
@@ -13,8 +13,9 @@ bool is_gbench_time_unit(std::string_view word) {
   return word == "ns" || word == "us" || word == "ms" || word == "s";
 }
 
-/// "31.7Gi/s", "8.3M/s" or "250n". Before version 1.8.3 a multiple of 1,024 has no "i".
-std::optional<double> console_counter(std::string_view text, bool is_binary) {
+/// Reads "31.7Gi/s", "8.3M/s" or "250n". Before version 1.8.3 a multiple of 1,024 has no "i", so
+/// `unmarked_base` says what a prefix without one means.
+std::optional<double> console_counter(std::string_view text, double unmarked_base) {
   double number = 0;
   const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc{} || !std::isfinite(number)) return std::nullopt;
@@ -22,7 +23,7 @@ std::optional<double> console_counter(std::string_view text, bool is_binary) {
   if (suffix.empty()) return number;
   const std::size_t large = std::string_view("kMGTPE").find(suffix[0] == 'K' ? 'k' : suffix[0]);
   const std::size_t small = std::string_view("munpfa").find(suffix[0]);
-  const double base = is_binary || mentions(suffix, "i") ? 1024 : 1000;
+  const double base = mentions(suffix, "i") ? 1024 : unmarked_base;
   if (large != suffix.npos) return number * std::pow(base, static_cast<double>(large + 1));
   if (small != suffix.npos) return number / std::pow(base, static_cast<double>(small + 1));
   return suffix == "/s" || suffix == "s" || suffix == "B/s" ? std::optional(number) : std::nullopt;
@@ -39,10 +40,10 @@ class GbenchTableReader {
       finish();
       if (above.starts_with("Running ")) program_ = text_after(above, " ");
     } else if (line.text.starts_with("name,iterations,real_time,cpu_time")) {
-      begin_table(line.text, true);
+      begin_table(line.text, Layout::kCsv);
       began_at_ = line.number;
     } else if (line.text.starts_with("Benchmark ") && is_console_heading(words_of(line.text))) {
-      begin_table(line.text, false);
+      begin_table(line.text, Layout::kConsole);
       began_at_ = line.number;
     } else if (!heading_.empty() && is_csv_) {
       // A spreadsheet saves the names without their quotes.
@@ -71,7 +72,10 @@ class GbenchTableReader {
     return words.size() >= 4 && words[1] == "Time" && words[2] == "CPU" && words[3] == "Iterations";
   }
 
-  void begin_table(std::string_view line, bool is_csv) {
+  enum class Layout { kConsole, kCsv };
+
+  void begin_table(std::string_view line, Layout layout) {
+    const bool is_csv = layout == Layout::kCsv;
     const ConsoleWords words = words_of(line);
     std::vector<std::string> heading(words.begin(), words.end());
     if (is_csv) heading = CsvRows(line, ',').next();
@@ -107,7 +111,7 @@ class GbenchTableReader {
     add_entry(std::move(entry));
   }
 
-  /// "NAME  120 ns  119 ns  5800000  COUNTERS  LABEL". A name may hold blanks.
+  /// Reads "NAME  120 ns  119 ns  5800000  COUNTERS  LABEL". A name may hold blanks.
   void read_console_row(const Line& line) {
     for (const auto& [marker, key] :
          {std::pair{" ERROR OCCURRED: '", "error_occurred"}, {" SKIPPED: '", "skipped"}}) {
@@ -157,8 +161,8 @@ class GbenchTableReader {
                                : counts_items              ? "items_per_second"
                                : words[i].ends_with("B/s") ? "bytes_per_second"
                                                            : "";
-      const auto value =
-          console_counter(words[i].substr(equals + 1), counts_items || name == "bytes_per_second");
+      const auto value = console_counter(words[i].substr(equals + 1),
+                                         counts_items || name == "bytes_per_second" ? 1024 : 1000);
       if (value && !name.empty() && label.empty() && !entry.contains(name) && name != "label") {
         entry[name] = *value;
         i += counts_items ? 1 : 0;
@@ -178,7 +182,7 @@ class GbenchTableReader {
   Reading& reading_;
   std::string_view last_line_;
   std::string program_;
-  std::vector<std::string> heading_;  ///< Empty outside a table.
+  std::vector<std::string> heading_;  ///< The heading is empty outside a table.
   std::size_t began_at_ = 0;
   bool is_csv_ = false;
   nlohmann::json entries_ = nlohmann::json::array();
@@ -195,4 +199,4 @@ void read_gbench_tables(std::string_view text, Reading& reading) {
   }
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

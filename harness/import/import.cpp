@@ -9,16 +9,17 @@
 #include "harness/import/formats.hpp"
 #include "harness/import/pooling.hpp"
 #include "harness/import/stored_import.hpp"
-#include "harness/output/outliers.hpp"
+#include "harness/output/outlier_report.hpp"
 #include "harness/plan/suite.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
 constexpr std::size_t kMaxImportBytes = 256 * kMiB;
 constexpr std::size_t kMostRefusals = 20;
 
-/// Absent unless it is a time, since other formats may mean something else by that key.
+/// Returns nothing unless the text is a time, since other formats may mean something else by that
+/// key.
 std::optional<double> interval_in(const std::string& text) {
   try {
     const auto seconds = static_cast<double>(parse_quantity(text, Unit::kSeconds));
@@ -57,7 +58,8 @@ class FileWarnings {
 class Importer {
  public:
   /// `manifest` and `stored` are those of an earlier import, if this one adds to it.
-  Importer(const Catalog& catalog, const ImportRequest& request, Manifest manifest, Imports stored)
+  Importer(const Catalog& catalog, const ImportRequest& request, store::Manifest manifest,
+           Imports stored)
       : catalog_(catalog), manifest_(std::move(manifest)), collection_(std::move(stored)) {
     if (!request.fidelity.empty()) {
       const std::vector<std::string> names(kFidelityNames.begin(), kFidelityNames.end());
@@ -67,7 +69,7 @@ class Importer {
       vouched_ = enum_named<Fidelity>(kFidelityNames, request.fidelity);
     }
     for (const std::string& text : request.settings) {
-      const Setting& setting = settings_.emplace_back(parse_setting(text, "--set"));
+      const plan::Setting& setting = settings_.emplace_back(plan::parse_setting(text, "--set"));
       if (setting.key.empty() || setting.values.empty()) {
         throw InputError("--set takes KEY=VALUE, not '{}'", text);
       }
@@ -105,22 +107,23 @@ class Importer {
   }
 
   /// Returns run.json and the text of records.jsonl.
-  std::pair<Manifest, std::string> finish() && {
+  std::pair<store::Manifest, std::string> finish() && {
     if (!refusals_.empty()) refuse();
     warnings_.print();
     Imports records = std::move(collection_).take();
     if (const std::size_t echoes = drop_echoes(records); echoes > 0) {
       warn("rows left out, because a server or a JSON file repeats a client's text: {}", echoes);
     }
-    if (std::ranges::count(records, Status::kSkipped, &Record::status) == std::ssize(records)) {
+    if (std::ranges::count(records, store::Status::kSkipped, &store::Record::status) ==
+        std::ssize(records)) {
       throw InputError("the files hold no measurement, so there is nothing to import");
     }
-    for (const auto& [benchmark, keys] : part_by_context(records)) {
+    for (const auto& [benchmark, keys] : split_by_context(records)) {
       warn("runs of {} that differ in {} are separate cases, not repetitions", benchmark,
            join(std::vector(keys.begin(), keys.end()), ", "));
     }
     fail_missing_cases(records);
-    std::map<CaseKey, std::size_t> repetitions;
+    std::map<plan::CaseKey, std::size_t> repetitions;
     std::string lines;
     manifest_.plan.cases.clear();
     for (Imported& record : records) {
@@ -131,7 +134,8 @@ class Importer {
       }
       lines += line_of_import(record);
     }
-    // The fewest, so that a case with fewer files than another does not count as missing.
+    // The fewest repetitions count, so that a case with fewer files than another does not look
+    // incomplete.
     manifest_.plan.repetitions = records.size();
     for (const auto& entry : repetitions) {
       manifest_.plan.repetitions = std::min(manifest_.plan.repetitions, entry.second);
@@ -166,14 +170,14 @@ class Importer {
                                       record.reason));
     }
     if (!reading.records.empty() && !reading.records.front().unfinished &&
-        std::ranges::count(reading.records, Status::kOk, &Record::status) == 0) {
+        std::ranges::count(reading.records, store::Status::kOk, &store::Record::status) == 0) {
       warnings_.add(path, "it holds no measurement: " + reading.records.front().reason);
     }
   }
 
   /// Adds what the command says, and what all imported records have.
   void complete(Imported& record, const std::string& path) {
-    for (const Setting& setting : settings_) {
+    for (const plan::Setting& setting : settings_) {
       const Value value =
           imported_value(catalog_.find(record.benchmark), setting.key, setting.values);
       // A log knows a host only by one of its names.
@@ -197,7 +201,7 @@ class Importer {
           "the collective is not named. Import each by itself, with --set collective=NAME "
           "and --append, or some may count as repetitions of another");
     }
-    if (record.status != Status::kOk) record.metrics.clear();
+    if (record.status != store::Status::kOk) record.metrics.clear();
     record.notes.insert(fmt::format("Imported from {}{}.", record.source,
                                     record.checks.empty() ? ", with no check of the work" : ""));
     record.time = manifest_.invocations.back().started;
@@ -205,7 +209,7 @@ class Importer {
     declare(record);
   }
 
-  void declare(const Record& record) {
+  void declare(const store::Record& record) {
     const auto [place, is_new] = manifest_.benchmarks.try_emplace(record.benchmark);
     if (is_new) place->second = begin_declaration(catalog_, record);
     extend_declaration(place->second, record);
@@ -226,50 +230,51 @@ class Importer {
   }
 
   const Catalog& catalog_;
-  Manifest manifest_;
+  store::Manifest manifest_;
   Collection collection_;
   std::optional<Fidelity> vouched_;
-  std::vector<Setting> settings_;
+  std::vector<plan::Setting> settings_;
   std::optional<double> interval_;
   std::set<std::filesystem::path> files_;
   FileWarnings warnings_;
   std::vector<std::string> refusals_;
 };
 
-std::pair<Manifest, std::string> read_files(const Catalog& catalog, const ImportRequest& request,
-                                            Manifest manifest, Imports stored) {
+std::pair<store::Manifest, std::string> read_files(const Catalog& catalog,
+                                                   const ImportRequest& request,
+                                                   store::Manifest manifest, Imports stored) {
   Importer importer(catalog, request, std::move(manifest), std::move(stored));
   for (const std::string& path : request.files) importer.add_file(path);
   return std::move(importer).finish();
 }
 
-RunSummary judge_import(RunDirectory& directory) {
-  RunSummary summary = summarize(directory.path());
-  save_outliers(directory, summary);
-  save_claims(directory, summary);
+store::RunSummary judge_import(store::RunDirectory& directory) {
+  store::RunSummary summary = store::summarize(directory.path());
+  output::save_outliers(directory, summary);
+  claims::save_claims(directory, summary);
   return summary;
 }
 
-RunSummary start_import(const Catalog& catalog, const ImportRequest& request,
-                        const Invocation& invocation) {
+store::RunSummary start_import(const Catalog& catalog, const ImportRequest& request,
+                               const store::Invocation& invocation) {
   auto [manifest, lines] = read_files(catalog, request, {{invocation}}, {});
-  RunDirectory directory(request.out);
+  store::RunDirectory directory(request.out);
   directory.start(manifest);
   try {
     directory.replace("records.jsonl", std::exchange(lines, {}));
   } catch (const Error&) {
     const std::string cause = last_error();
     std::filesystem::remove(directory.path() / "run.json");
-    throw Error("cannot write {}: {}; nothing was imported", records_file(request.out).string(),
-                cause);
+    throw Error("cannot write {}: {}; nothing was imported",
+                store::records_file(request.out).string(), cause);
   }
   return judge_import(directory);
 }
 
-RunSummary append_to_import(const Catalog& catalog, const ImportRequest& request,
-                            const Invocation& invocation) {
-  RunDirectory directory(request.out);
-  const Manifest before = read_manifest(directory.path());
+store::RunSummary append_to_import(const Catalog& catalog, const ImportRequest& request,
+                                   const store::Invocation& invocation) {
+  store::RunDirectory directory(request.out);
+  const store::Manifest before = store::read_manifest(directory.path());
   // Only a run that was measured has probes.
   if (!before.invocations.front().host_names().empty()) {
     throw InputError(
@@ -277,7 +282,7 @@ RunSummary append_to_import(const Catalog& catalog, const ImportRequest& request
         "another --out, and name both to report or claims",
         request.out);
   }
-  Manifest extended = before;
+  store::Manifest extended = before;
   extended.invocations.push_back(invocation);
   auto [manifest, lines] =
       read_files(catalog, request, std::move(extended), read_stored_import(directory.path()));
@@ -285,12 +290,12 @@ RunSummary append_to_import(const Catalog& catalog, const ImportRequest& request
   // no record yet, which the same command then adds.
   bool has_new_plan = false;
   try {
-    directory.replace("run.json", to_text(manifest));
+    directory.replace("run.json", store::to_text(manifest));
     has_new_plan = true;
     directory.replace("records.jsonl", std::exchange(lines, {}));
   } catch (const Error&) {
     const std::string cause = last_error();
-    if (has_new_plan) directory.replace("run.json", to_text(before));
+    if (has_new_plan) directory.replace("run.json", store::to_text(before));
     throw Error("cannot write in {}: {}; nothing was added, and nothing is lost", request.out,
                 cause);
   }
@@ -301,12 +306,12 @@ RunSummary append_to_import(const Catalog& catalog, const ImportRequest& request
 
 }  // namespace
 
-RunSummary import_files(const Catalog& catalog, const ImportRequest& request,
-                        const Invocation& invocation) {
-  if (!holds_run(request.out)) return start_import(catalog, request, invocation);
+store::RunSummary import_files(const Catalog& catalog, const ImportRequest& request,
+                               const store::Invocation& invocation) {
+  if (!store::holds_run(request.out)) return start_import(catalog, request, invocation);
   if (request.append) return append_to_import(catalog, request, invocation);
   throw InputError("{} already holds a run; add to it with --append, or choose another --out",
                    request.out);
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

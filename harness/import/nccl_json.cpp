@@ -3,10 +3,11 @@
 #include "harness/import/formats.hpp"
 #include "harness/import/nccl_run.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
-/// As the text has it. Some numbers are strings here, padded to the width of their column.
+/// Returns the cell as the text has it. Some numbers are strings here, padded to the width of their
+/// column.
 std::string nccl_cell(const nlohmann::json& object, const char* key) {
   const auto value = object.find(key);
   if (value == object.end() || value->is_null()) return "N/A";
@@ -82,7 +83,7 @@ void read_nccl_json(std::string_view text, Reading& reading) {
   for (const nlohmann::json& result : document.at("results")) read_nccl_result(result, run);
   const bool passed =
       !document.contains("out_of_bounds") || document.at("out_of_bounds").at("count") == 0;
-  run.finish(passed, 0, reading);
+  run.finish(passed ? Validation::kPassed : Validation::kFailed, 0, reading);
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

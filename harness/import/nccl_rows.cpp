@@ -2,7 +2,7 @@
 
 #include <cctype>
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
 bool is_datatype(std::string_view word) {
@@ -25,7 +25,7 @@ bool fits_column(const std::string& column, std::string_view cell) {
   return cell.find_first_of(":[") == cell.npos;
 }
 
-/// The figure that another program's message is glued to, if any.
+/// Returns the figure that another program's message is glued to, if any.
 std::string_view figure_before_text(std::string_view word) {
   const std::string_view figure =
       word.starts_with("N/A") ? word.substr(0, 3) : leading_number(word);
@@ -63,10 +63,10 @@ std::size_t NcclRows::start_of_row(std::string_view text) const {
 void NcclRows::read(const Line& line) {
   const std::string_view own = before_message(line.raw);
   const bool has_message = own.size() < line.raw.size();
-  const auto begin_row = [&](std::string_view text, bool is_whole_line) {
+  const auto begin_row = [&](std::string_view text, Piece piece) {
     give_up_row();
     begun_at_ = line.number;
-    take(std::string(text), is_whole_line, !is_whole_line);
+    take(std::string(text), piece);
   };
   const Cells words = words_of(own);
   const bool starts_with_figure =
@@ -75,17 +75,18 @@ void NcclRows::read(const Line& line) {
   const bool must_go_on = !begun_.empty() && cut_by_message_ && words_of(begun_).size() < 5 &&
                           !words.empty() && !mentions(own, ":");
   if (const std::size_t start = start_of_row(own); start != own.npos && !must_go_on) {
-    begin_row(own.substr(start), !has_message);
+    begin_row(own.substr(start), has_message ? Piece::kCut : Piece::kWholeLine);
   } else if (must_go_on || (!begun_.empty() && starts_with_figure)) {
-    take(begun_ + (cut_by_message_ ? "" : " ") + std::string(own), false, has_message);
+    take(begun_ + (cut_by_message_ ? "" : " ") + std::string(own),
+         has_message ? Piece::kCut : Piece::kJoined);
   } else if (starts_with_figure && has_message) {
-    begin_row(own, false);
+    begin_row(own, Piece::kCut);
   } else if (words.size() >= 4 && std::ranges::all_of(words, is_figure)) {
     lost_.push_back(line.number);
   }
   const std::string_view message = line.raw.substr(own.size());
   if (const std::size_t start = start_of_row(message); start != message.npos)
-    begin_row(message.substr(start), true);
+    begin_row(message.substr(start), Piece::kWholeLine);
 }
 
 NcclRows::Cells NcclRows::cells_of(std::string_view row) const {
@@ -99,7 +100,8 @@ NcclRows::Cells NcclRows::cells_of(std::string_view row) const {
   return cells;
 }
 
-void NcclRows::take(std::string row, bool is_whole_line, bool may_go_on) {
+void NcclRows::take(std::string row, Piece piece) {
+  bool may_go_on = piece == Piece::kCut;
   Cells cells = cells_of(row);
   for (std::size_t i = 0; i < std::min(cells.size(), columns_.size()); ++i) {
     const bool is_unfinished = may_go_on && i + 1 == cells.size() && cells.size() < columns_.size();
@@ -116,7 +118,8 @@ void NcclRows::take(std::string row, bool is_whole_line, bool may_go_on) {
     return;
   }
   // A row that was put together has a figure too many if one of its pieces was not its own.
-  if (!is_whole_line && cells.size() > columns_.size() && is_figure(cells[columns_.size()])) {
+  if (piece != Piece::kWholeLine && cells.size() > columns_.size() &&
+      is_figure(cells[columns_.size()])) {
     lost_.push_back(begun_at_);
   } else {
     found_(cells);
@@ -144,4 +147,4 @@ std::vector<std::size_t> NcclRows::finish() {
   return std::move(lost_);
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

@@ -8,10 +8,10 @@
 #include "harness/import/declarations.hpp"
 #include "harness/store/json.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
-/// Those that choose another algorithm or path. Many others differ from host to host.
+/// These variables choose another algorithm or path. Many others differ from host to host.
 constexpr auto kNcclVariables = std::to_array<std::string_view>({"NCCL_ALGO",
                                                                  "NCCL_PROTO",
                                                                  "NCCL_P2P_DISABLE",
@@ -70,7 +70,7 @@ void read_nccl_cell(const std::string& column, std::string_view cell, Imported& 
   }
 }
 
-/// With the digits that fit the text's column, so that the text and the JSON of a run agree.
+/// Keeps the digits that fit the text's column, so that the text and the JSON of a run agree.
 std::string time_as_printed(double seconds) {
   std::string text;
   for (int decimals = 2; decimals >= 0 && (text.empty() || text.size() > 7); --decimals) {
@@ -232,7 +232,7 @@ void NcclRun::abandon(std::string words, std::size_t line, Reading& reading) con
   reading.add_unfinished(common_part(), line, std::move(words));
 }
 
-void NcclRun::finish(bool passed, std::size_t line, Reading& reading) {
+void NcclRun::finish(Validation validation, std::size_t line, Reading& reading) {
   if (rows_.empty())
     return reading.leave_out(line, "the table of nccl-tests has no row that moves data");
   if (empty_rows_ > 0) reading.warn(0, "rows of size 0 move no data, and are left out");
@@ -243,7 +243,8 @@ void NcclRun::finish(bool passed, std::size_t line, Reading& reading) {
                              "taken to have {} ranks; --set ranks=N corrects that",
                              common.params.count("ranks")));
   }
-  const bool blame_all = !passed && std::ranges::none_of(rows_, found_wrong_values);
+  const bool blame_all =
+      validation == Validation::kFailed && std::ranges::none_of(rows_, found_wrong_values);
   std::set<Params> seen;
   for (Imported& row : rows_) {
     Imported& record = add_import(reading.records, common);
@@ -258,16 +259,16 @@ void NcclRun::finish(bool passed, std::size_t line, Reading& reading) {
           "One run measured a size several times, and each time counts as a repetition.");
     }
     if (found_wrong_values(record)) {
-      record.status = Status::kFailed;
+      record.status = store::Status::kFailed;
       record.reason = "nccl-tests found wrong values";
     } else if (record.metrics.empty()) {
-      record.status = Status::kSkipped;
+      record.status = store::Status::kSkipped;
       record.reason = "nccl-tests printed zeros";
     }
     (from_json ? record.echo_of : record.marks.emplace_back()) =
-        checksum_of(dump(params_to_json(record.params)) +
+        checksum_of(store::dump(store::params_to_json(record.params)) +
                     time_as_printed(record.metrics.empty() ? 0 : record.metrics[0].value));
   }
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

@@ -6,9 +6,12 @@
 
 #include "harness/import/reading.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 
-/// One run of nccl-tests or rccl-tests, whether it is read from their text or their JSON.
+/// Says what the closing line of a run reports of its check of the values.
+enum class Validation { kPassed, kFailed };
+
+/// Holds one run of nccl-tests or rccl-tests, whether it is read from their text or their JSON.
 struct NcclRun {
   struct Device {
     std::string host;
@@ -19,7 +22,7 @@ struct NcclRun {
 
   std::string collective;
   bool collective_is_guessed = false;
-  std::map<std::int64_t, Device> devices;  ///< By rank.
+  std::map<std::int64_t, Device> devices;  ///< The key is the rank.
   bool list_is_cut = false;                ///< Whoever copied the log left out its last ranks.
   Params context;
   bool from_json = false;
@@ -36,9 +39,9 @@ struct NcclRun {
   void add_row(std::span<const std::string> columns, std::span<const std::string_view> cells);
   [[nodiscard]] bool has_rows() const { return !rows_.empty() || empty_rows_ > 0; }
 
-  /// `passed` is the verdict of the closing line, and `line` is where the run began.
-  void finish(bool passed, std::size_t line, Reading& reading);
-  /// For a run that ended early. `words` are its own on the cause.
+  /// `line` is where the run began.
+  void finish(Validation validation, std::size_t line, Reading& reading);
+  /// Ends a run that stopped early. `words` are its own on the cause.
   void abandon(std::string words, std::size_t line, Reading& reading) const;
 
  private:
@@ -56,7 +59,7 @@ struct NcclRun {
   bool knows_variables_ = false;
 };
 
-/// "./build/all_reduce_perf_mpi" gives "all_reduce". Empty for another program.
+/// "./build/all_reduce_perf_mpi" gives "all_reduce", and another program gives an empty name.
 std::string collective_of_program(std::string_view program);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

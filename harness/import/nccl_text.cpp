@@ -2,20 +2,21 @@
 #include "harness/import/nccl_rows.hpp"
 #include "harness/import/nccl_run.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
-/// "..." or "<snip>", which people put in place of lines.
+/// Recognizes "..." or "<snip>", which people put in place of lines.
 bool marks_omission(std::string_view line) {
   return line.size() < 40 &&
          (mentions(line, "..") || mentions(line, "\u2026") || mentions(line, "snip")) &&
          line.find_first_of("0123456789") == line.npos;
 }
 
-/// What follows the '#', even where another rank's message has left the line unfinished.
+/// Returns what follows the '#', even where another rank's message has left the line unfinished.
 std::optional<std::string_view> nccl_comment(std::string_view line) {
   if (line.starts_with('#')) return trim(line.substr(1));
-  if (line.starts_with("Out of bounds values")) return line;  // As in the first version.
+  // The first version prints this line without a '#'.
+  if (line.starts_with("Out of bounds values")) return line;
   if (!mentions(line, "#")) return std::nullopt;
   for (const char* start : {"# nThread", "#  Rank ", "#   Rank ", "#       size", "# Out of bounds",
                             "# Collective test"}) {
@@ -24,7 +25,7 @@ std::optional<std::string_view> nccl_comment(std::string_view line) {
   return std::nullopt;
 }
 
-/// In the names of today's version.
+/// Returns the columns under the names that the current version gives them.
 std::vector<std::string> nccl_columns(const std::vector<std::string_view>& words) {
   static const std::map<std::string_view, std::string_view> first_version = {
       {"bytes", "size"}, {"N", "count"}, {"op", "redop"}, {"time", "time_ms"}, {"res", "error"}};
@@ -61,12 +62,13 @@ class NcclReader {
     NcclRun run;
     std::size_t began_at = 0;
     std::size_t last_rank_at = 0;
-    bool has_settings = false;  ///< The line "nThread", with which each copy of the program starts.
+    /// This is set by the line "nThread", with which each copy of the program starts.
+    bool has_settings = false;
     bool has_half_rows = false;
     double largest_size = 0, factor = 1, step = 0, last_size = 0;
     std::set<std::string> hosts;
-    std::string failure;  ///< The program's own words.
-    std::string fault;    ///< Why the table cannot be read.
+    std::string failure;  ///< These are the program's own words.
+    std::string fault;    ///< This says why the table cannot be read.
   };
 
   void read_comment(std::string_view comment) {
@@ -89,9 +91,9 @@ class NcclReader {
       table_.fault = "the units are not us and GB/s, the only ones known for nccl-tests";
     } else if (comment.starts_with("Out of bounds values") &&
                (mentions(comment, " OK") || mentions(comment, " FAILED"))) {
-      read_closing_line(!mentions(comment, " FAILED"));
+      read_closing_line(mentions(comment, " FAILED") ? Validation::kFailed : Validation::kPassed);
     } else if (comment.starts_with("Avg bus bandwidth") && rows_ && !before_overlap_) {
-      read_closing_line(true);  // Someone has cut the line above it.
+      read_closing_line(Validation::kPassed);  // Someone has cut the line above it.
     }
   }
 
@@ -141,7 +143,7 @@ class NcclReader {
       (mentions(settings, "(factor)") ? table_.factor : table_.step) = *step;
   }
 
-  /// "Rank 0 Group 0 Pid 4100 on alder device 0 [0000:1b:00] NVIDIA H100"
+  /// Reads "Rank 0 Group 0 Pid 4100 on alder device 0 [0000:1b:00] NVIDIA H100".
   void read_rank(std::string_view comment) {
     const auto rank = number_in(word_after(comment, "Rank "));
     const std::string host(word_after(comment, " on "));
@@ -181,7 +183,7 @@ class NcclReader {
     });
   }
 
-  void read_closing_line(bool passed) {
+  void read_closing_line(Validation validation) {
     if (before_overlap_ && !table_.has_settings) {
       reading_.records.resize(before_overlap_->records);
       reading_.remarks.resize(before_overlap_->remarks);
@@ -196,7 +198,7 @@ class NcclReader {
       reading_.leave_out(line_,
                          "the table of nccl-tests lacks its heading; copy all of the output");
     } else {
-      keep_table(passed);
+      keep_table(validation);
     }
     start_afresh();
   }
@@ -207,7 +209,7 @@ class NcclReader {
         table_.largest_size > 0 && table_.last_size > 0 &&
         table_.last_size * table_.factor + table_.step > table_.largest_size;
     if (reached_largest && rows_ && table_.fault.empty() && table_.failure.empty()) {
-      keep_table(true);
+      keep_table(Validation::kPassed);
       reading_.warn(table_.began_at,
                     "the table of nccl-tests lacks its closing line, but reaches its largest size");
     } else if (!table_.failure.empty()) {
@@ -225,7 +227,7 @@ class NcclReader {
     start_afresh();
   }
 
-  void keep_table(bool passed) {
+  void keep_table(Validation validation) {
     const std::vector<std::size_t> lost = rows_->finish();
     for (const std::size_t line : lost) {
       reading_.leave_out(line,
@@ -236,7 +238,7 @@ class NcclReader {
       reading_.warn(0, "some rows of nccl-tests lack their in-place figures");
     if (lost.empty() && !gaps_.empty())
       reading_.warn(gaps_.front(), "the table of nccl-tests lacks sizes before this row");
-    table_.run.finish(passed, table_.began_at, reading_);
+    table_.run.finish(validation, table_.began_at, reading_);
   }
 
   void start_afresh() {
@@ -270,4 +272,4 @@ void read_nccl_text(std::string_view text, Reading& reading) {
   if (mentions(text, "# nThread") || mentions(text, "busbw")) read_lines(text, NcclReader(reading));
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

@@ -3,10 +3,10 @@
 #include "harness/import/declarations.hpp"
 #include "harness/import/formats.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
-/// One run of the program: the hosts and GPUs that it lists, and then its tests.
+/// Holds one run of the program: the hosts and GPUs that it lists, and then its tests.
 struct NvbandwidthRun {
   std::set<std::string> hosts;
   std::set<std::string> models;
@@ -21,7 +21,7 @@ struct NvbandwidthRun {
     return record;
   }
 
-  /// "NVIDIA H100 80GB HBM3 (00000000:1b:00)"
+  /// Reads "NVIDIA H100 80GB HBM3 (00000000:1b:00)".
   void add_device(std::string_view description) {
     models.emplace(description.substr(0, description.find(" (")));
   }
@@ -40,7 +40,8 @@ struct NvbandwidthRun {
   }
 };
 
-/// One test's figures from each CPU or GPU to each other. Only the description has their unit.
+/// Holds one test's figures from each CPU or GPU to each other. Only the description has their
+/// unit.
 struct Matrix {
   std::string test;
   std::string description;
@@ -64,7 +65,7 @@ struct Matrix {
       if (mentions(description, part)) record.params.set("part", lower_case(part));
     }
     if (value <= 0) {
-      record.status = Status::kSkipped;
+      record.status = store::Status::kSkipped;
       record.reason = fmt::format("nvbandwidth printed {:.20}", cell);
     } else if (is_latency()) {
       record.metrics = {imported_metric("latency", value / 1e9, Unit::kSeconds)};
@@ -139,7 +140,7 @@ class NvbandwidthReader {
   }
 
  private:
-  /// "Device 0: MODEL" below the host's name, or "Process 0 (HOST): device 0: MODEL".
+  /// Reads "Device 0: MODEL" below the host's name, or "Process 0 (HOST): device 0: MODEL".
   void read_device(std::string_view line, std::string_view above) {
     if (began_at_ == 0 && !line.starts_with("Process ")) return;
     if (line.starts_with("Device ") && mentions(line, ": ")) {
@@ -238,7 +239,7 @@ class NvbandwidthReader {
   std::size_t began_at_ = 0;
   bool has_closing_note_ = false;
   bool awaits_matrix_ = false;
-  // The matrix that is being read.
+  // This matrix is being read.
   Matrix matrix_;
   bool open_ = false;
   std::vector<double> columns_;
@@ -251,7 +252,7 @@ void add_testcase(const nlohmann::json& testcase, NvbandwidthRun& run, Reading& 
   const auto name = testcase.at("name").get<std::string>();
   if (const auto status = testcase.at("status").get<std::string>(); status != "Passed") {
     Imported& record = run.add_record(name);
-    record.status = status == "Waived" ? Status::kSkipped : Status::kFailed;
+    record.status = status == "Waived" ? store::Status::kSkipped : store::Status::kFailed;
     record.reason = "nvbandwidth gave the status " + status;
     return;
   }
@@ -294,7 +295,7 @@ void read_nvbandwidth_json(std::string_view text, Reading& reading) {
   const nlohmann::json& report = document.at("nvbandwidth");
   NvbandwidthRun run;
   if (report.contains("GPU Device list")) {
-    // "0: MODEL (ADDRESS): (HOST)"
+    // Each has the form "0: MODEL (ADDRESS): (HOST)".
     for (const nlohmann::json& device : report.at("GPU Device list")) {
       const std::string_view line = device.get_ref<const std::string&>();
       run.add_device(text_after(line, ": "));
@@ -313,4 +314,4 @@ void read_nvbandwidth_json(std::string_view text, Reading& reading) {
   run.finish(reading);
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

@@ -1,16 +1,16 @@
 #include "harness/import/declarations.hpp"
 #include "harness/import/formats.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
-/// A column of any of the layouts: "latency (us)", "BW GB/sec", or "scope" with no unit.
+/// Describes a column of any of the layouts: "latency (us)", "BW GB/sec", or "scope" with no unit.
 struct NvshmemColumn {
   std::string name;
   std::string unit;
 };
 
-/// "size(B)  scope  latency (us)"
+/// Reads a heading such as "size(B)  scope  latency (us)".
 std::vector<NvshmemColumn> nvshmem_columns(std::string_view heading) {
   std::vector<NvshmemColumn> columns;
   for (const std::string_view word : words_of(heading)) {
@@ -93,7 +93,8 @@ class NvshmemReader {
     if (!std::exchange(spoiled_, true)) reading_.leave_out(line_.number, std::move(cause));
   }
 
-  /// "shmem_put_bw_uni (GB/s)", and below it "size (B)  PE 0 -> PE 2  PE 1 -> PE 3".
+  /// Reads a title such as "shmem_put_bw_uni (GB/s)", and below it "size (B)  PE 0 -> PE 2  PE 1 ->
+  /// PE 3".
   void begin_pairs(std::string_view title, std::string_view heading) {
     const std::vector<NvshmemColumn> test = nvshmem_columns(title);
     if (test.size() != 1) return;
@@ -101,7 +102,7 @@ class NvshmemReader {
     pairs_ = static_cast<std::size_t>(std::ranges::count(heading, '>'));
   }
 
-  /// "&&&& PERF shmem_put_latency___Thread___size__4___latency 7.1 -us"
+  /// Reads "&&&& PERF shmem_put_latency___Thread___size__4___latency 7.1 -us".
   void read_marked_row(const std::vector<std::string_view>& words) {
     end_table();
     // The scope may hold a blank, and PERF_STATS has the unit before "mean=7.1".
@@ -239,9 +240,9 @@ class NvshmemReader {
   std::vector<std::string> box_title_;
   Params context_;
   Imports records_;
-  // The table that is being read.
+  // These describe the table that is being read.
   std::string test_;
-  std::string scope_;  ///< Where it is not a column.
+  std::string scope_;  ///< This is the scope, where that is not a column.
   std::vector<NvshmemColumn> columns_;
   std::size_t pairs_ = 0;
   bool boxed_ = false;
@@ -259,4 +260,4 @@ void read_nvshmem(std::string_view text, Reading& reading) {
   }
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

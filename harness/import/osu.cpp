@@ -1,14 +1,15 @@
 #include "harness/import/declarations.hpp"
 #include "harness/import/formats.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
 using OsuCells = std::vector<std::string_view>;
 
 /// Names may hold single spaces. Two spaces part them, and so does the bracket after a unit.
 std::vector<std::string> osu_columns(std::string heading) {
-  std::ranges::replace(heading, '[', '(');  // As the Python and Java versions write units.
+  // The Python and Java versions put units in square brackets.
+  std::ranges::replace(heading, '[', '(');
   std::ranges::replace(heading, ']', ')');
   std::vector<std::string> names;
   for (std::string_view rest = trim(heading); !rest.empty();) {
@@ -34,7 +35,7 @@ bool carries_on(double size, double last) {
 
 bool is_next_size(double size, double last) { return size == std::max(2 * last, 1.0); }
 
-/// The rows below one heading.
+/// Reads the rows below one heading.
 class OsuTable {
  public:
   OsuTable(Imported common, std::vector<std::string> columns, std::string time_name,
@@ -44,7 +45,7 @@ class OsuTable {
         time_name_(std::move(time_name)),
         line_(line) {}
 
-  /// For `osu_mbw_mr -V`, whose columns are window sizes.
+  /// The columns of `osu_mbw_mr -V` are window sizes.
   void use_windows(const OsuCells& windows) { windows_.assign(windows.begin(), windows.end()); }
 
   void read(const Line& line) {
@@ -192,8 +193,8 @@ class OsuTable {
         record.params.set("window_size", imported_value(nullptr, "window_size", windows_[window]));
       for (std::size_t i = 0; i < columns_.size(); ++i)
         read_cell(columns_[i], cells[i == 0 ? 0 : i + window], record);
-      if (record.status != Status::kOk || !record.metrics.empty()) continue;
-      record.status = Status::kSkipped;
+      if (record.status != store::Status::kOk || !record.metrics.empty()) continue;
+      record.status = store::Status::kSkipped;
       record.reason = "OSU printed zeros";
     }
   }
@@ -218,7 +219,7 @@ class OsuTable {
     } else if (column == "Validation") {
       record.checks["validation"] = word == "Pass";
       if (word == "Pass") return;
-      record.status = Status::kFailed;
+      record.status = store::Status::kFailed;
       record.reason = "OSU's validation failed";
     } else if (mentions(column, "(us)")) {
       add(time_metric(column), 1e-6, Unit::kSeconds);
@@ -385,7 +386,7 @@ class OsuReader {
   Imported common_;
   std::string_view title_;
   std::size_t title_at_ = 0;
-  bool is_title_ = false;  ///< Else it may be a comment that only starts like one.
+  bool is_title_ = false;  ///< If this is false, it may be a comment that only starts like a title.
   bool has_heading_ = false;
   std::string time_name_;
   std::string matrix_unit_;
@@ -399,4 +400,4 @@ void read_osu(std::string_view text, Reading& reading) {
   if (mentions(text, "# OSU ")) read_lines(text, OsuReader(reading));
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

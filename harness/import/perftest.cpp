@@ -5,7 +5,7 @@
 #include "harness/import/declarations.hpp"
 #include "harness/import/formats.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
 /// Drivers and udev name adapters in too many ways to list, and software devices in few.
@@ -106,7 +106,8 @@ void add_inline_limit(const perftest::Report& report, const Catalog& catalog, Im
 
 void mark_echoes(const perftest::Report& report, Imported& record) {
   std::string figures = Benchmark{.name = record.benchmark}.describe(record.params);
-  for (const Measurement& metric : record.metrics) figures += fmt::format(" {}", metric.value);
+  for (const store::Measurement& metric : record.metrics)
+    figures += fmt::format(" {}", metric.value);
   if (report.from_json) {
     record.echo_of = checksum_of(figures);
     return;
@@ -170,7 +171,7 @@ void read_perftest(perftest::Output output, const Catalog& catalog, Reading& rea
             imported_metric(name, value, report.latency ? Unit::kSeconds : rate));
       }
       if (row.metrics.empty()) {
-        record.status = Status::kSkipped;
+        record.status = store::Status::kSkipped;
         record.reason = "perftest printed zeros, as when it cannot calibrate its clock";
       }
       mark_echoes(report, record);
@@ -178,4 +179,4 @@ void read_perftest(perftest::Output output, const Catalog& catalog, Reading& rea
   }
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

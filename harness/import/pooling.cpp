@@ -1,6 +1,6 @@
 #include "harness/import/pooling.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
 /// Each end of perftest prints only its own memory, and a launcher names only the end that it ran.
@@ -17,14 +17,14 @@ void learn_from_server(const Imported& server, Imported& client) {
   }
 }
 
-/// The benchmarks in which some adapter has run one case with two peers.
+/// Returns the benchmarks in which some adapter has run one case with two peers.
 std::set<std::string> with_several_peers(const Imports& records) {
   std::set<std::string> benchmarks;
-  std::map<CaseKey, Value> peers;
+  std::map<plan::CaseKey, Value> peers;
   for (const Imported& record : records) {
     const Value* peer = record.context.find("peer");
     if (peer == nullptr) continue;
-    CaseKey end{record.benchmark, record.params};
+    plan::CaseKey end{record.benchmark, record.params};
     for (const char* key : {"host", "adapter"}) {
       if (const Value* value = record.context.find(key)) end.params.set(key, *value);
     }
@@ -54,15 +54,16 @@ namespace {
 
 using KeysByBenchmark = std::map<std::string, std::set<std::string>>;
 
-/// Looks at the command alone, or at all else.
-KeysByBenchmark differing_context(const Imports& records, bool of_command) {
+enum class ContextKeys { kCommand, kAllButCommand };
+
+KeysByBenchmark differing_context(const Imports& records, ContextKeys keys) {
   KeysByBenchmark parting;
-  std::map<CaseKey, Params> seen;
+  std::map<plan::CaseKey, Params> seen;
   for (const Imported& record : records) {
     if (record.context == Params{}) continue;
     Params& known = seen[record];
     for (const auto& [key, value] : record.context) {
-      if ((key == "command") != of_command) continue;
+      if ((key == "command") != (keys == ContextKeys::kCommand)) continue;
       // What a file does not say is no difference.
       const Value* other = known.find(key);
       if (other == nullptr) {
@@ -89,8 +90,8 @@ void make_parameters(const KeysByBenchmark& parting, Imports& records, KeysByBen
 
 }  // namespace
 
-std::map<std::string, std::set<std::string>> part_by_context(Imports& records) {
-  KeysByBenchmark parting = differing_context(records, false);
+std::map<std::string, std::set<std::string>> split_by_context(Imports& records) {
+  KeysByBenchmark parting = differing_context(records, ContextKeys::kAllButCommand);
   const std::set<std::string> of_links = with_several_peers(records);
   for (auto& [benchmark, keys] : parting) {
     // Where each adapter has its one peer, it is the adapters that are held against each other.
@@ -102,8 +103,8 @@ std::map<std::string, std::set<std::string>> part_by_context(Imports& records) {
   KeysByBenchmark added;
   make_parameters(parting, records, added);
   // A command makes a long name, so it parts only the runs that nothing else does.
-  make_parameters(differing_context(records, true), records, added);
+  make_parameters(differing_context(records, ContextKeys::kCommand), records, added);
   return added;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

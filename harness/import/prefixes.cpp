@@ -4,14 +4,14 @@
 
 #include "harness/import/reading.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
 std::string_view without_punctuation(std::string_view word) {
   return word.substr(0, word.find_last_not_of(":,") + 1);
 }
 
-/// "10:11:12.123", "2026-03-04", "2026-03-04T10:11:12Z" or "1772619072.123".
+/// Recognizes "10:11:12.123", "2026-03-04", "2026-03-04T10:11:12Z" or "1772619072.123".
 bool is_stamp(std::string_view word) {
   if (!is_digits(word.substr(0, 1)) ||
       word.find_first_not_of("0123456789-/:.,+_TZ") != std::string_view::npos) {
@@ -22,7 +22,8 @@ bool is_stamp(std::string_view word) {
          (has('.') == 1 && word.find('.') >= 10);
 }
 
-/// Also as syslog and date write it, in several words: "Wed Mar  4 10:11:12 UTC 2026".
+/// A timestamp may also be several words, as syslog and date write it: "Wed Mar  4 10:11:12 UTC
+/// 2026".
 std::size_t length_of_timestamp(std::string_view text) {
   std::size_t length = 0;
   bool awaits_day = false, awaits_year = false;
@@ -47,14 +48,14 @@ std::size_t length_of_timestamp(std::string_view text) {
   return length;
 }
 
-/// 0 unless `text` starts with something in brackets.
+/// Returns 0 unless `text` starts with something in brackets.
 std::size_t length_of_brackets(std::string_view text) {
   const std::size_t kind = text.empty() ? text.npos : std::string_view("[(<").find(text[0]);
   const std::size_t close = kind == text.npos ? kind : text.find(std::string_view("])>")[kind]);
   return close == text.npos ? 0 : close + 1;
 }
 
-/// "[2026-03-04 10:11:12]", or the seconds since the start, as in "[  12.345]".
+/// Recognizes "[2026-03-04 10:11:12]", or the seconds since the start, as in "[  12.345]".
 bool holds_time(std::string_view bracketed) {
   const std::string_view inside = trim(bracketed.substr(1, bracketed.size() - 2));
   return (number_in(inside) && mentions(inside, ".")) ||
@@ -115,4 +116,4 @@ std::string task_in_label(std::string_view label) {
   return std::string(label.substr(0, label.find_first_of("])>:, ")));
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

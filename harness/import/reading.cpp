@@ -2,7 +2,7 @@
 
 #include "harness/import/checksum.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 
 void check_record_limit(std::size_t records) {
   if (records > kMaxImportedRecords) {
@@ -18,13 +18,14 @@ Imported& add_import(Imports& imports, Imported record) {
 
 void merge_metrics_of_one_case(Imports& imports) {
   Imports merged;
-  std::map<CaseKey, std::size_t> latest;
+  std::map<plan::CaseKey, std::size_t> latest;
   for (Imported& record : imports) {
     const auto [place, is_new] = latest.try_emplace(record, merged.size());
-    if (!is_new && record.status == Status::kOk && merged[place->second].status == Status::kOk) {
-      std::vector<Measurement>& known = merged[place->second].metrics;
-      if (std::ranges::find_first_of(known, record.metrics, {}, &Measurement::name,
-                                     &Measurement::name) == known.end()) {
+    if (!is_new && record.status == store::Status::kOk &&
+        merged[place->second].status == store::Status::kOk) {
+      std::vector<store::Measurement>& known = merged[place->second].metrics;
+      if (std::ranges::find_first_of(known, record.metrics, {}, &store::Measurement::name,
+                                     &store::Measurement::name) == known.end()) {
         known.insert(known.end(), record.metrics.begin(), record.metrics.end());
         continue;
       }
@@ -74,7 +75,7 @@ void Reading::take(Imports more) {
 void Reading::add_unfinished(Imported run, std::size_t line, std::string words) {
   for (const std::string& key : run.guessed) run.params.erase(key);
   run.line = line;
-  run.status = Status::kFailed;
+  run.status = store::Status::kFailed;
   run.reason = std::move(words);
   run.unfinished.emplace();
   add_import(records, std::move(run));
@@ -107,4 +108,4 @@ std::string_view word_after(std::string_view text, std::string_view marker) {
   return rest.substr(0, rest.find_first_of(" \t"));
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

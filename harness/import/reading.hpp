@@ -9,32 +9,33 @@
 #include "core/words.hpp"
 #include "harness/store/record.hpp"
 
-/// What the readers make of a text, and the little that they share.
-namespace hetbench::harness {
+/// This is what the readers make of a text, and the little that they share.
+namespace hetbench::harness::import {
 
-/// A run that ended before its results. It stands for all the cases that it was to measure.
+/// Describes a run that ended before its results. It stands for all the cases that it was to
+/// measure.
 struct Unfinished {
-  Params params;           ///< Those that the log itself gives.
+  Params params;           ///< The log itself gives these parameters.
   std::size_t number = 0;  ///< The stored records of one such run share it.
 };
 
-struct Imported : Record {
-  std::size_t line = 0;  ///< Where its table begins. It is not stored.
+struct Imported : store::Record {
+  std::size_t line = 0;  ///< Its table begins on this line, which is not stored.
   std::optional<Unfinished> unfinished;
-  std::optional<Fidelity> shown_fidelity;  ///< Absent unless the file shows it.
-  /// What else the file says of the measurement, such as the adapter or the tool's version. As
-  /// parameters these would keep the case from matching others, so one becomes a parameter only
+  std::optional<Fidelity> shown_fidelity;  ///< This is absent unless the file shows the fidelity.
+  /// This is what else the file says of the measurement, such as the adapter or the tool's version.
+  /// As parameters these would keep the case from matching others, so one becomes a parameter only
   /// where records that would be pooled differ in it.
   Params context;
-  std::set<std::string> guessed;  ///< The parameters that --set may correct.
+  std::set<std::string> guessed;  ///< --set may correct these parameters.
   /// One measurement can arrive twice: from client and server, or as text and JSON. A record is
   /// left out if its `echo_of` is among the `marks` of another.
   std::vector<std::string> marks;
   std::string echo_of;
-  /// The file that it came from, by its content.
+  /// The length and checksum identify the file that it came from.
   std::size_t file_bytes = 0;
   std::string file_checksum;
-  std::string stored_line;  ///< Empty unless an earlier import stored it.
+  std::string stored_line;  ///< The line is empty unless an earlier import stored the record.
 };
 using Imports = std::vector<Imported>;
 
@@ -49,15 +50,15 @@ void merge_metrics_of_one_case(Imports& imports);
 /// Sets `host` for one host, and `peer` too for two. More are only context.
 void place_on_hosts(const std::set<std::string>& hosts, Imported& record);
 
-/// Whether an RDMA device of this name is Soft-RoCE or SoftiWARP.
+/// Says whether an RDMA device of this name is Soft-RoCE or SoftiWARP.
 bool is_software_adapter(std::string_view name);
 
 struct Remark {
-  std::size_t line = 0;  ///< 0 if it is about no one line.
+  std::size_t line = 0;  ///< The line is 0 if the remark is about no one line.
   std::string text;
   bool is_loss = false;  ///< Something that was measured, or was to be, is not in the records.
 
-  /// "line 12: TEXT"
+  /// Returns "line 12: TEXT".
   [[nodiscard]] std::string with_line() const;
 };
 
@@ -77,7 +78,7 @@ struct Reading {
 
 struct Line {
   std::size_t number = 0;
-  std::string_view text;  ///< Trimmed.
+  std::string_view text;  ///< The text is trimmed.
   std::string_view raw;
   bool ended = true;  ///< Without its line end, a last line may have lost digits.
 };
@@ -97,15 +98,16 @@ void read_lines(std::string_view text, Reader reader) {
 }
 
 bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words);
-/// Whether it is digits and nothing else.
+/// Says whether the word is digits and nothing else.
 bool is_digits(std::string_view word);
-/// The number that `word` starts with: another program's message may be glued to a row.
+/// Returns the number that `word` starts with, since another program's message may be glued to a
+/// row.
 std::string_view leading_number(std::string_view word);
-/// How many digits follow the point.
+/// Counts the digits after the point.
 std::size_t decimals_of(std::string_view number);
-/// The trimmed text after the first `marker`; empty if there is none.
+/// Returns the trimmed text after the first `marker`, which is empty if there is none.
 std::string_view text_after(std::string_view text, std::string_view marker);
-/// The first word of text_after().
+/// Returns the first word of text_after().
 std::string_view word_after(std::string_view text, std::string_view marker);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

@@ -6,10 +6,10 @@
 #include "harness/import/formats.hpp"
 #include "harness/import/streams.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
-/// All of `text` if the object that it starts with is never closed.
+/// Returns all of `text` if the object that it starts with is never closed.
 std::string_view first_object(std::string_view text) {
   std::size_t depth = 0;
   bool quoted = false;
@@ -85,7 +85,7 @@ Reading read_stream(std::string_view text, const Catalog& catalog, std::optional
 }
 
 /// A tool that names its hosts knows better than the launcher, which names where rank 0 ran.
-void place_by_stream(const Stream& stream, bool among_others, Imported& record) {
+void place_by_stream(const Stream& stream, std::size_t streams_with_results, Imported& record) {
   if (record.params.find("host") != nullptr || record.context.find("hosts") != nullptr) return;
   if (!stream.host.empty()) {
     record.params.set("host", stream.host);
@@ -93,7 +93,7 @@ void place_by_stream(const Stream& stream, bool among_others, Imported& record) 
   } else if (!stream.heading.empty()) {
     record.context.set("host", stream.heading);
   }
-  if (among_others && !stream.task.empty()) record.context.set("task", stream.task);
+  if (streams_with_results > 1 && !stream.task.empty()) record.context.set("task", stream.task);
 }
 
 /// A table that was cut between two rows looks whole.
@@ -117,7 +117,7 @@ bool names_its_host(const Imported& record) {
 
 Reading read_streams(const std::string& text, const Catalog& catalog,
                      std::optional<double> interval) {
-  const std::vector<Stream> streams = part_streams(text);
+  const std::vector<Stream> streams = split_streams(text);
   std::vector<Reading> readings;
   readings.reserve(streams.size());
   std::size_t with_results = 0, records = 0;
@@ -128,10 +128,10 @@ Reading read_streams(const std::string& text, const Catalog& catalog,
   }
   const EchoedCommands commands(streams);
   for (std::size_t i = 0; i < streams.size(); ++i) {
-    const std::string crash = fmt::format("{:.200}", words_of_crash(streams[i].text));
+    const std::string crash = fmt::format("{:.200}", crash_message(streams[i].text));
     for (Imported& record : readings[i].records) {
       record.line = streams[i].line_in_file(record.line);
-      place_by_stream(streams[i], with_results > 1, record);
+      place_by_stream(streams[i], with_results, record);
       commands.describe(streams[i], record);
       if (record.unfinished && record.reason.empty()) record.reason = crash;
     }
@@ -187,4 +187,4 @@ Reading read_any_format(std::string_view text, const Catalog& catalog,
       trim(plain).substr(0, trim(plain).find('\n')));
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

@@ -4,17 +4,17 @@
 
 #include "harness/store/run_directory.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
 Json origin_to_json(const Imported& record) {
   Json json = {{"bytes", record.file_bytes}, {"checksum", record.file_checksum}};
-  if (record.context != Params{}) json["context"] = params_to_json(record.context);
+  if (record.context != Params{}) json["context"] = store::params_to_json(record.context);
   if (!record.marks.empty()) json["marks"] = record.marks;
   if (!record.echo_of.empty()) json["echo_of"] = record.echo_of;
   if (record.unfinished) {
     json["unfinished"] = {{"number", record.unfinished->number},
-                          {"params", params_to_json(record.unfinished->params)}};
+                          {"params", store::params_to_json(record.unfinished->params)}};
   }
   return json;
 }
@@ -27,10 +27,10 @@ void read_origin(const Json& line, Imported& record) {
   record.file_checksum = origin.at("checksum");
   record.marks = origin.value("marks", std::vector<std::string>{});
   record.echo_of = origin.value("echo_of", "");
-  if (origin.contains("context")) record.context = params_from_json(origin.at("context"));
+  if (origin.contains("context")) record.context = store::params_from_json(origin.at("context"));
   for (const auto& entry : record.context) record.params.erase(entry.first);
   if (!origin.contains("unfinished")) return;
-  record.params = params_from_json(origin.at("unfinished").at("params"));
+  record.params = store::params_from_json(origin.at("unfinished").at("params"));
   record.unfinished = {record.params, origin.at("unfinished").at("number").get<std::size_t>()};
 }
 
@@ -38,20 +38,20 @@ void read_origin(const Json& line, Imported& record) {
 
 std::string line_of_import(const Imported& record) {
   if (record.stored_line.empty()) {
-    const std::string line = to_line(record);
+    const std::string line = store::to_line(record);
     return fmt::format("{},\"import\":{}}}\n", line.substr(0, line.rfind('}')),
-                       dump(origin_to_json(record)));
+                       store::dump(origin_to_json(record)));
   }
   Json line = Json::parse(record.stored_line);
   line["repetition"] = record.repetition;
-  line["params"] = params_to_json(record.params);
+  line["params"] = store::params_to_json(record.params);
   if (line.contains("import")) line["import"] = origin_to_json(record);
-  return dump(line) + "\n";
+  return store::dump(line) + "\n";
 }
 
 Imports read_stored_import(const std::filesystem::path& run) {
   Imports records;
-  read_records(records_file(run), [&](Record& record, std::string_view line) {
+  store::read_records(store::records_file(run), [&](store::Record& record, std::string_view line) {
     Imported& stored = add_import(records, {std::move(record)});
     stored.stored_line = line;
     try {
@@ -69,4 +69,4 @@ Imports read_stored_import(const std::filesystem::path& run) {
   return records;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

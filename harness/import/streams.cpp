@@ -6,10 +6,10 @@
 #include "harness/import/prefixes.hpp"
 #include "harness/import/reading.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
-/// Text that a tool prints at the start of a line, or at least before any blank.
+/// A landmark is text that a tool prints at the start of a line, or at least before any blank.
 struct Landmark {
   std::string_view text;
   /// Most tools print several, and what stands before only one of them is no label: a logger may
@@ -47,10 +47,10 @@ constexpr auto kLandmarks = std::to_array<Landmark>({
     {"test_info", true},
 });
 
-/// Such as a timestamp, a container's name and a rank's tag, one after the other.
+/// A line may have a timestamp, a container's name and a rank's tag, one after the other.
 constexpr int kMostPrefixes = 12;
 
-/// The length of the escape sequence that `text` starts with.
+/// Returns the length of the escape sequence that `text` starts with.
 std::size_t length_of_escape(std::string_view text) {
   const auto in = [&](std::size_t at, char low, char high) {
     return at < text.size() && text[at] >= low && text[at] <= high;
@@ -70,7 +70,7 @@ struct FoundPrefixes {
   std::set<std::string_view> labels;
 };
 
-/// The first part of what stands before the landmark at `position`.
+/// Returns the first part of what stands before the landmark at `position`.
 std::optional<Prefix> prefix_before(std::string_view text, std::size_t position) {
   const std::size_t reach = std::min(position, kLongestPrefix);
   const std::size_t line_end = text.substr(position - reach, reach).rfind('\n');
@@ -85,7 +85,7 @@ std::optional<Prefix> prefix_before(std::string_view text, std::size_t position)
   return prefix && start + prefix->length <= position ? prefix : std::nullopt;
 }
 
-FoundPrefixes find_prefixes(std::string_view text, bool outermost) {
+FoundPrefixes find_prefixes(std::string_view text, int depth) {
   FoundPrefixes found;
   std::map<std::string_view, const Landmark*> first_landmark;
   for (const Landmark& landmark : kLandmarks) {
@@ -93,7 +93,7 @@ FoundPrefixes find_prefixes(std::string_view text, bool outermost) {
          at = text.find(landmark.text, at + landmark.text.size())) {
       const auto prefix = prefix_before(text, at);
       // A bare number would take the rows of a table for its lines.
-      if (!prefix || (outermost && is_digits(prefix->label))) continue;
+      if (!prefix || (depth == 0 && is_digits(prefix->label))) continue;
       if (prefix->label.empty()) return {.timestamps = true};
       const Landmark* first = first_landmark.try_emplace(prefix->label, &landmark).first->second;
       if (landmark.suffices || first != &landmark) found.labels.insert(prefix->label);
@@ -103,9 +103,9 @@ FoundPrefixes find_prefixes(std::string_view text, bool outermost) {
 }
 
 /// Deals the lines of one stream out to new ones.
-class Dealer {
+class Demultiplexer {
  public:
-  explicit Dealer(const Stream& whole) : whole_(whole) {}
+  explicit Demultiplexer(const Stream& whole) : whole_(whole) {}
 
   /// Calls `deal` with each line, which keeps its line end.
   template <class Deal>
@@ -149,14 +149,15 @@ class Dealer {
 };
 
 std::vector<Stream> without_timestamps(const Stream& whole) {
-  Dealer dealer(whole);
-  return dealer.deal_lines([&](std::string_view line, std::string_view /*rest*/) {
+  Demultiplexer demultiplexer(whole);
+  return demultiplexer.deal_lines([&](std::string_view line, std::string_view /*rest*/) {
     const auto prefix = leading_prefix(line);
-    dealer.add("", line.substr(prefix && prefix->label.empty() ? prefix->length : 0));
+    demultiplexer.add("", line.substr(prefix && prefix->label.empty() ? prefix->length : 0));
   });
 }
 
-/// Where the next piece of `line` starts. Open MPI and MPICH label each piece that a rank writes.
+/// Returns where the next piece of `line` starts. Open MPI and MPICH label each piece that a rank
+/// writes.
 std::size_t next_piece(std::string_view line, std::string_view own_label) {
   for (std::size_t at = line.find('['); at != line.npos; at = line.find('[', at + 1)) {
     const std::string_view label = leading_prefix(line.substr(at))->label;
@@ -168,8 +169,8 @@ std::size_t next_piece(std::string_view line, std::string_view own_label) {
 std::vector<Stream> by_label(const Stream& whole, const std::set<std::string_view>& labels) {
   const bool in_pieces =
       std::ranges::any_of(labels, [](std::string_view label) { return label.starts_with('['); });
-  Dealer dealer(whole);
-  return dealer.deal_lines([&](std::string_view line, std::string_view /*rest*/) {
+  Demultiplexer demultiplexer(whole);
+  return demultiplexer.deal_lines([&](std::string_view line, std::string_view /*rest*/) {
     while (!line.empty()) {
       const auto prefix = leading_prefix(line);
       const bool known = prefix && labels.contains(prefix->label);
@@ -177,17 +178,18 @@ std::vector<Stream> by_label(const Stream& whole, const std::set<std::string_vie
       const std::size_t start = prefix ? prefix->length : 0;
       const std::size_t end =
           in_pieces ? start + next_piece(line.substr(start), label) : line.size();
-      dealer.add_labelled(label, line.substr(0, end).substr(known ? start : 0));
+      demultiplexer.add_labelled(label, line.substr(0, end).substr(known ? start : 0));
       line.remove_prefix(end);
     }
   });
 }
 
-/// The host that dshbak and `clush -b` print between two short rules, or pssh after its verdict.
+/// Returns the host that dshbak and `clush -b` print between two short rules, or pssh after its
+/// status.
 std::string_view heading_at(std::string_view line, std::string_view rest) {
   if (line.starts_with('[')) {
-    const char* verdict = mentions(line, " [FAILURE] ") ? " [FAILURE] " : " [SUCCESS] ";
-    return word_after(line, verdict).substr(0, kLongestPrefix);
+    const char* exit_message = mentions(line, " [FAILURE] ") ? " [FAILURE] " : " [SUCCESS] ";
+    return word_after(line, exit_message).substr(0, kLongestPrefix);
   }
   if (line != "---------------\n" && line != "----------------\n") return "";
   const std::string_view name = rest.substr(0, rest.find('\n'));
@@ -200,19 +202,19 @@ std::string_view heading_at(std::string_view line, std::string_view rest) {
 
 std::vector<Stream> by_heading(const Stream& whole) {
   std::string_view heading;
-  Dealer dealer(whole);
-  return dealer.deal_lines([&](std::string_view line, std::string_view rest) {
+  Demultiplexer demultiplexer(whole);
+  return demultiplexer.deal_lines([&](std::string_view line, std::string_view rest) {
     const std::string_view next = heading_at(line, rest);
     if (!next.empty()) heading = next;
-    Stream& stream = dealer.add(heading, line);
+    Stream& stream = demultiplexer.add(heading, line);
     if (!next.empty()) stream.heading = heading;
   });
 }
 
 /// A prefix may have several parts, which come off one at a time.
-void part_into(Stream whole, int depth, std::vector<Stream>& streams) {
+void split_into(Stream whole, int depth, std::vector<Stream>& streams) {
   const FoundPrefixes found =
-      depth < kMostPrefixes ? find_prefixes(whole.text, depth == 0) : FoundPrefixes{};
+      depth < kMostPrefixes ? find_prefixes(whole.text, depth) : FoundPrefixes{};
   const bool is_bare = !found.timestamps && found.labels.empty();
   std::vector<Stream> parts = is_bare            ? by_heading(whole)
                               : found.timestamps ? without_timestamps(whole)
@@ -222,7 +224,7 @@ void part_into(Stream whole, int depth, std::vector<Stream>& streams) {
     if (is_bare) {
       streams.push_back(std::move(part));
     } else {
-      part_into(std::move(part), depth + 1, streams);
+      split_into(std::move(part), depth + 1, streams);
     }
   }
 }
@@ -262,10 +264,10 @@ std::string plain_text(std::string_view bytes) {
   return text;
 }
 
-std::vector<Stream> part_streams(std::string text) {
+std::vector<Stream> split_streams(std::string text) {
   std::vector<Stream> streams;
-  part_into({.text = std::move(text)}, 0, streams);
+  split_into({.text = std::move(text)}, 0, streams);
   return streams;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

@@ -5,16 +5,18 @@
 #include <string_view>
 #include <vector>
 
-/// The one step ahead of all readers, which gives them a tool's output as the tool wrote it.
-namespace hetbench::harness {
+/// This is the one step ahead of all readers, which gives them a tool's output as the tool wrote
+/// it.
+namespace hetbench::harness::import {
 
-/// What one rank, host or container printed.
+/// Holds what one rank, host or container printed.
 struct Stream {
   std::string text;
-  std::vector<std::uint32_t> lines;  ///< Each line's number in the file. Empty if they are equal.
-  std::string host;                  ///< As pdsh or clush labels each line.
-  std::string heading;               ///< The name above a section, as of dshbak or `clush -b`.
-  std::string task;                  ///< What the other labels say, such as the rank.
+  /// This has each line's number in the file, and is empty if the numbers are the same.
+  std::vector<std::uint32_t> lines;
+  std::string host;     ///< pdsh or clush labels each line with this host.
+  std::string heading;  ///< dshbak or `clush -b` prints this name above a section.
+  std::string task;     ///< This is what the other labels say, such as the rank.
 
   [[nodiscard]] std::size_t line_in_file(std::size_t line) const;
 };
@@ -26,6 +28,6 @@ std::string plain_text(std::string_view bytes);
 ///
 /// Launchers are too many to list, so a label is whatever stands before the lines by which a tool
 /// is known, such as "# OSU ". Lines with other labels, or none, stay as they are in one stream.
-std::vector<Stream> part_streams(std::string text);
+std::vector<Stream> split_streams(std::string text);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

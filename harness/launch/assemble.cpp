@@ -3,7 +3,7 @@
 #include "core/names.hpp"
 #include "harness/launch/job.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::launch {
 namespace {
 
 std::string rank_name(const std::vector<RankResult>& ranks, std::size_t index) {
@@ -23,7 +23,7 @@ std::string join_some(std::vector<std::string> causes) {
 }
 
 void judge_checks(const Benchmark& benchmark, const std::vector<RankResult>& ranks,
-                  Record& record) {
+                  store::Record& record) {
   std::vector<std::string> causes;
   for (std::size_t index = 0; index < ranks.size(); ++index) {
     for (const auto& [name, held] : ranks[index].report->outcome.checks) {
@@ -37,11 +37,11 @@ void judge_checks(const Benchmark& benchmark, const std::vector<RankResult>& ran
   }
   if (record.checks.empty()) causes.emplace_back("the benchmark made no check of its work");
   if (causes.empty()) return;
-  record.status = Status::kFailed;
+  record.status = store::Status::kFailed;
   record.reason = join_some(causes);
 }
 
-void add_conditions(const Report& report, Record& record) {
+void add_conditions(const Report& report, store::Record& record) {
   const Conditions& conditions = report.conditions;
   if (!conditions.backends.empty()) {
     record.fidelity = record.backends.empty() ? conditions.fidelity
@@ -60,13 +60,14 @@ void add_conditions(const Report& report, Record& record) {
 }
 
 /// A rank that is not busy has no figure to lose with its core, but a stop holds up its peers.
-void mark_lost_cores(const CoreLoss& loss, bool busy, RankRecord& rank, Record& record) {
+void mark_lost_cores(const CoreLoss& loss, const RankDemand& demand, store::RankRecord& rank,
+                     store::Record& record) {
   if (loss.stopped) {
     record.oversubscribed = true;
     record.notes.insert(
         "A rank was stopped and continued while it was timed, so its case is marked "
         "oversubscribed. To measure it again: run --rerun oversubscribed=true.");
-  } else if (busy && loss.matters()) {
+  } else if (demand.busy && loss.matters()) {
     rank.details["lost_core"] = fmt::format("{:.0f}%", 100 * loss.lost / loss.watched);
     if (record.oversubscribed) return;
     record.oversubscribed = true;
@@ -80,15 +81,15 @@ void mark_lost_cores(const CoreLoss& loss, bool busy, RankRecord& rank, Record& 
 
 // Faults come first, since the errors of other ranks are usually their consequence. So are errors
 // beside a skip: a rank that skips leaves its peers without a partner.
-void judge_ranks(const std::vector<RankResult>& ranks, Record& record) {
+void set_status_from_ranks(const std::vector<RankResult>& ranks, store::Record& record) {
   std::vector<std::string> faults;
   std::vector<std::string> errors;
   std::optional<std::string> skip;
   for (std::size_t index = 0; index < ranks.size(); ++index) {
     const RankResult& rank = ranks[index];
     if (!rank.fault.empty()) faults.push_back(rank_name(ranks, index) + " " + rank.fault);
-    if (!rank.report || rank.report->status == Status::kOk) continue;
-    if (rank.report->status == Status::kFailed) {
+    if (!rank.report || rank.report->status == store::Status::kOk) continue;
+    if (rank.report->status == store::Status::kFailed) {
       errors.push_back(rank_name(ranks, index) + ": " + rank.report->reason);
     } else if (!skip) {
       skip = rank.report->reason;
@@ -96,23 +97,23 @@ void judge_ranks(const std::vector<RankResult>& ranks, Record& record) {
   }
   if (!ranks[0].job_fault.empty()) faults.push_back(ranks[0].job_fault);
   if (skip && faults.empty()) {
-    record.status = Status::kSkipped;
+    record.status = store::Status::kSkipped;
     record.reason = *skip;
   } else if (!faults.empty() || !errors.empty()) {
     faults.insert(faults.end(), errors.begin(), errors.end());
-    record.status = Status::kFailed;
+    record.status = store::Status::kFailed;
     record.reason = join_some(faults);
   }
 }
 
-Record assemble_record(const Benchmark& benchmark, const Case& what,
-                       const std::vector<RankResult>& ranks) {
-  Record record{static_cast<const CaseKey&>(what)};
+store::Record assemble_record(const Benchmark& benchmark, const plan::Case& what,
+                              const std::vector<RankResult>& ranks) {
+  store::Record record{static_cast<const plan::CaseKey&>(what)};
   const Demand demand = benchmark.demand(what.params);
   for (std::size_t index = 0; index < ranks.size(); ++index) {
     const RankResult& result = ranks[index];
-    RankRecord& rank = record.ranks.emplace_back(
-        RankRecord{.host = result.host, .pid = result.pid, .role = demand.ranks.at(index).role});
+    store::RankRecord& rank = record.ranks.emplace_back(store::RankRecord{
+        .host = result.host, .pid = result.pid, .role = demand.ranks.at(index).role});
     if (!result.report) continue;
     rank.cores = result.report->cpus;
     rank.adapter = result.report->conditions.adapter;
@@ -124,16 +125,15 @@ Record assemble_record(const Benchmark& benchmark, const Case& what,
     }
     add_conditions(*result.report, record);
   }
-  judge_ranks(ranks, record);
-  if (record.status == Status::kOk) judge_checks(benchmark, ranks, record);
-  if (record.status != Status::kOk) return record;
+  set_status_from_ranks(ranks, record);
+  if (record.status == store::Status::kOk) judge_checks(benchmark, ranks, record);
+  if (record.status != store::Status::kOk) return record;
 
   for (std::size_t index = 0; index < ranks.size(); ++index) {
-    mark_lost_cores(ranks[index].report->loss, demand.ranks[index].busy, record.ranks[index],
-                    record);
+    mark_lost_cores(ranks[index].report->loss, demand.ranks[index], record.ranks[index], record);
   }
   if (const std::string fault = combine_outcomes(benchmark, ranks, record); !fault.empty()) {
-    record.status = Status::kFailed;
+    record.status = store::Status::kFailed;
     record.reason = fault;
     return record;
   }
@@ -141,4 +141,4 @@ Record assemble_record(const Benchmark& benchmark, const Case& what,
   return record;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::launch

@@ -3,18 +3,18 @@
 #include "core/clock_step.hpp"
 #include "harness/launch/job.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::launch {
 namespace {
 
-/// One rank's part in one metric.
+/// Holds one rank's part in one metric.
 struct Contribution {
   std::optional<double> value;
   const Histogram* samples = nullptr;
   double clock_step = 0;
 };
 
-/// The time from the first start to the last end among the ranks that gave `metric` and a window.
-/// Hosts share no clock, but they start together, so among them the longest counts.
+/// Returns the time from the first start to the last end among the ranks that gave `metric` and a
+/// window. Hosts share no clock, but they start together, so among them the longest counts.
 double common_seconds(const std::string& metric, const std::vector<RankResult>& ranks) {
   std::map<std::string_view, Window> by_host;
   double longest = 0;
@@ -54,7 +54,7 @@ std::vector<Contribution> contributions_to(const Metric& metric,
 /// Returns the merged distribution, if there is one.
 std::optional<Histogram> add_metric(const Metric& metric,
                                     std::span<const Contribution> contributions,
-                                    std::vector<Measurement>& metrics) {
+                                    std::vector<store::Measurement>& metrics) {
   std::optional<Histogram> merged;
   double sum = 0;
   double contributors = 0;
@@ -83,15 +83,17 @@ std::optional<Histogram> add_metric(const Metric& metric,
   return merged;
 }
 
-/// False if the ranks' intervals differ. A rank whose timeline ends early adds nothing after that.
-bool add_timeline(const Metric& metric, const std::vector<RankResult>& ranks, Record& record) {
+/// Returns false if the ranks' intervals differ. A rank whose timeline ends early adds nothing
+/// after that.
+bool add_timeline(const Metric& metric, const std::vector<RankResult>& ranks,
+                  store::Record& record) {
   for (const RankResult& rank : ranks) {
     const Outcome& outcome = rank.report->outcome;
     const auto own = outcome.timelines.find(metric.name);
     if (own == outcome.timelines.end() || own->second.values.empty()) continue;
     const auto& [interval, values] = own->second;
     Timeline& sum =
-        record.timelines.try_emplace(metric.name, StoredTimeline{{interval}, metric.unit})
+        record.timelines.try_emplace(metric.name, store::StoredTimeline{{interval}, metric.unit})
             .first->second;
     if (sum.interval != interval) return false;
     sum.values.resize(std::max(sum.values.size(), values.size()));
@@ -103,7 +105,7 @@ bool add_timeline(const Metric& metric, const std::vector<RankResult>& ranks, Re
 }  // namespace
 
 std::string combine_outcomes(const Benchmark& benchmark, const std::vector<RankResult>& ranks,
-                             Record& record) {
+                             store::Record& record) {
   for (const Metric& metric : benchmark.metrics) {
     if (add_timeline(metric, ranks, record)) continue;
     record.timelines.clear();
@@ -120,7 +122,7 @@ std::string combine_outcomes(const Benchmark& benchmark, const std::vector<RankR
   }
   if (record.metrics.empty()) return "the benchmark reported no metric";
   if (std::ranges::any_of(record.metrics,
-                          [](const Measurement& metric) { return metric.step > 0; })) {
+                          [](const store::Measurement& metric) { return metric.step > 0; })) {
     record.notes.insert(
         "Some percentiles (~ in the terminal) are under ten steps of the clock, and may be off by "
         "a step. Means are not, so they come first.");
@@ -131,4 +133,4 @@ std::string combine_outcomes(const Benchmark& benchmark, const std::vector<RankR
   return {};
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::launch

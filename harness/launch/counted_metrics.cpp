@@ -3,11 +3,11 @@
 #include "core/host_list.hpp"
 #include "harness/launch/job.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::launch {
 namespace {
 
 void add_counted(const Benchmark& benchmark, const counters::CounterMetric& metric,
-                 const counters::Counts& counts, std::vector<Measurement>& metrics) {
+                 const counters::Counts& counts, std::vector<store::Measurement>& metrics) {
   const std::optional<double> value = metric.value_in(counts);
   // They count the whole host, so neither direction is the benchmark's merit.
   if (value && benchmark.find_metric(metric.name) == nullptr) {
@@ -18,13 +18,13 @@ void add_counted(const Benchmark& benchmark, const counters::CounterMetric& metr
 }  // namespace
 
 void add_counter_metrics(const Benchmark& benchmark, const std::vector<RankResult>& ranks,
-                         Record& record) {
+                         store::Record& record) {
   counters::Counts sums;
   std::map<std::string, std::size_t> hosts_with;
   std::map<std::string, std::vector<std::string>> hosts_noting;
   std::size_t hosts = 0;
   for (std::size_t index = 0; index < ranks.size(); ++index) {
-    const std::optional<HostCounts>& counted = ranks[index].report->counted;
+    const std::optional<sampling::HostCounts>& counted = ranks[index].report->counted;
     if (!counted) continue;
     ++hosts;
     for (const auto& [tool, version] : counted->versions) {
@@ -52,4 +52,4 @@ void add_counter_metrics(const Benchmark& benchmark, const std::vector<RankResul
   }
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::launch

@@ -8,7 +8,7 @@
 #include <thread>
 #include <unordered_set>
 
-namespace hetbench::harness {
+namespace hetbench::harness::launch {
 
 void run_on_free_hosts(const std::vector<std::vector<std::string>>& hosts_of_tasks,
                        std::size_t most, const std::function<void(std::size_t)>& work) {
@@ -28,7 +28,8 @@ void run_on_free_hosts(const std::vector<std::vector<std::string>>& hosts_of_tas
     while (!waiting.empty() && !error) {
       const auto next = std::ranges::find_if(waiting, can_start);
       if (next == waiting.end()) {
-        freed.wait(lock);  // Bounded by the deadlines of the tasks that hold the hosts.
+        // This wait is bounded by the deadlines of the tasks that hold the hosts.
+        freed.wait(lock);
         continue;
       }
       const std::size_t task = *next;
@@ -57,4 +58,4 @@ void run_on_free_hosts(const std::vector<std::vector<std::string>>& hosts_of_tas
   if (error) std::rethrow_exception(error);
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::launch

@@ -7,9 +7,9 @@
 
 #include "core/log.hpp"
 #include "core/process.hpp"
-#include "harness/launch/connection.hpp"
+#include "harness/ipc/connection.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::launch {
 namespace {
 
 /// Through /proc, the ranks are this very program even if it is rebuilt during the run. Under
@@ -30,20 +30,20 @@ struct LocalRank {
     child.emplace(ChildProcess::Command{
         rank_program(),
         {"hetbench", kLocalRankCommand, std::to_string(index), std::to_string(ranks)},
-        {{1, output.get()}, {2, output.get()}, {kHarnessDescriptor, sockets.second.get()}}});
+        {{1, output.get()}, {2, output.get()}, {ipc::kHarnessDescriptor, sockets.second.get()}}});
   }
 
   [[nodiscard]] bool has_ended() const { return result.report || !result.fault.empty(); }
   [[nodiscard]] bool has_succeeded() const {
-    return result.fault.empty() && result.report && result.report->status == Status::kOk;
+    return result.fault.empty() && result.report && result.report->status == store::Status::kOk;
   }
 
-  void attend() {
+  void poll_events() {
     log.collect();
     if (closed) return;
     closed = !connection.transfer();
-    while (std::optional<Frame> frame = connection.take()) {
-      if (frame->kind == FrameKind::kReport) {
+    while (std::optional<ipc::Frame> frame = connection.take()) {
+      if (frame->kind == ipc::FrameKind::kReport) {
         result.report = decode_report(frame->payload);
       } else {
         contribution = std::move(frame->payload);
@@ -51,47 +51,48 @@ struct LocalRank {
     }
     if (!closed) return;
     connection.close();
-    if (result.report && result.report->status != Status::kOk) return;
+    if (result.report && result.report->status != store::Status::kOk) return;
     const std::optional<int> status = child->wait(1);
     result.fault = status ? describe_exit(*status) : "closed its connection to the harness";
   }
 
-  Connection connection;
-  LogTail log;
+  ipc::Connection connection;
+  ipc::LogTail log;
   std::optional<ChildProcess> child;
   bool closed = false;
-  std::optional<std::string> contribution;  ///< To the collective that it is waiting in.
+  /// This is what it gave to the collective that it is waiting in.
+  std::optional<std::string> contribution;
   RankResult result;
 };
 
 class LocalJob final : public Job {
  public:
   LocalJob(std::size_t ranks, std::vector<Cpu> cpus, std::string adapter,
-           const Interrupts& interrupts)
+           const ipc::Interrupts& interrupts)
       : cpus_(std::move(cpus)), adapter_(std::move(adapter)), interrupts_(interrupts) {
     for (std::size_t index = 0; index < ranks; ++index) {
-      ranks_.push_back(std::make_unique<LocalRank>(index, ranks, socket_pair()));
+      ranks_.push_back(std::make_unique<LocalRank>(index, ranks, ipc::socket_pair()));
     }
   }
 
   ~LocalJob() override {
-    // All at once, before waiting for any.
+    // All are killed at once, before any is waited for.
     for (const auto& rank : ranks_) rank->child->signal(SIGKILL);
   }
 
   std::vector<RankResult> run(Order order, const std::function<void()>& tick) override {
     order.cpus = cpus_;
     order.adapters.assign(ranks_.size(), adapter_);
-    const Case& what = order.what;
+    const plan::Case& what = order.what;
     const std::string encoded = encode(order);
     for (const auto& rank : ranks_) {
       rank->result = {.host = host_name(), .pid = rank->child->pid()};
-      rank->connection.send(FrameKind::kOrder, encoded);
+      rank->connection.send(ipc::FrameKind::kOrder, encoded);
     }
     Deadline deadline = Deadline::after(what.timeout);
     bool troubled = false;
     while (!all(&LocalRank::has_ended) && !deadline.expired()) {
-      attend(std::min(deadline.seconds_left(), 0.25));
+      poll_events(std::min(deadline.seconds_left(), 0.25));
       tick();
       if (!troubled && std::ranges::any_of(ranks_, in_trouble)) {
         // The first to complain is often only the victim, so the others get a moment.
@@ -103,7 +104,7 @@ class LocalJob final : public Job {
         break;
       }
     }
-    blame_the_absent(troubled, what.timeout);
+    blame_silent_ranks(what.timeout);
     std::vector<RankResult> results;
     for (const auto& rank : ranks_) {
       rank->result.log = rank->log.take();
@@ -137,7 +138,7 @@ class LocalJob final : public Job {
                                [&](const auto& rank) { return std::invoke(predicate, *rank); });
   }
 
-  void attend(double seconds) {
+  void poll_events(double seconds) {
     std::vector<pollfd> descriptors;
     for (const auto& rank : ranks_) {
       descriptors.push_back(rank->connection.interest());
@@ -146,7 +147,7 @@ class LocalJob final : public Job {
     interrupts_.wait(descriptors, seconds);
     for (std::size_t index = 0; index < ranks_.size(); ++index) {
       if ((descriptors[2 * index].revents | descriptors[2 * index + 1].revents) != 0) {
-        ranks_[index]->attend();
+        ranks_[index]->poll_events();
       }
     }
     if (!all([](const LocalRank& rank) { return rank.contribution.has_value(); })) return;
@@ -154,21 +155,20 @@ class LocalJob final : public Job {
     contributions.reserve(ranks_.size());
     for (const auto& rank : ranks_) contributions.push_back(*std::exchange(rank->contribution, {}));
     const std::string gathered = pack_strings(contributions);
-    for (const auto& rank : ranks_) rank->connection.send(FrameKind::kGather, gathered);
+    for (const auto& rank : ranks_) rank->connection.send(ipc::FrameKind::kGather, gathered);
   }
 
   /// A rank is innocent if it may be waiting for another: in a collective to which that has not
   /// come, or anywhere if that has failed or is stopped.
-  void blame_the_absent(bool troubled, double timeout) {
+  void blame_silent_ranks(double timeout) {
     const std::string limit = format_exact(std::round(timeout * 1000) / 1000, Unit::kSeconds);
     const bool someone_is_absent =
         !all([](const LocalRank& rank) { return rank.has_ended() || rank.contribution; });
     for (const auto& rank : ranks_) {
       if (rank->has_ended() || !rank->child->is_stopped()) continue;
       rank->result.fault = fmt::format("is stopped, and did not answer (timeout {})", limit);
-      troubled = true;
     }
-    if (troubled) return;
+    if (std::ranges::any_of(ranks_, in_trouble)) return;
     for (const auto& rank : ranks_) {
       if (rank->has_ended() || (rank->contribution && someone_is_absent)) continue;
       rank->result.fault = fmt::format("hung or was too slow, and timed out after {}", limit);
@@ -177,15 +177,16 @@ class LocalJob final : public Job {
 
   std::vector<Cpu> cpus_;
   std::string adapter_;
-  const Interrupts& interrupts_;
+  const ipc::Interrupts& interrupts_;
   std::vector<std::unique_ptr<LocalRank>> ranks_;
 };
 
 }  // namespace
 
 std::unique_ptr<Job> start_local_job(std::size_t ranks, const std::vector<Cpu>& cpus,
-                                     const std::string& adapter, const Interrupts& interrupts) {
+                                     const std::string& adapter,
+                                     const ipc::Interrupts& interrupts) {
   return std::make_unique<LocalJob>(ranks, cpus, adapter, interrupts);
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::launch

@@ -2,21 +2,20 @@
 
 #include <memory>
 
-#include "harness/launch/interrupts.hpp"
+#include "harness/ipc/interrupts.hpp"
 #include "harness/launch/job.hpp"
 
-/// Ranks on this host: the program starts itself, and stays the hub of their collectives. That
-/// needs no MPI and no open port.
-namespace hetbench::harness {
+/// To run ranks on this host, the program starts itself and stays the hub of their collectives.
+/// That needs no MPI and no open port.
+namespace hetbench::harness::launch {
 
 inline constexpr const char* kLocalRankCommand = "local-rank";
-inline constexpr int kHarnessDescriptor = 3;
 
 /// `adapter` takes the place of adapter=auto, unless it is empty.
 std::unique_ptr<Job> start_local_job(std::size_t ranks, const std::vector<Cpu>& cpus,
-                                     const std::string& adapter, const Interrupts& interrupts);
+                                     const std::string& adapter, const ipc::Interrupts& interrupts);
 
-/// The main function of one such rank.
+/// This is the main function of one such rank.
 int serve_as_local_rank(const Catalog& catalog, std::size_t rank, std::size_t ranks);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::launch

@@ -4,23 +4,26 @@
 
 #include "harness/store/json.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::launch {
 
 std::string encode(const Order& order) {
   Json cpus = Json::array();
   for (const Cpu& cpu : order.cpus) cpus.push_back({cpu.id, cpu.node, cpu.sibling, cpu.speed});
-  return dump({{"benchmark", order.what.benchmark},
-               {"params", params_to_json(order.what.params)},
-               {"timeout", order.what.timeout},
-               {"cpus", cpus},
-               {"adapters", order.adapters},
-               {"inputs", order.inputs},
-               {"counter_tools", order.counter_tools}});
+  return store::dump({{"kind", order.kind},
+                      {"benchmark", order.what.benchmark},
+                      {"params", store::params_to_json(order.what.params)},
+                      {"timeout", order.what.timeout},
+                      {"cpus", cpus},
+                      {"adapters", order.adapters},
+                      {"inputs", order.inputs},
+                      {"counter_tools", order.counter_tools}});
 }
 
 Order decode_order(std::string_view text) {
   const Json json = Json::parse(text);
-  Order order{{{json.at("benchmark"), params_from_json(json.at("params"))}, json.at("timeout")}};
+  Order order{
+      json.at("kind"),
+      {{json.at("benchmark"), store::params_from_json(json.at("params"))}, json.at("timeout")}};
   for (const Json& cpu : json.at("cpus")) order.cpus.push_back({cpu[0], cpu[1], cpu[2], cpu[3]});
   order.adapters = json.at("adapters");
   order.inputs = json.at("inputs");
@@ -28,50 +31,41 @@ Order decode_order(std::string_view text) {
   return order;
 }
 
-std::string encode(const HostCounts& counted) {
-  return dump(
-      {{"counts", counted.counts}, {"notes", counted.notes}, {"versions", counted.versions}});
-}
-
-HostCounts decode_host_counts(std::string_view text) {
-  const Json json = Json::parse(text);
-  return {json.at("counts"), json.at("notes"), json.at("versions")};
-}
-
 std::string encode(const Report& report) {
   Json distributions = Json::object();
   for (const auto& [name, histogram] : report.outcome.distributions) {
-    distributions[name] = histogram_to_json(histogram);
+    distributions[name] = store::histogram_to_json(histogram);
   }
   Json timelines = Json::object();
   for (const auto& [name, timeline] : report.outcome.timelines) {
     timelines[name] = {{"interval", timeline.interval}, {"values", timeline.values}};
   }
   const std::optional<Window>& window = report.outcome.window;
-  return dump({{"status", report.status},
-               {"reason", report.reason},
-               {"during_setup", report.during_setup},
-               {"host", report.host},
-               {"pid", report.pid},
-               {"cpus", report.cpus},
-               {"oversubscribed", report.oversubscribed},
-               {"backends", report.conditions.backends},
-               {"fidelity", report.conditions.fidelity},
-               {"adapter", report.conditions.adapter},
-               {"notes", report.conditions.notes},
-               {"metrics", report.outcome.metrics},
-               {"distributions", distributions},
-               {"timelines", timelines},
-               {"tables", tables_to_json(report.outcome.tables)},
-               {"gpu", report.conditions.gpu},
-               {"checks", report.outcome.checks},
-               {"details", report.outcome.details},
-               {"window", window ? Json{window->from, window->until} : Json()},
-               {"clock_step", report.outcome.clock_step},
-               {"loss", {report.loss.watched, report.loss.lost, report.loss.stopped}},
-               {"reference", report.reference},
-               {"counters", report.counters},
-               {"counted", report.counted ? encode(*report.counted) : ""}});
+  return store::dump({{"status", report.status},
+                      {"reason", report.reason},
+                      {"during_setup", report.during_setup},
+                      {"host", report.host},
+                      {"pid", report.pid},
+                      {"cpus", report.cpus},
+                      {"oversubscribed", report.oversubscribed},
+                      {"backends", report.conditions.backends},
+                      {"fidelity", report.conditions.fidelity},
+                      {"adapter", report.conditions.adapter},
+                      {"notes", report.conditions.notes},
+                      {"metrics", report.outcome.metrics},
+                      {"distributions", distributions},
+                      {"timelines", timelines},
+                      {"tables", store::tables_to_json(report.outcome.tables)},
+                      {"gpu", report.conditions.gpu},
+                      {"checks", report.outcome.checks},
+                      {"details", report.outcome.details},
+                      {"window", window ? Json{window->from, window->until} : Json()},
+                      {"clock_step", report.outcome.clock_step},
+                      {"loss", {report.loss.watched, report.loss.lost, report.loss.stopped}},
+                      {"reference", report.reference},
+                      {"counters", report.counters},
+                      {"probe", report.probe ? store::probe_to_json(*report.probe) : Json()},
+                      {"counted", report.counted ? encode(*report.counted) : ""}});
 }
 
 Report decode_report(std::string_view text) {
@@ -88,7 +82,7 @@ Report decode_report(std::string_view text) {
                 .outcome = {.metrics = json.at("metrics"),
                             .checks = json.at("checks"),
                             .details = json.at("details"),
-                            .tables = tables_from_json(json.at("tables")),
+                            .tables = store::tables_from_json(json.at("tables")),
                             .clock_step = json.at("clock_step")},
                 .reference = json.at("reference"),
                 .counters = json.at("counters")};
@@ -98,15 +92,17 @@ Report decode_report(std::string_view text) {
     report.outcome.window = Window{window.at(0), window.at(1)};
   }
   for (const auto& [name, histogram] : json.at("distributions").items()) {
-    report.outcome.distributions.emplace(name, histogram_from_json(histogram));
+    report.outcome.distributions.emplace(name, store::histogram_from_json(histogram));
   }
   for (const auto& [name, timeline] : json.at("timelines").items()) {
     report.outcome.timelines[name] = {timeline.at("interval"), timeline.at("values")};
   }
   if (const std::string counted = json.at("counted"); !counted.empty()) {
-    report.counted = decode_host_counts(counted);
+    report.counted = sampling::decode_host_counts(counted);
   }
+  if (const Json& probe = json.at("probe"); !probe.is_null())
+    report.probe = store::probe_from_json(probe);
   return report;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::launch

@@ -6,27 +6,35 @@
 #include <hetbench/rank.hpp>
 
 #include "hardware/topology/topology.hpp"
-#include "harness/launch/sampler.hpp"
+#include "harness/sampling/sampler.hpp"
+#include "harness/store/host_probe.hpp"
 #include "harness/store/record.hpp"
 
-/// What the harness and its ranks say to each other, whatever carries it.
-namespace hetbench::harness {
+/// This is what the harness and its ranks say to each other, whatever carries it.
+namespace hetbench::harness::launch {
 
-/// Tells every rank to run a case, after setting up if it is their first.
+/// Tells every rank what to do next.
 struct Order {
-  Case what;  ///< Without a benchmark, it asks for the host's probe.
-  /// The CPUs to place threads on. Asking hwloc in each rank would take longer than the rest of
-  /// its start, so a harness on the same host passes them on.
+  enum class Kind {
+    kMeasure,        ///< Run the case, after setting up if it is the ranks' first.
+    kProbe,          ///< Describe the host. Only the case's timeout counts.
+    kStartCounting,  ///< Start `counter_tools`, which then count in every later case.
+  };
+
+  Kind kind = Kind::kMeasure;
+  plan::Case what;
+  /// These are the CPUs to place threads on. Asking hwloc in each rank would take longer than the
+  /// rest of its start, so a harness on the same host passes them on.
   std::vector<Cpu> cpus;
-  std::vector<std::string> adapters;  ///< For each rank, what takes the place of adapter=auto.
-  std::vector<std::string> inputs;    ///< Files for the probe to fingerprint.
-  /// If any, the case is not run: these tools are started, to count in every case from then on.
+  /// Each rank uses its entry in place of adapter=auto, unless that is empty.
+  std::vector<std::string> adapters;
+  std::vector<std::string> inputs;  ///< The probe fingerprints these files.
   std::vector<std::string> counter_tools;
 };
 
-/// One rank's answer.
+/// Holds one rank's answer.
 struct Report {
-  Status status = Status::kOk;
+  store::Status status = store::Status::kOk;
   std::string reason;
   bool during_setup = false;
   std::string host;
@@ -37,15 +45,14 @@ struct Report {
   Outcome outcome;
   std::map<std::string, double> reference;
   std::map<std::string, std::uint64_t> counters;
-  std::optional<HostCounts> counted;  ///< From the first rank of each host.
-  CoreLoss loss;  ///< In the timed part, or in the whole case if that marks none.
+  std::optional<sampling::HostCounts> counted;  ///< Only the first rank of each host has counts.
+  std::optional<store::HostProbe> probe;
+  CoreLoss loss;  ///< The loss covers the timed part, or the whole case if that marks none.
 };
 
 std::string encode(const Order& order);
 std::string encode(const Report& report);
-std::string encode(const HostCounts& counted);
-HostCounts decode_host_counts(std::string_view text);
 Order decode_order(std::string_view text);
 Report decode_report(std::string_view text);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::launch

@@ -13,14 +13,14 @@
 #include "core/log.hpp"
 #include "core/process.hpp"
 #include "harness/cluster/launch_command.hpp"
-#include "harness/launch/connection.hpp"
+#include "harness/ipc/connection.hpp"
 #include "harness/probe/fingerprint.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::launch {
 namespace {
 
-/// The launcher's own words in a log, on one line, without the middle if they are many.
-std::string launchers_words(const std::string& log) {
+/// Returns the launcher's own words in a log, on one line, without the middle if they are many.
+std::string launcher_message(const std::string& log) {
   constexpr std::size_t kEachEnd = 250;
   std::vector<std::string> lines = split(log, '\n');
   std::erase_if(lines, [](const std::string& line) {
@@ -33,18 +33,19 @@ std::string launchers_words(const std::string& log) {
 
 class MpiJob final : public Job {
  public:
-  MpiJob(const Cluster& cluster, const std::vector<std::string>& hosts,
-         const Interrupts& interrupts)
+  MpiJob(const cluster::Cluster& cluster, const std::vector<std::string>& hosts,
+         const ipc::Interrupts& interrupts)
       : cluster_(cluster), hosts_(hosts), interrupts_(interrupts), ranks_(hosts.size()) {
-    std::vector<std::string> command = launch_command(cluster, hosts, mpi_library());
+    std::vector<std::string> command = cluster::launch_command(cluster, hosts, mpi_library());
     command.insert(command.end(), {cluster.program, kMpiRankCommand, std::to_string(hosts.size()),
-                                   own_fingerprint()});
-    auto [ours, theirs] = socket_pair();
+                                   probe::own_fingerprint()});
+    auto [ours, theirs] = ipc::socket_pair();
     for (const FileDescriptor* end : {&ours, &theirs}) fcntl(end->get(), F_SETFL, 0);
     orders_ = std::move(ours);
     const FileDescriptor output = output_.open();
     const FileDescriptor errors = errors_.open();
-    // SIGTERM, because a launcher must live long enough to end its ranks on the other hosts.
+    // It is stopped by SIGTERM, because a launcher must live long enough to end its ranks on the
+    // other hosts.
     launcher_.emplace(ChildProcess::Command{
         command[0], command, {{0, theirs.get()}, {1, output.get()}, {2, errors.get()}}, SIGTERM});
   }
@@ -54,8 +55,8 @@ class MpiJob final : public Job {
       ranks_[index] = {.result = {.host = hosts_[index], .pid = ranks_[index].result.pid}};
     }
     const auto has_started = [](const MpiRank& rank) { return rank.result.pid != 0; };
-    attend_until(cluster_.launch_timeout, tick,
-                 [&] { return std::ranges::all_of(ranks_, has_started); });
+    poll_until(cluster_.launch_timeout, tick,
+               [&] { return std::ranges::all_of(ranks_, has_started); });
     if (!fatal_.empty() || !std::ranges::all_of(ranks_, has_started)) return explain_no_start();
 
     for (const std::string& host : hosts_) {
@@ -65,7 +66,7 @@ class MpiJob final : public Job {
     const std::string line = encode(order) + "\n";
     send(orders_.get(), line.data(), line.size(), MSG_NOSIGNAL);
     const auto has_reported = [](const MpiRank& rank) { return rank.result.report.has_value(); };
-    attend_until(order.what.timeout, tick, [&] {
+    poll_until(order.what.timeout, tick, [&] {
       return std::ranges::all_of(ranks_, has_reported) ||
              std::ranges::any_of(ranks_, &MpiRank::complains);
     });
@@ -79,34 +80,36 @@ class MpiJob final : public Job {
       return std::ranges::all_of(ranks_,
                                  [](const MpiRank& rank) { return rank.state == LineKind::kDone; });
     };
-    attend_until(cluster_.launch_timeout, [] {}, all_done);
+    poll_until(cluster_.launch_timeout, [] {}, all_done);
     // MPICH over UCX's TCP often hangs in MPI_Finalize, which says nothing about our ranks.
-    attend_until(3, [] {}, [] { return false; });
+    poll_until(3, [] {}, [] { return false; });
     if (exit_status_ ? *exit_status_ == 0 : all_done()) return true;
     warn("after its last case, {} on {} {}: {}", cluster_.command, compress_hosts(hosts_),
-         exit_status_ ? describe_exit(*exit_status_) : "hung", launchers_words(take_log()));
+         exit_status_ ? describe_exit(*exit_status_) : "hung", launcher_message(take_log()));
     return false;
   }
 
  private:
   struct MpiRank {
     [[nodiscard]] bool complains() const {
-      return !result.fault.empty() || (result.report && result.report->status != Status::kOk);
+      return !result.fault.empty() ||
+             (result.report && result.report->status != store::Status::kOk);
     }
 
     RankResult result;
     std::optional<LineKind> state;
   };
 
-  /// Also returns once the launcher has exited, or a rank has found that the job cannot start.
+  /// This also returns once the launcher has exited, or a rank has found that the job cannot start.
   template <class Done>
-  void attend_until(double seconds, const std::function<void()>& tick, const Done& done) {
+  void poll_until(double seconds, const std::function<void()>& tick, const Done& done) {
     const Deadline deadline = Deadline::after(seconds);
     while (!done() && !exit_status_ && fatal_.empty() && !deadline.expired()) {
       std::vector<pollfd> descriptors = {output_.interest(), errors_.interest()};
       interrupts_.wait(descriptors,
                        std::min(deadline.seconds_left(), descriptors[0].fd < 0 ? 0.002 : 0.1));
-      // Before the reading, so that nothing which it wrote is missed.
+      // The exit is noted before the output is read, so that nothing which the launcher wrote is
+      // missed.
       exit_status_ = launcher_->wait(0);
       errors_.collect();
       unread_ += output_.take();
@@ -119,7 +122,7 @@ class MpiJob final : public Job {
   }
 
   void read_line(std::string_view line) {
-    // Anywhere in the line, since a launcher may put the rank's number before it.
+    // The mark may be anywhere in the line, since a launcher may put the rank's number before it.
     const std::size_t mark = line.find(kLineMark);
     if (mark == std::string_view::npos || line.size() < mark + kLineMark.size() + 4) {
       if (!trim(line).empty() && stray_.size() < kMiB) stray_.append(line).append("\n");
@@ -155,10 +158,10 @@ class MpiJob final : public Job {
     return all;
   }
 
-  /// What the launcher did and said, which ends up in rank 0's log too.
-  std::string launchers_account() {
+  /// Returns what the launcher did and said, which ends up in rank 0's log too.
+  std::string launcher_report() {
     const std::string& log = ranks_[0].result.log += take_log();
-    const std::string words = launchers_words(log);
+    const std::string words = launcher_message(log);
     return fmt::format("{} {}{}", cluster_.command,
                        exit_status_ ? describe_exit(*exit_status_)
                                     : "gave no answer within the launch_timeout of " +
@@ -167,9 +170,8 @@ class MpiJob final : public Job {
   }
 
   std::vector<RankResult> explain_no_start() {
-    const std::string cause = fatal_.empty()
-                                  ? launchers_account()
-                                  : join(std::vector(fatal_.begin(), fatal_.end()), "; ");
+    const std::string cause =
+        fatal_.empty() ? launcher_report() : join(std::vector(fatal_.begin(), fatal_.end()), "; ");
     ranks_[0].result.job_fault = fmt::format("no start on {}: {}", compress_hosts(hosts_), cause);
     ranks_[0].result.never_started = true;
     return results();
@@ -178,7 +180,7 @@ class MpiJob final : public Job {
   void explain_trouble(double timeout, const std::function<void()>& tick) {
     const auto complaint = [&] { return std::ranges::any_of(ranks_, &MpiRank::complains); };
     // The first to complain is often only the victim, so the others get a moment.
-    if (complaint()) attend_until(0.2, tick, [] { return false; });
+    if (complaint()) poll_until(0.2, tick, [] { return false; });
     const bool timed_out = !exit_status_ && !complaint();
     const auto spoke = [](const MpiRank& rank) { return rank.state || rank.complains(); };
     const auto is_waiting = [](const MpiRank& rank) { return rank.state == LineKind::kWaiting; };
@@ -200,16 +202,16 @@ class MpiJob final : public Job {
     }
     if (!timed_out)
       ranks_[0].result.job_fault =
-          fmt::format("on {}, {}", compress_hosts(hosts_), launchers_account());
+          fmt::format("on {}, {}", compress_hosts(hosts_), launcher_report());
   }
 
-  Cluster cluster_;
+  cluster::Cluster cluster_;
   std::vector<std::string> hosts_;
-  const Interrupts& interrupts_;
+  const ipc::Interrupts& interrupts_;
   std::vector<MpiRank> ranks_;
   FileDescriptor orders_;
-  LogTail output_{LogTail::kUnlimited};
-  LogTail errors_;
+  ipc::LogTail output_{ipc::LogTail::kUnlimited};
+  ipc::LogTail errors_;
   std::string unread_;
   std::string stray_;
   std::set<std::string> fatal_;
@@ -217,7 +219,7 @@ class MpiJob final : public Job {
   std::optional<ChildProcess> launcher_;
 };
 
-/// Debian can have both, and then `mpirun` is only one of them.
+/// Debian can have both Open MPI and MPICH, and `mpirun` is then only one of them.
 std::string local_mpirun() {
   const std::string own = mpi_library().starts_with("Open MPI") ? "mpirun.openmpi" : "mpirun.mpich";
   return is_installed(own) ? own : "mpirun";
@@ -233,23 +235,23 @@ std::string why_no_local_mpi() {
                                       : "mpirun is not on PATH; install it, or load its module";
 }
 
-Cluster with_local_mpi(Cluster cluster, bool crowded) {
-  cluster.launcher = Launcher::kMpirun;
+cluster::Cluster with_local_mpi(cluster::Cluster cluster, std::size_t ranks, std::size_t cpus) {
+  cluster.launcher = cluster::Launcher::kMpirun;
   cluster.command = local_mpirun();
   cluster.launcher_args.clear();
   if (!mpi_library().starts_with("Open MPI")) return cluster;
   // They run as whoever runs the other local ranks, and listen on loopback alone.
   cluster.launcher_args = {"--allow-run-as-root", "--mca", "oob_tcp_if_include", "lo", "--mca",
                            "btl_tcp_if_include",  "lo"};
-  if (crowded) {
+  if (ranks > cpus) {
     cluster.launcher_args.insert(cluster.launcher_args.end(),
                                  {"--mca", "mpi_yield_when_idle", "1"});
   }
   return cluster;
 }
 
-void require_launcher(const Cluster& cluster) {
-  if (cluster.launcher == Launcher::kLocal) return;
+void require_launcher(const cluster::Cluster& cluster) {
+  if (cluster.launcher == cluster::Launcher::kLocal) return;
   if (mpi_library().empty()) {
     throw Error(
         "{} needs a build with MPI; install libopenmpi-dev or load the site's MPI, remove "
@@ -265,9 +267,10 @@ void require_launcher(const Cluster& cluster) {
   }
 }
 
-std::unique_ptr<Job> start_mpi_job(const Cluster& cluster, const std::vector<std::string>& hosts,
-                                   const Interrupts& interrupts) {
+std::unique_ptr<Job> start_mpi_job(const cluster::Cluster& cluster,
+                                   const std::vector<std::string>& hosts,
+                                   const ipc::Interrupts& interrupts) {
   return std::make_unique<MpiJob>(cluster, hosts, interrupts);
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::launch

@@ -15,10 +15,10 @@
 #include "harness/launch/worker.hpp"
 #include "harness/probe/fingerprint.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::launch {
 namespace {
 
-// Globals, since signal handlers use them.
+// These are global, since signal handlers use them.
 int line_descriptor = -1;
 std::size_t own_rank = 0;
 std::atomic<bool> in_collective = false;
@@ -85,7 +85,7 @@ std::jthread start_watchdog(double timeout) {
                                              [] { return false; });
       return !stop.stop_requested();
     };
-    if (!sleep_through(patience_of_ranks(timeout))) return;
+    if (!sleep_through(plan::rank_timeout(timeout))) return;
     say_state();
     if (sleep_through(10)) _exit(1);
   });
@@ -132,10 +132,10 @@ int serve_as_mpi_rank(const Catalog& catalog, std::size_t ranks, const std::stri
   line_descriptor = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
   dup2(STDERR_FILENO, STDOUT_FILENO);
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
-  if (fingerprint != own_fingerprint()) {
+  if (fingerprint != probe::own_fingerprint()) {
     return refuse_to_start(
         fmt::format("{} on {} is another version of the program; copy the harness's own file there",
-                    own_path(), host_name()));
+                    cluster::own_path(), host_name()));
   }
   // Launchers bind a rank to one core by default, and the harness places threads itself.
   unbind_this_thread();
@@ -157,4 +157,4 @@ int serve_as_mpi_rank(const Catalog& catalog, std::size_t ranks, const std::stri
   return 0;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::launch

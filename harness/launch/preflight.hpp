@@ -1,28 +1,28 @@
 #pragma once
 
 #include <map>
-#include <memory>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "harness/cluster/cluster.hpp"
-#include "harness/launch/interrupts.hpp"
+#include "harness/ipc/interrupts.hpp"
 #include "harness/plan/plan.hpp"
-#include "harness/store/json.hpp"
+#include "harness/store/host_probe.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::launch {
 
 struct Preflight {
-  std::shared_ptr<Json> probes;  ///< An array, for the hosts that answered.
-  /// What stands in the way of a run, with the hosts that it concerns.
+  std::vector<store::HostProbe> probes;  ///< There is a probe for each host that answered.
+  /// Maps each obstacle to a run to the hosts that it concerns.
   std::map<std::string, std::vector<std::string>> faults;
 
-  /// The faults and the way round them, on one line.
+  /// Gives the faults and the way round them, on one line.
   [[nodiscard]] std::string complaint() const;
 };
 
 /// Probes every host from inside a job, where limits may differ from a login shell's, and holds the
 /// result to what the cluster requires.
-Preflight run_preflight(const Cluster& cluster, const Interrupts& interrupts);
+Preflight run_preflight(const cluster::Cluster& cluster, const ipc::Interrupts& interrupts);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::launch

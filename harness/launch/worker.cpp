@@ -1,6 +1,5 @@
 #include "harness/launch/worker.hpp"
 
-#include <nlohmann/json.hpp>
 #include <unistd.h>
 
 #include <algorithm>
@@ -18,16 +17,16 @@
 #include "sdk/placement.hpp"
 #include "sdk/reference_load.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::launch {
 namespace {
 
-/// The case's parameters, with the adapter that the cluster file names for a rank's host.
+/// Returns the case's parameters, with the adapter that the cluster file names for a rank's host.
 Params with_adapter(const Order& order, std::size_t rank) {
   Params params = order.what.params;
-  const Value* adapter = params.find("adapter");
+  const Value* adapter = params.find(param::kAdapter.name);
   if (order.adapters.at(rank).empty() || adapter == nullptr || *adapter != Value("auto"))
     return params;
-  params.set("adapter", order.adapters[rank]);
+  params.set(param::kAdapter.name, order.adapters[rank]);
   try {
     validate_fabric_parameters(params);
   } catch (const InputError&) {
@@ -70,19 +69,19 @@ Worker::Worker(const Catalog& catalog, Group& group, std::function<void(const Re
 }
 
 Report Worker::run(Order order) {
-  rank_.deadline = Deadline::after(patience_of_ranks(order.what.timeout));
+  rank_.deadline = Deadline::after(plan::rank_timeout(order.what.timeout));
   try {
-    if (order.what.benchmark.empty()) {
-      return {.outcome = {.details = {{"probe", dump(probe_host({order.inputs, true}))}}}};
+    if (order.kind == Order::Kind::kProbe) {
+      return {.probe = probe::probe_host({.inputs = order.inputs, .providers = true})};
     }
+    const bool starts_counting = order.kind == Order::Kind::kStartCounting;
     const Benchmark* benchmark = catalog_.find(order.what.benchmark);
     if (benchmark == nullptr) throw Error("this program has no {}", order.what.benchmark);
-    warn("rank {} starts {}{} {}", rank_.index(),
-         order.counter_tools.empty() ? "" : "the counting tools for ", benchmark->name,
-         benchmark->describe(order.what.params));
+    warn("rank {} starts {}{} {}", rank_.index(), starts_counting ? "the counting tools for " : "",
+         benchmark->name, benchmark->describe(order.what.params));
     if (!fixture_) rank_.hosts = rank_.group.all_gather(host_name());
-    const SpareCpus spare = place_threads(*benchmark, order);
-    if (!order.counter_tools.empty()) return start_counting(order, spare);
+    const sampling::SpareCpus spare = place_threads(*benchmark, order);
+    if (starts_counting) return start_counting(order, spare);
     order.what.params = with_adapter(order, rank_.index());
     if (!fixture_) fixture_ = benchmark->make_fixture(rank_, order.what.params);
     const std::map<std::string, double> reference = time_reference_loads(rank_);
@@ -110,7 +109,7 @@ Report Worker::run(Order order) {
   }
 }
 
-Report Worker::start_counting(const Order& order, const SpareCpus& spare) {
+Report Worker::start_counting(const Order& order, const sampling::SpareCpus& spare) {
   counting_ = true;
   const auto first_here = std::ranges::find(rank_.hosts, rank_.hosts.at(rank_.index()));
   if (static_cast<std::size_t>(first_here - rank_.hosts.begin()) == rank_.index()) {
@@ -119,10 +118,10 @@ Report Worker::start_counting(const Order& order, const SpareCpus& spare) {
   return blank_report();
 }
 
-std::optional<HostCounts> Worker::counts_of_timed_part() {
+std::optional<sampling::HostCounts> Worker::counts_of_timed_part() {
   const auto parts = rank_.group.all_gather_values(std::array{rank_.timed_from, rank_.timed_until});
   if (!sampler_) return std::nullopt;
-  // What the host's ranks have in common; those of other hosts are on other clocks.
+  // The window is what the host's ranks have in common. Those of other hosts are on other clocks.
   std::optional<std::array<double, 2>> common;
   for (std::size_t other = 0; other < parts.size(); ++other) {
     const auto [from, until] = parts[other];
@@ -130,11 +129,12 @@ std::optional<HostCounts> Worker::counts_of_timed_part() {
     if (!common) common = parts[other];
     common = {std::max(from, common->front()), std::min(until, common->back())};
   }
-  if (!common) return HostCounts{.notes = {"No counters: the benchmark marks no timed part."}};
+  if (!common)
+    return sampling::HostCounts{.notes = {"No counters: the benchmark marks no timed part."}};
   return sampler_->between(common->front(), common->back());
 }
 
-SpareCpus Worker::place_threads(const Benchmark& benchmark, const Order& order) {
+sampling::SpareCpus Worker::place_threads(const Benchmark& benchmark, const Order& order) {
   const Params& params = order.what.params;
   const Demand demand = benchmark.demand(params);
   std::vector<RankDemand> neighbours;
@@ -143,20 +143,20 @@ SpareCpus Worker::place_threads(const Benchmark& benchmark, const Order& order) 
   for (std::size_t other = 0; other < rank_.hosts.size(); ++other) {
     if (!rank_.shares_host_with(other)) continue;
     // The ranks of a host must agree on the placement, so all follow the first one's adapter.
-    if (neighbours.empty() && params.find("fabric") != nullptr) {
+    if (neighbours.empty() && params.find(param::kFabric.name) != nullptr) {
       choice.preferred =
           fabric::nearest_node(fabric_options(with_adapter(order, other), demand.role_of(other)));
     }
     if (other == rank_.index()) own_turn = neighbours.size();
     neighbours.push_back(demand.ranks.at(other));
   }
-  if (const auto node = params.optional_count("numa")) choice.required = static_cast<int>(*node);
+  if (const auto node = params[param::kNuma]) choice.required = static_cast<int>(*node);
   const Placement placement = place(order.cpus, neighbours, choice);
   rank_.role = demand.role_of(rank_.index());
   rank_.cpus = placement.cpus[own_turn];
   oversubscribed_ = placement.oversubscribed;
   pin_this_thread(rank_.cpus.at(0));
-  return spare_cpus(order.cpus, neighbours, placement);
+  return sampling::spare_cpus(order.cpus, neighbours, placement);
 }
 
 Report Worker::blank_report() const {
@@ -170,11 +170,11 @@ Report Worker::blank_report() const {
 
 void Worker::abandon(const std::exception_ptr& error) const {
   Report report = blank_report();
-  report.status = Status::kFailed;
+  report.status = store::Status::kFailed;
   try {
     std::rethrow_exception(error);
   } catch (const Unavailable& missing) {
-    report.status = Status::kSkipped;
+    report.status = store::Status::kSkipped;
     report.reason = missing.what();
   } catch (const std::bad_alloc&) {
     report.reason = "out of memory" + limit_behind_error(ENOMEM);
@@ -191,4 +191,4 @@ void Worker::abandon(const std::exception_ptr& error) const {
   give_up_(report);
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::launch

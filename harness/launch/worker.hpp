@@ -5,9 +5,9 @@
 
 #include "harness/launch/messages.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::launch {
 
-/// A rank's side of a job: it places itself, sets up once, and measures case after case.
+/// This is a rank's side of a job: it places itself, sets up once, and measures case after case.
 class Worker {
  public:
   /// `give_up` must send the report and end the process. It is called, from any thread, when a
@@ -18,10 +18,10 @@ class Worker {
 
  private:
   /// Returns the CPUs that the host's ranks leave.
-  SpareCpus place_threads(const Benchmark& benchmark, const Order& order);
-  Report start_counting(const Order& order, const SpareCpus& spare);
-  /// Collective.
-  std::optional<HostCounts> counts_of_timed_part();
+  sampling::SpareCpus place_threads(const Benchmark& benchmark, const Order& order);
+  Report start_counting(const Order& order, const sampling::SpareCpus& spare);
+  /// Every rank must call this.
+  std::optional<sampling::HostCounts> counts_of_timed_part();
   [[nodiscard]] Report blank_report() const;
   void abandon(const std::exception_ptr& error) const;
 
@@ -30,8 +30,8 @@ class Worker {
   Rank rank_;
   bool oversubscribed_ = false;
   bool counting_ = false;
-  std::optional<Sampler> sampler_;
+  std::optional<sampling::Sampler> sampler_;
   std::unique_ptr<Fixture> fixture_;
 };
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::launch

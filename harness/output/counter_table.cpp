@@ -5,11 +5,11 @@
 #include "core/names.hpp"
 #include "harness/store/run_directory.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::output {
 namespace {
 
-bool may_have_ports(const RunSummary::Entry& entry) {
-  return std::ranges::any_of(entry.second.measured, [](const Measured& measured) {
+bool may_have_ports(const store::RunSummary::Entry& entry) {
+  return std::ranges::any_of(entry.second.measured, [](const store::Measured& measured) {
     return std::ranges::any_of(split(measured.backends, ' '), [](const std::string& backend) {
       return backend.starts_with("fabric=") && backend != "fabric=shm";
     });
@@ -18,7 +18,7 @@ bool may_have_ports(const RunSummary::Entry& entry) {
 
 }  // namespace
 
-TextTable counter_table(const RunSummary& summary) {
+TextTable counter_table(const store::RunSummary& summary) {
   TextTable table{.title = "Port counters that rose",
                   .columns = {{"benchmark"},
                               {"counter"},
@@ -30,10 +30,11 @@ TextTable counter_table(const RunSummary& summary) {
 
   using ByPort = std::map<std::string, std::uint64_t>;
   std::map<std::pair<std::string, std::string>, ByPort> counters;
-  read_records(records_file(summary.path), [&](Record& record, std::string_view /*line*/) {
+  store::read_records(store::records_file(summary.path), [&](store::Record& record,
+                                                             std::string_view /*line*/) {
     // Ranks that share a port have all seen the same events.
     std::map<std::pair<std::string, std::string>, std::uint64_t> once;
-    for (const RankRecord& rank : record.ranks) {
+    for (const store::RankRecord& rank : record.ranks) {
       for (const auto& [key, rise] : rank.counters) {
         if (rise == 0) continue;
         const std::size_t slash = key.find('/');
@@ -55,4 +56,4 @@ TextTable counter_table(const RunSummary& summary) {
   return table;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::output

@@ -3,10 +3,10 @@
 #include "harness/output/table.hpp"
 #include "harness/store/summary.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::output {
 
-/// A row for each benchmark and port counter that rose. Reads the records again if the run used a
-/// fabric that has ports.
-TextTable counter_table(const RunSummary& summary);
+/// Makes a row for each benchmark and port counter that rose. Reads the records again if the run
+/// used a fabric that has ports.
+TextTable counter_table(const store::RunSummary& summary);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::output

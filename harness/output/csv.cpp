@@ -5,7 +5,7 @@
 #include "harness/output/output.hpp"
 #include "harness/store/run_directory.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::output {
 namespace {
 
 void add_text(std::string& row, std::string_view text) {
@@ -28,10 +28,10 @@ void add_value(std::string& row, const Value* value) {
   }
 }
 
-/// From the plan, so that the records need only one pass.
+/// The columns come from the plan, so that the records need only one pass.
 std::set<std::string> parameter_columns(const std::filesystem::path& run) {
   std::set<std::string> keys;
-  for (const Case& planned : read_manifest(run).plan.cases) {
+  for (const plan::Case& planned : store::read_manifest(run).plan.cases) {
     for (const auto& entry : planned.params) keys.insert(entry.first);
   }
   return keys;
@@ -46,7 +46,7 @@ void export_table(const std::filesystem::path& run, const std::string& name) {
     row.back() = '\n';
     print(row);
   };
-  read_tables(run, name, [&](const Record& record, const Table& table) {
+  read_tables(run, name, [&](const store::Record& record, const Table& table) {
     if (std::exchange(columns, table.columns) != table.columns) {
       std::string heading = "benchmark,";
       for (const std::string& key : keys) add_text(heading, key);
@@ -59,7 +59,7 @@ void export_table(const std::filesystem::path& run, const std::string& name) {
     add_text(prefix, record.benchmark);
     for (const std::string& key : keys) add_value(prefix, record.params.find(key));
     prefix += fmt::format("{},", record.repetition);
-    add_text(prefix, describe(record.backends));
+    add_text(prefix, store::describe(record.backends));
     add_text(prefix, to_string(record.fidelity));
     for (const std::vector<Value>& cells : table.rows) {
       std::string row = prefix;
@@ -78,26 +78,28 @@ void export_csv(const std::filesystem::path& run) {
 
   std::string prefix;
   std::string rows;
-  read_records(records_file(run), [&](Record& record, std::string_view /*line*/) {
-    prefix.clear();
-    rows.clear();
-    add_text(prefix, record.benchmark);
-    for (const std::string& key : keys) add_value(prefix, record.params.find(key));
-    fmt::format_to(std::back_inserter(prefix), "{},{},", record.repetition,
-                   to_string(record.status));
-    add_text(prefix, record.reason);
-    add_text(prefix, describe(record.backends));
-    fmt::format_to(std::back_inserter(prefix), "{},{},", to_string(record.fidelity),
-                   record.oversubscribed);
-    if (record.metrics.empty()) rows = prefix + ",,,\n";
-    for (const Measurement& metric : record.metrics) {
-      add_text(rows.append(prefix), metric.name);
-      fmt::format_to(std::back_inserter(rows), "{},", metric.value);
-      add_text(rows, to_string(metric.unit));
-      rows.append(to_string(metric.better)) += '\n';
-    }
-    print(rows);
-  });
+  store::read_records(store::records_file(run),
+                      [&](store::Record& record, std::string_view /*line*/) {
+                        prefix.clear();
+                        rows.clear();
+                        add_text(prefix, record.benchmark);
+                        for (const std::string& key : keys)
+                          add_value(prefix, record.params.find(key));
+                        fmt::format_to(std::back_inserter(prefix), "{},{},", record.repetition,
+                                       to_string(record.status));
+                        add_text(prefix, record.reason);
+                        add_text(prefix, store::describe(record.backends));
+                        fmt::format_to(std::back_inserter(prefix), "{},{},",
+                                       to_string(record.fidelity), record.oversubscribed);
+                        if (record.metrics.empty()) rows = prefix + ",,,\n";
+                        for (const store::Measurement& metric : record.metrics) {
+                          add_text(rows.append(prefix), metric.name);
+                          fmt::format_to(std::back_inserter(rows), "{},", metric.value);
+                          add_text(rows, to_string(metric.unit));
+                          rows.append(to_string(metric.better)) += '\n';
+                        }
+                        print(rows);
+                      });
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::output

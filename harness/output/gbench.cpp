@@ -7,11 +7,11 @@
 #include "harness/store/json_field.hpp"
 #include "harness/store/run_directory.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::output {
 namespace {
 
-Json gbench_context(const Manifest& manifest) {
-  const Invocation& first = manifest.invocations.front();
+Json gbench_context(const store::Manifest& manifest) {
+  const store::Invocation& first = manifest.invocations.front();
   Json context = {
       {"date", first.started},
       {"executable", first.command.empty() ? "hetbench" : first.command.front()},
@@ -19,7 +19,7 @@ Json gbench_context(const Manifest& manifest) {
       {"hetbench_commit",
        first.build.library_commit.empty() ? first.build.commit : first.build.library_commit}};
   if (first.hosts->empty()) return context;
-  const JsonField host(first.hosts->front(), "in run.json, hosts[0]");
+  const store::JsonField host(first.hosts->front(), "in run.json, hosts[0]");
   context["host_name"] = host["host"].json();
   context["num_cpus"] = host["cpu"]["threads"].json();
   context["cpu_scaling_enabled"] =
@@ -29,13 +29,14 @@ Json gbench_context(const Manifest& manifest) {
 
 /// The format's tools compare one time, where lower is better. A rate gives its inverse: the time
 /// for one operation or byte.
-std::optional<double> gbench_nanoseconds(const Benchmark& declaration, const Record& record) {
+std::optional<double> gbench_nanoseconds(const Benchmark& declaration,
+                                         const store::Record& record) {
   std::vector<std::string> names = declaration.headline;
-  for (const Measurement& metric : record.metrics) {
+  for (const store::Measurement& metric : record.metrics) {
     if (!counters::is_counter_metric(metric.name)) names.push_back(metric.name);
   }
   for (const std::string& name : names) {
-    const auto metric = std::ranges::find(record.metrics, name, &Measurement::name);
+    const auto metric = std::ranges::find(record.metrics, name, &store::Measurement::name);
     // The mean follows a percentile that is only a few steps of the clock.
     if (metric == record.metrics.end() || metric->value <= 0 || metric->step > 0) continue;
     if (metric->unit == Unit::kSeconds) return metric->value * 1e9;
@@ -44,7 +45,7 @@ std::optional<double> gbench_nanoseconds(const Benchmark& declaration, const Rec
   return std::nullopt;
 }
 
-std::string gbench_name(const Benchmark& declaration, const Record& record) {
+std::string gbench_name(const Benchmark& declaration, const store::Record& record) {
   std::string name = record.benchmark;
   for (const auto& [key, value] : declaration.notable(record.params)) {
     name += fmt::format("/{}:{}", key, Parameter{.type = ParameterType::kText}.format(value));
@@ -55,11 +56,12 @@ std::string gbench_name(const Benchmark& declaration, const Record& record) {
 }  // namespace
 
 void export_gbench(const std::filesystem::path& run) {
-  const Manifest manifest = read_manifest(run);
-  print("{\n\"context\": " + dump(gbench_context(manifest)) + ",\n\"benchmarks\": [");
+  const store::Manifest manifest = store::read_manifest(run);
+  print("{\n\"context\": " + store::dump(gbench_context(manifest)) + ",\n\"benchmarks\": [");
   std::map<std::string, std::pair<std::size_t, std::map<std::string, std::size_t>>> families;
   const char* separator = "\n";
-  read_records(records_file(run), [&](Record& record, std::string_view /*line*/) {
+  store::read_records(store::records_file(run), [&](store::Record& record,
+                                                    std::string_view /*line*/) {
     const Benchmark& declaration = manifest.declaration(record.benchmark);
     const std::string name = gbench_name(declaration, record);
     auto& [family, instances] =
@@ -78,7 +80,7 @@ void export_gbench(const std::filesystem::path& run) {
     entry["repetition_index"] = record.repetition;
     entry["threads"] = 1;
     entry["iterations"] = 1;
-    if (record.status != Status::kOk) {
+    if (record.status != store::Status::kOk) {
       entry["error_occurred"] = true;
       entry["error_message"] = fmt::format("{}: {}", to_string(record.status), record.reason);
     } else if (const auto time = gbench_nanoseconds(declaration, record)) {
@@ -86,16 +88,16 @@ void export_gbench(const std::filesystem::path& run) {
       entry["cpu_time"] = *time;
       entry["time_unit"] = "ns";
     }
-    for (const Measurement& metric : record.metrics) {
+    for (const store::Measurement& metric : record.metrics) {
       entry[metric.name] = metric.value;
       if (metric.name == "bandwidth") entry["bytes_per_second"] = metric.value;
       if (metric.name == "throughput") entry["items_per_second"] = metric.value;
     }
     entry["label"] =
-        fmt::format("fidelity={} {}", to_string(record.fidelity), describe(record.backends));
-    print(std::exchange(separator, ",\n") + dump(entry));
+        fmt::format("fidelity={} {}", to_string(record.fidelity), store::describe(record.backends));
+    print(std::exchange(separator, ",\n") + store::dump(entry));
   });
   print("\n]\n}\n");
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::output

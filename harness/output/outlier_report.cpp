@@ -1,4 +1,6 @@
-// The outliers in words, and as outliers.json.
+// This file puts the outliers into words, and into outliers.json.
+#include "harness/output/outlier_report.hpp"
+
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -8,10 +10,9 @@
 
 #include "core/host_list.hpp"
 #include "core/names.hpp"
-#include "harness/output/outliers.hpp"
-#include "harness/output/places.hpp"
+#include "harness/health/places.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::output {
 namespace {
 
 constexpr std::size_t kMostOutliersListed = 20;
@@ -19,60 +20,62 @@ constexpr std::size_t kMostDoubtsListed = 8;
 constexpr std::size_t kLongestDetail = 100;
 
 struct Sighting {
-  const PlaceComparison* comparison = nullptr;
-  const Outlier* outlier = nullptr;
-  std::size_t cases = 0;  // In which this place stands out.
+  const health::PlaceComparison* comparison = nullptr;
+  const health::Outlier* outlier = nullptr;
+  std::size_t cases = 0;  // The place stands out in this many cases.
 
   /// Lower is graver. Hosts come before links, since they are what can be excluded.
-  [[nodiscard]] std::tuple<Extent, bool, Flaw, double> order() const {
+  [[nodiscard]] std::tuple<health::Extent, bool, health::Symptom, double> order() const {
     const auto [low, high] = std::minmax(outlier->value, outlier->usual);
-    return {outlier->extent, outlier->place.find("peer") != nullptr, outlier->flaw,
+    return {outlier->extent, outlier->place.find("peer") != nullptr, outlier->symptom,
             outlier->has_ratio() && high > 0 ? low / high : 0};
   }
 };
 
-std::string kind_of_outlier(const Outlier& outlier) {
-  if (outlier.extent == Extent::kOnePlace) return kind_of(outlier.place);
-  return outlier.extent == Extent::kRail ? "rail" : "split";
+std::string kind_of_outlier(const health::Outlier& outlier) {
+  if (outlier.extent == health::Extent::kOnePlace) return health::kind_of(outlier.place);
+  return outlier.extent == health::Extent::kRail ? "rail" : "split";
 }
 
-/// Among how many hosts or peers the flaw was seen, with a space before it.
-std::string describe_extent(const Outlier& outlier) {
-  if (outlier.extent == Extent::kSplit) return " between the groups";
-  if (outlier.extent == Extent::kRail) {
+/// Says among how many hosts or peers the symptom was seen, with a space before it.
+std::string describe_extent(const health::Outlier& outlier) {
+  if (outlier.extent == health::Extent::kSplit) return " between the groups";
+  if (outlier.extent == health::Extent::kRail) {
     return fmt::format(" in {} of {} hosts", outlier.bad_peers, outlier.peers);
   }
   if (outlier.peers == 0) return "";
   return fmt::format(" with {} of {} peers", outlier.bad_peers, outlier.peers);
 }
 
-std::string describe_flaw(const PlaceComparison& comparison, const Outlier& outlier) {
+std::string describe_symptom(const health::PlaceComparison& comparison,
+                             const health::Outlier& outlier) {
   const std::string extent = describe_extent(outlier);
-  if (outlier.flaw == Flaw::kBackend) {
+  if (outlier.symptom == health::Symptom::kBackend) {
     return fmt::format("ran on {}{}, the rest on {}", outlier.detail, extent, comparison.backends);
   }
-  if (outlier.flaw == Flaw::kRate) {
-    return outlier.extent == Extent::kRail ? outlier.detail + "," + extent : outlier.detail;
+  if (outlier.symptom == health::Symptom::kRate) {
+    return outlier.extent == health::Extent::kRail ? outlier.detail + "," + extent : outlier.detail;
   }
-  if (outlier.flaw == Flaw::kAbsent) return outlier.detail;
-  if (outlier.flaw == Flaw::kSetting) {
-    return fmt::format("{}, with {}", describe_ratio(outlier, extent), outlier.detail);
+  if (outlier.symptom == health::Symptom::kAbsent) return outlier.detail;
+  if (outlier.symptom == health::Symptom::kSetting) {
+    return fmt::format("{}, with {}", health::describe_ratio(outlier, extent), outlier.detail);
   }
-  if (outlier.flaw != Flaw::kSlow) {
+  if (outlier.symptom != health::Symptom::kSlow) {
     // The benchmark's table has the whole reason, so a long one is cut between words.
     const std::size_t cut = outlier.detail.find(' ', kLongestDetail);
-    return fmt::format("{}{}: {}{}", outlier.flaw == Flaw::kFailed ? "failed" : "skipped", extent,
+    return fmt::format("{}{}: {}{}",
+                       outlier.symptom == health::Symptom::kFailed ? "failed" : "skipped", extent,
                        outlier.detail.substr(0, cut), cut == std::string::npos ? "" : " ...");
   }
-  return describe_ratio(outlier, extent) +
+  return health::describe_ratio(outlier, extent) +
          (outlier.detail.empty() ? "" : " (" + outlier.detail + ")");
 }
 
-/// The gravest case of each place.
-std::vector<Sighting> gravest_sightings(const std::vector<PlaceComparison>& comparisons) {
+/// Returns the gravest case of each place.
+std::vector<Sighting> gravest_sightings(const std::vector<health::PlaceComparison>& comparisons) {
   std::map<Params, Sighting> by_place;
-  for (const PlaceComparison& comparison : comparisons) {
-    for (const Outlier& outlier : comparison.outliers) {
+  for (const health::PlaceComparison& comparison : comparisons) {
+    for (const health::Outlier& outlier : comparison.outliers) {
       Sighting& known = by_place[outlier.place];
       const Sighting fresh{&comparison, &outlier, ++known.cases};
       if (known.cases == 1 || fresh.order() < known.order()) known = fresh;
@@ -87,12 +90,12 @@ std::vector<Sighting> gravest_sightings(const std::vector<PlaceComparison>& comp
   return sightings;
 }
 
-/// For each benchmark, the parameters that tell its comparisons apart.
+/// Maps each benchmark to the parameters that tell its comparisons apart.
 std::map<std::string, std::set<std::string>> telling_parameters(
-    const std::vector<PlaceComparison>& comparisons) {
+    const std::vector<health::PlaceComparison>& comparisons) {
   std::map<std::string, const Params*> firsts;
   std::map<std::string, std::set<std::string>> telling;
-  for (const PlaceComparison& comparison : comparisons) {
+  for (const health::PlaceComparison& comparison : comparisons) {
     const Params& first =
         *firsts.try_emplace(comparison.benchmark, &comparison.shared).first->second;
     for (const auto& [key, value] : comparison.shared) {
@@ -103,20 +106,21 @@ std::map<std::string, std::set<std::string>> telling_parameters(
   return telling;
 }
 
-std::size_t count_judged(const std::vector<PlaceComparison>& comparisons) {
+std::size_t count_judged(const std::vector<health::PlaceComparison>& comparisons) {
   std::size_t judged = 0;
-  for (const PlaceComparison& comparison : comparisons) judged += comparison.judged();
+  for (const health::PlaceComparison& comparison : comparisons) judged += comparison.judged();
   return judged;
 }
 
-/// What silence means: what was judged, and how bad a place could have been without being named.
-std::string describe_coverage(const std::vector<PlaceComparison>& comparisons) {
+/// Says what silence means: what was judged, and how bad a place could have been without being
+/// named.
+std::string describe_coverage(const std::vector<health::PlaceComparison>& comparisons) {
   std::size_t cases = 0;
   std::vector<double> factors;
   std::set<std::string> metrics, tails;
-  for (const PlaceComparison& comparison : comparisons) {
+  for (const health::PlaceComparison& comparison : comparisons) {
     cases += comparison.places;
-    for (const MetricStandard& standard : comparison.standards) {
+    for (const health::MetricStandard& standard : comparison.standards) {
       if (!standard.covers) continue;
       (standard.metric.is_tail ? tails : metrics).insert(standard.metric.name);
       if (!standard.metric.is_tail) factors.push_back(standard.factor);
@@ -130,7 +134,7 @@ std::string describe_coverage(const std::vector<PlaceComparison>& comparisons) {
   const std::string high = fmt::format("{:.2f}", most);
   const std::string by_tails =
       tails.empty() ? ""
-                    : fmt::format(", or {:g} times in {}", kTailFactor,
+                    : fmt::format(", or {:g} times in {}", health::kTailFactor,
                                   join(std::vector(tails.begin(), tails.end()), ", "));
   return text +
          fmt::format(
@@ -140,17 +144,17 @@ std::string describe_coverage(const std::vector<PlaceComparison>& comparisons) {
              low == high ? low : low + " to " + high, by_tails);
 }
 
-/// A sentence for each reason, with the benchmarks that it concerns.
-std::vector<std::string> describe_doubts(const std::vector<PlaceComparison>& comparisons) {
+/// Returns a sentence for each reason, with the benchmarks that it concerns.
+std::vector<std::string> describe_doubts(const std::vector<health::PlaceComparison>& comparisons) {
   struct Concerned {
     std::size_t cases = 0;
     std::set<std::string> benchmarks;
-    const Doubt* weightiest = nullptr;
+    const health::Doubt* weightiest = nullptr;
   };
   // A doubt about a rail comes first, since it may be a large fault.
-  std::map<std::tuple<bool, Doubt::Cause, std::string>, Concerned> by_reason;
-  for (const PlaceComparison& comparison : comparisons) {
-    for (const Doubt& doubt : comparison.doubts) {
+  std::map<std::tuple<bool, health::Doubt::Cause, std::string>, Concerned> by_reason;
+  for (const health::PlaceComparison& comparison : comparisons) {
+    for (const health::Doubt& doubt : comparison.doubts) {
       Concerned& concerned = by_reason[{doubt.cases > 0, doubt.cause, doubt.text}];
       concerned.cases += doubt.cases;
       if (concerned.weightiest == nullptr || doubt.weight > concerned.weightiest->weight) {
@@ -170,65 +174,51 @@ std::vector<std::string> describe_doubts(const std::vector<PlaceComparison>& com
   return sentences;
 }
 
-Json comparison_to_json(const PlaceComparison& comparison) {
+Json comparison_to_json(const health::PlaceComparison& comparison) {
   Json json = {{"benchmark", comparison.benchmark},
-               {"params", params_to_json(comparison.shared)},
+               {"params", store::params_to_json(comparison.shared)},
                {"places", comparison.places},
                {"judged", comparison.judged()},
                {"doubts", Json::array()}};
-  for (const Doubt& doubt : comparison.doubts) {
-    json["doubts"].push_back({{"cause", kDoubtNames.at(static_cast<std::size_t>(doubt.cause))},
-                              {"cases", doubt.cases},
-                              {"text", doubt.text + doubt.example}});
+  for (const health::Doubt& doubt : comparison.doubts) {
+    json["doubts"].push_back(
+        {{"cause", health::kDoubtNames.at(static_cast<std::size_t>(doubt.cause))},
+         {"cases", doubt.cases},
+         {"text", doubt.text + doubt.example}});
   }
-  if (!std::ranges::empty(comparison.device)) json["device"] = params_to_json(comparison.device);
+  if (!std::ranges::empty(comparison.device))
+    json["device"] = store::params_to_json(comparison.device);
   if (comparison.typical) {
     json["metric"] = comparison.metric.name;
     json["unit"] = to_string(comparison.metric.unit);
     json["typical"] = *comparison.typical;
     if (std::isfinite(comparison.factor)) json["factor"] = comparison.factor;
   }
-  for (const MetricStandard& standard : comparison.standards) {
+  for (const health::MetricStandard& standard : comparison.standards) {
     if (standard.covers) json["covered"].push_back(standard.metric.name);
   }
   Json& outliers = json["outliers"] = Json::array();
-  for (const Outlier& outlier : comparison.outliers) {
-    Json& entry =
-        outliers.emplace_back(Json{{"kind", kind_of_outlier(outlier)},
-                                   {"place", params_to_json(outlier.place)},
-                                   {"cause", kFlawNames.at(static_cast<std::size_t>(outlier.flaw))},
-                                   {"text", describe_flaw(comparison, outlier)}});
+  for (const health::Outlier& outlier : comparison.outliers) {
+    Json& entry = outliers.emplace_back(
+        Json{{"kind", kind_of_outlier(outlier)},
+             {"place", store::params_to_json(outlier.place)},
+             {"cause", health::kSymptomNames.at(static_cast<std::size_t>(outlier.symptom))},
+             {"text", describe_symptom(comparison, outlier)}});
     if (outlier.has_ratio()) {
       entry["metric"] = outlier.metric.name;
       entry["value"] = outlier.value;
     }
-    for (const Params& member : outlier.members) entry["members"].push_back(params_to_json(member));
+    for (const Params& member : outlier.members)
+      entry["members"].push_back(store::params_to_json(member));
   }
   return json;
 }
 
 }  // namespace
 
-std::string describe_ratio(const Outlier& outlier, std::string_view extent) {
-  return fmt::format("{} {:+.0f}%{}: {} against {}", outlier.metric.name,
-                     100 * (outlier.value / outlier.usual - 1), extent,
-                     format_measured(outlier.value, outlier.metric.unit),
-                     format_measured(outlier.usual, outlier.metric.unit));
-}
-
-std::string hosts_to_exclude(const std::vector<PlaceComparison>& comparisons) {
-  std::vector<std::string> hosts;
-  for (const PlaceComparison& comparison : comparisons) {
-    for (const Outlier& outlier : comparison.outliers) {
-      if (outlier.flaw == Flaw::kSetting || outlier.flaw == Flaw::kAbsent) continue;
-      if (outlier.is_in_one_host()) hosts.push_back(name_in(outlier.place, "host"));
-    }
-  }
-  return compress_hosts(hosts);
-}
-
-TextTable outlier_table(const RunSummary& summary, const std::vector<PlaceComparison>& comparisons,
-                        bool all) {
+TextTable outlier_table(const store::RunSummary& summary,
+                        const std::vector<health::PlaceComparison>& comparisons, Detail detail) {
+  const bool all = detail == Detail::kAll;
   TextTable table{.title = "Outliers",
                   .columns = {{"kind"}, {"where"}, {"cases", true}, {"worst case"}, {"finding"}}};
   if (comparisons.empty()) return table;
@@ -242,9 +232,9 @@ TextTable outlier_table(const RunSummary& summary, const std::vector<PlaceCompar
     }
     const std::string worst = comparison->benchmark + " " +
                               summary.manifest.declaration(comparison->benchmark).describe(setting);
-    table.rows.push_back({kind_of_outlier(*outlier), describe_place(outlier->place),
+    table.rows.push_back({kind_of_outlier(*outlier), health::describe_place(outlier->place),
                           std::to_string(cases), std::string(trim(worst)),
-                          describe_flaw(*comparison, *outlier)});
+                          describe_symptom(*comparison, *outlier)});
   }
   if (listed < sightings.size()) {
     table.notes.push_back(fmt::format("{} more, which --all lists.", sightings.size() - listed));
@@ -260,25 +250,25 @@ TextTable outlier_table(const RunSummary& summary, const std::vector<PlaceCompar
     table.notes.push_back(
         fmt::format("Not judged for {} more reasons, which --all lists.", doubts.size() - told));
   }
-  if (const std::string hosts = hosts_to_exclude(comparisons); !hosts.empty()) {
+  if (const std::string hosts = health::hosts_to_exclude(comparisons); !hosts.empty()) {
     table.notes.push_back("To go on without these hosts: --exclude " + shell_quoted(hosts));
   }
   return table;
 }
 
-void save_outliers(RunDirectory& directory, const RunSummary& summary) {
-  const std::vector<PlaceComparison> comparisons = find_outliers(summary);
+void save_outliers(store::RunDirectory& directory, const store::RunSummary& summary) {
+  const std::vector<health::PlaceComparison> comparisons = health::find_outliers(summary);
   if (comparisons.empty()) return;
-  Json json = {{"format", kFormatVersion},
+  Json json = {{"format", store::kFormatVersion},
                {"records", summary.counts[0] + summary.counts[1] + summary.counts[2]},
-               {"exclude", hosts_to_exclude(comparisons)},
+               {"exclude", health::hosts_to_exclude(comparisons)},
                {"coverage", describe_coverage(comparisons)},
                {"not_judged", describe_doubts(comparisons)},
                {"comparisons", Json::array()}};
-  for (const PlaceComparison& comparison : comparisons) {
+  for (const health::PlaceComparison& comparison : comparisons) {
     json["comparisons"].push_back(comparison_to_json(comparison));
   }
-  directory.replace("outliers.json", dump(json, 1) + "\n");
+  directory.replace("outliers.json", store::dump(json, 1) + "\n");
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::output

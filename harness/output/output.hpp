@@ -7,28 +7,30 @@
 #include "harness/store/summary.hpp"
 
 /// Each of these prints to standard output.
-namespace hetbench::harness {
+namespace hetbench::harness::output {
 
-/// A table for each benchmark, of its headline metrics or of all, then the skips and failures,
-/// and the outliers. Without `all_metrics`, many hosts are also summarized.
-void show_run(const RunSummary& summary, Markup markup, bool all_metrics);
+/// Prints a table for each benchmark, then the skips and failures, and the outliers. In brief, a
+/// table has only the headline metrics, and one row stands for many hosts.
+void show_run(const store::RunSummary& summary, Markup markup, Detail detail);
 
-/// A row for each metric of each record.
+/// Prints a row for each metric of each record.
 void export_csv(const std::filesystem::path& run);
-/// A row for each row of the records' tables of that name.
+/// Prints a row for each row of the records' tables of that name.
 void export_table(const std::filesystem::path& run, const std::string& name);
-/// The timelines, in the JSON that Perfetto and Chrome open.
+/// Prints the timelines, in the JSON that Perfetto and Chrome open.
 void export_perfetto(const std::filesystem::path& run);
 /// Throws InputError if no record has a table of that name.
 void read_tables(const std::filesystem::path& run, const std::string& name,
-                 const std::function<void(const Record&, const Table&)>& visit);
-/// Google Benchmark's JSON, with an entry for each record.
+                 const std::function<void(const store::Record&, const Table&)>& visit);
+/// Prints Google Benchmark's JSON, with an entry for each record.
 void export_gbench(const std::filesystem::path& run);
 
-/// A line for each benchmark and built-in suite.
+/// Prints a line for each benchmark and built-in suite.
 void list_overview(const Catalog& catalog);
-/// The reference manual of these benchmarks.
-void list_details(std::span<const Benchmark* const> benchmarks, Markup markup);
+/// Prints the parameters, metrics and checks of each benchmark in full.
+void list_details(std::span<const Benchmark* const> benchmarks);
+/// Prints the same in Markdown, but with each group of parameters that benchmarks share only once.
+void list_manual(std::span<const Benchmark* const> benchmarks);
 void list_json(std::span<const Benchmark* const> benchmarks);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::output

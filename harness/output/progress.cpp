@@ -12,7 +12,7 @@
 
 #include "core/names.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::output {
 namespace {
 
 bool can_redraw() {
@@ -35,7 +35,7 @@ Progress::Progress(std::size_t records, double estimated_seconds, std::size_t at
       last_end_(monotonic_seconds()) {}
 
 double Progress::seconds_left() const {
-  // The estimate, corrected by how it has fared; the added second steadies the first few cases.
+  // The estimate is corrected by how it has fared. The added second steadies the first few cases.
   const double pace = (measured_actual_ + 1) / (measured_estimate_ + 1);
   return std::max(0.0, estimate_left_ * pace / at_once_ - (monotonic_seconds() - last_end_));
 }
@@ -50,21 +50,22 @@ void Progress::redraw(const std::string& label) {
   std::fputs(("\r" + line.substr(0, terminal_columns() - 1) + "\x1b[K").c_str(), stderr);
 }
 
-void Progress::end(const std::string& label, double estimated_seconds, const Record& record) {
+void Progress::end(const std::string& label, double estimated_seconds,
+                   const store::Record& record) {
   ++done_;
   estimate_left_ -= estimated_seconds;
   last_end_ = monotonic_seconds();
-  if (record.status == Status::kOk) {
+  if (record.status == store::Status::kOk) {
     measured_estimate_ += estimated_seconds;
     measured_actual_ += record.elapsed;
   }
-  if (terminal_ && (record.status == Status::kOk || record.reason == last_reason_)) return;
+  if (terminal_ && (record.status == store::Status::kOk || record.reason == last_reason_)) return;
   last_reason_ = record.reason;
   clear();
   const std::string line =
       fmt::format("[{}/{}, {} left] {}: {}{}\n", done_, total_, format_wait(seconds_left()),
                   printable(label), to_string(record.status),
-                  record.status == Status::kOk ? "" : ": " + printable(record.reason));
+                  record.status == store::Status::kOk ? "" : ": " + printable(record.reason));
   std::fputs(line.c_str(), stderr);
 }
 
@@ -73,4 +74,4 @@ void Progress::clear() {
   drawn_at_ = 0;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::output

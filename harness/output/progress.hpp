@@ -4,9 +4,10 @@
 
 #include "harness/store/record.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::output {
 
-/// On standard error: a bar with the time left on a terminal, and a line for each record in a log.
+/// Shows progress on standard error: a bar with the time left on a terminal, or a line for each
+/// record in a log.
 class Progress {
  public:
   /// `estimated_seconds` is the sum over the records, of which `at_once` are measured in parallel.
@@ -16,7 +17,7 @@ class Progress {
   ~Progress() { clear(); }
 
   void redraw(const std::string& label);
-  void end(const std::string& label, double estimated_seconds, const Record& record);
+  void end(const std::string& label, double estimated_seconds, const store::Record& record);
   /// Makes way for other output.
   void clear();
 
@@ -35,4 +36,4 @@ class Progress {
   std::string last_reason_;
 };
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::output

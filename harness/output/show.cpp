@@ -4,28 +4,28 @@
 
 #include "core/names.hpp"
 #include "hardware/counters/host_counts.hpp"
+#include "harness/health/places.hpp"
 #include "harness/output/counter_table.hpp"
-#include "harness/output/outliers.hpp"
+#include "harness/output/outlier_report.hpp"
 #include "harness/output/output.hpp"
-#include "harness/output/places.hpp"
 #include "harness/store/statistics.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::output {
 namespace {
 
 /// Beyond this many hosts, devices or pairs in one case, a row stands for all of them.
 constexpr std::size_t kMostPlacesListed = 16;
 constexpr std::size_t kMostReasonsListed = 10;
 
-/// The table of one benchmark. What is the same in every row goes into its subtitle.
+/// Builds the table of one benchmark. What is the same in every row goes into its subtitle.
 class BenchmarkTable {
  public:
   /// With `places`, such as "hosts", each value of a series is that of one of them.
-  BenchmarkTable(const Benchmark& declaration, const Entries& entries, bool all_metrics,
+  BenchmarkTable(const Benchmark& declaration, const health::Entries& entries, Detail detail,
                  std::string places = "")
       : declaration_(declaration), entries_(entries), places_(std::move(places)) {
     split_parameters();
-    choose_metrics(all_metrics);
+    choose_metrics(detail);
   }
 
   [[nodiscard]] TextTable build() const {
@@ -46,24 +46,24 @@ class BenchmarkTable {
     table.columns.push_back({places_.empty() ? "n" : places_, true});
     if (backends_.size() > 1) table.columns.push_back({"backends"});
     table.columns.push_back({"fidelity"});
-    for (const RunSummary::Entry* entry : entries_) {
-      for (const Measured& measured : entry->second.measured) {
+    for (const store::RunSummary::Entry* entry : entries_) {
+      for (const store::Measured& measured : entry->second.measured) {
         table.rows.push_back(row_of(entry->first.params, measured));
       }
     }
     return table;
   }
 
-  /// One line for each reason, however many cases it struck.
+  /// Returns one line for each reason, however many cases it struck.
   [[nodiscard]] std::vector<std::string> problems(std::size_t most) const {
     struct Struck {
-      Entries cases;
+      health::Entries cases;
       std::size_t records = 0;
       std::string log;
     };
-    std::map<std::pair<Status, std::string>, Struck> by_reason;
-    for (const RunSummary::Entry* entry : entries_) {
-      for (const Problem& problem : entry->second.problems) {
+    std::map<std::pair<store::Status, std::string>, Struck> by_reason;
+    for (const store::RunSummary::Entry* entry : entries_) {
+      for (const store::Problem& problem : entry->second.problems) {
         Struck& struck = by_reason[{problem.status, problem.reason}];
         struck.cases.push_back(entry);
         struck.records += problem.repetitions;
@@ -71,7 +71,7 @@ class BenchmarkTable {
       }
     }
     std::vector<std::string> lines;
-    std::map<Status, std::size_t> reasons;
+    std::map<store::Status, std::size_t> reasons;
     for (const auto& [cause, struck] : by_reason) {
       if (++reasons[cause.first] > most) continue;
       const std::string cases = describe_some(struck.cases);
@@ -88,10 +88,10 @@ class BenchmarkTable {
   }
 
  private:
-  [[nodiscard]] std::string describe_some(const Entries& cases) const {
+  [[nodiscard]] std::string describe_some(const health::Entries& cases) const {
     const std::size_t named = cases.size() > 4 ? 3 : cases.size();
     std::vector<std::string> texts;
-    for (const RunSummary::Entry* entry : std::span(cases).first(named)) {
+    for (const store::RunSummary::Entry* entry : std::span(cases).first(named)) {
       Params telling = entry->first.params;
       for (const auto& fixed : fixed_) telling.erase(fixed.first);
       texts.push_back(declaration_.describe(telling));
@@ -103,7 +103,7 @@ class BenchmarkTable {
   void split_parameters() {
     fixed_ = entries_.front()->first.params;
     std::set<std::string> varying;
-    for (const RunSummary::Entry* entry : entries_) {
+    for (const store::RunSummary::Entry* entry : entries_) {
       const Params& params = entry->first.params;
       for (const auto& [key, value] : params) {
         const Value* first = fixed_.find(key);
@@ -122,24 +122,24 @@ class BenchmarkTable {
     }
   }
 
-  void choose_metrics(bool all_metrics) {
+  void choose_metrics(Detail detail) {
     std::set<std::string> present;
-    for (const RunSummary::Entry* entry : entries_) {
-      for (const Measured& measured : entry->second.measured) {
+    for (const store::RunSummary::Entry* entry : entries_) {
+      for (const store::Measured& measured : entry->second.measured) {
         backends_.insert(measured.backends);
-        for (const Series& series : measured.metrics) present.insert(series.name);
+        for (const store::Series& series : measured.metrics) present.insert(series.name);
       }
     }
     for (const std::string& name : declaration_.headline) {
       if (present.erase(name) > 0) metrics_.push_back(name);
     }
-    if (all_metrics || metrics_.empty()) {
+    if (detail == Detail::kAll || metrics_.empty()) {
       metrics_.insert(metrics_.end(), present.begin(), present.end());
     }
   }
 
   [[nodiscard]] std::vector<std::string> row_of(const Params& params,
-                                                const Measured& measured) const {
+                                                const store::Measured& measured) const {
     std::vector<std::string> row;
     row.reserve(varying_.size() + metrics_.size() + 4);
     for (const Parameter& parameter : varying_) {
@@ -147,7 +147,7 @@ class BenchmarkTable {
       row.push_back(value != nullptr ? parameter.format(*value) : "");
     }
     for (const std::string& metric : metrics_) {
-      const Series* series = measured.find(metric);
+      const store::Series* series = measured.find(metric);
       const double middle = series != nullptr ? median(series->values) : 0;
       row.push_back(series != nullptr ? format_cell(middle, series->unit, measured) : "");
       if (series != nullptr && series->step > 0) row.back().insert(0, "~");
@@ -165,21 +165,21 @@ class BenchmarkTable {
   }
 
   /// What crosses an adapter is also given in bits, so that it can be held against the link's rate.
-  static std::string format_cell(double value, Unit unit, const Measured& measured) {
+  static std::string format_cell(double value, Unit unit, const store::Measured& measured) {
     const bool on_network = measured.backends.find("fabric=verbs") != std::string::npos ||
                             measured.backends.find("fabric=ofi") != std::string::npos;
     return on_network && unit == Unit::kBytesPerSecond ? format_network_rate(value)
                                                        : format_measured(value, unit);
   }
 
-  [[nodiscard]] std::optional<Interval> spread_of(const std::vector<double>& values) const {
-    if (places_.empty()) return median_interval(values);
+  [[nodiscard]] std::optional<store::Interval> spread_of(const std::vector<double>& values) const {
+    if (places_.empty()) return store::median_interval(values);
     const auto [low, high] = std::ranges::minmax(values);
-    return Interval{low, high};
+    return store::Interval{low, high};
   }
 
   const Benchmark& declaration_;
-  const Entries& entries_;
+  const health::Entries& entries_;
   std::string places_;
   Params fixed_;
   std::vector<Parameter> varying_;
@@ -187,14 +187,15 @@ class BenchmarkTable {
   std::set<std::string> backends_;
 };
 
-/// A row for each case, or with many hosts one for all the places of a case.
-TextTable benchmark_table(const Benchmark& declaration, const Entries& entries, bool all) {
-  const BenchmarkTable listed(declaration, entries, all);
-  const std::vector<PlacedCases> groups =
-      all ? std::vector<PlacedCases>() : group_by_place(entries);
+/// Makes a row for each case, or with many hosts one for all the places of a case.
+TextTable benchmark_table(const Benchmark& declaration, const health::Entries& entries,
+                          Detail detail) {
+  const BenchmarkTable listed(declaration, entries, detail);
+  const std::vector<health::PlacedCases> groups =
+      detail == Detail::kAll ? std::vector<health::PlacedCases>() : health::group_by_place(entries);
   std::size_t placed = 0;
-  const PlacedCases* largest = nullptr;
-  for (const PlacedCases& group : groups) {
+  const health::PlacedCases* largest = nullptr;
+  for (const health::PlacedCases& group : groups) {
     placed += group.cases.size();
     if (largest == nullptr || group.cases.size() > largest->cases.size()) largest = &group;
   }
@@ -203,12 +204,14 @@ TextTable benchmark_table(const Benchmark& declaration, const Entries& entries, 
     table.notes = listed.problems(SIZE_MAX);
     return table;
   }
-  std::vector<RunSummary::Entry> merged;
+  std::vector<store::RunSummary::Entry> merged;
   merged.reserve(groups.size());
-  Entries rows;
-  for (const PlacedCases& group : groups) rows.push_back(&merged.emplace_back(merge_places(group)));
-  const std::string places = kind_of(place_of(largest->cases.front()->first.params)) + "s";
-  TextTable table = BenchmarkTable(declaration, rows, false, places).build();
+  health::Entries rows;
+  for (const health::PlacedCases& group : groups)
+    rows.push_back(&merged.emplace_back(health::merge_places(group)));
+  const std::string places =
+      health::kind_of(health::place_of(largest->cases.front()->first.params)) + "s";
+  TextTable table = BenchmarkTable(declaration, rows, Detail::kBrief, places).build();
   table.notes = listed.problems(kMostReasonsListed);
   if (!table.rows.empty()) {
     table.notes.push_back(
@@ -217,12 +220,12 @@ TextTable benchmark_table(const Benchmark& declaration, const Entries& entries, 
   return table;
 }
 
-/// The main metrics of --counters, which no benchmark declares. Without rows if there are none.
-TextTable counted_table(Benchmark declaration, const Entries& entries) {
+/// Tabulates the main metrics of --counters, which no benchmark declares. There may be no rows.
+TextTable counted_table(Benchmark declaration, const health::Entries& entries) {
   declaration.headline.clear();
   for (const counters::CounterMetric& metric : counters::counter_metrics()) {
-    const auto has_it = [&](const RunSummary::Entry* entry) {
-      return std::ranges::any_of(entry->second.measured, [&](const Measured& measured) {
+    const auto has_it = [&](const store::RunSummary::Entry* entry) {
+      return std::ranges::any_of(entry->second.measured, [&](const store::Measured& measured) {
         return measured.find(metric.name) != nullptr;
       });
     };
@@ -232,17 +235,17 @@ TextTable counted_table(Benchmark declaration, const Entries& entries) {
     }
   }
   if (declaration.headline.empty()) return {};
-  TextTable table = benchmark_table(declaration, entries, false);
+  TextTable table = benchmark_table(declaration, entries, Detail::kBrief);
   table.title += " counters";
   table.notes = {"These count the whole of each host; --all gives the other counters."};
   return table;
 }
 
-std::string introduce(const RunSummary& summary) {
+std::string introduce(const store::RunSummary& summary) {
   std::set<std::string> hosts;
   std::set<std::string> builds;
   std::set<std::string> programs;
-  for (const Invocation& invocation : summary.manifest.invocations) {
+  for (const store::Invocation& invocation : summary.manifest.invocations) {
     for (const std::string& host : invocation.host_names()) hosts.insert(host);
     builds.insert(invocation.build.label());
     programs.insert(invocation.build.fingerprint);
@@ -258,41 +261,41 @@ std::string introduce(const RunSummary& summary) {
 
 }  // namespace
 
-void show_run(const RunSummary& summary, Markup markup, bool all_metrics) {
+void show_run(const store::RunSummary& summary, Markup markup, Detail detail) {
   print(render_paragraph(introduce(summary), markup));
-  for (const Entries& entries : summary.by_benchmark()) {
+  for (const health::Entries& entries : summary.by_benchmark()) {
     const std::string& name = entries.front()->first.benchmark;
-    TextTable table = benchmark_table(summary.manifest.declaration(name), entries, all_metrics);
+    TextTable table = benchmark_table(summary.manifest.declaration(name), entries, detail);
     if (const auto notes = summary.notes.find(name); notes != summary.notes.end()) {
       table.notes.insert(table.notes.end(), notes->second.begin(), notes->second.end());
     }
     if (!table.rows.empty() || !table.notes.empty()) print(render(table, markup));
-    if (all_metrics || summary.manifest.plan.counters.empty()) continue;
+    if (detail == Detail::kAll || summary.manifest.plan.counters.empty()) continue;
     const TextTable counted = counted_table(summary.manifest.declaration(name), entries);
     if (!counted.rows.empty()) print(render(counted, markup));
   }
   TextTable findings{.title = "Findings"};
-  for (const Finding& finding : read_findings(summary.path)) {
+  for (const store::Finding& finding : store::read_findings(summary.path)) {
     findings.notes.push_back(
         fmt::format("{} ({}): {}", finding.benchmark, to_string(finding.fidelity), finding.text));
   }
   if (!findings.notes.empty()) print(render(findings, markup));
   for (const TextTable& table :
-       {counter_table(summary), outlier_table(summary, find_outliers(summary), all_metrics)}) {
+       {counter_table(summary), outlier_table(summary, health::find_outliers(summary), detail)}) {
     if (!table.rows.empty() || !table.notes.empty()) print(render(table, markup));
   }
 
   std::string totals =
-      fmt::format("Records: {} ok, {} skipped, {} failed.", summary.count(Status::kOk),
-                  summary.count(Status::kSkipped), summary.count(Status::kFailed));
+      fmt::format("Records: {} ok, {} skipped, {} failed.", summary.count(store::Status::kOk),
+                  summary.count(store::Status::kSkipped), summary.count(store::Status::kFailed));
   if (summary.missing() > 0) {
     totals += fmt::format(" The run is incomplete: {} are missing, which run --resume measures.",
                           summary.missing());
   }
-  if (summary.count(Status::kOk) > 0) {
+  if (summary.count(store::Status::kOk) > 0) {
     totals += " Values are medians of n repetitions; the interval is 95% from n=6, else the range.";
   }
   print(escape(totals, markup) + "\n");
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::output

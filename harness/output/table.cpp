@@ -8,7 +8,7 @@
 
 #include "core/names.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::output {
 namespace {
 
 using Row = std::vector<std::string>;
@@ -95,7 +95,7 @@ std::string render_markdown(const TextTable& table) {
   return table.notes.empty() ? text : text + "\n";
 }
 
-/// Needs no package.
+/// The result needs no LaTeX package.
 std::string render_latex(const TextTable& table) {
   constexpr Markup kMarkup = Markup::kLatex;
   std::string text = "\\noindent\\textbf{" + escape(table.title, kMarkup) + "} " +
@@ -156,4 +156,4 @@ void finish_printing() {
   if (std::fflush(stdout) != 0) fail_to_print();
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::output

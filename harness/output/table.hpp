@@ -3,9 +3,12 @@
 #include <string>
 #include <vector>
 
-namespace hetbench::harness {
+namespace hetbench::harness::output {
 
 enum class Markup { kText, kMarkdown, kLatex };
+
+/// Says whether to print only the main metrics and rows, or all of them, as for --all.
+enum class Detail { kBrief, kAll };
 
 /// Every string is plain text; rendering escapes it.
 struct TextTable {
@@ -22,7 +25,7 @@ struct TextTable {
 };
 
 std::string escape(const std::string& text, Markup markup);
-/// Ends with a blank line.
+/// The text ends with a blank line.
 std::string render(const TextTable& table, Markup markup);
 std::string render_paragraph(const std::string& text, Markup markup);
 
@@ -30,4 +33,4 @@ std::string render_paragraph(const std::string& text, Markup markup);
 void print(std::string_view text);
 void finish_printing();
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::output

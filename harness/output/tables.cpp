@@ -9,18 +9,18 @@
 #include "harness/store/json.hpp"
 #include "harness/store/run_directory.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::output {
 
 void read_tables(const std::filesystem::path& run, const std::string& name,
-                 const std::function<void(const Record&, const Table&)>& visit) {
+                 const std::function<void(const store::Record&, const Table&)>& visit) {
   std::set<std::string> others;
   bool found = false;
-  read_records(records_file(run), [&](Record& record, std::string_view line) {
+  store::read_records(store::records_file(run), [&](store::Record& record, std::string_view line) {
     // Most records have none, and parsing them whole would be most of the work.
     if (line.find("\"tables\"") == std::string_view::npos) return;
     try {
       for (const auto& [own, table] :
-           tables_from_json(Json::parse(line).value("tables", Json::object()))) {
+           store::tables_from_json(Json::parse(line).value("tables", Json::object()))) {
         others.insert(own);
         if (own != name) continue;
         found = true;
@@ -41,11 +41,13 @@ void read_tables(const std::filesystem::path& run, const std::string& name,
 }
 
 void export_perfetto(const std::filesystem::path& run) {
-  const Manifest manifest = read_manifest(run);
+  const store::Manifest manifest = store::read_manifest(run);
   std::string separator = "{\"displayTimeUnit\": \"ns\", \"traceEvents\": [\n";
-  const auto add = [&](const Json& event) { print(std::exchange(separator, ",\n") + dump(event)); };
+  const auto add = [&](const Json& event) {
+    print(std::exchange(separator, ",\n") + store::dump(event));
+  };
   std::size_t process = 0;
-  read_tables(run, "trace", [&](const Record& record, const Table& table) {
+  read_tables(run, "trace", [&](const store::Record& record, const Table& table) {
     const auto label = [&](const char* what, std::size_t thread, const std::string& name) {
       add({{"ph", "M"},
            {"name", what},
@@ -58,16 +60,16 @@ void export_perfetto(const std::filesystem::path& run) {
     label("process_name", 0,
           fmt::format("{} {}, repetition {}, {} ({})", record.benchmark,
                       benchmark.describe(benchmark.notable(record.params)), record.repetition,
-                      to_string(record.fidelity), describe(record.backends)));
+                      to_string(record.fidelity), store::describe(record.backends)));
     std::map<std::string, std::size_t> threads;
-    const Json stored = tables_to_json({{"trace", table}});
+    const Json stored = store::tables_to_json({{"trace", table}});
     for (const Json& row : stored.at("trace").at("rows")) {
       const auto [track, is_new] =
           threads.try_emplace(row.at(0), process * 1000 + threads.size() + 1);
       if (is_new) label("thread_name", track->second, track->first);
       const std::string kind = row.at(2);
       const bool is_marked = kind == "padding" || kind == "evicted";
-      // In whole nanoseconds, so that no rounding makes two neighbours overlap.
+      // Times are in whole nanoseconds, so that no rounding makes two neighbours overlap.
       const double start = std::round(row.at(3).get<double>() * 1e9);
       const double end = std::round((row.at(3).get<double>() + row.at(4).get<double>()) * 1e9);
       add({{"ph", "X"},
@@ -82,4 +84,4 @@ void export_perfetto(const std::filesystem::path& run) {
   print("\n]}\n");
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::output

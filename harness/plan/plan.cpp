@@ -9,17 +9,17 @@
 #include "core/names.hpp"
 #include "harness/plan/suite.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::plan {
 namespace {
 
 using Benchmarks = std::vector<const Benchmark*>;
 
-/// One benchmark, with the values of each of its parameters.
+/// Holds one benchmark, with the values of each of its parameters.
 struct Sweep {
   const Benchmark* benchmark = nullptr;
   std::vector<std::vector<Value>> values;
 
-  /// A double, since a product of ranges overflows any integer.
+  /// The count is a double, since a product of ranges overflows any integer.
   [[nodiscard]] double cases() const {
     double product = 1;
     for (const auto& axis : values) product *= static_cast<double>(axis.size());
@@ -184,8 +184,8 @@ double memory_of_all_ranks(const Benchmark& benchmark, const Params& params) {
   return bytes;
 }
 
-/// The parameters that would save a tenth of the memory or more if they were halved. If there is
-/// none, all the notable ones.
+/// Returns the parameters that would save a tenth of the memory or more if they were halved, or all
+/// the notable ones if there is none.
 Params memory_drivers(const Benchmark& benchmark, const Params& params) {
   const double whole = memory_of_all_ranks(benchmark, params);
   Params drivers;
@@ -237,21 +237,20 @@ void require_memory(const Benchmark& benchmark, const Params& params,
 
 double estimate_seconds(const Benchmark& benchmark, const Params& params) {
   constexpr double kStartingAndStoring = 0.005;
-  return params.number("warmup") + params.number("duration") +
+  return params[param::kWarmup] + params[param::kDuration] +
          benchmark.demand(params).extra_seconds + kStartingAndStoring;
 }
 
 double resolve_timeout(const Benchmark& benchmark, Params& params) {
-  const bool automatic = std::holds_alternative<std::string>(*params.find("timeout"));
-  const double timeout =
-      automatic ? 30 + 4 * estimate_seconds(benchmark, params) : params.number("timeout");
-  params.erase("timeout");
-  if (patience_of_ranks(timeout) <= params.number("warmup") + params.number("duration")) {
+  const std::optional<double> given = params[param::kTimeout];
+  const double timeout = given ? *given : 30 + 4 * estimate_seconds(benchmark, params);
+  params.erase(param::kTimeout.name);
+  if (rank_timeout(timeout) <= params[param::kWarmup] + params[param::kDuration]) {
     throw InputError("the timeout must exceed warmup plus duration by a margin; raise it");
   }
   return timeout;
 }
 
-double patience_of_ranks(double timeout) { return timeout - std::min(timeout / 10, 1.0); }
+double rank_timeout(double timeout) { return timeout - std::min(timeout / 10, 1.0); }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::plan

@@ -7,12 +7,12 @@
 
 #include <hetbench/benchmark.hpp>
 
-namespace hetbench::harness {
+namespace hetbench::harness::plan {
 
 inline constexpr std::size_t kMaxCases = 20000;
 inline constexpr std::size_t kDefaultRepetitions = 6;
 
-/// What makes two records measurements of the same thing.
+/// Two records with equal keys are measurements of the same thing.
 struct CaseKey {
   std::string benchmark;
   Params params;
@@ -24,20 +24,20 @@ struct CaseKey {
 };
 
 struct Case : CaseKey {
-  double timeout = 0;  ///< Not part of the key, so that a retry may raise it.
+  double timeout = 0;  ///< The timeout is no part of the key, so that a retry may raise it.
 };
 
 struct Plan {
   std::size_t repetitions = kDefaultRepetitions;
   std::vector<Case> cases;
-  std::string each;                   ///< What --each has fanned the cases out over, if anything.
-  std::set<std::string> remarks;      ///< About the cases that were corrected or left out.
-  std::vector<std::string> counters;  ///< The tools that --counters samples.
+  std::string each;  ///< This names what --each has fanned the cases out over, if anything.
+  std::set<std::string> remarks;      ///< These tell of cases that were corrected or left out.
+  std::vector<std::string> counters;  ///< These tools are sampled for --counters.
 };
 
 struct PlanRequest {
   std::vector<std::string> targets;
-  std::vector<std::string> settings;  ///< KEY=VALUES
+  std::vector<std::string> settings;  ///< Each has the form KEY=VALUES.
   std::optional<std::size_t> repetitions;
 };
 
@@ -54,8 +54,8 @@ double estimate_seconds(const Benchmark& benchmark, const Params& params);
 /// Takes `timeout` out of the parameters, and returns it in seconds. Throws InputError.
 double resolve_timeout(const Benchmark& benchmark, Params& params);
 
-/// How long ranks wait for each other. It is short of the timeout, so that a rank which can name
-/// the peer that it waited for does so before the harness gives up.
-double patience_of_ranks(double timeout);
+/// Returns how long ranks wait for each other. It is short of the timeout, so that a rank which can
+/// name the peer that it waited for does so before the harness gives up.
+double rank_timeout(double timeout);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::plan

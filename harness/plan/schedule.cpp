@@ -4,7 +4,7 @@
 #include <map>
 #include <random>
 
-namespace hetbench::harness {
+namespace hetbench::harness::plan {
 
 std::vector<Batch> schedule(const Catalog& catalog, const Plan& plan, std::size_t repetition,
                             const std::function<bool(std::size_t)>& wanted) {
@@ -15,7 +15,7 @@ std::vector<Batch> schedule(const Catalog& catalog, const Plan& plan, std::size_
     const Benchmark& benchmark = *catalog.find(planned.benchmark);
     CaseKey setup{planned.benchmark};
     for (const auto& [key, value] : planned.params) {
-      // Those that the benchmark does not declare say where the case runs.
+      // Parameters that the benchmark does not declare say where the case runs.
       const Parameter* parameter = benchmark.find_parameter(key);
       if (parameter == nullptr || parameter->phase == Phase::kSetup) setup.params.set(key, value);
     }
@@ -36,4 +36,4 @@ std::vector<Batch> schedule(const Catalog& catalog, const Plan& plan, std::size_
   return batches;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::plan

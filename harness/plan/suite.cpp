@@ -8,7 +8,7 @@
 #include "core/names.hpp"
 #include "harness/plan/toml_file.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::plan {
 namespace {
 
 std::vector<Setting> settings_in(const toml::table& table) {
@@ -91,4 +91,4 @@ const std::map<std::string, Suite>& builtin_suites() {
   return suites;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::plan

@@ -5,14 +5,14 @@
 #include <string>
 #include <vector>
 
-namespace hetbench::harness {
+namespace hetbench::harness::plan {
 
 inline constexpr std::size_t kMaxRepetitions = 1000;
 
 struct Setting {
   std::string key;
   std::string values;
-  std::string origin;  ///< For messages: "FILE:LINE", or the flag.
+  std::string origin;  ///< Messages cite this, which is "FILE:LINE" or the flag.
 };
 
 /// Reads KEY=VALUES, as given after `flag`. Throws InputError.
@@ -26,7 +26,7 @@ struct SuiteEntry {
   std::vector<Setting> settings;
 };
 
-/// A suite as written. The plan checks its names and values.
+/// Holds a suite as written. The plan checks its names and values.
 struct Suite {
   std::string description;
   std::optional<std::size_t> repetitions;
@@ -37,4 +37,4 @@ struct Suite {
 Suite read_suite(const std::string& path);
 const std::map<std::string, Suite>& builtin_suites();
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::plan

@@ -8,7 +8,7 @@
 #include "core/names.hpp"
 #include "core/text_file.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::plan {
 
 toml::table parse_toml(std::string_view text, const std::string& name) {
   try {
@@ -49,4 +49,4 @@ std::string as_setting(const toml::node& node) {
                    origin_of(node.source()));
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::plan

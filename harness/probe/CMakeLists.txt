@@ -1,7 +1,7 @@
 hetbench_library(probe
   SOURCES advice.cpp devices.cpp differences.cpp fingerprint.cpp probe.cpp probe_text.cpp
   PUBLIC hetbench::store
-  PRIVATE hetbench::fabric hetbench::gicc_bench hetbench::gpu hetbench::htm hetbench::mpi
+  PRIVATE hetbench::fabric hetbench::gpu hetbench::htm
           hetbench::pcie hetbench::pmem hetbench::topology)
 
 foreach(library IN ITEMS ibverbs libfabric MPI_CXX pmem2 ONNX)

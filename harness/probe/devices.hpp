@@ -2,26 +2,21 @@
 
 #include <string>
 
-#include "hardware/htm/support.hpp"
-#include "harness/store/json.hpp"
+#include "harness/store/host_probe.hpp"
 
-/// The parts of a probe that describe one kind of hardware. `root` is for tests.
-namespace hetbench::harness {
+/// Each of these functions describes one kind of hardware. A test may give `root`, under which a
+/// made-up /sys then lies.
+namespace hetbench::harness::probe {
 
-/// The fields of an RDMA port that describe its PCIe link and DDIO.
-Json probe_bus(const std::string& device, const std::string& root = "");
+/// Fills in the PCIe link and the state of DDIO of an adapter, or of a PCI address.
+void probe_bus(const std::string& name, store::HostProbe::PciDevice& device,
+               const std::string& root = "");
 
-/// The field `model` of an RDMA port: the board's identifier, or else its PCI vendor and device.
-/// Empty for an adapter that has neither.
-Json probe_model(const std::string& device, const std::string& root = "");
+/// Returns the identifier of an adapter's board, or else its PCI vendor and device, if it has any.
+std::string probe_model(const std::string& device, const std::string& root = "");
 
-Json probe_pmem(const std::string& root = "");
+store::HostProbe::Pmem probe_pmem(const std::string& root = "");
 
-/// Those that this build and this process can use.
-Json probe_gpus();
+store::HostProbe::Gpu probe_gpus();
 
-Json probe_gicc();
-
-Json probe_htm(const htm::Support& support);
-
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::probe

@@ -8,7 +8,7 @@
 #include "core/names.hpp"
 #include "harness/probe/probe.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::probe {
 namespace {
 
 struct Property {
@@ -17,62 +17,63 @@ struct Property {
   std::string_view remedy;
 };
 
-std::string shown_at(const Json& json, const char* pointer) {
-  const Json value = json.value(Json::json_pointer(pointer), Json("none"));
-  return value.is_string() ? value.get<std::string>() : dump(value);
+std::string or_none(const std::string& text) { return text.empty() ? "none" : text; }
+
+std::string or_none(std::optional<unsigned> number) {
+  return number ? std::to_string(*number) : "none";
 }
 
-std::vector<Property> properties_of(const Json& probe) {
+std::vector<Property> properties_of(const store::HostProbe& probe) {
   constexpr std::string_view kOtherHardware =
       "compare like with like: keep such hosts in separate cluster files";
-  const Json& locked = probe.at("locked_memory_limit");
+  const auto& locked = probe.locked_memory_limit;
   std::vector<Property> properties = {
-      {"Program", shown_at(probe, "/program"), "copy one build to every host"},
-      {"Kernel", shown_at(probe, "/kernel"), "boot the same image"},
-      {"CPU", shown_at(probe, "/cpu/model"), kOtherHardware},
-      {"Hardware threads", shown_at(probe, "/cpu/threads"), "check the BIOS's setting for SMT"},
-      {"Allowed CPUs", std::to_string(probe.at("cpu").at("allowed").size()),
-       "allocate whole nodes"},
-      {"NUMA nodes", std::to_string(probe.at("numa").size()), "check the BIOS's NUMA settings"},
-      // In whole units, since what the kernel reserves differs a little from boot to boot.
-      {"Memory", fmt::format("{:.0f} GiB", probe.at("memory").at("total").get<double>() / kGiB),
+      {"Program", probe.program, "copy one build to every host"},
+      {"Kernel", probe.kernel, "boot the same image"},
+      {"CPU", probe.cpu.model, kOtherHardware},
+      {"Hardware threads", std::to_string(probe.cpu.threads), "check the BIOS's setting for SMT"},
+      {"Allowed CPUs", std::to_string(probe.cpu.allowed.size()), "allocate whole nodes"},
+      {"NUMA nodes", std::to_string(probe.numa.size()), "check the BIOS's NUMA settings"},
+      // The size is in whole GiB, since what the kernel reserves differs a little from boot to
+      // boot.
+      {"Memory", fmt::format("{:.0f} GiB", static_cast<double>(probe.memory.total) / kGiB),
        "look for a failed or missing module"},
       {"Locked-memory limit",
-       locked.is_number() ? format_exact(locked.get<std::int64_t>(), Unit::kBytes) : "unlimited",
+       locked ? format_exact(static_cast<std::int64_t>(*locked), Unit::kBytes) : "unlimited",
        "set memlock in limits.conf for ssh; for Slurm, LimitMEMLOCK=infinity for slurmd and "
        "PropagateResourceLimitsExcept=MEMLOCK"},
-      {"Reserved huge pages", shown_at(probe, "/huge_pages/total"), "set the same vm.nr_hugepages"},
-      {"Transparent huge pages", shown_at(probe, "/huge_pages/transparent"),
+      {"Reserved huge pages", std::to_string(probe.huge_pages.total),
+       "set the same vm.nr_hugepages"},
+      {"Transparent huge pages", probe.huge_pages.transparent,
        "set the same /sys/kernel/mm/transparent_hugepage/enabled"},
-      {"Governor", shown_at(probe, "/governor"),
-       "run `cpupower frequency-set -g performance` on all"},
-      {"Virtualization", shown_at(probe, "/virtualization"), kOtherHardware},
-      {"Clock", shown_at(probe, "/clock/source"), "look in the kernel's log for an unstable TSC"},
-      {"HTM", shown_at(probe, "/htm/availability"), "use the same microcode and tsx= boot option"},
-      {"GPUs", shown_at(probe, "/gpus"), "look in `lspci` for one that has fallen off the bus"},
+      {"Governor", or_none(probe.governor), "run `cpupower frequency-set -g performance` on all"},
+      {"Virtualization", probe.virtualization, kOtherHardware},
+      {"Clock", probe.clock.source, "look in the kernel's log for an unstable TSC"},
+      {"HTM", probe.htm.availability, "use the same microcode and tsx= boot option"},
+      {"GPUs", std::to_string(probe.gpus), "look in `lspci` for one that has fallen off the bus"},
   };
-  const Json inputs = probe.value("inputs", Json::object());
-  for (const auto& [path, fingerprint] : inputs.items()) {
+  for (const auto& [path, fingerprint] : probe.inputs) {
     properties.push_back({"Input " + path, fingerprint, "copy the same file to every host"});
   }
-  for (const Json& port : probe.at("rdma").at("ports")) {
-    const std::string name = shown_at(port, "/device") + " port " + shown_at(port, "/port");
+  for (const store::HostProbe::Port& port : probe.rdma.ports) {
+    const std::string name = fmt::format("{} port {}", port.device, port.port);
+    const store::HostProbe::Bus bus = port.bus.value_or(store::HostProbe::Bus{});
     properties.insert(
         properties.end(),
-        {{name, shown_at(port, "/link_layer") + ", " + shown_at(port, "/state"),
+        {{name, port.link_layer + ", " + port.state,
           "check the card, its driver and its cable; if only the name differs, use [adapters]"},
-         {name + " firmware", shown_at(port, "/firmware"), "flash the same version"},
-         {name + " MTU", shown_at(port, "/mtu"), "set the same MTU; a pair uses the smaller"},
-         {name + " link speed", fmt::format("{:g} Gb/s", port.at("rate").get<double>() * 8e-9),
+         {name + " firmware", port.firmware, "flash the same version"},
+         {name + " MTU", std::to_string(port.mtu), "set the same MTU; a pair uses the smaller"},
+         {name + " link speed", fmt::format("{:g} Gb/s", port.rate * 8e-9),
           "reseat or replace the cable, and check the switch port"},
-         {name + " PCIe link", shown_at(port, "/pcie"),
+         {name + " PCIe link", or_none(port.pcie),
           "reseat the card, or move it to a slot of full width"},
-         {name + " PCIe payload size", shown_at(port, "/bus/max_payload"),
+         {name + " PCIe payload size", or_none(bus.max_payload),
           "set the same maximum payload size in the firmware's setup"},
-         {name + " PCIe read request size", shown_at(port, "/bus/max_read_request"),
+         {name + " PCIe read request size", or_none(bus.max_read_request),
           "set the same maximum read request size, in the firmware's setup or with setpci"},
-         {name + " IOMMU", shown_at(port, "/bus/iommu"), "boot with the same iommu= options"},
-         {name + " DDIO", shown_at(port, "/ddio/state"),
+         {name + " IOMMU", or_none(bus.iommu), "boot with the same iommu= options"},
+         {name + " DDIO", port.ddio ? port.ddio->state : "none",
           "check the firmware's setup; a reboot undoes what a program has switched"}});
   }
   return properties;
@@ -80,14 +81,14 @@ std::vector<Property> properties_of(const Json& probe) {
 
 }  // namespace
 
-std::vector<HostDifference> find_differences(const Json& probes) {
+std::vector<HostDifference> find_differences(std::span<const store::HostProbe> probes) {
   std::vector<HostDifference> all;
   std::map<std::string, std::size_t> positions;
-  for (const Json& probe : probes) {
+  for (const store::HostProbe& probe : probes) {
     for (const Property& property : properties_of(probe)) {
       const auto [position, is_new] = positions.emplace(property.name, all.size());
       if (is_new) all.push_back({property.name, std::string(property.remedy)});
-      all[position->second].hosts_by_value[property.value].push_back(probe.at("host"));
+      all[position->second].hosts_by_value[property.value].push_back(probe.host);
     }
   }
   // An absent port is one difference, not one for each of its properties.
@@ -99,9 +100,8 @@ std::vector<HostDifference> find_differences(const Json& probes) {
     std::set<std::string> having;
     for (const auto& entry : difference.hosts_by_value)
       having.insert(entry.second.begin(), entry.second.end());
-    for (const Json& probe : probes) {
-      if (!having.contains(probe.at("host")))
-        difference.hosts_by_value["absent"].push_back(probe.at("host"));
+    for (const store::HostProbe& probe : probes) {
+      if (!having.contains(probe.host)) difference.hosts_by_value["absent"].push_back(probe.host);
     }
   }
   std::erase_if(
@@ -109,37 +109,35 @@ std::vector<HostDifference> find_differences(const Json& probes) {
   return all;
 }
 
-std::vector<std::string> find_lacks(const Json& probe, const std::set<std::string>& required) {
-  const auto is_hardware = [](const Json& device) {
-    return !device.contains("unusable") && !device.at("software");
+std::vector<std::string> find_lacks(const store::HostProbe& probe,
+                                    const std::set<std::string>& required) {
+  const auto is_hardware = [](const store::HostProbe::Port& port) {
+    return port.unusable.empty() && !port.software;
   };
-  const Json& rdma = probe.at("rdma");
   std::vector<std::string> lacks;
-  if (required.contains("rdma") && std::ranges::none_of(rdma.at("ports"), is_hardware) &&
-      std::ranges::none_of(rdma.value("providers", Json::array()), is_hardware)) {
+  if (required.contains("rdma") && std::ranges::none_of(probe.rdma.ports, is_hardware) &&
+      !probe.rdma.has_hardware_provider()) {
     lacks.emplace_back(
         "rdma is required, and no hardware adapter is usable; `probe --cluster` says why");
   }
-  if (required.contains("huge_pages") && probe.at("huge_pages").at("free") == 0) {
+  if (required.contains("huge_pages") && probe.huge_pages.free == 0) {
     lacks.emplace_back("huge_pages is required, and none are free; set vm.nr_hugepages");
   }
-  if (required.contains("gpu") && probe.value("gpus", 0) == 0) {
+  if (required.contains("gpu") && probe.gpus == 0) {
     lacks.emplace_back("gpu is required, and the PCI bus has none from NVIDIA or AMD");
   }
-  const Json inputs = probe.value("inputs", Json::object());
-  for (const auto& [path, fingerprint] : inputs.items()) {
-    if (fingerprint.get<std::string>().starts_with(kUnreadableInput)) {
-      lacks.push_back(
-          fmt::format("the input {} is {}; copy it there", path, fingerprint.get<std::string>()));
+  for (const auto& [path, fingerprint] : probe.inputs) {
+    if (fingerprint.starts_with(kUnreadableInput)) {
+      lacks.push_back(fmt::format("the input {} is {}; copy it there", path, fingerprint));
     }
   }
   return lacks;
 }
 
-std::string cluster_to_text(const Json& probes) {
+std::string cluster_to_text(std::span<const store::HostProbe> probes) {
   if (probes.empty()) return {};
-  Json first = probes.front();
-  first["advice"] = Json::array();
+  store::HostProbe first = probes.front();
+  first.advice.clear();
   std::string text = probe_to_text(first);
   const std::vector<HostDifference> differences = find_differences(probes);
   if (probes.size() > 1) {
@@ -155,11 +153,9 @@ std::string cluster_to_text(const Json& probes) {
     text += "  Remedy: " + difference.remedy + ".\n";
   }
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> advised;
-  for (const Json& probe : probes) {
-    for (const Json& advice : probe.at("advice")) {
-      advised[{shown_at(advice, "/subject") + ": " + shown_at(advice, "/problem"),
-               advice.at("remedy")}]
-          .push_back(probe.at("host"));
+  for (const store::HostProbe& probe : probes) {
+    for (const store::HostProbe::Advice& advice : probe.advice) {
+      advised[{advice.subject + ": " + advice.problem, advice.remedy}].push_back(probe.host);
     }
   }
   for (const auto& [advice, hosts] : advised) {
@@ -169,7 +165,7 @@ std::string cluster_to_text(const Json& probes) {
   return text;
 }
 
-Json differences_to_json(const Json& probes) {
+Json differences_to_json(std::span<const store::HostProbe> probes) {
   Json json = Json::array();
   for (const HostDifference& difference : find_differences(probes)) {
     json.push_back({{"property", difference.property},
@@ -179,4 +175,4 @@ Json differences_to_json(const Json& probes) {
   return json;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::probe

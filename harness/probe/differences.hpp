@@ -2,13 +2,14 @@
 
 #include <map>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "harness/store/json.hpp"
+#include "harness/store/host_probe.hpp"
 
-/// What the probes of a cluster's hosts say when they are put side by side.
-namespace hetbench::harness {
+/// These functions report what the probes of a cluster's hosts say when they are put side by side.
+namespace hetbench::harness::probe {
 
 struct HostDifference {
   std::string property;
@@ -16,13 +17,14 @@ struct HostDifference {
   std::map<std::string, std::vector<std::string>> hosts_by_value;
 };
 
-std::vector<HostDifference> find_differences(const Json& probes);
+std::vector<HostDifference> find_differences(std::span<const store::HostProbe> probes);
 
-/// What a host lacks of the `required` hardware and of its input files, each with the remedy.
-std::vector<std::string> find_lacks(const Json& probe, const std::set<std::string>& required);
+/// Lists what a host lacks of the `required` hardware and of its input files, each with the remedy.
+std::vector<std::string> find_lacks(const store::HostProbe& probe,
+                                    const std::set<std::string>& required);
 
-/// One host in full, then the differences and the advice for all.
-std::string cluster_to_text(const Json& probes);
-Json differences_to_json(const Json& probes);
+/// Describes one host in full, then the differences and the advice for all.
+std::string cluster_to_text(std::span<const store::HostProbe> probes);
+Json differences_to_json(std::span<const store::HostProbe> probes);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::probe

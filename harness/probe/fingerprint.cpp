@@ -10,7 +10,7 @@
 
 #include "core/checksum.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::probe {
 
 std::optional<std::string> fingerprint_of(const std::string& path) {
   std::error_code error;
@@ -34,4 +34,4 @@ const std::string& own_fingerprint() {
   return fingerprint;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::probe

@@ -1,23 +1,26 @@
 #include "harness/probe/probe.hpp"
 
-#include <nlohmann/json.hpp>
 #include <sys/utsname.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include <hetbench/clock.hpp>
+#include <hetbench/detail/posix.hpp>
 
 #include "hardware/fabric/ofi/ofi.hpp"
 #include "hardware/fabric/verbs/verbs.hpp"
+#include "hardware/htm/support.hpp"
 #include "hardware/topology/settings.hpp"
 #include "hardware/topology/topology.hpp"
 #include "harness/probe/devices.hpp"
 #include "harness/probe/fingerprint.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::probe {
 namespace {
 
-/// NVIDIA's and AMD's display controllers and accelerators, whether or not they have a driver.
+/// Counts NVIDIA's and AMD's display controllers and accelerators, whether or not they have a
+/// driver.
 int count_gpus() {
   int gpus = 0;
   std::error_code absent;
@@ -30,111 +33,95 @@ int count_gpus() {
   return gpus;
 }
 
-Json probe_port(const fabric::Port& port) {
-  Json json = {{"device", port.device},
-               {"port", port.number},
-               {"firmware", port.firmware},
-               {"software", port.software},
-               {"link_layer", port.link_layer},
-               {"state", port.state},
-               {"mtu", fabric::verbs::active_mtu(port)},
-               {"rate", port.rate},
-               {"management", !port.gids.empty() && fabric::best_gid(port).management},
-               {"gids", Json::array()}};
+store::HostProbe::Port probe_port(const fabric::Port& port) {
+  store::HostProbe::Port probed{{},
+                                port.device,
+                                port.number,
+                                port.firmware,
+                                port.software,
+                                port.link_layer,
+                                port.state,
+                                fabric::verbs::active_mtu(port),
+                                port.rate};
+  probed.management = !port.gids.empty() && fabric::best_gid(port).management;
   for (const fabric::Gid& gid : port.gids) {
-    Json entry = {{"index", gid.index}, {"type", to_string(gid.type)}, {"address", gid.address()}};
-    if (!gid.interface.empty()) entry["interface"] = gid.interface;
-    json["gids"].push_back(entry);
+    probed.gids.push_back(
+        {gid.index, std::string(to_string(gid.type)), gid.address(), gid.interface});
   }
-  json.update(probe_model(port.device));
-  json.update(probe_bus(port.device));
-  if (port.numa) json["numa"] = *port.numa;
-  if (!port.unusable.empty()) json["unusable"] = port.unusable;
-  return json;
+  probed.model = probe_model(port.device);
+  probed.unusable = port.unusable;
+  probe_bus(port.device, probed);
+  if (port.numa) probed.numa = port.numa;
+  return probed;
 }
 
-void add_providers(Json& rdma) {
-  rdma["providers"] = Json::array();
+void add_providers(store::HostProbe::Rdma& rdma) {
+  std::vector<store::HostProbe::Provider>& providers = rdma.providers.emplace();
   for (const fabric::ofi::Provider& provider : fabric::ofi::list_providers()) {
-    rdma["providers"].push_back(
-        {{"name", provider.name}, {"domain", provider.domain}, {"software", !provider.hardware}});
+    providers.push_back({provider.name, provider.domain, !provider.hardware});
   }
-  if (rdma["providers"].empty()) rdma["no_providers"] = fabric::ofi::explain_no_providers();
+  if (providers.empty()) rdma.no_providers = fabric::ofi::explain_no_providers();
 }
 
-Json probe_rdma() {
+store::HostProbe::Rdma probe_rdma() {
   const std::vector<fabric::Port> ports = fabric::usable_ports();
-  Json json = {{"ports", Json::array()}};
-  for (const fabric::Port& port : ports) json["ports"].push_back(probe_port(port));
+  store::HostProbe::Rdma rdma;
+  for (const fabric::Port& port : ports) rdma.ports.push_back(probe_port(port));
   if (std::ranges::any_of(ports, [](const fabric::Port& port) { return port.unusable.empty(); })) {
-    json["chosen"] = fabric::choose_adapters("auto", ports, std::nullopt).front().name();
+    rdma.chosen = fabric::choose_adapters("auto", ports, std::nullopt).front().name();
   }
-  return json;
+  return rdma;
 }
 
-void add_topology(Json& probe, const Topology& topology, const std::string& architecture) {
-  std::vector<int> allowed;
-  allowed.reserve(topology.allowed.size());
-  for (const Cpu& cpu : topology.allowed) allowed.push_back(cpu.id);
-  std::ranges::sort(allowed);
-  probe["cpu"] = {{"model", topology.cpu_model},   {"architecture", architecture},
-                  {"packages", topology.packages}, {"cores", topology.cores},
-                  {"threads", topology.threads},   {"allowed", allowed}};
-  if (const auto quota = cpu_quota()) probe["cpu"]["quota"] = *quota;
-  if (const std::string governor = cpu_governor(allowed.at(0)); !governor.empty()) {
-    probe["governor"] = governor;
-  }
-  probe["caches"] = Json::array();
+void add_topology(store::HostProbe& probe, const Topology& topology,
+                  const std::string& architecture) {
+  probe.cpu = {topology.cpu_model, architecture, topology.packages, topology.cores,
+               topology.threads};
+  for (const Cpu& cpu : topology.allowed) probe.cpu.allowed.push_back(cpu.id);
+  std::ranges::sort(probe.cpu.allowed);
+  probe.cpu.quota = cpu_quota();
+  probe.governor = cpu_governor(probe.cpu.allowed.at(0));
   for (const CacheLevel& cache : topology.caches) {
-    probe["caches"].push_back({{"level", cache.level},
-                               {"size", cache.size},
-                               {"line", cache.line},
-                               {"count", cache.count}});
+    probe.caches.push_back({cache.level, cache.size, cache.line, cache.count});
   }
-  probe["numa"] = Json::array();
-  for (const NumaNode& node : topology.nodes) {
-    probe["numa"].push_back({{"node", node.id}, {"cpus", node.cpus}, {"memory", node.memory}});
-  }
+  for (const NumaNode& node : topology.nodes)
+    probe.numa.push_back({node.id, node.cpus, node.memory});
 }
 
 }  // namespace
 
-Json probe_host(const ProbeOptions& options) {
+store::HostProbe probe_host(const ProbeOptions& options) {
   utsname system{};
   uname(&system);
-  Json probe = {{"host", system.nodename},
-                {"kernel", fmt::format("{} {}", system.sysname, system.release)}};
+  store::HostProbe probe{system.nodename, fmt::format("{} {}", system.sysname, system.release)};
   add_topology(probe, discover_topology(), system.machine);
   const MemoryLimits memory = memory_limits();
-  probe["memory"] = {{"total", memory.total}, {"available", memory.available}};
+  probe.memory = {memory.total, memory.available};
   const HugePages pages = huge_pages();
-  probe["huge_pages"] = {{"size", pages.size},
-                         {"total", pages.total},
-                         {"free", pages.free},
-                         {"transparent", pages.transparent}};
-  const auto locked = locked_memory_limit();
-  probe["locked_memory_limit"] = locked ? Json(*locked) : Json("unlimited");
-  probe["virtualization"] = virtualization();
-  if (const std::string runtime = container_runtime(); !runtime.empty())
-    probe["container"] = runtime;
-  probe["clock"] = {{"source", Clock::get().source()}, {"cost", Clock::get().cost()}};
-  probe["rdma"] = probe_rdma();
-  if (options.providers || !fabric::ofi::devices_for_libfabric().empty())
-    add_providers(probe["rdma"]);
-  probe["htm"] = probe_htm(htm::support());
-  probe["pmem"] = probe_pmem();
-  probe["gpus"] = count_gpus();
-  probe["gpu"] = probe_gpus();
-  if (options.gicc) probe["gicc"] = probe_gicc();
-  probe["program"] = own_fingerprint();
+  probe.huge_pages = {pages.size, pages.total, pages.free, pages.transparent};
+  probe.locked_memory_limit = locked_memory_limit();
+  probe.virtualization = virtualization();
+  probe.container = container_runtime();
+  probe.clock = {std::string(Clock::get().source()), Clock::get().cost()};
+  probe.rdma = probe_rdma();
+  if (options.providers || !fabric::ofi::devices_for_libfabric().empty()) add_providers(probe.rdma);
+  const htm::Support& rtm = htm::support();
+  probe.htm = {std::string(to_string(rtm.availability)), rtm.finding,
+               rtm.usable() ? "" : rtm.remedy};
+  probe.pmem = probe_pmem();
+  probe.gpus = count_gpus();
+  probe.gpu = probe_gpus();
+  for (const ProbePart& part : options.parts) {
+    probe.parts.push_back({part.name, part.title, part.survey()});
+  }
+  probe.program = own_fingerprint();
   for (const std::string& path : options.inputs) {
     const std::optional<std::string> fingerprint = fingerprint_of(path);
-    const std::string text =
+    probe.inputs[path] =
         fingerprint ? *fingerprint : fmt::format("{} ({})", kUnreadableInput, last_error());
-    probe["inputs"][path] = text;
   }
-  probe["advice"] = advise(probe);
+  probe.advice = advise(probe);
   return probe;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::probe

@@ -1,28 +1,29 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
-#include "harness/store/json.hpp"
+#include "harness/store/host_probe.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::probe {
 
 struct ProbeOptions {
-  std::vector<std::string> inputs;  ///< Files to fingerprint.
-  bool providers = false;  ///< Ask libfabric, which is slow, even with no device that needs it.
-  bool gicc = false;       ///< Try its modes, which opens the GPU and the adapter.
+  std::vector<std::string> inputs;  ///< These files are fingerprinted.
+  /// libfabric is slow to ask, so without this it is asked only if some device needs it.
+  bool providers = false;
+  std::span<const ProbePart> parts;  ///< These systems add their parts.
 };
 
-/// How the fingerprint of an input that cannot be read begins.
+/// The fingerprint of an input that cannot be read begins with this word.
 inline constexpr std::string_view kUnreadableInput = "unreadable";
 
-/// What this host has, as run.json stores it.
-Json probe_host(const ProbeOptions& options = {});
+/// Describes this host, with advice on it.
+store::HostProbe probe_host(const ProbeOptions& options = {});
 
-/// What is missing or will disturb measurements, why, and what to do. `probe` is all but the
-/// advice.
-Json advise(const Json& probe);
+/// Says what is missing or will disturb measurements, why, and what to do.
+std::vector<store::HostProbe::Advice> advise(const store::HostProbe& probe);
 
-std::string probe_to_text(const Json& probe);
+std::string probe_to_text(const store::HostProbe& probe);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::probe

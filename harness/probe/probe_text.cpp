@@ -1,20 +1,26 @@
-#include <nlohmann/json.hpp>
-
 #include <hetbench/error.hpp>
 #include <hetbench/units.hpp>
 
 #include "core/names.hpp"
 #include "harness/probe/probe.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::probe {
 namespace {
 
-std::string word(const Json& json) {
-  return json.is_string() ? json.get<std::string>() : dump(json);
+std::string size_text(std::uint64_t bytes) {
+  return format_measured(static_cast<double>(bytes), Unit::kBytes);
 }
-std::string size_text(const Json& json) { return format_measured(json, Unit::kBytes); }
 
-/// "0-3,8"
+/// Puts `prefix` before a text, unless that is empty.
+std::string after(const char* prefix, const std::string& text) {
+  return text.empty() ? "" : prefix + text;
+}
+
+std::string node_text(std::optional<int> node) {
+  return node ? fmt::format(", NUMA node {}", *node) : "";
+}
+
+/// Returns a list such as "0-3,8".
 std::string cpu_list(const std::vector<int>& cpus) {
   std::vector<std::string> runs;
   for (std::size_t first = 0, last = 0; first < cpus.size(); first = ++last) {
@@ -25,126 +31,116 @@ std::string cpu_list(const std::vector<int>& cpus) {
   return runs.empty() ? "none" : join(runs, ",");
 }
 
-std::string port_text(const Json& port) {
-  return fmt::format("{} port {}: {}, {}, {:g} Gb/s, MTU {}{}{}{}{}", word(port.at("device")),
-                     word(port.at("port")), word(port.at("link_layer")), word(port.at("state")),
-                     port.at("rate").get<double>() * 8e-9, word(port.at("mtu")),
-                     port.at("software") ? ", software" : ", firmware ",
-                     port.at("software") ? "" : word(port.at("firmware")),
-                     port.contains("numa") ? ", NUMA node " + word(port.at("numa")) : "",
-                     port.at("management") ? ", management network" : "");
+std::string port_text(const store::HostProbe::Port& port) {
+  return fmt::format("{} port {}: {}, {}, {:g} Gb/s, MTU {}, {}{}{}", port.device, port.port,
+                     port.link_layer, port.state, port.rate * 8e-9, port.mtu,
+                     port.software ? "software" : "firmware " + port.firmware, node_text(port.numa),
+                     port.management ? ", management network" : "");
 }
 
-std::string bus_text(const Json& port) {
-  const Json& bus = port.at("bus");
-  const std::string sizes = bus.contains("max_payload")
-                                ? fmt::format("MPS {}, MRRS {}", word(bus.at("max_payload")),
-                                              word(bus.at("max_read_request")))
-                                : "MPS and MRRS need root";
-  return fmt::format("PCIe {}{}: {}, {}, IOMMU {}", word(bus.at("address")),
-                     bus.contains("root_port") ? " under " + word(bus.at("root_port")) : "",
-                     port.value("pcie", "speed unknown"), sizes, word(bus.at("iommu")));
+std::string bus_text(const store::HostProbe::Bus& bus, const std::string& lanes) {
+  const std::string sizes =
+      bus.max_payload && bus.max_read_request
+          ? fmt::format("MPS {}, MRRS {}", *bus.max_payload, *bus.max_read_request)
+          : "MPS and MRRS need root";
+  return fmt::format("PCIe {}{}: {}, {}, IOMMU {}", bus.address, after(" under ", bus.root_port),
+                     lanes.empty() ? "speed unknown" : lanes, sizes, bus.iommu);
 }
 
-std::string ddio_text(const Json& ddio) {
-  std::vector<std::string> parts = {"DDIO " + word(ddio.at("state"))};
-  for (const char* key : {"reason", "bits"}) {
-    if (ddio.contains(key)) parts.push_back(word(ddio.at(key)));
+struct ProbeText {
+  std::string text;
+
+  template <class... Args>
+  void line(std::string_view label, fmt::format_string<Args...> format, Args&&... args) {
+    text += fmt::format("{:<15} {}\n", label,
+                        printable(fmt::format(format, std::forward<Args>(args)...)));
   }
-  return join(parts, ": ");
-}
 
-std::string place_text(const Json& place) {
-  return fmt::format("{}: {}{}{}. {}", word(place.at("path")), word(place.at("kind")),
-                     place.contains("numa") ? ", NUMA node " + word(place.at("numa")) : "",
-                     place.at("writable") ? "" : ", not writable", word(place.at("description")));
-}
+  void add_machine(const store::HostProbe& probe) {
+    const store::HostProbe::Cpu& cpu = probe.cpu;
+    line("Host", "{}, {}", probe.host, probe.kernel);
+    line("CPU", "{} ({}); packages {}, cores {}, threads {}; allowed {}", cpu.model,
+         cpu.architecture, cpu.packages, cpu.cores, cpu.threads, cpu_list(cpu.allowed));
+    for (const store::HostProbe::Cache& cache : probe.caches) {
+      line(fmt::format("L{} cache", cache.level), "{} x {}, lines of {}", cache.count,
+           size_text(cache.size), size_text(cache.line));
+    }
+    line("Memory", "{}, of which {} available", size_text(probe.memory.total),
+         size_text(probe.memory.available));
+    for (const store::HostProbe::NumaNode& node : probe.numa) {
+      line(fmt::format("NUMA node {}", node.node), "CPUs {}, {}", cpu_list(node.cpus),
+           size_text(node.memory));
+    }
+    const store::HostProbe::HugePages& pages = probe.huge_pages;
+    line("Huge pages", "{} of {} reserved ({} each) are free; transparent: {}", pages.free,
+         pages.total, size_text(pages.size), pages.transparent);
+    const auto& locked = probe.locked_memory_limit;
+    line("Locked memory", "{}", locked ? size_text(*locked) : "unlimited");
+    line("Governor", "{}",
+         probe.governor.empty() ? "none: this kernel does not control the frequency"
+                                : probe.governor);
+    line("Virtualization", "{}{}", probe.virtualization, after(", in ", probe.container));
+    line("Clock", "{}, {} a reading", probe.clock.source,
+         format_measured(probe.clock.cost, Unit::kSeconds));
+  }
+
+  void add_rdma(const store::HostProbe::Rdma& rdma) {
+    line("RDMA", "{}",
+         rdma.chosen.empty() ? "no usable adapter" : "adapter=auto takes " + rdma.chosen);
+    for (const store::HostProbe::Port& port : rdma.ports) {
+      line("", "{}", port_text(port));
+      if (port.bus) line("", "  {}", bus_text(*port.bus, port.pcie));
+      if (const auto& ddio = port.ddio) {
+        line("", "  DDIO {}{}{}", ddio->state, after(": ", ddio->reason), after(": ", ddio->bits));
+      }
+      for (const store::HostProbe::Gid& gid : port.gids) {
+        line("", "  GID {}: {}, {} {}", gid.index, gid.type, gid.address, gid.interface);
+      }
+    }
+    if (!rdma.providers || rdma.providers->empty()) return;
+    std::vector<std::string> providers;
+    for (const auto& [name, domain, software] : *rdma.providers) {
+      providers.push_back(fmt::format("{} on {}{}", name, domain, software ? "" : " (hardware)"));
+    }
+    line("libfabric", "{}", join(providers, ", "));
+  }
+
+  void add_devices(const store::HostProbe& probe) {
+    line("HTM", "{}", probe.htm.finding);
+    if (probe.pmem.places.empty()) line("Persistent mem", "none. {}", probe.pmem.stand_in);
+    for (const store::HostProbe::PmemPlace& place : probe.pmem.places) {
+      line("Persistent mem", "{}: {}{}{}. {}", place.path, place.kind, node_text(place.numa),
+           place.writable ? "" : ", not writable", place.description);
+    }
+    if (probe.gpu.devices.empty()) line("GPU", "none: {}", probe.gpu.obstacle);
+    for (std::size_t index = 0; const store::HostProbe::GpuDevice& gpu : probe.gpu.devices) {
+      line(fmt::format("GPU {}", index++), "{} ({}), {} compute units, {}", gpu.name,
+           gpu.architecture, gpu.units, size_text(gpu.memory));
+      if (gpu.bus) line("", "  {}", bus_text(*gpu.bus, gpu.pcie));
+    }
+  }
+
+  void add_part(const store::HostProbe::Part& part) {
+    for (const auto& [mode, route, obstacle] : part.facts) {
+      line(printable(part.title + " " + mode), "{}", route.empty() ? "not supported" : route);
+      if (!obstacle.empty()) line("", "  {}{}", route.empty() ? "" : "not on hardware: ", obstacle);
+    }
+  }
+};
 
 }  // namespace
 
-std::string probe_to_text(const Json& probe) {
-  std::string text;
-  const auto line = [&](std::string_view label, const std::string& value) {
-    text += fmt::format("{:<16}{}\n", label, printable(value));
-  };
-  const Json& cpu = probe.at("cpu");
-  line("Host", fmt::format("{}, {}", word(probe.at("host")), word(probe.at("kernel"))));
-  line("CPU",
-       fmt::format("{} ({}); packages {}, cores {}, threads {}; allowed {}", word(cpu.at("model")),
-                   word(cpu.at("architecture")), word(cpu.at("packages")), word(cpu.at("cores")),
-                   word(cpu.at("threads")), cpu_list(cpu.at("allowed"))));
-  for (const Json& cache : probe.at("caches")) {
-    line("L" + word(cache.at("level")) + " cache",
-         fmt::format("{} x {}, lines of {}", word(cache.at("count")), size_text(cache.at("size")),
-                     size_text(cache.at("line"))));
+std::string probe_to_text(const store::HostProbe& probe) {
+  ProbeText lines;
+  lines.add_machine(probe);
+  lines.add_rdma(probe.rdma);
+  lines.add_devices(probe);
+  for (const store::HostProbe::Part& part : probe.parts) lines.add_part(part);
+  for (const auto& [subject, problem, remedy] : probe.advice) {
+    lines.text +=
+        fmt::format("\n{}: {}.\n  Remedy: {}.\n", subject, printable(problem), printable(remedy));
   }
-  line("Memory", fmt::format("{}, of which {} available", size_text(probe.at("memory").at("total")),
-                             size_text(probe.at("memory").at("available"))));
-  for (const Json& node : probe.at("numa")) {
-    line("NUMA node " + word(node.at("node")),
-         fmt::format("CPUs {}, {}", cpu_list(node.at("cpus")), size_text(node.at("memory"))));
-  }
-  const Json& pages = probe.at("huge_pages");
-  line("Huge pages", fmt::format("{} of {} reserved ({} each) are free; transparent: {}",
-                                 word(pages.at("free")), word(pages.at("total")),
-                                 size_text(pages.at("size")), word(pages.at("transparent"))));
-  const Json& locked = probe.at("locked_memory_limit");
-  line("Locked memory", locked.is_number() ? size_text(locked) : word(locked));
-  line("Governor", probe.value("governor", "none: this kernel does not control the frequency"));
-  line("Virtualization",
-       word(probe.at("virtualization")) +
-           (probe.contains("container") ? ", in " + word(probe.at("container")) : ""));
-  line("Clock", fmt::format("{}, {} a reading", word(probe.at("clock").at("source")),
-                            format_measured(probe.at("clock").at("cost"), Unit::kSeconds)));
-  const Json& rdma = probe.at("rdma");
-  line("RDMA", rdma.contains("chosen") ? "adapter=auto takes " + word(rdma.at("chosen"))
-                                       : "no usable adapter");
-  for (const Json& port : rdma.at("ports")) {
-    line("", port_text(port));
-    if (port.contains("bus")) line("", "  " + bus_text(port));
-    if (port.contains("ddio")) line("", "  " + ddio_text(port.at("ddio")));
-    for (const Json& gid : port.at("gids")) {
-      line("", fmt::format("  GID {}: {}, {} {}", word(gid.at("index")), word(gid.at("type")),
-                           word(gid.at("address")), gid.value("interface", "")));
-    }
-  }
-  std::vector<std::string> providers;
-  for (const Json& provider : rdma.value("providers", Json::array())) {
-    providers.push_back(fmt::format("{} on {}{}", word(provider.at("name")),
-                                    word(provider.at("domain")),
-                                    provider.at("software") ? "" : " (hardware)"));
-  }
-  if (!providers.empty()) line("libfabric", join(providers, ", "));
-  if (probe.contains("htm")) line("HTM", word(probe.at("htm").at("finding")));
-  if (probe.contains("pmem")) {
-    const Json& pmem = probe.at("pmem");
-    if (pmem.contains("stand_in")) line("Persistent mem", "none. " + word(pmem.at("stand_in")));
-    for (const Json& place : pmem.at("places")) line("Persistent mem", place_text(place));
-  }
-  if (probe.contains("gpu")) {
-    const Json& gpu = probe.at("gpu");
-    if (gpu.contains("obstacle")) line("GPU", "none: " + word(gpu.at("obstacle")));
-    std::size_t index = 0;
-    for (const Json& device : gpu.at("devices")) {
-      line(fmt::format("GPU {}", index++),
-           fmt::format("{} ({}), {} compute units, {}", word(device.at("name")),
-                       word(device.at("architecture")), word(device.at("units")),
-                       size_text(device.at("memory"))));
-      if (device.contains("bus")) line("", "  " + bus_text(device));
-    }
-  }
-  for (const Json& support : probe.value("gicc", Json::array())) {
-    line("GICC " + word(support.at("mode")), support.value("route", "not supported"));
-    if (support.contains("obstacle")) {
-      line("", (support.at("supported") ? "  not on an adapter: " : "  ") +
-                   word(support.at("obstacle")));
-    }
-  }
-  for (const Json& advice : probe.at("advice")) {
-    text += fmt::format("\n{}: {}.\n  Remedy: {}.\n", word(advice.at("subject")),
-                        printable(advice.at("problem")), printable(advice.at("remedy")));
-  }
-  return text;
+  return lines.text;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::probe

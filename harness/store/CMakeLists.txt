@@ -1,5 +1,5 @@
 hetbench_library(store
-  SOURCES declaration.cpp json.cpp manifest.cpp record_reader.cpp record_writer.cpp
+  SOURCES declaration.cpp host_probe.cpp json.cpp manifest.cpp record_reader.cpp record_writer.cpp
           run_directory.cpp statistics.cpp summary.cpp
   PUBLIC hetbench::counters hetbench::plan nlohmann_json::nlohmann_json
   PRIVATE simdjson::simdjson)

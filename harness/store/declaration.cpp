@@ -5,7 +5,7 @@
 #include "core/names.hpp"
 #include "harness/store/json_field.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::store {
 namespace {
 
 constexpr std::array<std::string_view, 7> kFigureKinds = {"line",     "bar",      "cdf",  "scatter",
@@ -100,4 +100,4 @@ Benchmark declaration_from_json(const JsonField& json) {
   return benchmark;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::store

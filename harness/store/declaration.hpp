@@ -4,13 +4,13 @@
 
 #include "harness/store/json.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::store {
 
 class JsonField;
 
 /// A run keeps its benchmarks' declarations, so that any later program can show and draw it.
 Json declaration_to_json(const Benchmark& benchmark);
-/// It has no functions, so it cannot be run.
+/// The result has no functions, so it can be shown but not run.
 Benchmark declaration_from_json(const JsonField& json);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::store

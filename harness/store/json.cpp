@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-namespace hetbench::harness {
+namespace hetbench::harness::store {
 
 namespace {
 
@@ -78,4 +78,4 @@ Histogram histogram_from_json(const Json& json) {
                                      json.at("min"), json.at("max")});
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::store

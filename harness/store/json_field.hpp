@@ -10,18 +10,18 @@
 #include "core/names.hpp"
 #include "harness/store/json.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::store {
 
-/// An exception's message, without the "[json.exception.type_error.302]" that means nothing to a
-/// user.
+/// Returns an exception's message, without the "[json.exception.type_error.302]" that means nothing
+/// to a user.
 inline std::string_view plain_message(const std::exception& error) {
   std::string_view message = error.what();
   if (message.starts_with("[json.")) message.remove_prefix(message.find("] ") + 2);
   return message;
 }
 
-/// A part of a stored document that knows its place, so that damage is reported with its key. Every
-/// method throws InputError. The document must outlive it.
+/// This is a part of a stored document that knows its path, so that damage is reported with its
+/// key. Every method throws InputError. The document must outlive it.
 class JsonField {
  public:
   explicit JsonField(const Json& json, std::string place = "")
@@ -49,7 +49,7 @@ class JsonField {
     return get<T>();
   }
 
-  /// The enumerator whose name this holds.
+  /// Returns the enumerator whose name this holds.
   template <class Enum, class Names>
   [[nodiscard]] Enum among(const Names& names) const {
     return read([&](const Json& json) { return enum_named<Enum>(names, json.get<std::string>()); });
@@ -60,7 +60,7 @@ class JsonField {
                      place_.empty() ? key : place_ + "." + key);
   }
 
-  /// For a key that this object may lack.
+  /// Returns `fallback` if this object lacks the key.
   template <class T>
   T value(const char* key, T fallback) const {
     return json_->is_object() && !json_->contains(key) ? fallback : (*this)[key].template get<T>();
@@ -81,4 +81,4 @@ class JsonField {
   std::string place_;
 };
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::store

@@ -13,7 +13,7 @@
 #include "harness/store/json_field.hpp"
 #include "harness/store/record.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::store {
 namespace {
 
 constexpr std::array<std::pair<const char*, std::string BuildInfo::*>, 9> kBuildFields = {{
@@ -110,6 +110,12 @@ std::vector<std::string> Invocation::host_names() const {
   return names;
 }
 
+std::vector<HostProbe> Invocation::probes() const {
+  std::vector<HostProbe> all;
+  if (hosts) std::ranges::transform(*hosts, std::back_inserter(all), probe_from_json);
+  return all;
+}
+
 const Benchmark& Manifest::declaration(const std::string& name) const {
   static const Benchmark bare;
   const auto found = benchmarks.find(name);
@@ -139,7 +145,7 @@ std::string to_text(const Manifest& manifest) {
     json["resumes"].push_back(invocation_to_json(resume));
   }
   Json cases = Json::array();
-  for (const Case& planned : manifest.plan.cases) {
+  for (const plan::Case& planned : manifest.plan.cases) {
     cases.push_back({{"benchmark", planned.benchmark},
                      {"params", params_to_json(planned.params)},
                      {"timeout", planned.timeout}});
@@ -195,4 +201,4 @@ std::vector<Finding> read_findings(const std::filesystem::path& directory) try {
   return {};
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::store

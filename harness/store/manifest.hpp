@@ -10,50 +10,57 @@
 #include <hetbench/units.hpp>
 
 #include "harness/plan/plan.hpp"
+#include "harness/store/host_probe.hpp"
 #include "harness/store/json.hpp"
 #include "harness/store/record.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::store {
 
-/// How the program that made a run was built. Runs of the first release lack `program` and the
-/// rest.
+/// Says how the program that made a run was built. Runs of the first release lack `program` and the
+/// fields after it.
 struct BuildInfo {
-  std::string version;  ///< hetbench's, even in a user's program.
+  std::string version;  ///< This is hetbench's version, even in a user's program.
   std::string commit;
   std::string compiler;
   std::string type;
   std::string flags;
   std::string program;
-  std::string fingerprint;     ///< Of the program's file.
-  std::string library_commit;  ///< With `library_flags`, hetbench's own within a user's program.
+  std::string fingerprint;  ///< This is the fingerprint of the program's file.
+  /// In a user's program, this and `library_flags` describe hetbench's own build.
+  std::string library_commit;
   std::string library_flags;
 
-  /// The commit. A user's program often has none that tells its versions apart, so it also gets
-  /// the start of its fingerprint.
+  /// Returns the commit. A user's program often has none that tells its versions apart, so it also
+  /// gets the start of its fingerprint.
   [[nodiscard]] std::string label() const;
 };
 
-/// The provenance of one `hetbench run`.
+/// Holds the provenance of one `hetbench run`.
 struct Invocation {
   std::vector<std::string> command;
   std::string started;
   BuildInfo build;
-  std::shared_ptr<const Json> hosts;  ///< An array of probes.
+  /// The hosts' probes are kept as they were stored, so that a resume rewrites none of them.
+  std::shared_ptr<const Json> hosts;
   std::string launcher = "local";
   std::string cluster_file;
-  std::string directory;  ///< The working directory, where relative paths start.
+  std::string directory;  ///< Relative paths start in this working directory.
 
   [[nodiscard]] std::vector<std::string> host_names() const;
+  /// Reads `hosts` anew at each call.
+  [[nodiscard]] std::vector<HostProbe> probes() const;
 };
 
-/// run.json
+/// Holds the content of run.json.
 struct Manifest {
-  std::vector<Invocation> invocations;  ///< The first, then each resume.
-  Plan plan;
+  /// The first invocation is followed by one for each resume.
+  std::vector<Invocation> invocations;
+  plan::Plan plan;
   std::map<std::string, Benchmark> benchmarks;
-  std::optional<Fingerprints> inputs;  ///< Absent in imports, and in runs of the first release.
+  /// Imports and runs of the first release have no fingerprints of inputs.
+  std::optional<Fingerprints> inputs;
 
-  /// A bare one for a benchmark that the run does not declare.
+  /// Returns an empty declaration for a benchmark that the run does not declare.
   [[nodiscard]] const Benchmark& declaration(const std::string& name) const;
 };
 
@@ -71,9 +78,9 @@ struct Finding {
   std::string text;
 };
 
-/// findings.json
+/// Returns the content of findings.json.
 std::string to_text(const std::vector<Finding>& findings);
 /// The file is derived from the records, so if it is damaged this warns and gives none.
 std::vector<Finding> read_findings(const std::filesystem::path& directory);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::store

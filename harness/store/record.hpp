@@ -12,7 +12,7 @@
 
 #include "harness/plan/plan.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::store {
 
 inline constexpr int kFormatVersion = 1;
 
@@ -28,15 +28,16 @@ struct Measurement {
   double value = 0;
   Unit unit = Unit::kOne;
   Better better = Better::kNeither;
-  double step = 0;  ///< The clock's, in seconds, if this is a percentile of only a few such steps.
+  /// If the value is a percentile of only a few steps of the clock, this is one step in seconds.
+  double step = 0;
 };
 
-/// For the name of each input file, the fingerprint of its content.
+/// Maps the name of each input file to the fingerprint of its content.
 using Fingerprints = std::map<std::string, std::string>;
 
 using Backends = std::map<std::string, std::string>;
 
-/// "fabric=shm htm=rtm"
+/// Returns text such as "fabric=shm htm=rtm".
 std::string describe(const Backends& backends);
 
 struct RankRecord {
@@ -48,7 +49,8 @@ struct RankRecord {
   std::string gpu;
   std::map<std::string, std::string> details;
   std::vector<Measurement> metrics;
-  std::map<std::string, std::uint64_t> counters;  ///< How much its ports' counters rose.
+  /// These say how much the counters of the rank's ports rose.
+  std::map<std::string, std::uint64_t> counters;
   std::string log;
 };
 
@@ -56,8 +58,8 @@ struct StoredTimeline : Timeline {
   Unit unit = Unit::kOne;
 };
 
-/// One line of records.jsonl.
-struct Record : CaseKey {
+/// Holds one line of records.jsonl.
+struct Record : plan::CaseKey {
   std::size_t repetition = 0;
   Status status = Status::kOk;
   std::string reason;
@@ -70,17 +72,18 @@ struct Record : CaseKey {
   std::string time;
   double elapsed = 0;
   std::string build;
-  std::string program;  ///< The fingerprint of the program that measured it.
+  std::string program;  ///< This is the fingerprint of the program that measured it.
   Fingerprints inputs;
-  std::string source;  ///< The other program that an imported record comes from.
-  std::map<std::string, double> reference;  ///< Seconds that the fixed reference loads took.
+  std::string source;  ///< An imported record names here the program that it comes from.
+  /// These are the seconds that the fixed reference loads took.
+  std::map<std::string, double> reference;
   std::vector<RankRecord> ranks;
   std::map<std::string, Histogram> histograms;
   std::map<std::string, StoredTimeline> timelines;
   std::map<std::string, Table> tables;
 };
 
-/// With its newline.
+/// Returns the record as a line of records.jsonl, with its newline.
 std::string to_line(const Record& record);
 
 /// Streams a file of records to `visit`, each with its line. Histograms, timelines and tables stay
@@ -89,7 +92,7 @@ std::string to_line(const Record& record);
 void read_records(const std::filesystem::path& file,
                   const std::function<void(Record&, std::string_view line)>& visit);
 
-/// "2026-01-31T12:00:00Z"
+/// Returns the time in the form "2026-01-31T12:00:00Z".
 std::string utc_now();
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::store

@@ -1,4 +1,4 @@
-// On simdjson, because histograms make a large run hundreds of megabytes.
+// This reader uses simdjson, because histograms make a large run hundreds of megabytes.
 #include <simdjson.h>
 
 #include <fstream>
@@ -10,7 +10,7 @@
 #include "core/names.hpp"
 #include "harness/store/record.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::store {
 namespace {
 
 using Element = simdjson::dom::element;
@@ -146,4 +146,4 @@ void read_records(const std::filesystem::path& file,
   if (!stream.eof()) throw InputError("cannot read {}: {}", file.string(), last_error());
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::store

@@ -5,7 +5,7 @@
 #include "harness/store/json.hpp"
 #include "harness/store/record.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::store {
 namespace {
 
 Json metrics_to_json(const std::vector<Measurement>& metrics) {
@@ -85,4 +85,4 @@ std::string utc_now() {
   return text.data();
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::store

@@ -11,7 +11,7 @@
 
 #include <hetbench/error.hpp>
 
-namespace hetbench::harness {
+namespace hetbench::harness::store {
 namespace {
 
 namespace fs = std::filesystem;
@@ -29,7 +29,7 @@ FileDescriptor open_to_write(const fs::path& file, int flags) {
 }
 
 void sync_directory(const fs::path& directory) {
-  // Some network file systems cannot, and make names durable without it.
+  // Some network file systems cannot sync a directory, and make names durable without that.
   const FileDescriptor fd(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (fd) fsync(fd.get());
 }
@@ -45,7 +45,7 @@ void make_directories(const fs::path& directory) {
                    error.message());
 }
 
-/// A file that takes the place of `target` whole, or not at all.
+/// This file takes the place of `target` whole, or not at all.
 class Replacement {
  public:
   explicit Replacement(fs::path target)
@@ -193,4 +193,4 @@ void RunDirectory::replace(const std::string& name, const std::string& text) {
   file.commit();
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::store

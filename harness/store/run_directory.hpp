@@ -8,7 +8,7 @@
 #include "harness/store/manifest.hpp"
 #include "harness/store/record.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::store {
 
 inline std::filesystem::path records_file(const std::filesystem::path& run) {
   return run / "records.jsonl";
@@ -16,11 +16,11 @@ inline std::filesystem::path records_file(const std::filesystem::path& run) {
 
 bool holds_run(const std::filesystem::path& directory);
 
-/// A new directory under results/runs, named for the time and `label`.
+/// Creates a new directory under results/runs, named for the time and `label`.
 std::filesystem::path make_default_directory(const std::string& label);
 
-/// The one writer of a run. Whatever a method has written is on disk when it returns, and a crash
-/// at any point leaves whole files, but for the last line of a record file.
+/// This is the one writer of a run. Whatever a method has written is on disk when it returns, and a
+/// crash at any point leaves whole files, but for the last line of a record file.
 class RunDirectory {
  public:
   /// Creates the directory if need be. Throws InputError if another process is writing there.
@@ -39,7 +39,7 @@ class RunDirectory {
   void replace(const std::string& name, const std::string& text);
   void save_findings(const std::vector<Finding>& findings);
 
-  /// For a caller that is about to change its working directory.
+  /// Call this before changing the working directory.
   void make_path_absolute() { path_ = std::filesystem::absolute(path_); }
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
@@ -51,4 +51,4 @@ class RunDirectory {
   FileDescriptor records_;
 };
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::store

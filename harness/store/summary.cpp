@@ -5,10 +5,10 @@
 #include "harness/store/run_directory.hpp"
 #include "harness/store/statistics.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::store {
 namespace {
 
-/// The element that `matches`, added if there is none.
+/// Returns the element that `matches`, and adds it if there is none.
 template <class T, class Predicate>
 T& find_or_add(std::vector<T>& items, const Predicate& matches, T fresh) {
   const auto found = std::ranges::find_if(items, matches);
@@ -72,7 +72,7 @@ std::vector<std::vector<const RunSummary::Entry*>> RunSummary::by_benchmark() co
 
 RunSummary summarize(const std::filesystem::path& run) {
   RunSummary summary{run, read_manifest(run)};
-  for (const Case& planned : summary.manifest.plan.cases) {
+  for (const plan::Case& planned : summary.manifest.plan.cases) {
     summary.cases.try_emplace(planned, CaseSummary{summary.cases.size()});
   }
   read_records(records_file(run), [&](Record& record, std::string_view /*line*/) {
@@ -115,4 +115,4 @@ std::vector<Finding> derive_findings(const Catalog& catalog, const RunSummary& s
   return findings;
 }
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::store

@@ -8,18 +8,18 @@
 #include "harness/store/manifest.hpp"
 #include "harness/store/record.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::store {
 
-/// One metric over the repetitions of a case.
+/// Holds one metric over the repetitions of a case.
 struct Series {
   std::string name;
   Unit unit = Unit::kOne;
   Better better = Better::kNeither;
   std::vector<double> values;
-  double step = 0;  ///< The largest Measurement::step among them.
+  double step = 0;  ///< This is the largest Measurement::step among them.
 };
 
-/// The successful repetitions of a case on one set of back ends.
+/// Holds the successful repetitions of a case on one set of back ends.
 struct Measured {
   std::string backends;
   Fidelity fidelity = Fidelity::kSoftware;
@@ -30,7 +30,7 @@ struct Measured {
   [[nodiscard]] const Series* find(std::string_view name) const;
 };
 
-/// The repetitions of a case that were skipped or failed for one reason.
+/// Counts the repetitions of a case that were skipped or failed for one reason.
 struct Problem {
   Status status = Status::kFailed;
   std::string reason;
@@ -39,26 +39,26 @@ struct Problem {
 };
 
 struct CaseSummary {
-  std::size_t position = 0;  ///< In the plan.
+  std::size_t position = 0;  ///< This is the case's position in the plan.
   std::vector<Measured> measured;
   std::vector<Problem> problems;
 };
 
 struct RunSummary {
-  using Entry = std::pair<const CaseKey, CaseSummary>;
+  using Entry = std::pair<const plan::CaseKey, CaseSummary>;
 
   std::filesystem::path path;
   Manifest manifest;
-  std::map<CaseKey, CaseSummary> cases;
-  std::map<std::string, std::set<std::string>> notes;  ///< By benchmark.
-  std::array<std::size_t, 3> counts{};                 ///< Of records, by status.
+  std::map<plan::CaseKey, CaseSummary> cases;
+  std::map<std::string, std::set<std::string>> notes;  ///< The key is a benchmark's name.
+  std::array<std::size_t, 3> counts{};                 ///< These count the records of each status.
 
   [[nodiscard]] std::size_t count(Status status) const {
     return counts.at(static_cast<std::size_t>(status));
   }
-  /// Records that the plan has and the run lacks.
+  /// Counts the records that the plan has and the run lacks.
   [[nodiscard]] std::size_t missing() const;
-  /// The cases of each benchmark, all in the order of the plan.
+  /// Returns the cases of each benchmark, all in the order of the plan.
   [[nodiscard]] std::vector<std::vector<const Entry*>> by_benchmark() const;
 };
 
@@ -68,4 +68,4 @@ RunSummary summarize(const std::filesystem::path& run);
 
 std::vector<Finding> derive_findings(const Catalog& catalog, const RunSummary& summary);
 
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::store

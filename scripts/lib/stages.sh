@@ -88,7 +88,7 @@ stage_sanitizers_slow() {
         build_with_tests $preset
         ctest --preset $preset --tests-regex "$SLOW_WHEN_SANITIZED"
     done
-    run_pytest build/asan tests/harness tests/import -m 'not slow and not release_only'
+    run_pytest build/asan tests/harness tests/import tests/run -m 'not slow and not release_only'
 }
 
 stage_lab() {

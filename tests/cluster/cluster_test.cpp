@@ -10,7 +10,7 @@
 #include "tests/support/errors.hpp"
 #include "tests/support/scratch.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::cluster {
 namespace {
 
 using ::testing::Contains;
@@ -103,4 +103,4 @@ TEST(LaunchCommand, TakesNoBindingAndKeepsTheUsersArgumentsWhole) {
 }
 
 }  // namespace
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::cluster

@@ -5,7 +5,7 @@
 
 #include "tests/support/errors.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::cluster {
 namespace {
 
 std::vector<HostDevices> numbered_hosts(std::size_t count) {
@@ -14,10 +14,10 @@ std::vector<HostDevices> numbered_hosts(std::size_t count) {
   return hosts;
 }
 
-Plan fanned(const PlanRequest& request, const std::string& each,
-            const std::vector<HostDevices>& hosts) {
+plan::Plan fanned(const plan::PlanRequest& request, const std::string& each,
+                  const std::vector<HostDevices>& hosts) {
   const Catalog catalog = builtin_benchmarks();
-  Plan plan = make_plan(catalog, request);
+  plan::Plan plan = plan::make_plan(catalog, request);
   check_fan_out(catalog, plan, each);
   fan_out(catalog, plan, each, hosts);
   return plan;
@@ -26,8 +26,8 @@ Plan fanned(const PlanRequest& request, const std::string& each,
 TEST(FanOut, EveryPairOnceWithEachHostInitiatingHalfOfIts) {
   std::set<std::set<std::string>> pairs;
   std::map<std::string, int> initiated;
-  const Plan plan = fanned({{"rdma/latency", "memory/bandwidth"}}, "pair", numbered_hosts(7));
-  for (const Case& planned : plan.cases) {
+  const plan::Plan plan = fanned({{"rdma/latency", "memory/bandwidth"}}, "pair", numbered_hosts(7));
+  for (const plan::Case& planned : plan.cases) {
     if (planned.params.find("peer") == nullptr) continue;
     pairs.insert({planned.params.text("host"), planned.params.text("peer")});
     ++initiated[planned.params.text("host")];
@@ -39,7 +39,7 @@ TEST(FanOut, EveryPairOnceWithEachHostInitiatingHalfOfIts) {
 
 TEST(FanOut, AHostWithoutAnAdapterStillGetsACase) {
   std::vector<std::string> adapters;
-  for (const Case& planned :
+  for (const plan::Case& planned :
        fanned({{"rdma/rpc"}}, "adapter", {{"a", {"x:1", "y:1"}}, {"b"}}).cases) {
     adapters.push_back(planned.params.text("host") + " " + planned.params.text("adapter"));
   }
@@ -47,7 +47,7 @@ TEST(FanOut, AHostWithoutAnAdapterStillGetsACase) {
 }
 
 TEST(FanOut, EachGpuSetsTheGpuOfABenchmarkThatHasOne) {
-  Plan plan{.cases = {{{"any", {{"gpu", "auto"}}}}}};
+  plan::Plan plan{.cases = {{{"any", {{"gpu", "auto"}}}}}};
   fan_out({}, plan, "gpu", {{"a", {}, 2}});
   ASSERT_EQ(plan.cases.size(), 2U);
   EXPECT_EQ(plan.cases[1].params, (Params{{"gpu", 1}, {"host", "a"}}));
@@ -63,4 +63,4 @@ TEST(FanOut, RefusesWhatMeansNothingOrTooMuch) {
 }
 
 }  // namespace
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::cluster

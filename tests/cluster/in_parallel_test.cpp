@@ -8,7 +8,7 @@
 
 #include "tests/support/errors.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::launch {
 namespace {
 
 TEST(InParallel, RunsDisjointPairsAtOnceAndNeverTwoOnAHost) {
@@ -39,4 +39,4 @@ TEST(InParallel, AnErrorStopsTheRest) {
 }
 
 }  // namespace
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::launch

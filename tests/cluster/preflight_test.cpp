@@ -3,14 +3,15 @@
 
 #include "harness/probe/differences.hpp"
 #include "harness/probe/probe.hpp"
+#include "harness/store/manifest.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::probe {
 namespace {
 
 using ::testing::HasSubstr;
 
 Json like_hosts() {
-  Json probe = probe_host();
+  Json probe = store::probe_to_json(probe_host());
   probe["rdma"] = Json::parse(R"({"ports": [{"device": "mlx5_0", "port": 1, "firmware": "1.0",
     "software": false, "link_layer": "Ethernet", "state": "active", "mtu": 4096, "rate": 12.5e9,
     "management": false, "gids": [], "pcie": "16 GT/s x16"}]})");
@@ -22,9 +23,14 @@ Json like_hosts() {
   return probes;
 }
 
+std::vector<store::HostProbe> read_probes(const Json& stored) {
+  return store::Invocation{.hosts = std::make_shared<Json>(stored)}.probes();
+}
+
 TEST(Differences, EachIsNamedWithItsHostsAndARemedy) {
   const Json alike = like_hosts();
-  EXPECT_THAT(cluster_to_text(alike), HasSubstr("Nothing differs between the 4 hosts"));
+  EXPECT_THAT(cluster_to_text(read_probes(alike)),
+              HasSubstr("Nothing differs between the 4 hosts"));
   const std::vector<std::tuple<std::string, Json, std::string>> changes = {
       {"/program", "other", "Program"},
       {"/locked_memory_limit", 65536, "Locked-memory limit"},
@@ -36,21 +42,21 @@ TEST(Differences, EachIsNamedWithItsHostsAndARemedy) {
   for (const auto& [path, value, property] : changes) {
     Json probes = alike;
     probes[2][Json::json_pointer(path)] = value;
-    const std::vector<HostDifference> differences = find_differences(probes);
+    const std::vector<HostDifference> differences = find_differences(read_probes(probes));
     ASSERT_EQ(differences.size(), 1U) << path;
     EXPECT_EQ(differences[0].property, property);
-    EXPECT_THAT(cluster_to_text(probes),
+    EXPECT_THAT(cluster_to_text(read_probes(probes)),
                 ::testing::AllOf(HasSubstr(": n3\n"), HasSubstr(": n[1-2,4]\n")));
   }
 }
 
 TEST(Differences, ASoftwareAdapterDoesNotMeetARequirement) {
-  Json probe = like_hosts()[0];
+  store::HostProbe probe = store::probe_from_json(like_hosts()[0]);
   EXPECT_TRUE(find_lacks(probe, {"rdma"}).empty());
-  probe["rdma"]["ports"][0]["software"] = true;
+  probe.rdma.ports[0].software = true;
   EXPECT_THAT(find_lacks(probe, {"rdma"}), ::testing::ElementsAre(HasSubstr("rdma is required")));
   EXPECT_TRUE(find_lacks(probe, {}).empty());
 }
 
 }  // namespace
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::probe

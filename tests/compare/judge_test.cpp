@@ -9,16 +9,16 @@
 
 #include "harness/compare/comparison.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::compare {
 namespace {
 
-Series times(std::vector<double> values) {
+store::Series times(std::vector<double> values) {
   return {"time", Unit::kSeconds, Better::kLower, std::move(values)};
 }
 
 TEST(Judge, GivesWelchsIntervalOfTheLogarithms) {
   // The figures are SciPy's, from t.isf() at the Welch-Satterthwaite degrees of freedom.
-  const Series base = times({10, 11, 9.5, 10.2, 10.4, 9.9}), fresh = times({13, 15, 12, 14});
+  const store::Series base = times({10, 11, 9.5, 10.2, 10.4, 9.9}), fresh = times({13, 15, 12, 14});
   const Judgement alone = judge(base, fresh, {});
   EXPECT_DOUBLE_EQ(*alone.ratio, 13.5 / 10.1);
   EXPECT_NEAR(alone.interval->low, 1.147550, 1e-5);
@@ -52,7 +52,7 @@ TEST(Judge, ClaimsNothingFromOneValue) {
 }
 
 TEST(Judge, TakesZeros) {
-  const Series none = times({0, 0, 0, 0}), many = times({50, 51, 52, 50});
+  const store::Series none = times({0, 0, 0, 0}), many = times({50, 51, 52, 50});
   EXPECT_EQ(judge(none, none, {}).verdict, Verdict::kEquivalent);
   EXPECT_EQ(judge(none, none, {}).ratio, 1);
   EXPECT_EQ(judge(none, many, {}).verdict, Verdict::kWorse);
@@ -92,9 +92,9 @@ class Machine {
     const Json probe = {{"host", "a"}, {"virtualization", guest ? "kvm" : "none"}};
     samples.manifest.invocations.push_back({.hosts = std::make_shared<Json>(Json::array({probe}))});
     for (std::size_t index = 0; index < cases; ++index) {
-      Record record{{"x", {{"index", static_cast<std::int64_t>(index)}}}};
+      store::Record record{{"x", {{"index", static_cast<std::int64_t>(index)}}}};
       bool slow = chance(slow_share);
-      for (std::size_t repetition = 0; repetition < kDefaultRepetitions; ++repetition) {
+      for (std::size_t repetition = 0; repetition < plan::kDefaultRepetitions; ++repetition) {
         if (!chance(persistence)) slow = chance(slow_share);
         const double time =
             noise() * (slow && shows_in_metric ? 3 : 1) * (index == 0 ? slowdown : 1);
@@ -148,4 +148,4 @@ TEST(Calibration, ALoadThatTheMetricIsSeenNotToFollowHidesLittle) {
 }
 
 }  // namespace
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::compare

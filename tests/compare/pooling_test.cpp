@@ -9,7 +9,7 @@
 #include "harness/compare/comparison.hpp"
 #include "harness/compare/noise_levels.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::compare {
 namespace {
 
 struct Tally {
@@ -41,7 +41,7 @@ struct Fleet {
   Tally compare(int trials) {
     Tally tally;
     RunSamples base, fresh;
-    const std::vector<Series*> before = lay_out(base), after = lay_out(fresh);
+    const std::vector<store::Series*> before = lay_out(base), after = lay_out(fresh);
     for (int trial = 0; trial < trials; ++trial) {
       measure(before, false);
       measure(after, true);
@@ -60,7 +60,7 @@ struct Fleet {
   }
 
  private:
-  [[nodiscard]] CaseKey key_of(std::size_t place) const {
+  [[nodiscard]] plan::CaseKey key_of(std::size_t place) const {
     const auto name = [](const char* stem, std::size_t number) {
       return stem + std::to_string(number);
     };
@@ -75,9 +75,9 @@ struct Fleet {
   }
 
   /// The samples carry their place's number as `repetitions`, which only drift would read.
-  std::vector<Series*> lay_out(RunSamples& run) const {
+  std::vector<store::Series*> lay_out(RunSamples& run) const {
     run.manifest.invocations.push_back({.hosts = std::make_shared<Json>(Json::array())});
-    std::vector<Series*> series;
+    std::vector<store::Series*> series;
     for (std::size_t place = 0; place < places; ++place) {
       Sample& sample = run.cases[key_of(place)].samples.emplace_back(Sample{.repetitions = place});
       sample.metrics = {{"bandwidth", Unit::kBytesPerSecond, Better::kHigher}};
@@ -86,7 +86,7 @@ struct Fleet {
     return series;
   }
 
-  void measure(const std::vector<Series*>& series, bool is_new) {
+  void measure(const std::vector<store::Series*>& series, bool is_new) {
     std::normal_distribution<double> normal;
     for (std::size_t place = 0; place < places; ++place) {
       const double level = (place % 4 == 0 ? 12e9 : 49e9) * (is_new ? speed_in_new(place) : 1) *
@@ -202,7 +202,7 @@ TEST(Pooling, ADeadAdapterIsCaughtThoughZeroHasNoLogarithm) {
 
 TEST(NoiseLevels, ALoneCaseGetsStudentsInterval) {
   const StandardError error{std::exp(-4.0001), 4};
-  EXPECT_NEAR(NoiseLevels({error}).reach(error, 1e-4) / error.value, student_quantile(4, 1e-4),
+  EXPECT_NEAR(NoiseLevels({error}).half_width(error, 1e-4) / error.value, student_quantile(4, 1e-4),
               0.1);
 }
 
@@ -224,7 +224,7 @@ TEST(NoiseLevels, IntervalsHoldAsOftenAsPromisedWhateverTheMixture) {
         }
         NoiseLevels levels(errors);
         for (std::size_t index = 0; index < errors.size(); ++index) {
-          misses += changes[index] > levels.reach(errors[index], kTail) ? 1 : 0;
+          misses += changes[index] > levels.half_width(errors[index], kTail) ? 1 : 0;
         }
       }
       EXPECT_LE(misses, 1.25 * kTail * kCases) << pool << " " << spread_of_levels;
@@ -234,4 +234,4 @@ TEST(NoiseLevels, IntervalsHoldAsOftenAsPromisedWhateverTheMixture) {
 }
 
 }  // namespace
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::compare

@@ -115,7 +115,7 @@ void feed_parser(std::string_view parser, std::string_view input) {
       {"ycsb", [](std::string_view text) { ycsb::load_workload(MemoryFile(text).path()); }},
       {"keys", feed_keys},
       {"disb", [](std::string_view text) { disb::read_workload(MemoryFile(text).path()); }},
-      {"import", [](std::string_view text) { harness::read_any_format(text, {}, 1.0); }},
+      {"import", [](std::string_view text) { harness::import::read_any_format(text, {}, 1.0); }},
       {"log", feed_log}};
   try {
     parsers.at(parser)(input);

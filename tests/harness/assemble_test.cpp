@@ -3,7 +3,7 @@
 #include "harness/launch/job.hpp"
 #include "harness/store/manifest.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::launch {
 namespace {
 
 class Assembling : public ::testing::Test {
@@ -14,7 +14,7 @@ class Assembling : public ::testing::Test {
                       Report{.outcome = {.metrics = {{"rate", 3}}, .checks = {{"right", true}}}}}) {
   }
 
-  Record assemble() const {
+  store::Record assemble() const {
     const Benchmark benchmark{
         .metrics = {{.name = "rate", .unit = Unit::kOpsPerSecond, .combine = Combine::kSum},
                     {.name = "count", .combine = Combine::kSum},
@@ -26,9 +26,9 @@ class Assembling : public ::testing::Test {
     return assemble_record(benchmark, {}, ranks);
   }
 
-  Measurement measured(const std::string& name) const {
-    std::vector<Measurement> metrics = assemble().metrics;
-    std::erase_if(metrics, [&](const Measurement& metric) { return metric.name != name; });
+  store::Measurement measured(const std::string& name) const {
+    std::vector<store::Measurement> metrics = assemble().metrics;
+    std::erase_if(metrics, [&](const store::Measurement& metric) { return metric.name != name; });
     return metrics.at(0);
   }
 
@@ -41,7 +41,7 @@ TEST_F(Assembling, MergesHistogramsAndNeverAveragesPercentiles) {
   ranks[1].report->outcome.metrics["cost"] = 8;
   ranks[1].report = decode_report(encode(*ranks[1].report));
   std::map<std::string, double> metrics;
-  for (const Measurement& metric : assemble().metrics) metrics[metric.name] = metric.value;
+  for (const store::Measurement& metric : assemble().metrics) metrics[metric.name] = metric.value;
   EXPECT_EQ(metrics.size(), 4U);
   EXPECT_EQ(metrics["rate"], 6);
   EXPECT_EQ(metrics["cost"], 8);
@@ -81,9 +81,9 @@ TEST_F(Assembling, MarksPercentilesOfAFewClockStepsAndLeadsWithTheMean) {
   EXPECT_EQ(measured("time_p99").step, 0);
   EXPECT_EQ(measured("time_mean").step, 0);
   EXPECT_THAT(assemble().notes, ::testing::ElementsAre(::testing::HasSubstr("steps of the clock")));
-  Manifest manifest{
+  store::Manifest manifest{
       .benchmarks = {{"", {.headline = {"rate", "time_p50", "time_p99", "time_mean"}}}}};
-  for (int again = 0; again < 2; ++again) lead_with_means(manifest, assemble());
+  for (int again = 0; again < 2; ++again) store::lead_with_means(manifest, assemble());
   EXPECT_THAT(manifest.benchmarks[""].headline,
               ::testing::ElementsAre("rate", "time_mean", "time_p50", "time_p99"));
 }
@@ -102,7 +102,7 @@ TEST_F(Assembling, SumsTimelinesOfOneInterval) {
   ranks[1].report->outcome.timelines["pace"] = {0.5, {10, 20, 30}};
   ranks[1].report = decode_report(encode(*ranks[1].report));
   EXPECT_THAT(
-      to_line(assemble()),
+      store::to_line(assemble()),
       ::testing::HasSubstr(
           R"("timelines":{"pace":{"interval":0.5,"unit":"op/s","values":[11.0,22.0,30.0]}})"));
   EXPECT_EQ(assemble().metrics.size(), 1U);
@@ -115,7 +115,7 @@ TEST_F(Assembling, TakesTheWeakestFidelityAndNamesEveryBackEnd) {
   EXPECT_EQ(assemble().fidelity, Fidelity::kHardware);
   ranks[1].report->conditions = {{{"fabric", "shm"}}, Fidelity::kModelled};
   EXPECT_EQ(assemble().fidelity, Fidelity::kModelled);
-  EXPECT_EQ(describe(assemble().backends), "fabric=verbs+shm");
+  EXPECT_EQ(store::describe(assemble().backends), "fabric=verbs+shm");
 }
 
 TEST_F(Assembling, ANumberWithoutProofIsNotKept) {
@@ -123,17 +123,17 @@ TEST_F(Assembling, ANumberWithoutProofIsNotKept) {
   EXPECT_EQ(assemble().reason, "rank 1: the check right failed");
   EXPECT_TRUE(assemble().metrics.empty());
   for (RankResult& rank : ranks) rank.report->outcome.checks.clear();
-  EXPECT_EQ(assemble().status, Status::kFailed);
+  EXPECT_EQ(assemble().status, store::Status::kFailed);
 }
 
 TEST_F(Assembling, ASkipExplainsItsPeersErrorButNotACrash) {
-  ranks[0].report = {Status::kSkipped, "no widget"};
-  ranks[1].report = {Status::kFailed, "my peer left"};
-  EXPECT_EQ(assemble().status, Status::kSkipped);
+  ranks[0].report = {store::Status::kSkipped, "no widget"};
+  ranks[1].report = {store::Status::kFailed, "my peer left"};
+  EXPECT_EQ(assemble().status, store::Status::kSkipped);
   ranks[1] = {.host = "b", .fault = "exited with status 3"};
-  EXPECT_EQ(assemble().status, Status::kFailed);
+  EXPECT_EQ(assemble().status, store::Status::kFailed);
   EXPECT_EQ(assemble().reason, "rank 1 on b exited with status 3");
 }
 
 }  // namespace
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::launch

@@ -10,7 +10,7 @@
 #include "tests/support/errors.hpp"
 #include "tests/support/scratch.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::plan {
 namespace {
 
 using ::testing::ElementsAre;
@@ -157,4 +157,4 @@ TEST_F(Planning, CasesShareProcessesByTheirSetUpInANewOrderEachTime) {
 }
 
 }  // namespace
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::plan

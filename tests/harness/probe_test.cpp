@@ -8,16 +8,17 @@
 
 #include "harness/probe/devices.hpp"
 #include "tests/ddio/fake_machine.hpp"
+#include "tests/support/errors.hpp"
 #include "tests/support/scratch.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::probe {
 namespace {
 
-/// Without what this build lacks, which is the same on every host.
-Json advise_on_host(const Json& probe) {
-  Json advice = advise(probe);
-  std::erase_if(advice.get_ref<Json::array_t&>(),
-                [](const Json& entry) { return entry.at("subject") == "Build"; });
+/// Leaves out what this build lacks, which is the same on every host.
+std::vector<store::HostProbe::Advice> advise_on_host(const Json& probe) {
+  std::vector<store::HostProbe::Advice> advice = advise(store::probe_from_json(probe));
+  std::erase_if(advice,
+                [](const store::HostProbe::Advice& entry) { return entry.subject == "Build"; });
   return advice;
 }
 
@@ -41,35 +42,89 @@ TEST(Advice, IsSilentOnAWellTunedHostAndHasARemedyForEachFault) {
   for (const auto& [path, value, remedy] : faults) {
     Json probe = tuned;
     probe[Json::json_pointer(path)] = value;
-    const Json advice = advise_on_host(probe);
+    const auto advice = advise_on_host(probe);
     ASSERT_EQ(advice.size(), 1U) << path;
-    EXPECT_THAT(advice[0]["remedy"].get<std::string>(), ::testing::HasSubstr(remedy));
+    EXPECT_THAT(advice[0].remedy, ::testing::HasSubstr(remedy));
   }
 }
 
-/// This host's probe, with the adapter and the persistent memory of a fake one.
-Json probe_with_devices_of(const test::FakeMachine& machine) {
-  Json port = Json::parse(R"({
-    "device": "mlx5_0", "port": 1, "software": false, "link_layer": "InfiniBand", "mtu": 4096,
-    "state": "active", "rate": 25e9, "firmware": "20.1", "management": false, "gids": []})");
-  port.update(probe_bus("mlx5_0", machine.path()));
-  Json probe = probe_host();
-  probe["rdma"]["ports"] = Json::array({port});
-  probe["pmem"] = probe_pmem(machine.path());
-  probe["advice"] = advise(probe);
+/// Returns this host's probe, with the adapter and the persistent memory of a fake one.
+store::HostProbe probe_with_devices_of(const test::FakeMachine& machine) {
+  store::HostProbe probe = probe_host();
+  probe.rdma.ports = {{{}, "mlx5_0", 1, "20.1", false, "InfiniBand", "active", 4096, 25e9}};
+  probe_bus("mlx5_0", probe.rdma.ports[0], machine.path());
+  probe.pmem = probe_pmem(machine.path());
+  probe.advice = advise(probe);
   return probe;
+}
+
+TEST(Probe, EveryKeyIsReadAndWrittenUnderItsStoredName) {
+  const Json stored = Json::parse(R"({"host": "h", "kernel": "k",
+    "cpu": {"model": "m", "architecture": "a", "packages": 1, "cores": 2, "threads": 4,
+            "allowed": [0, 3], "quota": 1.5},
+    "governor": "g", "caches": [{"level": 1, "size": 2, "line": 3, "count": 4}],
+    "numa": [{"node": 1, "cpus": [2], "memory": 3}], "memory": {"total": 8589934592, "available": 1},
+    "huge_pages": {"size": 1, "total": 2, "free": 3, "transparent": "t"},
+    "locked_memory_limit": 65536, "virtualization": "kvm", "container": "c",
+    "clock": {"source": "tsc", "cost": 1e-8},
+    "rdma": {"ports": [{"device": "d", "port": 1, "firmware": "f", "software": true,
+        "link_layer": "l", "state": "s", "mtu": 1024, "rate": 1.5, "management": true,
+        "gids": [{"index": 1, "type": "t", "address": "a", "interface": "i"}], "model": "m",
+        "pcie": "p", "pcie_capable": "q", "numa": 0,
+        "bus": {"address": "a", "iommu": "off", "root_port": "r", "speed": 2.5, "width": 8,
+                "bottleneck": "b", "max_payload": 256, "max_read_request": 512},
+        "ddio": {"state": "on", "reason": "r", "bits": "b"}, "unusable": "u"}],
+      "chosen": "d:1:0", "providers": [{"name": "n", "domain": "d", "software": true}],
+      "no_providers": "n"},
+    "htm": {"availability": "a", "finding": "f", "remedy": "r"},
+    "pmem": {"places": [{"path": "p", "kind": "k", "domain": "d", "emulated": true,
+                         "writable": true, "description": "e", "numa": 1}], "stand_in": "s"},
+    "gpus": 8,
+    "gpu": {"backend": "cuda", "devices": [{"name": "n", "architecture": "a", "units": 1,
+            "memory": 2, "ddio": {"state": "unknown"}}], "obstacle": "o"},
+    "program": "p", "inputs": {"file": "f"},
+    "advice": [{"subject": "s", "problem": "p", "remedy": "r"}]})");
+  EXPECT_EQ(store::probe_to_json(store::probe_from_json(stored)).dump(1), stored.dump(1));
+}
+
+TEST(Probe, WhatIsAbsentOrOfAnotherTypeKeepsItsDefault) {
+  const store::HostProbe probe =
+      store::probe_from_json(Json::parse(R"({"host": "h", "cpu": 7, "gpus": "two",
+    "locked_memory_limit": "unlimited", "rdma": {"ports": [null, {"port": 2, "bus": []}]}})"));
+  EXPECT_EQ(probe.host, "h");
+  EXPECT_EQ(probe.gpus, 0);
+  EXPECT_FALSE(probe.locked_memory_limit);
+  ASSERT_EQ(probe.rdma.ports.size(), 2U);
+  EXPECT_EQ(probe.rdma.ports[1].port, 2);
+  EXPECT_FALSE(probe.rdma.ports[1].bus);
+}
+
+TEST(Probe, ASystemAddsItsPartButMayNotTakeAnotherKey) {
+  const auto survey = [] {
+    return std::vector<ProbeFact>{{"fast", "", "no card"}, {"slow", "tcp", ""}};
+  };
+  std::vector<ProbePart> parts = {{"mine", "Mine", survey}};
+  const store::HostProbe probe = probe_host({.parts = parts});
+  EXPECT_EQ(store::probe_to_json(probe)["mine"], Json::parse(R"([
+    {"mode": "fast", "supported": false, "obstacle": "no card"},
+    {"mode": "slow", "supported": true, "route": "tcp"}])"));
+  EXPECT_THAT(probe_to_text(probe),
+              ::testing::ContainsRegex("Mine fast +not supported\n +no card\nMine slow +tcp\n"));
+  parts[0].name = "program";
+  EXPECT_ERROR(store::probe_to_json(probe_host({.parts = parts})), Error,
+               "has a key 'program' already");
 }
 
 TEST(Probe, NamesAnAdaptersBoardOrElseItsChip) {
   const test::Scratch scratch;
   const std::string adapter = scratch.path() + "/sys/class/infiniband/a0";
   std::filesystem::create_directories(adapter + "/device");
-  EXPECT_EQ(probe_model("a0", scratch.path()), Json::object());
+  EXPECT_EQ(probe_model("a0", scratch.path()), "");
   std::ofstream(adapter + "/device/vendor") << "0x15b3\n";
   std::ofstream(adapter + "/device/device") << "0x1021\n";
-  EXPECT_EQ(probe_model("a0", scratch.path())["model"], "0x15b3:0x1021");
+  EXPECT_EQ(probe_model("a0", scratch.path()), "0x15b3:0x1021");
   std::ofstream(adapter + "/board_id") << "MT_0000000838\n";
-  EXPECT_EQ(probe_model("a0", scratch.path())["model"], "MT_0000000838");
+  EXPECT_EQ(probe_model("a0", scratch.path()), "MT_0000000838");
 }
 
 TEST(Probe, ShowsAnAdaptersLinkAndDdio) {
@@ -109,4 +164,4 @@ TEST(Probe, AdvisesOnASlowSwitchAndListsPersistentMemory) {
 }
 
 }  // namespace
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::probe

@@ -12,7 +12,7 @@
 #include "tests/support/errors.hpp"
 #include "tests/support/scratch.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::store {
 namespace {
 
 Record sample_record() {
@@ -92,4 +92,4 @@ TEST(Statistics, TheMediansIntervalMatchesTheBinomialTables) {
 }
 
 }  // namespace
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::store

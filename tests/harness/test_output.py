@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -115,3 +116,23 @@ def test_a_hundred_thousand_records_need_little_memory(real_run, run, command):
     assert status == 0
     assert lines >= 100_000
     assert usage.ru_maxrss * 1024 < 500e6
+
+
+def test_the_manual_prints_shared_parameters_once_and_loses_no_default():
+    manual = re.sub(r"\\(.)", r"\1", hetbench("list", "--markdown").stdout)
+    assert manual.count("| link_latency |") == manual.count("| warmup |") == 1
+    sections = dict(section.split("\n", 1) for section in manual.split("## ")[1:])
+
+    def defaults_in(section):
+        table = section.partition("| Metric |")[0]
+        return dict(re.findall(r"^\| ([a-z]\w*) \| (.*?) \|", table, re.MULTILINE))
+
+    for benchmark in json.loads(hetbench("list", "--json").stdout)["benchmarks"]:
+        own = sections[benchmark["name"]]
+        defaults = {}
+        for group in re.findall(r"\[([^]]+)\]\(#parameter-group-", own):
+            defaults |= defaults_in(sections[f"Parameter group {group}"])
+        for changed in re.findall(r"Its own defaults in them are (.*)\.", own):
+            defaults |= dict(setting.split("=", 1) for setting in changed.split("; "))
+        declared = {each["name"]: each["default"] for each in benchmark["parameters"]}
+        assert defaults | defaults_in(own) == declared

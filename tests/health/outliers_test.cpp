@@ -1,4 +1,4 @@
-#include "harness/output/outliers.hpp"
+#include "harness/health/outliers.hpp"
 
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
@@ -10,10 +10,11 @@
 #include <hetbench/detail/posix.hpp>
 #include <hetbench/error.hpp>
 
-#include "harness/output/places.hpp"
+#include "harness/health/places.hpp"
+#include "harness/output/outlier_report.hpp"
 #include "tests/support/scratch.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::health {
 namespace {
 
 using ::testing::Contains;
@@ -36,13 +37,14 @@ class MadeUpRun {
       : noise_(noise), repetitions_(repetitions), random_(seed) {}
 
   void add(const Params& params, double share, Better better = Better::kHigher) {
-    CaseSummary& result = summary.cases[{"net/test", params}];
+    store::CaseSummary& result = summary.cases[{"net/test", params}];
     result.position = summary.cases.size();
     if (share == kFails || share == kSkips) {
-      result.problems.push_back({share == kFails ? Status::kFailed : Status::kSkipped, "why", 1});
+      result.problems.push_back(
+          {share == kFails ? store::Status::kFailed : store::Status::kSkipped, "why", 1});
       return;
     }
-    Series series{"bandwidth", Unit::kBytesPerSecond, better};
+    store::Series series{"bandwidth", Unit::kBytesPerSecond, better};
     for (std::size_t i = 0; i < repetitions_; ++i) {
       series.values.push_back(1e10 * std::abs(share) * std::exp(noise_ * normal_(random_)));
     }
@@ -59,7 +61,7 @@ class MadeUpRun {
     if (headline.empty()) headline.emplace_back("bandwidth");
     headline.push_back(name);
     for (auto& [key, result] : summary.cases) {
-      Series series{name, Unit::kSeconds, Better::kLower, {}, step};
+      store::Series series{name, Unit::kSeconds, Better::kLower, {}, step};
       const int host = std::stoi(name_in(key.params, "host").substr(4));
       for (std::size_t i = 0; i < repetitions_; ++i) {
         series.values.push_back(value(host) * std::exp(noise_ * normal_(random_)));
@@ -134,13 +136,13 @@ class MadeUpRun {
     for (const PlaceComparison& comparison : find_outliers(summary)) {
       for (const Outlier& outlier : comparison.outliers) {
         names.insert(fmt::format("{} {}", describe_place(outlier.place),
-                                 kFlawNames.at(static_cast<std::size_t>(outlier.flaw))));
+                                 kSymptomNames.at(static_cast<std::size_t>(outlier.symptom))));
       }
     }
     return names;
   }
 
-  RunSummary summary;
+  store::RunSummary summary;
 
  private:
   double noise_;
@@ -375,7 +377,7 @@ TEST(Outliers, TwoHalvesWithSlowLinksBetweenThemAreASplit) {
   EXPECT_EQ(hosts_to_exclude(find_outliers(run.summary)), "");
   // A longer time between the halves may be no more than another switch.
   for (auto& entry : run.summary.cases) {
-    Series& series = entry.second.measured[0].metrics[0];
+    store::Series& series = entry.second.measured[0].metrics[0];
     series.better = Better::kLower;
     for (double& value : series.values) value = 1 / value;
   }
@@ -485,11 +487,11 @@ TEST(Outliers, CasesThatHaveNotRunBlameNobody) {
 
 TEST(Outliers, TheFileHasTheHostList) {
   const test::Scratch scratch;
-  RunDirectory directory(scratch.path());
-  save_outliers(directory, MadeUpRun().hosts(9, {{3, 0.5}, {4, 0.5}}).summary);
+  store::RunDirectory directory(scratch.path());
+  output::save_outliers(directory, MadeUpRun().hosts(9, {{3, 0.5}, {4, 0.5}}).summary);
   EXPECT_THAT(read_file(scratch.path() + "/outliers.json").value(),
               HasSubstr(R"("exclude": "node[03-04]")"));
 }
 
 }  // namespace
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::health

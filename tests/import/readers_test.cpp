@@ -7,7 +7,7 @@
 
 #include "harness/import/formats.hpp"
 
-namespace hetbench::harness {
+namespace hetbench::harness::import {
 namespace {
 
 std::map<std::string, std::string> made_up_logs() {
@@ -25,7 +25,7 @@ std::set<std::string> figures_in(std::string_view text) {
   std::set<std::string> figures;
   try {
     for (const Imported& record : read_any_format(text, {}, 1.0).records) {
-      for (const Measurement& metric : record.metrics) {
+      for (const store::Measurement& metric : record.metrics) {
         figures.insert(fmt::format("{} {} {}", record.benchmark, metric.name, metric.value));
       }
     }
@@ -68,4 +68,4 @@ TEST(ImportReaders, SplicedLogsAreReadOrRefused) {
 }
 
 }  // namespace
-}  // namespace hetbench::harness
+}  // namespace hetbench::harness::import

@@ -29,16 +29,15 @@ std::string try_put(gpu::Device& device, const Options& options) {
   return join(routing.routes, "+") + (routing.adapter ? " on " + routing.adapter->provider : "");
 }
 
-}  // namespace
-
-std::vector<Support> survey_modes() {
+/// Tries each resident mode and `host` with one rank, on the first GPU or else the host device.
+std::vector<ProbeFact> survey_modes() {
   std::unique_ptr<gpu::Device> device;
-  std::vector<Support> all;
+  std::vector<ProbeFact> all;
   for (const Mode mode :
        {Mode::kDirect, Mode::kLocked, Mode::kTriggered, Mode::kProxy, Mode::kHost}) {
-    Support& support =
-        all.emplace_back(Support{std::string(kModeNames.at(static_cast<std::size_t>(mode)))});
-    // First as between hosts, and then as best it can.
+    ProbeFact& support =
+        all.emplace_back(ProbeFact{std::string(kModeNames.at(static_cast<std::size_t>(mode)))});
+    // Each mode is tried first as it would run between hosts, and then on any route.
     for (const Options& options : {Options{mode, false, Adapter::kMlx5}, Options{mode}}) {
       try {
         if (!device) device = gpu::survey_gpus().gpus.empty() ? gpu::open_host() : gpu::open_gpu(0);
@@ -48,7 +47,12 @@ std::vector<Support> survey_modes() {
       }
     }
   }
+  all.push_back({"mpi", mpi_library(), mpi_library().empty() ? "this build has no MPI" : ""});
   return all;
 }
+
+}  // namespace
+
+ProbePart probe_part() { return {"gicc", "GICC", survey_modes}; }
 
 }  // namespace hetbench::gicc

@@ -1,0 +1,3 @@
+hetbench_library(ipc
+  SOURCES connection.cpp interrupts.cpp
+  PUBLIC hetbench::core)

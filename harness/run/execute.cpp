@@ -1,0 +1,265 @@
+#include "harness/run/execute.hpp"
+
+#include <algorithm>
+#include <mutex>
+
+#include <hetbench/connect.hpp>
+#include <hetbench/error.hpp>
+
+#include "harness/launch/in_parallel.hpp"
+#include "harness/launch/local_job.hpp"
+#include "harness/launch/mpi_job.hpp"
+#include "harness/output/progress.hpp"
+#include "harness/plan/schedule.hpp"
+#include "harness/run/invocation.hpp"
+
+namespace hetbench::harness::run {
+namespace {
+
+std::size_t batches_at_once(const Execution& execution) {
+  if (execution.plan.each.empty()) return 1;
+  const std::size_t hosts = execution.cluster.hosts.size();
+  return std::clamp<std::size_t>(execution.plan.each == "pair" ? hosts / 2 : hosts, 1,
+                                 execution.cluster.parallel);
+}
+
+double launch_seconds(const Execution& execution) {
+  constexpr double kForEachTool = 2;
+  return (execution.cluster.launcher == cluster::Launcher::kLocal ? 0 : 0.5) +
+         kForEachTool * static_cast<double>(execution.plan.counters.size());
+}
+
+/// Its methods may be called from several threads, each with a batch of its own.
+class Executor {
+ public:
+  Executor(const Execution& execution, store::RunDirectory& directory,
+           const ipc::Interrupts& interrupts)
+      : catalog_(execution.catalog),
+        cluster_(execution.cluster),
+        plan_(execution.plan),
+        inputs_(execution.inputs),
+        fingerprints_(execution.fingerprints),
+        directory_(directory),
+        interrupts_(interrupts),
+        available_(cluster_.hosts.begin(), cluster_.hosts.end()),
+        progress_(execution.pending.records(), estimate_seconds(catalog_, plan_, execution.pending),
+                  batches_at_once(execution)) {}
+
+  [[nodiscard]] std::vector<std::string> hosts_of(const plan::Batch& batch) const {
+    const plan::Case& first = plan_.cases[batch.cases.front()];
+    return cluster_.hosts_of(catalog_.find(first.benchmark)->demand(first.params), first.params);
+  }
+
+  void run(const plan::Batch& batch, const std::vector<std::string>& hosts) {
+    const Benchmark& benchmark = *catalog_.find(plan_.cases[batch.cases.front()].benchmark);
+    std::unique_ptr<launch::Job> job;
+    std::vector<launch::RankResult> results =
+        skip_if_absent(hosts, plan_.cases[batch.cases.front()]);
+    // The cases of a batch share their set-up, so they share its fate.
+    bool fate_is_known = !results.empty();
+    for (const std::size_t index : batch.cases) {
+      const plan::Case& what = plan_.cases[index];
+      const std::string label =
+          fmt::format("{} {}, repetition {}", benchmark.name,
+                      benchmark.describe(benchmark.notable(what.params)), batch.repetition);
+      const std::string time = store::utc_now();
+      const double start = monotonic_seconds();
+      const store::Fingerprints inputs = inputs_of(what);
+      if (!fate_is_known) {
+        results = run_on_same_inputs(job, hosts, what, inputs, [&] {
+          const std::scoped_lock lock(mutex_);
+          progress_.redraw(label);
+        });
+        fate_is_known = std::ranges::any_of(results, [](const launch::RankResult& rank) {
+          return rank.never_started || (rank.report && rank.report->during_setup);
+        });
+      }
+      store::Record record = launch::assemble_record(benchmark, what, results);
+      record.repetition = batch.repetition;
+      record.time = time;
+      record.elapsed = monotonic_seconds() - start;
+      record.build = this_build().label();
+      record.program = this_build().fingerprint;
+      if (record.status == store::Status::kOk) record.inputs = inputs;
+      if (record.status != store::Status::kOk) job.reset();
+      fail_if_required(record, hosts);
+
+      const std::scoped_lock lock(mutex_);
+      if (record.status == store::Status::kFailed) save_logs(record, index, results);
+      directory_.append(record);
+      progress_.end(label, plan::estimate_seconds(benchmark, what.params), record);
+    }
+    if (job && !job->finish()) clean_ = false;
+  }
+
+  [[nodiscard]] bool is_clean() const { return clean_; }
+
+ private:
+  [[nodiscard]] store::Fingerprints inputs_of(const plan::Case& what) const {
+    store::Fingerprints own;
+    for (const std::string& name : inputs_.names_of(what)) own[name] = fingerprints_.at(name);
+    return own;
+  }
+
+  static std::vector<launch::RankResult> job_failed(const std::vector<std::string>& hosts,
+                                                    std::string fault) {
+    std::vector<launch::RankResult> results;
+    results.reserve(hosts.size());
+    for (const std::string& host : hosts) results.push_back({.host = host});
+    results.front().job_fault = std::move(fault);
+    return results;
+  }
+
+  /// The inputs are looked at afterwards too, since the ranks read them in between.
+  std::vector<launch::RankResult> run_on_same_inputs(std::unique_ptr<launch::Job>& job,
+                                                     const std::vector<std::string>& hosts,
+                                                     const plan::Case& what,
+                                                     const store::Fingerprints& inputs,
+                                                     const std::function<void()>& tick) const {
+    std::vector<launch::RankResult> results;
+    if (!inputs_.first_change(inputs)) results = run_case(job, hosts, what, tick);
+    const std::optional<std::string> change = inputs_.first_change(inputs);
+    if (!change && !results.empty()) return results;
+    return job_failed(
+        hosts, fmt::format("during the run, {}; restore it and use --resume, or start a new run",
+                           change.value_or("an input has changed")));
+  }
+
+  /// Starts the job if there is none. The counting tools start outside the case's timeout.
+  std::vector<launch::RankResult> run_case(std::unique_ptr<launch::Job>& job,
+                                           const std::vector<std::string>& hosts,
+                                           const plan::Case& what,
+                                           const std::function<void()>& tick) const {
+    if (job) return job->run({.what = what}, tick);
+    try {
+      job = start_job(hosts, what);
+    } catch (const Error& error) {
+      // Another case may need fewer processes or descriptors.
+      return job_failed(hosts, error.what());
+    }
+    if (!plan_.counters.empty()) {
+      launch::Order start{.kind = launch::Order::Kind::kStartCounting,
+                          .what = what,
+                          .counter_tools = plan_.counters};
+      start.what.timeout =
+          sampling::kMostSecondsToStartTool * static_cast<double>(plan_.counters.size() + 2);
+      std::vector<launch::RankResult> results = job->run(start, tick);
+      store::Record record;
+      launch::set_status_from_ranks(results, record);
+      if (record.status != store::Status::kOk) return results;
+    }
+    return job->run({.what = what}, tick);
+  }
+
+  [[nodiscard]] bool calls_mpi(const plan::Case& what) const {
+    return catalog_.find(what.benchmark)->demand(what.params).mpi;
+  }
+
+  [[nodiscard]] std::unique_ptr<launch::Job> start_job(const std::vector<std::string>& hosts,
+                                                       const plan::Case& what) const {
+    if (cluster_.launcher != cluster::Launcher::kLocal)
+      return launch::start_mpi_job(cluster_, hosts, interrupts_);
+    if (calls_mpi(what))
+      return launch::start_mpi_job(launch::with_local_mpi(cluster_, hosts.size(), cpus_.size()),
+                                   hosts, interrupts_);
+    const auto adapter = cluster_.adapters.find(hosts[0]);
+    return launch::start_local_job(hosts.size(), cpus_,
+                                   adapter != cluster_.adapters.end() ? adapter->second : "",
+                                   interrupts_);
+  }
+
+  [[nodiscard]] bool is_absent(const std::string& host) const { return !available_.contains(host); }
+
+  [[nodiscard]] std::string what_is_absent(const std::vector<std::string>& hosts,
+                                           const plan::Case& what) const {
+    // A resumed run may have cases for hosts that are no longer among the cluster's.
+    for (const std::string& host : hosts) {
+      if (!is_absent(host)) continue;
+      return host + " is excluded or not allocated; when it is back, use --rerun status=skipped";
+    }
+    return cluster_.launcher == cluster::Launcher::kLocal && calls_mpi(what)
+               ? launch::why_no_local_mpi()
+               : "";
+  }
+
+  [[nodiscard]] std::vector<launch::RankResult> skip_if_absent(
+      const std::vector<std::string>& hosts, const plan::Case& what) const {
+    const launch::Report skip{store::Status::kSkipped, what_is_absent(hosts, what)};
+    if (skip.reason.empty()) return {};
+    std::vector<launch::RankResult> results;
+    results.reserve(hosts.size());
+    for (const std::string& host : hosts) results.push_back({.host = host, .report = skip});
+    return results;
+  }
+
+  /// The preflight has seen the hardware, but it may be lost, or be other than a case asks for.
+  void fail_if_required(store::Record& record, const std::vector<std::string>& hosts) const {
+    if (record.status != store::Status::kSkipped ||
+        std::ranges::any_of(hosts, [&](const std::string& host) { return is_absent(host); }))
+      return;
+    const bool never_opened =
+        record.params.find(param::kFabric.name) != nullptr && !record.backends.contains("fabric");
+    if (!cluster_.required.contains("rdma") || !never_opened) return;
+    record.status = store::Status::kFailed;
+    record.reason = "the cluster file requires rdma, but " + record.reason;
+  }
+
+  void save_logs(store::Record& record, std::size_t index,
+                 const std::vector<launch::RankResult>& results) {
+    for (std::size_t rank = 0; rank < results.size(); ++rank) {
+      // A launcher merges the output of all ranks, and that goes with rank 0.
+      if (rank > 0 && cluster_.launcher != cluster::Launcher::kLocal) break;
+      const std::string name = fmt::format("{}-case{}-repetition{}-rank{}", record.benchmark, index,
+                                           record.repetition, rank);
+      record.ranks[rank].log =
+          directory_.save_log(name, results[rank].log + "The case failed: " + record.reason + "\n");
+    }
+  }
+
+  const Catalog& catalog_;
+  const cluster::Cluster& cluster_;
+  const plan::Plan& plan_;
+  InputFiles& inputs_;
+  const store::Fingerprints& fingerprints_;
+  store::RunDirectory& directory_;
+  const ipc::Interrupts& interrupts_;
+  std::set<std::string> available_;
+  std::vector<Cpu> cpus_ = discover_topology().allowed;
+  std::atomic<bool> clean_ = true;
+  std::mutex mutex_;
+  output::Progress progress_;
+};
+
+std::vector<plan::Batch> pending_batches(const Execution& execution, std::size_t repetition) {
+  return plan::schedule(execution.catalog, execution.plan, repetition, [&](std::size_t index) {
+    return execution.pending.has(index, repetition);
+  });
+}
+
+}  // namespace
+
+double estimate_seconds(const Execution& execution) {
+  double seconds = estimate_seconds(execution.catalog, execution.plan, execution.pending);
+  const double launch = launch_seconds(execution);
+  for (std::size_t repetition = 0; repetition < execution.plan.repetitions && launch > 0;
+       ++repetition) {
+    seconds += launch * static_cast<double>(pending_batches(execution, repetition).size());
+  }
+  return seconds / static_cast<double>(batches_at_once(execution));
+}
+
+bool execute_plan(const Execution& execution, store::RunDirectory& directory,
+                  const ipc::Interrupts& interrupts) {
+  Executor executor(execution, directory, interrupts);
+  for (std::size_t repetition = 0; repetition < execution.plan.repetitions; ++repetition) {
+    const std::vector<plan::Batch> batches = pending_batches(execution, repetition);
+    std::vector<std::vector<std::string>> hosts;
+    hosts.reserve(batches.size());
+    for (const plan::Batch& batch : batches) hosts.push_back(executor.hosts_of(batch));
+    launch::run_on_free_hosts(hosts, batches_at_once(execution),
+                              [&](std::size_t i) { executor.run(batches[i], hosts[i]); });
+  }
+  return executor.is_clean();
+}
+
+}  // namespace hetbench::harness::run

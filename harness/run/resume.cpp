@@ -1,0 +1,222 @@
+#include "harness/run/resume.hpp"
+
+#include <algorithm>
+
+#include <hetbench/error.hpp>
+
+#include "core/host_list.hpp"
+#include "core/names.hpp"
+#include "harness/cluster/fan_out.hpp"
+#include "harness/plan/suite.hpp"
+#include "harness/store/run_directory.hpp"
+
+namespace hetbench::harness::run {
+namespace {
+
+std::string name_case(const Catalog& catalog, const plan::CaseKey& key) {
+  const Benchmark& benchmark = *catalog.find(key.benchmark);
+  return key.benchmark + " " + benchmark.describe(benchmark.notable(key.params));
+}
+
+/// A case may lack a parameter that its benchmark drops from such cases.
+bool has_all_that_it_needs(const Benchmark& benchmark, Params params) {
+  std::vector<std::string> lacking;
+  for (const Parameter& parameter : benchmark.parameters) {
+    if (params.find(parameter.name) != nullptr) continue;
+    params.set(parameter.name, parameter.parse(parameter.fallback).front());
+    if (parameter.name != "timeout") lacking.push_back(parameter.name);
+  }
+  if (!lacking.empty() && benchmark.reconcile) benchmark.reconcile(params);
+  return std::ranges::all_of(lacking,
+                             [&](const std::string& name) { return params.find(name) == nullptr; });
+}
+
+void require_runnable(const Catalog& catalog, const plan::Case& stored) {
+  const Benchmark* benchmark = catalog.find(stored.benchmark);
+  const auto is_declared = [&](const Params::Entry& entry) {
+    return entry.first == "host" || entry.first == "peer" ||
+           benchmark->find_parameter(entry.first) != nullptr;
+  };
+  if (benchmark == nullptr || !has_all_that_it_needs(*benchmark, stored.params) ||
+      !std::ranges::all_of(stored.params, is_declared)) {
+    throw InputError(
+        "this program does not have {} as the run declares it; resume with the "
+        "program that began the run, or start a new one",
+        stored.benchmark);
+  }
+}
+
+using Timeouts = std::map<plan::CaseKey, double>;
+
+Timeouts unfanned_cases(const plan::Plan& plan, const std::string& each) {
+  Timeouts cases;
+  for (const plan::Case& planned : plan.cases)
+    cases.emplace(cluster::before_fan_out(planned, each), planned.timeout);
+  return cases;
+}
+
+void require_subset(const Catalog& catalog, const Timeouts& some, const Timeouts& all,
+                    const char* complaint) {
+  for (const auto& entry : some) {
+    if (all.contains(entry.first)) continue;
+    throw InputError(
+        "{} {}. To resume, repeat the run's own command, or give only --resume --out DIR",
+        complaint, name_case(catalog, entry.first));
+  }
+}
+
+void apply_timeout(const Catalog& catalog, plan::Plan& plan, const plan::Setting& setting) {
+  if (setting.key != "timeout") {
+    throw InputError("--set {} would change the run's cases; start a new run instead", setting.key);
+  }
+  for (plan::Case& planned : plan.cases) {
+    const Benchmark& benchmark = *catalog.find(planned.benchmark);
+    planned.params.set(param::kTimeout.name,
+                       benchmark.find_parameter("timeout")->parse(setting.values).back());
+    planned.timeout = plan::resolve_timeout(benchmark, planned.params);
+  }
+}
+
+std::set<Value> rerun_values(const Catalog& catalog, const plan::Plan& plan,
+                             const plan::Setting& setting) {
+  std::set<Value> values;
+  const auto add = [&](const Parameter& parameter) {
+    for (Value& value : parameter.parse(setting.values)) values.insert(std::move(value));
+  };
+  if (setting.key == "repetition") add({.max = plan::kMaxRepetitions});
+  if (setting.key == "host" || setting.key == "peer") {
+    for (std::string& host : expand_hosts(setting.values)) values.insert(std::move(host));
+    return values;
+  }
+  if (setting.key == "status") {
+    add({.type = ParameterType::kChoice,
+         .words = {store::kStatusNames.begin(), store::kStatusNames.end()}});
+  }
+  if (setting.key == "oversubscribed") add({.type = ParameterType::kFlag});
+  if (setting.key == "benchmark") {
+    for (const std::string& pattern : split(setting.values, ',')) {
+      const auto matches = catalog.match(pattern);
+      if (matches.empty())
+        throw InputError("{}", unknown_name("benchmark", pattern, catalog.names()));
+      for (const Benchmark* benchmark : matches) values.insert(benchmark->name);
+    }
+  }
+  std::set<std::string> keys = {"benchmark", "host", "oversubscribed", "repetition", "status"};
+  std::set<std::string> seen;
+  std::string refusal;
+  for (const plan::Case& planned : plan.cases) {
+    if (!seen.insert(planned.benchmark).second) continue;
+    for (const auto& entry : planned.params) keys.insert(entry.first);
+    if (planned.params.find(setting.key) == nullptr) continue;
+    try {
+      add(*catalog.find(planned.benchmark)->find_parameter(setting.key));
+    } catch (const InputError& error) {
+      refusal = error.what();  // Another benchmark may allow the value.
+    }
+  }
+  if (!values.empty()) return values;
+  if (!refusal.empty()) throw InputError("{}", refusal);
+  throw InputError("{}", unknown_name("key", setting.key, std::vector(keys.begin(), keys.end())));
+}
+
+}  // namespace
+
+std::size_t Pending::repetitions_of(std::size_t index) const {
+  return std::ranges::count(wanted_[index], true);
+}
+
+std::size_t Pending::records() const {
+  std::size_t count = 0;
+  for (std::size_t index = 0; index < wanted_.size(); ++index) count += repetitions_of(index);
+  return count;
+}
+
+double estimate_seconds(const Catalog& catalog, const plan::Plan& plan, const Pending& pending) {
+  double seconds = 0;
+  for (std::size_t index = 0; index < plan.cases.size(); ++index) {
+    const plan::Case& planned = plan.cases[index];
+    seconds += static_cast<double>(pending.repetitions_of(index)) *
+               plan::estimate_seconds(*catalog.find(planned.benchmark), planned.params);
+  }
+  return seconds;
+}
+
+Reruns::Reruns(const Catalog& catalog, const plan::Plan& plan,
+               const std::vector<std::string>& settings) {
+  for (const std::string& text : settings) {
+    const plan::Setting setting = plan::parse_setting(text, "--rerun");
+    try {
+      conditions_[setting.key].merge(rerun_values(catalog, plan, setting));
+    } catch (const InputError& error) {
+      throw InputError("--rerun {}: {}", text, error.what());
+    }
+  }
+}
+
+bool Reruns::chooses(const store::Record& record) const {
+  return !is_empty() && std::ranges::all_of(conditions_, [&](const auto& condition) {
+    const auto& [key, values] = condition;
+    if (key == "benchmark") return values.contains(record.benchmark);
+    if (key == "status") return values.contains(std::string(to_string(record.status)));
+    if (key == "oversubscribed") return values.contains(record.oversubscribed);
+    if (key == "repetition") return values.contains(static_cast<std::int64_t>(record.repetition));
+    if (key == "host") {
+      return std::ranges::any_of(record.ranks, [&](const store::RankRecord& rank) {
+        return condition.second.contains(rank.host);
+      });
+    }
+    const Value* value = record.params.find(key);
+    return value != nullptr && values.contains(*value);
+  });
+}
+
+plan::Plan continued_plan(const Catalog& catalog, const plan::Plan& stored,
+                          const plan::PlanRequest& request, const std::string& each) {
+  if (!each.empty() && each != stored.each) {
+    throw InputError("--each {} would change the run's cases; start a new run instead", each);
+  }
+  for (const plan::Case& planned : stored.cases) require_runnable(catalog, planned);
+  plan::Plan plan = stored;
+  if (request.targets.empty()) {
+    for (const std::string& text : request.settings) {
+      apply_timeout(catalog, plan, plan::parse_setting(text, "--set"));
+    }
+  } else {
+    // The hosts may have changed, so the stored cases stay, and only take the new timeouts.
+    const Timeouts asked = unfanned_cases(plan::make_plan(catalog, request), stored.each);
+    const Timeouts had = unfanned_cases(stored, stored.each);
+    require_subset(catalog, asked, had, "the run does not have");
+    require_subset(catalog, had, asked, "the run also has");
+    for (plan::Case& planned : plan.cases)
+      planned.timeout = asked.at(cluster::before_fan_out(planned, stored.each));
+  }
+  plan.repetitions = request.repetitions.value_or(stored.repetitions);
+  if (plan.repetitions < stored.repetitions) {
+    throw InputError("the run has {} repetitions, which --repetitions can raise but not lower",
+                     stored.repetitions);
+  }
+  return plan;
+}
+
+Pending pending_in(const std::filesystem::path& run, const plan::Plan& plan, const Reruns& reruns) {
+  std::map<plan::CaseKey, std::size_t> positions;
+  for (const plan::Case& planned : plan.cases) positions.emplace(planned, positions.size());
+  Pending pending(plan);
+  bool any_chosen = false;
+  store::read_records(store::records_file(run),
+                      [&](store::Record& record, std::string_view /*line*/) {
+                        any_chosen |= reruns.chooses(record);
+                        const auto position = positions.find(record);
+                        if (reruns.keeps(record) && position != positions.end() &&
+                            record.repetition < plan.repetitions) {
+                          pending.remove(position->second, record.repetition);
+                        }
+                      });
+  if (!reruns.is_empty() && !any_chosen) {
+    throw InputError("--rerun matches no record of {}; `hetbench show` lists its cases",
+                     run.string());
+  }
+  return pending;
+}
+
+}  // namespace hetbench::harness::run

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "harness/plan/plan.hpp"
+
+namespace hetbench::harness::run {
+
+struct RunRequest {
+  std::vector<std::string> command;
+  plan::PlanRequest plan;
+  std::string out;
+  bool resume = false;
+  std::vector<std::string> reruns;
+  bool dry_run = false;
+  std::string cluster;
+  std::string each;
+  std::vector<std::string> counters;  ///< Each is a list of tools, or "all".
+  std::vector<std::string> exclusions;
+  bool submit = false;
+  bool wait = false;
+};
+
+/// Carries out `hetbench run`, and returns its exit status.
+int run_benchmarks(const Catalog& catalog, const RunRequest& request);
+
+}  // namespace hetbench::harness::run

@@ -1,1 +1,0 @@
-hetbench_test(counters SOURCES host_counts_test.cpp LIBRARIES hetbench::launch)
