@@ -46,6 +46,10 @@ add_executable(example_serving serving.cpp)
 target_link_libraries(example_serving PRIVATE hetbench::reef)
 add_test(NAME example_serving COMMAND example_serving)
 
+add_executable(example_own_scheduler own_scheduler.cpp)
+target_link_libraries(example_own_scheduler
+                      PRIVATE hetbench::builtin hetbench::reef hetbench::serving_bench)
+
 add_executable(example_halo_exchange halo_exchange.cpp)
 target_link_libraries(example_halo_exchange PRIVATE hetbench::gicc)
 hetbench_kernels(example_halo_exchange halo_exchange_kernel.cpp)

@@ -6,9 +6,7 @@
 
 #include <algorithm>
 
-#include "systems/reef/engine/model.hpp"
-#include "workloads/dnn/models.hpp"
-#include "workloads/dnn/onnx.hpp"
+#include <hetbench/inference.hpp>
 
 using namespace hetbench;
 
@@ -17,10 +15,10 @@ int main(int argc, char** argv) try {
   if (argc > 2) dnn::write_onnx(graph, argv[2]);
 
   const auto device = gpu::survey_gpus().gpus.empty() ? gpu::open_host() : gpu::open_gpu(0);
-  const reef::Model model(*device, reef::compile(std::move(graph)), Deadline::after(60));
-  reef::Instance instance(model);
+  const inference::Model model(*device, inference::compile(std::move(graph)), Deadline::after(60));
+  inference::Instance instance(model);
   for (std::size_t i = 0; i < model.inputs().size(); ++i) {
-    instance.set_input(i, reef::sample_input(model.inputs()[i], i));
+    instance.set_input(i, inference::sample_input(model.inputs()[i], i));
   }
   instance.infer(*device->create_stream(), Deadline::after(60));
 

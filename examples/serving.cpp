@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "systems/reef/reef.hpp"
-#include "workloads/dnn/models.hpp"
+#include <atomic>
+#include <list>
+
+#include <hetbench/inference.hpp>
+#include <hetbench/reef.hpp>
 
 using namespace hetbench;
 
@@ -17,7 +20,7 @@ int main() try {
   reef::Client urgent = server.connect(camera, reef::Urgency::kRealTime);
   reef::Client patient = server.connect(archive, reef::Urgency::kBestEffort);
 
-  // A backlog of documents, each of which reports back through a callback.
+  // The best-effort client has a backlog of documents, which report back through a callback.
   std::atomic<int> documents = 0;
   std::list<reef::Request> backlog;
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
@@ -30,7 +33,7 @@ int main() try {
     if (!patient.submit(request)) fmt::print("the queue was full\n");
   }
 
-  // Frames overtake it.
+  // The real-time frames overtake that backlog.
   reef::Request frame(camera);
   for (std::uint64_t seed = 0; seed < 3; ++seed) {
     frame.set_input(0, reef::sample_input(camera.inputs()[0], seed));

@@ -1,4 +1,5 @@
 #include <hetbench/command_line.hpp>
+#include <hetbench/reef.hpp>
 #include <hetbench/xstore.hpp>
 
 #include "microbench/ddio/benchmarks.hpp"
@@ -56,7 +57,7 @@ Catalog builtin_benchmarks() {
   catalog.add(microbench::rdma_registration());
   catalog.add(microbench::rdma_rpc());
   catalog.add(octopus::io_benchmark());
-  catalog.add(reef::disb_benchmark());
+  catalog.add(serving::disb_benchmark(reef::policies()));
   catalog.add(reef::model_benchmark());
   catalog.add(reef::preemption_benchmark());
   catalog.add(xstore::ycsb_benchmark());

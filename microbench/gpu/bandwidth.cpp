@@ -1,11 +1,18 @@
-#include "core/names.hpp"
+
 #include "microbench/gpu/benchmarks.hpp"
 #include "microbench/gpu/fixture.hpp"
 
 namespace hetbench::microbench {
 namespace {
 
-constexpr std::array<std::string_view, 4> kSweepNames = {"read", "write", "copy", "triad"};
+/// The first four are those of gpu::Sweep, in its order.
+enum class SweepKernel { kRead, kWrite, kCopy, kTriad, kMemcpy };
+
+constexpr param::Choice<SweepKernel> kSweepKernel{
+    .name = "kernel",
+    .fallback = "read,write,copy,triad,memcpy",
+    .words = {"read", "write", "copy", "triad", "memcpy"},
+    .help = "memcpy is the runtime's own device-to-device copy"};
 
 class SweepFixture final : public DeviceFixture {
  public:
@@ -13,10 +20,9 @@ class SweepFixture final : public DeviceFixture {
 
  private:
   Outcome measure_with(gpu::Timer& timer, const Params& params) override {
-    const bool by_runtime = params.text("kernel") == "memcpy";
+    const bool by_runtime = params[kSweepKernel] == SweepKernel::kMemcpy;
     const gpu::SweepLoad load(
-        timer,
-        by_runtime ? gpu::Sweep::kCopy : enum_named<gpu::Sweep>(kSweepNames, params.text("kernel")),
+        timer, by_runtime ? gpu::Sweep::kCopy : static_cast<gpu::Sweep>(params[kSweepKernel]),
         footprint_of(params), seed_of_case(params));
     const double seconds =
         time_work(timer, params, [&] { by_runtime ? load.queue_runtime_copy() : load.queue(); });
@@ -35,13 +41,7 @@ Benchmark gpu_bandwidth() {
       .name = "gpu/bandwidth",
       .summary = "The rate at which kernels stream through device memory.",
       .needs = {kNeedsGpu},
-      .parameters =
-          with_compute_parameters({{.name = "kernel",
-                                    .type = ParameterType::kChoice,
-                                    .fallback = "read,write,copy,triad,memcpy",
-                                    .words = {"read", "write", "copy", "triad", "memcpy"},
-                                    .help = "memcpy is the runtime's own device-to-device copy"},
-                                   device_footprint_parameter()}),
+      .parameters = with_compute_parameters({kSweepKernel, kDeviceFootprint}),
       .metrics = {{"bandwidth", Unit::kBytesPerSecond, Better::kHigher, Combine::kSum,
                    "Bytes read and written"},
                   working_set_metric()},
@@ -53,7 +53,7 @@ Benchmark gpu_bandwidth() {
                    "footprint"}},
       .demand =
           [](const Params& params) {
-            return device_demand(params, params.optional_count("footprint").value_or(256 * kMiB));
+            return device_demand(params, params[kDeviceFootprint].value_or(256 * kMiB));
           },
       .set_up = set_up_with<SweepFixture>,
   };

@@ -4,6 +4,19 @@
 namespace hetbench::microbench {
 namespace {
 
+enum class Submission { kSingle, kQueued, kGraph };
+
+constexpr param::Choice<Submission> kSubmission{
+    .name = "submit",
+    .fallback = "single,queued,graph",
+    .words = {"single", "queued", "graph"},
+    .help = "single waits for each kernel, and the others for the last"};
+constexpr param::Count kLaunchedKernels{.name = "kernels",
+                                        .fallback = "256",
+                                        .min = 1,
+                                        .max = 65536,
+                                        .help = "Kernels in a queue or a graph"};
+
 class LaunchFixture final : public DeviceFixture {
  public:
   using DeviceFixture::DeviceFixture;
@@ -11,22 +24,22 @@ class LaunchFixture final : public DeviceFixture {
  private:
   Outcome measure_with(gpu::Timer& timer, const Params& params) override {
     gpu::Stream& stream = timer.stream();
-    const std::size_t kernels = params.count("kernels");
+    const std::size_t kernels = params[kLaunchedKernels];
     const gpu::Buffer counter = device_->allocate(sizeof(std::uint32_t));
     stream.clear(counter.data(), counter.size());
     const gpu::Launch launch = gpu::launch_of<gpu::Count>(1, {counter.data<std::uint32_t>()});
-    const auto graph = params.text("submit") == "graph"
+    const auto graph = params[kSubmission] == Submission::kGraph
                            ? device_->create_graph(std::vector(kernels, launch))
                            : nullptr;
 
-    const Clock clock = Clock::get();
     std::uint32_t launched = 0;
-    const auto run = [&](double seconds) {
+    Outcome outcome = TimedWindow(rank_, params).on_this_thread([&](const Pass& pass) {
+      const Clock& clock = pass.clock;
       constexpr std::size_t kLeastSamples = 6;
       Histogram latency;
       Histogram call;
-      const Deadline end = Deadline::after(seconds);
-      for (std::size_t samples = 0; samples < kLeastSamples || !end.expired(); ++samples) {
+
+      for (std::size_t samples = 0; samples < kLeastSamples || !pass.is_over(); ++samples) {
         const Ticks start = clock.now();
         if (graph) stream.launch(*graph);
         for (std::size_t i = 0; i < kernels && !graph; ++i) stream.launch(launch);
@@ -37,10 +50,7 @@ class LaunchFixture final : public DeviceFixture {
         launched += static_cast<std::uint32_t>(kernels);
       }
       return Outcome{.distributions = {{"latency", latency}, {"call", call}}};
-    };
-    run(params.number("warmup"));
-    const TimedPart timed(rank_);
-    Outcome outcome = run(params.number("duration"));
+    });
     outcome.checks["all_ran"] =
         stream.download(counter.data<std::uint32_t>(), 1, rank_.deadline).front() == launched;
     return outcome;
@@ -54,17 +64,7 @@ Benchmark gpu_launch() {
       .name = "gpu/launch",
       .summary = "The cost of a kernel that does nothing: alone, in a queue, or in a graph.",
       .needs = {kNeedsGpu},
-      .parameters = with_compute_parameters(
-          {{.name = "submit",
-            .type = ParameterType::kChoice,
-            .fallback = "single,queued,graph",
-            .words = {"single", "queued", "graph"},
-            .help = "single waits for each kernel, and the others for the last"},
-           {.name = "kernels",
-            .fallback = "256",
-            .min = 1,
-            .max = 65536,
-            .help = "In a queue or a graph"}}),
+      .parameters = with_compute_parameters({kSubmission, kLaunchedKernels}),
       .metrics = {{"latency", Unit::kSeconds, Better::kLower, Combine::kDistribution,
                    "From the first launch until the CPU knows that all have run, for each kernel"},
                   {"call", Unit::kSeconds, Better::kLower, Combine::kDistribution,
@@ -75,12 +75,12 @@ Benchmark gpu_launch() {
                    "latency_p50", "submit"}},
       .reconcile =
           [](Params& params) {
-            if (params.text("submit") == "single") params.set("kernels", 1);
+            if (params[kSubmission] == Submission::kSingle) params.set(kLaunchedKernels.name, 1);
             return std::nullopt;
           },
       .demand =
           [](const Params& params) {
-            return device_demand(params, 0, params.number("kernels") * 1e-4);
+            return device_demand(params, 0, static_cast<double>(params[kLaunchedKernels]) * 1e-4);
           },
       .set_up = set_up_with<LaunchFixture>,
   };

@@ -5,15 +5,15 @@
 #include <numeric>
 
 #include "core/pattern.hpp"
-#include "systems/reef/engine/emitter.hpp"
-#include "systems/reef/engine/encode.hpp"
+#include "runtime/inference/emitter.hpp"
+#include "runtime/inference/encode.hpp"
 
 namespace hetbench::microbench {
 namespace {
 
 using gpu::Precision;
 
-/// Multiples of 2^-10 in [-1, 1), which every precision holds exactly.
+/// Returns multiples of 2^-10 in [-1, 1), which every precision holds exactly.
 std::vector<float> exact_values(std::size_t count, std::uint64_t seed) {
   std::vector<float> values(count);
   for (std::size_t i = 0; i < count; ++i)
@@ -21,7 +21,7 @@ std::vector<float> exact_values(std::size_t count, std::uint64_t seed) {
   return values;
 }
 
-/// For such a value alone: there is nothing to round.
+/// Converts only such a value, which needs no rounding.
 std::uint16_t as_half(float value) {
   if (value == 0) return 0;
   const auto bits = std::bit_cast<std::uint32_t>(value);
@@ -40,21 +40,22 @@ std::vector<double> times_vector(const std::vector<T>& matrix, const std::vector
 
 gpu::Launch engines_product(std::int64_t size, std::array<float*, 3> matrices,
                             const gpu::Properties& device) {
-  reef::Emitter emit;
-  const reef::Term a = emit.input("a", dnn::Type::kFloat, {size, size});
-  const reef::Term b = emit.input("b", dnn::Type::kFloat, {size, size});
-  emit.product(a, false, b, false);
-  const auto address_of = [&](reef::TensorId tensor) { return matrices.at(tensor); };
+  inference::Emitter emit;
+  const inference::Term a = emit.input("a", dnn::Type::kFloat, {size, size});
+  const inference::Term b = emit.input("b", dnn::Type::kFloat, {size, size});
+  emit.product(a, inference::Transpose::kNo, b, inference::Transpose::kNo);
+  const auto address_of = [&](inference::TensorId tensor) { return matrices.at(tensor); };
   return plain_launch(
-      encode(emit.program(), emit.program().operations.at(0), address_of, device).call);
+      *encode(emit.program(), emit.program().operations.at(0), address_of, device).call);
 }
 
 }  // namespace
 
-ProductLoad::ProductLoad(gpu::Timer& timer, bool by_vendor, Precision precision, std::size_t size,
+ProductLoad::ProductLoad(gpu::Timer& timer, ProductBy by, Precision precision, std::size_t size,
                          std::uint64_t seed)
     : timer_(timer), precision_(precision), size_(size) {
   gpu::Device& device = timer.device();
+  const bool by_vendor = by == ProductBy::kVendor;
   if (by_vendor && !device.properties().is_gpu()) {
     throw Unavailable("cuBLAS and tensor cores need an NVIDIA GPU; use work=product or work=fma");
   }

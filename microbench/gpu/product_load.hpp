@@ -5,10 +5,12 @@
 
 namespace hetbench::microbench {
 
+enum class ProductBy { kEngine, kVendor };
+
 /// A product of two square matrices, by the engine's kernel or by the vendor's library.
 class ProductLoad {
  public:
-  ProductLoad(gpu::Timer& timer, bool by_vendor, gpu::Precision precision, std::size_t size,
+  ProductLoad(gpu::Timer& timer, ProductBy by, gpu::Precision precision, std::size_t size,
               std::uint64_t seed);
 
   void queue();
@@ -16,7 +18,7 @@ class ProductLoad {
   [[nodiscard]] double bytes() const {
     return static_cast<double>(a_.size() + b_.size() + c_.size());
   }
-  /// Freivalds' test: c x is a (b x) for a random x, which any wrong element would spoil.
+  /// Applies Freivalds' test: c x must equal a (b x) for a random x, which a wrong element spoils.
   [[nodiscard]] bool is_right() const;
 
  private:

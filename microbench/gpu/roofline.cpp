@@ -8,21 +8,47 @@
 namespace hetbench::microbench {
 namespace {
 
+enum class RooflineWork { kFma, kProduct, kBlas };
+
+constexpr param::Choice<RooflineWork> kRooflineWork{
+    .name = "work",
+    .fallback = "fma",
+    .words = {"fma", "product", "blas"},
+    .help = "Multiply-adds on streamed data, or a matrix product by the engine or by cuBLAS"};
+constexpr param::Choice<gpu::Precision> kPrecision{
+    .name = "precision",
+    .fallback = "fp32,fp64",
+    .words = gpu::kPrecisionNames,
+    .help = "The last two are for blas, on tensor cores; so is its fp64 where they have that"};
+constexpr param::Count kIntensity{.name = "intensity",
+                                  .fallback = "1..512",
+                                  .min = 1,
+                                  .max = 4096,
+                                  .help = "Operations of fma for each byte read or written"};
+constexpr param::CountOrWord kMatrixOrder{
+    .name = "order",
+    .fallback = "auto",
+    .min = 2,
+    .max = 32768,
+    .help = "Rows and columns of the matrices; auto is 8192, or 768 on host"};
+
 class RooflineFixture final : public DeviceFixture {
  public:
   using DeviceFixture::DeviceFixture;
 
  private:
   Outcome measure_with(gpu::Timer& timer, const Params& params) override {
-    const auto precision =
-        enum_named<gpu::Precision>(gpu::kPrecisionNames, params.text("precision"));
-    if (params.text("work") == "fma") {
+    const gpu::Precision precision = params[kPrecision];
+    if (params[kRooflineWork] == RooflineWork::kFma) {
       return precision == gpu::Precision::kFp64 ? arithmetic<double>(timer, params)
                                                 : arithmetic<float>(timer, params);
     }
     const std::size_t order =
-        params.optional_count("order").value_or(device_->properties().is_gpu() ? 8192 : 768);
-    ProductLoad load(timer, params.text("work") == "blas", precision, order, params.count("seed"));
+        params[kMatrixOrder].value_or(device_->properties().is_gpu() ? 8192 : 768);
+    ProductLoad load(
+        timer,
+        params[kRooflineWork] == RooflineWork::kBlas ? ProductBy::kVendor : ProductBy::kEngine,
+        precision, order, params[param::kSeed]);
     Outcome outcome = run(timer, params, load, load.flops());
     outcome.details["order"] = std::to_string(order);
     return outcome;
@@ -32,16 +58,16 @@ class RooflineFixture final : public DeviceFixture {
   Outcome arithmetic(gpu::Timer& timer, const Params& params) {
     // Well above the ridge, where memory no longer matters, a CPU would take seconds for one pass.
     constexpr std::size_t kComputeBound = 32;
-    const std::size_t intensity = params.count("intensity");
+    const std::size_t intensity = params[kIntensity];
     std::size_t footprint = footprint_of(params);
-    if (!device_->properties().is_gpu() && !params.optional_count("footprint")) {
+    if (!device_->properties().is_gpu() && !params[kDeviceFootprint]) {
       footprint = footprint * kComputeBound / std::max(kComputeBound, intensity);
     }
-    const bool streams_from_memory = !params.optional_count("footprint");
+    const bool streams_from_memory = !params[kDeviceFootprint];
     // A chain of multiply-adds is not bound by memory on every device, however short it is.
     if (streams_from_memory && !memory_roof_) memory_roof_ = gpu::measure_bandwidth_ceiling(timer);
     const gpu::ArithmeticLoad<T> load(timer, intensity, footprint, seed_of_case(params));
-    Outcome outcome = run(timer, params, load, params.number("intensity") * load.bytes());
+    Outcome outcome = run(timer, params, load, static_cast<double>(intensity) * load.bytes());
     if (memory_roof_ && streams_from_memory) {
       outcome.metrics["bandwidth_ceiling"] = *memory_roof_;
     } else {
@@ -61,17 +87,19 @@ class RooflineFixture final : public DeviceFixture {
 };
 
 std::optional<std::string> reconcile_roofline(Params& params) {
-  const std::string& work = params.text("work");
-  const std::string& precision = params.text("precision");
-  if (work == "product" && precision != "fp32") throw InputError("the engine's product is fp32");
-  if (work == "fma" && precision != "fp32" && precision != "fp64") {
+  const RooflineWork work = params[kRooflineWork];
+  const gpu::Precision precision = params[kPrecision];
+  if (work == RooflineWork::kProduct && precision != gpu::Precision::kFp32)
+    throw InputError("the engine's product is fp32");
+  if (work == RooflineWork::kFma && precision != gpu::Precision::kFp32 &&
+      precision != gpu::Precision::kFp64) {
     throw InputError("tf32 and fp16 run on tensor cores, which takes work=blas");
   }
-  if (work == "fma") {
-    params.erase("order");
+  if (work == RooflineWork::kFma) {
+    params.erase(kMatrixOrder.name);
   } else {
-    params.erase("intensity");
-    params.erase("footprint");
+    params.erase(kIntensity.name);
+    params.erase(kDeviceFootprint.name);
   }
   return std::nullopt;
 }
@@ -80,7 +108,8 @@ std::vector<std::string> roofs_of(std::span<const Point> points) {
   std::map<std::string, double> peaks;
   double bandwidth = 0;
   for (const Point& point : points) {
-    double& peak = peaks[point.params.text("precision") + " " + point.params.text("work")];
+    double& peak =
+        peaks[point.params.text(kPrecision.name) + " " + point.params.text(kRooflineWork.name)];
     peak = std::max(peak, point.metrics.at("flop_rate"));
     if (const auto roof = point.metrics.find("bandwidth_ceiling"); roof != point.metrics.end()) {
       bandwidth = std::max(bandwidth, roof->second);
@@ -101,11 +130,11 @@ std::vector<std::string> roofs_of(std::span<const Point> points) {
 }
 
 Demand roofline_demand(const Params& params) {
-  if (params.text("work") == "fma") {
-    const std::size_t footprint = params.optional_count("footprint").value_or(256 * kMiB);
+  if (params[kRooflineWork] == RooflineWork::kFma) {
+    const std::size_t footprint = params[kDeviceFootprint].value_or(256 * kMiB);
     return device_demand(params, 2 * footprint);
   }
-  const std::size_t order = params.optional_count("order").value_or(1024);
+  const std::size_t order = params[kMatrixOrder].value_or(1024);
   return compute_demand(params, 32 * order * order,
                         4 * std::pow(static_cast<double>(order), 3) / 1e11);
 }
@@ -118,30 +147,7 @@ Benchmark gpu_roofline() {
       .summary = "The rate of arithmetic, by the operations for each byte and by precision.",
       .needs = {kNeedsGpu, "cuBLAS for work=blas"},
       .parameters = with_compute_parameters(
-          {{.name = "work",
-            .type = ParameterType::kChoice,
-            .fallback = "fma",
-            .words = {"fma", "product", "blas"},
-            .help =
-                "Multiply-adds on streamed data, or a matrix product by the engine or by cuBLAS"},
-           {.name = "precision",
-            .type = ParameterType::kChoice,
-            .fallback = "fp32,fp64",
-            .words = {"fp32", "fp64", "tf32", "fp16"},
-            .help =
-                "The last two are for blas, on tensor cores; so is its fp64 where they have that"},
-           {.name = "intensity",
-            .fallback = "1..512",
-            .min = 1,
-            .max = 4096,
-            .help = "Operations of fma for each byte read or written"},
-           device_footprint_parameter(),
-           {.name = "order",
-            .fallback = "auto",
-            .min = 2,
-            .max = 32768,
-            .words = {"auto"},
-            .help = "Rows and columns of the matrices; auto is 8192, or 768 on host"}}),
+          {kRooflineWork, kPrecision, kIntensity, kDeviceFootprint, kMatrixOrder}),
       .metrics = {{"flop_rate", Unit::kFlopsPerSecond, Better::kHigher, Combine::kSum,
                    "A multiply-add counts as two"},
                   {"bandwidth", Unit::kBytesPerSecond, Better::kHigher, Combine::kSum,

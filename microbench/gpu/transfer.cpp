@@ -5,15 +5,36 @@
 namespace hetbench::microbench {
 namespace {
 
+enum class CopyDirection { kToDevice, kToHost, kBoth, kPeer };
+/// `host_memory` chooses between the first two.
+enum class CopyMemory { kPinned, kPageable, kDevice };
+
+constexpr param::Choice<CopyDirection> kCopyDirection{
+    .name = "direction",
+    .fallback = "to_device,to_host",
+    .words = {"to_device", "to_host", "both", "peer"},
+    .help = "With both, the two directions run at once and are added"};
+constexpr param::Choice<CopyMemory> kHostMemory{
+    .name = "host_memory",
+    .fallback = "pinned,pageable",
+    .words = {"pinned", "pageable"},
+    .help = "The runtime stages pageable memory through pinned buffers of its own"};
+constexpr param::Size kCopySize{
+    .name = "size", .fallback = "64MiB", .min = 1, .max = 64 * kGiB, .help = "Bytes in each copy"};
+constexpr param::CountOrWord kPeerGpu{.name = "peer_gpu",
+                                      .fallback = "auto",
+                                      .max = 1023,
+                                      .help = "The target of direction=peer; auto is the next GPU"};
+
 /// One end of a copy.
 class CopyEnd {
  public:
-  CopyEnd(gpu::Device& device, std::size_t bytes, const std::string& kind) {
-    if (kind == "pageable") {
+  CopyEnd(gpu::Device& device, std::size_t bytes, CopyMemory kind) {
+    if (kind == CopyMemory::kPageable) {
       pageable_.resize(bytes);
     } else {
-      buffer_ =
-          device.allocate(bytes, kind == "pinned" ? gpu::Memory::kPinned : gpu::Memory::kDevice);
+      buffer_ = device.allocate(
+          bytes, kind == CopyMemory::kPinned ? gpu::Memory::kPinned : gpu::Memory::kDevice);
     }
   }
 
@@ -24,7 +45,7 @@ class CopyEnd {
   gpu::Buffer buffer_;
 };
 
-/// Copies in one direction, on a stream of their own.
+/// The copies in one direction, which have a stream of their own.
 class CopyFlow {
  public:
   CopyFlow(gpu::Device& device, CopyEnd from, CopyEnd to, std::size_t bytes, std::uint64_t seed,
@@ -62,22 +83,22 @@ class TransferFixture final : public DeviceFixture {
 
  private:
   Outcome measure_with(gpu::Timer& /*timer*/, const Params& params) override {
-    const std::string& direction = params.text("direction");
-    const std::size_t size = params.count("size");
+    const CopyDirection direction = params[kCopyDirection];
+    const std::size_t size = params[kCopySize];
     Outcome outcome;
-    const auto other = direction == "peer" ? open_peer(params, outcome) : nullptr;
+    const auto other = direction == CopyDirection::kPeer ? open_peer(params, outcome) : nullptr;
     std::vector<CopyFlow> flows;
-    const auto add = [&](const std::string& from, gpu::Device& target, const std::string& to) {
+    const auto add = [&](CopyMemory from, gpu::Device& target, CopyMemory to) {
       flows.emplace_back(*device_, CopyEnd(*device_, size, from), CopyEnd(target, size, to), size,
-                         mix(params.count("seed"), flows.size()), rank_.deadline);
+                         mix(params[param::kSeed], flows.size()), rank_.deadline);
     };
-    if (other) add("device", *other, "device");
-    if (direction == "to_device" || direction == "both")
-      add(params.text("host_memory"), *device_, "device");
-    if (direction == "to_host" || direction == "both")
-      add("device", *device_, params.text("host_memory"));
+    if (other) add(CopyMemory::kDevice, *other, CopyMemory::kDevice);
+    if (direction == CopyDirection::kToDevice || direction == CopyDirection::kBoth)
+      add(params[kHostMemory], *device_, CopyMemory::kDevice);
+    if (direction == CopyDirection::kToHost || direction == CopyDirection::kBoth)
+      add(CopyMemory::kDevice, *device_, params[kHostMemory]);
 
-    // By the CPU's clock, since a copy of pageable memory is partly the CPU's work.
+    // This uses the CPU's clock, since a copy of pageable memory is partly the CPU's work.
     const auto run = [&](double seconds, std::size_t depth) {
       const double start = monotonic_seconds();
       double copies = 0;
@@ -89,13 +110,12 @@ class TransferFixture final : public DeviceFixture {
       return (monotonic_seconds() - start) / copies;
     };
     const std::size_t depth = std::clamp<std::size_t>(64 * kMiB / size, 1, 256);
-    run(params.number("warmup"), depth);
-    {
-      const TimedPart timed(rank_);
-      outcome.metrics["bandwidth"] =
-          static_cast<double>(flows.size() * size) / run(params.number("duration") * 0.75, depth);
-      outcome.metrics["latency"] = run(params.number("duration") * 0.25, 1);
-    }
+    TimedWindow(rank_, params).on_this_thread([&](const Pass& pass) {
+      const double queued = run(pass.seconds * (pass.timed ? 0.75 : 1), depth);
+      if (!pass.timed) return;
+      outcome.metrics["bandwidth"] = static_cast<double>(flows.size() * size) / queued;
+      outcome.metrics["latency"] = run(pass.seconds * 0.25, 1);
+    });
     outcome.checks["payload_intact"] = std::ranges::all_of(flows, &CopyFlow::is_intact);
     return outcome;
   }
@@ -104,8 +124,7 @@ class TransferFixture final : public DeviceFixture {
     const gpu::Properties& own = device_->properties();
     if (!own.is_gpu()) return gpu::open_host();
     const std::size_t gpus = gpu::survey_gpus().gpus.size();
-    const auto index =
-        static_cast<int>(params.optional_count("peer_gpu").value_or((own.index + 1) % gpus));
+    const auto index = static_cast<int>(params[kPeerGpu].value_or((own.index + 1) % gpus));
     if (index == own.index)
       throw Unavailable("a copy between peers needs a second GPU; ask the scheduler for two");
     std::unique_ptr<gpu::Device> other = gpu::open_gpu(index);
@@ -126,47 +145,28 @@ Benchmark gpu_transfer() {
       .name = "gpu/transfer",
       .summary = "The runtime's copies between the host and a GPU, and between two GPUs.",
       .needs = {kNeedsGpu, "Two GPUs for direction=peer"},
-      .parameters = with_compute_parameters(
-          {{.name = "direction",
-            .type = ParameterType::kChoice,
-            .fallback = "to_device,to_host",
-            .words = {"to_device", "to_host", "both", "peer"},
-            .help = "With both, the two directions run at once and are added"},
-           {.name = "host_memory",
-            .type = ParameterType::kChoice,
-            .fallback = "pinned,pageable",
-            .words = {"pinned", "pageable"},
-            .help = "The runtime stages pageable memory through pinned buffers of its own"},
-           {.name = "size",
-            .type = ParameterType::kSize,
-            .fallback = "64MiB",
-            .min = 1,
-            .max = 64 * kGiB,
-            .help = "Bytes in each copy"},
-           {.name = "peer_gpu",
-            .fallback = "auto",
-            .max = 1023,
-            .words = {"auto"},
-            .help = "The target of direction=peer; auto is the next GPU"}}),
+      .parameters = with_compute_parameters({kCopyDirection, kHostMemory, kCopySize, kPeerGpu}),
       .metrics = {{"bandwidth", Unit::kBytesPerSecond, Better::kHigher, Combine::kSum,
-                   "With up to 64MiB of copies queued"},
+                   "Rate with up to 64MiB of copies queued"},
                   {"latency", Unit::kSeconds, Better::kLower, Combine::kMean,
-                   "Of one copy alone, until the CPU knows"}},
+                   "Time of one copy alone, until the CPU knows"}},
       .headline = {"bandwidth", "latency"},
       .checks = {{"payload_intact", "Each target holds its source's payload"}},
       .figures = {{"size", "Bandwidth by size", FigureKind::kLine, "bandwidth", "size"},
                   {"direction", "Bandwidth by direction", FigureKind::kBar, "bandwidth",
                    "direction"}},
       .reconcile = [](Params& params) -> std::optional<std::string> {
-        if (params.text("direction") == "peer") params.erase("host_memory");
-        if (params.text("direction") != "both" || params.text("host_memory") == "pinned")
+        if (params[kCopyDirection] == CopyDirection::kPeer) params.erase(kHostMemory.name);
+        if (params[kCopyDirection] != CopyDirection::kBoth ||
+            params[kHostMemory] == CopyMemory::kPinned)
           return std::nullopt;
-        params.set("host_memory", "pinned");
+        params.set(kHostMemory.name, "pinned");
         return "pageable copies would take turns, so direction=both runs with host_memory=pinned";
       },
       .demand =
           [](const Params& params) {
-            return compute_demand(params, 5 * params.count("size"), params.number("size") / 2e8);
+            return compute_demand(params, 5 * params[kCopySize],
+                                  static_cast<double>(params[kCopySize]) / 2e8);
           },
       .set_up = set_up_with<TransferFixture>,
   };

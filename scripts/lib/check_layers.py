@@ -19,9 +19,9 @@ DETAIL = PUBLIC / "detail"
 _HEADERS_OF = {
     "core": "clock error histogram units",
     "hardware": "fabric gpu kernel pmem",
-    "runtime": "durable group inference log rpc task",
+    "runtime": "durable group inference log rpc serving task",
     "sdk": "benchmark connect parameter rank",
-    "workloads": "kv serving txn ycsb",
+    "workloads": "kv txn ycsb",
     "systems/drtm": "drtm",
     "systems/gicc": "gicc",
     "systems/octopus": "octopus",

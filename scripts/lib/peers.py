@@ -69,7 +69,7 @@ def rate_printed_by(
 
 
 def onnx_runtime(model: str) -> Callable[[list[int]], float]:
-    command = ["build/models-venv/bin/python", "tests/reef/onnx_runtime/timing.py", model]
+    command = ["build/models-venv/bin/python", "tests/inference/onnx_runtime/timing.py", model]
     return lambda cores: float(output_of("taskset", "-c", str(cores[0]), *command))
 
 

@@ -118,7 +118,7 @@ stage_gpu() (
 stage_models() {
     build_with_tests release
     install_onnx_runtime
-    HETBENCH_PYTHON=$MODELS_VENV/bin/python run_pytest build tests/reef/onnx_runtime/agreement.py
+    HETBENCH_PYTHON=$MODELS_VENV/bin/python run_pytest build tests/inference/onnx_runtime/agreement.py
 }
 
 stage_bundle() {

@@ -1,8 +1,10 @@
-#include "systems/reef/scheduler/padding.hpp"
+#include "systems/reef/policies/padding.hpp"
 
 #include <gmock/gmock.h>
 
 #include <random>
+
+#include <hetbench/kernel.hpp>
 
 namespace hetbench::reef {
 namespace {
@@ -16,7 +18,7 @@ KernelFacts facts(unsigned blocks, unsigned register_class, double seconds,
           register_class};
 }
 
-/// For each share: its blocks, first unit, units and layers.
+/// Returns the blocks, first unit, units and occupancy of each share.
 std::vector<std::array<unsigned, 4>> padded(const KernelFacts& real_time,
                                             const std::vector<KernelFacts>& others) {
   std::vector<Candidate> candidates;
@@ -24,15 +26,15 @@ std::vector<std::array<unsigned, 4>> padded(const KernelFacts& real_time,
   for (const KernelFacts& kernel : others) candidates.push_back({&kernel, kernel.blocks});
   const Padding padding = choose_padding(real_time, candidates, kSixtyUnits);
   std::vector<std::array<unsigned, 4>> shares;
-  for (const Share& share : std::span(padding.shares).first(padding.count))
-    shares.push_back({share.blocks, share.first_unit, share.units, share.layers});
+  for (const serving::Share& share : std::span(padding.shares).first(padding.count))
+    shares.push_back({share.blocks, share.first_unit, share.units, share.occupancy});
   return shares;
 }
 
 using Shares = std::vector<std::array<unsigned, 4>>;
 
-TEST(PaddingRules, TheRealTimeKernelKeepsItsLayersAndTheRestIsFilledForItsTime) {
-  // 70 blocks are two layers on 35 units. Two layers of the other take 40, and so fit twice into
+TEST(PaddingRules, TheRealTimeKernelKeepsItsOccupancyAndTheRestIsFilledForItsTime) {
+  // 70 blocks are two on each of 35 units. Two blocks of the other take 40, which fits twice in
   // 100.
   EXPECT_EQ(padded(facts(70, 0, 100), {facts(1000, 0, 0, {30, 40, 101})}),
             (Shares{{70, 0, 35, 2}, {100, 35, 25, 2}}));
@@ -52,8 +54,8 @@ TEST(PaddingRules, HeedWhereBlocksLandAndWhatPaddingCosts) {
   const auto share_on = [](const DeviceFacts& device) {
     const KernelFacts other = facts(1000, 0, 0, {20, 30, 45});
     const std::array<Candidate, 1> candidates = {{{&other, other.blocks}}};
-    const Share share = choose_padding(facts(20, 0, 100), candidates, device).shares[1];
-    return std::pair(share.layers, share.blocks);
+    const serving::Share share = choose_padding(facts(20, 0, 100), candidates, device).shares[1];
+    return std::pair(share.occupancy, share.blocks);
   };
   DeviceFacts device = kSixtyUnits;
   EXPECT_EQ(share_on(device), std::pair(3U, 40U * 3 * 2));
@@ -66,12 +68,12 @@ TEST(PaddingRules, HeedWhereBlocksLandAndWhatPaddingCosts) {
 }
 
 TEST(PaddingRules, SeveralTasksShareWhatIsFree) {
-  const KernelFacts three_layers = facts(12, 1, 0, {60, 70, 80});
+  const KernelFacts three_resident = facts(12, 1, 0, {60, 70, 80});
   const KernelFacts hungry = facts(5, 2, 0, {60});
   EXPECT_EQ(padded(facts(20, 0, 100),
-                   {three_layers, hungry, facts(500, 0, 0, {60, 70, 80, 90}), three_layers}),
+                   {three_resident, hungry, facts(500, 0, 0, {60, 70, 80, 90}), three_resident}),
             (Shares{{20, 0, 20, 1}, {12, 20, 4, 3}, {108, 24, 36, 3}}));
-  EXPECT_EQ(padded(facts(1, 0, 100), std::vector(20, hungry)).size(), ProxyArguments::kMostSides);
+  EXPECT_EQ(padded(facts(1, 0, 100), std::vector(20, hungry)).size(), serving::kMostShares);
 }
 
 TEST(PaddingRules, HoldForAnyKernels) {
@@ -83,24 +85,25 @@ TEST(PaddingRules, HoldForAnyKernels) {
   };
   for (int round = 0; round < 5000; ++round) {
     const std::array kernels = {any(), any(), any(), any()};
-    const std::array<Candidate, 3> candidates = {
-        {{&kernels[1], 1}, {&kernels[2], kernels[2].blocks}, {&kernels[3], kernels[3].blocks}}};
+    const std::array<Candidate, 3> candidates = {{{&kernels[1], 1, 0},
+                                                  {&kernels[2], kernels[2].blocks, 1},
+                                                  {&kernels[3], kernels[3].blocks, 2}}};
     const Padding padding = choose_padding(kernels[0], candidates, kSixtyUnits);
-    ASSERT_LE(padding.layers, kSixtyUnits.resident.at(padding.register_class));
-    ASSERT_EQ(ceil_div(kernels[0].blocks, padding.shares[0].units),
-              ceil_div(kernels[0].blocks, 60));
+    ASSERT_LE(padding.occupancy, kSixtyUnits.resident.at(padding.register_class));
+    ASSERT_EQ(gpu::ceil_div(kernels[0].blocks, padding.shares[0].units),
+              gpu::ceil_div(kernels[0].blocks, 60));
     for (std::size_t i = 1; i < padding.count; ++i) {
-      const Share& share = padding.shares.at(i);
-      const Candidate& own = candidates.at(share.candidate);
+      const serving::Share& share = padding.shares.at(i);
+      const Candidate& own = candidates.at(padding.clients.at(i));
       ASSERT_EQ(share.first_unit,
                 padding.shares.at(i - 1).first_unit + padding.shares.at(i - 1).units);
       ASSERT_LE(share.first_unit + share.units, 60U);
       ASSERT_TRUE(share.blocks >= 1 && share.blocks <= own.blocks_left &&
-                  share.layers <= padding.layers);
+                  share.occupancy <= padding.occupancy);
       ASSERT_LE(own.kernel->register_class, padding.register_class);
-      ASSERT_LE(
-          ceil_div(share.blocks, share.units * share.layers) * own.kernel->rounds[share.layers - 1],
-          kernels[0].seconds + 1e-9);
+      ASSERT_LE(gpu::ceil_div(share.blocks, share.units * share.occupancy) *
+                    own.kernel->rounds[share.occupancy - 1],
+                kernels[0].seconds + 1e-9);
     }
   }
 }

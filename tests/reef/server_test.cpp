@@ -3,10 +3,10 @@
 
 #include "hardware/injected_faults.hpp"
 #include "systems/reef/bench/benchmarks.hpp"
-#include "systems/reef/bench/serving.hpp"
 #include "tests/reef/support.hpp"
 #include "tests/support/in_threads.hpp"
 #include "tests/support/sanitized.hpp"
+#include "workloads/serving/checking_client.hpp"
 
 namespace hetbench::reef {
 namespace {
@@ -16,7 +16,7 @@ using enum Urgency;
 class Serving : public test::OnEachDevice {
  protected:
   /// Each of its kernels takes about that long.
-  [[nodiscard]] Plan slow_line(std::size_t kernels, double seconds) const {
+  [[nodiscard]] CompiledModel slow_line(std::size_t kernels, double seconds) const {
     const double rate = gpu::Timer(*device, in_time()).ticks_per_second();
     return busy_line(kernels, 2, static_cast<std::uint64_t>(seconds * rate),
                      static_cast<std::uint64_t>(1e-5 * rate));
@@ -37,8 +37,11 @@ TEST_P(Serving, ClientsOnManyThreadsGetTheirOwnOutputsUnderEveryPolicy) {
   const KnownModel patient(
       *device, compile(small_network(device->properties().is_gpu() ? 200 : 12)), in_time());
   const int requests = device->properties().is_gpu() ? 500 : test::kSanitized ? 3 : 15;
-  for (std::size_t policy = 0; policy < kPolicyNames.size() - 1; ++policy) {
-    Server server(*device, {.policy = static_cast<Policy>(policy), .has_core = policy % 2 == 1});
+  bool has_core = true;
+  for (const serving::Policy& policy : policies()) {
+    if (!policy.serves_best_effort) continue;
+    has_core = !has_core;
+    serving::Server server(*device, policy, {.has_core = has_core});
     const auto use = [&](Urgency urgency, unsigned seed) {
       CheckingClient client(server, urgency == kRealTime ? urgent : patient, urgency, "client");
       std::mt19937 random(seed);
@@ -48,7 +51,7 @@ TEST_P(Serving, ClientsOnManyThreadsGetTheirOwnOutputsUnderEveryPolicy) {
         ASSERT_TRUE(client.submit());
         client.collect(in_time());
       }
-      EXPECT_TRUE(client.all_identical()) << kPolicyNames.at(policy);
+      EXPECT_TRUE(client.all_identical()) << policy.name;
     };
     const std::array others = {std::jthread(use, kRealTime, 1), std::jthread(use, kBestEffort, 2),
                                std::jthread(use, kBestEffort, 3)};
@@ -57,8 +60,8 @@ TEST_P(Serving, ClientsOnManyThreadsGetTheirOwnOutputsUnderEveryPolicy) {
 }
 
 TEST_P(Serving, ARealTimeRequestStopsAKernelThatWouldRunForMinutes) {
-  const ServedModel endless(*device, slow_line(3, 600), in_time(), false);
-  const KnownModel quick(*device, slow_line(2, 0), in_time(), false);
+  const ServedModel endless(*device, slow_line(3, 600), in_time(), nullptr);
+  const KnownModel quick(*device, slow_line(2, 0), in_time(), nullptr);
   Server server(*device);
   Request victim(endless);
   CheckingClient urgent(server, quick, kRealTime, "urgent");
@@ -75,7 +78,7 @@ TEST_P(Serving, ARealTimeRequestStopsAKernelThatWouldRunForMinutes) {
 
 TEST(Overload, FillsABoundedQueueAndIsCountedAndShutdownEndsEveryRequest) {
   const auto device = gpu::open_host();
-  const ServedModel endless(*device, busy_line(3, 2, UINT64_MAX / 4, 1000), in_time(), false);
+  const ServedModel endless(*device, busy_line(3, 2, UINT64_MAX / 4, 1000), in_time(), nullptr);
   std::atomic<int> cancelled = 0;
   std::list<Request> requests;
   {
@@ -119,8 +122,8 @@ TEST_P(Serving, StopsAtAnyMomentWithPaddingInFlight) {
 
 TEST(Callbacks, MaySubmitDuringShutdownAndFailOnlyTheirRequestIfTheyThrow) {
   const auto device = gpu::open_host();
-  const ServedModel quick(*device, busy_line(1, 1, 0, 1), in_time(), false);
-  const ServedModel endless(*device, busy_line(3, 2, UINT64_MAX / 4, 1000), in_time(), false);
+  const ServedModel quick(*device, busy_line(1, 1, 0, 1), in_time(), nullptr);
+  const ServedModel endless(*device, busy_line(3, 2, UINT64_MAX / 4, 1000), in_time(), nullptr);
   Server server(*device);
   Client client = server.connect(endless, kBestEffort);
   Request throwing(quick,
@@ -138,7 +141,7 @@ TEST(Callbacks, MaySubmitDuringShutdownAndFailOnlyTheirRequestIfTheyThrow) {
 
 TEST(Overload, ATimeoutEvictsWhatWouldKeepTheServerFromGoing) {
   const auto device = gpu::open_host();
-  const ServedModel endless(*device, busy_line(3, 2, UINT64_MAX / 4, 1000), in_time(), false);
+  const ServedModel endless(*device, busy_line(3, 2, UINT64_MAX / 4, 1000), in_time(), nullptr);
   Server server(*device, {.timeout = 0.5});
   Request request(endless);
   server.connect(endless, kBestEffort).submit(request);
@@ -154,7 +157,7 @@ TEST(Overload, ADeviceThatMakesNoProgressFailsItsRequestsInTime) {
   };
   injected_faults().next_device_loses = stuck;
   const auto device = gpu::open_host();
-  const ServedModel model(*device, busy_line(1, 1, 0, 1), in_time(), false);
+  const ServedModel model(*device, busy_line(1, 1, 0, 1), in_time(), nullptr);
   Server server(*device, {.timeout = 0.5});
   Request request(model);
   server.connect(model, kRealTime).submit(request);
@@ -167,10 +170,10 @@ TEST(ServingBenchmarks, TheirCheckFailsWhenABestEffortBlockIsLost) {
       {"device", "host"}, {"method", "reset"}, {"kernels", 8}, {"kernel_time", 5e-4}};
   EXPECT_TRUE(test::all_checks_hold(test::run_in_threads(preemption_benchmark(), preemption)));
   EXPECT_FALSE(test::all_checks_hold(test::run_in_threads(preemption_benchmark(), preemption, {},
-                                                          test::losing("evictable_busy"))));
+                                                          test::losing("preemptible_busy"))));
   const Params disb = {{"device", "host"}, {"models", "small"}};
-  EXPECT_FALSE(test::all_checks_hold(
-      test::run_in_threads(disb_benchmark(), disb, {}, test::losing("evictable_rows"))));
+  EXPECT_FALSE(test::all_checks_hold(test::run_in_threads(serving::disb_benchmark(policies()), disb,
+                                                          {}, test::losing("preemptible_rows"))));
 }
 
 }  // namespace

@@ -1,36 +1,24 @@
 #pragma once
 
-#include "core/pattern.hpp"
-#include "systems/reef/bench/model_case.hpp"
-#include "tests/support/devices.hpp"
-#include "tests/support/errors.hpp"
-#include "workloads/dnn/builder.hpp"
-#include "workloads/dnn/models.hpp"
+#include <hetbench/reef.hpp>
+
+#include "hardware/gpu/timer.hpp"
+#include "runtime/inference/plan.hpp"
+#include "runtime/serving/kernels/preemptible.hpp"
+#include "runtime/serving/proxy_calls.hpp"
+#include "tests/inference/support.hpp"
+#include "workloads/serving/checking_client.hpp"
 
 namespace hetbench::reef {
 
 using dnn::Builder;
-using dnn::Tensor;
+using inference::Busy;
+using inference::busy_line;
+using inference::CompiledModel;
+using serving::CheckingClient;
+using serving::ClientQueue;
+using serving::KnownModel;
+using serving::Preemptible;
 using test::in_time;
-
-class Engine : public test::OnEachDevice {};
-
-/// The outputs of one request, with seeded inputs where `options` has no example.
-inline std::vector<Tensor> infer(gpu::Device& device, const dnn::Graph& graph,
-                                 const CompileOptions& options = {}) {
-  const Model model(device, compile(graph, options), in_time());
-  Instance instance(model);
-  set_inputs(instance, {options.sizes.examples}, 1);
-  instance.infer(*device.create_stream(), in_time());
-  std::vector<Tensor> outputs;
-  outputs.reserve(model.outputs().size());
-  for (std::size_t i = 0; i < model.outputs().size(); ++i) outputs.push_back(instance.output(i));
-  return outputs;
-}
-
-/// What infer() gives a graph's first input.
-inline Tensor first_input(const Shape& shape) { return sample_input({.shape = shape}, mix(1, 0)); }
-
-inline CompileOptions unfused() { return {.restart_distance = kPrivateBuffers, .fuse = false}; }
 
 }  // namespace hetbench::reef

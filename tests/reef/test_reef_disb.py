@@ -101,3 +101,25 @@ def test_a_bad_model_in_a_workload_is_named_before_the_run(tmp_path):
 def test_only_waiting_sends_the_whole_request_through_the_queue(tmp_path):
     for record in measure(tmp_path / "r", "gpu/preemption", "kernel_time=200us", "clients=2"):
         assert (values(record)["repeated_kernels"] > 8) == (record["params"]["method"] == "wait")
+
+
+def test_the_example_scheduler_runs_beside_ours_and_is_drawn_in_one_panel(tmp_path):
+    program = BUILD / "examples/example_own_scheduler"
+    settings = [*SMALL, "workload=c", "scheduler=shortest_first,reef", "trace=500"]
+    stored = measure(tmp_path / "r", "reef/disb", *settings, program=program)
+    assert {record["params"]["scheduler"] for record in stored} == {"shortest_first", "reef"}
+    for record in stored:
+        assert record["checks"] == {"outputs_identical": True}
+        assert {"rt_latency_mean", "be_latency_mean"} <= set(record["metrics"])
+        assert table_of(record, "trace")
+
+    hetbench("plot", tmp_path / "r", "--out", tmp_path / "figures", "--format=svg")
+    (figure,) = (tmp_path / "figures").glob("reef-disb-latency*.svg")
+    drawing = figure.read_text()
+    assert drawing.count('<g id="axes_') == 1
+    assert "<!-- shortest_first -->" in drawing  # Matplotlib writes each label as a comment too.
+    assert "<!-- reef -->" in drawing
+
+
+def test_the_example_scheduler_keeps_the_built_in_benchmarks():
+    assert "gpu/preemption" in call(BUILD / "examples/example_own_scheduler", "list").stdout

@@ -1,23 +1,23 @@
-#include "systems/reef/scheduler/tracer.hpp"
+#include "runtime/serving/tracer.hpp"
 
 #include <gtest/gtest.h>
 
-namespace hetbench::reef {
+namespace hetbench::serving {
 namespace {
 
 TEST(Tracer, AClientsKernelsNeverOverlapWhenOneIsPaddedOnAnotherStream) {
   const auto device = gpu::open_host();
   const auto own = device->create_stream();
-  const auto carrier = device->create_stream();
+  const auto real_time = device->create_stream();
   const Deadline deadline = Deadline::after(60);
   // As if the thread had lost its core while the tracer took its origin.
   const double too_early = monotonic_seconds() - 1;
   Tracer tracer(*device, 2, deadline);
   tracer.launched(*own, too_early, {"background", "first", "best_effort"});
   own->wait(deadline);
-  tracer.launched(*carrier, too_early, {"camera", "carrier", "real_time"});
+  tracer.launched(*real_time, too_early, {"camera", "padded", "real_time"});
   tracer.padded({"background", "second", "padding"});
-  carrier->wait(deadline);
+  real_time->wait(deadline);
 
   std::vector<TraceSpan> spans = tracer.spans();
   std::erase_if(spans, [](const TraceSpan& span) { return span.track != "background"; });
@@ -26,4 +26,4 @@ TEST(Tracer, AClientsKernelsNeverOverlapWhenOneIsPaddedOnAnotherStream) {
 }
 
 }  // namespace
-}  // namespace hetbench::reef
+}  // namespace hetbench::serving

@@ -6,11 +6,11 @@
 #include <map>
 
 #include <hetbench/error.hpp>
+#include <hetbench/inference.hpp>
 #include <hetbench/units.hpp>
 
 #include "core/names.hpp"
 #include "core/text_file.hpp"
-#include "workloads/dnn/models.hpp"
 
 namespace hetbench::disb {
 namespace {
@@ -140,12 +140,12 @@ Draft current_task(const json& entry, const fs::path& folder) {
   return task;
 }
 
-Draft artifact_task(const json& entry, const fs::path& folder, bool real_time) {
+Draft artifact_task(const json& entry, const fs::path& folder, std::string_view list) {
   Draft task;
   task.model = model_named(text_of(member(entry, "name"), "\"name\""), folder);
-  task.real_time = real_time;
+  task.real_time = list == "rt";
   task.load = entry.contains("trace") ? Load::kTrace : Load::kPeriodic;
-  task.staggered = real_time && task.load == Load::kPeriodic;
+  task.staggered = task.real_time && task.load == Load::kPeriodic;
   if (task.load == Load::kTrace) {
     task.trace = trace_of(entry);
   } else {
@@ -164,9 +164,8 @@ std::vector<Draft> drafts_in(const json& document, const fs::path& folder) {
         throw InputError("it has more than {} tasks; use fewer", kMostTasks);
       ++number;
       try {
-        Draft& task =
-            drafts.emplace_back(key == "tasks" ? current_task(entry, folder)
-                                               : artifact_task(entry, folder, key == "rt"));
+        Draft& task = drafts.emplace_back(key == "tasks" ? current_task(entry, folder)
+                                                         : artifact_task(entry, folder, key));
         if (!task.id.empty()) continue;
         task.id = fmt::format("{:03}_{}_{}", drafts.size(), fs::path(task.model).stem().string(),
                               task.real_time ? "rt" : "be");

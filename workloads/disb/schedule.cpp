@@ -9,7 +9,7 @@
 namespace hetbench::disb {
 namespace {
 
-/// Planned arrivals each second. A dependent task has those of its rarest predecessor.
+/// Returns each task's planned arrivals a second. A dependent one follows its rarest predecessor.
 std::vector<double> rates_of(const Workload& workload) {
   std::vector<double> rates;
   for (const Task& task : workload.tasks) {

@@ -4,7 +4,6 @@
 
 namespace hetbench::reef {
 
-Benchmark disb_benchmark();
 Benchmark model_benchmark();
 Benchmark preemption_benchmark();
 

@@ -3,11 +3,17 @@
 #include <algorithm>
 #include <filesystem>
 
+#include <hetbench/kernel.hpp>
+
 #include "core/names.hpp"
-#include "systems/reef/engine/diagnosis.hpp"
+#include "runtime/inference/diagnosis.hpp"
+#include "systems/reef/bench/model_parameter.hpp"
 
 namespace hetbench::reef {
 namespace {
+
+using inference::Bound;
+using inference::kBoundNames;
 
 std::string share_name(std::size_t bound) { return fmt::format("{}_share", kBoundNames.at(bound)); }
 
@@ -27,39 +33,41 @@ std::vector<Metric> bottleneck_metrics() {
     return Metric{std::move(name), unit, Better::kNeither, Combine::kMean, std::move(help)};
   };
   std::vector<Metric> metrics = {
-      metric("compute_ceiling", Unit::kFlopsPerSecond, "Of fp32 multiply-adds on this device"),
-      metric("bandwidth_ceiling", Unit::kBytesPerSecond, "Of a triad beyond its caches"),
+      metric("compute_ceiling", Unit::kFlopsPerSecond, "Rate of fp32 multiply-adds on this device"),
+      metric("bandwidth_ceiling", Unit::kBytesPerSecond,
+             "Rate of a triad beyond the device's caches"),
       metric("kernel_time", Unit::kSeconds,
-             "Of all kernels, timed singly; what exceeds the latency, a graph saves"),
-      metric("latency_ceiling", Unit::kSeconds, "Of a dependent load beyond its caches"),
+             "Time of all kernels, timed singly; what exceeds the latency, a graph saves"),
+      metric("latency_ceiling", Unit::kSeconds,
+             "Time of a dependent load beyond the device's caches"),
       metric("launch_ceiling", Unit::kSeconds,
-             "Of a kernel that does nothing, timed as the others are")};
+             "Time of a kernel that does nothing, timed as the others are")};
   for (std::size_t bound = 0; bound < kBoundNames.size(); ++bound) {
     metrics.push_back(
         metric(share_name(bound), Unit::kOne,
                static_cast<Bound>(bound) == Bound::kUnexplained
-                   ? "The same, where no ceiling accounts for a third of a kernel's time"
-                   : "Of the kernels' time, that of those which this ceiling bounds"));
+                   ? "Share of the time in kernels of whose time no ceiling accounts for a third"
+                   : "Share of the time in kernels that this ceiling bounds"));
   }
   return metrics;
 }
 
-void add_bottlenecks(Outcome& outcome, Instance& instance, gpu::Timer& timer) {
+void add_bottlenecks(Outcome& outcome, inference::Instance& instance, gpu::Timer& timer) {
   if (instance.kernels().empty()) return;
   const gpu::Ceilings ceilings = gpu::measure_ceilings(timer);
-  const std::vector<KernelProfile> profiles = profile(instance, timer);
+  const std::vector profiles = profile(instance, timer.deadline());
   Table kernels{{"name", "kernel", "blocks", "registers", "resident", "seconds", "flops", "bytes",
                  "bound", "explained"}};
   Table occupancy{{"kernel", "blocks_per_unit", "seconds"}};
   std::array<double, kBoundNames.size()> times{};
   double total = 0;
   for (std::size_t i = 0; i < profiles.size(); ++i) {
-    const KernelProfile& own = profiles[i];
-    const Encoded& kernel = instance.kernels()[i];
+    const inference::KernelProfile& own = profiles[i];
+    const inference::CompiledKernel& kernel = instance.kernels()[i];
     const gpu::Launch& launch = instance.launches()[i];
     const unsigned at_once = own.occupancy.resident * timer.device().properties().units;
-    const Diagnosis found =
-        diagnose(kernel.cost, ceil_div(launch.blocks, at_once), own.seconds, ceilings);
+    const inference::Diagnosis found =
+        diagnose(kernel.cost, gpu::ceil_div(launch.blocks, at_once), own.seconds, ceilings);
     times.at(static_cast<std::size_t>(found.bound)) += own.seconds;
     total += own.seconds;
     kernels.rows.push_back(
@@ -96,7 +104,7 @@ std::vector<std::string> bottleneck_findings(std::span<const Point> points) {
     for (const auto& [share, bound] : shares) parts.push_back(describe_share(bound, share));
     findings.push_back(
         fmt::format("{} takes {} in {:.0f} kernels. Of their time, {}.",
-                    std::filesystem::path(point.params.text("model")).filename().string(),
+                    std::filesystem::path(point.params[kModel]).filename().string(),
                     format_measured(point.metrics.at("latency_mean"), Unit::kSeconds),
                     point.metrics.at("kernels"), join(parts, "; ")));
   }

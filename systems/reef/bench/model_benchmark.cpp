@@ -1,30 +1,62 @@
 #include <algorithm>
 
+#include <hetbench/inference.hpp>
+
+#include "runtime/inference/model_case.hpp"
 #include "sdk/gpu_setup.hpp"
 #include "systems/reef/bench/benchmarks.hpp"
 #include "systems/reef/bench/bottlenecks.hpp"
-#include "systems/reef/bench/model_case.hpp"
-#include "workloads/dnn/models.hpp"
+#include "systems/reef/bench/model_parameter.hpp"
 
 namespace hetbench::reef {
 namespace {
+
+using inference::Instance;
+using inference::kMostRelativeError;
+using inference::Model;
+using inference::ModelCase;
+
+constexpr param::Path kTestData{.name = "test_data",
+                                .fallback = "none",
+                                .words = {"none"},
+                                .phase = Phase::kSetup,
+                                .help = "A folder of input_N.pb and output_N.pb"};
+constexpr param::Text kDimensions{
+    .name = "dimensions",
+    .fallback = "auto",
+    .phase = Phase::kSetup,
+    .help =
+        "Sizes of symbolic dimensions, as in batch:1+sequence:128; auto follows the "
+        "test data"};
+constexpr param::Flag kFuse{.name = "fuse",
+                            .fallback = "true",
+                            .phase = Phase::kSetup,
+                            .help = "Joins operations into fewer kernels"};
+constexpr param::Flag kDiagnose{
+    .name = "diagnose",
+    .fallback = "true",
+    .help = "Also measures the device's ceilings, and each kernel against them"};
+
+inference::ModelSource source_of(const Params& params) {
+  return {params[kModel], params[kTestData], params[kDimensions]};
+}
 
 using Outputs = std::map<std::string, dnn::SharedTensor>;
 
 Outputs outputs_of(const Instance& instance) {
   Outputs outputs;
-  const std::vector<Port>& ports = instance.model().outputs();
+  const auto& ports = instance.model().outputs();
   for (std::size_t i = 0; i < ports.size(); ++i)
     outputs[ports[i].name] = std::make_shared<dnn::Tensor>(instance.output(i));
   return outputs;
 }
 
-/// On the CPU, with nothing fused.
+/// Runs the model on the CPU, with nothing fused.
 Outputs reference_outputs(const Params& params, Deadline deadline) {
   const auto host = gpu::open_host();
-  const Model model(*host, ModelCase(params, {.fuse = false}).plan, deadline);
+  const Model model(*host, ModelCase(source_of(params), {.fuse = false}).compiled, deadline);
   Instance instance(model);
-  set_inputs(instance, {}, params.count("seed"));
+  set_inputs(instance, {}, params[param::kSeed]);
   instance.infer(*host->create_stream(), deadline);
   return outputs_of(instance);
 }
@@ -33,27 +65,27 @@ class ModelFixture final : public Fixture {
  public:
   ModelFixture(Rank& rank, const Params& params) : rank_(rank), device_(open_device(rank, params)) {
     const double start = monotonic_seconds();
-    ModelCase loaded(params, {.fuse = params.flag("fuse")});
+    ModelCase loaded(source_of(params), {.fuse = params[kFuse]});
     data_ = std::move(loaded.data);
-    model_.emplace(*device_, std::move(loaded.plan), rank.deadline);
+    model_.emplace(*device_, std::move(loaded.compiled), rank.deadline);
     instance_.emplace(*model_);
     load_time_ = monotonic_seconds() - start;
   }
 
   Outcome measure(const Params& params) override {
     gpu::Timer timer(*device_, rank_.deadline);
-    set_inputs(*instance_, data_, params.count("seed"));
-    serve(timer.stream(), params.number("warmup"), 1);
-    const Outputs first = outputs_of(*instance_);
-    instance_->queue_scrub(timer.stream());
-    timer.stream().wait(rank_.deadline);
+    set_inputs(*instance_, data_, params[param::kSeed]);
+    Outputs first;
+    TimedWindow window(rank_, params);
+    window.prepare = [&](const Pass& pass) {
+      if (!pass.timed) return;
+      first = outputs_of(*instance_);
+      instance_->queue_scrub(timer.stream());
+      timer.stream().wait(rank_.deadline);
+    };
     Outcome outcome;
-    {
-      constexpr std::size_t kEnoughForAMedian = 6;
-      const TimedPart timed(rank_);
-      outcome.distributions["latency"] =
-          serve(timer.stream(), params.number("duration"), kEnoughForAMedian);
-    }
+    outcome.distributions["latency"] =
+        window.on_this_thread([&](const Pass& pass) { return serve(timer.stream(), pass); });
     outcome.checks["repeatable"] = error_against(*instance_, first) == 0;
     const bool has_test_data = !data_.outputs.empty();
     const double error = error_against(
@@ -76,27 +108,25 @@ class ModelFixture final : public Fixture {
           "give test_data.");
     }
     double flops = 0;
-    for (const Encoded& kernel : instance_->kernels()) flops += kernel.cost.flops;
-    outcome.metrics = {
-        {"kernels", static_cast<double>(instance_->kernels().size())},
-        {"flop_rate", flops / *outcome.distributions["latency"].mean()},
-        {"relative_error", error},
-        {"load_time", load_time_},
-        {"weight_bytes", static_cast<double>(model_->plan().weights * sizeof(float))},
-        {"arena_bytes", static_cast<double>(model_->plan().arena * sizeof(float))}};
-    if (params.flag("diagnose")) add_bottlenecks(outcome, *instance_, timer);
+    for (const auto& kernel : instance_->kernels()) flops += kernel.cost.flops;
+    outcome.metrics = {{"kernels", static_cast<double>(instance_->kernels().size())},
+                       {"flop_rate", flops / *outcome.distributions["latency"].mean()},
+                       {"relative_error", error},
+                       {"load_time", load_time_},
+                       {"weight_bytes", static_cast<double>(model_->weight_bytes())},
+                       {"arena_bytes", static_cast<double>(model_->arena_bytes())}};
+    if (params[kDiagnose]) add_bottlenecks(outcome, *instance_, timer);
     return outcome;
   }
 
  private:
-  Histogram serve(gpu::Stream& stream, double seconds, std::size_t least_requests) {
-    const Clock clock = Clock::get();
-    const Deadline end = Deadline::after(seconds);
+  Histogram serve(gpu::Stream& stream, const Pass& pass) {
+    constexpr std::size_t kEnoughForAMedian = 6;
     Histogram latency;
-    for (std::size_t requests = 0; requests < least_requests || !end.expired(); ++requests) {
-      const Ticks start = clock.now();
+    while (latency.count() < (pass.timed ? kEnoughForAMedian : 1) || !pass.is_over()) {
+      const Ticks start = pass.clock.now();
       instance_->infer(stream, rank_.deadline);
-      latency.record(clock.picoseconds(clock.now() - start));
+      latency.record(pass.clock.picoseconds(pass.clock.now() - start));
     }
     return latency;
   }
@@ -111,80 +141,55 @@ class ModelFixture final : public Fixture {
 
 Demand model_demand(const Params& params) {
   // Ranks ask too, and must not load the model for that.
-  const std::uint64_t bytes = dnn::weight_bytes(params.text("model"));
+  const std::uint64_t bytes = dnn::weight_bytes(params[kModel]);
   return compute_demand(
       params, 4 * bytes + 256 * kMiB,
-      0.5 + std::max(static_cast<double>(bytes) / 2e7, validated_flops(params) / 5e9));
+      0.5 + std::max(static_cast<double>(bytes) / 2e7, validated_flops(source_of(params)) / 5e9));
 }
 
 }  // namespace
 
 Benchmark model_benchmark() {
-  const auto setup = [](Parameter parameter) {
-    parameter.phase = Phase::kSetup;
-    return parameter;
-  };
   std::vector<Metric> metrics = {
       {"latency", Unit::kSeconds, Better::kLower, Combine::kDistribution,
-       "Of one request, with its copies in and out"},
-      {"kernels", Unit::kOne, Better::kNeither, Combine::kMean, "In one request"},
+       "Latency of one request, with its copies in and out"},
+      {"kernels", Unit::kOne, Better::kNeither, Combine::kMean, "Kernels in one request"},
       {"flop_rate", Unit::kFlopsPerSecond, Better::kHigher, Combine::kMean,
-       "Over the mean latency"},
+       "Operations of one request over the mean latency"},
       {"relative_error", Unit::kOne, Better::kNeither, Combine::kMean,
-       "Of the worst output, by norm"},
+       "Error of the worst output, by norm"},
       {"load_time", Unit::kSeconds, Better::kNeither, Combine::kMean,
-       "To read, compile and upload the model"},
+       "Time to read, compile and upload the model"},
       {"weight_bytes", Unit::kBytes, Better::kNeither, Combine::kMean,
-       "On the device, for all instances"},
+       "Device memory that all instances share"},
       {"arena_bytes", Unit::kBytes, Better::kNeither, Combine::kMean,
-       "On the device, for each request in flight"}};
+       "Device memory for each request in flight"}};
   std::ranges::copy(bottleneck_metrics(), std::back_inserter(metrics));
   return {
       .name = "reef/model",
       .summary = "One model alone on the inference engine, and what bounds each of its kernels.",
       .needs = {kNeedsGpu},
       .parameters = with_compute_parameters(
-          {setup({.name = "model",
-                  .type = ParameterType::kPath,
-                  .fallback = "resnet50",
-                  .words = dnn::builtin_models(),
-                  .help = "A built-in with seeded weights, or an ONNX file"}),
-           setup({.name = "test_data",
-                  .type = ParameterType::kPath,
-                  .fallback = "none",
-                  .words = {"none"},
-                  .help = "A folder of input_N.pb and output_N.pb"}),
-           setup({.name = "dimensions",
-                  .type = ParameterType::kText,
-                  .fallback = "auto",
-                  .help = "Sizes of symbolic ones, as in batch:1+sequence:128; auto follows the "
-                          "test data"}),
-           setup({.name = "fuse",
-                  .type = ParameterType::kFlag,
-                  .fallback = "true",
-                  .help = "Joins operations into fewer kernels"}),
-           {.name = "diagnose",
-            .type = ParameterType::kFlag,
-            .fallback = "true",
-            .help = "Also measures the device's ceilings, and each kernel against them"}}),
+          {with_builtin_models(kModel), kTestData, kDimensions, kFuse, kDiagnose}),
       .metrics = std::move(metrics),
       .headline = {"latency_p50", "kernels", "flop_rate"},
-      .checks = {{"matches_expected", "With test data, each output is within 0.001 of it by norm"},
-                 {"matches_reference", "Without, within that of the unfused model on the CPU"},
-                 {"repeatable", "The last request gave exactly the outputs of the warm-up"}},
+      .checks =
+          {{"matches_expected", "With test data, each output is within 0.001 of it by norm"},
+           {"matches_reference",
+            "Without test data, each output is within 0.001 of the unfused model's on the CPU"},
+           {"repeatable", "The last request gave exactly the outputs of the warm-up"}},
       .figures = {{"model", "Latency by model", FigureKind::kBar, "latency_p50", "model"},
                   {"roofline", "Kernels under the roofline", FigureKind::kRoofline, "kernels",
                    "model"}},
-      .reconcile = validate_model,
+      .reconcile = [](const Params& params) { return validate_model(source_of(params)); },
       .demand = model_demand,
       .set_up = set_up_with<ModelFixture>,
       .findings = bottleneck_findings,
       .further_inputs =
           [](const Params& params) {
-            std::vector<std::string> files = dnn::model_files(params.text("model"));
-            if (params.text("test_data") == "none") return files;
-            std::ranges::move(dnn::test_data_files(params.text("test_data")),
-                              std::back_inserter(files));
+            std::vector<std::string> files = dnn::model_files(params[kModel]);
+            if (params[kTestData] == "none") return files;
+            std::ranges::move(dnn::test_data_files(params[kTestData]), std::back_inserter(files));
             return files;
           },
   };

@@ -1,27 +1,69 @@
 #include <algorithm>
 #include <random>
 
+#include <hetbench/reef.hpp>
+
+#include "hardware/gpu/timer.hpp"
+#include "runtime/inference/model_case.hpp"
+#include "runtime/inference/plan.hpp"
+#include "runtime/serving/kernels/preemptible.hpp"
 #include "systems/reef/bench/benchmarks.hpp"
-#include "systems/reef/bench/model_case.hpp"
-#include "systems/reef/bench/serving.hpp"
-#include "workloads/dnn/models.hpp"
+#include "systems/reef/bench/model_parameter.hpp"
+#include "workloads/serving/checking_client.hpp"
 
 namespace hetbench::reef {
 namespace {
 
+using serving::CheckingClient;
+using serving::KnownModel;
+
+enum class Method { kWait, kEvict, kReset };
+
+constexpr param::Choice<Method> kMethod{.name = "method",
+                                        .fallback = "wait,evict,reset",
+                                        .words = {"wait", "evict", "reset"},
+                                        .help =
+                                            "wait lets every kernel pass; evict bounds the queue; "
+                                            "reset also stops those that run"};
+constexpr param::Time kKernelTime{.name = "kernel_time",
+                                  .fallback = "100us",
+                                  .min = 1e-6,
+                                  .max = 1,
+                                  .phase = Phase::kSetup,
+                                  .help = "Length of a kernel that fills the device and spins"};
+constexpr param::Count kBusyKernels{.name = "kernels",
+                                    .fallback = "64",
+                                    .min = 2,
+                                    .max = 1000,
+                                    .phase = Phase::kSetup,
+                                    .help = "Such kernels in one request"};
+constexpr param::Path kPreemptedModel{.name = "model",
+                                      .fallback = "none",
+                                      .words = {"none"},
+                                      .phase = Phase::kSetup,
+                                      .help = "A built-in or an ONNX file to run in their place"};
+constexpr param::Count kClients{.name = "clients",
+                                .fallback = "1",
+                                .min = 1,
+                                .max = 64,
+                                .help = "Best-effort clients, each with a stream"};
+
 constexpr std::size_t kLeastPreemptions = 12;
 
-Params alone_as_model(const Params& params) {
-  return {{"model", params.text("model")}, {"test_data", "none"}, {"dimensions", "auto"}};
+serving::Policy policy_of(Method method) {
+  return method == Method::kWait    ? wait_policy()
+         : method == Method::kEvict ? evict_policy()
+                                    : reset_only_policy();
 }
 
 /// Best-effort clients that each run a request at a time, and a real-time one that does nothing.
 class Contest {
  public:
-  Contest(gpu::Device& device, const ServerOptions& options, const KnownModel& victim,
-          const KnownModel& intruder, std::size_t clients, Deadline deadline)
+  Contest(gpu::Device& device, const serving::Policy& policy, const ServerOptions& options,
+          const KnownModel& victim, const KnownModel& intruder, std::size_t clients,
+          Deadline deadline)
       : deadline_(deadline),
-        server_(device, options),
+        server_(device, policy, options),
         intruder_(server_, intruder, Urgency::kRealTime, "real-time") {
     victims_.reserve(clients);
     for (std::size_t i = 0; i < clients; ++i)
@@ -31,7 +73,7 @@ class Contest {
   Contest& operator=(const Contest&) = delete;
   ~Contest() { server_.stop(); }
 
-  /// The seconds until every victim has finished one request. `gap`, if any, gives the time
+  /// Returns the seconds until every victim has finished one request. `gap`, if any, gives the time
   /// between one intrusion and the next.
   double round(const std::function<double()>& gap) {
     const double start = monotonic_seconds();
@@ -48,8 +90,15 @@ class Contest {
     return end - start;
   }
 
+  double median_quiet_round(const Pass& pass) {
+    std::vector<double> rounds;
+    while (rounds.size() < 3 || !pass.is_over()) rounds.push_back(round({}));
+    std::ranges::sort(rounds);
+    return rounds[rounds.size() / 2];
+  }
+
   [[nodiscard]] std::size_t intrusions() const { return intrusions_; }
-  const Statistics& stop() { return server_.stop(); }
+  const serving::Statistics& stop() { return server_.stop(); }
   [[nodiscard]] bool all_identical() const {
     return intruder_.all_identical() &&
            std::ranges::all_of(victims_, &CheckingClient::all_identical);
@@ -57,7 +106,7 @@ class Contest {
 
  private:
   Deadline deadline_;
-  Server server_;
+  serving::Server server_;
   CheckingClient intruder_;
   std::vector<CheckingClient> victims_;
   std::size_t intrusions_ = 0;
@@ -68,58 +117,52 @@ class PreemptionFixture final : public Fixture {
   PreemptionFixture(Rank& rank, const Params& params)
       : rank_(rank),
         device_(open_device(rank, params)),
-        intruder_(*device_, busy_line(1, 1, 0, 1), rank.deadline, false) {
-    if (params.text("model") != "none") {
-      victim_.emplace(*device_, ModelCase(alone_as_model(params)).plan, rank.deadline);
-      for (const KernelFacts& kernel : victim_->served().kernels())
+        intruder_(*device_, inference::busy_line(1, 1, 0, 1), rank.deadline, nullptr) {
+    if (params[kPreemptedModel] != "none") {
+      victim_.emplace(*device_, inference::ModelCase({params[kPreemptedModel]}).compiled,
+                      rank.deadline);
+      for (const serving::KernelFacts& kernel : victim_->served().kernels())
         longest_kernel_ = std::max(longest_kernel_, kernel.seconds);
       return;
     }
-    // As often as a real kernel looks: a GPU's phases are shorter than a CPU's.
+    // The busy kernel reads the flag as often as a real one, whose phases are shorter on a GPU.
     const double phase = device_->properties().is_gpu() ? 4e-6 : 20e-6;
     const double rate = gpu::Timer(*device_, rank.deadline).ticks_per_second();
-    const unsigned blocks = device_->properties().units *
-                            device_->occupancy(gpu::Entries<Evictable<Busy>>::kernel()).resident;
-    longest_kernel_ = params.number("kernel_time");
+    const unsigned blocks =
+        device_->properties().units *
+        device_->occupancy(gpu::Entries<serving::Preemptible<inference::Busy>>::kernel()).resident;
+    longest_kernel_ = params[kKernelTime];
     victim_.emplace(*device_,
-                    busy_line(params.count("kernels"), blocks,
-                              static_cast<std::uint64_t>(longest_kernel_ * rate),
-                              static_cast<std::uint64_t>(phase * rate)),
-                    rank.deadline, false);
+                    inference::busy_line(params[kBusyKernels], blocks,
+                                         static_cast<std::uint64_t>(longest_kernel_ * rate),
+                                         static_cast<std::uint64_t>(phase * rate)),
+                    rank.deadline, nullptr);
   }
 
   Outcome measure(const Params& params) override {
-    const std::string& method = params.text("method");
-    const Policy policy = method == "wait"    ? Policy::kWait
-                          : method == "evict" ? Policy::kEvict
-                                              : Policy::kResetOnly;
-    const std::size_t clients = params.count("clients");
-    Contest contest(*device_, place_server(rank_, *device_, params, policy), *victim_, intruder_,
-                    clients, rank_.deadline);
-    std::vector<double> quiet;
-    for (const Deadline end = Deadline::after(params.number("warmup"));
-         quiet.size() < 3 || !end.expired();)
-      quiet.push_back(contest.round({}));
-    std::ranges::sort(quiet);
-    const double undisturbed = quiet[quiet.size() / 2];
-
-    // Long enough for the longest kernel to get through, and at any point within a kernel alike.
-    const double shortest_gap =
-        std::max(1.2 * static_cast<double>(clients) * longest_kernel_, undisturbed / 32);
-    std::mt19937_64 random(params.count("seed"));
-    std::uniform_real_distribution<double> gaps(
-        shortest_gap, shortest_gap + 2 * static_cast<double>(clients) * longest_kernel_);
+    const std::size_t clients = params[kClients];
+    Contest contest(*device_, policy_of(params[kMethod]),
+                    serving::place_server(rank_, *device_, params), *victim_, intruder_, clients,
+                    rank_.deadline);
+    double undisturbed = 0;
     double added = 0;
-    {
-      const TimedPart timed(rank_);
-      const Deadline end = Deadline::after(params.number("duration"));
-      for (std::size_t rounds = 0; !end.expired() || (contest.intrusions() < kLeastPreemptions &&
-                                                      rounds < 10 * kLeastPreemptions);
+    TimedWindow(rank_, params).on_this_thread([&](const Pass& pass) {
+      if (!pass.timed) {
+        undisturbed = contest.median_quiet_round(pass);
+        return;
+      }
+      // A gap lets the longest kernel get through, and may end at any point within a kernel.
+      const double longest = static_cast<double>(clients) * longest_kernel_;
+      const double shortest_gap = std::max(1.2 * longest, undisturbed / 32);
+      std::mt19937_64 random(params[param::kSeed]);
+      std::uniform_real_distribution<double> gaps(shortest_gap, shortest_gap + 2 * longest);
+      for (std::size_t rounds = 0; !pass.is_over() || (contest.intrusions() < kLeastPreemptions &&
+                                                       rounds < 10 * kLeastPreemptions);
            ++rounds) {
         added += contest.round([&] { return gaps(random); }) - undisturbed;
       }
-    }
-    const Statistics& found = contest.stop();
+    });
+    const serving::Statistics& found = contest.stop();
     const auto count = static_cast<double>(found.preemption.count());
     if (!contest.all_identical()) return {.checks = {{"outputs_identical", false}}};
     if (count == 0)
@@ -144,20 +187,22 @@ class PreemptionFixture final : public Fixture {
 };
 
 std::optional<std::string> reconcile_preemption(Params& params) {
-  if (params.text("model") == "none") return std::nullopt;
-  params.erase("kernel_time");
-  params.erase("kernels");
-  return validate_model(alone_as_model(params));
+  if (params[kPreemptedModel] == "none") return std::nullopt;
+  params.erase(kKernelTime.name);
+  params.erase(kBusyKernels.name);
+  return inference::validate_model({params[kPreemptedModel]});
 }
 
 Demand preemption_demand(const Params& params) {
-  const double clients = params.number("clients");
-  if (params.text("model") == "none") {
-    return serving_demand(
-        params, 0, (3 + 6 * clients) * params.number("kernels") * params.number("kernel_time"));
+  const auto clients = static_cast<double>(params[kClients]);
+  if (params[kPreemptedModel] == "none") {
+    return serving::serving_demand(
+        params, 0,
+        (3 + 6 * clients) * static_cast<double>(params[kBusyKernels]) * params[kKernelTime]);
   }
-  const std::uint64_t bytes = dnn::weight_bytes(params.text("model"));
-  return serving_demand(params, 3 * bytes, (2 + clients) * static_cast<double>(bytes) / 1e8);
+  const std::uint64_t bytes = dnn::weight_bytes(params[kPreemptedModel]);
+  return serving::serving_demand(params, 3 * bytes,
+                                 (2 + clients) * static_cast<double>(bytes) / 1e8);
 }
 
 }  // namespace
@@ -170,61 +215,33 @@ Benchmark preemption_benchmark() {
     return Figure{parameter, "Preemption by " + words, kind, "preemption_p50",
                   parameter, kind == FigureKind::kLine};
   };
-  std::vector<std::string> models = dnn::builtin_models();
-  models.insert(models.begin(), "none");
+
   return {
       .name = "gpu/preemption",
       .summary =
           "How long it takes to clear best-effort kernels off a device, and to restore them.",
       .needs = {kNeedsGpu},
-      .parameters =
-          with_compute_parameters({{.name = "method",
-                                    .type = ParameterType::kChoice,
-                                    .fallback = "wait,evict,reset",
-                                    .words = {"wait", "evict", "reset"},
-                                    .help = "wait lets every kernel pass; evict bounds the queue; "
-                                            "reset also stops those that run"},
-                                   {.name = "kernel_time",
-                                    .type = ParameterType::kTime,
-                                    .fallback = "100us",
-                                    .min = 1e-6,
-                                    .max = 1,
-                                    .phase = Phase::kSetup,
-                                    .help = "Of a kernel that fills the device and spins"},
-                                   {.name = "kernels",
-                                    .fallback = "64",
-                                    .min = 2,
-                                    .max = 1000,
-                                    .phase = Phase::kSetup,
-                                    .help = "Such kernels in one request"},
-                                   {.name = "model",
-                                    .type = ParameterType::kPath,
-                                    .fallback = "none",
-                                    .words = models,
-                                    .phase = Phase::kSetup,
-                                    .help = "A built-in or an ONNX file to run in their place"},
-                                   queue_depth_parameter(),
-                                   {.name = "clients",
-                                    .fallback = "1",
-                                    .min = 1,
-                                    .max = 64,
-                                    .help = "Best-effort ones, each with a stream"}}),
+      .parameters = with_compute_parameters({kMethod, kKernelTime, kBusyKernels,
+                                             with_builtin_models(kPreemptedModel),
+                                             serving::kQueueDepth, kClients}),
       .metrics = {time("preemption",
                        "From noticing a real-time request until the best-effort streams are idle"),
-                  time("host_queue", "Its first part, until nothing more is launched"),
-                  time("running_kernels",
-                       "Its second, until the kernels that were running have left"),
-                  time("device_queue", "Its last, until the queued ones have passed"),
+                  time("host_queue", "First part of a preemption, until nothing more is launched"),
+                  time(
+                      "running_kernels",
+                      "Second part of a preemption, until the kernels that were running have left"),
+                  time("device_queue",
+                       "Last part of a preemption, until the queued kernels have passed"),
                   {"restore", Unit::kSeconds, Better::kNeither, Combine::kMean,
                    "What one preemption adds to a round of requests, beside the real-time work; a "
                    "difference, so noisy"},
                   {"repeated_kernels", Unit::kOne, Better::kNeither, Combine::kMean,
-                   "Launched again, for each preemption"},
+                   "Kernels launched again, for each preemption"},
                   {"undisturbed", Unit::kSeconds, Better::kLower, Combine::kMean,
                    "A round of one request of each client, without preemption"}},
       .headline = {"preemption_p50", "preemption_p99", "host_queue_mean", "running_kernels_mean",
                    "device_queue_mean", "restore"},
-      .checks = {identical_outputs_check()},
+      .checks = {serving::identical_outputs_check()},
       .figures = {by("method", "method", FigureKind::kBar),
                   by("model", "model", FigureKind::kBar),
                   by("kernel_time", "kernel length", FigureKind::kLine),
@@ -235,7 +252,8 @@ Benchmark preemption_benchmark() {
       .reconcile = reconcile_preemption,
       .demand = preemption_demand,
       .set_up = set_up_with<PreemptionFixture>,
-      .further_inputs = [](const Params& params) { return dnn::model_files(params.text("model")); },
+      .further_inputs =
+          [](const Params& params) { return dnn::model_files(params[kPreemptedModel]); },
   };
 }
 

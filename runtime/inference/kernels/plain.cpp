@@ -1,0 +1,5 @@
+#include <hetbench/kernel.hpp>
+
+#include "runtime/inference/kernels/all.hpp"
+
+HETBENCH_ENGINE_KERNELS(HETBENCH_DEFINE_KERNEL)
