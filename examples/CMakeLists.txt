@@ -34,6 +34,9 @@ endif()
 add_executable(example_own_index own_index.cpp)
 target_link_libraries(example_own_index PRIVATE hetbench::cli hetbench::xstore_bench)
 
+add_executable(example_own_protocol own_protocol.cpp)
+target_link_libraries(example_own_protocol PRIVATE hetbench::builtin hetbench::rpc hetbench::txn_bench)
+
 add_executable(example_bank bank.cpp)
 target_link_libraries(example_bank PRIVATE hetbench::drtm)
 add_test(NAME example_bank COMMAND example_bank)
