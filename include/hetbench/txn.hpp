@@ -387,8 +387,9 @@ class Client {
     Call call;              ///< The protocol may work on the call in place.
     std::uint64_t tag = 0;  ///< The protocol gives this back to finish().
   };
-  /// The benchmark's own state, from which it makes a client.
+  /// The benchmark's own state.
   struct State;
+  /// Only the benchmark makes one.
   explicit Client(State& state) : state_(state) {}
 
   /// Returns the next call, which lasts until next() is called again. It returns null when the time

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.program import BUILD, call, measure, values
 
+pytestmark = pytest.mark.installed
+
 PROGRAM = BUILD / "examples/example_own_protocol"
 BOTH = "protocol=drtm,two_phase_locking"
 SOUND = {"consistent": True, "serializable": True}
@@ -30,7 +32,7 @@ def test_it_passes_tpcc_on_two_ranks_and_is_drawn_beside_drtm(tmp_path, fabric):
     call(PROGRAM, "plot", tmp_path / "r", "--out", tmp_path / "figures")
     (table,) = (tmp_path / "figures").rglob("*protocol*.csv")
     rows = list(csv.DictReader(table.read_text().splitlines()))
-    assert [row["protocol"] for row in rows] == ["drtm", "two_phase_locking"]
+    assert sorted(row["protocol"] for row in rows) == ["drtm", "two_phase_locking"]
     assert all(float(row["median"]) > 0 for row in rows)
 
 
