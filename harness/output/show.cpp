@@ -115,11 +115,28 @@ class BenchmarkTable {
     }
     for (const std::string& key : varying) fixed_.erase(key);
     for (const Parameter& parameter : declaration_.parameters) {
-      if (varying.erase(parameter.name) > 0) varying_.push_back(parameter);
+      if (varying.erase(parameter.name) > 0 && !is_default_of_some_rivals(parameter))
+        varying_.push_back(parameter);
     }
     for (const std::string& undeclared : varying) {
       varying_.push_back({.name = undeclared, .type = ParameterType::kText});
     }
+  }
+
+  /// Says whether a parameter is at its default wherever it applies, and another's value, such as
+  /// the protocol, decides where that is. Its column would tell no rows apart.
+  [[nodiscard]] bool is_default_of_some_rivals(const Parameter& parameter) const {
+    return std::ranges::any_of(declaration_.parameters, [&](const Parameter& choice) {
+      std::map<Value, bool> applies;
+      return choice.type == ParameterType::kChoice &&
+             std::ranges::all_of(entries_, [&](const store::RunSummary::Entry* entry) {
+               const Value* rival = entry->first.params.find(choice.name);
+               const Value* own = entry->first.params.find(parameter.name);
+               return rival != nullptr &&
+                      (own == nullptr || parameter.format(*own) == parameter.fallback) &&
+                      applies.try_emplace(*rival, own != nullptr).first->second == (own != nullptr);
+             });
+    });
   }
 
   void choose_metrics(Detail detail) {

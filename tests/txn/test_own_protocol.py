@@ -53,3 +53,6 @@ def test_a_protocols_parameters_neither_repeat_nor_label_the_others_cases(tmp_pa
         ("two_phase_locking", None, 5e-6),
         ("two_phase_locking", None, 20e-6),
     ]
+    lines = call(PROGRAM, "show", tmp_path / "r").stdout.splitlines()
+    headings = next(line.split() for line in lines if " throughput " in line)
+    assert headings[:4] == ["protocol", "leases", "backoff", "throughput"]
