@@ -18,8 +18,6 @@ inline constexpr Choice<> kHtm{
 
 }  // namespace param
 
-inline Parameter htm_parameter() { return param::kHtm; }
-
 /// Collective. Returns true if all ranks are to run RTM regions, and false if all are to use
 /// software transactions. Names the back end in the record. Throws Unavailable if htm=rtm and any
 /// rank lacks it. A test passes as `own` the support that this rank is to pretend to have.

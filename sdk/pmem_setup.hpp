@@ -60,9 +60,6 @@ void name_medium(Rank& rank, const Params& params, const pmem::Medium& medium);
 std::unique_ptr<pmem::Pool> open_pool(Rank& rank, const Params& params, std::size_t size,
                                       std::size_t first_holder = 0);
 
-inline Parameter remote_flush_parameter() { return param::kFlush; }
-inline durable::Flush remote_flush_of(const Params& params) { return params[param::kFlush]; }
-
 /// The metric that mark_durability() stores. Declare it, and make it a headline.
 Metric durable_metric();
 /// Records what the timed writes survive. Anything short of power loss is marked as not durable.

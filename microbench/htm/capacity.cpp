@@ -184,7 +184,7 @@ std::vector<Metric> capacity_metrics() {
   for (const std::string_view access : kAccessNames) {
     const auto add = [&](std::string_view name, Unit unit, Better better, std::string_view help) {
       metrics.push_back({fmt::format("{}_{}", access, name), unit, better, Combine::kMean,
-                         fmt::format("Of regions that {}: {}", access, help)});
+                         fmt::format("For regions that {}, {}", access, help)});
     };
     add("capacity", Unit::kBytes, Better::kHigher, "the largest footprint that fits");
     add("commits", Unit::kOne, Better::kHigher, "the share that commit at the given footprint");

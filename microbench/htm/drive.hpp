@@ -16,7 +16,7 @@ inline constexpr param::Choice<> kUpdateMethod{
     .name = "method",
     .fallback = "transaction",
     .words = {"transaction", "lock", "atomic"},
-    .help = "A transaction of the htm back end, one spin lock, or a fetch-and-add a line"};
+    .help = "A transaction of the htm back end, one spin lock, or a fetch-and-add on each line"};
 /// htm/overhead also allows no lines at all, which is an empty transaction.
 constexpr param::Count lines_parameter(double least) {
   return {.name = "lines",

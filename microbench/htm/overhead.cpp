@@ -48,7 +48,7 @@ Benchmark htm_overhead(const HtmMachine& machine) {
       .parameters = {kUpdateMethod.with_default("transaction,lock,atomic"), lines_parameter(0),
                      param::kHtm},
       .metrics = with_abort_metrics({{"latency", Unit::kSeconds, Better::kLower, Combine::kMean,
-                                      "Mean of one operation, back to back"}}),
+                                      "Mean time of one operation, back to back"}}),
       .headline = {"latency", "abort_rate"},
       .checks = {kNoUpdateLost},
       .figures = {{"method", "Time of an operation by method", FigureKind::kBar, "latency",

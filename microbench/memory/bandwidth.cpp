@@ -10,7 +10,7 @@
 namespace hetbench::microbench {
 namespace {
 
-/// The kernels are listed by the number of arrays that they use: one, two and three.
+/// The kernels are listed in order of the number of arrays that they use: one, two and three.
 constexpr param::Choice<> kStreamKernel{
     .name = "kernel",
     .fallback = "triad",

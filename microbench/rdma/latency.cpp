@@ -335,7 +335,7 @@ Benchmark rdma_latency() {
                   {"one_way", Unit::kSeconds, Better::kLower, Combine::kDistribution,
                    "Half a ping-pong; perftest's figure for writes and sends"},
                   {"clock_cost", Unit::kSeconds, Better::kNeither, Combine::kMean,
-                   "One timestamp, which each sample includes"}},
+                   "The time of one timestamp, which each sample includes"}},
       .headline = {"round_trip_p50", "round_trip_mean", "round_trip_p99", "one_way_p50"},
       .checks =
           {{"payload_intact",

@@ -54,7 +54,7 @@ inline constexpr param::Size kFileSize{
     .min = 4 * kKiB,
     .max = 1024 * kGiB,
     .phase = Phase::kSetup,
-    .help = "Of each thread's file; DDIO matters once they exceed the server's cache"};
+    .help = "Bytes in each thread's file; DDIO matters once the files exceed the server's cache"};
 inline constexpr param::Count kRanks{.name = "ranks",
                                      .fallback = "2",
                                      .min = 2,
