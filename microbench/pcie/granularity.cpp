@@ -123,7 +123,7 @@ std::vector<Parameter> granularity_parameters() {
   constexpr auto kPosters = param::kThreads.with_default("4").with_help(
       "Threads that post; one alone cannot fill a link with small transfers");
   return with_ddio_parameters(with_fabric_parameters(
-      with_device_parameters({kInitiator, kTransferVerb, kTransferSize, kTransferOffset,
+      with_device_parameters({kInitiatorKind, kTransferVerb, kTransferSize, kTransferOffset,
                               kTransferFootprint, kQueueDepth, kDoorbellBatch.with_default("32"),
                               kQueuePairs.with_default("2"), kPosters, kMaxPayloadSize})));
 }
@@ -133,7 +133,7 @@ std::optional<std::string> reconcile_granularity(Params& params) {
   if (!std::has_single_bit(params[kMaxPayloadSize].value_or(1))) {
     throw InputError("max_payload must be a power of two");
   }
-  const bool by_gpu = params[kInitiator] == "gpu";
+  const bool by_gpu = params[kInitiatorKind] == "gpu";
   // A GPU's kernel makes one pass, which has to be long beside its launch.
   if (!params[kTransferFootprint])
     params.set(kTransferFootprint.name, by_gpu ? 256 * kMiB : 2 * kMiB);
@@ -150,7 +150,7 @@ std::optional<std::string> reconcile_granularity(Params& params) {
 }
 
 Demand granularity_demand(const Params& params) {
-  if (params[kInitiator] == "gpu") {
+  if (params[kInitiatorKind] == "gpu") {
     return {.ranks = {{.role = "initiator", .memory = 4 * *params[kTransferFootprint]}},
             .extra_seconds = static_cast<double>(*params[kTransferFootprint]) / 5e8};
   }
@@ -195,8 +195,8 @@ Benchmark pcie_granularity() {
       .demand = granularity_demand,
       .set_up =
           [](Rank& rank, const Params& params) {
-            return params[kInitiator] == "gpu" ? set_up_gpu_initiator(rank, params)
-                                               : set_up_with<GranularityFixture>(rank, params);
+            return params[kInitiatorKind] == "gpu" ? set_up_gpu_initiator(rank, params)
+                                                   : set_up_with<GranularityFixture>(rank, params);
           },
       .findings = granularity_findings,
   };

@@ -8,11 +8,12 @@ namespace hetbench::microbench {
 inline constexpr std::size_t kLargestSize = 4097;
 inline constexpr std::size_t kLargestOffset = 511;
 
-inline constexpr param::Choice<> kInitiator{.name = "initiator",
-                                            .fallback = "nic",
-                                            .words = {"nic", "gpu"},
-                                            .phase = Phase::kSetup,
-                                            .help = "The device that reads or writes host memory"};
+inline constexpr param::Choice<> kInitiatorKind{
+    .name = "initiator",
+    .fallback = "nic",
+    .words = {"nic", "gpu"},
+    .phase = Phase::kSetup,
+    .help = "The device that reads or writes host memory"};
 inline constexpr param::Choice<> kTransferVerb{.name = "verb",
                                                .fallback = "read,write",
                                                .words = {"read", "write"},
