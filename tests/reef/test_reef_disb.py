@@ -2,11 +2,12 @@
 
 import csv
 import json
+import re
 from itertools import pairwise
 
 import pytest
 
-from tests.support.program import BUILD, call, hetbench, measure, records, shared_data, values
+from tests.support.program import BUILD, ROOT, call, hetbench, measure, records, shared_data, values
 
 SMALL = ["models=small", "device=host"]
 SCHEDULERS = "reef,reset_only,evict,wait,streams,sequential,rt_only"
@@ -123,3 +124,11 @@ def test_the_example_scheduler_runs_beside_ours_and_is_drawn_in_one_panel(tmp_pa
 
 def test_the_example_scheduler_keeps_the_built_in_benchmarks():
     assert "gpu/preemption" in call(BUILD / "examples/example_own_scheduler", "list").stdout
+
+
+def test_our_policies_include_nothing_that_an_outsider_cannot():
+    sources = list((ROOT / "systems/reef/policies").glob("*pp"))
+    assert sources
+    for source in sources:
+        private = re.findall(r'#include "(?!systems/reef/policies/)(.*)"', source.read_text())
+        assert not private, source.name
