@@ -23,7 +23,7 @@ _HEADERS_OF = {
     "sdk": "benchmark connect parameter rank",
     "workloads": "kv txn ycsb",
     "systems/drtm": "drtm",
-    "systems/gicc": "gicc",
+    "systems/gicc": "gicc gicc_kernel",
     "systems/octopus": "octopus",
     "systems/reef": "reef",
     "systems/xstore": "xstore",

@@ -3,9 +3,8 @@
 #include <hetbench/kernel.hpp>
 
 #if !defined(HETBENCH_VENDOR_COMPILER)
-#include <sched.h>
-
 #include <atomic>
+#include <thread>
 #endif
 
 /// Atomic accesses and fences, by which a thread of a running kernel synchronizes with other
@@ -149,7 +148,10 @@ inline void pause() {
 }
 /// Yields the core during a long wait, and returns true if that may have taken long. It does
 /// nothing on a GPU.
-inline bool give_way() { return sched_yield() == 0; }
+inline bool give_way() {
+  std::this_thread::yield();
+  return true;
+}
 
 #endif
 
