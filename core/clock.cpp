@@ -24,7 +24,8 @@ struct ClockReading {
   double seconds;
 };
 
-/// Keeps the tightest of several tries, since an interrupt may fall between the two clocks.
+/// Reads both clocks several times and keeps the closest pair, since an interrupt may fall between
+/// them.
 ClockReading read_both(const Clock& clock) {
   ClockReading best{};
   Ticks narrowest = std::numeric_limits<Ticks>::max();

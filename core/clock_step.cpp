@@ -9,7 +9,7 @@ namespace hetbench {
 
 std::uint64_t step_among(std::vector<std::uint64_t> differences) {
   std::ranges::sort(differences);
-  // The longest were interrupted.
+  // The longest differences are dropped, since those readings were interrupted.
   differences.resize(differences.size() - differences.size() / 8);
   const std::uint64_t span = differences.back() - differences.front();
   if (2 * span < differences.front()) return differences.front();

@@ -9,11 +9,13 @@ namespace hetbench {
 /// where the counter is fed by a slower crystal, as on AMD's processors.
 double measure_clock_step();
 
-/// The step, in ticks, of a clock that gave these differences between two readings. They must come
-/// from waits that vary evenly over several steps, or else all be one step. Requires at least one.
+/// Returns the step, in ticks, of a clock that gave these differences between two readings. There
+/// must be at least one, and they must come from waits that vary evenly over several steps, or else
+/// all be one step.
 std::uint64_t step_among(std::vector<std::uint64_t> differences);
 
-/// Whether a percentile is so few steps of the clock that the step decides its leading digits.
+/// Returns true if a percentile is so few steps of the clock that the step decides its leading
+/// digits.
 inline bool is_few_clock_steps(double seconds, double step) {
   constexpr double kFewSteps = 10;
   return seconds < kFewSteps * step;

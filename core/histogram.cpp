@@ -55,7 +55,7 @@ std::optional<double> Histogram::mean() const {
 
 std::optional<double> Histogram::quantile(double fraction) const {
   const auto samples = static_cast<double>(count());
-  // The chance that every sample falls on one side of the true quantile.
+  // This sum is the chance that every sample falls on one side of the true quantile.
   if (std::pow(fraction, samples) + std::pow(1 - fraction, samples) > 0.05) return std::nullopt;
   const auto position = static_cast<std::uint64_t>(std::ceil(fraction * samples));
   std::uint32_t bucket = 0;

@@ -22,7 +22,7 @@ void require_few(std::size_t hosts) {
   if (hosts > kMaxHosts) throw InputError("the list has more than {} hosts", kMaxHosts);
 }
 
-/// "01-03,7" gives 01, 02, 03 and 7.
+/// Expands a list of ranges, so that "01-03,7" gives 01, 02, 03 and 7.
 std::vector<std::string> expand_ranges(std::string_view ranges, std::string_view list) {
   std::vector<std::string> numbers;
   for (const std::string& range : split(ranges, ',')) {
@@ -80,7 +80,7 @@ std::vector<std::string> expand_hosts(std::string_view list) {
 }
 
 std::string compress_hosts(std::span<const std::string> hosts) {
-  // By prefix, the trailing numbers with their widths; width 0 stands for no number.
+  // This maps each prefix to its trailing numbers and their widths. A width of 0 means no number.
   std::map<std::string, std::set<std::pair<std::size_t, int>>> numbered;
   for (const std::string& host : hosts) {
     const std::size_t width =

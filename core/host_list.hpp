@@ -5,15 +5,15 @@
 #include <string_view>
 #include <vector>
 
-/// Slurm's notation for many hosts: "node[01-03,07],login".
+/// These functions read and write Slurm's hostlist notation, such as "node[01-03,07],login".
 namespace hetbench {
 
 inline constexpr std::size_t kMaxHosts = 20000;
 
-/// In the order written. Throws InputError.
+/// Returns the hosts in the order in which they are written. Throws InputError.
 std::vector<std::string> expand_hosts(std::string_view list);
 
-/// Sorted, and without repeats.
+/// Returns a hostlist that is sorted and has no repeats.
 std::string compress_hosts(std::span<const std::string> hosts);
 
 }  // namespace hetbench

@@ -9,7 +9,8 @@
 
 namespace hetbench {
 
-/// One line on standard error. A failure to write it is ignored: there is nowhere left to say so.
+/// Writes one line to standard error. A failure is ignored, since there is nowhere left to report
+/// it.
 template <class... Args>
 void warn(fmt::format_string<Args...> format, Args&&... args) {
   const std::string line =

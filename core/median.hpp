@@ -5,7 +5,7 @@
 
 namespace hetbench {
 
-/// Of at least one value.
+/// Returns the median. There must be at least one value.
 inline double median(std::vector<double> values) {
   std::ranges::sort(values);
   return (values.at((values.size() - 1) / 2) + values.at(values.size() / 2)) / 2;

@@ -9,7 +9,7 @@
 namespace hetbench {
 namespace {
 
-/// Edit distance in which swapping two neighbours is one edit.
+/// Returns the edit distance, counting a swap of two neighbouring letters as one edit.
 std::size_t typing_distance(std::string_view from, std::string_view to) {
   std::vector<std::vector<std::size_t>> cost(from.size() + 1,
                                              std::vector<std::size_t>(to.size() + 1));
@@ -39,7 +39,7 @@ std::string nearest_name(std::string_view word, std::span<const std::string> can
   std::size_t least = std::numeric_limits<std::size_t>::max();
   for (const std::string& candidate : candidates) {
     std::size_t distance = typing_distance(typed, lower_case(candidate));
-    // "latency" means "rdma/latency", however many letters are missing.
+    // A part of a name is close to it however much is missing, as "latency" is to "rdma/latency".
     if (typed.size() >= 3 && candidate.find(typed) != std::string::npos) distance = 1;
     if (distance < least) {
       least = distance;

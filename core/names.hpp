@@ -7,14 +7,15 @@
 
 namespace hetbench {
 
-/// The candidate that the fewest typing slips turn into `word`; empty if there are none.
+/// Returns the candidate with the least edit distance from `word`, or nothing if there is no
+/// candidate.
 std::string nearest_name(std::string_view word, std::span<const std::string> candidates);
 
-/// "unknown KIND 'word'; did you mean 'x'?", with all the candidates if they are few.
+/// Returns "unknown KIND 'word'; did you mean 'x'?", and lists all the candidates if they are few.
 std::string unknown_name(std::string_view kind, std::string_view word,
                          std::span<const std::string> candidates);
 
-/// The position of `word` among `names`. Throws InputError if it has none.
+/// Returns the position of `word` among `names`. Throws InputError if it is not there.
 std::size_t position_of(std::span<const std::string_view> names, std::string_view word);
 
 template <class Enum>
@@ -23,12 +24,13 @@ Enum enum_named(std::span<const std::string_view> names, std::string_view word) 
 }
 
 std::string_view trim(std::string_view text);
-/// With spaces for control characters, so that it stays on one line and steers no terminal.
+/// Replaces control characters with spaces, so that the text stays on one line and cannot steer a
+/// terminal.
 std::string printable(std::string text);
-/// As one word of a POSIX shell.
+/// Quotes the text so that a POSIX shell reads it as one word.
 std::string shell_quoted(const std::string& word);
 std::string lower_case(std::string_view text);
-/// The trimmed pieces between separators, empty ones included.
+/// Returns the trimmed pieces between separators, including empty ones.
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(std::span<const std::string> pieces, std::string_view separator);
 

@@ -8,8 +8,8 @@
 
 namespace hetbench {
 
-/// Fills with a payload that depends on the seed and on the position, and has no zero byte, so
-/// that data which is missing, misplaced or somebody else's never passes for it.
+/// Fills the bytes with a pattern that depends on the seed and the position, and that has no zero
+/// byte. Data that is missing, misplaced or somebody else's can then never pass for it.
 void fill_pattern(std::span<std::byte> bytes, std::uint64_t seed);
 bool holds_pattern(std::span<const std::byte> bytes, std::uint64_t seed);
 

@@ -6,7 +6,7 @@
 
 namespace hetbench {
 
-/// Starts fetching lines from `start` on. The address need not be valid.
+/// Starts to fetch the cache lines of a range. The address need not be valid.
 [[gnu::always_inline]] inline void prefetch_lines(const void* start, std::size_t bytes = 1) {
   for (std::size_t line = 0; line < bytes; line += kCacheLine)
     __builtin_prefetch(static_cast<const char*>(start) + line);

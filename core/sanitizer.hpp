@@ -1,6 +1,6 @@
 #pragma once
 
-/// g++ and clang tell of a sanitizer in different ways.
+/// g++ and clang announce a sanitizer in different ways.
 #if defined(__has_feature)
 #define HETBENCH_HAS_FEATURE(name) __has_feature(name)
 #else
@@ -21,15 +21,17 @@ extern "C" void AnnotateIgnoreReadsEnd(const char* file, int line);
 
 namespace hetbench {
 
-/// What this thread allocates while one lives is not reported as leaked. For a library's own leak.
+/// While one of these lives, what this thread allocates is not reported as leaked. It is for a leak
+/// inside a library.
 #if defined(HETBENCH_ASAN)
 using LeaksAllowed = __lsan::ScopedDisabler;
 #else
 struct [[maybe_unused]] LeaksAllowed {};
 #endif
 
-/// Runs a copy that stands for an adapter's. ThreadSanitizer cannot follow what orders those, since
-/// the two ends map the memory at different addresses, and reads may meet a writer by design.
+/// Runs a copy that stands in for an adapter's DMA, and hides it from ThreadSanitizer. That cannot
+/// see what orders such copies, since the two ends map the memory at different addresses, and a
+/// read may race with a writer by design.
 template <class Copy>
 [[gnu::always_inline]] inline void as_an_adapter(Copy copy) {
 #if defined(HETBENCH_TSAN)

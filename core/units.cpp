@@ -23,7 +23,7 @@ constexpr std::array<Unit, 6> kBaseUnits = {Unit::kOne,          Unit::kSeconds,
                                             Unit::kBytes,        Unit::kBytesPerSecond,
                                             Unit::kOpsPerSecond, Unit::kFlopsPerSecond};
 
-// In rising order, which the formatters rely on.
+// The scales are in rising order, which the formatters rely on.
 constexpr std::array<Scale, 5> kDecimal = {
     {{"", 1}, {"k", 1e3L}, {"M", 1e6L}, {"G", 1e9L}, {"T", 1e12L}}};
 constexpr std::array<Scale, 5> kBinary = {
@@ -32,7 +32,7 @@ constexpr std::array<Scale, 4> kFractions = {{{"n", 1e-9L}, {"u", 1e-6L}, {"m", 
 
 constexpr std::array<Scale, 1> kUnscaled = {{{"", 1}}};
 
-// These are only read.
+// These prefixes are accepted in input, and never printed.
 constexpr std::array<Scale, 2> kPeta = {{{"P", 1e15L}, {"Pi", 0x1p50L}}};
 constexpr auto kTimeSpellings = std::to_array<Scale>({{"s", 1},
                                                       {"sec", 1},
@@ -64,14 +64,15 @@ std::optional<long double> find_scale(std::span<const Scale> scales, std::string
   return std::nullopt;
 }
 
-/// Nothing that these multiply comes in thousandths, so their case does not matter.
+/// Returns a prefix's factor. Its case does not matter, since none of these units comes in
+/// thousandths.
 std::optional<long double> prefix_factor(std::string_view prefix) {
   if (const auto factor = find_scale(kDecimal, prefix)) return factor;
   if (const auto factor = find_scale(kBinary, prefix)) return factor;
   return find_scale(kPeta, prefix);
 }
 
-/// What stands before the first of `endings` that `text` ends with, in either case.
+/// Returns the text before the first of `endings` that it ends with, ignoring case.
 std::optional<std::string_view> before_ending(std::string_view text,
                                               std::initializer_list<std::string_view> endings) {
   const std::string lowered = lower_case(text);
@@ -130,7 +131,7 @@ std::optional<long double> flops_in(std::string_view symbol) {
   return amount ? prefixed(*amount, {"flops", "flop"}) : prefixed(symbol, {"flops"});
 }
 
-/// Nothing unless `symbol` can only be a multiple of this base unit.
+/// Returns the symbol's factor, or nothing unless it can only be a multiple of this base unit.
 std::optional<long double> multiple_of(Unit unit, std::string_view symbol) {
   if (unit == Unit::kSeconds) return seconds_in(symbol);
   if (unit == Unit::kBytes) return bytes_in(symbol);
@@ -147,7 +148,7 @@ std::optional<long double> multiple_of_other(Unit unit, std::string_view suffix)
     const auto* const fraction = std::ranges::find(kFractions, suffix, &Scale::suffix);
     if (fraction != kFractions.end()) return fraction->factor;
   } else if (suffix == "K") {
-    return std::nullopt;  // It may be kelvins.
+    return std::nullopt;  // The suffix may mean kelvins.
   }
   return suffix == "k" || suffix != lower_case(suffix) ? find_scale(kDecimal, suffix)
                                                        : std::nullopt;
@@ -182,7 +183,7 @@ std::optional<long double> quantity_in(std::string_view text, Unit unit) {
   return number && factor ? std::optional(*number * *factor) : std::nullopt;
 }
 
-/// "2 h 5 min" and "3 min 20 s", as format_wait() writes them.
+/// Reads a time such as "2 h 5 min" or "3 min 20 s", as format_wait() writes it.
 std::optional<long double> two_part_time_in(std::string_view text) {
   const auto number = take_number(text);
   const std::size_t second_part = text.find_first_of("0123456789");
@@ -210,7 +211,7 @@ std::span<const Scale> scales_of(Unit unit) {
   return unit == Unit::kBytes ? kBinary : kDecimal;
 }
 
-/// The largest scale that leaves at least one digit before the point, after rounding.
+/// Returns the largest scale that leaves at least one digit before the point, after rounding.
 const Scale& scale_for(long double value, Unit unit) {
   const std::span<const Scale> scales = scales_of(unit);
   if (value == 0) return unit == Unit::kSeconds ? scales.back() : scales.front();

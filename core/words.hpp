@@ -11,7 +11,7 @@
 
 #include "core/names.hpp"
 
-/// For reading what other programs print.
+/// These functions help to parse what other programs print.
 namespace hetbench {
 
 inline bool mentions(std::string_view text, std::string_view part) {
@@ -26,7 +26,7 @@ inline std::vector<std::string_view> words_of(std::string_view line) {
   return words;
 }
 
-/// Absent unless the whole word is a finite number.
+/// Returns the number, or nothing unless the whole word is a finite number.
 inline std::optional<double> number_in(std::string_view word) {
   double number = 0;
   const auto [rest, error] = std::from_chars(word.data(), word.data() + word.size(), number);
@@ -34,7 +34,7 @@ inline std::optional<double> number_in(std::string_view word) {
   return whole && std::isfinite(number) ? std::optional(number) : std::nullopt;
 }
 
-/// For a size, a time or a rate. Throws InputError.
+/// Reads the number of a size, a time or a rate. Throws InputError.
 inline double require_amount(std::string_view word) {
   const std::optional<double> number = number_in(word);
   if (!number || *number < 0) {
@@ -44,14 +44,16 @@ inline double require_amount(std::string_view word) {
   return *number;
 }
 
-/// Whether a line is a row of a table of numbers, rather than a message that starts with one.
+/// Returns true if a line is a row of a table of numbers, and not a message that starts with a
+/// number.
 inline bool is_numeric_row(const std::vector<std::string_view>& words) {
   return !words.empty() && number_in(words[0]) &&
          (words.size() == 1 || words[1] == "nan" || words[1] == "inf" ||
           mentions("-0123456789", words[1].substr(0, 1)));
 }
 
-/// Calls `visit` with each trimmed line, and puts the line's number before an InputError of it.
+/// Calls `visit` with each trimmed line. If that throws InputError, the line's number is put before
+/// the message.
 template <class Visitor>
 void for_each_line(std::string_view text, const Visitor& visit) {
   for (std::size_t number = 1; !text.empty(); ++number) {

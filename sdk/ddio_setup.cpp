@@ -47,10 +47,10 @@ DdioSetting::DdioSetting(Rank& rank, const Params& params, const fabric::Identit
     // This is long enough for the ranks of the case before to end, and for their switch to be
     // undone.
     constexpr double kPatience = 5;
-    const ddio::Wish wish{enum_named<ddio::State>(ddio::kStateNames, wanted),
-                          params[param::kSwitchDdio]};
+    const ddio::Request request{enum_named<ddio::State>(ddio::kStateNames, wanted),
+                                params[param::kSwitchDdio]};
     hold_ = std::make_unique<ddio::Hold>(
-        identity.adapter, wish,
+        identity.adapter, request,
         Deadline::after(std::min(kPatience, rank.deadline.seconds_left() / 2)), root);
   }
   reading_ = ddio::read_for_adapter(identity.adapter, root);

@@ -12,7 +12,7 @@
 
 #include <hetbench/detail/posix.hpp>
 
-namespace hetbench {
+namespace hetbench::counters {
 
 std::map<std::string, std::uint64_t> interface_statistics(const std::string& interface) {
   const FileDescriptor handle(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
@@ -25,9 +25,10 @@ std::map<std::string, std::uint64_t> interface_statistics(const std::string& int
   ethtool_drvinfo driver{.cmd = ETHTOOL_GDRVINFO};
   if (!ask(&driver) || driver.n_stats == 0) return {};
 
-  // The kernel writes as many as there are by then, and a change of queues adds some.
+  // The kernel writes however many statistics there are by then, and a change of queues adds some.
   const std::size_t room = 2 * std::size_t{driver.n_stats} + 4096;
-  // Each buffer starts with its command: that of the names has the set and the count after it.
+  // Each buffer starts with its command. In the buffer for names, the string set and the count
+  // follow.
   std::vector<std::uint32_t> names = {ETHTOOL_GSTRINGS, ETH_SS_STATS, driver.n_stats};
   names.resize((sizeof(ethtool_gstrings) + room * ETH_GSTRING_LEN) / sizeof names[0]);
   std::vector<std::uint32_t> values = {ETHTOOL_GSTATS, driver.n_stats};
@@ -43,4 +44,4 @@ std::map<std::string, std::uint64_t> interface_statistics(const std::string& int
   return statistics;
 }
 
-}  // namespace hetbench
+}  // namespace hetbench::counters

@@ -4,9 +4,10 @@
 #include <map>
 #include <string>
 
-namespace hetbench {
+namespace hetbench::counters {
 
-/// What `ethtool -S` prints, which needs no privilege. Empty if the interface has no statistics.
+/// Returns what `ethtool -S` prints, or nothing if the interface has no statistics. It needs no
+/// privilege.
 std::map<std::string, std::uint64_t> interface_statistics(const std::string& interface);
 
-}  // namespace hetbench
+}  // namespace hetbench::counters

@@ -9,7 +9,7 @@
 
 #include <hetbench/units.hpp>
 
-/// What Intel PCM and ipmctl count on a whole host, and the metrics that come of it.
+/// The events that Intel PCM and ipmctl count on a whole host, and the metrics derived from them.
 namespace hetbench::counters {
 
 enum class Tool { kPcmPcie, kPcmIio, kPcmMemory, kIpmctl };
@@ -20,10 +20,11 @@ inline std::string_view to_string(Tool tool) {
   return kToolNames.at(static_cast<std::size_t>(tool));
 }
 
-/// Events or bytes in a second. Unlike the ratios among them, these add up over hosts.
+/// Rates by name, in events or bytes per second. Unlike their ratios, they can be summed over
+/// hosts.
 using Counts = std::map<std::string, double>;
 
-/// The one count that is no rate: how many were thrown away as impossible.
+/// This is the only count that is not a rate. It says how many counts were dropped as impossible.
 inline constexpr const char* kRejected = "rejected_counts";
 
 /// One interval of one tool, over all sockets or modules.
@@ -32,11 +33,11 @@ struct Sample {
   std::size_t rejected = 0;
 };
 
-/// Of each count, over the samples that have it.
+/// Averages each count over the samples that have it.
 class Average {
  public:
   void add(const Sample& sample);
-  /// Empty without a sample.
+  /// Returns the averages, or nothing if there has been no sample.
   [[nodiscard]] Counts counts() const;
 
  private:
@@ -53,11 +54,12 @@ struct CounterMetric {
   const char* name = "";
   Unit unit = Unit::kOne;
   bool headline = false;
-  const char* numerator = nullptr;  ///< Of a ratio. Any other metric is the count of its name.
+  /// Only a ratio has a numerator. Any other metric is the count with the same name.
+  const char* numerator = nullptr;
   const char* denominator = nullptr;
 
   [[nodiscard]] bool is_rate() const { return unit != Unit::kOne; }
-  /// Absent if it was not counted, or is a ratio of nothing.
+  /// Returns nothing if the metric was not counted, or if its denominator is 0.
   [[nodiscard]] std::optional<double> value_in(const Counts& counts) const;
 };
 

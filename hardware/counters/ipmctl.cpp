@@ -11,10 +11,10 @@ constexpr std::array<std::pair<std::string_view, const char*>, 4> kModuleFields 
      {"TotalReadRequests=", "read_requests"},
      {"TotalWriteRequests=", "write_requests"}}};
 
-/// 640 GB/s, many times what a memory channel carries.
+/// This is 640 GB/s, which is many times what a memory channel carries.
 constexpr double kMostLinesPerSecond = 1e10;
 
-/// Of its 128 bits the lower half, which is enough for a difference.
+/// Returns the lower half of a 128-bit count, which is enough to take a difference.
 std::uint64_t lifetime_count(std::string_view text) {
   std::string_view digits = text.substr(text.starts_with("0x") ? 2 : text.size());
   if (digits.size() > 16) digits.remove_prefix(digits.size() - 16);
@@ -54,7 +54,7 @@ Sample sample_between(const ModuleTotals& before, const ModuleTotals& after, dou
   for (const auto& [name, totals] : after) {
     Counts rates;
     for (const auto& [count, total] : totals) {
-      // One that fell wraps round to an impossible rate.
+      // A count that fell wraps round, and so gives an impossible rate.
       const double rate = static_cast<double>(total - before.at(name).at(count)) / seconds;
       rates[count] = rate;
       if (rate > kMostLinesPerSecond) ++sample.rejected;

@@ -15,8 +15,8 @@ using ModuleTotals = std::map<std::string, std::map<std::string, std::uint64_t>>
 /// Reads what `ipmctl show -dimm -performance` prints. Throws InputError.
 ModuleTotals read_ipmctl(std::string_view text);
 
-/// What happened between two readings that lie `seconds` apart. Its `media_reads` leave out those
-/// that come with media writes.
+/// Returns the rates between two readings that are `seconds` apart. Its `media_reads` leave out the
+/// reads that come with media writes.
 Sample sample_between(const ModuleTotals& before, const ModuleTotals& after, double seconds);
 
 }  // namespace hetbench::counters

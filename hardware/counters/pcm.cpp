@@ -7,12 +7,14 @@
 namespace hetbench::counters {
 namespace {
 
-// Far above any machine, and far below what a counter shows that was reset in mid-sample.
+// This is far above any machine's rate, and far below what a counter shows if it is reset in
+// mid-sample.
 constexpr double kMostEvents = 1e12;
 constexpr double kMostMegabytesPerSecond = 1e8;
 constexpr double kMostBytesPerSecondOfLink = 1e12;
 
-/// Absent if it is impossible. Throws InputError if it is no number at all.
+/// Returns the cell's number, or nothing if that is impossible. Throws InputError if it is not a
+/// number.
 std::optional<double> possible(const std::string& cell, double most) {
   if (cell.ends_with("nan") || cell.ends_with("inf")) return std::nullopt;
   const std::optional<double> number = number_in(cell);
@@ -30,7 +32,7 @@ struct EventGroup {
   std::vector<std::string_view> events;
   const char* total = nullptr;
   const char* hits = nullptr;
-  const char* last_event = nullptr;  ///< The count of that event alone.
+  const char* last_event = nullptr;  ///< This names the count of the last event alone.
 };
 
 }  // namespace
@@ -151,7 +153,8 @@ void PcmReader::add_pcie_row(Cells cells) {
     if (!columns_[i].ends_with("(B)")) events[columns_[i]] = amount(cells[i], kMostEvents);
   }
   if (is_total) socket_totals_ = events;
-  if (kind == "(Hit)") return;  // Total less Miss, but for the rounding of a negative to 0.
+  // Hit is Total less Miss, except that a negative value is printed as 0.
+  if (kind == "(Hit)") return;
 
   const std::array<EventGroup, 3> groups = {{
       {{"PCIRdCur"}, "pcie_line_reads", "pcie_read_hits"},

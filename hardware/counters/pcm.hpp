@@ -10,25 +10,26 @@
 
 namespace hetbench::counters {
 
-/// The tool whose CSV has this line as the names of its columns.
+/// Returns the tool whose CSV has this line as its column names, if there is one.
 std::optional<Tool> pcm_tool_of(std::string_view line);
 
-/// The version in what a PCM tool prints for `--help --version`, if there is one. Before the
+/// Returns the version in what a PCM tool prints for `--help --version`, if there is one. Before
 /// release 202211, pcm-pcie prints none, and the other tools have it in their banner.
 std::optional<std::string> pcm_version_in(std::string_view output);
 
 /// Reads the CSV of one PCM tool, a line at a time, passing over its other messages.
 class PcmReader {
  public:
-  /// `interval` is the seconds of a sample, which pcm-pcie neither divides by nor prints.
+  /// `interval` is the length of a sample in seconds. pcm-pcie neither prints it nor divides by it.
   PcmReader(Tool tool, double interval) : tool_(tool), interval_(interval) {}
 
-  /// The sample that this trimmed line completes, if any. Throws InputError.
+  /// Returns the sample that this trimmed line completes, if any. Throws InputError.
   std::optional<Sample> read(std::string_view line);
-  /// The first sample, if it is the only one. Throws InputError if the last is cut short.
+  /// Returns the first sample if it is the only one. Throws InputError if the last sample is cut
+  /// short.
   std::optional<Sample> finish();
 
-  /// The samples of which a row has come.
+  /// Returns the number of samples of which at least one row has been read.
   [[nodiscard]] std::size_t begun() const { return begun_; }
   [[nodiscard]] bool has_column(std::string_view name) const;
 
@@ -39,7 +40,7 @@ class PcmReader {
   [[nodiscard]] bool is_row(const Cells& cells) const;
   [[nodiscard]] const std::string& cell(const Cells& cells, std::string_view column) const;
   [[nodiscard]] const char* partial_write_event() const;
-  /// The number in a cell. An impossible one spoils the sample.
+  /// Returns the number in a cell. An impossible number marks the sample as spoiled.
   double amount(const std::string& text, double most);
   void add_pcie_row(Cells cells);
   void add_memory_row(const Cells& cells);
@@ -51,7 +52,7 @@ class PcmReader {
   Cells columns_;
   std::size_t begun_ = 0;
   std::size_t rows_ = 0;
-  std::size_t rows_in_sample_ = 0;  // Known once the first has ended.
+  std::size_t rows_in_sample_ = 0;  // This is known once the first sample has ended.
   Counts counts_;
   Counts socket_totals_;
   std::set<std::string> spoiled_;

@@ -11,10 +11,11 @@
 
 #include "core/names.hpp"
 
-namespace hetbench {
+namespace hetbench::counters {
 namespace {
 
-/// InfiniBand's own, under counters/, with their widths in bits. They stop at their ceiling.
+/// These are InfiniBand's standard counters, under counters/, with their widths in bits. They
+/// saturate.
 constexpr std::pair<const char*, int> kStandardCounters[] = {
     {"port_xmit_wait", 32},
     {"port_xmit_discards", 16},
@@ -27,7 +28,7 @@ constexpr std::pair<const char*, int> kStandardCounters[] = {
     {"excessive_buffer_overrun_errors", 4},
 };
 
-/// The drivers' own, under hw_counters/.
+/// These are the drivers' own counters, under hw_counters/.
 constexpr const char* kDriverCounters[] = {
     // mlx5
     "np_cnp_sent", "np_ecn_marked_roce_packets", "rp_cnp_handled", "rp_cnp_ignored",
@@ -62,7 +63,8 @@ std::optional<std::uint64_t> read_count(const std::string& path) {
   return count;
 }
 
-/// Drivers name these freely: rx_prio3_pause, tx_pfc_ena_frames_pri3, tx_priority_3_xoff.nic.
+/// Recognizes a counter of pause frames. Drivers name these freely, as in rx_prio3_pause,
+/// tx_pfc_ena_frames_pri3 and tx_priority_3_xoff.nic.
 bool counts_pauses(const std::string& name) {
   const std::string lower = lower_case(name);
   return std::ranges::any_of(std::initializer_list<const char*>{"pause", "pfc", "xoff"},
@@ -78,7 +80,7 @@ PortCounters::PortCounters(const std::string& adapters, const std::string& sysfs
     if (adapter.empty()) continue;
     std::vector<std::string> parts = split(adapter, ':');
     if (parts.size() != 3) {
-      // A libfabric domain: the device's name, to which EFA adds the kind of endpoint.
+      // This is a libfabric domain, named after its device. EFA appends the kind of endpoint.
       parts = {adapter.substr(0, adapter.rfind("-rdm")), "1", "0"};
     }
     const std::string directory = sysfs + "/class/infiniband/" + parts[0] + "/ports/" + parts[1];
@@ -145,4 +147,4 @@ PortCounters::Counts PortCounters::rises() const {
   return rises;
 }
 
-}  // namespace hetbench
+}  // namespace hetbench::counters

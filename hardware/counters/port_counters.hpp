@@ -8,21 +8,24 @@
 
 #include "hardware/counters/ethtool.hpp"
 
-namespace hetbench {
+namespace hetbench::counters {
 
 /// The counters of pauses, congestion, retransmission and link errors that a rank's ports have.
 class PortCounters {
  public:
-  /// By port or interface, and name: "mlx5_0:1/packet_seq_err", "eth2/rx_prio3_pause".
+  /// Each key is a port or interface and a counter, as in "mlx5_0:1/packet_seq_err" or
+  /// "eth2/rx_prio3_pause".
   using Counts = std::map<std::string, std::uint64_t>;
   using InterfaceReader = std::function<Counts(const std::string& interface)>;
 
-  /// `adapters` as a record names them: NAME:PORT:GID or a device's name, joined by '+'.
+  /// `adapters` is written as in a record: NAME:PORT:GID or a device's name, with '+' between
+  /// several.
   explicit PortCounters(const std::string& adapters, const std::string& sysfs = "/sys",
                         InterfaceReader read_interface = interface_statistics);
 
-  /// Since construction. One that was reset, has wrapped or was stuck at its ceiling is absent,
-  /// because its rise is unknown. Waits until the kernel's cached values have expired.
+  /// Returns how much each counter has risen since construction, once the kernel's cached values
+  /// have expired. A counter that was reset, has wrapped or was saturated is left out, since its
+  /// rise is unknown.
   [[nodiscard]] Counts rises() const;
 
  private:
@@ -43,4 +46,4 @@ class PortCounters {
   Counts start_;
 };
 
-}  // namespace hetbench
+}  // namespace hetbench::counters

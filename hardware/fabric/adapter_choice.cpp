@@ -30,7 +30,7 @@ std::optional<int> wish_number(const std::vector<std::string>& parts, std::size_
   return number;
 }
 
-/// Adapters of one class are on the same kind of network. Lower is better.
+/// Ranks an adapter by its kind of network. A lower class is better.
 auto network_class(const Adapter& adapter) {
   return std::tuple(adapter.port.software, adapter.gid.management,
                     adapter.gid.type != GidType::kInfiniBand, adapter.gid.is_link_local());

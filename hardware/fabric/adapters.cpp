@@ -21,13 +21,13 @@ std::vector<std::string> folder_entries(const std::string& folder) {
   for (const auto& entry : std::filesystem::directory_iterator(folder, absent)) {
     names.push_back(entry.path().filename());
   }
-  // Shorter first, so that mlx5_2 comes before mlx5_10.
+  // Shorter names sort first, so that mlx5_2 comes before mlx5_10.
   std::ranges::sort(names, {},
                     [](const std::string& name) { return std::pair(name.size(), name); });
   return names;
 }
 
-std::vector<Gid> read_gids(const std::string& folder, bool ethernet,
+std::vector<Gid> read_gids(const std::string& folder, const std::string& link_layer,
                            const std::set<std::string>& management) {
   const auto setting = [&](const char* table, const std::string& index) {
     return read_setting(folder + table + index);
@@ -40,7 +40,7 @@ std::vector<Gid> read_gids(const std::string& folder, bool ethernet,
     if (!parsed || std::all_of(&gid.raw[8], gid.raw.end(), [](auto byte) { return byte == 0; })) {
       continue;
     }
-    if (ethernet) {
+    if (link_layer == "Ethernet") {
       gid.type =
           setting("/gid_attrs/types/", index) == "RoCE v2" ? GidType::kRoceV2 : GidType::kRoceV1;
       gid.interface = setting("/gid_attrs/ndevs/", index);
@@ -123,7 +123,7 @@ std::vector<Port> list_ports(const std::string& root) {
                 .state = enumerator(at + "/state"),
                 .rate = std::strtod(read_setting(at + "/rate").c_str(), nullptr) * 1e9 / 8};
       if (!numa.empty() && numa != "-1") port.numa = std::stoi(numa);
-      port.gids = read_gids(at, port.link_layer == "Ethernet", management);
+      port.gids = read_gids(at, port.link_layer, management);
       port.needs_libfabric = enumerator(folder + "/node_type") != "ca";
       port.unusable = why_unusable(port);
       ports.push_back(std::move(port));

@@ -17,7 +17,7 @@ struct Gid {
   GidType type = GidType::kInfiniBand;
   std::array<std::uint8_t, 16> raw{};
   std::string interface;
-  bool management = false;  ///< Its interface carries the default route.
+  bool management = false;  ///< This is true if its interface carries the default route.
 
   [[nodiscard]] bool is_ipv4() const;
   [[nodiscard]] bool is_link_local() const;
@@ -31,21 +31,24 @@ struct Port {
   bool software = false;
   std::string link_layer;
   std::string state;
-  double rate = 0;  ///< Bytes per second.
+  double rate = 0;  ///< This is in bytes per second.
   std::optional<int> numa;
   std::vector<Gid> gids;
-  bool needs_libfabric = false;  ///< It is neither InfiniBand nor RoCE, but iWARP or EFA.
-  std::string unusable;  ///< Why the verbs fabric cannot use it and what to do; empty if it can.
+  /// This is true for iWARP and EFA, which are neither InfiniBand nor RoCE.
+  bool needs_libfabric = false;
+  /// This says why the verbs fabric cannot use the port and what to do, or is empty if it can.
+  std::string unusable;
 };
 
-/// The RDMA ports that the kernel lists under `root`/sys. It opens no device, which on a host with
-/// eight adapters would take longer than a short case.
+/// Returns the RDMA ports that the kernel lists under `root`/sys. It opens no device, since on a
+/// host with eight adapters that would take longer than a short case.
 std::vector<Port> list_ports(const std::string& root = "");
 
-/// The interfaces that carry the default route, with the members of such a bond or bridge.
+/// Returns the interfaces that carry the default route, and their members if they are bonds or
+/// bridges.
 std::set<std::string> management_interfaces(const std::string& root = "");
 
-/// list_ports(), also marking those that this build and user cannot open.
+/// Returns list_ports(), with those marked unusable that this build and user cannot open.
 std::vector<Port> usable_ports();
 
 }  // namespace hetbench::fabric

@@ -6,18 +6,19 @@
 
 namespace hetbench::gpu {
 
-/// The last two run on tensor cores, and sum in fp32.
+/// The precisions of a product. kTf32 and kFp16 run on tensor cores, and accumulate in fp32.
 enum class Precision { kFp32, kFp64, kTf32, kFp16 };
 inline constexpr std::array<std::string_view, 4> kPrecisionNames = {"fp32", "fp64", "tf32", "fp16"};
 
-/// The vendor's matrix product: a ceiling, and the peer of ours.
+/// The vendor's matrix product, which gives a ceiling and a rival for our own.
 class Blas : public Interface {
  public:
-  /// Queues c = a b, for square matrices by rows. With kFp16 only `a` and `b` are halves.
+  /// Queues c = a b, for square row-major matrices. With kFp16, only `a` and `b` have half
+  /// precision.
   virtual void multiply(Precision precision, int size, const void* a, const void* b, void* c) = 0;
 };
 
-/// For a stream of a GPU. Throws Unavailable if the host lacks the library.
+/// Opens the library on a GPU's stream. Throws Unavailable if the host lacks it.
 std::unique_ptr<Blas> open_vendor_blas(Stream& stream);
 
 }  // namespace hetbench::gpu

@@ -37,14 +37,14 @@ struct Spin : KernelDefaults {
   }
 };
 
-/// A scattered whole number below 2^10, so that sums of such numbers are exact.
+/// Returns a pseudo-random whole number below 2^10, so that sums of such numbers are exact.
 HETBENCH_PORTABLE std::uint32_t small_number(std::uint32_t position, std::uint32_t seed) {
   return ((position + seed) * 0x9e3779b9U) >> 22;
 }
 
 enum class Sweep { kRead, kWrite, kCopy, kTriad };
 
-/// Goes once through arrays of whole blocks.
+/// Goes once through arrays whose lengths are a whole number of blocks.
 template <Sweep kSweep>
 struct Streaming : KernelDefaults {
   static constexpr unsigned kTurns = 4;
@@ -55,7 +55,7 @@ struct Streaming : KernelDefaults {
     Float4* to;  ///< kRead stores one sum for each block at its start.
     const Float4* first;
     const Float4* second;
-    std::uint32_t seed;  ///< Of what kWrite stores.
+    std::uint32_t seed;  ///< This seeds the values that kWrite stores.
   };
   struct Shared {
     float sums[kThreads];
@@ -67,8 +67,8 @@ struct Streaming : KernelDefaults {
     if constexpr (kSweep == Sweep::kRead) {
       sum(block, a.first + base, reinterpret_cast<float*>(a.to) + index);
     } else if constexpr (kSweep == Sweep::kWrite && Block::kVectorized) {
-      // One flat loop, which a compiler turns into whole vectors. Made four at a time, the numbers
-      // would take a CPU longer than storing them does.
+      // This is one flat loop, which a compiler vectorizes. If the numbers were made four at a
+      // time, a CPU would take longer to make them than to store them.
       float* const to = reinterpret_cast<float*>(a.to + base);
       const auto first = static_cast<std::uint32_t>(4 * base);
       for (std::uint32_t i = 0; i < kFloats; ++i) {
@@ -160,12 +160,13 @@ struct MultiplyAdd : KernelDefaults {
     const T* from;
     T factor;
     T addend;
-    std::uint32_t count;  ///< A multiple of kChain.
+    std::uint32_t count;  ///< This must be a multiple of kChain.
   };
 
   template <class Block>
   HETBENCH_KERNEL_CODE static void run(Block& block, const Arguments& a, unsigned index) {
-    // On a GPU long enough to hide the loop, on a CPU short enough for chains to overlap.
+    // A chain is long enough on a GPU to hide the loop, and short enough on a CPU for chains to
+    // overlap.
     constexpr unsigned kLongChain = Block::kVectorized ? kChain : 8 * kChain;
     const std::size_t base = std::size_t{index} * kElements;
     typename Block::template PerSlot<T, kTurns> values;
@@ -218,7 +219,7 @@ struct CopyPieces : KernelDefaults {
     std::size_t stride;
     std::uint32_t size;
     std::uint32_t pieces;
-    std::uint32_t sources;  ///< Later pieces take these again.
+    std::uint32_t sources;  ///< There are this many sources, and later pieces reuse them.
   };
 
   template <class Block>

@@ -194,7 +194,8 @@ std::uintptr_t ChaseLoad::address_at(std::uint64_t step) const {
 }
 
 double ChaseLoad::chase(std::uint32_t loads) {
-  // Never whole laps in all, which would end where a chase that never moved does.
+  // The total must not be a whole number of laps, which would end where a chase that never moved
+  // does.
   if ((loads_ + loads) % order_.size() == 0) ++loads;
   loads_ += loads;
   const Launch launch = launch_of<Chase>(1, {position_.data<std::uintptr_t>(), loads});
@@ -206,7 +207,7 @@ double ChaseLoad::measure(double seconds) {
   if (loads_ == 0 && lines_.size() <= 2 * largest_cache(timer_.device().properties())) {
     chase(static_cast<std::uint32_t>(order_.size()));
   }
-  // One long kernel, since each starts with an empty first-level cache.
+  // The chase is one long kernel, since each kernel starts with an empty first-level cache.
   constexpr double kPilot = 4096;
   const double fitting = seconds / chase(static_cast<std::uint32_t>(kPilot));
   return chase(static_cast<std::uint32_t>(std::clamp(fitting, kPilot, 4e9)));

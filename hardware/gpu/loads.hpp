@@ -6,11 +6,11 @@
 /// Loads that each reach one of a device's ceilings, and can prove their work.
 namespace hetbench::gpu {
 
-/// The largest cache that the device may have. Some of AMD's GPUs have an Infinity Cache of up to
-/// 256 MiB behind the L2, which HIP does not report.
+/// Returns the size of the largest cache that the device may have. Some of AMD's GPUs have an
+/// Infinity Cache of up to 256 MiB behind the L2, which HIP does not report.
 std::uint64_t largest_cache(const Properties& device);
 
-/// Four times the largest cache, and on a GPU enough for the start of a kernel not to count.
+/// Returns four times the largest cache, and on a GPU enough that a kernel's start does not count.
 std::size_t bytes_beyond_caches(const Properties& device);
 
 /// A sweep over arrays that together take about `footprint`.
@@ -19,9 +19,9 @@ class SweepLoad {
   SweepLoad(Timer& timer, Sweep sweep, std::size_t footprint, std::uint32_t seed);
 
   void queue() const { timer_.stream().launch(launch_); }
-  /// The runtime's own copy in place of the kernel, for Sweep::kCopy.
+  /// Queues the runtime's own copy in place of the kernel. It is for Sweep::kCopy only.
   void queue_runtime_copy() const;
-  /// Read and written by one sweep.
+  /// Returns the bytes that one sweep reads and writes.
   [[nodiscard]] std::size_t bytes() const { return arrays_ * array_bytes_; }
   [[nodiscard]] bool is_right() const;
 
@@ -67,7 +67,7 @@ class ChaseLoad {
 
   ChaseLoad(Timer& timer, std::size_t footprint, Memory memory, std::uint32_t seed);
 
-  /// The mean of one load, over about `seconds`.
+  /// Returns the mean seconds of one load, over a chase of about `seconds`.
   double measure(double seconds);
   [[nodiscard]] bool is_right() const;
 
@@ -84,16 +84,17 @@ class ChaseLoad {
 };
 
 struct Ceilings {
-  double compute = 0;    ///< fp32 operations each second.
-  double bandwidth = 0;  ///< Of memory beyond the caches, read and written.
-  double latency = 0;    ///< Of a dependent load from that memory.
-  double launch = 0;     ///< What Timer::each_of() gives a kernel that does nothing.
+  double compute = 0;  ///< This is in fp32 operations per second.
+  /// This counts the bytes read and written per second, beyond the caches.
+  double bandwidth = 0;
+  double latency = 0;  ///< A dependent load from that memory takes this many seconds.
+  double launch = 0;   ///< Timer::each_of() gives this time for a kernel that does nothing.
 };
 
-/// The rate of a triad over arrays beyond the caches. Throws Error if its result is wrong.
+/// Returns the rate of a triad over arrays beyond the caches. Throws Error if its result is wrong.
 double measure_bandwidth_ceiling(Timer& timer);
 
-/// Takes about a quarter of a second. Throws Error if a load's result is wrong.
+/// Measures all four, in about a quarter of a second. Throws Error if a load's result is wrong.
 Ceilings measure_ceilings(Timer& timer);
 
 }  // namespace hetbench::gpu

@@ -7,7 +7,7 @@
 namespace hetbench::gpu {
 namespace {
 
-/// Launches that, with their events, fit the queue of any device.
+/// This many launches, with their events, fit the queue of any device.
 constexpr std::size_t kHeldLaunches = 128;
 
 }  // namespace

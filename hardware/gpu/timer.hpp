@@ -17,7 +17,7 @@ class Timer {
   [[nodiscard]] Stream& stream() const { return *stream_; }
   [[nodiscard]] Deadline deadline() const { return deadline_; }
 
-  /// Of the clock that kernels read.
+  /// Returns the rate of the clock that kernels read.
   [[nodiscard]] double ticks_per_second() const { return ticks_per_second_; }
 
   /// Calls `queue` again and again for about `seconds`, and at least once. Returns the mean

@@ -8,12 +8,12 @@ namespace {
 
 constexpr std::string_view kOtherCpu = "use an Intel Xeon with TSX, such as a Xeon Scalable";
 
-/// How a generation of processors comes to hide RTM.
+/// The generations of processors, by the way in which each comes to hide RTM.
 enum class Lineage {
   kOther,
-  kErratum,     ///< Haswell and the first Broadwell, whose TSX a microcode update withdrew.
-  kFixedXeon,   ///< Has RTM, and no register with which a kernel could turn it off.
-  kSwitchXeon,  ///< Has RTM, and the register IA32_TSX_CTRL.
+  kErratum,     ///< A microcode update withdrew TSX from Haswell and the first Broadwell.
+  kFixedXeon,   ///< These have RTM, and no register with which a kernel could turn it off.
+  kSwitchXeon,  ///< These have RTM, and a kernel can turn it off through IA32_TSX_CTRL.
 };
 
 Lineage lineage_of(const Evidence& evidence) {
@@ -44,7 +44,7 @@ Lineage lineage_of(const Evidence& evidence) {
   }
 }
 
-/// The last tsx= on the command line, which is the one that the kernel obeys; empty if none.
+/// Returns the last tsx= on the command line, which is the one that the kernel obeys, or nothing.
 std::string tsx_option(const std::string& command_line) {
   std::string option;
   for (const std::string& word : split(command_line, ' ')) {
@@ -77,7 +77,8 @@ Support explain_absence(const Evidence& evidence) {
                    "that had it",
                    kOtherCpu);
   }
-  // The kernel says so only of CPUs that are open to TAA. Of later ones the model must tell.
+  // The kernel reports this only for CPUs that are vulnerable to TAA. For later ones, the model
+  // decides.
   const bool reported = evidence.async_abort.find("TSX disabled") != std::string::npos;
   if (!reported && lineage == Lineage::kOther) {
     return lacking(Availability::kNoRtm, "This CPU has no RTM", kOtherCpu);
@@ -117,7 +118,8 @@ Support explain(const Evidence& evidence) {
     assumed.runs_regions = true;
     return assumed;
   }
-  // First, since the kernel then also hides RTM and reports "TSX disabled", whatever tsx= says.
+  // This case comes first, since the kernel then also hides RTM and reports "TSX disabled",
+  // whatever tsx= says.
   if (evidence.always_abort) {
     return lacking(Availability::kOffInMicrocode,
                    "RTM is turned off by microcode, which aborts every transaction", kOtherCpu);

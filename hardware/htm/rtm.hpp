@@ -7,16 +7,17 @@
 /// other architectures no region ever starts.
 namespace hetbench::htm {
 
-/// What begin() returns inside the region. Any other value is the status of an abort.
+/// begin() returns this inside the region. Any other value is the status of an abort.
 inline constexpr unsigned kStarted = ~0U;
 
-/// The bits of a status. An interrupt, a page fault or a system call sets none.
+/// These are the bits of an abort's status. An interrupt, a page fault or a system call sets none.
 inline constexpr unsigned kExplicitBit = 1U << 0;
 inline constexpr unsigned kRetryBit = 1U << 1;
 inline constexpr unsigned kConflictBit = 1U << 2;
 inline constexpr unsigned kCapacityBit = 1U << 3;
 
-/// Returns kStarted. If the region aborts, it returns again with registers and memory as they were.
+/// Starts a region with XBEGIN, and returns kStarted. If the region aborts, it returns a second
+/// time, with the status, and with registers and memory as they were.
 [[nodiscard, gnu::always_inline]] inline unsigned begin() {
 #if defined(__x86_64__)
   unsigned status = kStarted;
@@ -27,14 +28,14 @@ inline constexpr unsigned kCapacityBit = 1U << 3;
 #endif
 }
 
-/// Commits. Outside a region it faults.
+/// Commits the region with XEND. Outside a region, that instruction faults.
 [[gnu::always_inline]] inline void end() {
 #if defined(__x86_64__)
   asm volatile("xend" : : : "memory");
 #endif
 }
 
-/// Inside a region it does not return; outside it does nothing.
+/// Aborts the region with XABORT, and so does not return. Outside a region it does nothing.
 template <unsigned char Code>
 [[gnu::always_inline]] inline void abort() {
 #if defined(__x86_64__)
@@ -52,14 +53,15 @@ template <unsigned char Code>
 
 enum class Cause { kExplicit, kConflict, kCapacity, kOther };
 
-/// A status may have several bits. The one that a retry is least likely to cure counts.
+/// Returns the cause of an abort. Of several bits, it takes the one that a retry is least likely to
+/// cure.
 constexpr Cause cause_of(unsigned status) {
   if ((status & kExplicitBit) != 0) return Cause::kExplicit;
   if ((status & kCapacityBit) != 0) return Cause::kCapacity;
   return (status & kConflictBit) != 0 ? Cause::kConflict : Cause::kOther;
 }
 
-/// The Code of abort(), if the cause is kExplicit.
+/// Returns the code that abort() was given, if the cause is kExplicit.
 constexpr unsigned char code_of(unsigned status) {
   return static_cast<unsigned char>(status >> 24);
 }
@@ -71,7 +73,7 @@ struct AbortCounts {
   std::uint64_t capacities = 0;
   std::uint64_t others = 0;
 
-  /// Call once for each attempt, outside the region; with kStarted if it committed.
+  /// Counts one attempt. Call it outside the region, with kStarted if the attempt committed.
   constexpr void record(unsigned status) {
     ++attempts;
     if (status == kStarted) return;
@@ -97,20 +99,21 @@ struct AbortCounts {
   }
 };
 
-/// When one transaction should leave RTM, which never promises progress, for its fallback. These
-/// are DrTM's limits.
+/// Decides when a transaction should stop retrying RTM, which never promises progress, and take its
+/// fallback path. The limits are DrTM's.
 class RetryPolicy {
  public:
   static constexpr unsigned kMaxTransient = 100;
-  /// One capacity abort may be the doing of a sibling thread or of the cache's state.
+  /// A single capacity abort may be due to a sibling thread or to the cache's state, so it is
+  /// retried.
   static constexpr unsigned kMaxCapacity = 2;
 
-  /// What an explicit abort means only the caller knows. One that is passed here counts as a
-  /// conflict, so that no loop is endless.
+  /// Only the caller knows what an explicit abort means. One that is passed here counts as a
+  /// conflict, so that no retry loop is endless.
   [[nodiscard]] constexpr bool should_retry(unsigned status) {
     const Cause cause = cause_of(status);
     if (cause == Cause::kCapacity) return ++capacities_ < kMaxCapacity;
-    // A page fault is undone with the region, and so comes back until the fallback takes it.
+    // The abort also discards a page fault, so the fault recurs until the fallback path takes it.
     if (cause == Cause::kOther && (status & kRetryBit) == 0) return false;
     return ++transients_ < kMaxTransient;
   }

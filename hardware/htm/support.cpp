@@ -35,7 +35,7 @@ void read_cpuid([[maybe_unused]] Evidence& evidence) {
 }
 
 Trial try_empty_regions() {
-  // An interrupt can abort any one of them, but not so many in a row.
+  // An interrupt can abort any one try, but not this many in a row.
   constexpr int kTries = 1000;
   for (int i = 0; i < kTries; ++i) {
     if (begin() == kStarted) {
@@ -46,7 +46,7 @@ Trial try_empty_regions() {
   return Trial::kAborted;
 }
 
-/// For when CPUID has not promised that the instruction exists.
+/// Runs the trial although CPUID has not promised that the instruction exists.
 Trial try_despite_cpuid() {
   static sigjmp_buf before_trial;
   static struct sigaction previous;

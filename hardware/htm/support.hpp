@@ -16,8 +16,9 @@ inline std::string_view to_string(Availability availability) {
 
 struct Support {
   Availability availability = Availability::kNoRtm;
-  std::string reason;  ///< The finding and, unless RTM is usable, the remedy.
-  /// begin() may be called. Only HETBENCH_ASSUME_RTM=1 makes it true where RTM is not usable.
+  std::string reason;  ///< This gives the finding and, unless RTM is usable, the remedy.
+  /// If this is true, begin() may be called. Only HETBENCH_ASSUME_RTM=1 makes it true where RTM is
+  /// not usable.
   bool runs_regions = false;
   std::string finding;
   std::string remedy;
@@ -25,23 +26,25 @@ struct Support {
   [[nodiscard]] bool usable() const { return availability == Availability::kUsable; }
 };
 
-/// Of this process, found once. RTM is usable only if an empty transaction has committed.
+/// Returns what this process may use, which is found out once. RTM counts as usable only if an
+/// empty transaction has committed.
 const Support& support();
 
-/// What came of running empty transactions.
+/// The result of running empty transactions.
 enum class Trial { kNotRun, kCommitted, kAborted, kFaulted };
 
-/// All that support() looks at.
+/// Everything that support() bases its decision on.
 struct Evidence {
   bool intel = false;
-  unsigned signature = 0;     ///< CPUID leaf 1, EAX: family, model and stepping.
-  bool guest = false;         ///< Leaf 1, ECX bit 31.
-  bool rtm = false;           ///< Leaf 7, EBX bit 11.
-  bool always_abort = false;  ///< Leaf 7, EDX bit 11.
-  bool force_abort = false;   ///< Leaf 7, EDX bit 13: the CPU has the register TSX_FORCE_ABORT.
-  std::string command_line;   ///< The kernel's.
-  std::string async_abort;    ///< /sys/devices/system/cpu/vulnerabilities/tsx_async_abort
-  bool assumed = false;       ///< HETBENCH_ASSUME_RTM=1
+  unsigned signature = 0;     ///< CPUID leaf 1 gives the family, model and stepping in EAX.
+  bool guest = false;         ///< This is bit 31 of ECX in leaf 1.
+  bool rtm = false;           ///< This is bit 11 of EBX in leaf 7.
+  bool always_abort = false;  ///< This is bit 11 of EDX in leaf 7.
+  bool force_abort = false;   ///< Bit 13 of EDX in leaf 7 says that TSX_FORCE_ABORT exists.
+  std::string command_line;   ///< This is the kernel's command line.
+  /// This is the text of /sys/devices/system/cpu/vulnerabilities/tsx_async_abort.
+  std::string async_abort;
+  bool assumed = false;  ///< This is true if HETBENCH_ASSUME_RTM is 1.
   Trial trial = Trial::kNotRun;
 };
 

@@ -18,8 +18,9 @@
 namespace hetbench {
 namespace {
 
-constexpr int kMadviseCollapse = 25;         // MADV_COLLAPSE, Linux 6.1, missing in older headers.
-constexpr int kTwoMebibytePages = 21 << 26;  // The same in the flags of mmap and memfd_create.
+// This is MADV_COLLAPSE of Linux 6.1, which older headers lack.
+constexpr int kMadviseCollapse = 25;
+constexpr int kTwoMebibytePages = 21 << 26;  // This is both MAP_HUGE_2MB and MFD_HUGE_2MB.
 
 constexpr int kTriesToAlign = 1000;
 
@@ -89,7 +90,8 @@ Pages::Pages(std::size_t bytes, const PageOptions& options) : Pages() {
   const bool huge = options.huge && bytes >= kHugePage / 8;
   const std::size_t whole =
       round_up(std::max<std::size_t>(bytes, 1), huge ? kHugePage : base_page());
-  // Reserved pages are counted for the whole machine: a bound mapping could find its node empty.
+  // Reserved pages are counted for the whole machine, so a mapping that is bound to a node could
+  // find none there.
   const bool reserved = huge && !options.node && allocate(whole, options.shareable, true);
   if (!reserved && !allocate(whole, options.shareable, false)) {
     throw Error("cannot allocate {}: {}", format_measured(static_cast<double>(bytes), Unit::kBytes),
@@ -102,7 +104,8 @@ Pages::Pages(std::size_t bytes, const PageOptions& options) : Pages() {
 
   volatile std::byte* const memory = data_;
   if (huge && !reserved && options.shareable) {
-    // Shared memory seldom gets huge pages by advice. It does by collapse, from one page of each.
+    // Shared memory seldom gets huge pages from MADV_HUGEPAGE. MADV_COLLAPSE gives them, once one
+    // base page of each has been touched.
     for (std::size_t offset = 0; offset < mapped_; offset += kHugePage) memory[offset] = {};
     madvise(data_, mapped_, kMadviseCollapse);
   }

@@ -25,7 +25,8 @@ struct PortIds {
   unsigned long last;
 };
 
-/// Xeons from Sandy Bridge to Cascade Lake. On any other port the same offsets hold something else.
+/// These are the root ports of Xeons from Sandy Bridge to Cascade Lake. On any other port, the same
+/// offsets hold something else.
 constexpr std::array<PortIds, 5> kPortsWithControl = {
     {{0x3c02, 0x3c0b}, {0x0e02, 0x0e0b}, {0x2f02, 0x2f0b}, {0x6f02, 0x6f0b}, {0x2030, 0x2033}}};
 constexpr PortIds kIceLakePorts = {0x347a, 0x347d};
@@ -43,7 +44,7 @@ bool under_hypervisor(const std::string& root) {
   return false;
 }
 
-/// Empty if the port has the registers.
+/// Returns why the port has no DDIO registers, or nothing if it has them.
 std::string why_no_control(const std::string& port, const std::string& root) {
   const unsigned long vendor = hex_setting(port + "/vendor");
   const unsigned long id = hex_setting(port + "/device");

@@ -7,10 +7,10 @@
 
 #include "hardware/pcie/ddio_registers.hpp"
 
-// Two locks keep processes apart, and the kernel drops both when their holder dies. That on the
-// port's `config` is shared by all who rely on the state, and exclusive while it is written. That
-// on the port's directory is held from a switch until its undoing, so that nobody mistakes switched
-// bits for the original ones.
+// Two file locks keep processes apart, and the kernel drops both when their holder dies. The lock
+// on the port's `config` is shared by all who rely on the state, and is exclusive while the state
+// is written. The lock on the port's directory is held from a switch until it is undone, so that
+// nobody mistakes switched bits for the original ones.
 namespace hetbench::ddio {
 namespace {
 
@@ -45,16 +45,17 @@ void write_and_confirm(const std::string& port, Bits bits, State state) {
 
 }  // namespace
 
-Hold::Hold(const std::string& adapter, Wish wish, Deadline patience, const std::string& root) {
+Hold::Hold(const std::string& adapter, Request request, Deadline patience,
+           const std::string& root) {
   const Reading reading = read_for_adapter(adapter, root);
   if (!reading.bits) {
     throw Unavailable(
         "DDIO cannot be held {} for {}: {}; run as root on a Xeon up to Cascade Lake, or use "
         "ddio=keep",
-        to_string(wish.state), adapter, reading.reason);
+        to_string(request.state), adapter, reading.reason);
   }
   config_ = open_to_lock(reading.root_port + "/config");
-  while (!join(wish.state) && !try_switch(reading.root_port, wish)) {
+  while (!join(request.state) && !try_switch(reading.root_port, request)) {
     if (patience.expired()) {
       throw Unavailable(
           "another process holds DDIO in another state under root port {}; let it end",
@@ -71,21 +72,21 @@ bool Hold::join(State state) {
   return false;
 }
 
-bool Hold::try_switch(const std::string& port, Wish wish) {
+bool Hold::try_switch(const std::string& port, Request request) {
   const FileDescriptor ownership = open_to_lock(port);
   if (!try_lock(ownership, LOCK_EX)) return false;
   const std::optional<Bits> found = read_bits(config_.get());
   if (!found) throw Unavailable("root port {} has stopped answering", port_name(port));
-  if (found->state() == wish.state) return join(wish.state);
-  if (!wish.may_switch) {
+  if (found->state() == request.state) return join(request.state);
+  if (!request.may_switch) {
     throw Unavailable(
         "DDIO is {} under root port {}; switch_ddio=true turns it {} for the case, for every "
         "device under that port",
-        to_string(found->state()), port_name(port), to_string(wish.state));
+        to_string(found->state()), port_name(port), to_string(request.state));
   }
   if (!try_lock(config_, LOCK_EX)) return false;
   guardian_.emplace(port, ownership);
-  write_and_confirm(port, *found, wish.state);
+  write_and_confirm(port, *found, request.state);
   switched_from_ = found;
   flock(config_.get(), LOCK_SH);
   return true;

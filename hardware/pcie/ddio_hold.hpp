@@ -11,8 +11,8 @@
 
 namespace hetbench::ddio {
 
-struct Wish {
-  State state = State::kOn;  ///< kOn or kOff.
+struct Request {
+  State state = State::kOn;  ///< This must be kOn or kOff.
   bool may_switch = false;
 };
 
@@ -21,20 +21,23 @@ struct Wish {
 /// whatever way.
 class Hold {
  public:
-  /// Waits until `patience` for those who hold another state. Throws Unavailable, with the port as
-  /// it was, if the state cannot be had. `root` is for tests.
-  Hold(const std::string& adapter, Wish wish, Deadline patience, const std::string& root = "");
+  /// Waits until `patience` for any process that holds the other state. Throws Unavailable, leaving
+  /// the port as it was, if the state cannot be had. `root` is put before /sys and /proc, so that a
+  /// test can supply its own.
+  Hold(const std::string& adapter, Request request, Deadline patience,
+       const std::string& root = "");
 
-  /// The bits before this hold switched them; absent if it did not.
+  /// Returns the bits as they were before this hold switched them, or nothing if it did not.
   [[nodiscard]] const std::optional<Bits>& switched_from() const { return switched_from_; }
 
  private:
   bool join(State state);
-  bool try_switch(const std::string& port, Wish wish);
+  bool try_switch(const std::string& port, Request request);
 
   std::optional<Bits> switched_from_;
   std::optional<Guardian> guardian_;
-  /// Locked, shared, for as long as the state is needed. It must close before the guardian is told.
+  /// This file has a shared lock for as long as the state is needed. It must close before the
+  /// guardian is told.
   FileDescriptor config_;
 };
 

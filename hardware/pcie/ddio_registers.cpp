@@ -14,7 +14,7 @@ constexpr off_t kHintByte = 0x185;
 constexpr unsigned kHintsOff = 1U << 1U;
 constexpr unsigned kRequesterOverride = 1U << 0U;
 
-/// By the byte, so that status bits elsewhere in the register are not written at all.
+/// Writes a single byte, so that status bits elsewhere in the register are not written at all.
 bool change_byte(int config, off_t offset, unsigned mask, unsigned value) {
   std::uint8_t old = 0;
   if (pread(config, &old, 1, offset) != 1) return false;

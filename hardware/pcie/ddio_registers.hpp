@@ -7,11 +7,11 @@
 /// `config` is the open configuration space of a root port for which read_for_adapter() gave bits.
 namespace hetbench::ddio {
 
-/// Absent if the file ends early, as it does without root, or if the port does not answer.
+/// Returns nothing if the file ends early, as it does without root, or if the port does not answer.
 std::optional<Bits> read_bits(int config);
 
-/// Changes no other bit. It may have had no effect, so read them back. False, with errno set, if
-/// the kernel refuses.
+/// Writes these bits and no others. The write may have no effect, so read them back. Returns false,
+/// with errno set, if the kernel refuses.
 [[nodiscard]] bool write_bits(int config, const Bits& bits);
 
 }  // namespace hetbench::ddio

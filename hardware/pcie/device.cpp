@@ -29,7 +29,8 @@ std::vector<fs::path> route_to(const std::string& adapter, const std::string& ro
   if (is_function(adapter.c_str()))
     return functions_on(fs::canonical(root + "/sys/bus/pci/devices/" + adapter, absent));
   std::string name = adapter.substr(0, adapter.find(':'));
-  if (name.ends_with("-rdm")) name.resize(name.size() - 4);  // As libfabric names EFA's domains.
+  // libfabric adds this suffix to the names of EFA's domains.
+  if (name.ends_with("-rdm")) name.resize(name.size() - 4);
   fs::path entry = root + "/sys/class/infiniband/" + name;
   if (!fs::exists(entry, absent)) entry = root + "/sys/class/cxi/" + name;
   // A software adapter may point to the network card under it, which never sees its regions.

@@ -24,7 +24,8 @@ std::optional<Lanes> read_lanes(const std::filesystem::path& function, const std
   return Lanes{*speed, static_cast<int>(*width)};
 }
 
-/// The Device Control register. Without root the file ends before any capability.
+/// Returns the Device Control register. Without root it returns nothing, since the file then ends
+/// before any capability.
 std::optional<unsigned> device_control(const std::filesystem::path& function) {
   const FileDescriptor config(open((function / "config").c_str(), O_RDONLY | O_CLOEXEC));
   const auto word_at = [&](unsigned offset) -> std::optional<unsigned> {
@@ -32,7 +33,7 @@ std::optional<unsigned> device_control(const std::filesystem::path& function) {
     if (pread(config.get(), bytes.data(), bytes.size(), offset) != 2) return std::nullopt;
     return bytes[0] | bytes[1] << 8U;
   };
-  // No more fit in the space, so a longer list is a loop.
+  // No more capabilities fit in the configuration space, so a longer list has a loop.
   constexpr int kMostCapabilities = 48;
   unsigned at = word_at(PCI_CAPABILITY_LIST).value_or(0) & 0xfcU;
   for (int seen = 0; at >= PCI_STD_HEADER_SIZEOF && seen < kMostCapabilities; ++seen) {

@@ -6,13 +6,13 @@
 namespace hetbench::pcie {
 namespace {
 
-// Bytes of framing and header.
+// These are the bytes of framing and header in each kind of TLP.
 constexpr double kRequestHeader = 24;
 constexpr double kCompletionHeader = 20;
 
 double packets(double bytes, unsigned most) { return std::ceil(bytes / most); }
 
-/// The symbol times from one acknowledgement to the next, as the PCIe standard recommends them.
+/// Returns the symbol times from one Ack to the next, as the PCIe standard recommends them.
 double acknowledgement_interval(Lanes lanes, unsigned max_payload) {
   const double small_packets = lanes.width <= 4 ? 1.4 : lanes.width <= 8 ? 2.5 : 3;
   const double large_packets = lanes.width <= 8 ? 1 : 2;

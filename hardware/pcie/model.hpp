@@ -7,15 +7,16 @@
 
 namespace hetbench::pcie {
 
-/// The most that a link can carry, in bytes per second, with 64-bit addresses and no ECRC.
+/// Models the most that a link can carry, in bytes per second, with 64-bit addresses and no ECRC.
 class Model {
  public:
-  /// Absent from 64 GT/s on, where packets travel in flits and these costs do not apply.
+  /// Returns nothing from 64 GT/s on, where packets travel in flits and these costs do not apply.
   static std::optional<Model> of(Lanes lanes, unsigned max_payload, unsigned max_read_request);
 
-  /// What acknowledgements, flow control and clock compensation leave for packets.
+  /// Returns the bandwidth that Acks, flow control and clock compensation leave for TLPs.
   [[nodiscard]] double packet_bandwidth() const { return packet_bandwidth_; }
-  /// Of payload, when the device writes or reads host memory `size` bytes at a time.
+  /// These return the payload's bandwidth when the device writes or reads host memory `size` bytes
+  /// at a time.
   [[nodiscard]] double write_bandwidth(std::size_t size) const;
   [[nodiscard]] double read_bandwidth(std::size_t size) const;
 

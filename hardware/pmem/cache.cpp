@@ -19,7 +19,7 @@ void copy_cached(std::byte* to, const std::byte* from, std::size_t length) {
   std::size_t done = 0;
   for (; done + kCacheLine <= length; done += kCacheLine) {
     std::memcpy(to + done, from + done, kCacheLine);
-    // Or the compiler would turn the loop back into one memcpy.
+    // Without this fence, the compiler would turn the loop back into one memcpy.
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
   if (done < length) std::memcpy(to + done, from + done, length - done);
@@ -42,7 +42,7 @@ void for_each_cache_line(std::span<const std::byte> range, const Flush& flush) {
 }  // namespace
 
 bool cpu_has(LineFlush instruction) {
-  // Asked once: in a guest, each CPUID is an exit to the hypervisor.
+  // The CPU is asked only once, since in a guest each CPUID is an exit to the hypervisor.
   static const unsigned features = [] {
     std::array<unsigned, 4> leaf{};
     __get_cpuid_count(7, 0, leaf.data(), &leaf[1], &leaf[2], &leaf[3]);

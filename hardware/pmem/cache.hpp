@@ -5,8 +5,8 @@
 #include <span>
 #include <string_view>
 
-/// The CPU's instructions for getting data out of its caches, for experiments that compare them.
-/// All else uses Memory, which picks the best.
+/// These are the CPU's instructions for getting data out of its caches, for experiments that
+/// compare them. All other code uses Memory, which picks the best.
 namespace hetbench::pmem {
 
 /// clwb may leave a clean copy in the cache; the others evict.
@@ -26,7 +26,7 @@ void copy_streaming(std::byte* to, const std::byte* from, std::size_t length);
 void copy_cached(std::byte* to, const std::byte* from, std::size_t length);
 /// Waits for earlier flushes and streaming stores.
 void fence_stores();
-/// The same, and holds back later loads too.
+/// Waits for earlier flushes and streaming stores, and holds back later loads too.
 void fence_all();
 
 }  // namespace hetbench::pmem

@@ -24,7 +24,9 @@ namespace fs = std::filesystem;
 
 std::optional<double> number_at(const fs::path& file) { return number_in(read_setting(file)); }
 
-bool in_guest() { return virtualization() != "none" || cpu_is_emulated(); }
+Machine this_machine() {
+  return virtualization() != "none" || cpu_is_emulated() ? Machine::kGuest : Machine::kBareMetal;
+}
 
 std::string sysfs_directory(const std::string& root, const char* type, dev_t device) {
   return fmt::format("{}/sys/dev/{}/{}:{}", root, type, major(device), minor(device));
@@ -56,18 +58,18 @@ void describe_region(const fs::path& region, Medium& medium) {
   if (read_setting(region / "devtype") == "nd_volatile") medium.domain = Domain::kVolatile;
   medium.modules = static_cast<std::size_t>(number_at(region / "mappings").value_or(0));
   medium.optane = is_of_optane(region);
-  // e820 is memmap=, or an old NVDIMM that nothing tells apart from it.
+  // The provider e820 means memmap=, or an old NVDIMM that cannot be told from that.
   const std::string provider = read_setting(region.parent_path() / "provider");
   medium.emulated |=
       provider == "e820" || mentions(provider, "test") || mentions(provider, "virtio");
 }
 
 /// Device mapper joins devices, and the result is only as good as the worst of them.
-Medium weakest_of_parts(Kind kind, const fs::path& parts, bool guest) {
+Medium weakest_of_parts(Kind kind, const fs::path& parts, Machine machine) {
   std::optional<Medium> whole;
   std::error_code error;
   for (const fs::directory_entry& entry : fs::directory_iterator(parts, error)) {
-    const Medium part = medium_of_device(kind, entry.path(), guest);
+    const Medium part = medium_of_device(kind, entry.path(), machine);
     if (!whole) whole = part;
     whole->domain = std::min(whole->domain, part.domain);
     whole->emulated |= part.emulated;
@@ -119,12 +121,11 @@ std::string Medium::describe() const {
                      survives() == Survives::kPowerLoss ? "" : " at most");
 }
 
-Medium medium_of_device(Kind kind, const std::string& directory, bool in_guest) {
+Medium medium_of_device(Kind kind, const std::string& directory, Machine machine) {
   std::error_code error;
   const fs::path device = fs::canonical(directory, error);
   if (error) return {.kind = kind, .emulated = true};
-  // A guest cannot see what its host keeps an NVDIMM on.
-  Medium medium{.kind = kind, .emulated = in_guest};
+  Medium medium{.kind = kind, .emulated = machine == Machine::kGuest};
   bool in_region = false;
   for (fs::path step = device; step.has_relative_path() && !in_region; step = step.parent_path()) {
     if (const auto node = number_at(step / "numa_node"); !medium.numa && node && *node >= 0) {
@@ -137,7 +138,7 @@ Medium medium_of_device(Kind kind, const std::string& directory, bool in_guest) 
     if (in_region) return medium;
     // The members of a RAID are listed under the whole device, not under its partitions.
     const fs::path disk = fs::exists(device / "partition", error) ? device.parent_path() : device;
-    return weakest_of_parts(kind, disk / "slaves", in_guest);
+    return weakest_of_parts(kind, disk / "slaves", machine);
   }
   // Outside any NVDIMM region, device DAX is CXL or other special-purpose RAM.
   medium.alignment = static_cast<std::size_t>(
@@ -154,7 +155,7 @@ Medium medium_of(int fd, const std::string& name, const std::string& root) {
   }
   const std::string as_device = sysfs_directory(root, "char", status.st_rdev);
   if (S_ISCHR(status.st_mode) && is_dax_device(as_device)) {
-    return medium_of_device(Kind::kDeviceDax, as_device, in_guest());
+    return medium_of_device(Kind::kDeviceDax, as_device, this_machine());
   }
   if (!S_ISREG(status.st_mode)) {
     throw InputError(
@@ -168,10 +169,11 @@ Medium medium_of(int fd, const std::string& name, const std::string& root) {
     return {.alignment = static_cast<std::size_t>(system.f_bsize), .nameless = nameless};
   if (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC)
     return {.alignment = page, .nameless = nameless};
-  Medium medium = maps_synchronously(fd)
-                      ? medium_of_device(Kind::kFileDax,
-                                         sysfs_directory(root, "block", status.st_dev), in_guest())
-                      : medium_in_page_cache(fd, root);
+  Medium medium =
+      maps_synchronously(fd)
+          ? medium_of_device(Kind::kFileDax, sysfs_directory(root, "block", status.st_dev),
+                             this_machine())
+          : medium_in_page_cache(fd, root);
   medium.alignment = page;
   medium.nameless = nameless;
   return medium;
@@ -180,13 +182,13 @@ Medium medium_of(int fd, const std::string& name, const std::string& root) {
 std::vector<Place> find_places(const std::string& root) {
   std::vector<Place> places;
   const auto add = [&](const std::string& path, Kind kind, const std::string& directory) {
-    places.push_back({path, medium_of_device(kind, directory, in_guest()),
+    places.push_back({path, medium_of_device(kind, directory, this_machine()),
                       access((root + path).c_str(), W_OK) == 0});
   };
   std::error_code error;
   for (const fs::directory_entry& entry :
        fs::directory_iterator(root + "/sys/bus/dax/devices", error)) {
-    // One that was handed to the kernel as a NUMA node has no device file.
+    // A DAX device that was handed to the kernel as a NUMA node has no device file.
     const std::string path = "/dev/" + entry.path().filename().string();
     if (fs::exists(root + path, error)) add(path, Kind::kDeviceDax, entry.path());
   }

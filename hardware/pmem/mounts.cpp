@@ -21,7 +21,7 @@ constexpr int kMostLayers = 8;
 
 constexpr std::array<std::string_view, 4> kTypesInMemory = {"tmpfs", "ramfs", "hugetlbfs",
                                                             "devtmpfs"};
-/// These name no block device, and promise that a sync reaches stable storage.
+/// These file systems name no block device, yet promise that a sync reaches stable storage.
 constexpr std::array<std::string_view, 9> kTypesThatSync = {
     "nfs", "nfs4", "cifs", "smb3", "lustre", "gpfs", "beegfs", "ceph", "zfs"};
 

@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-/// The mounted file systems, and where each keeps its files. `root` is for tests.
+/// These functions find the mounted file systems, and where each keeps its files. A `root` is put
+/// before each path under /proc and /sys, so that a test can supply its own files.
 namespace hetbench::pmem {
 
 struct Mount {
@@ -14,17 +15,19 @@ struct Mount {
   std::vector<std::string> options;
 };
 
-/// In the order of mounting, so a later one hides an earlier one in the same place.
+/// Returns the mounts in the order of mounting, so a later one hides an earlier one in the same
+/// place.
 std::vector<Mount> read_mounts(const std::string& root = "");
 
 /// Where a file's data is once it has been synced, from the weakest place to the strongest.
 enum class Backing : std::uint8_t {
-  kMemory,   ///< A RAM disk, or a layer over one.
+  kMemory,   ///< The data is on a RAM disk, or on a layer over one.
   kUnknown,  ///< The file system passes it on to something that cannot be seen from here.
   kDisk,
 };
 
-/// Follows overlays, loop devices and the device mapper down. `path` is absolute and has no links.
+/// Follows overlays, loop devices and the device mapper down to what holds the data. `path` must be
+/// absolute and have no symbolic links.
 Backing backing_of(const std::string& path, const std::string& root = "");
 
 }  // namespace hetbench::pmem

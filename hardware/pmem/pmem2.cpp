@@ -57,7 +57,7 @@ Pmem2Map map_dax(int fd, std::uint64_t offset, std::size_t length, const std::st
 
 Pmem2Map map_plainly(int fd, std::uint64_t offset, std::size_t length, bool stand_in,
                      const std::string& name) {
-  // The library's only way to make a new mapping of DRAM flush lines.
+  // This variable is the only way to make libpmem2 flush cache lines on a new mapping of DRAM.
   static constexpr const char* kForce = "PMEM2_FORCE_GRANULARITY";
   std::shared_ptr<void> forced;
   if (stand_in && std::getenv(kForce) == nullptr) {

@@ -19,7 +19,7 @@
 namespace hetbench::pmem {
 namespace {
 
-/// Far beyond any machine, and low enough that no offset overflows.
+/// This limit is far beyond any machine, and low enough that no offset overflows.
 constexpr std::uint64_t kMostBytes = std::uint64_t{1} << 56;
 
 void require_addressable(std::size_t size, std::size_t slot) {
@@ -27,8 +27,8 @@ void require_addressable(std::size_t size, std::size_t slot) {
   throw InputError("slot {} of {} bytes lies beyond any file; ask for less", slot, size);
 }
 
-/// Asked beforehand, since a reservation that fails fills the file system first, and for a file
-/// that stays, leaves it full.
+/// Checks for room beforehand. A reservation that fails fills the file system first, and leaves it
+/// full if the file stays.
 bool has_room(int fd, std::uint64_t length) {
   struct stat status{};
   struct statvfs system{};
@@ -40,7 +40,7 @@ std::string size_text(std::uint64_t bytes) {
   return format_measured(static_cast<double>(bytes), Unit::kBytes);
 }
 
-/// Its name goes at once, so that no kind of exit leaves it behind.
+/// Creates a file and unlinks it at once, so that no kind of exit leaves it behind.
 FileDescriptor scratch_file_in(const std::string& directory) {
   std::string name = directory + "/hetbench-XXXXXX";
   FileDescriptor file(mkostemp(name.data(), O_CLOEXEC));
@@ -52,7 +52,7 @@ FileDescriptor scratch_file_in(const std::string& directory) {
 }
 
 void fault_in(std::span<std::byte> bytes, std::size_t page) {
-  // Faults the pages in as writable without storing to them. Linux 5.14 and later.
+  // MADV_POPULATE_WRITE, of Linux 5.14, faults the pages in as writable without storing to them.
   constexpr int kPopulateWrite = 23;
   if (madvise(bytes.data(), bytes.size(), kPopulateWrite) == 0) return;
   const volatile std::byte* const memory = bytes.data();
@@ -166,7 +166,8 @@ std::size_t Pool::claim(std::size_t size, std::size_t slot) {
   throw InputError("cannot lock {}: {}; use a local file system", name_, last_error());
 }
 
-/// A sparse file would instead kill the process with SIGBUS once the file system is full.
+/// Allocates the file's blocks. A sparse file would kill the process with SIGBUS once the file
+/// system is full.
 void Pool::reserve(std::size_t length) {
   if (medium_.kind == Kind::kDeviceDax) {
     if (offset_ + length <= length_of_file()) return;
@@ -205,7 +206,7 @@ Pmem2Map map_again_plainly(const Memory& memory) {
   const std::size_t length = round_up(memory.bytes().size(), medium.alignment);
   Pmem2Map map =
       map_plainly(memory.fd(), memory.offset(), length, medium.kind == Kind::kTmpfs, memory.name());
-  // In the page cache, that would make every page dirty.
+  // An ordinary file is not faulted in, since that would make every page of it dirty.
   if (medium.kind != Kind::kFile) fault_in({map.data, length}, medium.alignment);
   return map;
 }

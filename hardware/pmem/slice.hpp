@@ -4,7 +4,7 @@
 
 namespace hetbench::pmem {
 
-/// Part of other memory, which must outlive it. Start it on a page, as a log expects.
+/// A part of another Memory, which must outlive it. Start it on a page boundary, as a log expects.
 class Slice final : public Memory {
  public:
   Slice(Memory& whole, std::size_t start, std::size_t size) : whole_(whole) {

@@ -9,15 +9,19 @@
 /// that a test can describe another machine.
 namespace hetbench::pmem {
 
-/// The medium of an open file or device. Throws InputError for what cannot be mapped as memory.
+/// Returns the medium of an open file or device. Throws InputError if it cannot be mapped as
+/// memory.
 Medium medium_of(int fd, const std::string& name, const std::string& root = "");
 
-/// The medium of a DAX or block device, given its directory in sysfs.
-Medium medium_of_device(Kind kind, const std::string& directory, bool in_guest);
+/// A guest cannot see what its host keeps an NVDIMM on, so its NVDIMMs count as emulated.
+enum class Machine { kBareMetal, kGuest };
+
+/// Returns the medium of a DAX or block device, given its directory in sysfs.
+Medium medium_of_device(Kind kind, const std::string& directory, Machine machine);
 
 /// A place where the machine has persistent or CXL memory to offer.
 struct Place {
-  std::string path;  ///< A DAX device, or the mount point of a DAX file system.
+  std::string path;  ///< This is a DAX device, or the mount point of a DAX file system.
   Medium medium;
   bool writable = false;
 };

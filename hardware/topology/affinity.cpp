@@ -24,7 +24,7 @@ void pin_this_thread(int cpu) {
 }
 
 void unbind_this_thread() {
-  // The kernel keeps of this mask what exists and is allowed.
+  // The kernel reduces this mask to the CPUs that exist and are allowed.
   const std::vector<std::uint64_t> all(128, ~std::uint64_t{0});
   sched_setaffinity(0, all.size() * sizeof all[0], reinterpret_cast<const cpu_set_t*>(all.data()));
 }

@@ -7,7 +7,7 @@ void pin_this_thread(int cpu);
 /// Lets the thread run on every CPU that its control group allows.
 void unbind_this_thread();
 
-/// The NUMA node that the calling thread runs on.
+/// Returns the NUMA node that the calling thread runs on.
 int current_node();
 
 }  // namespace hetbench

@@ -10,8 +10,8 @@ namespace hetbench {
 /// memory behind the cache. It is STREAM's rule.
 inline constexpr std::uint64_t kTimesTheCache = 4;
 
-/// The bytes of last-level cache that so many threads of this host can fill. A processor may have
-/// several such caches, and each thread uses one. It is 0 if the machine reports no cache.
+/// Returns the bytes of last-level cache that this many threads can fill, or 0 if the machine
+/// reports no cache. A processor may have several such caches, and each thread uses one.
 inline std::uint64_t last_cache_in_reach(std::size_t threads) {
   static const std::vector<CacheLevel> caches = discover_topology().caches;
   if (caches.empty()) return 0;

@@ -30,7 +30,7 @@ EndedThreads& ended_threads() {
   return threads;
 }
 
-/// Absent if the thread has ended, or if the kernel keeps no such statistics.
+/// Returns nothing if the thread has ended, or if the kernel keeps no such statistics.
 std::optional<double> seconds_in_run_queue(int thread) {
   const std::optional<std::string> text =
       read_file(fmt::format("/proc/self/task/{}/schedstat", thread));
@@ -112,8 +112,9 @@ CoreLoss CoreWatch::so_far() const {
     const auto before = start_.waited.find(thread);
     loss.lost = std::max(loss.lost, waited - (before != start_.waited.end() ? before->second : 0));
   }
-  // Time that a hypervisor takes is in no run queue, but a thread that never slept lacks it. Where
-  // a sandbox stands in for the kernel, there are no statistics, and CPU times are too coarse.
+  // Steal time is in no run queue, but shows as CPU time that a thread which never slept is
+  // missing. A sandbox that emulates the kernel has no statistics, and its CPU times are too coarse
+  // for this.
   if (!now.waited.empty() && now.thread_sleeps == start_.thread_sleeps) {
     loss.lost = std::max(loss.lost, loss.watched - (now.thread_cpu - start_.thread_cpu));
   }

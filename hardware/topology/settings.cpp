@@ -21,7 +21,7 @@ namespace {
 
 constexpr std::string_view kEmulator = "qemu-emulation";
 
-/// The number on the line of `table` that starts with `key`; 0 if there is none.
+/// Returns the number on the line of `table` that starts with `key`, or 0 if there is none.
 std::uint64_t table_value(const std::string& table, std::string_view key) {
   for (const std::string& line : split(table, '\n')) {
     if (line.starts_with(key)) return std::strtoull(line.c_str() + key.size(), nullptr, 10);
@@ -29,8 +29,8 @@ std::uint64_t table_value(const std::string& table, std::string_view key) {
   return 0;
 }
 
-/// This process's control groups for `controller`, in both versions, and all their ancestors:
-/// a batch system sets its limits some levels up.
+/// Returns this process's cgroups for `controller`, in versions 1 and 2, with all their ancestors,
+/// since a batch system sets its limits some levels up.
 std::vector<std::string> control_groups(const std::string& root, const std::string& controller) {
   std::vector<std::string> folders;
   for (const std::string& line : split(read_setting(root + "/proc/self/cgroup"), '\n')) {
@@ -50,7 +50,7 @@ std::vector<std::string> control_groups(const std::string& root, const std::stri
   return folders;
 }
 
-/// 0 for "max" and for a missing file.
+/// Returns 0 if the file is missing or says "max".
 double number_in_file(const std::string& path) {
   return std::strtod(read_setting(path).c_str(), nullptr);
 }

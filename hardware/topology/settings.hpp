@@ -4,37 +4,38 @@
 #include <optional>
 #include <string>
 
-/// The machine's limits and settings. Nothing here changes any. `root` is for tests.
+/// These functions read the machine's limits and settings, and change none. A `root` is put before
+/// each path under /proc and /sys, so that a test can supply its own files.
 namespace hetbench {
 
 struct MemoryLimits {
   std::uint64_t total = 0;
-  std::uint64_t available = 0;  ///< The least that the machine and the control groups leave.
+  std::uint64_t available = 0;  ///< This is the least that the machine or any cgroup has left.
 };
 MemoryLimits memory_limits(const std::string& root = "");
 
-/// CPUs' worth of time that the control groups allow, if they set a quota.
+/// Returns the cgroups' CPU quota as a number of CPUs, or nothing if they set none.
 std::optional<double> cpu_quota(const std::string& root = "");
 
-/// Absent if unlimited.
+/// Returns RLIMIT_MEMLOCK in bytes, or nothing if it is unlimited.
 std::optional<std::uint64_t> locked_memory_limit();
 
 struct HugePages {
   std::uint64_t size = 0;
   std::uint64_t total = 0;
   std::uint64_t free = 0;
-  std::string transparent;  ///< always, madvise, never or absent
+  std::string transparent;  ///< This is "always", "madvise", "never" or "absent".
 };
 HugePages huge_pages(const std::string& root = "");
 
-/// Empty where the kernel does not control the frequency.
+/// Returns the CPU's cpufreq governor, or nothing if the kernel does not control the frequency.
 std::string cpu_governor(int cpu, const std::string& root = "");
 
-/// "none", or the hypervisor's name.
+/// Returns the hypervisor's name, or "none".
 std::string virtualization();
-/// The CPU itself is emulated, so no time measured here is the hardware's.
+/// Returns true if the CPU itself is emulated, so that no time measured here is the hardware's.
 bool cpu_is_emulated();
-/// Empty outside a container.
+/// Returns the container runtime's name, or nothing outside a container.
 std::string container_runtime();
 
 }  // namespace hetbench

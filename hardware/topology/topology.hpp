@@ -8,10 +8,10 @@ namespace hetbench {
 
 /// A hardware thread.
 struct Cpu {
-  int id = 0;       ///< The kernel's number.
-  int node = 0;     ///< NUMA node.
-  int sibling = 0;  ///< Position among the allowed threads of its core.
-  int speed = 0;    ///< Higher on the fast cores of a hybrid processor.
+  int id = 0;       ///< This is the kernel's number for it.
+  int node = 0;     ///< This is its NUMA node.
+  int sibling = 0;  ///< This is its position among the allowed threads of its core.
+  int speed = 0;    ///< This is higher on the fast cores of a hybrid processor.
 };
 
 /// The data or unified caches of one level.
@@ -33,7 +33,8 @@ struct Topology {
   int packages = 0;
   int cores = 0;
   int threads = 0;
-  std::vector<Cpu> allowed;  ///< Those that this process may run on, neighbours together.
+  /// This process may run on these CPUs. Those that are near each other are listed together.
+  std::vector<Cpu> allowed;
   std::vector<CacheLevel> caches;
   std::vector<NumaNode> nodes;
 };

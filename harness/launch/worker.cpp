@@ -85,7 +85,7 @@ Report Worker::run(Order order) {
     order.what.params = with_adapter(order, rank_.index());
     if (!fixture_) fixture_ = benchmark->make_fixture(rank_, order.what.params);
     const std::map<std::string, double> reference = time_reference_loads(rank_);
-    const PortCounters counters(rank_.conditions.adapter);
+    const counters::PortCounters ports(rank_.conditions.adapter);
     rank_.timed_from = rank_.timed_until = 0;
     rank_.timed_loss.reset();
     const CoreWatch whole_case(rank_.cpus.size());
@@ -100,7 +100,7 @@ Report Worker::run(Order order) {
     report.conditions.notes.merge(outcome.notes);
     report.outcome = std::move(outcome);
     report.reference = reference;
-    report.counters = counters.rises();
+    report.counters = ports.rises();
     if (counting_) report.counted = counts_of_timed_part();
     return report;
   } catch (...) {

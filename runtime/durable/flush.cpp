@@ -21,7 +21,7 @@ bool read_suffices(const Platform& platform) {
   }
 }
 
-/// Whether the method takes a write as far as the target's own CPU would.
+/// Returns true if the method makes a write as durable as the target's own CPU would.
 bool reaches_medium(Flush flush, const Platform& platform) {
   const bool by_read = flush == Flush::kRead || flush == Flush::kReadBatched;
   return flush != Flush::kNone && (!by_read || read_suffices(platform));

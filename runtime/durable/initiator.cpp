@@ -8,7 +8,7 @@
 namespace hetbench::durable {
 namespace {
 
-/// The lowest bit in the id of a write whose flushing read is yet to be posted.
+/// This bit is set in the id of a write whose flushing read has yet to be posted.
 constexpr std::uint64_t kReadIsNext = 1;
 
 InitiatorOptions with_valid_depth(const InitiatorOptions& options) {

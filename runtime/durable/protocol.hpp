@@ -6,7 +6,7 @@
 
 #include <hetbench/durable.hpp>
 
-/// What an initiator and its target say to each other.
+/// The messages between an initiator and its target.
 namespace hetbench::durable {
 
 /// The initiator sends this before its endpoint's address.
@@ -25,11 +25,13 @@ struct Range {
   std::uint64_t length = 0;
 };
 
-/// Only the ranges in use are sent. The answer is an empty message.
+/// Asks the target's CPU to flush. Only the ranges in use are sent, and the answer is an empty
+/// message.
 using FlushRequest = std::array<Range, kMaxPieces>;
 
-/// What a target with this medium and adapter offers. It reads the state of DDIO, so switch that
-/// first. `root` is put before every path under /sys, so that a test can describe another machine.
+/// Returns what a target with this medium and adapter offers. It reads the state of DDIO, so switch
+/// that first. `root` is put before every path under /sys, so that a test can describe another
+/// machine.
 Platform platform_of(const pmem::Medium& medium, const fabric::Identity& fabric,
                      const std::string& root = "");
 

@@ -54,7 +54,7 @@ Target::Target(fabric::Fabric& fabric, pmem::Memory& memory, const Platform& pla
   const fabric::Identity& adapter = fabric.identity();
   if (platform.landing == Landing::kMemoryController && adapter.fidelity == Fidelity::kHardware &&
       ddio::read_for_adapter(adapter.adapter).state != ddio::State::kUnknown) {
-    ddio_off_ = std::make_unique<ddio::Hold>(adapter.adapter, ddio::Wish{ddio::State::kOff},
+    ddio_off_ = std::make_unique<ddio::Hold>(adapter.adapter, ddio::Request{ddio::State::kOff},
                                              Deadline::after(1));
   }
 }
@@ -78,7 +78,7 @@ void Target::close_connection(std::size_t index) {
   const std::unique_ptr<Connection> connection = std::move(connections_[index]);
   connections_.erase(connections_.begin() + static_cast<std::ptrdiff_t>(index));
   try {
-    // Unlike the destructor, this tells when it could not wait for an access to end.
+    // Unlike the destructor, reset() throws if it could not wait for an access to end.
     connection->endpoint->reset();
   } catch (const Error&) {
     stuck_.insert(connection->number);
@@ -151,7 +151,8 @@ std::size_t Target::poll() {
       served += serve(*connections_[i]);
       ++i;
     } catch (const Error& error) {
-      // Also when the medium fails: the initiator then learns that its write is not durable.
+      // The connection is closed when the medium fails too, so that the initiator learns that its
+      // write is not durable.
       close_connection(i);
       if (on_drop) on_drop(error);
     }

@@ -18,7 +18,8 @@ void sleep_until_done(MPI_Request& request) {
   for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && done == 0;) {
     const double waited = monotonic_seconds() - start;
     if (waited < 100e-6) continue;
-    // In proportion, so that the ranks leave a short wait together and a long one costs little.
+    // The sleep grows with the wait, so that the ranks leave a short wait together and a long one
+    // costs little.
     std::this_thread::sleep_for(std::chrono::duration<double>(std::min(waited / 50, 1e-3)));
   }
 }

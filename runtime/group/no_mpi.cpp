@@ -1,4 +1,4 @@
-// Takes the place of MPI in a build without it.
+// This file replaces mpi_group.cpp in a build without MPI.
 #include <hetbench/group.hpp>
 
 namespace hetbench {

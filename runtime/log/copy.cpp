@@ -24,8 +24,8 @@ class LocalCopy final : public Copy {
                                   Deadline /*deadline*/) override {
     return memory_.bytes().subspan(offset, length);
   }
-  // Drained at once: a fence covers only the stores of its own thread, and the next poll() may
-  // come from another.
+  // The stores are drained at once, since a fence covers only its own thread's, and another thread
+  // may call poll().
   void start(std::span<const durable::Piece> pieces) override {
     for (const durable::Piece& piece : pieces) {
       memory_.copy(memory_.data() + piece.offset, {piece.from.data, piece.from.length});

@@ -11,8 +11,8 @@
 
 #include "core/crc32c.hpp"
 
-/// The stored form of the write-ahead log, which docs/log.md describes. Every later release must
-/// read it.
+/// The stored form of the write-ahead log, which docs/internals/log-format.md describes. Every
+/// later release must be able to read it.
 namespace hetbench::wal {
 
 static_assert(std::endian::native == std::endian::little);
@@ -25,24 +25,24 @@ static_assert(kLeastSize == 2 * kRingOffset);
 
 enum class RecordType : std::uint16_t {
   kData,
-  kPad,  ///< Fills the rest of the ring. Only its header is written.
+  kPad,  ///< A pad fills the rest of the ring. Only its header is written.
   kEpochStart,
 };
 
 struct RecordHeader {
-  std::uint32_t crc = 0;  ///< Of the salt, the rest of the header and the payload.
+  std::uint32_t crc = 0;  ///< This covers the salt, the rest of the header and the payload.
   std::uint32_t length = 0;
   Lsn lsn = 0;
   std::uint32_t epoch = 0;
   RecordType type = RecordType::kData;
   std::uint16_t unit_log2 = 0;  ///< The record ends on a multiple of this unit.
   std::uint32_t link = 0;
-  std::uint32_t lag = 0;  ///< `lsn` less the LSN up to which every copy was durable.
+  std::uint32_t lag = 0;  ///< This is `lsn` less the LSN up to which every copy was durable.
 
   [[nodiscard]] Lsn end() const {
     return (((lsn + sizeof(RecordHeader) + length - 1) >> unit_log2) + 1) << unit_log2;
   }
-  /// The bytes that the checksum protects, with the checksum itself.
+  /// Returns the number of bytes that the checksum protects, including the checksum itself.
   [[nodiscard]] std::size_t checked_size() const {
     return sizeof(RecordHeader) + (type == RecordType::kPad ? 0 : length);
   }
@@ -52,7 +52,8 @@ struct RecordHeader {
 };
 static_assert(sizeof(RecordHeader) == 32);
 
-/// Whole lines spare the target a read for each write, and whole XPLines spare the module one.
+/// Chooses a record's unit. Writing whole cache lines spares the target a read for each write, and
+/// writing whole XPLines spares the Optane module one.
 constexpr std::uint16_t unit_log2_for(std::size_t payload) {
   return sizeof(RecordHeader) + payload > kXpLine ? 8 : 6;
 }
@@ -62,30 +63,35 @@ inline std::uint32_t checksum_of(std::span<const std::byte> record, std::uint32_
   return crc32c(record.subspan(sizeof(RecordHeader::crc)), salted);
 }
 
-/// A copy starts with two. Both are rewritten for each change, one after the other, so that one is
-/// always whole, and either is enough.
+/// Each copy starts with two superblocks. Each change rewrites one and then the other, so that one
+/// is always whole, and either is enough.
 struct Superblock {
-  /// Absent if torn, damaged or no superblock. Throws InputError for a later format.
+  /// Returns nothing if the bytes are torn, damaged or not a superblock. Throws InputError if they
+  /// are of a later format.
   static std::optional<Superblock> read(std::span<const std::byte> bytes, std::string_view name);
   void seal();
   [[nodiscard]] std::uint32_t salted() const { return crc32c(std::as_bytes(std::span(&salt, 1))); }
   [[nodiscard]] Position head() const { return {head_lsn, head_link}; }
 
   std::uint64_t magic = kMagic;
-  std::uint32_t crc = 0;  ///< Of all that follows it.
+  std::uint32_t crc = 0;  ///< This covers all the fields that follow it.
   std::uint32_t format = kFormat;
   std::uint64_t log_id = 0;
-  std::uint64_t salt = 0;  ///< Keeps a payload, or an earlier log, from passing for a record.
+  /// This keeps a payload, or an earlier log, from passing for a record.
+  std::uint64_t salt = 0;
   std::uint64_t capacity = 0;
   std::uint64_t generation = 0;
   Lsn head_lsn = 0;
   std::uint32_t head_link = 0;
-  std::uint32_t epoch = 0;  ///< The latest that any writer has begun, so that none is used twice.
+  /// This is the latest epoch that any writer has begun, so that none is used twice.
+  std::uint32_t epoch = 0;
   std::uint64_t copy_id = 0;
   Configuration configuration;
-  /// The log reached at least this far. Unlike a record's lag, it does not share its fate.
+  /// The log reached at least this far. A record's `lag` says the same, but is lost with that
+  /// record.
   Lsn acknowledged = 0;
-  /// The latest epoch whose configuration was reported, and that may so have acknowledged records.
+  /// This is the latest epoch whose configuration was reported, and so the latest that may have
+  /// acknowledged records.
   std::uint32_t reported_epoch = 0;
   std::array<std::byte, 36> reserved{};
 };

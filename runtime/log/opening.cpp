@@ -62,9 +62,10 @@ void Writer::allocate_buffer() {
   salted_ = log_->salted();
 }
 
-/// After a crash of a process, a superblock can be visible and not yet durable, and it must be
-/// before the other is touched. A new copy gets its magic number first, so that a torn superblock
-/// never looks like somebody's data, and loses what superblocks it had.
+/// Takes over one copy. After a process has crashed, a superblock can be visible and not yet
+/// durable, so it is made durable before the other is touched. A new copy gets its magic number
+/// first, so that a torn superblock never looks like somebody's data, and it loses any superblocks
+/// that it had.
 void Writer::adopt(std::size_t copy, const CopyState& state, Deadline deadline) {
   const auto write = [&](std::size_t offset, const auto& value) {
     std::memcpy(buffer_.data, &value, sizeof value);
@@ -80,7 +81,8 @@ void Writer::adopt(std::size_t copy, const CopyState& state, Deadline deadline) 
 }
 
 void Writer::write_superblocks(Superblock next, Deadline deadline) {
-  // Even if this fails half way, a later attempt must count higher.
+  // The generation rises first, so that a later attempt has a higher one even if this one fails
+  // half way.
   next.generation = ++log_->generation;
   if (!establishing_) next.acknowledged = durable_;
   for (int round = 0; round < 2; ++round) {
@@ -154,7 +156,8 @@ void Writer::repair(Scan& scan, Deadline deadline) {
     if (!found)
       throw Damaged("the log changed at LSN {} while it was recovered; stop its other writer",
                     position.lsn);
-    // It may be larger than the buffer, and a write ends the view of it.
+    // The record is copied, since it may be larger than the buffer, and a write invalidates the
+    // view of it.
     record.assign(found->bytes.begin(), found->bytes.end());
     for (std::span<const std::byte> rest = record; !rest.empty();) {
       if (filled == buffer_.length) write_out();

@@ -15,7 +15,8 @@ bool same_bytes(std::span<const std::byte> left, std::span<const std::byte> righ
   return std::memcmp(left.data(), right.data(), left.size()) == 0;
 }
 
-/// Blank, or with the magic number of a superblock that did not survive.
+/// Returns true if the copy is blank, or has only the magic number of a superblock that did not
+/// survive.
 bool holds_nothing_else(Copy& copy, Deadline deadline) {
   const auto magic = std::as_bytes(std::span(&kMagic, 1));
   const std::span<const std::byte> start = copy.view(0, kRingOffset, deadline);
@@ -57,9 +58,9 @@ bool has_record_at(Copy& copy, const Superblock& log, Position position, Deadlin
 
 Scan::Scan(const Copies& copies, const ScanOptions& options, Deadline deadline)
     : states(copies.size()), copies_(copies), deadline_(deadline) {
-  read_superblocks(options.overwrite);
+  read_superblocks(options);
   choose_configuration(options.configuration);
-  choose_members(!options.configuration);
+  choose_members(options);
   for (const auto& copy : copies) {
     if (copy->size() >= kRingOffset && copy->size() - kRingOffset >= log.capacity) continue;
     throw InputError(
@@ -70,7 +71,7 @@ Scan::Scan(const Copies& copies, const ScanOptions& options, Deadline deadline)
   end = settled = log.head();
 }
 
-void Scan::read_superblocks(bool overwrite) {
+void Scan::read_superblocks(const ScanOptions& options) {
   std::optional<std::size_t> first;
   for (std::size_t i = 0; i < copies_.size(); ++i) {
     Copy& copy = *copies_[i];
@@ -86,13 +87,13 @@ void Scan::read_superblocks(bool overwrite) {
     if (state.superblock && !first) first = i;
     const bool another_log =
         state.superblock && state.superblock->log_id != states[*first].superblock->log_id;
-    if (another_log && !overwrite) {
+    if (another_log && !options.overwrite) {
       throw InputError(
           "{} and {} hold different logs; leave one out, or let the second be overwritten",
           copies_[*first]->name(), copy.name());
     }
     if (another_log) state = {};
-    if (!state.superblock && !overwrite && !holds_nothing_else(copy, deadline_)) {
+    if (!state.superblock && !options.overwrite && !holds_nothing_else(copy, deadline_)) {
       throw InputError(
           "{} holds something other than a log; leave it out, or let it be overwritten",
           copy.name());
@@ -140,7 +141,7 @@ void Scan::choose_configuration(const std::optional<Configuration>& given) {
   }
 }
 
-void Scan::choose_members(bool all_are_needed) {
+void Scan::choose_members(const ScanOptions& options) {
   log.acknowledged = 0;
   std::vector<std::uint64_t> present;
   for (std::size_t i = 0; i < states.size(); ++i) {
@@ -166,7 +167,7 @@ void Scan::choose_members(bool all_are_needed) {
         "that was",
         log.configuration.epoch);
   }
-  if (all_are_needed && present.size() < log.configuration.size) {
+  if (!options.configuration && present.size() < log.configuration.size) {
     throw InputError(
         "only {} of the log's {} copies are here, and the writer may have gone on without them; "
         "add the rest, or give "
@@ -202,7 +203,8 @@ std::optional<Scan::Found> Scan::record_at(Position position, std::uint32_t epoc
 
 void Scan::run(const Visitor& visit) {
   for (CopyState& state : states) {
-    // What it has may match and still be only in a cache.
+    // A copy that is not a member is rewritten whole, since what it has may match and still be only
+    // in a cache.
     if (!state.member) state.differs_from = log.head();
   }
   std::uint32_t epoch = 0;

@@ -10,24 +10,27 @@
 namespace hetbench::wal {
 
 struct ScanOptions {
-  /// The last that a writer reported. With it, any one of its members is enough to recover from.
-  /// Without it all are needed, since a copy does not learn that it has been dropped.
+  /// This is the last configuration that a writer reported. With it, any one of its members is
+  /// enough to recover from. Without it all are needed, since a copy does not learn that it has
+  /// been dropped.
   std::optional<Configuration> configuration;
-  /// Lets a copy be taken that holds another log, or other data.
+  /// If this is true, a copy may be taken that holds another log, or other data.
   bool overwrite = false;
 };
 
 /// What one copy was found to hold.
 struct CopyState {
-  std::optional<Superblock> superblock;  ///< Absent unless it is of this log.
+  /// This is absent unless the copy has a superblock of this log.
+  std::optional<Superblock> superblock;
   std::size_t newest_slot = 0;
-  bool member = false;  ///< It is known to have had every acknowledged record.
+  /// This is true if the copy is known to have had every acknowledged record.
+  bool member = false;
   std::optional<Position> differs_from;
 };
 
 using Pad = detail::Pad;
 
-/// Whether a whole record of this log starts at the position, and follows the record that it names.
+/// Returns true if a whole record of this log starts at the position, and has the position's link.
 bool has_record_at(Copy& copy, const Superblock& log, Position position, Deadline deadline);
 
 /// Reads a log from its copies, in constant memory, and writes nothing.
@@ -42,25 +45,28 @@ class Scan {
 
   struct Found {
     RecordHeader header;
-    std::span<const std::byte> bytes;  ///< As written. It lasts until a copy is used again.
+    /// These are the bytes as they were written. They are valid until a copy is used again.
+    std::span<const std::byte> bytes;
   };
-  /// The record at a position, if it is of `epoch` or later.
+  /// Returns the record at a position, if it is of `epoch` or later.
   std::optional<Found> record_at(Position position, std::uint32_t epoch);
 
-  Superblock log;  ///< With the latest head, epoch, generation and configuration of all.
+  /// This has the latest head, epoch, generation and configuration of any copy.
+  Superblock log;
   std::vector<CopyState> states;
   Position end;
-  Position settled;  ///< All before it is known to be durable, and not merely visible.
+  /// All records before this are known to be durable, and not merely visible.
+  Position settled;
   std::uint64_t records = 0;
   Pad last_pad;
-  /// After the end lie parts of records. They were being written at a crash, unless they are the
-  /// very last that were acknowledged and have since been damaged in every copy.
+  /// This is true if parts of records lie after the end. They were being written at a crash, unless
+  /// they are the very last that were acknowledged and have since been damaged in every copy.
   bool torn_tail = false;
 
  private:
-  void read_superblocks(bool overwrite);
+  void read_superblocks(const ScanOptions& options);
   void choose_configuration(const std::optional<Configuration>& given);
-  void choose_members(bool all_are_needed);
+  void choose_members(const ScanOptions& options);
   [[noreturn]] void report_damage(Lsn acknowledged) const;
   void look_beyond_end(Copy& copy, std::uint32_t epoch);
 

@@ -48,7 +48,7 @@ std::size_t Writer::reserve_buffer(std::size_t bytes, Deadline deadline) {
   if (open_group_.size() == durable::kMaxPieces) submit(deadline);
   const std::size_t size = buffer_.length;
   while (true) {
-    // Starting over when it is empty keeps a serial writer in the same few cache lines.
+    // An empty staging buffer starts over, which keeps a serial writer in the same few cache lines.
     if (staged_from_ == staged_to_) staged_from_ = staged_to_ = 0;
     const std::size_t offset = staged_to_ & (size - 1);
     const std::size_t skipped = offset + bytes > size ? size - offset : 0;

@@ -6,7 +6,7 @@
 namespace hetbench::rpc::detail {
 namespace {
 
-/// Far longer than a round trip, and short enough for a destructor.
+/// This is far longer than a round trip, and short enough for a destructor to wait.
 constexpr double kGoodbyeSeconds = 0.1;
 /// A program that ends may have hundreds of connections to peers that have already gone. So once a
 /// goodbye has been in vain, those of the next second wait only long enough to leave.
@@ -24,7 +24,8 @@ Options checked(Options options, const fabric::Fabric& fabric) {
   return options;
 }
 
-/// Twice the slots, so that a send never meets an empty queue while used ones await reposting.
+/// Returns twice the slots, so that a send never meets an empty receive queue while used receives
+/// await reposting.
 std::size_t receive_depth(const Options& options) { return 2 * std::size_t{options.slots}; }
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace {
 /// The send queue has room for every slot, so only a stuck adapter makes a flush wait at all.
 constexpr double kFlushSeconds = 10;
 /// Reading the clock in every poll would show in the rate of calls.
-constexpr std::uint64_t kPollsPerLook = 64;
+constexpr std::uint64_t kPollsPerClockRead = 64;
 constexpr std::size_t kLeastAcceptsPerRound = 16;
 /// A queue pair of verbs that has yet to connect ignores packets, and so looks like a dead one.
 /// There, a client that has sent nothing gets this long to call connect().
@@ -73,8 +73,8 @@ void Server::probe(Connection& channel, double now) const {
 
 void Server::probe_when_due() {
   const double now = monotonic_seconds();
-  // Clients may come and die faster than the interval. A round whenever half of them are new keeps
-  // the dead in proportion to the living, for two probes an accept.
+  // Clients may connect and die faster than the interval. Probing all whenever half of them are new
+  // keeps the dead in proportion to the living, at a cost of two probes for each accept.
   const bool has_grown =
       accepted_ - accepted_at_round_ >= std::max(kLeastAcceptsPerRound, channels_.size() / 2);
   if (now < next_round_ && !has_grown) return;
@@ -107,7 +107,7 @@ fabric::Address Server::accept(const fabric::Address& client, std::string name,
   channel->endpoint().connect(client.substr(sizeof options), std::move(name));
   channel->number = accepted_++;
   channel->accepted_at = monotonic_seconds();
-  // So that the next poll() looks whether a round of probes is due.
+  // This makes the next poll() check whether a round of probes is due.
   polls_ = 0;
   return channels_.emplace_back(std::move(channel))->endpoint().address();
 }
@@ -149,7 +149,7 @@ std::size_t Server::poll() {
     before_replies();
     for_each_client(reply);
   }
-  if (polls_++ % kPollsPerLook == 0) [[unlikely]] {
+  if (polls_++ % kPollsPerClockRead == 0) [[unlikely]] {
     probe_when_due();
   }
   dropped_.clear();

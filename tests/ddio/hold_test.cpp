@@ -12,8 +12,8 @@
 namespace hetbench::test {
 namespace {
 
-constexpr ddio::Wish kSwitchOff{ddio::State::kOff, true};
-constexpr ddio::Wish kSwitchOn{ddio::State::kOn, true};
+constexpr ddio::Request kSwitchOff{ddio::State::kOff, true};
+constexpr ddio::Request kSwitchOn{ddio::State::kOn, true};
 
 /// An adapter that has only a name.
 class NamedFabric final : public fabric::Fabric {
@@ -36,8 +36,10 @@ class NamedFabric final : public fabric::Fabric {
 
 class DdioHold : public ::testing::Test {
  protected:
-  [[nodiscard]] std::unique_ptr<ddio::Hold> hold(ddio::Wish wish, double patience = 30) const {
-    return std::make_unique<ddio::Hold>("mlx5_0", wish, Deadline::after(patience), machine.path());
+  [[nodiscard]] std::unique_ptr<ddio::Hold> hold(ddio::Request request,
+                                                 double patience = 30) const {
+    return std::make_unique<ddio::Hold>("mlx5_0", request, Deadline::after(patience),
+                                        machine.path());
   }
   [[nodiscard]] ddio::State state() const {
     return ddio::read_for_adapter("mlx5_0", machine.path()).state;
@@ -92,14 +94,14 @@ class DdioHold : public ::testing::Test {
 TEST_F(DdioHold, ChangesOnlyTheNamedBitsAndPutsThemBack) {
   machine.set_registers(0x99, 0x41);
   original = machine.config();
-  for (const auto& [wish, flow, hints] :
+  for (const auto& [request, flow, hints] :
        {std::tuple(kSwitchOff, '\x11', '\x43'), {kSwitchOn, '\x91', '\x41'}}) {
     std::string expected = original;
     expected[0x180] = flow;
     expected[0x185] = hints;
-    auto held = hold(wish);
+    auto held = hold(request);
     EXPECT_EQ(machine.config(), expected);
-    EXPECT_EQ(state(), wish.state);
+    EXPECT_EQ(state(), request.state);
     held.reset();
     EXPECT_EQ(machine.config(), original);
   }
@@ -164,12 +166,12 @@ TEST_F(DdioHold, DoesNotSwitchUnderOneWhoReliesOnTheStateAsFound) {
 TEST_F(DdioHold, RanksThatRaceEachSeeTheirOwnStateAndLeaveTheOriginal) {
   {
     std::vector<std::jthread> ranks;
-    for (const ddio::Wish wish : {kSwitchOff, kSwitchOff, kSwitchOn}) {
-      ranks.emplace_back([this, wish] {
+    for (const ddio::Request request : {kSwitchOff, kSwitchOff, kSwitchOn}) {
+      ranks.emplace_back([this, request] {
         for (int round = 0; round < 8; ++round) {
-          const auto held = hold(wish);
+          const auto held = hold(request);
           std::this_thread::sleep_for(std::chrono::milliseconds(1));
-          EXPECT_EQ(state(), wish.state);
+          EXPECT_EQ(state(), request.state);
         }
       });
     }

@@ -8,6 +8,8 @@
 namespace hetbench {
 namespace {
 
+using counters::interface_statistics;
+using counters::PortCounters;
 using Counts = PortCounters::Counts;
 
 class FakePorts : public ::testing::Test {

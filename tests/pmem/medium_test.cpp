@@ -43,8 +43,8 @@ class FakeSysfs : public ::testing::Test {
     create_directories(path.parent_path());
     std::filesystem::create_symlink(root_.path() + "/" + target, path);
   }
-  Medium medium(Kind kind, const std::string& device, bool guest = false) {
-    return medium_of_device(kind, root_.path() + "/" + device, guest);
+  Medium medium(Kind kind, const std::string& device, Machine machine = Machine::kBareMetal) {
+    return medium_of_device(kind, root_.path() + "/" + device, machine);
   }
 
   test::Scratch root_;
@@ -80,7 +80,7 @@ TEST_F(FakeSysfs, EmulatedNvdimmsAreNeitherHardwareNorDurable) {
   for (const Medium& found :
        {medium(Kind::kFileDax, block_device(region(0, "", "e820"))),
         medium(Kind::kDeviceDax, dax_device(region(1, "cpu_cache", "nfit_test.0"))),
-        medium(Kind::kDeviceDax, dax_device(region(2, "memory_controller")), true)}) {
+        medium(Kind::kDeviceDax, dax_device(region(2, "memory_controller")), Machine::kGuest)}) {
     EXPECT_EQ(found.fidelity(), Fidelity::kSoftware);
     EXPECT_EQ(found.survives(), Survives::kSystemCrash);
   }

@@ -1,4 +1,4 @@
-// Takes the place of the ofi back end in a build without libfabric.
+// This file replaces the ofi back end in a build without libfabric.
 #include "hardware/fabric/ofi/deferred.hpp"
 #include "hardware/fabric/ofi/ofi.hpp"
 

@@ -25,7 +25,7 @@ struct CxiDomainOperations {
   int (*get_queue_depth)(fid* domain, std::size_t* depth);
 };
 
-/// Null if the provider has none of that name.
+/// Returns null if the provider has no extension of that name.
 template <class Operations>
 Operations* extension(fid& object, const char* name) {
   void* found = nullptr;
@@ -33,13 +33,16 @@ Operations* extension(fid& object, const char* name) {
                                                              : nullptr;
 }
 
+bool is_cxi(const fi_info& info) {
+  return std::string_view(info.fabric_attr->prov_name).starts_with("cxi");
+}
+
 class NativeCounter final : public Counter {
  public:
-  NativeCounter(fid_domain* domain, const fi_info& info, bool is_cxi)
-      : info_(info), is_cxi_(is_cxi) {
-    fi_cntr_attr wish{.events = FI_CNTR_EVENTS_COMP, .wait_obj = FI_WAIT_NONE};
+  NativeCounter(fid_domain* domain, const fi_info& info) : info_(info), is_cxi_(is_cxi(info)) {
+    fi_cntr_attr attributes{.events = FI_CNTR_EVENTS_COMP, .wait_obj = FI_WAIT_NONE};
     counter_ = make_owned<fid_cntr>("open a counter", info, [&](fid_cntr** made) {
-      return fi_cntr_open(domain, &wish, made, nullptr);
+      return fi_cntr_open(domain, &attributes, made, nullptr);
     });
   }
 
@@ -52,7 +55,8 @@ class NativeCounter final : public Counter {
   }
   void set(std::uint64_t value) override {
     require(fi_cntr_set(native(), value), "set a counter", info_);
-    // On an adapter it is a command, which a store to the register could overtake.
+    // On an adapter, setting a counter is a queued command, which a store to the MMIO register
+    // could overtake.
     Waiter(Deadline::once_waiting(10), "a counter of", info_.domain_attr->name).until([&] {
       return successes() == value;
     });
@@ -84,16 +88,17 @@ class NativeQueue final : public DeferredQueue {
         endpoint_(domain_.native(), domain_.domain(), domain_.info()) {}
 
   ~NativeQueue() override {
-    // Counters with work on them do not close. It takes CXI a second, and others may refuse.
+    // A counter with work on it cannot be closed, so the work is flushed. That takes CXI a second,
+    // and other providers may refuse.
     if (!entries_.empty()) fi_control(&domain_.domain()->fid, FI_FLUSH_WORK, nullptr);
   }
 
   const Identity& identity() const override { return identity_; }
 
   DeferredLimits limits() const override {
-    // sockets counts in an int.
+    // The sockets provider keeps a count in an int.
     if (!is_cxi_) return {.counters = SIZE_MAX, .counter_maximum = INT32_MAX};
-    // Its domain says 16 counters, which is only advice.
+    // CXI's domain reports 16 counters, which is only advice.
     DeferredLimits limits{.counters = 2047, .counter_maximum = (std::uint64_t{1} << 48) - 1};
     fid& domain = domain_.domain()->fid;
     auto* const operations = extension<CxiDomainOperations>(domain, "dom_ops_v6");
@@ -126,7 +131,7 @@ class NativeQueue final : public DeferredQueue {
   }
 
   Counter& create_counter() override {
-    return counters_.emplace_back(domain_.domain(), domain_.info(), is_cxi_);
+    return counters_.emplace_back(domain_.domain(), domain_.info());
   }
 
   std::size_t add_entries(std::size_t count) override {
@@ -172,7 +177,7 @@ class NativeQueue final : public DeferredQueue {
   }
 
  private:
-  /// The provider keeps pointers to all of it.
+  /// One entry of deferred work. The provider keeps pointers into it until it has completed.
   struct Entry {
     fi_deferred_work work;
     fi_op_rma operation;
@@ -235,7 +240,7 @@ std::string try_deferring(DeferredQueue& queue, std::span<std::uint64_t, 2> word
 
 std::unique_ptr<DeferredQueue> open_deferred(const Options& options) {
   Offers offers = offers_with(FI_TRIGGER, options);
-  // One that is asked for by name is judged by what it does.
+  // A provider that is asked for by name is judged by its behaviour, whatever it claims.
   if (options.provider != "auto" &&
       std::ranges::count(offers.providers, options.provider, &Provider::name) == 0) {
     offers = offers_with(0, options);

@@ -13,9 +13,9 @@
 #include "core/names.hpp"
 #include "hardware/fabric/adapters.hpp"
 
-/// Read by ThreadSanitizer only. It sees libfabric's calls of recv and memcpy, but not the
-/// completions that order them, so it would call every remote access a race. The
-/// library's destructor ends by unlocking a mutex, which is then put down to the loader.
+/// Only ThreadSanitizer calls this. It sees libfabric's calls of recv and memcpy, but not the
+/// completions that order them, so it would report every remote access as a race. The library's
+/// destructor also ends by unlocking a mutex, which is then blamed on the loader.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" const char* __tsan_default_suppressions() {
   return "called_from_lib:libfabric.so.1\nmutex:ld-linux\n";
@@ -24,18 +24,19 @@ extern "C" const char* __tsan_default_suppressions() {
 namespace hetbench::fabric::ofi {
 namespace {
 
-/// Never unloaded, since providers leave threads and exit handlers behind.
+/// Loads the library. It is never unloaded, since providers leave threads and exit handlers behind.
 void* load_libfabric() {
   // Over TCP, ofi_rxm would fill 4,096 buffers for the many peers that our endpoints never have.
   setenv("FI_OFI_RXM_MSG_RX_SIZE", "128", 0);
   // With its defaults, a closed region's key on Slingshot still opens the memory.
   setenv("FI_CXI_MR_MATCH_EVENTS", "1", 0);
   setenv("FI_CXI_OPTIMIZED_MRS", "0", 0);
-  // Or between ranks of one host, EFA would pass off the CPU's copies as the adapter's.
+  // Without this, EFA would pass off the CPU's copies between ranks of one host as the adapter's.
   setenv("FI_EFA_ENABLE_SHM_TRANSFER", "0", 0);
   // Between tries to reach a dead peer, sockets would sleep for ten seconds inside our call.
   setenv("FI_SOCKETS_MAX_CONN_RETRY", "1", 0);
-  // The PSM libraries take these over when loaded, and turn a crash or Ctrl-C into exit status 1.
+  // The PSM libraries take over these signals when they are loaded, and turn a crash or Ctrl-C into
+  // exit status 1.
   constexpr std::array kSignals = {SIGSEGV, SIGBUS, SIGILL, SIGABRT, SIGINT, SIGTERM};
   std::array<struct sigaction, kSignals.size()> handlers{};
   for (std::size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], nullptr, &handlers[i]);
@@ -68,7 +69,7 @@ Provider describe_offer(const fi_info& info, std::span<const Port> ports,
                     .domain = info.domain_attr->name,
                     .network = info.fabric_attr->name,
                     .atomics = (info.caps & FI_ATOMIC) != 0};
-  // The others, such as verbs and psm3, are as real as the device under them.
+  // Other providers, such as verbs and psm3, have the fidelity of the device under them.
   const auto port = std::ranges::find_if(ports, [&](const Port& candidate) {
     return provider.domain == candidate.device || provider.domain == candidate.device + "-rdm";
   });
@@ -111,7 +112,8 @@ void require(long result, std::string_view step, const fi_info& info) {
               may_be_limit ? "check `ulimit -l` and `ulimit -n`" : "FI_LOG_LEVEL=warn shows why");
 }
 
-/// Reliable datagram endpoints, since Slingshot, EFA and Omni-Path have no other reliable kind.
+/// Asks for reliable datagram endpoints, since Slingshot, EFA and Omni-Path have no other reliable
+/// kind.
 Owned<fi_info> hints_for(std::uint64_t capabilities, std::uint64_t order) {
   Owned<fi_info> hints(Library::get().dupinfo(nullptr));
   if (!hints) throw std::bad_alloc();
@@ -123,7 +125,7 @@ Owned<fi_info> hints_for(std::uint64_t capabilities, std::uint64_t order) {
   hints->domain_attr->threading = FI_THREAD_SAFE;
   hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
   hints->domain_attr->cq_data_size = sizeof(Request::immediate);
-  // All but FI_MR_RAW, whose keys do not fit a RemoteRegion.
+  // Every mode is accepted except FI_MR_RAW, whose keys do not fit a RemoteRegion.
   hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY |
                                 FI_MR_MMU_NOTIFY | FI_MR_RMA_EVENT | FI_MR_ENDPOINT | FI_MR_HMEM;
   return hints;
@@ -147,7 +149,8 @@ void add_offers(const fi_info& hints, Offers& offers) {
   for (const fi_info* info = first; info != nullptr; info = info->next) {
     if (is_link_local_ipv6(*info)) continue;
     Provider provider = describe_offer(*info, ports, management);
-    // It answers an access out of bounds with silence, or does not check at all.
+    // libfabric's shm provider answers an access out of bounds with silence, or does not check it
+    // at all.
     if (provider.name == "shm") continue;
     const auto is_same = [&](const Provider& known) {
       return known.name == provider.name && known.domain == provider.domain;
@@ -158,20 +161,20 @@ void add_offers(const fi_info& hints, Offers& offers) {
   }
 }
 
-Offers find_offers(bool gpu_memory) {
+Offers find_offers(MemoryKind kind) {
   // A provider reports little beyond what it is asked for, so ask for the most first.
-  constexpr std::array<std::pair<std::uint64_t, std::uint64_t>, 3> kWishes = {
+  constexpr std::array<std::pair<std::uint64_t, std::uint64_t>, 3> kRequests = {
       {{FI_ATOMIC, FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAW}, {FI_ATOMIC, 0}, {0, 0}}};
   Offers offers;
-  for (const auto& [capabilities, order] : kWishes) {
-    add_offers(*hints_for(capabilities | (gpu_memory ? FI_HMEM : 0), order), offers);
+  for (const auto& [capabilities, order] : kRequests) {
+    add_offers(*hints_for(capabilities | (kind == MemoryKind::kGpu ? FI_HMEM : 0), order), offers);
   }
   return offers;
 }
 
 std::vector<Provider> list_providers() {
   try {
-    return find_offers(false).providers;
+    return find_offers(MemoryKind::kHost).providers;
   } catch (const Unavailable&) {
     return {};
   }

@@ -14,8 +14,8 @@ namespace hetbench::fabric::ofi {
 
 /// The few functions that libfabric exports. All others are inline, and go through its objects.
 struct Library {
-  /// Loads it on the first call, because what it links to can take hundreds of milliseconds to
-  /// start. Throws Unavailable.
+  /// Loads libfabric on the first call and no sooner, because the libraries that it links to can
+  /// take hundreds of milliseconds to start. Throws Unavailable.
   static const Library& get();
 
   decltype(&fi_version) version;
@@ -39,7 +39,7 @@ using Owned = std::unique_ptr<T, Closer>;
 /// Throws Error if a call's result is negative.
 void require(long result, std::string_view step, const fi_info& info);
 
-/// Owns what `open(T**)` makes.
+/// Calls `open(T**)`, and returns an owner of the object that it makes.
 template <class T, class Open>
 Owned<T> make_owned(std::string_view step, const fi_info& info, const Open& open) {
   T* object = nullptr;
@@ -47,14 +47,15 @@ Owned<T> make_owned(std::string_view step, const fi_info& info, const Open& open
   return Owned<T>(object);
 }
 
-/// What libfabric offers, and at the same position how to open it.
+/// The domains that libfabric offers, and at the same positions the fi_info that opens each.
 struct Offers {
   std::vector<Provider> providers;
   std::vector<Owned<fi_info>> infos;
 };
-Offers find_offers(bool gpu_memory);
+/// Returns the domains that can register memory of that kind.
+Offers find_offers(MemoryKind kind);
 
-/// What every use asks for, and these besides.
+/// Returns the hints that every use needs, with these capabilities and this ordering added.
 Owned<fi_info> hints_for(std::uint64_t capabilities, std::uint64_t order);
 /// Adds the domains that meet the hints and are not among the offers yet.
 void add_offers(const fi_info& hints, Offers& offers);

@@ -21,7 +21,7 @@ NativeEndpoint::NativeEndpoint(fid_fabric* fabric, fid_domain* domain, fi_info& 
   });
   require(fi_ep_bind(get(), &addresses_->fid, 0), "bind an address vector", info);
   require(fi_ep_bind(get(), &completions_->fid, FI_TRANSMIT | FI_RECV), "bind a queue", info);
-  // Without a queue to report it in, EFA aborts the process when it refuses a peer's access.
+  // Without an event queue to report it in, EFA aborts the process when it refuses a peer's access.
   if (std::string_view(info.fabric_attr->prov_name) == "efa") {
     fi_eq_attr events{.size = 1024, .wait_obj = FI_WAIT_NONE};
     events_ = make_owned<fid_eq>("open an event queue", info, [&](fid_eq** made) {

@@ -1,4 +1,4 @@
-// What an OfiEndpoint makes of the provider's completions, and of their absence.
+// This file has the part of OfiEndpoint that handles the provider's completions, and their absence.
 #include "hardware/fabric/ofi/ofi_endpoint.hpp"
 
 namespace hetbench::fabric::ofi {
@@ -10,7 +10,8 @@ constexpr double kEagerSeconds = 0.02;
 constexpr double kTryEvery = 0.005;
 constexpr std::uint64_t kPollsBeforeClock = 4;
 
-/// Providers report a lost connection in many ways, so that is what any other error means.
+/// Translates a provider's error. Providers report a lost connection in many ways, so any unknown
+/// error means that.
 Status meaning_of(int error) {
   switch (error) {
     case 0:
@@ -34,7 +35,7 @@ Status meaning_of(int error) {
 
 }  // namespace
 
-/// Returns whether there was any sign of the peer.
+/// Reads the provider's completions, and returns true if there was any sign of the peer.
 bool OfiEndpoint::harvest() {
   std::array<fi_cq_tagged_entry, 32> events;
   const ssize_t count = fi_cq_read(native_->completions(), events.data(), events.size());
@@ -81,7 +82,7 @@ void OfiEndpoint::finish(QueuedRequest& entry, int error) {
   --under_way(entry.request.opcode);
   request_refused_ = false;
   if (error == 0 && entry.request.opcode == Opcode::kWriteImmediate && !entry.written) {
-    // Nothing was issued behind it, so it can take its turn again for the notice.
+    // Nothing was issued after this write, so its entry can be issued again to send the notice.
     entry.written = true;
     --requests_.issued;
     return;

@@ -21,7 +21,7 @@ OfiDomain::OfiDomain(Owned<fi_info> info, Options options)
   });
 }
 
-/// Scattered, so that a stale or damaged key names no other region.
+/// Returns a new key. Keys are scattered, so that a stale or damaged one names no other region.
 std::uint64_t OfiDomain::fresh_key() {
   const std::size_t bytes = std::clamp<std::size_t>(info_->domain_attr->mr_key_size, 1, 8);
   return mix(next_key_++) >> (65 - 8 * bytes);
@@ -30,16 +30,16 @@ std::uint64_t OfiDomain::fresh_key() {
 Owned<fid_mr> OfiDomain::register_bytes(std::span<std::byte> bytes, MemoryKind kind,
                                         std::uint64_t rights, const NativeEndpoint* user) {
   const iovec piece{bytes.data(), bytes.size()};
-  fi_mr_attr wish{.mr_iov = &piece, .iov_count = 1, .access = rights};
+  fi_mr_attr attributes{.mr_iov = &piece, .iov_count = 1, .access = rights};
   if (kind == MemoryKind::kGpu) {
-    wish.iface = options_.gpu->is_amd ? FI_HMEM_ROCR : FI_HMEM_CUDA;
-    wish.device.cuda = options_.gpu->index;
+    attributes.iface = options_.gpu->is_amd ? FI_HMEM_ROCR : FI_HMEM_CUDA;
+    attributes.device.cuda = options_.gpu->index;
   }
   fid_mr* made = nullptr;
   int result = -FI_ENOKEY;
   for (int tries = 0; tries < 16 && result == -FI_ENOKEY; ++tries) {
-    if (!has_mode(FI_MR_PROV_KEY)) wish.requested_key = fresh_key();
-    result = fi_mr_regattr(domain(), &wish, 0, &made);
+    if (!has_mode(FI_MR_PROV_KEY)) attributes.requested_key = fresh_key();
+    result = fi_mr_regattr(domain(), &attributes, 0, &made);
   }
   if (result != 0) {
     require(result, "register " + format_measured(static_cast<double>(bytes.size()), Unit::kBytes),

@@ -2,7 +2,6 @@
 
 #include <atomic>
 
-#include "hardware/fabric/ofi/deferred.hpp"
 #include "hardware/fabric/ofi/native_endpoint.hpp"
 
 namespace hetbench::fabric::ofi {
@@ -20,7 +19,8 @@ class OfiDomain {
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] bool has_mode(int bit) const { return (info_->domain_attr->mr_mode & bit) != 0; }
 
-  /// `user` is the endpoint to bind it to, should the provider want one.
+  /// Registers the memory. If the provider has FI_MR_ENDPOINT, the region is bound to the endpoint
+  /// `user`.
   Owned<fid_mr> register_bytes(std::span<std::byte> bytes, MemoryKind kind, std::uint64_t rights,
                                const NativeEndpoint* user);
 

@@ -46,7 +46,8 @@ void OfiEndpoint::close() {
 }
 
 void OfiEndpoint::renew() {
-  // Made before the old one goes, so that it cannot be given the address that the old peer knows.
+  // The new endpoint is made before the old one closes, so that it cannot get the address that the
+  // old peer knows.
   auto fresh = std::make_unique<NativeEndpoint>(fabric_.native(), fabric_.domain(), fabric_.info());
   const std::scoped_lock lock(mutex_);
   close();
@@ -139,7 +140,8 @@ std::size_t OfiEndpoint::reap(std::span<Completion> out) {
 std::size_t OfiEndpoint::reap_receives(std::span<Completion> out) {
   count_poll();
   const std::scoped_lock lock(mutex_);
-  // Taking in more while some wait here would let the provider buffer without bound.
+  // No more is taken in while completed receives wait here, since the provider could then buffer
+  // without bound.
   if (receives_.reaped == receives_.settled) advance();
   std::size_t count = 0;
   for (; count < out.size() && receives_.reaped < receives_.settled; ++count) {

@@ -18,32 +18,34 @@ class OfiEndpoint final : public Endpoint, public Polled {
   ~OfiEndpoint() override;
 
   [[nodiscard]] Address address() const override;
-  /// It changes at reset(), and is null after an error. Its completions are this object's to read.
+  /// Returns the libfabric endpoint, which reset() replaces and which is null after an error. Only
+  /// this object may read its completions.
   [[nodiscard]] const NativeEndpoint* native() const { return native_.get(); }
 
   /// Fails the connection if any queued work uses the region.
   void withdraw(const OfiRegion& region);
 
  private:
-  /// What the provider hands back with a completion.
+  /// The context that the provider hands back with a completion.
   struct Work {
     enum class Kind : std::uint8_t { kRequest, kReceive, kPing, kPingReceive };
 
-    fi_context2 scratch{};  ///< The provider's own, with FI_CONTEXT and FI_CONTEXT2.
+    fi_context2 scratch{};  ///< The provider owns this space under FI_CONTEXT and FI_CONTEXT2.
     Kind kind = Kind::kRequest;
     bool done = false;
     Status status = Status::kOk;
   };
   struct QueuedRequest : Work {
     Request request;
-    bool staged = false;   ///< Its data is in its place in `staging_`.
-    bool written = false;  ///< Of a write with immediate: only the notice is left.
+    bool staged = false;  ///< This is true if its data has been copied to `staging_`.
+    /// This is true if a write with immediate has only its notice left to send.
+    bool written = false;
   };
   struct QueuedReceive : Work {
     LocalBuffer buffer;
     Completion completion;
   };
-  /// Entries are numbered for ever. Those before `settled` have their final status.
+  /// A ring whose indices only rise. The entries before `settled` have their final status.
   template <class Entry>
   struct Queue {
     Entry& operator[](std::uint64_t number) { return entries[number & (entries.size() - 1)]; }
@@ -55,7 +57,7 @@ class OfiEndpoint final : public Endpoint, public Polled {
     std::uint64_t posted = 0;
   };
 
-  // ofi_endpoint.cpp: the life of a connection, and its queues.
+  // ofi_endpoint.cpp has the life cycle of a connection, and its queues.
   void establish(const Address& address) override;
   void renew() override;
   void submit(std::span<const Request> batch, std::uint64_t first) override;
@@ -67,7 +69,7 @@ class OfiEndpoint final : public Endpoint, public Polled {
   void fail(Status status);
   void close();
 
-  // ofi_issue.cpp: handing work to the provider.
+  // ofi_issue.cpp hands work to the provider.
   void issue_requests();
   void issue_receives();
   [[nodiscard]] bool must_wait(const Request& request) const;
@@ -79,14 +81,14 @@ class OfiEndpoint final : public Endpoint, public Polled {
   void* descriptor_of(const LocalBuffer& buffer);
   std::byte* stage_of(const QueuedRequest& entry);
 
-  // ofi_complete.cpp: what comes back, and what it means when nothing does.
+  // ofi_complete.cpp handles completions, and their absence.
   bool harvest();
   void complete(const fi_cq_tagged_entry& event, int error);
   void finish(QueuedRequest& entry, int error);
   void settle();
   void watch_peer();
 
-  /// Such a read asks only whether the peer is still there.
+  /// An empty read asks only whether the peer is still there.
   [[nodiscard]] static bool is_empty_read(const Request& request) {
     return request.opcode == Opcode::kRead && request.local.length == 0;
   }
@@ -105,7 +107,8 @@ class OfiEndpoint final : public Endpoint, public Polled {
   Queue<QueuedRequest> requests_;
   Queue<QueuedReceive> receives_;
 
-  std::mutex mutex_;  ///< Between the owner, the progress thread and whoever revokes a region.
+  /// The owner, the progress thread and whoever revokes a region all take this.
+  std::mutex mutex_;
   std::unique_ptr<NativeEndpoint> native_;
   Owned<fid_mr> staging_registration_;
   /// With FI_MR_ENDPOINT, local buffers need a registration of this endpoint's own.
@@ -114,9 +117,11 @@ class OfiEndpoint final : public Endpoint, public Polled {
   fi_addr_t message_address_ = FI_ADDR_NOTAVAIL;
   fi_addr_t memory_address_ = FI_ADDR_NOTAVAIL;
 
-  std::array<std::size_t, 6> under_way_{};  ///< For each opcode.
+  /// This counts the requests of each opcode that the provider has.
+  std::array<std::size_t, 6> under_way_{};
   std::size_t longest_under_way_ = 0;
-  bool halted_ = false;  ///< A request has failed, and those before it have yet to finish.
+  /// This is true if a request has failed, and earlier ones have yet to finish.
+  bool halted_ = false;
   bool request_refused_ = false;
 
   Work ping_{.kind = Work::Kind::kPing};

@@ -11,7 +11,7 @@
 namespace hetbench::fabric::ofi {
 namespace {
 
-/// The queues are ours, and hand the provider only as much as it has room for.
+/// This limit is not the provider's, since our own queues hand it only as much as it has room for.
 constexpr std::size_t kDeepestQueue = 65536;
 constexpr std::size_t kLongestInline = 512;
 
@@ -41,9 +41,9 @@ void OfiRegion::revoke() {
   std::ignore = registration_.release();
 }
 
-OfiFabric::OfiFabric(const Provider& provider, Owned<fi_info> offer, Options wishes)
-    : OfiDomain(std::move(offer), std::move(wishes)),
-      progress_(target_takes_part(provider, info())) {
+OfiFabric::OfiFabric(const Provider& provider, Owned<fi_info> offer, Options requested)
+    : OfiDomain(std::move(offer), std::move(requested)),
+      progress_(target_takes_part(provider, info()) ? Polling::kSpin : Polling::kOccasional) {
   identity_ = identity_of(provider);
   capabilities_ = {
       .atomicity = has_atomics() ? Atomicity::kAdapter : Atomicity::kNone,
@@ -81,7 +81,7 @@ void OfiFabric::stand_in() {
 }
 
 std::unique_ptr<Region> OfiFabric::register_memory(const ExternalMemory& memory, Access access) {
-  // libfabric has no right for atomics: they take both of the others.
+  // libfabric has no access right for atomics, which need both remote read and remote write.
   const std::uint64_t rights = (access.read || access.atomic ? FI_REMOTE_READ : 0) |
                                (access.write || access.atomic ? FI_REMOTE_WRITE : 0);
   Owned<fid_mr> registration =
@@ -118,7 +118,7 @@ void OfiFabric::withdraw(const OfiRegion& region) {
 }
 
 std::vector<std::unique_ptr<Fabric>> open(const Options& options) {
-  const Offers offers = find_offers(options.gpu.has_value());
+  const Offers offers = find_offers(options.gpu ? MemoryKind::kGpu : MemoryKind::kHost);
   if (offers.providers.empty()) {
     throw Unavailable("{}", options.gpu ? "no libfabric provider here reaches GPU memory"
                                         : explain_no_providers());

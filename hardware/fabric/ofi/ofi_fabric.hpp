@@ -14,7 +14,7 @@ namespace hetbench::fabric::ofi {
 class OfiEndpoint;
 class OfiFabric;
 
-/// The key of a LocalBuffer in it is its address.
+/// A registered region. The key of each LocalBuffer in it is the address of this object.
 class OfiRegion final : public Region {
  public:
   OfiRegion(OfiFabric& fabric, const ExternalMemory& memory, Owned<fid_mr> registration,
@@ -22,7 +22,7 @@ class OfiRegion final : public Region {
   ~OfiRegion() override;
 
   void revoke() override;
-  /// Null once revoked.
+  /// Returns null once the region has been revoked.
   [[nodiscard]] fid_mr* native() const { return registration_.get(); }
 
   [[nodiscard]] bool revoked() const { return revoked_.load(std::memory_order_relaxed); }
@@ -39,15 +39,15 @@ class OfiRegion final : public Region {
 
 class OfiFabric final : public Fabric, public OfiDomain, private Polled {
  public:
-  OfiFabric(const Provider& provider, Owned<fi_info> offer, Options wishes);
+  OfiFabric(const Provider& provider, Owned<fi_info> offer, Options requested);
   ~OfiFabric() override;
 
   [[nodiscard]] Pages reserve(std::size_t bytes, PageSize size) const override {
     return Pages(bytes, {.huge = size == PageSize::kHuge});
   }
 
-  /// With FI_MR_ENDPOINT a key is good at one endpoint only, so peers reach all regions through
-  /// this one. Null otherwise.
+  /// With FI_MR_ENDPOINT, a key is valid at one endpoint only, so peers reach all regions through
+  /// this endpoint. Without that mode, it returns null.
   [[nodiscard]] const NativeEndpoint* memory_endpoint() const { return memory_endpoint_.get(); }
 
   void enrol(OfiEndpoint& endpoint);

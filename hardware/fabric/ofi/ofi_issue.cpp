@@ -1,4 +1,4 @@
-// How an OfiEndpoint hands its queued work to the provider.
+// This file has the part of OfiEndpoint that hands queued work to the provider.
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
@@ -44,7 +44,7 @@ bool OfiEndpoint::must_wait(const Request& request) const {
   for (std::size_t i = 0; i < under_way_.size(); ++i) {
     if (under_way_[i] == 0) continue;
     const auto earlier = static_cast<Opcode>(i);
-    // A later message must not take the receive that the notice of this write is due.
+    // A later message must not take the receive that is meant for this write's notice.
     if (earlier == Opcode::kWriteImmediate || (request.fence && fetches(earlier))) return true;
     if (options().ordered && !ordering_.keeps(earlier, request.opcode, length)) return true;
   }
@@ -103,7 +103,8 @@ ssize_t OfiEndpoint::issue(QueuedRequest& entry) {
   // Not every provider takes a read without a key, and the peer's endpoint swallows a ping.
   if (is_empty_read(request)) return send_tagged(entry, {}, nullptr, kPingTag, 0, 0);
   if (request.opcode == Opcode::kWriteImmediate && (entry.written || request.local.length == 0)) {
-    // Not fi_writedata, which some providers lack, and which takes no receive and gives no length.
+    // This does not use fi_writedata, which some providers lack, and which consumes no receive and
+    // gives no length.
     entry.written = true;
     return send_tagged(entry, {}, nullptr, kNoticeTag | request.local.length, request.immediate,
                        FI_REMOTE_CQ_DATA);
@@ -127,7 +128,8 @@ ssize_t OfiEndpoint::issue(QueuedRequest& entry) {
                            .rma_iov_count = 1,
                            .context = static_cast<Work*>(&entry)};
   if (request.opcode == Opcode::kRead) return fi_readmsg(native_->get(), &message, FI_COMPLETION);
-  // Anything less would complete before the data is in place, and before a bad key is found out.
+  // Without FI_DELIVERY_COMPLETE, a write would complete before its data is in place or a bad key
+  // is noticed.
   return fi_writemsg(native_->get(), &message, inject | FI_COMPLETION | FI_DELIVERY_COMPLETE);
 }
 

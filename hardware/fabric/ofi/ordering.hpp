@@ -6,7 +6,7 @@
 
 namespace hetbench::fabric::ofi {
 
-/// Which requests a provider reports that it keeps in order.
+/// The ordering of requests that a provider says it keeps.
 class Ordering {
  public:
   explicit Ordering(const fi_info& info)
@@ -14,8 +14,8 @@ class Ordering {
         read_after_write_(info.ep_attr->max_order_raw_size),
         write_after_write_(info.ep_attr->max_order_waw_size) {}
 
-  /// Whether `later` may be handed over while `earlier` is under way, and still take effect as the
-  /// contract says. `length` is the longer of theirs.
+  /// Returns true if `later` may be issued while `earlier` is under way, and still take effect in
+  /// the order that Endpoint promises. `length` is the longer of their lengths.
   [[nodiscard]] bool keeps(Opcode earlier, Opcode later, std::size_t length) const {
     if (earlier == Opcode::kRead) return true;  // Only a fence waits for a read.
     const bool reads = length <= read_after_write_;

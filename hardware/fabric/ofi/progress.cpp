@@ -11,10 +11,12 @@ constexpr std::uint64_t kPollsOfABusyOwner = 8;
 
 }  // namespace
 
-ProgressThread::ProgressThread(bool spin)
-    : spin_(spin), thread_([this](const std::stop_token& stop) { run(stop); }) {}
+ProgressThread::ProgressThread(Polling polling)
+    : spin_(polling == Polling::kSpin),
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
-/// A mutex is not fair, and the spinning thread would take it back every time.
+/// Takes the mutex from the progress thread. A mutex is not fair, so a spinning thread must be told
+/// to let go.
 std::unique_lock<std::mutex> ProgressThread::interrupt() {
   ++interrupting_;
   std::unique_lock lock(mutex_);

@@ -16,7 +16,7 @@ class Polled {
   Polled& operator=(const Polled&) = delete;
   virtual ~Polled() = default;
 
-  /// From the progress thread. It must neither wait nor throw.
+  /// The progress thread calls this to poll in the owner's place. It must neither wait nor throw.
   virtual void stand_in() = 0;
 
  protected:
@@ -32,15 +32,17 @@ class Polled {
   std::uint64_t polls_seen_ = 0;
 };
 
+/// Polling now and then is enough for a provider that makes progress by itself.
+enum class Polling { kSpin, kOccasional };
+
 /// Polls whatever its owner does not, such as the endpoint of a target that sleeps in a barrier.
 /// It inherits the CPU of the thread that makes it, and sleeps while the owners are polling.
 class ProgressThread {
  public:
-  /// Without `spin` it only looks in now and then, for a provider that progresses by itself.
-  explicit ProgressThread(bool spin);
+  explicit ProgressThread(Polling polling);
 
   void add(Polled& polled);
-  /// Once this returns, the thread has left it.
+  /// Stops polling it. Once this returns, the thread is no longer inside it.
   void remove(Polled& polled);
 
  private:

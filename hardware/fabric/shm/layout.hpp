@@ -9,7 +9,7 @@
 #include "hardware/fabric/shm/liveness.hpp"
 #include "hardware/fabric/shm/sharing.hpp"
 
-/// What shm keeps in shared memory. All zero is a valid start for each of these.
+/// The structures that the shm fabric keeps in shared memory. Each is valid when it is all zeros.
 namespace hetbench::fabric::shm {
 
 /// Fields with different writers lie this far apart, as prefetchers fetch lines in pairs.
@@ -18,7 +18,8 @@ inline constexpr std::size_t kMaxRegions = 2048;
 
 /// A key is a serial number above the slot's index, so a stale one never matches.
 struct RegionSlot {
-  std::atomic<std::uint64_t> key;  ///< 0 while unused. The rest is stable while it is set.
+  /// This is 0 while the slot is unused. The other fields do not change while it is set.
+  std::atomic<std::uint64_t> key;
   std::uint64_t address;
   std::uint64_t length;
   SharedFile file;
@@ -27,23 +28,24 @@ struct RegionSlot {
   Access access;
 };
 
-/// When each direction of a fabric's modelled link is next free.
+/// The times at which each direction of a fabric's modelled link is next free.
 struct LinkLoad {
   std::atomic<Ticks> outbound;
   std::atomic<Ticks> inbound;
 };
 
-/// One for each fabric.
+/// Each fabric has one directory, in which its peers look up its regions.
 struct Directory {
   LifeSign owner;
-  alignas(kApart) std::atomic<std::int32_t> atomics_holder;  ///< The hostile adapter's lock.
+  /// The hostile fabric takes this lock for an atomic.
+  alignas(kApart) std::atomic<std::int32_t> atomics_holder;
   alignas(kApart) LinkLoad link;
   alignas(kApart) std::array<RegionSlot, kMaxRegions> regions;
 };
 
 /// A receive, as the owner shows it to the sender.
 struct alignas(32) PostedReceive {
-  std::atomic<std::uint32_t> serial;  ///< Its position plus one, stored last.
+  std::atomic<std::uint32_t> serial;  ///< This is its position plus one, and is stored last.
   std::uint32_t length;
   RemoteAddress buffer;
 };
@@ -62,15 +64,17 @@ struct alignas(kCacheLine) Arrival {
 };
 static_assert(sizeof(Arrival) == kCacheLine);
 
-/// One for each endpoint, followed by its rings of Arrival and PostedReceive.
+/// Each endpoint has one mailbox, which its rings of Arrival and PostedReceive follow in memory.
 struct Mailbox {
   static constexpr std::uint64_t kUnconnected = 0;
   static constexpr std::uint64_t kClosed = 1;
 
-  /// The token of the one endpoint that may come in, or one of the above.
+  /// This is the token of the one endpoint that may access the owner, or one of the constants
+  /// above.
   std::atomic<std::uint64_t> admitted;
-  /// Odd while that endpoint is accessing the owner's memory. It sets this and then checks
-  /// `admitted` and the key; the owner clears those and then checks this. One sees the other.
+  /// This is odd while that endpoint is accessing the owner's memory. The endpoint sets it and then
+  /// checks `admitted` and the key. The owner clears those and then checks this, so at least one
+  /// sees the other.
   alignas(kApart) std::atomic<std::uint64_t> activity;
 
   static std::size_t bytes(std::size_t slots) {
@@ -87,7 +91,7 @@ struct ShmAddress {
   std::uint64_t token;
   SharedFile directory;
   SharedFile mailbox;
-  std::uint64_t slots;  ///< Of each ring: a power of two.
+  std::uint64_t slots;  ///< Each ring has this many slots, which is a power of two.
 };
 
 /// A shared structure that this process made. It is used through attach(), as a peer would, so

@@ -13,7 +13,7 @@ namespace hetbench::fabric::shm {
 /// keys and bounds and moves the data, and the target's CPU takes no part.
 class Peer {
  public:
-  /// `token` is that of the near end.
+  /// `token` identifies the endpoint at this end of the connection.
   Peer(const ShmAddress& address, std::uint64_t token);
 
   /// Brackets calls of perform(), so that the target can wait for them when it revokes.
@@ -31,8 +31,9 @@ class Peer {
     std::uint64_t entry_;
   };
 
-  /// The short way for a read, write or atomic on a region that is already mapped, within a visit.
-  /// False, with nothing done, if anything at all is unusual; perform() then finds out what.
+  /// This is the fast path, within a visit, for a read, write or atomic on a region that is already
+  /// mapped. If anything is unusual it does nothing and returns false, and perform() then finds out
+  /// what.
   [[gnu::always_inline]] bool perform_plain(const Request& request) {
     const Window* window = window_for(request);
     if (window == nullptr || !is_open(*window)) return false;
@@ -41,8 +42,8 @@ class Peer {
     return move(request, window->at(request.remote), request.local.length);
   }
 
-  /// An adapter overlaps the fetches of short reads that come together, and copying them in turn
-  /// would not.
+  /// Prefetches a short read's source. An adapter overlaps the reads of one batch, which copying
+  /// them in turn would not do.
   void prefetch(const Request& request) const {
     constexpr std::size_t kLongestPrefetch = 1024;
     if (request.opcode != Opcode::kRead || request.local.length > kLongestPrefetch) return;
@@ -50,8 +51,9 @@ class Peer {
     if (window != nullptr) prefetch_lines(window->at(request.remote), request.local.length);
   }
 
-  /// The same as perform_plain() in a visit of its own, which begins only when all else is worked
-  /// out, because later loads cannot start ahead of it. A constant `length` leaves no call in here.
+  /// Does perform_plain() in a visit of its own. The visit begins only when all else is worked out,
+  /// because later loads cannot start ahead of it. With a constant `length`, it compiles to no
+  /// call.
   [[gnu::always_inline]] bool perform_alone(const Request& request, std::size_t length) {
     const Window* window = window_for(request);
     if (window == nullptr) return false;
@@ -60,7 +62,8 @@ class Peer {
     return is_open(*window) && move(request, remote, length);
   }
 
-  /// Absent if the request must wait: the peer has not connected, or has no receive posted.
+  /// Returns nothing if the request must wait, because the peer has not connected or has posted no
+  /// receive.
   template <class Mover>
   std::optional<Status> perform(const Request& request, Mover& mover) {
     const std::uint64_t admitted = mailbox_->admitted.load();
@@ -101,7 +104,7 @@ class Peer {
     std::uint64_t address = 0;
     std::uint64_t length = 0;
     std::byte* data = nullptr;
-    unsigned opcodes = 0;  ///< A bit for each that the region permits.
+    unsigned opcodes = 0;  ///< This has a bit for each opcode that the region permits.
     std::shared_ptr<Pages> pages;
   };
 
@@ -135,7 +138,8 @@ class Peer {
   [[nodiscard]] bool is_current(std::uint64_t key) const {
     return key != 0 && directory_->regions[key % kMaxRegions].key.load() == key;
   }
-  /// Null unless the key is current and permits the request over its whole length.
+  /// Returns the local address, or null unless the key is current and permits the request over its
+  /// whole length.
   std::byte* resolve(RemoteAddress remote, const Request& request) {
     const std::size_t slot = remote.key % kMaxRegions;
     if (!is_current(remote.key)) return nullptr;
@@ -231,7 +235,7 @@ class Peer {
   PostedReceive* receives_;
   std::uint64_t ring_mask_;
   std::uint64_t token_;
-  std::uint64_t visits_ = 1;  ///< The odd number of the latest.
+  std::uint64_t visits_ = 1;  ///< This is the latest visit's number, which is odd.
   std::uint64_t wrote_in_ = 0;
   std::uint32_t delivered_ = 0;
   std::vector<Window> windows_;

@@ -12,7 +12,8 @@ namespace hetbench::fabric::shm {
 struct SharedFile {
   std::int32_t pid = 0;
   std::int32_t fd = -1;
-  std::uint64_t device = 0;  ///< With the inode, tells it from a later file under the same number.
+  /// The device and the inode tell the file from a later one with the same descriptor.
+  std::uint64_t device = 0;
   std::uint64_t inode = 0;
 
   static SharedFile describe(int fd);
@@ -21,7 +22,8 @@ struct SharedFile {
 /// Maps part of the file, once for each process. Throws if its owner no longer holds it.
 std::shared_ptr<Pages> attach(const SharedFile& file, std::uint64_t offset, std::size_t bytes);
 
-/// Equal in two processes if and only if they can see each other's /proc entries.
+/// Returns a number that is equal in two processes exactly if they can see each other's /proc
+/// entries.
 std::uint64_t process_namespace();
 
 }  // namespace hetbench::fabric::shm

@@ -146,7 +146,7 @@ void ShmEndpoint::let_write_overtake() {
   Queued& next = queue_[(queue_head_ + 1) & send_mask_];
   if (head.request.opcode == Opcode::kRead && next.request.opcode == Opcode::kWrite &&
       !next.request.fence && !next.performed && wire_->lets_write_overtake()) {
-    // If it fails, it fails again in its turn.
+    // If the request fails here, it is performed again in its turn, and fails then.
     next.performed = perform_queued(next.request) == Status::kOk;
   }
 }
@@ -212,7 +212,7 @@ std::size_t ShmEndpoint::reap_receives(std::span<Completion> out) {
   if (queue_head_ != queue_tail_) [[unlikely]] {
     advance();
   }
-  // Read before the arrivals, so that no delivery can fall between the two.
+  // This is read before the arrivals, so that no delivery can fall between the two.
   const bool abandoned = failed_ && !cause_is_under_way() && !gate_->is_occupied();
   std::size_t count = 0;
   for (; count < out.size(); ++count) {

@@ -23,7 +23,8 @@ class ShmEndpoint final : public Endpoint {
     Request request;
     std::uint64_t number = 0;
     Wire::Timing timing;
-    bool performed = false;  ///< Ahead of its turn.
+    /// This is true if the request has taken effect ahead of its turn.
+    bool performed = false;
   };
   struct Finished {
     std::uint64_t number = 0;
@@ -58,9 +59,10 @@ class ShmEndpoint final : public Endpoint {
   ShmAddress address_{};
   std::optional<Peer> far_end_;
   bool failed_ = false;
-  bool direct_ = false;  ///< Connected and sound, with no wire and nothing queued.
+  /// This is true while the endpoint is connected and healthy, with no wire and nothing queued.
+  bool direct_ = false;
 
-  // Rings whose positions only rise. The base class bounds what is outstanding.
+  // These are rings whose indices only rise. The base class limits how much is outstanding.
   std::uint64_t send_mask_;
   std::vector<Queued> queue_;
   std::vector<std::byte> inline_copies_;

@@ -17,7 +17,7 @@ namespace hetbench::fabric::shm {
 struct Gate {
   explicit Gate(std::size_t slots) : mailbox(Mailbox::bytes(slots)) {}
 
-  /// Whether the peer is in the middle of an access. A dead one is not.
+  /// Returns true if the peer is in the middle of an access. A dead peer never is.
   [[nodiscard]] bool is_occupied() const;
   /// Waits for the access in progress, if any. Throws Timeout.
   void await_exit(double seconds) const;
@@ -37,13 +37,13 @@ class ShmFabric final : public Fabric {
     return Pages(bytes, {.huge = size == PageSize::kHuge, .shareable = true});
   }
 
-  /// The rest is for this fabric's regions and endpoints.
+  /// Only this fabric's regions and endpoints call the functions from here on.
   void revoke(std::uint64_t key);
   void open_gate(std::shared_ptr<const Gate> gate);
   /// Shuts the peer out and waits for it to leave.
   void close_gate(const std::shared_ptr<const Gate>& gate);
   [[nodiscard]] ShmAddress new_address(const Gate& gate, std::size_t slots);
-  /// Null if requests take effect at once.
+  /// Returns null if requests are to take effect at once.
   std::unique_ptr<Wire> make_wire();
 
  private:

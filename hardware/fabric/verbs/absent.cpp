@@ -1,4 +1,4 @@
-// Takes the place of the verbs back end in a build without rdma-core.
+// This file replaces the verbs back end in a build without rdma-core.
 #include "hardware/fabric/verbs/mlx5.hpp"
 #include "hardware/fabric/verbs/paging.hpp"
 #include "hardware/fabric/verbs/verbs.hpp"

@@ -12,10 +12,10 @@ namespace hetbench::fabric::verbs {
 
 std::unique_ptr<Fabric> open(const Adapter& adapter, const Options& options);
 
-/// Why this build or user cannot open the device, and what to do; empty if it can.
+/// Returns why this build or user cannot open the device and what to do, or nothing if it can.
 std::string why_closed(const std::string& device);
 
-/// In bytes; 0 if the device cannot be opened.
+/// Returns the port's active MTU in bytes, or 0 if the device cannot be opened.
 int active_mtu(const Port& port);
 
 }  // namespace hetbench::fabric::verbs

@@ -13,12 +13,14 @@
 namespace hetbench::fabric::verbs {
 namespace {
 
-constexpr std::uint8_t kAckTimeout = 14;  // 4.096 us * 2^14 = 67 ms, as perftest has it.
-constexpr std::uint8_t kRetries = 6;      // Then the peer is dead. Soft-RoCE takes 7 as no limit.
-constexpr std::uint8_t kWaitForReceive = 7;      // The special value for "without limit".
-constexpr std::uint8_t kReceiveRetryDelay = 12;  // 0.64 ms
+// The timeout is 4.096 us * 2^14, or 67 ms, as in perftest.
+constexpr std::uint8_t kAckTimeout = 14;
+// This is retry_cnt. It is not 7, which Soft-RoCE takes as no limit.
+constexpr std::uint8_t kRetries = 6;
+constexpr std::uint8_t kRnrRetry = 7;      // An rnr_retry of 7 means no limit.
+constexpr std::uint8_t kMinRnrTimer = 12;  // A min_rnr_timer of 12 means 0.64 ms.
 constexpr std::uint8_t kHopLimit = 64;
-// Marks in a request's number.
+// These bits are flags in a work request's wr_id.
 constexpr std::uint64_t kFetch = std::uint64_t{1} << 63;
 constexpr std::uint64_t kUnasked = std::uint64_t{1} << 62;
 
@@ -28,7 +30,7 @@ struct VerbsAddress {
   std::uint32_t first_packet;
   std::uint32_t lid;
   std::uint8_t mtu;
-  std::uint8_t reads_served;  ///< How many reads and atomics it answers at once.
+  std::uint8_t reads_served;  ///< It answers this many reads and atomics at once.
   std::uint8_t gid_type;
   std::uint8_t needs_global_route;
 };
@@ -80,10 +82,11 @@ Status status_of(ibv_wc_status status) {
   }
 }
 
-/// Returns the number of pieces: some adapters read a piece of length 0 as 2 GiB.
-int describe_piece(ibv_sge& piece, const LocalBuffer& buffer) {
-  piece = {reinterpret_cast<std::uintptr_t>(buffer.data), buffer.length,
-           static_cast<std::uint32_t>(buffer.key)};
+/// Fills in the SGE and returns num_sge, which is 0 for an empty buffer, since some adapters read a
+/// length of 0 as 2 GiB.
+int fill_sge(ibv_sge& sge, const LocalBuffer& buffer) {
+  sge = {reinterpret_cast<std::uintptr_t>(buffer.data), buffer.length,
+         static_cast<std::uint32_t>(buffer.key)};
   return buffer.length > 0 ? 1 : 0;
 }
 
@@ -138,10 +141,11 @@ VerbsEndpoint::VerbsEndpoint(const VerbsFabric& fabric, const EndpointOptions& o
 }
 
 void VerbsEndpoint::create_queue_pair() {
-  // The limit cannot be queried, so a refused wish is tried again at these, which adapters have.
+  // The inline limit cannot be queried. If the requested one is refused, these are tried, which
+  // real adapters have.
   constexpr std::array<std::uint32_t, 7> kInlineLimits = {UINT32_MAX, 220, 128, 96, 64, 32, 0};
   for (const std::uint32_t limit : kInlineLimits) {
-    ibv_qp_init_attr wish{
+    ibv_qp_init_attr init_attr{
         .send_cq = send_completions(),
         .recv_cq = receive_completions(),
         .cap = {.max_send_wr = static_cast<std::uint32_t>(sends_.size()),
@@ -150,13 +154,13 @@ void VerbsEndpoint::create_queue_pair() {
                 .max_recv_sge = 1,
                 .max_inline_data = std::min(limit, static_cast<std::uint32_t>(inline_limit()))},
         .qp_type = IBV_QPT_RC};
-    queue_pair_.reset(ibv_create_qp(fabric_.protection_domain(), &wish));
-    if (queue_pair_) return limit_inline(wish.cap.max_inline_data);
+    queue_pair_.reset(ibv_create_qp(fabric_.protection_domain(), &init_attr));
+    if (queue_pair_) return limit_inline(init_attr.cap.max_inline_data);
   }
 }
 
 void VerbsEndpoint::renew() {
-  // New queues, so that no completion of the old connection can surface in the next.
+  // The queues are made anew, so that no completion of the old connection can surface in the next.
   queue_pair_.reset();
   fetching_ = 0;
   early_.clear();
@@ -167,7 +171,7 @@ void VerbsEndpoint::renew() {
   if (send_completions_) receive_completions_.reset(create_completions(receives_.size()));
   if (send_completions_ && receive_completions_) create_queue_pair();
   if (!queue_pair_ && errno == EINVAL && sends_.size() > 1) {
-    // mlx5 states its limit in blocks, of which one request takes several.
+    // mlx5 states its limit in WQE basic blocks, and one work request may take several.
     throw Unavailable("{} refuses a send queue of {}; lower the depth", fabric_.identity().adapter,
                       sends_.size());
   }
@@ -176,7 +180,7 @@ void VerbsEndpoint::renew() {
     throw Error("cannot create a queue pair on {}: {}", fabric_.identity().adapter, cause);
   }
   // Queue pair numbers are reused, and a stale packet must not look like a current one.
-  first_packet_ = mix(Clock::get().now()) & 0xffffff;
+  initial_psn_ = mix(Clock::get().now()) & 0xffffff;
   ibv_qp_attr attributes{.qp_state = IBV_QPS_INIT,
                          .qp_access_flags = fabric_.remote_flags({}),
                          .pkey_index = fabric_.options().pkey_index,
@@ -200,7 +204,7 @@ Address VerbsEndpoint::address() const {
   return encode_address("verbs",
                         VerbsAddress{.gid = gid.raw,
                                      .queue_pair = queue_pair_->qp_num,
-                                     .first_packet = first_packet_,
+                                     .first_packet = initial_psn_,
                                      .lid = fabric_.port().lid,
                                      .mtu = as_byte(fabric_.port().active_mtu),
                                      .reads_served = as_byte(fabric_.device().max_qp_rd_atom),
@@ -226,18 +230,18 @@ void VerbsEndpoint::establish(const Address& address) {
       .dest_qp_num = far.queue_pair,
       .ah_attr = route_to(far, fabric_),
       .max_dest_rd_atomic = as_byte(fabric_.device().max_qp_rd_atom),
-      .min_rnr_timer = kReceiveRetryDelay};
+      .min_rnr_timer = kMinRnrTimer};
   modify(receiving,
          IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
              IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
          fmt::format("find a path to {} at {}", peer(), far_gid.address()));
   ibv_qp_attr sending{
       .qp_state = IBV_QPS_RTS,
-      .sq_psn = first_packet_,
+      .sq_psn = initial_psn_,
       .max_rd_atomic = std::min(as_byte(fabric_.device().max_qp_init_rd_atom), far.reads_served),
       .timeout = kAckTimeout,
       .retry_cnt = kRetries,
-      .rnr_retry = kWaitForReceive};
+      .rnr_retry = kRnrRetry};
   modify(sending,
          IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN |
              IBV_QP_MAX_QP_RD_ATOMIC,
@@ -263,13 +267,14 @@ void VerbsEndpoint::post_sends(std::span<const Request> batch, std::uint64_t fir
     const Request& request = batch[i];
     ibv_send_wr& work = sends_[i];
     work.wr_id = first + i;
-    work.num_sge = describe_piece(send_pieces_[i], request.local);
+    work.num_sge = fill_sge(send_pieces_[i], request.local);
     work.send_flags = (request.signalled ? IBV_SEND_SIGNALED : 0) |
                       (request.fence && !fences_here_ ? IBV_SEND_FENCE : 0) |
                       (goes_inline(request) && work.num_sge > 0 ? IBV_SEND_INLINE : 0);
     describe_operation(work, request);
-    // Either only shows that the peer is there. Soft-RoCE now and then fails an empty read of a
-    // live peer, which would drop a quiet client, and an empty write needs no key either.
+    // An empty read or write only shows that the peer is there. Soft-RoCE now and then fails an
+    // empty read of a live peer, which would drop a quiet client. An empty write is sent instead,
+    // and needs no key either.
     if (request.opcode == Opcode::kRead && work.num_sge == 0) work.opcode = IBV_WR_RDMA_WRITE;
     if (fences_here_ && fetches(request.opcode)) {
       work.wr_id |= kFetch | (request.signalled ? 0 : kUnasked);
@@ -286,7 +291,7 @@ void VerbsEndpoint::post_sends(std::span<const Request> batch, std::uint64_t fir
 void VerbsEndpoint::submit_receives(std::span<const Receive> batch) {
   for (std::size_t i = 0; i < batch.size(); ++i) {
     receives_[i].wr_id = batch[i].id;
-    receives_[i].num_sge = describe_piece(receive_pieces_[i], batch[i].local);
+    receives_[i].num_sge = fill_sge(receive_pieces_[i], batch[i].local);
   }
   if (const int error = post_chain(ibv_post_recv, queue_pair(), receives_, batch.size())) {
     errno = error;

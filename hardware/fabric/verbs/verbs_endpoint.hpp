@@ -14,7 +14,7 @@ class VerbsEndpoint final : public Endpoint {
 
   [[nodiscard]] Address address() const override;
 
-  /// All three change at reset().
+  /// reset() replaces the queue pair and both completion queues.
   [[nodiscard]] ibv_qp* queue_pair() const { return queue_pair_.get(); }
   [[nodiscard]] ibv_cq* send_completions() const { return send_completions_.get(); }
   [[nodiscard]] ibv_cq* receive_completions() const { return receive_completions_.get(); }
@@ -37,7 +37,7 @@ class VerbsEndpoint final : public Endpoint {
   Handle<ibv_cq, ibv_destroy_cq> send_completions_;
   Handle<ibv_cq, ibv_destroy_cq> receive_completions_;
   Handle<ibv_qp, ibv_destroy_qp> queue_pair_;
-  std::uint32_t first_packet_ = 0;
+  std::uint32_t initial_psn_ = 0;
 
   // Soft-RoCE can stop for good at a fence, so there submit() waits for the reads and atomics
   // itself. All of them then ask for completions.
@@ -45,7 +45,7 @@ class VerbsEndpoint final : public Endpoint {
   std::size_t fetching_ = 0;
   std::deque<Completion> early_;
 
-  // Linked to each other ahead of time, so that a post fills in only what changes.
+  // The work requests are linked ahead of time, so that a post fills in only what changes.
   std::vector<ibv_send_wr> sends_;
   std::vector<ibv_sge> send_pieces_;
   std::vector<ibv_recv_wr> receives_;

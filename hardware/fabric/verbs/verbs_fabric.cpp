@@ -13,7 +13,8 @@
 namespace hetbench::fabric::verbs {
 namespace {
 
-/// Null if libibverbs does not know the device. The list keeps it alive.
+/// Returns null if libibverbs does not know the device. The result is valid for as long as the list
+/// is.
 ibv_device* find_device(const Handle<ibv_device*, ibv_free_device_list>& list,
                         const std::string& name) {
   for (ibv_device** device = list.get(); device != nullptr && *device != nullptr; ++device) {
@@ -54,7 +55,7 @@ std::string explain_registration_failure(const ExternalMemory& memory) {
 /// Gives the adapter the writable translation of every page before it returns. Otherwise the first
 /// access to each page would fault, inside whatever is being timed. Returns why it could not.
 std::string prefetch_for_writing(const ibv_mr& registration, std::span<std::byte> bytes) {
-  // The length of an element of a scatter list has 32 bits.
+  // The length in an SGE has only 32 bits.
   constexpr std::size_t kPiece = kGiB;
   for (std::size_t done = 0; done < bytes.size(); done += kPiece) {
     ibv_sge piece{reinterpret_cast<std::uintptr_t>(bytes.data()) + done,

@@ -21,7 +21,8 @@ struct Releaser {
 template <class T, auto kRelease>
 using Handle = std::unique_ptr<T, Releaser<kRelease>>;
 
-/// The cause of a failed allocation from errno, with the remedy if it is the locked-memory limit.
+/// Returns the cause of a failed allocation from errno, with the remedy if it is the locked-memory
+/// limit.
 std::string explain_allocation_failure();
 
 class VerbsRegion final : public Region {
@@ -29,7 +30,7 @@ class VerbsRegion final : public Region {
   VerbsRegion(std::span<std::byte> bytes, ibv_mr* registration);
 
   void revoke() override;
-  /// Null once revoked.
+  /// Returns null once the region has been revoked.
   [[nodiscard]] ibv_mr* native() const { return registration_.get(); }
 
  private:
@@ -50,7 +51,8 @@ class VerbsFabric final : public Fabric {
   [[nodiscard]] const ibv_port_attr& port() const { return port_; }
   [[nodiscard]] const Adapter& adapter() const { return adapter_; }
   [[nodiscard]] const Options& options() const { return options_; }
-  /// The flags for ibv_reg_mr and a queue pair, less what the device cannot do.
+  /// Returns the access flags for ibv_reg_mr and for a queue pair, without those that the device
+  /// lacks.
   [[nodiscard]] unsigned remote_flags(Access access) const;
   void observe_paging(PagingObserver observer);
 

@@ -85,7 +85,7 @@ bool Engine::await_idle(Queue& queue, double seconds) {
                                                 [&] { return queue.size == 0; }));
 }
 
-/// The highest priority first, and equals in turn.
+/// Returns the next queue to serve: that with the highest priority, and round robin among equals.
 Queue* Engine::next_queue() {
   Queue* next = nullptr;
   for (Queue* queue : queues_) {
@@ -140,7 +140,8 @@ void Engine::execute(const Command& command, unsigned block, std::byte* shared) 
   } else if (launch.kernel != nullptr) {
     if (options_.reverse) {
       block = launch.blocks - 1 - block;
-      std::memset(shared, 0xff, launch.kernel->shared_bytes);  // NaNs.
+      // These bytes are NaNs, so that reading shared memory before writing it shows.
+      std::memset(shared, 0xff, launch.kernel->shared_bytes);
     }
     const bool portable = options_.portable || options_.reverse;
     const HostEntry entry = portable ? launch.kernel->portable : fastest_entry(*launch.kernel);

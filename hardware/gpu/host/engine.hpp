@@ -15,16 +15,18 @@
 namespace hetbench::gpu::host {
 
 struct Mark {
-  std::atomic<std::size_t> pending{0};  ///< Recordings that have not been reached.
+  /// This counts the recordings that have not been reached.
+  std::atomic<std::size_t> pending{0};
   std::atomic<Ticks> at{0};
   Bell* bell = nullptr;
 };
 
 struct Command {
-  Launch launch;  ///< Or, without a kernel, a mark or a copy, which count as one block.
+  /// Without a kernel, the command is a mark or a copy, which counts as one block.
+  Launch launch;
   Mark* mark = nullptr;
   void* to = nullptr;
-  const void* from = nullptr;  ///< Null clears.
+  const void* from = nullptr;  ///< If this is null, the copy writes zeros.
   std::size_t bytes = 0;
 
   [[nodiscard]] unsigned blocks() const { return launch.kernel != nullptr ? launch.blocks : 1; }
@@ -36,9 +38,9 @@ struct Queue {
   Priority priority = Priority::kLow;
   std::size_t first = 0;
   std::size_t size = 0;
-  unsigned started = 0;  ///< Blocks of the first command.
+  unsigned started = 0;  ///< This many blocks of the first command have started.
   unsigned finished = 0;
-  std::uint64_t served = 0;  ///< When it last had its turn.
+  std::uint64_t served = 0;  ///< This says when the queue last had its turn.
   std::condition_variable changed;
 };
 
@@ -52,11 +54,11 @@ class Engine {
   [[nodiscard]] const HostOptions& options() const { return options_; }
 
   void attach(Queue& queue);
-  /// Waits for its commands.
+  /// Removes the queue, once its commands have finished.
   void detach(Queue& queue);
-  /// Waits while the queue is full.
+  /// Appends the commands, and waits while the queue is full.
   void push(Queue& queue, std::span<const Command> commands);
-  /// False if it is still busy after `seconds`.
+  /// Returns false if the queue is still busy after `seconds`.
   bool await_idle(Queue& queue, double seconds);
 
  private:
