@@ -1,7 +1,6 @@
 // A transfer between accounts on two nodes, in one process; see docs/systems/drtm.md.
+#include <hetbench/drtm.hpp>
 #include <hetbench/fabric.hpp>
-
-#include "systems/drtm/drtm.hpp"
 
 using namespace hetbench;
 
@@ -52,7 +51,7 @@ int main() {
     nodes[node] = drtm::Node::create(
         *fabric, schema, {.node = node, .nodes = 2, .separate_clocks = false}, open_account);
   }
-  // Between processes, carry the addresses by any means.
+  // drtm_two_hosts.cpp carries the addresses between processes.
   for (std::size_t node = 0; node < nodes.size(); ++node) {
     for (std::size_t other = 0; other < nodes.size(); ++other) {
       nodes[node]->worker(0).connect(other, nodes[other]->worker(0).address(node),

@@ -1,12 +1,14 @@
 hetbench_library(drtm
-  SOURCES drtm.cpp durability.cpp
-          calvin/lock_table.cpp calvin/sequencer.cpp calvin/worker_side.cpp
-          engine/claims.cpp engine/clocks.cpp engine/commit.cpp engine/context.cpp engine/engine.cpp
-          engine/handshake.cpp engine/journal.cpp engine/local_commit.cpp engine/network.cpp
-          engine/optimistic.cpp engine/recovery.cpp engine/region.cpp engine/served.cpp
+  SOURCES durability.cpp node.cpp
+          calvin/lock_table.cpp calvin/sequencer.cpp
+          engine/clock_watch.cpp engine/context.cpp engine/engine.cpp engine/handshake.cpp
+          engine/in_place.cpp engine/local_commit.cpp engine/log_record.cpp engine/network.cpp
+          engine/recovery.cpp engine/remote_access.cpp engine/scheduler.cpp engine/served_ops.cpp
+          engine/worker_log.cpp
+          protocols/calvin.cpp protocols/drtm.cpp protocols/occ.cpp
           store/hash_index.cpp store/ordered_index.cpp store/store.cpp
-  PUBLIC hetbench::htm hetbench::log hetbench::txn
-  PRIVATE hetbench::group hetbench::rpc hetbench::tasks)
+  PUBLIC hetbench::log hetbench::txn
+  PRIVATE hetbench::group hetbench::htm hetbench::rpc hetbench::tasks)
 
 # g++ takes a coroutine's frame for a type in a header when its file is part of a unity file.
 target_compile_options(hetbench_drtm PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)

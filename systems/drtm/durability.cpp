@@ -6,7 +6,8 @@
 #include <hetbench/detail/posix.hpp>
 
 #include "runtime/log/scan.hpp"
-#include "systems/drtm/engine/journal.hpp"
+#include "systems/drtm/engine/log_record.hpp"
+#include "systems/drtm/sabotage.hpp"
 
 namespace hetbench::drtm {
 namespace {
@@ -15,11 +16,13 @@ constexpr std::string_view kRemedyForTornTables =
     "nothing has been changed, so restore all nodes from a copy that was closed, create them again "
     "with overwrite, or set accept_torn_tables to copy out what is left";
 
-/// The value of Provenance::state for tables that are open during this boot.
-std::uint64_t this_boot(const Options& options) {
+/// Returns the value of Provenance::state for tables that are open during this boot.
+std::uint64_t this_boot() {
   constexpr const char* kBootId = "/proc/sys/kernel/random/boot_id";
-  const std::string id =
-      options.hooks.boot_id.empty() ? read_setting(kBootId) : options.hooks.boot_id;
+  std::string id = read_setting(kBootId);
+  if constexpr (sabotage::kEnabled) {
+    if (!sabotage::hooks.boot_id.empty()) id = sabotage::hooks.boot_id;
+  }
   if (id.empty())
     throw Unavailable("logging needs {} to tell a crash from a power cut; mount /proc", kBootId);
   std::uint64_t hash = 0;
@@ -34,8 +37,8 @@ std::uint64_t digest_of(std::span<const std::uint64_t> log_ids) {
 
 /// A logged row stays locked until it has been installed, and its version never falls. So whole
 /// tables show either the lock or that version at least.
-bool has_rows_of(Store& store, const Unfinished& logged, std::size_t node) {
-  return std::ranges::all_of(logged.rows, [&](const Unfinished::Row& row) {
+bool has_rows_of(Store& store, const LoggedTransaction& logged, std::size_t node) {
+  return std::ranges::all_of(logged.rows, [&](const LoggedTransaction::Row& row) {
     if (row.node != node || row.image.empty()) return true;
     const Table& table = store.table(row.table);
     const Entry& entry = table.entry(row.entry);
@@ -45,17 +48,17 @@ bool has_rows_of(Store& store, const Unfinished& logged, std::size_t node) {
   });
 }
 
-/// Whether the tables have every row of this node that the log has committed.
-bool has_caught_up_with(Shared& shared, wal::Scan& log, std::size_t worker) {
-  const std::size_t node = shared.options.node;
+/// Returns whether the tables have every row of this node that the log has committed.
+bool has_caught_up_with(NodeState& node_state, wal::Scan& log, std::size_t worker) {
+  const std::size_t node = node_state.options.node;
   bool caught_up = true;
   log.run([&](const wal::Record& record) {
-    const Unfinished logged = decode_record(shared.store.layout(), record.payload);
+    const LoggedTransaction logged = decode_record(node_state.store.layout(), record.payload);
     if (state::node_of(logged.lock) != node || state::worker_of(logged.lock) != worker) {
       throw InputError("the log given to worker {} of node {} is that of worker {} of node {}",
                        worker, node, state::worker_of(logged.lock), state::node_of(logged.lock));
     }
-    caught_up = caught_up && has_rows_of(shared.store, logged, node);
+    caught_up = caught_up && has_rows_of(node_state.store, logged, node);
   });
   return caught_up;
 }
@@ -79,17 +82,17 @@ pmem::Survives survival_of(const Durability& durability, const Options& options)
   return least;
 }
 
-Provenance provenance_of_new(const Shared& shared, std::span<const std::uint64_t> log_ids) {
-  return {digest_of(log_ids), shared.survives == pmem::Survives::kPowerLoss
+Provenance provenance_of_new(const NodeState& node_state, std::span<const std::uint64_t> log_ids) {
+  return {digest_of(log_ids), node_state.survives == pmem::Survives::kPowerLoss
                                   ? Provenance::kOpenWithEadr
-                                  : this_boot(shared.options)};
+                                  : this_boot()};
 }
 
-Provenance examine_stored(Shared& shared, const Durability& durability) {
-  const Options& options = shared.options;
+Provenance examine_stored(NodeState& node_state, const Durability& durability) {
+  const Options& options = node_state.options;
   const std::string& name = durability.memory->name();
-  shared.store.require_populated();
-  const std::optional<Provenance> stored = shared.store.provenance();
+  node_state.store.require_populated();
+  const std::optional<Provenance> stored = node_state.store.provenance();
   bool may_be_torn = !stored || stored->may_be_torn != 0;
   const auto suspect = [&](std::string_view evidence) {
     if (!options.accept_torn_tables)
@@ -106,7 +109,7 @@ Provenance examine_stored(Shared& shared, const Durability& durability) {
     log_ids.push_back(logs.back().log.log_id);
     log_epochs += logs.back().log.epoch;
   }
-  Provenance next = provenance_of_new(shared, log_ids);
+  Provenance next = provenance_of_new(node_state, log_ids);
   const bool has_other_logs = stored && stored->logs != next.logs;
   if (has_other_logs) {
     if (!options.accept_torn_tables || std::ranges::none_of(logs, is_empty_log)) {
@@ -119,13 +122,13 @@ Provenance examine_stored(Shared& shared, const Durability& durability) {
     may_be_torn = true;
   }
   if (stored && stored->state != Provenance::kClosed &&
-      stored->state != Provenance::kOpenWithEadr && stored->state != this_boot(options)) {
+      stored->state != Provenance::kOpenWithEadr && stored->state != this_boot()) {
     suspect(
         "were left open before this machine last started, or on another, so a power cut or a crash "
         "of the kernel may have torn them");
   }
   for (std::size_t worker = 0; worker < logs.size(); ++worker) {
-    if (has_caught_up_with(shared, logs[worker], worker)) continue;
+    if (has_caught_up_with(node_state, logs[worker], worker)) continue;
     suspect(fmt::format("lack rows that {} has committed, so they are torn or an older copy{}",
                         durability.logs[worker].front()->name(),
                         stored ? "" : ", or that log is another store's"));

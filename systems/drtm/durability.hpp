@@ -1,19 +1,23 @@
 #pragma once
 
-#include "systems/drtm/drtm.hpp"
-#include "systems/drtm/engine/shared.hpp"
+#include <hetbench/drtm.hpp>
 
-/// What a node's tables and logs survive, and whether those that it finds can be trusted.
+#include "systems/drtm/engine/node_state.hpp"
+
+// These functions tell what a node's tables and logs survive, and whether stored ones can be
+// trusted.
 namespace hetbench::drtm {
 
-/// What an acknowledged call survives.
+/// Returns the worst failure that an acknowledged call survives.
 pmem::Survives survival_of(const Durability& durability, const Options& options);
 
-/// What the header is to say while new tables are open. The ids are in the order of the workers.
-Provenance provenance_of_new(const Shared& shared, std::span<const std::uint64_t> log_ids);
+/// Returns what the header is to say while new tables are open. The ids are in the order of the
+/// workers.
+Provenance provenance_of_new(const NodeState& node_state, std::span<const std::uint64_t> log_ids);
 
-/// The same for stored tables. It reads them and all their logs, and writes nothing. Throws
-/// TornTables, wal::Damaged, or InputError if they do not belong together.
-Provenance examine_stored(Shared& shared, const Durability& durability);
+/// Returns what the header is to say while stored tables are open again. It reads them and all
+/// their logs, and writes nothing. Throws TornTables, wal::Damaged, or InputError if they do not
+/// belong together.
+Provenance examine_stored(NodeState& node_state, const Durability& durability);
 
 }  // namespace hetbench::drtm

@@ -1,7 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "systems/drtm/bench/adapter.hpp"
+#include <thread>
+
 #include "systems/drtm/bench/benchmarks.hpp"
+#include "tests/drtm/sabotage.hpp"
 #include "tests/support/in_threads.hpp"
 
 namespace hetbench::test {
@@ -9,8 +11,7 @@ namespace {
 
 using namespace std::string_literals;
 
-std::vector<Outcome> run_bank(Params settings,
-                              const Benchmark& benchmark = drtm::smallbank_benchmark()) {
+std::vector<Outcome> run_bank(Params settings) {
   for (const auto& [name, value] : Params{{"ranks", 2},
                                           {"accounts", 4},
                                           {"remote", 0.5},
@@ -19,7 +20,7 @@ std::vector<Outcome> run_bank(Params settings,
                                           {"path", "dram"s}}) {
     settings.set(name, value);
   }
-  return run_in_threads(benchmark, settings);
+  return run_in_threads(drtm::smallbank_benchmark(), settings);
 }
 
 TEST(DrtmBenchmark, PassesItsChecksWithReplicatedLogsAndHints) {
@@ -53,22 +54,11 @@ TEST(DrtmBenchmark, OnlyCalvinSaysThatItIsHandicapped) {
 }
 
 TEST(DrtmBenchmark, BothChecksFailWithAFlawedCommit) {
-  const auto dawdle = [](std::size_t /*worker*/, drtm::Step step) {
-    if (step == drtm::Step::kValidated) std::this_thread::sleep_for(std::chrono::microseconds(50));
+  const auto dawdle = [](std::size_t /*node*/, std::size_t /*worker*/, Step step) {
+    if (step == Step::kValidated) std::this_thread::sleep_for(std::chrono::microseconds(50));
   };
-  const auto make = [&](const txn::ProtocolSetup& setup) {
-    drtm::bench::Settings settings(drtm::Protocol::kDrtm, setup.params);
-    settings.options.hooks = {drtm::Flaw::kInstallUnlocked, dawdle};
-    return std::make_unique<drtm::bench::Adapter>(setup, settings);
-  };
-  Catalog catalog;
-  catalog.add(drtm::smallbank_benchmark());
-  txn::add_protocol(catalog, {.name = "flawed",
-                              .summary = "flawed",
-                              .parameters = drtm::bench::node_parameters(),
-                              .make = make});
-  const Outcome outcome = run_bank({{"protocol", "flawed"s}, {"threads", 2}, {"duration", 0.1}},
-                                   *catalog.find("drtm/smallbank"))[0];
+  const Sabotage sabotage({Flaw::kInstallUnlocked, dawdle});
+  const Outcome outcome = run_bank({{"threads", 2}, {"duration", 0.1}})[0];
   EXPECT_FALSE(outcome.checks.at("consistent"));
   EXPECT_FALSE(outcome.checks.at("serializable"));
 }

@@ -84,7 +84,14 @@ class NodeCrash : public testing::TestWithParam<CrashVariant> {
     options.room = 3000;
     return options;
   }
-  drtm::Options options_of(std::size_t node) {
+  drtm::sabotage::Hooks crash_hooks() {
+    drtm::sabotage::Hooks hooks = emulated_rtm();
+    hooks.at_step = [this](std::size_t node, std::size_t /*worker*/, Step step) {
+      if (node == 0 && step == fatal_step && --steps_to_live == 0) throw Crash{};
+    };
+    return hooks;
+  }
+  static drtm::Options options_of(std::size_t node) {
     drtm::Options options = GetParam().options;
     options.node = node;
     options.nodes = options.depth = 2;
@@ -92,10 +99,6 @@ class NodeCrash : public testing::TestWithParam<CrashVariant> {
     options.location_cache = 8192;
     options.timeout = 60;
     options.rtm &= node == 0;
-    if (node == 1) return options;
-    options.hooks.at_step = [this](std::size_t /*worker*/, drtm::Step step) {
-      if (step == fatal_step && --steps_to_live == 0) throw Crash{};
-    };
     return options;
   }
   [[nodiscard]] drtm::Node::Population population(std::size_t node) const {
@@ -130,7 +133,7 @@ class NodeCrash : public testing::TestWithParam<CrashVariant> {
   }
 
   /// Returns whether it came to that step.
-  bool dies_at(drtm::Step step, int occurrence, const std::function<void()>& work) {
+  bool dies_at(Step step, int occurrence, const std::function<void()>& work) {
     fatal_step = step;
     steps_to_live = occurrence;
     try {
@@ -156,8 +159,9 @@ class NodeCrash : public testing::TestWithParam<CrashVariant> {
   }
 
   const tpcc::Tpcc workload{shape()};
-  std::optional<drtm::Step> fatal_step;
+  std::optional<Step> fatal_step;
   int steps_to_live = 0;
+  Sabotage sabotage{crash_hooks()};
   std::array<Machine, 2> machines = {Machine(workload.schema, options_of(0)),
                                      Machine(workload.schema, options_of(1))};
   std::unique_ptr<fabric::Fabric> survivor_fabric = fabric::open({.backend = GetParam().backend});
@@ -172,23 +176,23 @@ class NodeCrash : public testing::TestWithParam<CrashVariant> {
 };
 INSTANTIATE_TEST_SUITE_P(
     Drtm, NodeCrash,
-    testing::Values(
-        CrashVariant{"chopped", "shm", {.chopping = true}}, CrashVariant{"loopback", "hostile", {}},
-        CrashVariant{
-            "handshake", "hostile", {.locking = drtm::Locking::kHandshake, .chopping = true}},
-        CrashVariant{"rtm", "shm", {.rtm = true, .chopping = true, .hooks = emulated_rtm()}},
-        CrashVariant{"occ", "hostile", {.protocol = drtm::Protocol::kOcc}}),
+    testing::Values(CrashVariant{"chopped", "shm", {.chopping = true}},
+                    CrashVariant{"loopback", "hostile", {}},
+                    CrashVariant{"handshake",
+                                 "hostile",
+                                 {.locking = drtm::Locking::kHandshake, .chopping = true}},
+                    CrashVariant{"rtm", "shm", {.rtm = true, .chopping = true}},
+                    CrashVariant{"occ", "hostile", {.protocol = drtm::Protocol::kOcc}}),
     [](const auto& variant) { return variant.param.name; });
 
 TEST_P(NodeCrash, AtEachStepOfCommitAndAgainInRecoveryLosesNothingAndTearsNothing) {
-  using enum drtm::Step;
+  using enum Step;
   connect_workers(survivor->worker(0), 1, survivor->worker(0), 1);
   start_victim(false);
   int deaths = 0;
   int deaths_in_recovery = 0;
-  for (const drtm::Step step :
-       {kLockAheadLogged, kRemotesHeld, kExecuted, kLocked, kValidated, kLogged, kInstalledOne,
-        kUnlockedLocally, kWrittenBack, kRegionEnded}) {
+  for (const Step step : {kLockAheadLogged, kRemoteRowsLocked, kExecuted, kLocked, kValidated,
+                          kLogged, kInstalledOne, kUnlockedLocally, kWrittenBack, kHtmCommitted}) {
     for (int occurrence = 1; occurrence <= (kSanitized ? 1 : 3); ++occurrence) {
       SCOPED_TRACE(fmt::format("step {}, occurrence {}", static_cast<int>(step), occurrence));
       const bool died = dies_at(step, occurrence, [&] {
@@ -205,7 +209,7 @@ TEST_P(NodeCrash, AtEachStepOfCommitAndAgainInRecoveryLosesNothingAndTearsNothin
         start_victim(true);
         come_to_rest();
       };
-      if (dies_at(std::array{kRedoneOne, kSettledOne, kLogged}.at(deaths % 3), 1, recover)) {
+      if (dies_at(std::array{kRedoneOne, kResolvedOne, kLogged}.at(deaths % 3), 1, recover)) {
         ++deaths_in_recovery;
         recover();
       }

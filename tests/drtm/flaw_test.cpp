@@ -7,13 +7,10 @@
 namespace hetbench::test {
 namespace {
 
-using drtm::Flaw;
-using drtm::Step;
-
 /// A call on a thread of its own, which runs only when told to.
 class Actor {
  public:
-  static void at_step(std::size_t /*worker*/, Step step) {
+  static void at_step(std::size_t /*node*/, std::size_t /*worker*/, Step step) {
     if (Actor* const self = current;
         self != nullptr && self->until_ && (step == *self->until_ || step == Step::kRetrying)) {
       self->paused_.release();
@@ -37,7 +34,7 @@ class Actor {
     go_.release();
     paused_.acquire();
   }
-  void let_go() {
+  void run_to_end() {
     if (is_done_) return;
     until_.reset();
     go_.release();
@@ -62,7 +59,7 @@ struct Schedule {
 /// The second actor is on the last node, and is its last worker.
 std::optional<std::string> anomaly_of(Schedule schedule, Flaw flaw) {
   schedule.options.history = true;
-  schedule.options.hooks = {flaw, Actor::at_step};
+  const Sabotage sabotage({flaw, Actor::at_step});
   const Toy toy;
   const Nodes nodes({}, toy, schedule.options);
   {
@@ -71,7 +68,7 @@ std::optional<std::string> anomaly_of(Schedule schedule, Flaw flaw) {
         Actor(nodes[schedule.options.nodes - 1].worker(schedule.options.workers - 1),
               schedule.calls[1])};
     for (const auto& [actor, step] : schedule.turns) actors.at(actor).run_until(step);
-    for (Actor& actor : actors) actor.let_go();
+    for (Actor& actor : actors) actor.run_to_end();
   }
   return nodes.anomaly();
 }
@@ -113,8 +110,8 @@ TEST(DrtmFlaws, CpuLocksOnAnAdapterThatSplitsItsAtomicsGoWrong) {
   const increments::Increments counters(
       {.nodes = 2, .rows = 1, .touched = 1, .reads = 0, .remote = 0.5});
   const auto goes_wrong = [&](Flaw flaw, std::uint64_t seed) {
-    Nodes nodes({.backend = "hostile", .seed = seed}, counters,
-                {.nodes = 2, .history = true, .hooks = {flaw}},
+    const Sabotage sabotage({flaw});
+    Nodes nodes({.backend = "hostile", .seed = seed}, counters, {.nodes = 2, .history = true},
                 [flaw](drtm::Options& options) { options.timeout = flaw == Flaw::kNone ? 60 : 1; });
     try {
       nodes.work(1000);

@@ -117,10 +117,10 @@ TEST(DrtmOrdering, OfTwoInsertsThatExcludeEachOtherOnlyOneCommits) {
       static_cast<void>(arrivals.load());
   };
   std::array<std::atomic<bool>, 2> has_met{};
-  drtm::Options options{.workers = 2, .depth = 1, .timeout = 60};
-  options.hooks.at_step = [&](std::size_t worker, drtm::Step step) {
-    if (step == drtm::Step::kExecuted && !has_met.at(worker).exchange(true)) meet();
-  };
+  const drtm::Options options{.workers = 2, .depth = 1, .timeout = 60};
+  const Sabotage sabotage({.at_step = [&](std::size_t /*node*/, std::size_t worker, Step step) {
+    if (step == Step::kExecuted && !has_met.at(worker).exchange(true)) meet();
+  }});
   const auto shm = fabric::open({.backend = "shm"});
   const auto node = drtm::Node::create(*shm, schema, options, [](const txn::Loader& /*add*/) {});
 

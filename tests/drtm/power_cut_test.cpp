@@ -37,28 +37,35 @@ std::vector<std::byte> snapshot_of(const pmem::Memory& memory) {
   return {memory.bytes().begin(), memory.bytes().end()};
 }
 
+/// The options of a node, and the boot of the machine during which it is opened.
+struct InBoot : drtm::Options {
+  std::string boot_id;
+};
+
 /// One node on memory with ADR. Call number n writes n to one of two cells, in turns.
 class DrtmPowerCut : public testing::Test {
  protected:
   /// The simulated fabric has no atomics, and this protocol needs none.
-  static drtm::Options in_boot(const char* boot_id) {
-    return {.depth = 1,
-            .protocol = drtm::Protocol::kOcc,
-            .phases = {.lock = drtm::Via::kRpc},
-            .separate_clocks = false,
-            .hooks = {.boot_id = boot_id}};
+  static InBoot in_boot(const char* boot_id) {
+    return {{.depth = 1,
+             .protocol = drtm::Protocol::kOcc,
+             .phases = {.lock = drtm::Via::kRpc},
+             .separate_clocks = false},
+            boot_id};
   }
   static drtm::Durability on(pmem::Memory& memory, std::initializer_list<pmem::Memory*> logs) {
     drtm::Durability durability{&memory};
     for (pmem::Memory* own : logs) durability.logs.push_back(wal::local_copy(*own));
     return durability;
   }
-  std::unique_ptr<drtm::Node> create(drtm::Durability durability, const drtm::Options& options) {
+  std::unique_ptr<drtm::Node> create(drtm::Durability durability, const InBoot& options) {
+    const Sabotage sabotage({.boot_id = options.boot_id});
     return drtm::Node::create(
         fabric, toy.schema, options, [&](const txn::Loader& add) { toy.load(0, add); },
         std::move(durability));
   }
-  std::unique_ptr<drtm::Node> recover(drtm::Durability durability, const drtm::Options& options) {
+  std::unique_ptr<drtm::Node> recover(drtm::Durability durability, const InBoot& options) {
+    const Sabotage sabotage({.boot_id = options.boot_id});
     auto node = drtm::Node::recover(fabric, toy.schema, options, std::move(durability));
     Waiter(soon(), "the recovery of", "the node").until([&] {
       node->worker(0).poll();
@@ -145,7 +152,7 @@ TEST_F(DrtmPowerCut, TablesThatAreAcceptedAsTornSaySoFromThenOn) {
   const auto node = create(on(tables, {&log}), in_boot("first"));
   count_to(*node, 5);
   const auto left = crashed_tables();
-  drtm::Options salvaging = in_boot("second");
+  InBoot salvaging = in_boot("second");
   salvaging.accept_torn_tables = true;
   EXPECT_TRUE(recover(on(*left, {&log}), salvaging)->may_be_torn());
   const auto later = recover(on(*left, {&log}), in_boot("third"));
@@ -158,7 +165,7 @@ TEST_F(DrtmPowerCut, OnlyRealEadrUnderTablesAndLogsNeedsNoClose) {
   const pmem::Medium eadr{.kind = pmem::Kind::kDeviceDax, .domain = pmem::Domain::kCpuCache};
   pmem::Medium emulated = eadr;
   emulated.emulated = true;
-  drtm::Options first = in_boot("first");
+  InBoot first = in_boot("first");
   first.overwrite = true;
   for (const auto& [of_tables, of_log, survives] :
        {std::tuple(eadr, eadr, Survives::kPowerLoss),
@@ -207,7 +214,7 @@ TEST_F(DrtmPowerCut, TheRowsCanBeCopiedOutOnceALogIsLost) {
   count_to(*create(on(tables, {&log}), in_boot("first")), 2);
   ShadowMemory fresh(drtm::kLeastLog);
   wal::Writer::create(wal::local_copy(fresh), {}, soon());
-  drtm::Options options = in_boot("second");
+  InBoot options = in_boot("second");
   EXPECT_ERROR(recover(on(tables, {&fresh}), options), InputError, "set accept_torn_tables");
   options.accept_torn_tables = true;
   const auto node = recover(on(tables, {&fresh}), options);
@@ -216,7 +223,7 @@ TEST_F(DrtmPowerCut, TheRowsCanBeCopiedOutOnceALogIsLost) {
 }
 
 TEST_F(DrtmPowerCut, AnotherStoresLogsAndSwappedLogsAreRefusedUntouched) {
-  drtm::Options options = in_boot("first");
+  InBoot options = in_boot("first");
   options.workers = 2;
   const std::size_t size = drtm::Node::memory_size(toy.schema, options);
   ShadowMemory own(size);
@@ -287,14 +294,14 @@ TEST_F(DrtmPowerCut, ClosingStopsTheWorkersAndShutsTheOtherNodesOut) {
   EXPECT_ERROR(node->worker(0).poll(), Error, "is closed");
   node->close();
   EXPECT_TRUE(closed == snapshot_of(*file));
-  options.hooks.boot_id = "second";
+  const Sabotage sabotage({.boot_id = "second"});
   node = drtm::Node::recover(*shm, toy.schema, options, on(*file, {&log}));
   EXPECT_EQ(count_in(*node), 1);
 }
 
 TEST_F(DrtmPowerCut, ANodeOnANamelessPoolSurvivesNothing) {
   const auto nameless = pmem::Pool::create({.size = drtm::kLeastLog});
-  drtm::Options options = in_boot("first");
+  InBoot options = in_boot("first");
   options.overwrite = true;
   EXPECT_EQ(create(on(tables, {&log}), options)->survives(), pmem::Survives::kProcessCrash);
   EXPECT_EQ(create(on(*nameless, {&log}), options)->survives(), pmem::Survives::kNothing);

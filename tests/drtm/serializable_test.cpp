@@ -84,13 +84,13 @@ TEST(SerializableOnHostileFabric, WithSkewAndLeasesThatLapseInMidTransaction) {
     options.separate_clocks = true;
     options.skew = options.node == 0 ? 0 : 1000e-6;
     options.skew_allowance = 800e-6;
-    // As a thread that loses its core would.
-    options.hooks.at_step = [steps = std::uint64_t{0}](std::size_t /*worker*/,
-                                                       drtm::Step step) mutable {
-      if (step == drtm::Step::kExecuted && mix(++steps) % 16 == 0)
-        std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    };
   };
+  // A worker stalls now and then, as a thread that loses its core would.
+  std::atomic<std::uint64_t> steps = 0;
+  const Sabotage sabotage({.at_step = [&](std::size_t /*node*/, std::size_t /*worker*/, Step step) {
+    if (step == Step::kExecuted && mix(++steps) % 16 == 0)
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }});
   drtm::Stats stats;
   // Leases are taken only while the clocks are known to agree, which a busy machine can prevent.
   for (const Deadline deadline = soon(); stats.lapsed_leases == 0 && !deadline.expired();) {
@@ -116,12 +116,11 @@ TEST(SerializableOnHostileFabric, SkewBeyondTheBoundStopsTheNode) {
 TEST(Phantoms, NeverLetTooManyJoin) {
   const Toy toy;
   for (const auto protocol : {drtm::Protocol::kDrtm, drtm::Protocol::kCalvin}) {
-    const auto interleave = [](std::size_t /*worker*/, drtm::Step step) {
-      if (step == drtm::Step::kExecuted || step == drtm::Step::kLocked) std::this_thread::yield();
+    const auto interleave = [](std::size_t /*node*/, std::size_t /*worker*/, Step step) {
+      if (step == Step::kExecuted || step == Step::kLocked) std::this_thread::yield();
     };
-    expect_serializable({}, toy,
-                        {.workers = 4, .protocol = protocol, .hooks = {.at_step = interleave}},
-                        kSanitized ? 100 : 1000);
+    const Sabotage sabotage({.at_step = interleave});
+    expect_serializable({}, toy, {.workers = 4, .protocol = protocol}, kSanitized ? 100 : 1000);
   }
 }
 
@@ -129,7 +128,8 @@ TEST(RegionPath, RunsTpccInPlaceWithAbortsAndFallbacks) {
   tpcc::Options shape = small_tpcc(2);
   shape.room = 400;
   const tpcc::Tpcc workload(shape);
-  Nodes nodes({}, workload, {.nodes = 2, .rtm = true, .history = true, .hooks = emulated_rtm()});
+  const Sabotage sabotage(emulated_rtm());
+  Nodes nodes({}, workload, {.nodes = 2, .rtm = true, .history = true});
   const std::array terminals = {workload.terminal(0, 0, 1), workload.terminal(1, 0, 1)};
   Call call;
   for (std::size_t turn = 0; turn < (kSanitized ? 100 : 400); ++turn) {
@@ -143,8 +143,10 @@ TEST(RegionPath, RunsTpccInPlaceWithAbortsAndFallbacks) {
   EXPECT_EQ(broken, txn::Balances());
   EXPECT_EQ(nodes.anomaly(), std::nullopt);
   const drtm::Stats stats = nodes[0].worker(0).take_stats();
-  EXPECT_GT(stats.regions.commits(), stats.fallbacks);
+  EXPECT_GT(stats.htm_commits, stats.fallbacks);
   EXPECT_GT(stats.fallbacks, 0);
+  EXPECT_GT(stats.htm_conflict_aborts, 0);
+  EXPECT_GT(stats.htm_capacity_aborts, 0);
 }
 
 }  // namespace

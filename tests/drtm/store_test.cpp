@@ -17,13 +17,13 @@ TEST(OrderedIndex, BehavesAsAMapAndEveryInsertIntoAScannedRangeIsSeen) {
   drtm::OrderedIndex index(table);
   std::map<Key, drtm::EntryId> model;
   std::mt19937_64 random(1);
-  std::vector<drtm::Witness> nobody;
+  std::vector<drtm::IndexVersion> nobody;
   for (drtm::EntryId step = 1; step < 30'000; ++step) {
     const Key key = random() % 16'000;
     std::vector<drtm::OrderedIndex::Hit> hits;
-    std::vector<drtm::Witness> witnesses;
+    std::vector<drtm::IndexVersion> versions;
     const Key first = key - std::min(key, random() % 100);
-    if (step % 8 == 0) index.scan(first, key + 50, SIZE_MAX, hits, witnesses);
+    if (step % 8 == 0) index.scan(first, key + 50, SIZE_MAX, hits, versions);
     auto expected = model.lower_bound(first);
     for (const auto& hit : hits)
       ASSERT_EQ(std::pair(hit.key, hit.entry), (std::pair<Key, drtm::EntryId>(*expected++)));
@@ -39,42 +39,41 @@ TEST(OrderedIndex, BehavesAsAMapAndEveryInsertIntoAScannedRangeIsSeen) {
       continue;
     }
     const bool own = step % 16 == 0;
-    ASSERT_EQ(index.link(key, step, own ? witnesses : nobody),
-              model.contains(key) ? model[key] : 0);
+    ASSERT_EQ(index.link(key, step, own ? versions : nobody), model.contains(key) ? model[key] : 0);
     const bool changed = std::ranges::any_of(
-        witnesses, [](const drtm::Witness& witness) { return *witness.word != witness.seen; });
-    ASSERT_EQ(changed, model.try_emplace(key, step).second && !own && !witnesses.empty());
+        versions, [](const drtm::IndexVersion& leaf) { return *leaf.word != leaf.seen; });
+    ASSERT_EQ(changed, model.try_emplace(key, step).second && !own && !versions.empty());
   }
 }
 
 TEST(OrderedIndex, AQueueNeedsNoMoreRoomAndNoLongerScansAsItMovesOn) {
   const txn::Table table{.kind = txn::Table::Kind::kOrdered, .capacity = 100};
   drtm::OrderedIndex index(table);
-  std::vector<drtm::Witness> witnesses;
+  std::vector<drtm::IndexVersion> versions;
   for (Key key = 0; key < 50'000; ++key) {
-    ASSERT_EQ(index.link(key, 1, witnesses), 0);
+    ASSERT_EQ(index.link(key, 1, versions), 0);
     if (key >= 90) index.unlink(key - 90);
   }
   std::vector<drtm::OrderedIndex::Hit> hits;
-  index.scan(0, UINT64_MAX, 1, hits, witnesses);
+  index.scan(0, UINT64_MAX, 1, hits, versions);
   EXPECT_EQ(hits.at(0).key, 50'000 - 90);
-  EXPECT_EQ(witnesses.size(), 1);
+  EXPECT_EQ(versions.size(), 1);
 }
 
 TEST(HashIndex, ChainsReusesSlotsAndRefusesWhenFull) {
   std::vector<drtm::Bucket> buckets(4);
   drtm::HashIndex index(buckets, 1);
-  std::vector<drtm::Witness> witnesses(1);
-  EXPECT_EQ(index.find(7, witnesses[0]), 0);
-  for (drtm::EntryId key = 0; key < 40; ++key) ASSERT_EQ(index.link(key, key + 1, witnesses), 0);
-  EXPECT_EQ(*witnesses[0].word, witnesses[0].seen);
-  EXPECT_EQ(index.link(35, 99, witnesses), 36);
-  EXPECT_EQ(index.link(40, 99, witnesses), drtm::kIndexFull);
+  std::vector<drtm::IndexVersion> versions(1);
+  EXPECT_EQ(index.find(7, versions[0]), 0);
+  for (drtm::EntryId key = 0; key < 40; ++key) ASSERT_EQ(index.link(key, key + 1, versions), 0);
+  EXPECT_EQ(*versions[0].word, versions[0].seen);
+  EXPECT_EQ(index.link(35, 99, versions), 36);
+  EXPECT_EQ(index.link(40, 99, versions), drtm::kIndexFull);
   index.unlink(0);
-  EXPECT_NE(*witnesses[0].word, witnesses[0].seen);
-  EXPECT_EQ(index.link(40, 99, witnesses), 0);
+  EXPECT_NE(*versions[0].word, versions[0].seen);
+  EXPECT_EQ(index.link(40, 99, versions), 0);
   for (Key key = 0; key <= 40; ++key)
-    EXPECT_EQ(index.find(key, witnesses[0]), key == 0 ? 0 : key == 40 ? 99 : key + 1);
+    EXPECT_EQ(index.find(key, versions[0]), key == 0 ? 0 : key == 40 ? 99 : key + 1);
 }
 
 TEST(DrtmStore, MapsAheadInProportionToItsGrowthAndKeepsItsRows) {
@@ -83,7 +82,7 @@ TEST(DrtmStore, MapsAheadInProportionToItsGrowthAndKeepsItsRows) {
                                        .row_size = 96,
                                        .capacity = 1'000'000}}};
   const auto fabric = fabric::open({.backend = "shm"});
-  drtm::Store store(*fabric, schema, {}, nullptr);
+  drtm::Store store(*fabric, schema, {}, drtm::Checksums::kNone, nullptr);
   store.populate([](const txn::Loader& /*add*/) {});
   drtm::Table& table = store.table(0);
   const auto is_mapped = [&](drtm::EntryId id) {
@@ -111,7 +110,7 @@ TEST(DrtmStore, MapsAheadInProportionToItsGrowthAndKeepsItsRows) {
 
 /// Recovery reads these from memory and logs that earlier releases wrote.
 TEST(DrtmFormat, VersionOneKeepsItsPlacesAndWords) {
-  const drtm::Layout layout(Toy().schema, {.nodes = 2, .protocol = drtm::Protocol::kOcc});
+  const drtm::Layout layout(Toy().schema, {.nodes = 2}, drtm::Checksums::kOnHashedRows);
   EXPECT_EQ(layout.tables[0].entry_at(1), 4096 + 65536 + (40 + 28) * 128 + 64);
   EXPECT_EQ(layout.tables[1].entry_at(1), 94208 + 40);
   EXPECT_EQ(layout.fingerprint, 5768295722355905625U);

@@ -3,7 +3,9 @@
 #include <mutex>
 #include <thread>
 
-#include "systems/drtm/drtm.hpp"
+#include <hetbench/drtm.hpp>
+
+#include "tests/drtm/sabotage.hpp"
 #include "tests/support/fabrics.hpp"
 #include "workloads/tpcc/tpcc.hpp"
 
@@ -285,20 +287,5 @@ class Nodes {
   std::vector<std::unique_ptr<drtm::Node>> nodes_;
   txn::Balances ledger_;
 };
-
-/// RTM for one thread: it copies all memory first, and aborts some regions for no reason.
-inline drtm::TestHooks emulated_rtm() {
-  return {.emulate_region = [regions = std::uint64_t{0}](
-                                const std::function<bool()>& region,
-                                std::span<const std::span<std::byte>> memory) mutable {
-    std::vector<std::vector<std::byte>> before;
-    before.reserve(memory.size());
-    for (const std::span<std::byte> area : memory) before.emplace_back(area.begin(), area.end());
-    const std::uint64_t fate = mix(++regions) % 8;
-    if (region() && fate > 2) return htm::kStarted;
-    for (std::size_t i = 0; i < memory.size(); ++i) std::ranges::copy(before[i], memory[i].begin());
-    return fate == 0 ? htm::kConflictBit | htm::kRetryBit : htm::kCapacityBit;
-  }};
-}
 
 }  // namespace hetbench::test

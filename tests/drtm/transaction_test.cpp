@@ -23,17 +23,18 @@ class ToyStore : public testing::TestWithParam<Variant> {
                : std::nullopt;
   }
 
+  Sabotage sabotage{emulated_rtm()};
   Toy toy;
   Nodes nodes{{}, toy, GetParam().options};
 };
 INSTANTIATE_TEST_SUITE_P(
     Drtm, ToyStore,
-    testing::Values(
-        Variant{"drtm", {.nodes = 2, .lease = 20e-6}},
-        Variant{"loopback", {.nodes = 2, .locking = drtm::Locking::kLoopback, .leases = false}},
-        Variant{"rtm", {.nodes = 2, .rtm = true, .lease = 20e-6, .hooks = emulated_rtm()}},
-        Variant{"occ", {.nodes = 2, .protocol = Protocol::kOcc}},
-        Variant{"calvin", {.nodes = 2, .protocol = Protocol::kCalvin}}),
+    testing::Values(Variant{"drtm", {.nodes = 2, .lease = 20e-6}},
+                    Variant{"loopback",
+                            {.nodes = 2, .locking = drtm::Locking::kLoopback, .leases = false}},
+                    Variant{"rtm", {.nodes = 2, .rtm = true, .lease = 20e-6}},
+                    Variant{"occ", {.nodes = 2, .protocol = Protocol::kOcc}},
+                    Variant{"calvin", {.nodes = 2, .protocol = Protocol::kCalvin}}),
     [](const auto& variant) { return variant.param.name; });
 
 TEST_P(ToyStore, ACachedPlaceIsNotTrustedOnceItsEntryIsAnotherRows) {

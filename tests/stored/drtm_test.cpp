@@ -1,6 +1,6 @@
-#include "systems/drtm/drtm.hpp"
-
 #include <map>
+
+#include <hetbench/drtm.hpp>
 
 #include "tests/stored/support.hpp"
 

@@ -3,12 +3,12 @@
 #include <memory>
 #include <vector>
 
+#include <hetbench/drtm.hpp>
 #include <hetbench/pmem.hpp>
 
 #include "hardware/pmem/slice.hpp"
 #include "sdk/ddio_setup.hpp"
 #include "systems/drtm/bench/settings.hpp"
-#include "systems/drtm/drtm.hpp"
 
 namespace hetbench::drtm::bench {
 

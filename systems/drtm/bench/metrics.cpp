@@ -44,8 +44,8 @@ void report_stats(Protocol protocol, const Stats& stats, const txn::Totals& tota
   ratio("leased_share", stats.leased_reads, stats.remote_reads);
   ratio("lease_abort_rate", stats.lapsed_leases, stats.attempts);
   ratio("lease_wait_rate", stats.blocked_by_lease, stats.attempts);
-  ratio("capacity_abort_rate", stats.regions.capacities, stats.regions.attempts);
-  ratio("conflict_abort_rate", stats.regions.conflicts, stats.regions.attempts);
+  ratio("capacity_abort_rate", stats.htm_capacity_aborts, stats.htm_attempts);
+  ratio("conflict_abort_rate", stats.htm_conflict_aborts, stats.htm_attempts);
   if (stats.logged_bytes > 0) ratio("log_bytes_per_op", stats.logged_bytes, totals.committed);
 }
 

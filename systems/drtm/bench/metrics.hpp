@@ -1,6 +1,6 @@
 #pragma once
 
-#include "systems/drtm/options.hpp"
+#include <hetbench/drtm.hpp>
 
 namespace hetbench::drtm::bench {
 

@@ -1,12 +1,12 @@
 #include "systems/drtm/bench/settings.hpp"
 
 #include <hetbench/connect.hpp>
+#include <hetbench/drtm.hpp>
 
 #include "sdk/ddio_setup.hpp"
 #include "sdk/htm_setup.hpp"
 #include "sdk/pmem_setup.hpp"
-#include "systems/drtm/drtm.hpp"
-#include "systems/drtm/store/store.hpp"
+#include "systems/drtm/protocols/definition.hpp"
 #include "workloads/txn/benchmark.hpp"
 
 namespace hetbench::drtm::bench {
@@ -167,7 +167,7 @@ std::size_t Settings::tables_size(const txn::Schema& schema) const {
 
 txn::NodeDemand Settings::demand(const txn::Schema& schema) const {
   // Without logging, the room for inserts takes memory only as it is used, and is generous.
-  const Layout layout(schema, options);
+  const Layout layout(schema, options, definition_of(options).checksums);
   const std::size_t tables =
       logging ? pool_size(schema) : layout.shared_size + (layout.size - layout.shared_size) * 2 / 3;
   const std::size_t worker = (std::min<std::size_t>(options.depth, 256) + 3) * 192 * kKiB +

@@ -3,9 +3,8 @@
 #include <optional>
 
 #include <hetbench/detail/pages.hpp>
+#include <hetbench/drtm.hpp>
 #include <hetbench/durable.hpp>
-
-#include "systems/drtm/options.hpp"
 
 /// Puts DrTM, occ and calvin under the transaction benchmarks, as txn::Protocols.
 namespace hetbench::drtm::bench {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace hetbench::drtm {
+namespace hetbench::drtm::calvin {
 
 bool LockTable::Queue::admits(Mode mode) const {
   const auto none = [&](Mode held) { return holders.at(static_cast<std::size_t>(held)) == 0; };
@@ -14,17 +14,17 @@ bool LockTable::Queue::admits(Mode mode) const {
 }
 
 // Partitions and rows have a half of the locks each.
-std::uint32_t LockTable::partition_lock(const Footprint& access) const {
+std::uint32_t LockTable::partition_lock(const Access& access) const {
   return static_cast<std::uint32_t>(
       mix(access.table, schema_.tables[access.table].partition_of(access.key)) % (kLocks / 2));
 }
 
-std::uint32_t LockTable::row_lock(const Footprint& access) {
+std::uint32_t LockTable::row_lock(const Access& access) {
   return static_cast<std::uint32_t>(
       kLocks / 2 + mix(access.key + access.table * 0x2545f4914f6cdd1dU) % (kLocks / 2));
 }
 
-std::vector<LockTable::Request> LockTable::requests_for(std::span<const Footprint> footprint,
+std::vector<LockTable::Request> LockTable::requests_for(std::span<const Access> accesses,
                                                         const CoarseTables& coarse) const {
   std::vector<Request> requests;
   requests.reserve(32);
@@ -36,7 +36,7 @@ std::vector<LockTable::Request> LockTable::requests_for(std::span<const Footprin
     place->mode =
         weaker == Mode::kIntendWrite && stronger == Mode::kRead ? Mode::kWrite : Mode{stronger};
   };
-  for (const Footprint& access : footprint) {
+  for (const Access& access : accesses) {
     const Mode whole = access.writes ? Mode::kWrite : Mode::kRead;
     if (schema_.tables[access.table].kind == txn::Table::Kind::kOrdered || coarse[access.table]) {
       add(partition_lock(access), whole);
@@ -48,7 +48,7 @@ std::vector<LockTable::Request> LockTable::requests_for(std::span<const Footprin
   return requests;
 }
 
-bool LockTable::covers(std::span<const Request> requests, const Footprint& access) const {
+bool LockTable::covers(std::span<const Request> requests, const Access& access) const {
   const auto mode_of = [&](std::uint32_t lock) {
     const auto found = std::ranges::lower_bound(requests, lock, {}, &Request::lock);
     return found != requests.end() && found->lock == lock ? std::optional(found->mode)
@@ -84,4 +84,4 @@ void LockTable::release(const Request& request, std::vector<Sequenced*>& granted
   }
 }
 
-}  // namespace hetbench::drtm
+}  // namespace hetbench::drtm::calvin

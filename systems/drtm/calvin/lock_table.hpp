@@ -5,19 +5,26 @@
 #include <span>
 #include <vector>
 
-#include "systems/drtm/engine/context.hpp"
+#include "systems/drtm/store/store.hpp"
 
-namespace hetbench::drtm {
+namespace hetbench::drtm::calvin {
 
 struct Sequenced;
 
-/// Tables that a procedure locks by whole partitions, as it has proved unable to tell its rows
-/// ahead.
+/// One key of a read or write set.
+struct Access {
+  TableId table = 0;
+  Key key = 0;
+  bool writes = false;
+};
+
+/// The tables that a procedure locks by whole partitions, because its reconnaissance has once
+/// mispredicted their rows.
 using CoarseTables = std::bitset<kMaxTables>;
 
 /// Locks that are granted strictly in the order of asking. A hashed row has its own, under an
 /// intention lock on its partition. An ordered table has only those of its partitions, which keep
-/// phantoms out and spare a transaction from foretelling the keys that it will insert.
+/// phantoms out and spare a transaction from predicting the keys that it will insert.
 class LockTable {
  public:
   enum class Mode : std::uint8_t { kIntendRead, kIntendWrite, kRead, kWrite };
@@ -31,10 +38,11 @@ class LockTable {
 
   explicit LockTable(const txn::Schema& schema) : schema_(schema), queues_(kLocks) {}
 
-  /// In order, and each lock once. These two any thread may call.
-  [[nodiscard]] std::vector<Request> requests_for(std::span<const Footprint> footprint,
+  /// Returns the locks that cover the accesses, sorted and each once. Any thread may call it.
+  [[nodiscard]] std::vector<Request> requests_for(std::span<const Access> accesses,
                                                   const CoarseTables& coarse) const;
-  [[nodiscard]] bool covers(std::span<const Request> requests, const Footprint& access) const;
+  /// Returns whether those locks permit an access. Any thread may call it.
+  [[nodiscard]] bool covers(std::span<const Request> requests, const Access& access) const;
 
   /// Returns whether it is granted at once.
   bool acquire(Request& request);
@@ -53,11 +61,11 @@ class LockTable {
     Request* last = nullptr;
   };
 
-  [[nodiscard]] std::uint32_t partition_lock(const Footprint& access) const;
-  static std::uint32_t row_lock(const Footprint& access);
+  [[nodiscard]] std::uint32_t partition_lock(const Access& access) const;
+  static std::uint32_t row_lock(const Access& access);
 
   const txn::Schema& schema_;
   std::vector<Queue> queues_;
 };
 
-}  // namespace hetbench::drtm
+}  // namespace hetbench::drtm::calvin

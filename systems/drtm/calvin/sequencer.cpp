@@ -3,23 +3,24 @@
 #include <algorithm>
 #include <cstring>
 
-namespace hetbench::drtm {
+namespace hetbench::drtm::calvin {
 
-Sequencer::Sequencer(Shared& shared)
-    : shared_(shared),
-      self_(shared.options.node),
-      locks_(shared.schema),
-      coarse_(shared.schema.procedures.size()),
-      batches_(shared.options.nodes),
-      ended_(shared.options.workers),
+Sequencer::Sequencer(NodeState& node_state)
+    : node_(node_state),
+      self_(node_state.options.node),
+      locks_(node_state.schema),
+      coarse_(node_state.schema.procedures.size()),
+      batches_(node_state.options.nodes),
+      ended_(node_state.options.workers),
       outboxes_(batches_.size()),
       inboxes_(batches_.size()) {}
 
 void Sequencer::submit(std::unique_ptr<Sequenced> call) {
   call->home = self_;
-  for (std::size_t i = 0; i < call->remotes.size(); ++i) {
-    call->rows.resize(call->rows.size() + words_of(call->remotes[i].table));
-    if (i == 0 || txn::node_of(call->remotes[i].key) != txn::node_of(call->remotes[i - 1].key))
+  for (std::size_t i = 0; i < call->remote_rows.size(); ++i) {
+    call->rows.resize(call->rows.size() + words_of(call->remote_rows[i].table));
+    if (i == 0 ||
+        txn::node_of(call->remote_rows[i].key) != txn::node_of(call->remote_rows[i - 1].key))
       ++call->awaited;
   }
   const std::scoped_lock lock(mutex_);
@@ -37,12 +38,12 @@ void Sequencer::send(std::size_t node, Frame type, Words words) {
 }
 
 /// Every node is told, since none may merge an epoch until it has all of its batches.
-void Sequencer::seal() {
+void Sequencer::close_batch() {
   for (std::size_t node = 0; node < batches_.size(); ++node) {
     if (node == self_) continue;
     words_.clear();
     for (const Sequenced* call : open_) {
-      for (const Footprint& row : call->remotes) {
+      for (const Access& row : call->remote_rows) {
         if (txn::node_of(row.key) == node)
           words_.insert(words_.end(),
                         {call->id, row.key, std::uint64_t{row.table} << 1 | (row.writes ? 1 : 0)});
@@ -60,16 +61,16 @@ void Sequencer::take_batch(std::size_t node, Words words) {
     std::unique_ptr<Sequenced>& part = live_[name_of(node, words[0])];
     if (!part)
       batch.push_back((part = std::make_unique<Sequenced>(Sequenced{node, words[0]})).get());
-    part->remotes.push_back({static_cast<TableId>(words[2] >> 1), words[1], words[2] % 2 != 0});
+    part->remote_rows.push_back({static_cast<TableId>(words[2] >> 1), words[1], words[2] % 2 != 0});
   }
-  for (Sequenced* part : batch) part->locks = locks_.requests_for(part->remotes, {});
+  for (Sequenced* part : batch) part->locks = locks_.requests_for(part->remote_rows, {});
 }
 
 void Sequencer::take_rows(std::size_t node, Words words) {
   Sequenced& call = *live_.at(name_of(self_, words[0]));
   std::size_t offset = 0;
-  for (std::size_t i = 0; txn::node_of(call.remotes[i].key) != node; ++i)
-    offset += words_of(call.remotes[i].table);
+  for (std::size_t i = 0; txn::node_of(call.remote_rows[i].key) != node; ++i)
+    offset += words_of(call.remote_rows[i].table);
   std::ranges::copy(words.subspan(1), call.rows.begin() + static_cast<std::ptrdiff_t>(offset));
   granted_.push_back(&call);
 }
@@ -79,9 +80,9 @@ void Sequencer::take_writes(std::size_t node, Words words) {
       std::move(live_.extract(name_of(node, words[0])).mapped());
   for (words = words.subspan(1); !words.empty();) {
     const auto id = static_cast<TableId>(words[0] >> 32);
-    const Table& table = shared_.store.table(id);
+    const Table& table = node_.store.table(id);
     const auto entry = static_cast<EntryId>(words[0]);
-    // The order keeps other writers away. This is for readers that are only scouting.
+    // The order keeps other writers away. This lock is for reconnaissance, which is outside it.
     store(table.state(entry), state::lock(node, 0, 0, 0));
     store_words(&table.entry(entry).image, &words[1], table.layout.image_size());
     store(table.state(entry), 0);
@@ -120,9 +121,9 @@ void Sequencer::release(Sequenced& call) {
 
 void Sequencer::send_rows(Sequenced& part) {
   words_.assign(1, part.id);
-  for (const Footprint& row : part.remotes) {
-    Table& table = shared_.store.table(row.table);
-    Witness unused;
+  for (const Access& row : part.remote_rows) {
+    Table& table = node_.store.table(row.table);
+    IndexVersion unused;
     const EntryId entry = table.find(row.key, unused);
     words_.resize(words_.size() + words_of(row.table));
     const std::span<std::uint64_t> room = std::span(words_).last(words_of(row.table));
@@ -130,13 +131,13 @@ void Sequencer::send_rows(Sequenced& part) {
     load_words(&room[1], &table.entry(entry).image, table.layout.image_size());
   }
   send(part.home, kRows, words_);
-  if (std::ranges::any_of(part.remotes, &Footprint::writes)) return;
+  if (std::ranges::any_of(part.remote_rows, &Access::writes)) return;
   release(part);
   live_.erase(name_of(part.home, part.id));
 }
 
 void Sequencer::drain_granted() {
-  // By index, since a part that only reads lets others through at once.
+  // The vector may grow meanwhile, since a part that only reads releases its locks at once.
   for (std::size_t i = 0; i < granted_.size(); ++i) {  // NOLINT(modernize-loop-convert)
     Sequenced& call = *granted_[i];
     if (--call.awaited > 0) continue;
@@ -157,9 +158,9 @@ void Sequencer::advance(Network& network) {
   // A batch is held open only while there is other work, so a light load need not wait for the
   // epoch.
   if (!open_.empty() && (own_under_way_ <= open_.size() / 2 ||
-                         monotonic_seconds() - opened_at_ >= shared_.options.epoch))
-    seal();
-  while (std::ranges::any_of(batches_, is_ahead)) seal();
+                         monotonic_seconds() - opened_at_ >= node_.options.epoch))
+    close_batch();
+  while (std::ranges::any_of(batches_, is_ahead)) close_batch();
   while (std::ranges::none_of(batches_, &std::deque<Batch>::empty)) {
     for (std::deque<Batch>& of_node : batches_) {
       for (Sequenced* call : of_node.front()) schedule(*call);
@@ -168,7 +169,10 @@ void Sequencer::advance(Network& network) {
     drain_granted();
   }
   for (std::size_t node = 0; node < outboxes_.size(); ++node) {
-    if (!outboxes_[node].empty()) network.stream(node, outboxes_[node]);
+    if (outboxes_[node].empty()) continue;
+    if (!network.is_up(node))
+      throw Error("calvin cannot go on without node {}: {}", node, network.trouble(node));
+    network.stream(node, outboxes_[node]);
   }
   all_delivered_ =
       network.is_quiet() && std::ranges::all_of(outboxes_, &std::vector<std::byte>::empty);
@@ -189,16 +193,17 @@ void Sequencer::put_back(Sequenced* call) {
 
 void Sequencer::complete(Sequenced* call, const Context* committed) {
   const std::scoped_lock lock(mutex_);
-  for (std::size_t first = 0, end = 0; first < call->remotes.size(); first = end) {
-    const std::size_t node = txn::node_of(call->remotes[first].key);
+  for (std::size_t first = 0, end = 0; first < call->remote_rows.size(); first = end) {
+    const std::size_t node = txn::node_of(call->remote_rows[first].key);
     bool holds_locks = false;
     words_.assign(1, call->id);
-    for (; end < call->remotes.size() && txn::node_of(call->remotes[end].key) == node; ++end) {
-      holds_locks |= call->remotes[end].writes;
-      if (committed == nullptr || !committed->remotes[end].dirty) continue;
-      const Claim& claim = committed->remotes[end];
-      words_.push_back(std::uint64_t{claim.table} << 32 | claim.entry);
-      std::copy_n(reinterpret_cast<const Word*>(&claim.image()), words_of(claim.table) - 1,
+    for (; end < call->remote_rows.size() && txn::node_of(call->remote_rows[end].key) == node;
+         ++end) {
+      holds_locks |= call->remote_rows[end].writes;
+      if (committed == nullptr || !committed->remote_rows[end].dirty) continue;
+      const RemoteRow& row = committed->remote_rows[end];
+      words_.push_back(std::uint64_t{row.table} << 32 | row.entry);
+      std::copy_n(reinterpret_cast<const Word*>(&row.image()), words_of(row.table) - 1,
                   std::back_inserter(words_));
     }
     if (holds_locks) send(node, kWrites, words_);
@@ -209,9 +214,9 @@ void Sequencer::complete(Sequenced* call, const Context* committed) {
   ended_[call->worker].push_back(std::move(live_.extract(name_of(self_, call->id)).mapped()));
 }
 
-void Sequencer::collect(std::size_t worker, std::vector<std::unique_ptr<Sequenced>>& ended) {
+std::vector<std::unique_ptr<Sequenced>> Sequencer::take_ended(std::size_t worker) {
   const std::scoped_lock lock(mutex_);
-  ended.swap(ended_[worker]);
+  return std::exchange(ended_[worker], {});
 }
 
-}  // namespace hetbench::drtm
+}  // namespace hetbench::drtm::calvin

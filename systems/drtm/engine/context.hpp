@@ -7,50 +7,77 @@
 
 #include <hetbench/txn.hpp>
 
-#include "systems/drtm/engine/shared.hpp"
+#include "systems/drtm/engine/node_state.hpp"
+#include "systems/drtm/sabotage.hpp"
 
 namespace hetbench::drtm {
 
-/// Registered room for what is asked about a row. Its image follows, and then a bucket.
-struct Answers {
+using sabotage::Step;
+
+/// Whether the writes of an attempt take effect.
+enum class Decision : std::uint8_t { kAbort, kCommit };
+
+/// What a transaction does when a row that it wants to lock has a lease that has not expired.
+enum class OnLease : std::uint8_t {
+  kGiveUp,
+  /// It takes the lock, which keeps readers from renewing the lease. It must wait for the lease to
+  /// expire before it writes or unlocks the row.
+  kLockOver,
+};
+
+/// Registered memory into which the words of one remote row are read. The row's image follows it.
+struct FetchBuffer {
   [[nodiscard]] Image& image() { return *reinterpret_cast<Image*>(this + 1); }
 
-  // As in an entry, so that one read can fetch them all.
+  // These four lie as they do in an Entry, so that one read can fetch them all.
   std::uint64_t state;
   std::uint64_t handshake;
   Key key;
   std::uint64_t version;
-  std::uint64_t entry;  ///< Last, since a fetch by RPC brings it with the image.
+  std::uint64_t entry;  ///< It comes last, since a fetch by RPC returns it just before the image.
 };
 
-/// A row that is reached through the adapter: another node's, or one of this node's to lock.
-struct Claim {
+/// A row of the remote read or write set. With Locking::kLoopback, a local row that is to be locked
+/// through the adapter has one too.
+struct RemoteRow {
   enum class Hold : std::uint8_t { kNone, kLease, kLock };
 
+  /// Describes a row that is to be locked or unlocked by its entry, and whose key is not needed.
+  static RemoteRow at_entry(std::size_t node, TableId table, EntryId entry, FetchBuffer* buffer) {
+    return {table, txn::key_on(node, 0), true, entry, buffer};
+  }
+
   [[nodiscard]] std::size_t node() const { return txn::node_of(key); }
-  [[nodiscard]] Image& image() const { return answers->image(); }
+  [[nodiscard]] Image& image() const { return fetched->image(); }
+  /// Notes the version of the image that was fetched. Returns false if the image is not this row's,
+  /// because its cached location was stale.
+  bool accept_image() {
+    seen = image().version;
+    is_stale = image().key != key || !version::is_present(seen);
+    return !is_stale;
+  }
 
   TableId table = 0;
   Key key = 0;
-  bool modifies = false;
-  EntryId entry = 0;
-  Answers* answers = nullptr;
+  bool modifies = false;  ///< It was declared as part of the write set.
+  EntryId entry = 0;      ///< It is 0 until the row has been located.
+  FetchBuffer* fetched = nullptr;
   Bucket* bucket = nullptr;
   std::uint32_t next_bucket = 0;
-  Hold hold = Hold::kNone;  ///< kLock also while that is not known.
-  bool is_stale = false;    ///< Its cached place was wrong.
-  bool is_current = false;  ///< Its image was read under the hold.
-  bool dirty = false;
-  std::uint64_t expected = 0;
-  std::uint64_t desired = 0;
-  std::uint64_t seen = 0;  ///< The version.
+  Hold hold = Hold::kNone;     ///< It is kLock also while the outcome of a swap is not known.
+  bool is_stale = false;       ///< Its cached location was wrong.
+  bool is_acquired = false;    ///< It is locked or leased, and was fetched after that.
+  bool dirty = false;          ///< The body has changed its image.
+  std::uint64_t expected = 0;  ///< The next swap expects this state word.
+  std::uint64_t desired = 0;   ///< The swap in flight stores this word; 0 if there is none.
+  std::uint64_t seen = 0;      ///< The body saw this version.
 };
 
-/// A row of this node that the body has used.
-struct Access {
+/// A row of the local read or write set.
+struct LocalRow {
   enum class Mode : std::uint8_t { kModify, kInsert, kErase };
 
-  Access(Table& in, TableId number, EntryId row, Mode how)
+  LocalRow(Table& in, TableId number, EntryId row, Mode how)
       : table(&in),
         entry(&in.entry(row)),
         state(&in.state(row)),
@@ -63,29 +90,25 @@ struct Access {
   Entry* entry = nullptr;
   const std::uint64_t* state = nullptr;
   std::uint64_t seen = 0;
-  Image* image = nullptr;  ///< Of a write: what it is to become.
+  Image* image = nullptr;  ///< This is the body's copy, or in an HTM region the row itself.
   EntryId id = 0;
   TableId table_id = 0;
   Mode mode = Mode::kModify;
-  bool linked = false;
-};
-
-/// What calvin must lock for an access.
-struct Footprint {
-  TableId table = 0;
-  Key key = 0;
-  bool writes = false;
+  bool linked = false;  ///< Its key has been inserted into the index.
 };
 
 /// Entries that one worker has set aside for inserts.
-class Spares {
+class SpareEntries {
  public:
-  explicit Spares(std::size_t tables) : entries_(tables) {}
+  explicit SpareEntries(std::size_t tables) : entries_(tables) {}
 
-  /// 0 if the table is full.
-  EntryId take(Table& table, TableId id, bool may_refill);
+  /// Takes more entries from the table if it has none. That locks a mutex, so it must not be called
+  /// in an HTM region.
+  void refill(Table& table, TableId id);
+  /// Returns 0 if it has none.
+  EntryId take(Table& table, TableId id);
   void give(Table& table, TableId id, EntryId entry);
-  /// For the tables that it has inserted into, since a region cannot refill.
+  /// Takes enough entries for an HTM region from each table that it has inserted into.
   void top_up(Store& store);
 
  private:
@@ -95,27 +118,35 @@ class Spares {
   std::bitset<kMaxTables> in_use_;
 };
 
-/// One transaction's rows, and its local steps. Rows are buffered, and then locked, validated and
-/// installed; inside an RTM region they are used in place instead.
+/// One transaction's read and write sets, and the steps that need only this node's CPU. Local rows
+/// are buffered, and then locked, validated and installed. In an HTM region they are used in place.
 class Context final : public txn::Transaction {
  public:
   static constexpr std::size_t kArenaSize = 192 * kKiB;
   static constexpr std::size_t kMaxRemotes = 64;
 
-  Context(Shared& shared, Spares& spares, std::size_t worker, std::span<std::byte> arena)
-      : shared_(shared), store_(shared.store), spares_(spares), worker_(worker), arena_(arena) {}
+  Context(NodeState& node, SpareEntries& spares, std::size_t worker, std::span<std::byte> arena)
+      : node_(node), store_(node.store), spares_(spares), worker_(worker), arena_(arena) {}
   virtual ~Context() = default;
 
-  /// Starts on pieces of a call, and lists their remote rows in order.
-  void begin(txn::Call& call, std::span<const txn::Piece> pieces, std::uint64_t lock);
-  /// Frees the room of the last run's rows.
-  void forget_rows() {
-    reads.clear();
-    writes.clear();
+  /// Begins a transaction that consists of these pieces, and lists their remote rows in key order.
+  void begin(txn::Call& call, std::span<const txn::Piece> pieces, std::uint64_t own_lock);
+  [[nodiscard]] const txn::Call& call() const { return *call_; }
+  /// Empties the local read and write sets, and frees their buffers.
+  void forget_local_rows() {
+    read_set.clear();
+    write_set.clear();
     used_ = kept_;
   }
-  /// Runs the body afresh.
-  Verdict execute();
+  /// Runs the body afresh, on buffered rows. The body is given `view`, which is this context or
+  /// passes each operation on to it.
+  Verdict execute(txn::Transaction& view);
+  /// Runs the body inside an HTM region, which must abort if it is doomed or does not commit.
+  /// `time` is from before the region.
+  Verdict execute_in_place(std::uint64_t time);
+  /// Throws InputError if the body has broken a rule. Call it only after validation, since a body
+  /// that saw rows that do not fit together may do anything.
+  void throw_if_misused() const;
 
   const void* read_row(TableId table, Key key, std::size_t bytes) override;
   void* modify_row(TableId table, Key key) override;
@@ -125,50 +156,49 @@ class Context final : public txn::Transaction {
                            Intent intent) override;
   void prefetch(TableId table, std::span<const Key> keys, std::size_t bytes) override;
 
-  // The steps of a commit, in local_commit.cpp.
-  [[nodiscard]] bool locks_by_adapter(const Table& table) const {
-    return table.layout.hashed && shared_.options.locking == Locking::kLoopback;
+  // These are the local steps of a commit, in their order.
+
+  [[nodiscard]] bool locks_by_loopback(const Table& table) const {
+    return table.layout.hashed && node_.options.locking == Locking::kLoopback;
   }
-  /// Without waiting, unless it `outwaits` a lease: it is then locked, and `blocked_until` is set.
-  bool lock_by_cpu(Table& table, EntryId id, bool outwaits);
-  /// Locks what the CPU may, and adds the rest to `own_claims`.
-  bool lock_writes();
-  /// Makes the inserted keys known, with their entries locked.
+  RemoteRow& add_loopback_row(TableId table, EntryId id);
+  /// Tries once to lock a local row, and returns whether it has. If the row has a lease that has
+  /// not expired, it sets `blocked_until`.
+  bool lock_by_cpu(Table& table, EntryId id, OnLease on_lease);
+  /// Locks the rows that the CPU may lock, and adds the others to `loopback_rows`.
+  bool lock_write_set();
+  /// Puts the inserted keys into their indexes. Their entries are locked and still absent.
   Verdict link_inserts();
+  /// Returns whether no local row, and no part of an index that was searched, has changed.
   [[nodiscard]] bool validate();
-  /// Gives each written image its version.
-  void seal();
+  /// Gives each written image its next version, and its checksum.
+  void stamp_versions();
+  /// Copies the local write set into the tables.
   void install();
-  /// Undoes link_inserts().
-  void abandon();
-  void unlock_by_cpu();
-  /// Once all is unlocked.
-  void recycle_entries(bool committed);
+  void unlink_inserts();
   void record(txn::History& history) const;
+  void unlock_by_cpu();
+  /// Frees the entries of a commit's erases or an abort's inserts. They must be unlocked by then.
+  void recycle_entries(Decision decision);
+
   [[nodiscard]] bool has_writes() const {
-    return !writes.empty() || std::ranges::any_of(remotes, &Claim::dirty);
+    return !write_set.empty() || std::ranges::any_of(remote_rows, &RemoteRow::dirty);
   }
-
-  // In region.cpp.
-  /// The body, in place. Unless it is to commit and is not doomed, the region must abort.
-  Verdict execute_in_place(std::uint64_t time);
-
-  Claim& add_own_claim(TableId table, EntryId id);
-  void note(Step step) const {
-    if (shared_.options.hooks.at_step) [[unlikely]] {
-      shared_.options.hooks.at_step(worker_, step);
+  [[nodiscard]] bool uses_network() const { return !remote_rows.empty() || !loopback_rows.empty(); }
+  /// Tells a test how far the transaction has come. In the product it does nothing.
+  void reach([[maybe_unused]] Step step) const {
+    if constexpr (sabotage::kEnabled) {
+      if (sabotage::hooks.at_step) sabotage::hooks.at_step(node_.options.node, worker_, step);
     }
   }
 
-  std::uint64_t lock = 0;
-  std::vector<Claim> remotes;
-  std::vector<Claim> own_claims;
-  std::vector<Access> reads;
-  std::vector<Access> writes;
-  std::optional<std::vector<Footprint>> footprint;  ///< Kept only if it is set.
-  bool doomed = false;                              ///< It met a row that was locked or changing.
-  std::string misuse;                               ///< What the body did that it may not.
-  std::uint64_t blocked_until = 0;                  ///< The end of a lease that was in the way.
+  std::uint64_t lock = 0;  ///< The state word of each row that it has locked has this value.
+  std::vector<RemoteRow> remote_rows;
+  std::vector<RemoteRow> loopback_rows;
+  std::vector<LocalRow> read_set;
+  std::vector<LocalRow> write_set;
+  bool doomed = false;              ///< The body met a row that was locked or changing.
+  std::uint64_t blocked_until = 0;  ///< A lease that was in the way ends at this time.
 
  private:
   struct Announced {
@@ -184,42 +214,43 @@ class Context final : public txn::Transaction {
     }
     return arena_.data() + std::exchange(used_, used_ + bytes);
   }
-  [[nodiscard]] bool is_free_or_mine(const Access& access) const {
-    const std::uint64_t own = load(access.entry->handshake);
-    const std::uint64_t word = load(*access.state);
+  [[nodiscard]] bool is_free_or_mine(const LocalRow& row) const {
+    const std::uint64_t own = load(row.entry->handshake);
+    const std::uint64_t word = load(*row.state);
     return own == lock || (own == 0 && (!state::is_lock(word) || word == lock));
   }
-  [[nodiscard]] bool is_local(Key key) const { return txn::node_of(key) == shared_.options.node; }
+  [[nodiscard]] bool is_local(Key key) const { return txn::node_of(key) == node_.options.node; }
   static std::size_t filter_bit(TableId table, Key key) {
     return (key + table) * 0x9e3779b97f4a7c15 >> 54;
   }
 
   void prefetch_rows();
-  void* remote_row(TableId table, Key key, bool modifies);
-  Access* own_write(TableId table, Key key);
-  EntryId look_up(TableId table, Key key, bool will_write);
-  /// Null if the row is locked or has changed.
-  Image* take(TableId table, EntryId id, Key key, std::size_t bytes, bool modifies);
-  Image* take_in_place(Access& access, Key key, bool modifies);
-  void* insert_in_place(Access& access, Key key);
+  void* remote_row(TableId table, Key key, Intent intent);
+  LocalRow* own_write(TableId table, Key key);
+  EntryId look_up(TableId table, Key key);
+  /// Adds a row to the read or write set. Returns null if the row is locked or has changed.
+  Image* take(TableId table, EntryId id, Key key, std::size_t bytes, Intent intent);
+  Image* take_in_place(LocalRow& row, Key key, Intent intent);
+  void* insert_in_place(LocalRow& row, Key key);
   void* refuse(std::string what);
-  Verdict run_pieces();
+  Verdict run_body(txn::Transaction& view);
 
-  Shared& shared_;
+  NodeState& node_;
   Store& store_;
-  Spares& spares_;
+  SpareEntries& spares_;
   std::size_t worker_;
   std::span<std::byte> arena_;
   std::size_t used_ = 0;
-  std::size_t kept_ = 0;  ///< What the remote rows take.
+  std::size_t kept_ = 0;  ///< The remote rows take this much of the arena.
   txn::Call* call_ = nullptr;
   decltype(txn::Call::output_words) first_output_{};
   std::span<const txn::Piece> pieces_;
   Verdict verdict_ = Verdict::kCommitted;
+  std::string misuse_;
   bool in_place_ = false;
-  std::uint64_t region_time_ = 0;
-  std::bitset<1024> maybe_written_;
-  std::vector<Witness> witnesses_;
+  std::uint64_t time_before_htm_ = 0;
+  std::bitset<1024> maybe_written_;  ///< This filter spares most searches of the write set.
+  std::vector<IndexVersion> index_versions_;
   std::vector<std::uint64_t*> locked_words_;
   std::vector<txn::RemoteUse> uses_;
   std::vector<OrderedIndex::Hit> hits_;

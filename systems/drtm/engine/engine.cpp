@@ -1,270 +1,227 @@
 #include "systems/drtm/engine/engine.hpp"
 
-#include <algorithm>
 #include <cstring>
 
-#include "systems/drtm/calvin/sequencer.hpp"
-
 namespace hetbench::drtm {
-namespace {
 
-constexpr std::size_t kShippedSlots = 2;
-/// A call of calvin has a coroutine only until it is sequenced.
-constexpr std::size_t kCalvinSlots = 16;
-
-struct Shipment {
-  txn::Call call;
-  std::uint32_t verdict = 0;
-  std::uint32_t is_prelude = 0;
-};
-
-}  // namespace
-
-Engine::Slot::Slot(Engine& engine, std::uint32_t own_number)
-    : Waiting{.number = own_number},
-      // Not a multiple of the page, or the first rows of all would share their cache sets.
-      arena(engine.buffers_->bytes().subspan(
-          own_number * Context::kArenaSize + 4 * kCacheLine * (own_number % 16),
-          Context::kArenaSize - 4 * kKiB)),
-      context(engine.shared_, engine.spares_, engine.worker_, arena),
-      logged_as(own_number) {}
-
-Engine::Engine(Shared& shared, std::size_t worker)
-    : shared_(shared),
-      options_(shared.options),
-      worker_(worker),
-      spares_(shared.store.tables()),
-      call_slots_(shared.sequencer ? std::min(options_.depth, kCalvinSlots) : options_.depth),
-      buffers_(shared.fabric.allocate((call_slots_ + kShippedSlots + 1) * Context::kArenaSize,
-                                      fabric::kNoRemoteAccess)),
-      network_(shared, call_slots_ + kShippedSlots + 1, *buffers_),
-      random_(mix(options_.node, worker)) {
-  for (std::uint32_t number = 0; number < call_slots_ + kShippedSlots + 1; ++number) {
-    Slot& slot = *slots_.emplace_back(std::make_unique<Slot>(*this, number));
-    if (number < call_slots_ + kShippedSlots)
-      free_.at(number < call_slots_ ? 0 : 1).push_back(&slot);
-    if (shared.sequencer) slot.context.footprint.emplace();
-  }
-  network_.on_shipped = [this](const Network::Shipper& shipper, rpc::Bytes message) {
+Engine::Engine(NodeState& node_state, std::size_t number, const Settings& settings)
+    : node(node_state),
+      options(node.options),
+      worker(number),
+      scheduler(node, number, settings.coroutines),
+      log(node, scheduler, number),
+      remote(node, scheduler, settings.phases),
+      clock_watch(node, scheduler),
+      polls_between_calls_(settings.polls_between_calls && options.nodes > 1) {
+  scheduler.network().on_shipped = [this](const Network::Shipper& shipper, rpc::Bytes message) {
     Shipment shipment;
     if (message.size() == sizeof shipment) std::memcpy(&shipment, message.data(), sizeof shipment);
-    jobs_[1].push_back({.result = {.call = shipment.call},
-                        .home = options_.node,
-                        .shipper = shipper,
-                        .is_prelude = shipment.is_prelude != 0});
-  };
-  network_.on_stream = [this](std::size_t node, rpc::Bytes bytes) {
-    shared_.sequencer->receive(node, bytes);
+    jobs_[Scheduler::kShipped].push_back({.result = {.call = shipment.call},
+                                          .home = options.node,
+                                          .shipper = shipper,
+                                          .is_prelude = shipment.is_prelude != 0});
   };
 }
-
-Engine::~Engine() = default;
 
 void Engine::close() {
   failed_ = closed_ = true;
-  for (std::size_t node = 0; node < options_.nodes; ++node)
-    network_.disconnect(node, "this node is closed");
-}
-
-Engine::Suspension Engine::round_trip(Slot& slot) {
-  network_.dispatch(slot);
-  stats.round_trips += slot.pending > 0 && &slot != slots_.back().get() ? 1 : 0;
-  return {&slot, slot.pending == 0};
-}
-
-Engine::Suspension Engine::pause(Slot& slot) {
-  paused_.push_back(&slot);
-  return {&slot, false};
-}
-
-Task<bool> Engine::sleep(Slot& slot, double seconds) {
-  const Ticks until = clock_.now() + clock_.ticks(seconds);
-  do {
-    co_await pause(slot);
-  } while (clock_.now() < until);
-  co_return true;
-}
-
-Task<bool> Engine::outwait_lease(Slot& slot, std::uint64_t end) {
-  while (!shared_.has_expired(end, shared_.now())) {
-    require_patience(slot, "a lease to end, which only a clock far ahead can have taken");
-    co_await pause(slot);
-  }
-  co_return true;
-}
-
-void Engine::require_patience(const Slot& slot, std::string_view waiting_for) const {
-  if (clock_.seconds(clock_.now() - slot.started) < options_.timeout) return;
-  std::string message = fmt::format("node {} timed out waiting for {}", options_.node, waiting_for);
-  for (std::size_t node = 0; node < options_.nodes; ++node) {
-    if (!network_.is_up(node))
-      message += fmt::format("; node {} is down: {}", node, network_.trouble(node));
-  }
-  throw Timeout("{}", message);
+  for (std::size_t other = 0; other < options.nodes; ++other)
+    scheduler.network().disconnect(other, "this node is closed");
 }
 
 void Engine::start(const txn::Call& call, std::uint64_t tag, std::size_t home) {
-  const std::size_t procedures = shared_.schema.procedures.size();
+  const std::vector<txn::Procedure>& procedures = node.schema.procedures;
   if (room() == 0) throw Error("a worker has no room for another call; poll() first");
-  if (call.procedure >= procedures || call.piece != 0 || home >= options_.nodes ||
+  if (call.procedure >= procedures.size() || call.piece != 0 || home >= options.nodes ||
       (call.prelude != txn::Call::kNoPrelude &&
-       (call.prelude >= procedures || !shared_.schema.procedures[call.prelude].read_only ||
-        call.prelude_node >= options_.nodes))) {
+       (call.prelude >= procedures.size() || !procedures[call.prelude].read_only ||
+        call.prelude_node >= options.nodes))) {
     throw InputError(
         "a call names a procedure or a node that does not exist, or a prelude that writes");
   }
-  if (in_flight_++ == 0) last_result_ = clock_.now();
-  if (next_clock_check_ == UINT64_MAX) next_clock_check_ = 0;
-  jobs_[0].push_back({.result = {.tag = tag, .call = call}, .home = home});
+  ++scheduler.in_flight;
+  clock_watch.resume();
+  jobs_[Scheduler::kOwn].push_back({.result = {.tag = tag, .call = call}, .home = home});
 }
 
-void Engine::report(Job& job, Verdict verdict) {
-  job.result.verdict = verdict;
-  if (job.shipper) {
-    const Shipment shipment{job.result.call, static_cast<std::uint32_t>(verdict)};
-    return network_.answer(*job.shipper, std::as_bytes(std::span(&shipment, 1)));
-  }
-  results_.push_back(job.result);
-  --in_flight_;
-}
-
-Task<Verdict> Engine::ship(Slot& slot, std::size_t node, txn::Call& call) {
-  Shipment shipment{.call = call, .is_prelude = &call != &slot.job.result.call};
-  const bool may_commit = shipment.is_prelude == 0 && network_.is_up(node);
-  network_.queue_shipment(slot, node, std::as_writable_bytes(std::span(&shipment, 1)));
-  slot.job.result.distributed = true;
-  const bool answered = co_await round_trip(slot);
-  call = shipment.call;
-  co_return answered ? static_cast<Verdict>(shipment.verdict)
-  : may_commit       ? Verdict::kUnknown
-                     : Verdict::kUnavailable;
-}
-
-Task<Verdict> Engine::run_pieces(Slot& slot, txn::Call& call) {
-  const std::span<const txn::Piece> pieces = procedure_of(call).pieces;
-  Verdict verdict = Verdict::kCommitted;
-  while (verdict == Verdict::kCommitted && call.piece < pieces.size()) {
-    const std::size_t end = options_.chopping ? call.piece + std::size_t{1} : pieces.size();
-    slot.context.begin(call, pieces.subspan(call.piece, end - call.piece),
-                       state::lock(options_.node, worker_, slot.logged_as, ++sequence_));
-    slot.job.result.distributed |= !slot.context.remotes.empty();
-    verdict = co_await transact(slot, call, end < pieces.size());
-    if (verdict != Verdict::kCommitted && slot.has_written) {
-      // Or every recovery would try it again.
-      const JournalHeader given_up{.type = JournalHeader::Type::kWriteAhead,
-                                   .lock = slot.context.lock};
-      if (log_) co_await log(slot, std::as_bytes(std::span(&given_up, 1)));
-      throw Error("piece {} of {} failed, though those before it have committed: {}", call.piece,
-                  procedure_of(call).name, to_string(verdict));
+std::span<const Result> Engine::poll() {
+  // The flag stays set if anything below throws.
+  if (std::exchange(failed_, true))
+    throw Error("this worker {}; its node must be recovered", closed_ ? "is closed" : "has failed");
+  scheduler.begin_poll();
+  if (options.serve) options.serve(worker);
+  if (Slot& upkeep = scheduler.upkeep_slot(); !upkeep.task.handle()) {
+    if (recovering_) {
+      scheduler.launch(upkeep, finish_recovery(upkeep));
+    } else if (clock_watch.is_due()) {
+      scheduler.launch(upkeep, clock_watch.check(upkeep));
     }
-    call.piece = static_cast<std::uint8_t>(end);
   }
-  call.piece = 0;
-  slot.has_written = false;
-  if (std::exchange(slot.first_logged, std::nullopt)) --logging_calls_;
-  co_return verdict;
+  for (const Scheduler::Origin origin : {Scheduler::kShipped, Scheduler::kOwn}) {
+    while (!jobs_[origin].empty() && !recovering_) {
+      Slot* const slot = scheduler.take_free_slot(origin);
+      if (slot == nullptr) break;
+      slot->job = jobs_[origin].front();
+      jobs_[origin].pop_front();
+      scheduler.launch(*slot, run_job(*slot));
+      if (polls_between_calls_ && !jobs_[Scheduler::kOwn].empty()) scheduler.run_ready();
+    }
+  }
+  scheduler.run_ready();
+  advance();
+  scheduler.end_poll();
+  failed_ = false;
+  return scheduler.results;
 }
 
-Task<bool> Engine::run_job(Slot& slot) {
+bool Engine::is_idle() const {
+  return !recovering_ && jobs_[Scheduler::kShipped].empty() && scheduler.is_idle();
+}
+
+Skew Engine::measure_skew() {
+  Slot& slot = scheduler.upkeep_slot();
+  Waiter waiter(Deadline::after(options.timeout), "the clocks of", "the other nodes");
+  const auto has_ended = [&] {
+    clock_watch.suspend();
+    poll();
+    return !slot.task.handle();
+  };
+  waiter.until(has_ended);
+  Skew skew;
+  scheduler.launch(slot, clock_watch.measure(slot, 32, skew));
+  waiter.until(has_ended);
+  return skew;
+}
+
+/// Runs a call's prelude, which is its reconnaissance query, and then the call.
+Task<void> Engine::run_job(Slot& slot) {
   Job& job = slot.job;
   txn::Call& call = job.result.call;
   Verdict verdict = Verdict::kCommitted;
   if (call.prelude != txn::Call::kNoPrelude) {
     txn::Call prelude{.procedure = std::exchange(call.prelude, txn::Call::kNoPrelude),
                       .input_words = call.input_words};
-    if (call.prelude_node == options_.node) {
+    if (call.prelude_node == options.node) {
       verdict = co_await run_pieces(slot, prelude);
     } else {
       verdict = co_await ship(slot, call.prelude_node, prelude);
     }
     call.output_words = prelude.output_words;
   }
-  if (verdict != Verdict::kCommitted) {
-    if (!slot.is_reported) report(job, verdict);
-    co_return true;
-  }
-  if (job.home != options_.node) {
+  if (verdict == Verdict::kCommitted && job.home == options.node) {
+    verdict = co_await run_at_home(slot);
+  } else if (verdict == Verdict::kCommitted) {
     verdict = co_await ship(slot, job.home, call);
-  } else if (shared_.sequencer && !(job.shipper && job.is_prelude)) {
-    co_return co_await submit_to_sequencer(slot);
-  } else {
-    verdict = co_await run_pieces(slot, call);
   }
-  if (!slot.is_reported) report(job, verdict);
-  co_return true;
+  if (slot.owes_result) scheduler.report(job, verdict);
 }
 
-void Engine::launch(Slot& slot, Task<bool> task) {
-  slot.task = std::move(task);
-  slot.resume_at = slot.task.handle();
-  slot.started = polled_at_;
-  slot.is_reported = false;
-  ++busy_slots_;
-  resume(slot);
+Task<Verdict> Engine::ship(Slot& slot, std::size_t to, txn::Call& call) {
+  Shipment shipment{.call = call, .is_prelude = &call != &slot.job.result.call};
+  const bool may_commit = shipment.is_prelude == 0 && scheduler.network().is_up(to);
+  scheduler.network().queue_shipment(slot, to, std::as_writable_bytes(std::span(&shipment, 1)));
+  slot.job.result.distributed = true;
+  const bool answered = co_await scheduler.round_trip(slot);
+  call = shipment.call;
+  if (answered) co_return static_cast<Verdict>(shipment.verdict);
+  co_return may_commit ? Verdict::kUnknown : Verdict::kUnavailable;
 }
 
-void Engine::resume(Slot& slot) {
-  slot.resume_at.resume();
-  if (!slot.task.done()) return;
-  std::exchange(slot.task, {}).result();
-  --busy_slots_;
-  if (&slot != slots_.back().get()) free_.at(slot.number < call_slots_ ? 0 : 1).push_back(&slot);
-}
-
-void Engine::run_ready() {
-  network_.flush();
-  network_.poll();
-  running_.swap(network_.ready);
-  for (Waiting* waiting : running_) resume(static_cast<Slot&>(*waiting));
-  running_.clear();
-}
-
-std::span<const Result> Engine::poll() {
-  if (std::exchange(failed_, true))
-    throw Error("this worker {}; its node must be recovered", closed_ ? "is closed" : "has failed");
-  results_.clear();
-  polled_at_ = clock_.now();
-  if (options_.serve) options_.serve(worker_);
-  network_.ready.insert(network_.ready.end(), paused_.begin(), paused_.end());
-  paused_.clear();
-  Slot& upkeep = *slots_.back();
-  if (!upkeep.task.handle()) {
-    if (recovering_) {
-      launch(upkeep, finish_recovery(upkeep));
-    } else if (watches_clocks() && polled_at_ >= next_clock_check_) {
-      launch(upkeep, watch_clocks(upkeep));
+Task<Verdict> Engine::run_pieces(Slot& slot, txn::Call& call) {
+  const txn::Procedure& procedure = node.procedure_of(call);
+  std::optional<Verdict> verdict = Verdict::kCommitted;
+  while (verdict == Verdict::kCommitted && call.piece < procedure.pieces.size()) {
+    const std::size_t end =
+        options.chopping ? call.piece + std::size_t{1} : procedure.pieces.size();
+    begin_transaction(slot, call, end);
+    slot.job.result.distributed |= !slot.context.remote_rows.empty();
+    if (!recovering_ && log.must_wait(slot)) co_await log.make_room(slot);
+    log.pin(slot);
+    for (;; ++slot.attempt) {
+      slot.verdict = Verdict::kCommitted;
+      slot.lease_end = kNoLease;
+      slot.context.blocked_until = 0;
+      const Progress progress = co_await attempt(slot);
+      verdict = conclude_attempt(slot, progress);
+      if (verdict) break;
+      co_await scheduler.back_off(slot, slot.attempt);
     }
-  }
-  for (const std::size_t kind : {1, 0}) {
-    while (!jobs_[kind].empty() && !free_[kind].empty() && !recovering_) {
-      Slot& slot = *free_[kind].back();
-      free_[kind].pop_back();
-      slot.job = std::move(jobs_[kind].front());
-      jobs_[kind].pop_front();
-      launch(slot, run_job(slot));
-      // Between calls too, so that none holds its remote locks while all the others run.
-      if (options_.nodes > 1 && !shared_.sequencer && !jobs_[0].empty()) run_ready();
+    if (verdict != Verdict::kCommitted && slot.has_written) {
+      if (log.is_open()) co_await log.give_up(slot);
+      throw Error("piece {} of {} failed, though those before it have committed: {}", call.piece,
+                  procedure.name, to_string(*verdict));
     }
+    call.piece = static_cast<std::uint8_t>(end);
   }
-  run_ready();
-  if (shared_.sequencer) run_sequenced();
-  network_.flush();
-
-  if (!results_.empty() || in_flight_ == 0) last_result_ = polled_at_;
-  if (++polls_ % 1024 == 0) {
-    for (const auto& slot : slots_) {
-      if (slot->pending > 0) require_patience(*slot, "an answer from another node");
-    }
-    if (shared_.sequencer && polled_at_ > last_result_ + clock_.ticks(options_.timeout))
-      throw Timeout("node {} timed out waiting for the other nodes' batches", options_.node);
-  }
-  failed_ = false;
-  return results_;
+  call.piece = 0;
+  slot.has_written = false;
+  log.unpin(slot);
+  co_return *verdict;
 }
 
-bool Engine::is_idle() const {
-  return in_flight_ == 0 && busy_slots_ == 0 && !recovering_ && jobs_[1].empty() &&
-         network_.is_quiet() && (!shared_.sequencer || shared_.sequencer->has_delivered_all());
+void Engine::begin_transaction(Slot& slot, txn::Call& call, std::size_t end) {
+  const std::span<const txn::Piece> pieces = node.procedure_of(call).pieces;
+  slot.context.begin(call, pieces.subspan(call.piece, end - call.piece),
+                     state::lock(options.node, worker, slot.logged_as, ++sequence_));
+  slot.has_more_pieces = end < pieces.size();
+  slot.fell_back = false;
+  slot.attempt = 0;
+  slot.fallback_rows.clear();
+}
+
+/// Returns the transaction's verdict, or nothing if it is to be tried again.
+std::optional<Verdict> Engine::conclude_attempt(Slot& slot, Progress progress) {
+  Context& context = slot.context;
+  const bool committed = progress == Progress::kDone && slot.verdict == Verdict::kCommitted;
+  if (committed) slot.has_written |= context.has_writes();
+  context.recycle_entries(committed ? Decision::kCommit : Decision::kAbort);
+  if (committed) context.reach(Step::kWrittenBack);
+
+  if (!slot.owes_result || (progress == Progress::kNodeDown && !slot.has_written))
+    return Verdict::kUnavailable;
+  if (progress == Progress::kDone) context.throw_if_misused();
+  if (progress == Progress::kDone || progress == Progress::kRowMissing) {
+    scheduler.stats.fallbacks += slot.fell_back ? 1 : 0;
+    return progress == Progress::kDone ? slot.verdict : Verdict::kMissing;
+  }
+  ++scheduler.stats.aborts;
+  context.reach(Step::kRetrying);
+  // Readers can keep renewing a lease, and only the fallback handler gets past that.
+  if (context.blocked_until != 0) slot.attempt += kAttemptsBeforeFallback / 2;
+  return std::nullopt;
+}
+
+Progress Engine::execute(Slot& slot) {
+  slot.verdict = slot.context.execute(slot.context);
+  slot.context.reach(Step::kExecuted);
+  return slot.context.doomed ? Progress::kConflict : Progress::kDone;
+}
+
+Task<Progress> Engine::lock_and_validate_locally(Slot& slot) {
+  Context& context = slot.context;
+  if (slot.verdict == Verdict::kCommitted) {
+    if (!context.lock_write_set()) co_return Progress::kConflict;
+    if (!context.loopback_rows.empty()) {
+      const Progress locked = co_await remote.acquire(slot, context.loopback_rows, {});
+      if (locked != Progress::kDone) co_return locked;
+    }
+    slot.verdict = context.link_inserts();
+  }
+  context.reach(Step::kLocked);
+  co_return context.validate() ? Progress::kDone : Progress::kConflict;
+}
+
+Decision Engine::decide(const Slot& slot, Progress progress) {
+  if (progress != Progress::kDone || slot.verdict != Verdict::kCommitted) return Decision::kAbort;
+  slot.context.reach(Step::kValidated);
+  return Decision::kCommit;
+}
+
+void Engine::unlock_locally(Slot& slot, Decision decision) {
+  if (decision == Decision::kAbort) slot.context.unlink_inserts();
+  if (decision == Decision::kCommit && options.history) slot.context.record(history);
+  slot.context.unlock_by_cpu();
+  if (decision == Decision::kCommit) slot.context.reach(Step::kUnlockedLocally);
 }
 
 }  // namespace hetbench::drtm

@@ -4,8 +4,8 @@
 
 namespace hetbench::drtm {
 
-bool Context::lock_by_cpu(Table& table, EntryId id, bool outwaits) {
-  const bool handshake = table.layout.hashed && shared_.options.locking == Locking::kHandshake;
+bool Context::lock_by_cpu(Table& table, EntryId id, OnLease on_lease) {
+  const bool handshake = table.layout.hashed && node_.options.locking == Locking::kHandshake;
   std::uint64_t& word = handshake ? table.entry(id).handshake : table.state(id);
   std::uint64_t before = load(word);
   if (before == lock) return true;
@@ -14,12 +14,12 @@ bool Context::lock_by_cpu(Table& table, EntryId id, bool outwaits) {
       return true;
     }
     if (state::is_lock(state_word)) return false;
-    if (shared_.has_expired(state::end_of(state_word), shared_.now())) return true;
+    if (node_.has_expired(state::end_of(state_word), node_.now())) return true;
     blocked_until = state::end_of(state_word);
-    return outwaits;
+    return on_lease == OnLease::kLockOver;
   };
   if (!lease_permits(before)) return false;
-  if (shared_.options.hooks.flaw == Flaw::kInstallUnlocked) return true;
+  if (sabotage::has(sabotage::Flaw::kInstallUnlocked)) return true;
   if (!std::atomic_ref(word).compare_exchange_strong(before, lock)) return false;
   // Dekker's handshake: the other side takes the state word and then reads this one, so at least
   // one of the two sees the other.
@@ -31,11 +31,11 @@ bool Context::lock_by_cpu(Table& table, EntryId id, bool outwaits) {
   return true;
 }
 
-bool Context::lock_writes() {
-  for (const Access& access : writes) {
-    if (locks_by_adapter(*access.table)) {
-      if (load(*access.state) != lock) add_own_claim(access.table_id, access.id);
-    } else if (!lock_by_cpu(*access.table, access.id, false)) {
+bool Context::lock_write_set() {
+  for (const LocalRow& row : write_set) {
+    if (locks_by_loopback(*row.table)) {
+      if (load(*row.state) != lock) add_loopback_row(row.table_id, row.id);
+    } else if (!lock_by_cpu(*row.table, row.id, OnLease::kGiveUp)) {
       return false;
     }
   }
@@ -44,17 +44,17 @@ bool Context::lock_writes() {
 
 Verdict Context::link_inserts() {
   bool has_changed_a_leaf = false;
-  for (Access& access : writes) {
-    if (access.mode != Access::Mode::kInsert) continue;
-    const EntryId obstacle = access.table->link(access.image->key, access.id, witnesses_);
+  for (LocalRow& row : write_set) {
+    if (row.mode != LocalRow::Mode::kInsert) continue;
+    const EntryId obstacle = row.table->link(row.image->key, row.id, index_versions_);
     if (obstacle == kIndexFull) return Verdict::kFull;
     if (obstacle != 0) {
-      // That it is there counts as a read, which must be validated.
-      take(access.table_id, obstacle, access.image->key, 0, false);
+      // Finding the key taken counts as a read of that row, which must be validated.
+      take(row.table_id, obstacle, row.image->key, 0, Intent::kRead);
       return Verdict::kExists;
     }
-    access.linked = true;
-    has_changed_a_leaf |= !access.table->layout.hashed;
+    row.linked = true;
+    has_changed_a_leaf |= !row.table->layout.hashed;
   }
   // A leaf's version is raised by a plain store, which even x86 lets the loads of validate() pass.
   // Two transactions could then each miss the key that the other has put in its range.
@@ -66,66 +66,60 @@ bool Context::validate() {
   // Of two transactions that each lock what the other has read, one must see the other's lock.
   // Acquiring loads do not promise that. This also covers the remote rows that occ validates next.
   fence_after_compare_swap();
-  const TestHooks& hooks = shared_.options.hooks;
-  const bool plain = !hooks.at_step && hooks.flaw == Flaw::kNone;
-  const auto is_unchanged = [&](const Access& access) {
-    return load(access.entry->image.version) == access.seen;
+  const auto is_unchanged = [&](const LocalRow& row) {
+    return load(row.entry->image.version) == row.seen;
   };
-  // The lock first. In the other order, a writer could come and go between the two.
-  const auto is_current = [&](const Access& access) {
-    if (plain) [[likely]] {
-      return is_free_or_mine(access) && is_unchanged(access);
-    }
-    const bool reversed = hooks.flaw == Flaw::kVersionBeforeState;
-    if (!(reversed ? is_unchanged(access) : is_free_or_mine(access))) return false;
-    note(Step::kMidValidation);
-    return reversed ? is_free_or_mine(access) : is_unchanged(access);
+  // The lock is checked first. In the other order, a writer could come and go between the two.
+  const auto is_current = [&](const LocalRow& row) {
+    const bool reversed = sabotage::has(sabotage::Flaw::kVersionBeforeState);
+    if (!(reversed ? is_unchanged(row) : is_free_or_mine(row))) return false;
+    reach(Step::kMidValidation);
+    return reversed ? is_free_or_mine(row) : is_unchanged(row);
   };
-  return !doomed && std::ranges::all_of(reads, is_current) &&
-         std::ranges::all_of(writes, is_current) &&
-         std::ranges::all_of(witnesses_, [](const Witness& witness) {
-           return load(*witness.word) == witness.seen;
+  return !doomed && std::ranges::all_of(read_set, is_current) &&
+         std::ranges::all_of(write_set, is_current) &&
+         std::ranges::all_of(index_versions_, [](const IndexVersion& searched) {
+           return load(*searched.word) == searched.seen;
          });
 }
 
-void Context::seal() {
+void Context::stamp_versions() {
   const auto stamp = [](Image& image, std::uint64_t next, const TableLayout& layout) {
     image.version = next;
     if (layout.checksummed) image.word_at(layout.value_size) = image.checksum(layout.value_size);
   };
-  for (const Access& access : writes) {
-    stamp(*access.image,
-          access.mode == Access::Mode::kModify ? version::updated(access.seen)
-                                               : version::reincarnated(access.seen),
-          access.table->layout);
+  for (const LocalRow& row : write_set) {
+    stamp(*row.image,
+          row.mode == LocalRow::Mode::kModify ? version::updated(row.seen)
+                                              : version::reincarnated(row.seen),
+          row.table->layout);
   }
-  for (const Claim& claim : remotes) {
-    if (claim.dirty)
-      stamp(claim.image(), version::updated(claim.seen), store_.table(claim.table).layout);
+  for (const RemoteRow& row : remote_rows) {
+    if (row.dirty) stamp(row.image(), version::updated(row.seen), store_.table(row.table).layout);
   }
 }
 
 void Context::install() {
-  const WriteBack way = shared_.options.write_back;
-  for (const Access& access : writes) {
-    const std::span target(reinterpret_cast<std::byte*>(&access.entry->image),
-                           access.table->layout.image_size());
+  const WriteBack way = node_.options.write_back;
+  for (const LocalRow& row : write_set) {
+    const std::span target(reinterpret_cast<std::byte*>(&row.entry->image),
+                           row.table->layout.image_size());
     if (way == WriteBack::kStreamed) [[unlikely]] {
       store_.memory()->copy(target.data(),
-                            {reinterpret_cast<const std::byte*>(access.image), target.size()});
+                            {reinterpret_cast<const std::byte*>(row.image), target.size()});
     } else {
-      store_words(target.data(), access.image, target.size());
+      store_words(target.data(), row.image, target.size());
     }
     if (way == WriteBack::kFlushed) store_.memory()->flush(target);
-    if (access.mode == Access::Mode::kErase) access.table->unlink(access.image->key);
-    note(Step::kInstalledOne);
+    if (row.mode == LocalRow::Mode::kErase) row.table->unlink(row.image->key);
+    reach(Step::kInstalledOne);
   }
   if (way != WriteBack::kPlain) store_.memory()->drain();
 }
 
-void Context::abandon() {
-  for (Access& access : writes) {
-    if (std::exchange(access.linked, false)) access.table->unlink(access.image->key);
+void Context::unlink_inserts() {
+  for (LocalRow& row : write_set) {
+    if (std::exchange(row.linked, false)) row.table->unlink(row.image->key);
   }
 }
 
@@ -134,12 +128,14 @@ void Context::unlock_by_cpu() {
   locked_words_.clear();
 }
 
-void Context::recycle_entries(bool committed) {
-  for (Access& access : writes) {
-    if (access.mode != (committed ? Access::Mode::kErase : Access::Mode::kInsert)) continue;
-    spares_.give(*access.table, access.table_id, access.id);
-    access.id = 0;
-    access.mode = Access::Mode::kModify;
+void Context::recycle_entries(Decision decision) {
+  const LocalRow::Mode freed =
+      decision == Decision::kCommit ? LocalRow::Mode::kErase : LocalRow::Mode::kInsert;
+  for (LocalRow& row : write_set) {
+    if (row.mode != freed) continue;
+    spares_.give(*row.table, row.table_id, row.id);
+    row.id = 0;
+    row.mode = LocalRow::Mode::kModify;
   }
 }
 
@@ -151,12 +147,12 @@ void Context::record(txn::History& history) const {
                        version::writes(seen) % (std::uint64_t{1} << 62), wrote,
                        history.size() == first});
   };
-  for (const Access& access : reads)
-    add(shared_.options.node, access.table_id, access.id, access.seen, false);
-  for (const Access& access : writes)
-    add(shared_.options.node, access.table_id, access.id, access.seen, true);
-  for (const Claim& claim : remotes)
-    add(claim.node(), claim.table, claim.entry, claim.seen, claim.dirty);
+  for (const LocalRow& row : read_set)
+    add(node_.options.node, row.table_id, row.id, row.seen, false);
+  for (const LocalRow& row : write_set)
+    add(node_.options.node, row.table_id, row.id, row.seen, true);
+  for (const RemoteRow& row : remote_rows)
+    add(row.node(), row.table, row.entry, row.seen, row.dirty);
 }
 
 }  // namespace hetbench::drtm

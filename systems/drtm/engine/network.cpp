@@ -20,10 +20,11 @@ struct Introduction {
   fabric::RemoteRegion locks;
 };
 
-std::uint64_t agreement_of(const Shared& shared) {
-  const Options& options = shared.options;
+/// Returns a hash of all that two nodes must agree on before they may connect.
+std::uint64_t agreement_of(const NodeState& node_state) {
+  const Options& options = node_state.options;
   const std::array<std::uint64_t, 6> terms = {
-      shared.store.layout().fingerprint,
+      node_state.store.layout().fingerprint,
       static_cast<std::uint64_t>(options.protocol),
       static_cast<std::uint64_t>(options.locking),
       static_cast<std::uint64_t>(options.phases.lock),
@@ -35,11 +36,11 @@ std::uint64_t agreement_of(const Shared& shared) {
 
 }  // namespace
 
-Network::Network(Shared& shared, std::size_t coroutines, const fabric::Region& buffers)
-    : shared_(shared),
+Network::Network(NodeState& node_state, std::size_t coroutines, const fabric::Region& buffers)
+    : node_(node_state),
       coroutines_(coroutines),
       probe_(buffers.slice(buffers.bytes().size() - 8, 8)),
-      links_(shared.options.nodes),
+      links_(node_state.options.nodes),
       troubles_(links_.size(), "it is not connected") {}
 
 Network::Link& Network::link_to(std::size_t node) {
@@ -47,18 +48,18 @@ Network::Link& Network::link_to(std::size_t node) {
   if (link) return *link;
   link = std::make_unique<Link>();
   link->number = ++connections_;
-  link->endpoint = shared_.fabric.create_endpoint({.send_depth = kSendDepth, .receive_depth = 1});
+  link->endpoint = node_.fabric.create_endpoint({.send_depth = kSendDepth, .receive_depth = 1});
   link->awaited.resize(coroutines_.size());
-  if (node == shared_.options.node) return *link;
-  link->calls.emplace(shared_.fabric, rpc::Options{kCallSlots, kMessageSize});
+  if (node == node_.options.node) return *link;
+  link->calls.emplace(node_.fabric, rpc::Options{kCallSlots, kMessageSize});
   link->sent.resize(kCallSlots);
   link->free_tags.resize(kCallSlots);
   std::iota(link->free_tags.begin(), link->free_tags.end(), 0);
-  rpc::Server& served = link->served.emplace(shared_.fabric);
+  rpc::Server& served = link->served.emplace(node_.fabric);
   link->served_address = served.prepare({kCallSlots, kMessageSize});
   served.on_drop = [](const Error& error) { throw error; };
   served.handle(kOps, [this](rpc::Bytes message, std::span<std::byte> reply) {
-    return serve_ops(shared_, message, reply);
+    return serve_ops(node_, message, reply);
   });
   served.handle(kShip, [this, node, number = link->number, &served](
                            rpc::Bytes message, std::span<std::byte> /*reply*/) {
@@ -74,8 +75,8 @@ Network::Link& Network::link_to(std::size_t node) {
 
 fabric::Address Network::address(std::size_t node) {
   Link& link = link_to(node);
-  const Introduction own{agreement_of(shared_), shared_.options.node, shared_.store.rows().remote(),
-                         shared_.store.locks().remote()};
+  const Introduction own{agreement_of(node_), node_.options.node, node_.store.rows().remote(),
+                         node_.store.locks().remote()};
   std::vector<std::string> parts = {std::string(reinterpret_cast<const char*>(&own), sizeof own),
                                     link.endpoint->address()};
   if (link.calls) parts.insert(parts.end(), {link.calls->address(), link.served_address});
@@ -88,7 +89,7 @@ void Network::connect(std::size_t node, const fabric::Address& address, const st
   Introduction theirs;
   if (parts.size() == (link.calls ? 4 : 2) && parts[0].size() == sizeof theirs)
     std::memcpy(&theirs, parts[0].data(), sizeof theirs);
-  if (theirs.agreement != agreement_of(shared_) || theirs.node != node) {
+  if (theirs.agreement != agreement_of(node_) || theirs.node != node) {
     throw InputError("{} is not node {} with the same schema and options as this one", name, node);
   }
   link.rows = theirs.rows;
@@ -112,24 +113,24 @@ void Network::disconnect(std::size_t node, std::string why) {
   }
 }
 
-void Network::expect(Waiting& who, Link& link) {
+void Network::expect(Requester& who, Link& link) {
   coroutines_[who.number] = &who;
   ++who.pending;
   ++link.awaited[who.number];
 }
 
-void Network::arrived(Waiting& who, Link& link) {
+void Network::arrived(Requester& who, Link& link) {
   --link.awaited[who.number];
   if (--who.pending > 0) return;
   who.by_rpc.clear();
   ready.push_back(&who);
 }
 
-void Network::queue(Waiting& who, std::size_t node, Via via, const Op& op, void* local,
-                    bool fence) {
+void Network::queue(Requester& who, std::size_t node, Via via, const Op& op, void* local,
+                    Fence fence) {
   if (!is_up(node)) {
     who.lost = true;
-  } else if (via == Via::kRpc && node != shared_.options.node) {
+  } else if (via == Via::kRpc && node != node_.options.node) {
     who.by_rpc.push_back({op, local, node});
   } else {
     Link& link = *links_[node];
@@ -142,12 +143,12 @@ void Network::queue(Waiting& who, std::size_t node, Via via, const Op& op, void*
                            .operand = op.desired,
                            .expected = op.expected,
                            .signalled = false,
-                           .fence = fence});
+                           .fence = fence == Fence::kYes});
     if (std::ranges::count(who.one_sided, node) == 0) who.one_sided.push_back(node);
   }
 }
 
-void Network::queue_shipment(Waiting& who, std::size_t node, std::span<std::byte> exchange) {
+void Network::queue_shipment(Requester& who, std::size_t node, std::span<std::byte> exchange) {
   if (!is_up(node)) {
     who.lost = true;
     return;
@@ -158,7 +159,7 @@ void Network::queue_shipment(Waiting& who, std::size_t node, std::span<std::byte
   expect(who, *links_[node]);
 }
 
-void Network::dispatch(Waiting& who) {
+void Network::dispatch(Requester& who) {
   const bool is_shipment = who.pending > 0;
   for (const std::size_t node : who.one_sided) {
     Link& link = *links_[node];
@@ -178,7 +179,6 @@ void Network::dispatch(Waiting& who) {
 }
 
 void Network::stream(std::size_t node, std::vector<std::byte>& bytes) {
-  if (!is_up(node)) throw Error("calvin cannot go on without node {}: {}", node, trouble(node));
   Link& link = *links_[node];
   std::size_t sent = 0;
   for (; sent < bytes.size() && !link.free_tags.empty(); link.free_tags.pop_back()) {
@@ -206,7 +206,7 @@ void Network::send(Link& link) {
       message_.insert(message_.end(), static_cast<const std::byte*>(data),
                       static_cast<const std::byte*>(data) + bytes);
     };
-    for (const Waiting::Sent& sent :
+    for (const Requester::Sent& sent :
          std::span(message.who->by_rpc).subspan(message.first, message.end - message.first)) {
       if (message.method == kOps) add(&sent.op, sizeof sent.op);
       add(sent.local, message.method == kOps ? sent.op.bytes_out() : sent.op.length);
@@ -215,7 +215,7 @@ void Network::send(Link& link) {
     link.has_calls_queued = true;
   }
   if (std::exchange(link.has_calls_queued, false))
-    link.calls->flush(Deadline::once_waiting(shared_.options.timeout));
+    link.calls->flush(Deadline::once_waiting(node_.options.timeout));
 }
 
 void Network::receive(Link& link) {
@@ -237,7 +237,7 @@ void Network::receive(Link& link) {
     link.free_tags.push_back(reply.tag);
     const Message& message = link.sent[reply.tag];
     if (message.who == nullptr) return;
-    for (const Waiting::Sent& sent :
+    for (const Requester::Sent& sent :
          std::span(message.who->by_rpc).subspan(message.first, message.end - message.first)) {
       if (rest.size() < sent.op.bytes_in())
         throw Error("a reply from {} is cut short", link.endpoint->peer());

@@ -35,12 +35,12 @@ EntryId HashIndex::link_locked(Bucket& main, Key key, EntryId entry) {
   return 0;
 }
 
-EntryId HashIndex::link(Key key, EntryId entry, std::vector<Witness>& witnesses) {
+EntryId HashIndex::link(Key key, EntryId entry, std::vector<IndexVersion>& index_versions) {
   Bucket& main = buckets_[bucket_of(key, main_)];
   const std::uint32_t before = lock(main);
   const EntryId obstacle = link_locked(main, key, entry);
   store(main.version, before + 2);
-  follow_insert(witnesses, main.version, before, before + 2);
+  follow_insert(index_versions, main.version, before, before + 2);
   return obstacle;
 }
 

@@ -8,13 +8,13 @@
 
 namespace hetbench::drtm {
 
-/// What one remote read fetches. A key never leaves its slot, so a torn bucket can point to a wrong
-/// entry, which then shows its own key, but cannot hide a key that is there.
+/// One remote read fetches one bucket. A key never leaves its slot, so a torn bucket can point to a
+/// wrong entry, which then shows its own key, but cannot hide a key that is there.
 struct Bucket {
   static constexpr std::size_t kSlots = 10;
 
   [[nodiscard]] EntryId find(Key key) const {
-    // Without a branch for each slot, which would be mispredicted once in every search.
+    // There is no branch for each slot, since it would be mispredicted once in every search.
     unsigned matches = 0;
 #pragma GCC unroll 10
     for (std::size_t slot = 0; slot < kSlots; ++slot)
@@ -27,12 +27,13 @@ struct Bucket {
 
   std::array<Key, kSlots> keys;
   std::array<EntryId, kSlots> entries;
-  std::uint32_t next;     ///< An indirect bucket, or 0.
-  std::uint32_t version;  ///< Of a main bucket: odd while its chain is being changed.
+  std::uint32_t next;     ///< The chain goes on in this indirect bucket, unless it is 0.
+  std::uint32_t version;  ///< In a main bucket, it is odd while the chain is being changed.
 };
 static_assert(sizeof(Bucket) == 128);
 
-/// DrTM-KV's cluster chaining: main buckets, and after them a pool of indirect ones that all share.
+/// DrTM-KV's cluster chaining. The main buckets come first, and their chains share the indirect
+/// buckets after them.
 class HashIndex {
  public:
   HashIndex(std::span<Bucket> buckets, std::size_t main_buckets)
@@ -43,9 +44,9 @@ class HashIndex {
   }
 
   void prefetch(Key key) const { prefetch_lines(&buckets_[bucket_of(key, main_)], sizeof(Bucket)); }
-  EntryId find(Key key, Witness& witness) const {
+  EntryId find(Key key, IndexVersion& searched) const {
     const Bucket* bucket = &buckets_[bucket_of(key, main_)];
-    witness = {&bucket->version, load(bucket->version) & ~1U};
+    searched = {&bucket->version, load(bucket->version) & ~1U};
     while (true) {
       if (const EntryId entry = bucket->find(key)) return entry;
       const std::uint32_t next = load(bucket->next);
@@ -55,11 +56,11 @@ class HashIndex {
   }
 
   /// Returns 0, the entry that has the key already, or kIndexFull.
-  EntryId link(Key key, EntryId entry, std::vector<Witness>& witnesses);
+  EntryId link(Key key, EntryId entry, std::vector<IndexVersion>& index_versions);
   void unlink(Key key);
 
  private:
-  /// Returns the version before.
+  /// Locks a chain, and returns the version that it had.
   static std::uint32_t lock(Bucket& main);
   EntryId link_locked(Bucket& main, Key key, EntryId entry);
 

@@ -77,18 +77,18 @@ OrderedIndex::Path OrderedIndex::descend(const Tree& tree, Key key) const {
   return path;
 }
 
-EntryId OrderedIndex::find(Key key, Witness& witness) {
+EntryId OrderedIndex::find(Key key, IndexVersion& searched) {
   Tree& tree = trees_[table_.partition_of(key)];
   std::unique_lock lock(tree.lock, std::defer_lock);
   if (!table_.read_only) lock.lock();
   const Node& leaf = node(descend(tree, key).leaf);
-  witness = {&leaf.version, leaf.version};
+  searched = {&leaf.version, leaf.version};
   const std::size_t rank = leaf.rank_of(key, 0);
   return rank > 0 && leaf.keys[rank - 1] == key ? leaf.slots[rank - 1] : 0;
 }
 
 void OrderedIndex::scan(Key first, Key last, std::size_t most, std::vector<Hit>& hits,
-                        std::vector<Witness>& witnesses) {
+                        std::vector<IndexVersion>& index_versions) {
   const std::size_t full = hits.size() + std::min(most, SIZE_MAX - hits.size());
   for (std::size_t partition = table_.partition_of(first); partition <= table_.partition_of(last);
        ++partition) {
@@ -98,7 +98,7 @@ void OrderedIndex::scan(Key first, Key last, std::size_t most, std::vector<Hit>&
     for (Key from = first; hits.size() < full;) {
       const Path path = descend(tree, from);
       const Node& leaf = node(path.leaf);
-      if (!table_.read_only) witnesses.push_back({&leaf.version, leaf.version});
+      if (!table_.read_only) index_versions.push_back({&leaf.version, leaf.version});
       for (std::size_t i = from == 0 ? 0 : leaf.rank_of(from - 1, 0);
            i < leaf.count && leaf.keys[i] <= last && hits.size() < full; ++i) {
         hits.push_back({leaf.keys[i], leaf.slots[i]});
@@ -130,13 +130,13 @@ std::uint32_t OrderedIndex::split(Tree& tree, std::uint32_t id, std::size_t plac
   return sibling;
 }
 
-EntryId OrderedIndex::link(Key key, EntryId entry, std::vector<Witness>& witnesses) {
+EntryId OrderedIndex::link(Key key, EntryId entry, std::vector<IndexVersion>& index_versions) {
   Tree& tree = trees_[table_.partition_of(key)];
   const std::scoped_lock lock(tree.lock);
   if (Node& last = node(tree.last_leaf);
       last.count > 0 && last.count < kFanout && key > last.keys[last.count - 1]) {
     last.insert(last.count, key, entry);
-    follow_insert(witnesses, last.version, last.version - 1, last.version);
+    follow_insert(index_versions, last.version, last.version - 1, last.version);
     return 0;
   }
   Path path = descend(tree, key);
@@ -146,13 +146,13 @@ EntryId OrderedIndex::link(Key key, EntryId entry, std::vector<Witness>& witness
   const std::uint32_t before = leaf.version;
   if (leaf.count < kFanout) {
     leaf.insert(rank, key, entry);
-    follow_insert(witnesses, leaf.version, before, leaf.version);
+    follow_insert(index_versions, leaf.version, before, leaf.version);
     return 0;
   }
   if (path.depth + 1 == kMaxDepth || !reserve(tree, path.depth + 2)) return kIndexFull;
   std::uint32_t sibling = split(tree, path.leaf, rank, key, entry);
-  if (follow_insert(witnesses, leaf.version, before, leaf.version))
-    witnesses.push_back({&node(sibling).version, node(sibling).version});
+  if (follow_insert(index_versions, leaf.version, before, leaf.version))
+    index_versions.push_back({&node(sibling).version, node(sibling).version});
   while (path.depth > 0) {
     const auto [parent, place] = path.steps[--path.depth];
     if (node(parent).count < kFanout) {
@@ -172,7 +172,8 @@ void OrderedIndex::unlink(Key key) {
   const std::scoped_lock lock(tree.lock);
   Path path = descend(tree, key);
   node(path.leaf).erase(node(path.leaf).rank_of(key, 0) - 1);
-  // Or the scan of a queue would cross every leaf that it has ever emptied.
+  // Empty nodes are removed, or the scan of a queue would cross every leaf that it has ever
+  // emptied.
   for (std::uint32_t id = path.leaf; node(id).count == 0 && id != tree.last_leaf;) {
     give_node(tree, id);
     const auto [parent, place] = path.steps[--path.depth];

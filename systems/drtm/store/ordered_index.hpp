@@ -22,15 +22,16 @@ class OrderedIndex {
     EntryId entry;
   };
 
-  EntryId find(Key key, Witness& witness);
-  /// Appends up to `most` of those from `first` to `last`, and a witness for each leaf.
+  EntryId find(Key key, IndexVersion& searched);
+  /// Appends up to `most` keys from `first` to `last`, and the version of each leaf that it
+  /// crosses.
   void scan(Key first, Key last, std::size_t most, std::vector<Hit>& hits,
-            std::vector<Witness>& witnesses);
+            std::vector<IndexVersion>& index_versions);
   /// Returns 0, the entry that has the key already, or kIndexFull.
-  EntryId link(Key key, EntryId entry, std::vector<Witness>& witnesses);
+  EntryId link(Key key, EntryId entry, std::vector<IndexVersion>& index_versions);
   void unlink(Key key);
 
-  /// What no node has used yet.
+  /// Returns the memory that no tree node has used yet.
   [[nodiscard]] std::span<std::byte> unused() const {
     return pages_.bytes().subspan(std::min(used_.load(), capacity_) * sizeof(Node));
   }
@@ -42,9 +43,9 @@ class OrderedIndex {
   static constexpr std::size_t kFanout = 31;
   static constexpr std::size_t kMaxDepth = 16;
 
-  /// In an inner node, keys[i] is the lowest key under slots[i], but for the first.
+  /// In an inner node, keys[i] is the lowest key under slots[i]. keys[0] is not used.
   struct Node {
-    /// How many keys are at most `key`.
+    /// Counts the keys that are at most `key`, taking the first `skipped` to be so.
     [[nodiscard]] std::size_t rank_of(Key key, std::size_t skipped) const;
     void insert(std::size_t place, Key key, std::uint32_t slot);
     void erase(std::size_t place);
@@ -60,15 +61,16 @@ class OrderedIndex {
     SpinLock lock;
     std::uint32_t root = 0;
     std::uint32_t last_leaf = 0;  ///< It is never removed.
-    std::uint32_t free = 0;       ///< A list through slots[0].
+    std::uint32_t free = 0;       ///< The free nodes are linked through slots[0].
     std::uint32_t free_count = 0;
   };
 
   struct Path {
-    std::array<std::pair<std::uint32_t, std::uint32_t>, kMaxDepth> steps;  ///< Node and place.
+    /// Each step is an inner node, and the place of the child that was taken.
+    std::array<std::pair<std::uint32_t, std::uint32_t>, kMaxDepth> steps;
     std::size_t depth = 0;
     std::uint32_t leaf = 0;
-    Key last = UINT64_MAX;  ///< That the leaf owns.
+    Key last = UINT64_MAX;  ///< This is the highest key that belongs in the leaf.
   };
 
   [[nodiscard]] Node& node(std::uint32_t id) const {

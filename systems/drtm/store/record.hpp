@@ -5,12 +5,13 @@
 #include <cstdint>
 #include <span>
 
+#include <hetbench/drtm.hpp>
+
 #include "core/checksum.hpp"
 #include "core/prefetch.hpp"
-#include "systems/drtm/options.hpp"
 
-/// A row with the words that guard it. All of it is read and written in whole words, since other
-/// threads and adapters may be at it too.
+// This file describes a row and the words that guard it. All of it is read and written in whole
+// words, since other threads and adapters may be using it too.
 namespace hetbench::drtm {
 
 using Word [[gnu::may_alias]] = std::uint64_t;
@@ -36,7 +37,7 @@ inline void full_fence() {
 #endif
 }
 
-/// The same for stores that were made by compare-and-swap, which on x86 is a full fence itself.
+/// Keeps later loads behind earlier compare-and-swaps. On x86 each of those is a full fence itself.
 inline void fence_after_compare_swap() {
 #if defined(__x86_64__)
   std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -60,8 +61,9 @@ inline void store_words(void* to, const void* from, std::size_t bytes) {
                      __ATOMIC_RELEASE);
 }
 
-/// 0 is free. With its lowest bit it is a lock, and names the one transaction that holds it. Else
-/// it is a lease for readers, until a time in microseconds.
+/// A row's state word is 0 while the row is free. If its lowest bit is set it is an exclusive lock,
+/// and names the transaction that holds it. Otherwise it is a lease that readers share, and gives
+/// the lease's end in microseconds.
 namespace state {
 
 inline constexpr int kSlotBits = 9;
@@ -81,8 +83,8 @@ constexpr std::uint64_t end_of(std::uint64_t lease) { return lease >> 9; }
 
 }  // namespace state
 
-/// Whether the row is there, how often the entry has been written, and in the top 16 bits its
-/// incarnation, which each insert and each delete raises.
+/// The lowest bit of a version word says whether the row is present, and the next 47 count the
+/// writes to its entry. The top 16 are the incarnation, which each insert and each erase raises.
 namespace version {
 
 constexpr bool is_present(std::uint64_t word) { return word % 2 != 0; }
@@ -94,13 +96,13 @@ constexpr std::uint64_t reincarnated(std::uint64_t word) {
 
 }  // namespace version
 
-/// What is fetched and logged of a row. The value follows it.
+/// An image is the part of a row that is fetched and logged. The row's value follows this struct.
 struct Image {
   [[nodiscard]] std::byte* value() { return reinterpret_cast<std::byte*>(this + 1); }
   [[nodiscard]] const std::byte* value() const {
     return reinterpret_cast<const std::byte*>(this + 1);
   }
-  /// occ reads without a lock, so its values are followed by this.
+  /// With Checksums::kOnHashedRows, this word is stored after the value.
   [[nodiscard]] std::uint64_t checksum(std::size_t value_size) const {
     const std::span bytes(reinterpret_cast<const std::byte*>(this), sizeof(Image) + value_size);
     return torn_read_checksum(bytes, 0);
@@ -113,35 +115,37 @@ struct Image {
   std::uint64_t version = 0;
 };
 
-/// Entries never move and are never put to another use, so a stale place does no harm.
+/// Entries never move and are never put to another use, so a stale location does no harm.
 struct Entry {
   std::uint64_t state;
-  std::uint64_t handshake;  ///< The lock of the node's own CPUs, with Locking::kHandshake.
+  std::uint64_t handshake;  ///< With Locking::kHandshake, the node's own CPUs lock this word.
   Image image;
 };
 
 /// Entries count from 1, and 0 is none.
 using EntryId = std::uint32_t;
 
-/// A part of an index in which a search found nothing more. An insert there changes the word.
-struct Witness {
+/// The version of a bucket or leaf that a transaction has searched. An insert there changes it, so
+/// validating it keeps phantoms out.
+struct IndexVersion {
   const std::uint32_t* word = nullptr;
   std::uint32_t seen = 0;
 };
 
-/// A transaction's own insert is no phantom to it.
-inline bool follow_insert(std::span<Witness> witnesses, const std::uint32_t& word,
+/// Moves the versions that a transaction has noted past its own insert, which is no phantom to it.
+/// Returns whether it had searched that bucket or leaf.
+inline bool follow_insert(std::span<IndexVersion> index_versions, const std::uint32_t& word,
                           std::uint32_t before, std::uint32_t after) {
-  bool witnessed = false;
-  for (Witness& witness : witnesses) {
-    if (witness.word != &word || witness.seen != before) continue;
-    witness.seen = after;
-    witnessed = true;
+  bool was_searched = false;
+  for (IndexVersion& searched : index_versions) {
+    if (searched.word != &word || searched.seen != before) continue;
+    searched.seen = after;
+    was_searched = true;
   }
-  return witnessed;
+  return was_searched;
 }
 
-/// In place of the entry that has the key: the index has no room.
+/// link() returns this instead of an entry if the index has no room.
 inline constexpr EntryId kIndexFull = UINT32_MAX;
 
 }  // namespace hetbench::drtm

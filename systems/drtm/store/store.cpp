@@ -19,7 +19,7 @@ constexpr std::uint64_t kFormat1Magic = 0x314d5452'44544548;  // "HETDRTM1"
 constexpr std::uint64_t kStoreMagic = 0x324d5452'44544548;  // "HETDRTM2"
 constexpr std::size_t kHeaderSize = 4 * kKiB;
 
-TableLayout plan_table(const txn::Table& table, const Options& options) {
+TableLayout plan_table(const txn::Table& table, Checksums checksums) {
   if (table.row_size == 0 || table.row_size > txn::kMaxRow || table.capacity >= INT32_MAX ||
       table.partitions == 0 || table.partition_shift < 0 ||
       table.partition_shift > txn::kNodeShift || std::isnan(table.occupancy) ||
@@ -32,8 +32,9 @@ TableLayout plan_table(const txn::Table& table, const Options& options) {
   TableLayout layout{.capacity = table.capacity,
                      .value_size = round_up(table.row_size, 8),
                      .hashed = table.kind == txn::Table::Kind::kHashed};
-  layout.checksummed = layout.hashed && options.protocol == Protocol::kOcc;
-  // Whole lines, so that locking a row disturbs no region that has its neighbour.
+  layout.checksummed = layout.hashed && checksums == Checksums::kOnHashedRows;
+  // A hashed row has whole cache lines, so that locking it aborts no HTM region that has read its
+  // neighbour.
   layout.stride =
       round_up(offsetof(Entry, image) + layout.image_size(), layout.hashed ? kCacheLine : 8);
   if (!layout.hashed) return layout;
@@ -48,21 +49,21 @@ TableLayout plan_table(const txn::Table& table, const Options& options) {
 }  // namespace
 
 struct Store::Header {
-  std::uint64_t magic;  ///< Set once the tables are loaded. Its last byte is the format.
+  std::uint64_t magic;  ///< It is set once the tables are loaded. Its last byte is the format.
   std::uint64_t fingerprint;
   std::uint64_t node;
   std::array<std::uint64_t, kMaxTables> used;
   // Format 1 ends here.
   Provenance provenance;
-  /// Drawn anew by each store that opens them, since only that may close them.
+  /// Each store that opens the tables draws this anew, and only that store may close them.
   std::uint64_t opening;
 };
 
-Layout::Layout(const txn::Schema& schema, const Options& options)
-    : size(kHeaderSize + options.workers * kRegionRecordSize) {
+Layout::Layout(const txn::Schema& schema, const Options& options, Checksums checksums)
+    : size(kHeaderSize + options.workers * kHtmRecordSize) {
   if (schema.tables.size() > kMaxTables)
     throw InputError("a schema has at most {} tables", kMaxTables);
-  for (const txn::Table& table : schema.tables) tables.push_back(plan_table(table, options));
+  for (const txn::Table& table : schema.tables) tables.push_back(plan_table(table, checksums));
   for (const bool hashed : {true, false}) {
     for (TableLayout& table : tables) {
       if (table.hashed != hashed) continue;
@@ -99,7 +100,8 @@ Table::Table(const txn::Table& declared, const TableLayout& planned, std::byte* 
 void Table::take_entries(std::vector<EntryId>& into, std::size_t most) {
   const std::scoped_lock lock(mutex_);
   for (; most > 0 && !free_.empty(); --most, free_.pop_back()) into.push_back(free_.back());
-  // Fewer near the end, so that the table is not full while other workers still have entries.
+  // It gives fewer near the end, so that the table is not full while other workers still have
+  // entries.
   const std::size_t left = layout.capacity - used_;
   const std::size_t fresh = std::min({most, left, left / 64 + 1});
   for (std::size_t i = fresh; i > 0; --i) into.push_back(static_cast<EntryId>(used_ + i));
@@ -112,8 +114,8 @@ void Table::return_entries(std::span<const EntryId> entries) {
 }
 
 Store::Store(fabric::Fabric& fabric, const txn::Schema& schema, const Options& options,
-             pmem::Memory* memory)
-    : layout_(schema, options), node_(options.node), memory_(memory) {
+             Checksums checksums, pmem::Memory* memory)
+    : layout_(schema, options, checksums), node_(options.node), memory_(memory) {
   if (memory == nullptr) {
     rows_ = fabric.allocate(layout_.shared_size);
     ordered_rows_ = Pages(layout_.size - layout_.shared_size, {.populate = false});
@@ -138,8 +140,8 @@ Store::Store(fabric::Fabric& fabric, const txn::Schema& schema, const Options& o
 
 Store::Header& Store::header() const { return *reinterpret_cast<Header*>(rows_->data()); }
 
-std::span<std::byte> Store::region_record(std::size_t worker) const {
-  return rows_->bytes().subspan(kHeaderSize + worker * kRegionRecordSize, kRegionRecordSize);
+std::span<std::byte> Store::htm_record(std::size_t worker) const {
+  return rows_->bytes().subspan(kHeaderSize + worker * kHtmRecordSize, kHtmRecordSize);
 }
 
 std::vector<std::span<std::byte>> Store::all_memory() {
@@ -151,9 +153,9 @@ std::vector<std::span<std::byte>> Store::all_memory() {
   return all;
 }
 
-void Store::claim(bool overwrite) {
+void Store::prepare_for_new_tables(const Options& options) {
   if (memory_ == nullptr) return;
-  if (!overwrite && !pmem::is_blank(memory_->bytes().first(layout_.size))) {
+  if (!options.overwrite && !pmem::is_blank(memory_->bytes().first(layout_.size))) {
     throw InputError("{} holds tables or other data; recover it, or let it be overwritten",
                      memory_->name());
   }
@@ -167,7 +169,7 @@ void Store::persist_word(std::uint64_t& word, std::uint64_t value) {
 
 void Store::populate(const std::function<void(const txn::Loader&)>& population) {
   if (memory_ != nullptr) std::memset(memory_->data(), 0, layout_.size);
-  std::vector<Witness> none;
+  std::vector<IndexVersion> none;
   population([&](TableId id, Key key, const void* row) {
     Table& to = *tables_.at(id);
     std::uint64_t& used = header().used[id];
@@ -258,7 +260,7 @@ void Store::close() {
 }
 
 void Store::rebuild() {
-  std::vector<Witness> none;
+  std::vector<IndexVersion> none;
   for (const auto& table : tables_) {
     const TableLayout& layout = table->layout;
     if (layout.hashed)

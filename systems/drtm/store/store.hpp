@@ -14,13 +14,27 @@
 namespace hetbench::drtm {
 
 inline constexpr std::size_t kMaxTables = 64;
-/// Where a worker's region leaves its write-ahead record. The first word is the length.
-inline constexpr std::size_t kRegionRecordSize = 64 * kKiB;
+/// Each worker has this many bytes in which an HTM region leaves its write-ahead record. The first
+/// word is the length.
+inline constexpr std::size_t kHtmRecordSize = 64 * kKiB;
 
-/// The same on every node, so each can compute the others' addresses.
+/// A protocol that reads remote rows without a lock or a lease needs checksums to tell torn ones.
+enum class Checksums : std::uint8_t { kNone, kOnHashedRows };
+
+/// Where a table lies in a node's memory. It is the same on every node, so each can compute the
+/// others' addresses.
 struct TableLayout {
   [[nodiscard]] std::uint64_t entry_at(EntryId entry) const {
     return entries + std::uint64_t{entry} * stride;
+  }
+  [[nodiscard]] std::uint64_t handshake_at(EntryId entry) const {
+    return entry_at(entry) + offsetof(Entry, handshake);
+  }
+  [[nodiscard]] std::uint64_t image_at(EntryId entry) const {
+    return entry_at(entry) + offsetof(Entry, image);
+  }
+  [[nodiscard]] std::uint64_t version_at(EntryId entry) const {
+    return image_at(entry) + offsetof(Image, version);
   }
   [[nodiscard]] std::uint64_t state_at(EntryId entry) const {
     return states + std::uint64_t{entry} * state_stride;
@@ -31,22 +45,23 @@ struct TableLayout {
 
   std::uint64_t buckets = 0;
   std::uint64_t entries = 0;
-  std::uint64_t states = 0;  ///< In the locks' own region, if they have one.
+  std::uint64_t states = 0;  ///< This offset is into Store::locks().
   std::size_t main_buckets = 0;
   std::size_t all_buckets = 0;
   std::size_t capacity = 0;
   std::size_t stride = 0;
   std::size_t state_stride = 0;
-  std::size_t value_size = 0;  ///< In whole words.
+  std::size_t value_size = 0;  ///< It is rounded up to whole words.
   bool hashed = false;
   bool checksummed = false;
 };
 
-/// A node's memory: a header, the regions' records and the hashed tables, which other nodes can
-/// reach, and then the ordered tables' rows. The indexes are rebuilt from the rows at recovery.
+/// A node's memory starts with a header, the HTM records and the hashed tables, which other nodes
+/// can reach. The rows of the ordered tables follow. The indexes are rebuilt from the rows at
+/// recovery.
 struct Layout {
-  /// Throws InputError.
-  Layout(const txn::Schema& schema, const Options& options);
+  /// Throws InputError for a table that cannot be made.
+  Layout(const txn::Schema& schema, const Options& options, Checksums checksums);
 
   std::vector<TableLayout> tables;
   std::uint64_t shared_size = 0;
@@ -55,6 +70,7 @@ struct Layout {
   std::uint64_t fingerprint = 0;
 };
 
+/// One table's entries and index. Any worker may use it.
 class Table {
  public:
   Table(const txn::Table& declared, const TableLayout& planned, std::byte* memory,
@@ -69,11 +85,11 @@ class Table {
   /// No entry above this has ever been taken.
   [[nodiscard]] EntryId high_water() const { return static_cast<EntryId>(load(used_)); }
 
-  EntryId find(Key key, Witness& witness) {
-    return hash ? hash->find(key, witness) : ordered->find(key, witness);
+  EntryId find(Key key, IndexVersion& searched) {
+    return hash ? hash->find(key, searched) : ordered->find(key, searched);
   }
-  EntryId link(Key key, EntryId id, std::vector<Witness>& witnesses) {
-    return hash ? hash->link(key, id, witnesses) : ordered->link(key, id, witnesses);
+  EntryId link(Key key, EntryId id, std::vector<IndexVersion>& index_versions) {
+    return hash ? hash->link(key, id, index_versions) : ordered->link(key, id, index_versions);
   }
   void unlink(Key key) { hash ? hash->unlink(key) : ordered->unlink(key); }
 
@@ -100,12 +116,12 @@ struct Provenance {
   static constexpr std::uint64_t kOpenWithEadr = 2;
   static constexpr std::uint64_t kBootBit = std::uint64_t{1} << 63;
 
-  std::uint64_t logs = 0;  ///< A hash of the ids of the workers' logs.
-  /// One of the two constants, or with kBootBit a hash of the boot during which they are open.
+  std::uint64_t logs = 0;  ///< This is a hash of the ids of the workers' logs.
+  /// This is kClosed, kOpenWithEadr, or kBootBit with a hash of the boot in which they are open.
   std::uint64_t state = 0;
-  /// 1 once they have been opened without proof that they were whole.
+  /// This is 1 once they have been opened without proof that they were whole.
   std::uint64_t may_be_torn = 0;
-  /// The sum of the logs' epochs, which every opening raises, so that tables and logs from
+  /// This is the sum of the logs' epochs, which every opening raises, so that tables and logs from
   /// different openings are told apart. It is 0 from the start of an opening until its logs are
   /// open too.
   std::uint64_t log_epochs = 0;
@@ -116,26 +132,28 @@ class Store {
  public:
   /// Without `memory` it is in DRAM, where an ordered table takes pages only as it grows.
   Store(fabric::Fabric& fabric, const txn::Schema& schema, const Options& options,
-        pmem::Memory* memory);
+        Checksums checksums, pmem::Memory* memory);
 
-  /// These two make new tables, which count only after open(). They throw InputError.
-  void claim(bool overwrite);
+  /// Marks the memory as holding no tables. Throws InputError if it holds any data, unless the
+  /// options allow overwriting it.
+  void prepare_for_new_tables(const Options& options);
+  /// Loads new tables, which can be recovered only after open(). Throws InputError for a bad row.
   void populate(const std::function<void(const txn::Loader&)>& population);
   /// Throws InputError unless the memory holds these tables.
   void require_populated() const;
-  /// Absent in format 1.
+  /// Returns nothing for tables of format 1.
   [[nodiscard]] std::optional<Provenance> provenance() const;
-  /// For tables in `memory`. The mark is durable when this returns, and no row of tables that were
-  /// closed may change before.
+  /// Marks tables in persistent memory as open. The mark is durable when this returns, and no row
+  /// of tables that were closed may change before.
   void open(const Provenance& provenance);
   /// Call it once the logs are open, and before any call runs. It is durable when this returns.
   void set_log_epochs(std::uint64_t sum);
   /// Takes the rows from the other nodes, flushes them, and only then marks the tables as closed.
   void close();
   [[nodiscard]] bool is_open() const { return stage_ == Stage::kOpen; }
-  /// After a crash, with the rows put right: frees what this node had locked, and links the rest.
+  /// Releases this node's own locks and builds the indexes again. Call it after redoing the logs.
   void rebuild();
-  /// At rest: takes the page faults of `times` the growth since populate().
+  /// Takes the page faults of `times` the growth since populate(). No worker may be running.
   void map_ahead(double times);
 
   [[nodiscard]] Table& table(TableId id) { return *tables_[id]; }
@@ -144,7 +162,8 @@ class Store {
   [[nodiscard]] fabric::Region& rows() const { return *rows_; }
   [[nodiscard]] fabric::Region& locks() const { return locks_ ? *locks_ : *rows_; }
   [[nodiscard]] pmem::Memory* memory() const { return memory_; }
-  [[nodiscard]] std::span<std::byte> region_record(std::size_t worker) const;
+  [[nodiscard]] std::span<std::byte> htm_record(std::size_t worker) const;
+  /// Returns all that a transaction can change, including the indexes.
   [[nodiscard]] std::vector<std::span<std::byte>> all_memory();
 
  private:
@@ -153,14 +172,14 @@ class Store {
   struct Header;
   [[nodiscard]] Header& header() const;
   void persist_word(std::uint64_t& word, std::uint64_t value);
-  /// The ends of the ordered tables and their indexes, which may have no pages yet.
+  /// Returns the ends of the ordered tables and their indexes, which may have no pages yet.
   [[nodiscard]] std::vector<std::span<std::byte>> unused() const;
 
   Layout layout_;
   std::size_t node_;
   pmem::Memory* memory_;
   Stage stage_ = Stage::kNotOpen;
-  std::uint64_t opening_ = 0;  ///< What open() put in the header.
+  std::uint64_t opening_ = 0;  ///< open() put this in the header.
   std::unique_ptr<fabric::Region> rows_;
   std::unique_ptr<fabric::Region> locks_;
   Pages ordered_rows_;

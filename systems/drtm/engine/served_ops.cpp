@@ -16,13 +16,14 @@ void fetch(Store& store, const Op& op, Word* result) {
   if (op.table >= store.tables() || op.length != 8 + store.table(op.table).layout.image_size())
     throw Error("a fetch names no table");
   Table& table = store.table(op.table);
-  Witness unused;
+  IndexVersion unused;
   const EntryId entry = table.find(op.offset, unused);
   result[0] = entry;
   load_words(result + 1, &table.entry(entry).image, op.length - 8);
 }
 
-/// As many as fit, and then zeros.
+/// Returns two words for each lock: its table and entry, and its state word. It lists as many as
+/// fit, and leaves the rest of the result zero.
 void list_locks(Store& store, const Op& op, Word* result) {
   std::memset(result, 0, op.length);
   const Word* const end = result + std::size_t{op.length} / 16 * 2;
@@ -42,8 +43,8 @@ void list_locks(Store& store, const Op& op, Word* result) {
 
 }  // namespace
 
-std::size_t serve_ops(Shared& shared, rpc::Bytes message, std::span<std::byte> reply) {
-  Store& store = shared.store;
+std::size_t serve_ops(NodeState& node_state, rpc::Bytes message, std::span<std::byte> reply) {
+  Store& store = node_state.store;
   std::size_t length = 0;
   while (message.size() >= sizeof(Op)) {
     Op op;
@@ -64,7 +65,7 @@ std::size_t serve_ops(Shared& shared, rpc::Bytes message, std::span<std::byte> r
     } else if (op.kind == Op::Kind::kFetch) {
       fetch(store, op, result);
     } else if (op.kind == Op::Kind::kTime) {
-      *result = shared.now();
+      *result = node_state.now();
     } else {
       list_locks(store, op, result);
     }

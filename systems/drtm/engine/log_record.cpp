@@ -1,4 +1,4 @@
-#include "systems/drtm/engine/journal.hpp"
+#include "systems/drtm/engine/log_record.hpp"
 
 #include <cstring>
 
@@ -7,14 +7,14 @@ namespace {
 
 class Encoder {
  public:
-  Encoder(JournalHeader header, std::span<std::byte> room) : header_(header), room_(room) {}
+  Encoder(LogRecordHeader header, std::span<std::byte> room) : header_(header), room_(room) {}
 
   void add(const void* data, std::size_t bytes) {
     if (length_ + bytes <= room_.size()) std::memcpy(room_.data() + length_, data, bytes);
     length_ += bytes;
   }
   void add_row(std::size_t node, TableId table, EntryId entry) {
-    const JournalRow row{static_cast<std::uint16_t>(node), table, entry};
+    const LogRecordRow row{static_cast<std::uint16_t>(node), table, entry};
     add(&row, sizeof row);
     ++header_.rows;
   }
@@ -24,9 +24,9 @@ class Encoder {
   }
 
  private:
-  JournalHeader header_;
+  LogRecordHeader header_;
   std::span<std::byte> room_;
-  std::size_t length_ = sizeof(JournalHeader);
+  std::size_t length_ = sizeof(LogRecordHeader);
 };
 
 [[noreturn]] void refuse_log() {
@@ -39,10 +39,10 @@ void decode(std::span<const std::byte>& record, void* into, std::size_t bytes) {
   record = record.subspan(bytes);
 }
 
-JournalHeader decode_header(std::span<const std::byte>& record) {
-  JournalHeader header;
+LogRecordHeader decode_header(std::span<const std::byte>& record) {
+  LogRecordHeader header;
   decode(record, &header, sizeof header);
-  if (header.format != JournalHeader().format)
+  if (header.format != LogRecordHeader().format)
     throw InputError("a log has format {}; name a worker's own, or use a later hetbench",
                      header.format);
   return header;
@@ -52,39 +52,40 @@ JournalHeader decode_header(std::span<const std::byte>& record) {
 
 std::size_t encode_lock_ahead(const Context& context, std::span<std::byte> room) {
   Encoder encoder({.lock = context.lock}, room);
-  for (const Claim& claim : context.remotes)
-    encoder.add_row(claim.node(), claim.table, claim.entry);
+  for (const RemoteRow& row : context.remote_rows)
+    encoder.add_row(row.node(), row.table, row.entry);
   return encoder.finish();
 }
 
 std::size_t encode_write_ahead(const Context& context, const Layout& layout, std::size_t node,
                                const txn::Call* rest, std::span<std::byte> room) {
-  Encoder encoder(
-      {.type = JournalHeader::Type::kWriteAhead, .has_call = rest != nullptr, .lock = context.lock},
-      room);
+  Encoder encoder({.type = LogRecordHeader::Type::kWriteAhead,
+                   .has_call = rest != nullptr,
+                   .lock = context.lock},
+                  room);
   if (rest != nullptr) encoder.add(rest, sizeof *rest);
-  for (const Access& access : context.writes) {
-    encoder.add_row(node, access.table_id, access.id);
-    encoder.add(access.image, access.table->layout.image_size());
+  for (const LocalRow& row : context.write_set) {
+    encoder.add_row(node, row.table_id, row.id);
+    encoder.add(row.image, row.table->layout.image_size());
   }
-  for (const Claim& claim : context.remotes) {
-    if (!claim.dirty) continue;
-    encoder.add_row(claim.node(), claim.table, claim.entry);
-    encoder.add(&claim.image(), layout.tables[claim.table].image_size());
+  for (const RemoteRow& row : context.remote_rows) {
+    if (!row.dirty) continue;
+    encoder.add_row(row.node(), row.table, row.entry);
+    encoder.add(&row.image(), layout.tables[row.table].image_size());
   }
   return encoder.finish();
 }
 
-Unfinished decode_record(const Layout& layout, std::span<const std::byte> record) {
-  const JournalHeader header = decode_header(record);
-  Unfinished one{header.lock};
+LoggedTransaction decode_record(const Layout& layout, std::span<const std::byte> record) {
+  const LogRecordHeader header = decode_header(record);
+  LoggedTransaction one{header.lock};
   if (header.has_call != 0) decode(record, &one.rest.emplace(), sizeof(txn::Call));
   while (one.rows.size() < header.rows) {
-    Unfinished::Row& row = one.rows.emplace_back();
-    decode(record, static_cast<JournalRow*>(&row), sizeof(JournalRow));
+    LoggedTransaction::Row& row = one.rows.emplace_back();
+    decode(record, static_cast<LogRecordRow*>(&row), sizeof(LogRecordRow));
     if (row.table >= layout.tables.size() || row.entry > layout.tables[row.table].capacity)
       refuse_log();
-    if (header.type == JournalHeader::Type::kLockAhead) continue;
+    if (header.type == LogRecordHeader::Type::kLockAhead) continue;
     row.image.resize(layout.tables[row.table].image_size() / 8);
     decode(record, row.image.data(), 8 * row.image.size());
   }
@@ -94,14 +95,14 @@ Unfinished decode_record(const Layout& layout, std::span<const std::byte> record
 
 void Replay::add(std::span<const std::byte> record) {
   std::span<const std::byte> rest = record;
-  const JournalHeader header = decode_header(rest);
-  last_[{header.type == JournalHeader::Type::kLockAhead, state::slot_of(header.lock)}].assign(
+  const LogRecordHeader header = decode_header(rest);
+  last_[{header.type == LogRecordHeader::Type::kLockAhead, state::slot_of(header.lock)}].assign(
       record.begin(), record.end());
   last_sequence = std::max(last_sequence, state::sequence_of(header.lock));
 }
 
-std::vector<Unfinished> Replay::unfinished() const {
-  std::vector<Unfinished> all;
+std::vector<LoggedTransaction> Replay::unfinished() const {
+  std::vector<LoggedTransaction> all;
   all.reserve(last_.size());
   for (const auto& [which, bytes] : last_) all.push_back(decode_record(layout_, bytes));
   return all;

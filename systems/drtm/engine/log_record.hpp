@@ -9,15 +9,15 @@
 
 #include "systems/drtm/engine/context.hpp"
 
-/// What a worker keeps in its log; docs/systems/drtm.md describes it. Every later release must read
-/// it.
+// The records of a worker's log, which docs/internals/drtm-formats.md describes. Every later
+// release must read them.
 namespace hetbench::drtm {
 
-inline constexpr std::size_t kMaxJournalRecord = 256 * kKiB;
+inline constexpr std::size_t kMaxLogRecord = 256 * kKiB;
 
-/// A record is this, the call if it has more pieces, and its rows. In a write-ahead record each row
-/// is followed by its image.
-struct JournalHeader {
+/// A record consists of this header, the call if it has more pieces, and the rows. In a write-ahead
+/// record each row is followed by its image.
+struct LogRecordHeader {
   enum class Type : std::uint8_t { kLockAhead, kWriteAhead };
 
   std::uint8_t format = 1;
@@ -27,7 +27,7 @@ struct JournalHeader {
   std::uint64_t lock = 0;
 };
 
-struct JournalRow {
+struct LogRecordRow {
   std::uint16_t node = 0;
   TableId table = 0;
   EntryId entry = 0;
@@ -39,27 +39,28 @@ std::size_t encode_write_ahead(const Context& context, const Layout& layout, std
                                const txn::Call* rest, std::span<std::byte> room);
 
 /// A transaction that a crash may have cut short.
-struct Unfinished {
-  struct Row : JournalRow {
-    std::vector<std::uint64_t> image;  ///< Empty if it was only to be locked.
+struct LoggedTransaction {
+  struct Row : LogRecordRow {
+    std::vector<std::uint64_t> image;  ///< It is empty in a lock-ahead record.
   };
 
   std::uint64_t lock = 0;
   std::vector<Row> rows;
-  std::optional<txn::Call> rest;
+  std::optional<txn::Call> rest;  ///< This call has pieces left to run.
 };
 
 /// Throws InputError unless the record is one of tables with this layout.
-Unfinished decode_record(const Layout& layout, std::span<const std::byte> record);
+LoggedTransaction decode_record(const Layout& layout, std::span<const std::byte> record);
 
-/// A coroutine finishes one transaction before it starts the next, so only its last records matter.
+/// Finds the transactions that a crash may have cut short. A coroutine finishes one transaction
+/// before it starts the next, so only its last record of each type matters.
 class Replay {
  public:
   explicit Replay(const Layout& layout) : layout_(layout) {}
 
   void add(std::span<const std::byte> record);
-  /// Those that committed come first.
-  [[nodiscard]] std::vector<Unfinished> unfinished() const;
+  /// The write-ahead records come first, so that a row is redone before it could be unlocked.
+  [[nodiscard]] std::vector<LoggedTransaction> unfinished() const;
 
   std::uint64_t last_sequence = 0;
 
