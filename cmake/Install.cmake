@@ -2,13 +2,42 @@ include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/hetbench)
 
+# What another project may link, as hetbench::NAME. docs/start/install.md describes each.
+set(public_libraries
+    builtin cli rank kv txn txn_bench serving serving_bench keys ycsb
+    xstore xstore_bench drtm reef gicc octopus engine log
+    core fabric gpu pmem group rpc tasks durable)
+
+# The libraries are static, so whatever they link must be installed too. It is exported as
+# hetbench::detail_NAME, so that no project comes to depend on a name that may change.
+set(pending ${public_libraries})
+set(installed "")
+while(pending)
+  list(POP_FRONT pending name)
+  if(name IN_LIST installed OR NOT TARGET hetbench_${name})
+    continue()
+  endif()
+  list(APPEND installed ${name})
+  if(name IN_LIST public_libraries)
+    set_target_properties(hetbench_${name} PROPERTIES EXPORT_NAME ${name})
+  else()
+    set_target_properties(hetbench_${name} PROPERTIES EXPORT_NAME detail_${name})
+  endif()
+  install(TARGETS hetbench_${name} EXPORT hetbench
+          ARCHIVE DESTINATION ${CMAKE_INSTALL_LIBDIR}/hetbench)
+  get_property(linked TARGET hetbench_${name} PROPERTY INTERFACE_LINK_LIBRARIES)
+  string(REGEX MATCHALL "hetbench::[a-z0-9_]+" linked "${linked}")
+  list(TRANSFORM linked REPLACE "^hetbench::" "")
+  list(APPEND pending ${linked})
+endwhile()
+
 install(TARGETS hetbench)
 install(DIRECTORY include/hetbench TYPE INCLUDE)
 # The program has its own copy. This one is for users' Python.
 install(DIRECTORY plots DESTINATION ${CMAKE_INSTALL_DATADIR}/hetbench/python
         PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY examples results/reference results/schema
-        DESTINATION ${CMAKE_INSTALL_DATADIR}/hetbench REGEX "/examples/CMakeLists.txt$" EXCLUDE)
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/hetbench)
 install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 

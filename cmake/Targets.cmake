@@ -32,9 +32,6 @@ function(hetbench_library name)
   target_compile_features(hetbench_${name} PUBLIC cxx_std_20)
   target_include_directories(hetbench_${name} PUBLIC "$<BUILD_INTERFACE:${HETBENCH_INCLUDE_DIRS}>"
                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  set_target_properties(hetbench_${name} PROPERTIES EXPORT_NAME ${name})
-  install(TARGETS hetbench_${name} EXPORT hetbench
-          ARCHIVE DESTINATION ${CMAKE_INSTALL_LIBDIR}/hetbench)
   target_link_libraries(hetbench_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 

@@ -28,8 +28,8 @@ def built(prefix, tmp_path_factory):
     folder = tmp_path_factory.mktemp("built")
     build_against(prefix, prefix / "share/hetbench/examples", folder / "examples")
     (folder / "hetbench").symlink_to(prefix / "bin/hetbench")
-    # Programs that misbehave on purpose are the tests' own, and are not installed.
-    (folder / "tests").symlink_to(BUILD / "tests")
+    # Some tests read it, as they are collected, to learn which libraries the build has.
+    (folder / "CMakeCache.txt").symlink_to(BUILD / "CMakeCache.txt")
     return folder
 
 
@@ -76,9 +76,10 @@ def test_the_manual_and_the_headers_name_the_public_targets(prefix):
     rows = re.findall(r"^\| `hetbench::(\w+)` \|(.*)", manual, re.MULTILINE)
     assert {name for name, _ in rows} == public
     for header in HEADERS:
-        listed = {name for name, rest in rows if f"`{header.name}`" in rest}
-        named = set(re.findall(r"hetbench::(\w+)", header.read_text()))
-        assert listed & named, f"{header.name} must name the target that the manual lists for it"
+        assert any(f"`{header.name}`" in rest for _, rest in rows), f"no row has {header.name}"
+        comments = " ".join(re.findall(r"/// (.*)", header.read_text()))
+        for sentence in re.findall(r"Link `?hetbench::[^.]*", comments):
+            assert set(re.findall(r"hetbench::(\w+)", sentence)) <= public, header.name
 
 
 def test_the_installed_manual_has_a_page_for_each_header(prefix):

@@ -6,6 +6,7 @@ from tests.support.program import BUILD, ROOT, measure, values
 
 
 @pytest.mark.parametrize("fabric", ["shm", "hostile"])
+@pytest.mark.installed
 def test_the_two_ranks_example_counts_its_tickets(tmp_path, fabric):
     records = measure(
         tmp_path / "run",

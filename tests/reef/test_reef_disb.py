@@ -104,7 +104,8 @@ def test_only_waiting_sends_the_whole_request_through_the_queue(tmp_path):
         assert (values(record)["repeated_kernels"] > 8) == (record["params"]["method"] == "wait")
 
 
-def test_the_example_scheduler_runs_beside_ours_and_is_drawn_in_one_panel(tmp_path):
+@pytest.mark.installed
+def test_own_scheduler_runs_beside_ours_and_is_drawn_in_one_panel(tmp_path):
     program = BUILD / "examples/example_own_scheduler"
     settings = [*SMALL, "workload=c", "scheduler=shortest_first,reef", "trace=500"]
     stored = measure(tmp_path / "r", "reef/disb", *settings, program=program)
@@ -122,7 +123,8 @@ def test_the_example_scheduler_runs_beside_ours_and_is_drawn_in_one_panel(tmp_pa
     assert "<!-- reef -->" in drawing
 
 
-def test_the_example_scheduler_keeps_the_built_in_benchmarks():
+@pytest.mark.installed
+def test_own_scheduler_keeps_the_built_in_benchmarks():
     assert "gpu/preemption" in call(BUILD / "examples/example_own_scheduler", "list").stdout
 
 
