@@ -22,10 +22,12 @@ def load_frame(*directories: str | os.PathLike[str]) -> pd.DataFrame:
     Raises `plots.errors.InputError` for a run that is missing or damaged.
     """
     rows: list[Json] = []
-    for run in load_results([Path(directory) for directory in directories]).runs:
+    results = load_results([Path(directory) for directory in directories])
+    for run in results.runs:
         for record in load_records(run):
             with reading(run.directory / "records.jsonl"):
-                rows += _rows(run, record)
+                implied = results.benchmarks[record["benchmark"]].implied
+                rows += _rows(run, record | {"params": implied | record["params"]})
     parameters = {name for row in rows for name in row} - {*_BEFORE_PARAMETERS, *_AFTER_PARAMETERS}
     columns = [*_BEFORE_PARAMETERS, *sorted(parameters), *_AFTER_PARAMETERS]
     return pd.DataFrame(rows, columns=columns).astype({"value": float})

@@ -23,6 +23,7 @@ from plots.model import (
     DURABLE,
     FIDELITIES,
     FIGURE_KINDS,
+    STORE,
     Benchmark,
     Case,
     FigureSpec,
@@ -63,11 +64,11 @@ def load_results(directories: Sequence[Path], names: Sequence[str] = ()) -> Resu
     if not names:
         names, directories = _run_names(list(distinct)), list(distinct.values())
     for name, directory in zip(names, directories, strict=True):
-        run = _read_manifest(name, directory, results)
+        results.runs.append(_read_manifest(name, directory, results))
+    for run in results.runs:
         _read_records(run, results.benchmarks)
         _read_findings(run)
-        _read_outliers(run)
-        results.runs.append(run)
+        _read_outliers(run, results.benchmarks)
         if run.incompleteness:
             tell(run.incompleteness)
     for benchmark in results.benchmarks.values():
@@ -168,6 +169,9 @@ def _read_manifest(name: str, directory: Path, results: Results) -> Run:
             declared = _declared_benchmark(key, declaration)
             # Another version of the program may know parameters that the first run's did not.
             known = results.benchmarks.setdefault(key, declared)
+            if known.implied and not declared.implied:
+                declared.parameters.pop(STORE, None)  # It would forget the rivals' names.
+            known.implied |= declared.implied
             known.parameters |= declared.parameters
             known.metric_help |= declared.metric_help
         planned = len(manifest["plan"]["cases"]) * int(manifest["plan"]["repetitions"])
@@ -200,7 +204,13 @@ def _declared_benchmark(name: str, declaration: Json) -> Benchmark:
     ]
     metric_help = {entry["name"]: str(entry["help"]) for entry in declaration["metrics"]}
     headline = [str(metric) for metric in declaration["headline"]]
-    return Benchmark(name, str(declaration["summary"]), parameters, metric_help, headline, figures)
+    summary = str(declaration["summary"])
+    implied: Params = {
+        entry["name"]: str(entry["default"])
+        for entry in declaration["parameters"]
+        if entry["name"] == STORE and len(entry.get("words", ())) > 1 and "default" in entry
+    }
+    return Benchmark(name, summary, parameters, metric_help, headline, figures, implied=implied)
 
 
 def _read_findings(run: Run) -> None:
@@ -212,20 +222,22 @@ def _read_findings(run: Run) -> None:
             ]
 
 
-def _read_outliers(run: Run) -> None:
+def _read_outliers(run: Run, benchmarks: dict[str, Benchmark]) -> None:
     with reading_derived(run, OUTLIERS) as path:
         if path.exists():
             document = _parse(path.read_bytes(), path)
             if document["records"] == run.records:
-                _add_outliers(document, run)
+                _add_outliers(document, run, benchmarks)
 
 
-def _add_outliers(document: Json, run: Run) -> None:
+def _add_outliers(document: Json, run: Run, benchmarks: dict[str, Benchmark]) -> None:
     """The verdict is set last, so that a file that is damaged halfway gives none."""
     outliers: dict[tuple[str, Items], dict[Items, str]] = {}
     rails: dict[tuple[str, Items], dict[Items, Items]] = {}
     for comparison in list_in(document, "comparisons"):
-        key = (str(comparison["benchmark"]), tuple(sorted(_values(comparison["params"]).items())))
+        name = str(comparison["benchmark"])
+        implied = benchmarks[name].implied if name in benchmarks else {}
+        key = (name, tuple(sorted((implied | _values(comparison["params"])).items())))
         for outlier in list_in(comparison, "outliers"):
             place = _stored_place(outlier["place"])
             outliers.setdefault(key, {})[place] = str(outlier["text"])
@@ -290,7 +302,7 @@ def _read_records(run: Run, benchmarks: dict[str, Benchmark]) -> None:
 
 
 def _params_of(record: Json, benchmark: Benchmark) -> Params:
-    params: Params = {}
+    params = dict(benchmark.implied)
     for name, value in record["params"].items():
         if name not in benchmark.parameters:
             # As in an imported run, or one of --each. Only `size` has a unit that is certain.

@@ -12,6 +12,7 @@ from plots.units import Value
 FIDELITIES = ("hardware", "software", "modelled")
 FIGURE_KINDS = ("line", "bar", "cdf", "scatter", "timeline", "roofline", "trace")
 DURABLE = "durable"  # The metric that is 1 if acknowledged writes survive power loss.
+STORE = "store"  # A case leaves this parameter out at its default, to match runs with no rival.
 
 Params = dict[str, Value]
 
@@ -47,6 +48,7 @@ class Benchmark:
     backend_kinds: set[str] = field(default_factory=set)
     cases: list[Case] = field(default_factory=list)  # Of all runs.
     file_names: dict[str, str] = field(default_factory=dict)  # Of the values that are paths.
+    implied: Params = field(default_factory=dict)  # A case has these unless it names others.
 
     def lead_with_mean(self, percentile: str) -> None:
         """For a percentile that is only a few steps of the clock, which the mean is finer than."""

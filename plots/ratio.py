@@ -170,7 +170,7 @@ class RatioChart:
         def settings(*lists: str) -> set[frozenset[object]]:
             entries = (entry for name in lists for entry in self.comparison.get(name, ()))
             own = (entry for entry in entries if entry["benchmark"] == self.benchmark.name)
-            return {frozenset(entry["params"].items()) for entry in own}
+            return {frozenset((self.benchmark.implied | e["params"]).items()) for e in own}
 
         every = settings("rows", "lost", "only_base", "only_new")
         if count := len(every - {frozenset(row["params"].items()) for row in self.rows}):
@@ -183,6 +183,8 @@ def ratio_charts(results: Results, verdicts: Path, metric: str | None) -> Iterat
         comparison = json.loads(verdicts.read_bytes())
     for name, rows in grouped(comparison["rows"], lambda row: str(row["benchmark"])).items():
         benchmark = results.benchmarks[name]
+        for row in rows:
+            row["params"] = benchmark.implied | row["params"]
         by_metric = grouped(rows, lambda row: str(row["metric"]))
         wanted = [metric] if metric else [*headline_metrics(benchmark), *by_metric]
         chosen = next((candidate for candidate in wanted if candidate in by_metric), None)

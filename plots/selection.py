@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from plots.labels import Rank, heading, value_rank, varying
-from plots.model import Benchmark, Case, FigureSpec
+from plots.model import STORE, Benchmark, Case, FigureSpec
 from plots.omissions import held_by, name_cases, without
 from plots.partition import grouped
 from plots.scatter import scatter_sweeps
@@ -140,7 +140,9 @@ def _overview(benchmark: Benchmark, metric: str) -> FigureSpec:
 
 
 def _select(benchmark: Benchmark, spec: FigureSpec) -> Selection:
-    placed = [case for case in benchmark.cases if spec.x in case.params or not spec.x]
+    # A rival store lacks the parameter that tells our curves apart, and is one curve beside them.
+    needs_x = spec.x and not (benchmark.implied and spec.kind in ("cdf", "timeline"))
+    placed = [case for case in benchmark.cases if spec.x in case.params or not needs_x]
     cases = [case for case in placed if spec.metric in held_by(case, spec.kind)]
     if spec.kind == "line":
         return Selection(spec, _swept(benchmark, cases, spec.x), {})
@@ -165,6 +167,7 @@ def _hold(benchmark: Benchmark, spec: FigureSpec, cases: Sequence[Case]) -> Sele
 
     They are fixed together, since separate sweeps do not hold every combination. An x value that
     was never measured there, as an atomic has only one size, keeps the best setting that it has.
+    So does each store, since stores have different parameters.
     """
     names = [
         name for name, entry in benchmark.parameters.items() if entry.numeric and name != spec.x
@@ -174,7 +177,7 @@ def _hold(benchmark: Benchmark, spec: FigureSpec, cases: Sequence[Case]) -> Sele
         return tuple(value_rank(benchmark, name, case.params.get(name)) for name in names)
 
     def slot_of(case: Case) -> Hashable:
-        return (case.origin.run, case.params.get(spec.x))
+        return (case.origin.run, case.params.get(STORE), case.params.get(spec.x))
 
     by_setting = grouped(cases, setting_of)
     preferred = sorted(by_setting, key=lambda s: (-len(set(map(slot_of, by_setting[s]))), s))
@@ -183,4 +186,6 @@ def _hold(benchmark: Benchmark, spec: FigureSpec, cases: Sequence[Case]) -> Sele
         for slot, members in grouped(by_setting[setting], slot_of).items():
             chosen.setdefault(slot, members)
     kept = [case for members in chosen.values() for case in members]
-    return Selection(spec, kept, {name: kept[0].params.get(name) for name in names})
+    firsts = [own[0].params for own in grouped(kept, lambda case: case.params.get(STORE)).values()]
+    held = {name: next((p[name] for p in firsts if name in p), None) for name in names}
+    return Selection(spec, kept, held)

@@ -1,0 +1,53 @@
+"""A rival store beside the default one, whose cases do not name their store."""
+
+import json
+
+import pytest
+from store_runs import NAME, store_sweep, write_store_run
+
+from plots.charts import build_charts
+from plots.frame import load_frame
+from plots.load import load_results
+
+
+def write(directory, records, stores):
+    path = write_store_run(directory, records) / "run.json"
+    manifest = json.loads(path.read_text())
+    declared = manifest["benchmarks"][NAME]
+    store = {"name": "store", "type": "choice", "default": "ours", "help": "", "words": stores}
+    declared["parameters"][1:1] = [store] if stores else []
+    bars = {"name": "bars", "kind": "bar", "x": "workload"}
+    declared["figures"].append(declared["figures"][0] | bars)
+    path.write_text(json.dumps(manifest))
+    return directory
+
+
+def of_rival():
+    records = store_sweep(workload=["a", "c"], store="theirs")
+    for record in records:
+        del record["params"]["index"], record["params"]["levels"]
+    return records
+
+
+def series(*runs):
+    charts = build_charts(load_results(runs).benchmarks[NAME])
+    return {c.spec.name: {s.label: len(s.cases) for s in c.series} for c in charts}
+
+
+def test_both_stores_are_named_in_each_panel_whatever_parameters_they_lack(tmp_path):
+    run = write(tmp_path / "r", store_sweep(workload=["a", "c"]) + of_rival(), ["ours", "theirs"])
+    drawn = series(run)
+    assert drawn["bars"] == {"ours, tree": 2, "theirs": 2}
+    assert set(drawn["time"]) == {"a, ours, tree", "c, ours, tree", "a, theirs", "c, theirs"}
+    assert set(load_frame(run)["store"]) == {"ours", "theirs"}
+
+
+@pytest.mark.parametrize("stores", [[], ["ours"]])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_run_of_a_program_without_the_rival_is_named_too(tmp_path, stores, order):
+    old = write(tmp_path / "old", store_sweep(workload=["a", "c"]), stores)
+    new = write(tmp_path / "new", of_rival(), ["ours", "theirs"])
+    bars = series(*[old, new][::order])["bars"]
+    words = sorted(sorted(label.split(", ")) for label in bars)
+    assert words == [["new", "theirs"], ["old", "ours", "tree"]]
+    assert "store" not in load_frame(old)
