@@ -8,6 +8,7 @@
 #include "core/host_list.hpp"
 #include "core/names.hpp"
 #include "harness/plan/toml_file.hpp"
+#include "harness/store/default_store.hpp"
 #include "harness/store/statistics.hpp"
 
 namespace hetbench::harness::compare {
@@ -130,22 +131,24 @@ class Limit {
     if (!where->is_table()) {
       throw InputError("{}: write it as where = {{ size = 64 }}", plan::origin_of(where->source()));
     }
+    const Benchmark& declaration = run_.manifest.declaration(blank_.key.benchmark);
     std::set<std::string> names;
     for (const RunSamples::Entry* entry : cases_) {
-      for (const auto& parameter : entry->first.params) names.insert(parameter.first);
+      for (const auto& parameter : store::with_default_store(declaration, entry->first.params))
+        names.insert(parameter.first);
     }
     require_known_keys(*where->as_table(), {names.begin(), names.end()},
                        "(`hetbench show` gives the run's parameters)");
     for (const auto& [key, node] : *where->as_table()) {
       const std::string name(key.str());
-      const Parameter* declared =
-          run_.manifest.declaration(blank_.key.benchmark).find_parameter(name);
+      const Parameter* declared = declaration.find_parameter(name);
       const Parameter parameter = declared != nullptr ? *declared : Parameter{};
       const std::set<std::string> wanted = blaming(node, [&](const std::string& text) {
         return declared != nullptr ? spellings(parameter, text) : undeclared_spellings(text);
       });
       std::erase_if(cases_, [&](const RunSamples::Entry* entry) {
-        const Value* value = entry->first.params.find(name);
+        const Params params = store::with_default_store(declaration, entry->first.params);
+        const Value* value = params.find(name);
         return value == nullptr || !wanted.contains(parameter.format(*value));
       });
     }

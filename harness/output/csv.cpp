@@ -3,6 +3,7 @@
 #include <set>
 
 #include "harness/output/output.hpp"
+#include "harness/store/default_store.hpp"
 #include "harness/store/run_directory.hpp"
 
 namespace hetbench::harness::output {
@@ -29,18 +30,29 @@ void add_value(std::string& row, const Value* value) {
 }
 
 /// The columns come from the plan, so that the records need only one pass.
-std::set<std::string> parameter_columns(const std::filesystem::path& run) {
+std::set<std::string> parameter_columns(const store::Manifest& manifest) {
   std::set<std::string> keys;
-  for (const plan::Case& planned : store::read_manifest(run).plan.cases) {
+  for (const plan::Case& planned : manifest.plan.cases) {
     for (const auto& entry : planned.params) keys.insert(entry.first);
   }
   return keys;
 }
 
+void add_params(std::string& row, const store::Manifest& manifest,
+                const std::set<std::string>& keys, const store::Record& record) {
+  const auto add_all = [&](const Params& params) {
+    for (const std::string& key : keys) add_value(row, params.find(key));
+  };
+  // Most runs have no such column, and a large one should not pay for a copy of each record's.
+  if (!keys.contains("store")) return add_all(record.params);
+  add_all(store::with_default_store(manifest.declaration(record.benchmark), record.params));
+}
+
 }  // namespace
 
 void export_table(const std::filesystem::path& run, const std::string& name) {
-  const std::set<std::string> keys = parameter_columns(run);
+  const store::Manifest manifest = store::read_manifest(run);
+  const std::set<std::string> keys = parameter_columns(manifest);
   std::vector<std::string> columns;
   const auto print_row = [](std::string row) {
     row.back() = '\n';
@@ -57,7 +69,7 @@ void export_table(const std::filesystem::path& run, const std::string& name) {
     }
     std::string prefix;
     add_text(prefix, record.benchmark);
-    for (const std::string& key : keys) add_value(prefix, record.params.find(key));
+    add_params(prefix, manifest, keys, record);
     prefix += fmt::format("{},", record.repetition);
     add_text(prefix, store::describe(record.backends));
     add_text(prefix, to_string(record.fidelity));
@@ -70,7 +82,8 @@ void export_table(const std::filesystem::path& run, const std::string& name) {
 }
 
 void export_csv(const std::filesystem::path& run) {
-  const std::set<std::string> keys = parameter_columns(run);
+  const store::Manifest manifest = store::read_manifest(run);
+  const std::set<std::string> keys = parameter_columns(manifest);
   std::string heading = "benchmark,";
   for (const std::string& key : keys) add_text(heading, key);
   print(heading +
@@ -83,8 +96,7 @@ void export_csv(const std::filesystem::path& run) {
                         prefix.clear();
                         rows.clear();
                         add_text(prefix, record.benchmark);
-                        for (const std::string& key : keys)
-                          add_value(prefix, record.params.find(key));
+                        add_params(prefix, manifest, keys, record);
                         fmt::format_to(std::back_inserter(prefix), "{},{},", record.repetition,
                                        to_string(record.status));
                         add_text(prefix, record.reason);

@@ -8,6 +8,7 @@
 #include "harness/output/counter_table.hpp"
 #include "harness/output/outlier_report.hpp"
 #include "harness/output/output.hpp"
+#include "harness/store/default_store.hpp"
 #include "harness/store/statistics.hpp"
 
 namespace hetbench::harness::output {
@@ -48,7 +49,8 @@ class BenchmarkTable {
     table.columns.push_back({"fidelity"});
     for (const store::RunSummary::Entry* entry : entries_) {
       for (const store::Measured& measured : entry->second.measured) {
-        table.rows.push_back(row_of(entry->first.params, measured));
+        table.rows.push_back(
+            row_of(store::with_default_store(declaration_, entry->first.params), measured));
       }
     }
     return table;

@@ -8,6 +8,7 @@
 #include "core/names.hpp"
 #include "harness/cluster/fan_out.hpp"
 #include "harness/plan/suite.hpp"
+#include "harness/store/default_store.hpp"
 #include "harness/store/run_directory.hpp"
 
 namespace hetbench::harness::run {
@@ -105,11 +106,15 @@ std::set<Value> rerun_values(const Catalog& catalog, const plan::Plan& plan,
   std::set<std::string> seen;
   std::string refusal;
   for (const plan::Case& planned : plan.cases) {
-    if (!seen.insert(planned.benchmark).second) continue;
-    for (const auto& entry : planned.params) keys.insert(entry.first);
-    if (planned.params.find(setting.key) == nullptr) continue;
+    // The cases of one benchmark have different parameters if they have different stores.
+    if (seen.contains(planned.benchmark)) continue;
+    const Benchmark& benchmark = *catalog.find(planned.benchmark);
+    const Params params = store::with_default_store(benchmark, planned.params);
+    for (const auto& entry : params) keys.insert(entry.first);
+    if (params.find(setting.key) == nullptr) continue;
+    seen.insert(planned.benchmark);
     try {
-      add(*catalog.find(planned.benchmark)->find_parameter(setting.key));
+      add(*benchmark.find_parameter(setting.key));
     } catch (const InputError& error) {
       refusal = error.what();  // Another benchmark may allow the value.
     }
@@ -142,7 +147,8 @@ double estimate_seconds(const Catalog& catalog, const plan::Plan& plan, const Pe
 }
 
 Reruns::Reruns(const Catalog& catalog, const plan::Plan& plan,
-               const std::vector<std::string>& settings) {
+               const std::vector<std::string>& settings)
+    : catalog_(&catalog) {
   for (const std::string& text : settings) {
     const plan::Setting setting = plan::parse_setting(text, "--rerun");
     try {
@@ -165,7 +171,10 @@ bool Reruns::chooses(const store::Record& record) const {
         return condition.second.contains(rank.host);
       });
     }
-    const Value* value = record.params.find(key);
+    const Benchmark* benchmark = catalog_->find(record.benchmark);
+    if (benchmark == nullptr) return false;
+    const Params params = store::with_default_store(*benchmark, record.params);
+    const Value* value = params.find(key);
     return value != nullptr && values.contains(*value);
   });
 }

@@ -41,6 +41,7 @@ class Reruns {
   }
 
  private:
+  const Catalog* catalog_;
   /// Maps each key to its accepted values. Several --rerun options for one key add up.
   std::map<std::string, std::set<Value>> conditions_;
 };

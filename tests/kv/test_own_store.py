@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.support.program import BRIEF, BUILD, ROOT, call, measure, values, wait_until
+from tests.support.program import BRIEF, BUILD, ROOT, call, measure, records, values, wait_until
 
 pytestmark = pytest.mark.installed
 
@@ -76,6 +76,20 @@ def test_redis_and_xstore_share_a_run_a_table_and_a_panel(redis, tmp_path):
         assert all(row["store"] in row["series"].split(", ") for row in drawn)
 
 
+@pytest.mark.parametrize("store", ["xstore", "redis"])
+def test_either_store_can_be_selected_by_its_name(redis, tmp_path, store):
+    run = tmp_path / "run"
+    before = redis.measure(run, "store=xstore,redis")
+    call(PROGRAM, "run", "--out", run, f"--rerun=store={store}")
+    (fresh,) = (record for record in records(run) if record not in before)
+    assert fresh["params"].get("store", "xstore") == store
+
+    limit = f'benchmark = "xstore/ycsb"\nwhere = {{ store = "{store}" }}\nmetric = "throughput"\n'
+    (tmp_path / "limits.toml").write_text(f"[[limit]]\n{limit}min = 1e12\n")
+    judged = call(PROGRAM, "compare", run, "--limits", tmp_path / "limits.toml", status=1)
+    assert ("store=redis" in judged.stdout) == (store == "redis")
+
+
 def test_cases_of_xstore_match_those_of_the_program_without_the_rival(redis, tmp_path):
     (ours,) = measure(tmp_path / "base", "xstore/ycsb", "fabric=shm", "records=500")
     (beside,) = redis.measure(tmp_path / "new")
@@ -84,8 +98,8 @@ def test_cases_of_xstore_match_those_of_the_program_without_the_rival(redis, tmp
 
 
 def test_deletes_threads_long_values_and_an_open_loop_pass_the_checks(redis, tmp_path):
-    settings = ["store=redis", "workload=f", "deleteproportion=0.1", "threads=2", "rate=0,2000"]
-    stored = redis.measure(tmp_path / "run", *settings, "value_size=40KiB", "duration=50ms")
+    settings = ["store=redis", "workload=f", "deleteproportion=0.1", "threads=2", "rate=0,20000"]
+    stored = redis.measure(tmp_path / "run", *settings, "value_size=40KiB")
     assert [record["status"] for record in stored] == ["ok", "ok"]
     assert redis.command("dbsize") == "0"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.program import BUILD, hetbench, measure, records, shared_data, values
+from tests.support.program import BUILD, ROOT, hetbench, measure, records, shared_data, values
 
 SMALL = ["fabric=shm", "records=5000"]
 INPUTS = Path(__file__).parent / "inputs"
@@ -123,3 +123,15 @@ def test_the_example_index_runs_beside_the_built_in_ones(tmp_path):
     stored = measure(tmp_path / "r", "xstore/ycsb", *settings, program=program)
     trips = {r["params"]["index"]: values(r)["round_trips_per_get"] for r in stored}
     assert trips["map"] < 1.5 < trips["traversal"]
+
+
+def test_a_case_of_the_reference_run_is_matched_by_the_same_case_today(tmp_path):
+    stored = next(
+        record["params"]
+        for record in records(ROOT / "results/reference/quick")
+        if record["benchmark"] == "xstore/ycsb"
+    )
+    flags = [f"--set={name}={str(value).lower()}" for name, value in stored.items()]
+    hetbench("run", "xstore/ycsb", *flags, "--repetitions=1", "--out", tmp_path / "r")
+    (record,) = records(tmp_path / "r")
+    assert record["params"] == stored
