@@ -13,6 +13,7 @@ from plots.labels import (
     assignments,
     case_rank,
     fidelity_text,
+    first_values,
     heading,
     is_worth_stating,
     series_labels,
@@ -185,7 +186,8 @@ class Chart:
         first, swept = self.cases[0], self.context.parameters
         differing = varying(self.benchmark, [case.params for case in self.cases])
         names = _series_parameters(self.benchmark, self.selection)
-        fixed = {n: first.params[n] for n in names if n not in differing and n in first.params}
+        params = first_values(self.cases)
+        fixed = {n: params[n] for n in names if n not in differing and n in params}
         if self.spec.kind == "timeline":
             swept = [name for name in swept if name != "duration"]  # The axis shows it.
         fixed |= {name: value for name, value in self.selection.held.items() if value is not None}

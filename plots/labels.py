@@ -4,11 +4,15 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
-from plots.model import FIDELITIES, Benchmark, Case, Origin, Params
+from plots.model import FIDELITIES, STORE, Benchmark, Case, Origin, Params
+from plots.partition import grouped
 from plots.units import Value, setting
 
 # These shape how a number is sampled, not what is measured.
 SAMPLING_PARAMETERS = ("duration", "warmup", "seed")
+# Each value of these has parameters of its own, which the cases of the other values lack.
+_RIVAL_PARAMETERS = (STORE, "protocol", "scheduler")
+_ABSENT_AT_ZERO = "deleteproportion"  # It belongs to every store, though a case may lack it.
 _UNREMARKABLE_VALUES = ("auto", "none", "", 0)
 
 NOT_DURABLE = "not durable"
@@ -36,7 +40,26 @@ def case_rank(benchmark: Benchmark, case: Case, names: Iterable[str]) -> tuple[R
 
 
 def varying(benchmark: Benchmark, settings: Sequence[Params]) -> list[str]:
-    return [n for n in benchmark.parameters if len({params.get(n) for params in settings}) > 1]
+    """One rival's own parameter does not vary merely because the other rivals lack it."""
+    choices = [name for name in _RIVAL_PARAMETERS if name in benchmark.parameters]
+    rivals = grouped(settings, lambda params: tuple(map(params.get, choices))).values()
+
+    def varies(name: str) -> bool:
+        values = [{params.get(name) for params in own} for own in rivals]
+        if name not in (*choices, _ABSENT_AT_ZERO):
+            values = [own for own in values if own != {None}]
+        return len(set[Value | None]().union(*values)) > 1
+
+    return list(filter(varies, benchmark.parameters))
+
+
+def first_values(cases: Iterable[Case]) -> Params:
+    """Each parameter's value in the first case that has it, since rivals have different ones."""
+    values: Params = {}
+    for case in cases:
+        if not case.params.keys() <= values.keys():
+            values |= {name: value for name, value in case.params.items() if name not in values}
+    return values
 
 
 def file_names(paths: Iterable[str], words: Iterable[str]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from plots.labels import Rank, heading, value_rank, varying
+from plots.labels import Rank, first_values, heading, value_rank, varying
 from plots.model import STORE, Benchmark, Case, FigureSpec
 from plots.omissions import held_by, name_cases, without
 from plots.partition import grouped
@@ -186,6 +186,5 @@ def _hold(benchmark: Benchmark, spec: FigureSpec, cases: Sequence[Case]) -> Sele
         for slot, members in grouped(by_setting[setting], slot_of).items():
             chosen.setdefault(slot, members)
     kept = [case for members in chosen.values() for case in members]
-    firsts = [own[0].params for own in grouped(kept, lambda case: case.params.get(STORE)).values()]
-    held = {name: next((p[name] for p in firsts if name in p), None) for name in names}
-    return Selection(spec, kept, held)
+    held = first_values(own[0] for own in grouped(kept, lambda c: c.params.get(STORE)).values())
+    return Selection(spec, kept, {name: held.get(name) for name in names})

@@ -132,8 +132,9 @@ class BenchmarkTable {
       std::map<Value, bool> applies;
       return choice.type == ParameterType::kChoice &&
              std::ranges::all_of(entries_, [&](const store::RunSummary::Entry* entry) {
-               const Value* rival = entry->first.params.find(choice.name);
-               const Value* own = entry->first.params.find(parameter.name);
+               const Params params = store::with_default_store(declaration_, entry->first.params);
+               const Value* rival = params.find(choice.name);
+               const Value* own = params.find(parameter.name);
                return rival != nullptr &&
                       (own == nullptr || parameter.format(*own) == parameter.fallback) &&
                       applies.try_emplace(*rival, own != nullptr).first->second == (own != nullptr);

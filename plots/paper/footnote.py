@@ -8,6 +8,7 @@ from plots.labels import (
     SAMPLING_PARAMETERS,
     assignments,
     fidelity_text,
+    first_values,
     is_worth_stating,
     varying,
 )
@@ -89,7 +90,7 @@ def _is_cut_off(panel: Panel) -> bool:
 
 
 def _conditions(panel: Panel) -> str:
-    benchmark, params = panel.benchmark, panel.cases[0].params
+    benchmark, params = panel.benchmark, first_values(panel.cases)
     unsaid = {METRIC, panel.request.panel_by, *varying(benchmark, [c.params for c in panel.cases])}
     swept = set(panel.context.parameters) - set(SAMPLING_PARAMETERS)
     names = (

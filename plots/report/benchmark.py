@@ -2,7 +2,7 @@
 
 from plots.charts import Chart, build_charts
 from plots.heatmap import HeatMap
-from plots.labels import assignments, case_rank, heading, value_text, varying
+from plots.labels import assignments, case_rank, first_values, heading, value_text, varying
 from plots.model import DURABLE, Benchmark, Case
 from plots.render import render
 from plots.report.kernels import kernels_section
@@ -96,7 +96,7 @@ def _cases(benchmark: Benchmark, several_runs: bool) -> Html:
         for row, case in zip(rows, cases, strict=True):
             row.append(_remarks(case, note_numbers))
     fixed = assignments(
-        benchmark, cases[0].params, (name for name in benchmark.parameters if name not in names)
+        benchmark, first_values(cases), (name for name in benchmark.parameters if name not in names)
     )
     total = len(benchmark.cases)
     details = tag(

@@ -63,8 +63,11 @@ def test_redis_and_xstore_share_a_run_a_table_and_a_panel(redis, tmp_path):
     assert all(values(r)["throughput"] > 0 and "index" not in r["params"] for r in rivals)
     assert redis.command("dbsize") == "0"
 
-    rows = [line.split()[:2] for line in call(PROGRAM, "show", run).stdout.splitlines()]
-    assert (rows.count(["a", "xstore"]), rows.count(["a", "redis"])) == (2, 1)
+    rows = [line.split() for line in call(PROGRAM, "show", run).stdout.splitlines()]
+    headings = ["workload", "store", "index", "fabric", "redis_port", "throughput"]
+    assert headings in [row[:6] for row in rows]
+    for start in (["a", "xstore", "learned"], ["a", "redis", str(redis.port)]):
+        assert start in [row[:3] for row in rows]
     exported = csv.DictReader(call(PROGRAM, "export", run, "--format=csv").stdout.splitlines())
     assert {row["store"] for row in exported} == {"xstore", "redis"}
 
@@ -74,6 +77,7 @@ def test_redis_and_xstore_share_a_run_a_table_and_a_panel(redis, tmp_path):
         drawn = list(csv.DictReader(data.read_text().splitlines()))
         assert {row["store"] for row in drawn} == {"xstore", "redis"}
         assert all(row["store"] in row["series"].split(", ") for row in drawn)
+        assert not any("=" in row["series"] for row in drawn)
 
 
 @pytest.mark.parametrize("store", ["xstore", "redis"])

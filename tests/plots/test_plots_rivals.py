@@ -37,9 +37,18 @@ def series(*runs):
 def test_both_stores_are_named_in_each_panel_whatever_parameters_they_lack(tmp_path):
     run = write(tmp_path / "r", store_sweep(workload=["a", "c"]) + of_rival(), ["ours", "theirs"])
     drawn = series(run)
-    assert drawn["bars"] == {"ours, tree": 2, "theirs": 2}
-    assert set(drawn["time"]) == {"a, ours, tree", "c, ours, tree", "a, theirs", "c, theirs"}
+    assert drawn["bars"] == {"ours": 2, "theirs": 2}
+    assert set(drawn["time"]) == {"a, ours", "c, ours", "a, theirs", "c, theirs"}
     assert set(load_frame(run)["store"]) == {"ours", "theirs"}
+
+
+def test_a_stores_parameter_is_in_the_legend_if_it_varies_and_else_in_the_footnote(tmp_path):
+    ours = store_sweep(workload=["a", "c"], index=["tree", "rpc"])
+    run = write(tmp_path / "r", of_rival() + ours, ["theirs", "ours"])
+    charts = build_charts(load_results([run]).benchmarks[NAME])
+    (bars,) = (chart for chart in charts if chart.spec.name == "bars")
+    assert bars.legend == ["theirs", "ours, tree", "ours, rpc"]
+    assert "levels=2" in bars.footnote
 
 
 @pytest.mark.parametrize("stores", [[], ["ours"]])
@@ -49,5 +58,5 @@ def test_a_run_of_a_program_without_the_rival_is_named_too(tmp_path, stores, ord
     new = write(tmp_path / "new", of_rival(), ["ours", "theirs"])
     bars = series(*[old, new][::order])["bars"]
     words = sorted(sorted(label.split(", ")) for label in bars)
-    assert words == [["new", "theirs"], ["old", "ours", "tree"]]
+    assert words == [["new", "theirs"], ["old", "ours"]]
     assert "store" not in load_frame(old)
