@@ -41,6 +41,9 @@ add_executable(example_bank bank.cpp)
 target_link_libraries(example_bank PRIVATE hetbench::drtm)
 add_test(NAME example_bank COMMAND example_bank)
 
+add_executable(example_drtm_two_hosts drtm_two_hosts.cpp)
+target_link_libraries(example_drtm_two_hosts PRIVATE hetbench::drtm)
+
 add_executable(example_inference inference.cpp)
 target_link_libraries(example_inference PRIVATE hetbench::engine)
 add_test(NAME example_inference COMMAND example_inference)
