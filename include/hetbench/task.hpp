@@ -119,6 +119,7 @@ class Epochs {
   /// A thread's membership. Each reading thread has its own, which must not outlive the epochs.
   class Reader {
    public:
+    /// Joins the epochs. Throws only std::bad_alloc.
     explicit Reader(Epochs& epochs);
     Reader(const Reader&) = delete;
     Reader& operator=(const Reader&) = delete;
@@ -135,6 +136,7 @@ class Epochs {
   /// end. The sections of one reader must not nest.
   class Section {
    public:
+    /// Enters the section, on the thread that owns the reader.
     explicit Section(Reader& reader) : reader_(reader) {
       reader.entered_in_.exchange(reader.epochs_.now_.load());
     }
