@@ -57,7 +57,7 @@ TEST(DrtmBenchmark, BothChecksFailWithAFlawedCommit) {
   const auto dawdle = [](std::size_t /*node*/, std::size_t /*worker*/, Step step) {
     if (step == Step::kValidated) std::this_thread::sleep_for(std::chrono::microseconds(50));
   };
-  const Sabotage sabotage({Flaw::kInstallUnlocked, dawdle});
+  const Sabotage sabotage({DrtmFlaw::kInstallUnlocked, dawdle});
   const Outcome outcome = run_bank({{"threads", 2}, {"duration", 0.1}})[0];
   EXPECT_FALSE(outcome.checks.at("consistent"));
   EXPECT_FALSE(outcome.checks.at("serializable"));

@@ -57,7 +57,7 @@ struct Schedule {
 };
 
 /// The second actor is on the last node, and is its last worker.
-std::optional<std::string> anomaly_of(Schedule schedule, Flaw flaw) {
+std::optional<std::string> anomaly_of(Schedule schedule, DrtmFlaw flaw) {
   schedule.options.history = true;
   const Sabotage sabotage({flaw, Actor::at_step});
   const Toy toy;
@@ -73,8 +73,8 @@ std::optional<std::string> anomaly_of(Schedule schedule, Flaw flaw) {
   return nodes.anomaly();
 }
 
-void expect_only_the_flaw_breaks(const Schedule& schedule, Flaw flaw) {
-  EXPECT_EQ(anomaly_of(schedule, Flaw::kNone), std::nullopt);
+void expect_only_the_flaw_breaks(const Schedule& schedule, DrtmFlaw flaw) {
+  EXPECT_EQ(anomaly_of(schedule, DrtmFlaw::kNone), std::nullopt);
   EXPECT_NE(anomaly_of(schedule, flaw), std::nullopt);
 }
 
@@ -89,30 +89,31 @@ TEST(DrtmFlaws, ValidatingTheVersionBeforeTheLockAllowsWriteSkew) {
         {0, Step::kMidValidation},
         {1, Step::kWrittenBack},
         {0, Step::kWrittenBack}}},
-      Flaw::kVersionBeforeState);
+      DrtmFlaw::kVersionBeforeState);
 }
 
 TEST(DrtmFlaws, InstallingWithoutALockLosesAnUpdate) {
   expect_only_the_flaw_breaks(
       {{.nodes = 2}, {kIncrement, kIncrement}, {{0, Step::kValidated}, {1, Step::kWrittenBack}}},
-      Flaw::kInstallUnlocked);
+      DrtmFlaw::kInstallUnlocked);
 }
 
 TEST(DrtmFlaws, AHandshakeWithoutTheWaitLosesAnUpdate) {
   expect_only_the_flaw_breaks({{.nodes = 2, .locking = drtm::Locking::kHandshake},
                                {kIncrement, kIncrement},
                                {{0, Step::kValidated}, {1, Step::kWrittenBack}}},
-                              Flaw::kNoHandshakeWait);
+                              DrtmFlaw::kNoHandshakeWait);
 }
 
 // The window is inside the adapter, where no step can pause, so this one takes many tries.
 TEST(DrtmFlaws, CpuLocksOnAnAdapterThatSplitsItsAtomicsGoWrong) {
   const increments::Increments counters(
       {.nodes = 2, .rows = 1, .touched = 1, .reads = 0, .remote = 0.5});
-  const auto goes_wrong = [&](Flaw flaw, std::uint64_t seed) {
+  const auto goes_wrong = [&](DrtmFlaw flaw, std::uint64_t seed) {
     const Sabotage sabotage({flaw});
-    Nodes nodes({.backend = "hostile", .seed = seed}, counters, {.nodes = 2, .history = true},
-                [flaw](drtm::Options& options) { options.timeout = flaw == Flaw::kNone ? 60 : 1; });
+    Nodes nodes(
+        {.backend = "hostile", .seed = seed}, counters, {.nodes = 2, .history = true},
+        [flaw](drtm::Options& options) { options.timeout = flaw == DrtmFlaw::kNone ? 60 : 1; });
     try {
       nodes.work(1000);
     } catch (const Timeout&) {
@@ -120,10 +121,10 @@ TEST(DrtmFlaws, CpuLocksOnAnAdapterThatSplitsItsAtomicsGoWrong) {
     }
     return nodes.anomaly().has_value();
   };
-  EXPECT_FALSE(goes_wrong(Flaw::kNone, 1));
+  EXPECT_FALSE(goes_wrong(DrtmFlaw::kNone, 1));
   bool caught = false;
   for (std::uint64_t seed = 1; seed < 100 && !caught; ++seed)
-    caught = goes_wrong(Flaw::kCpuLocksOnAnyAdapter, seed);
+    caught = goes_wrong(DrtmFlaw::kCpuLocksOnAnyAdapter, seed);
   EXPECT_TRUE(caught);
 }
 
@@ -136,7 +137,7 @@ TEST(DrtmSchedules, ALeaseThatLapsesBeforeConfirmationIsNotReliedOn) {
                            {1, Step::kWrittenBack},
                            {1, Step::kWrittenBack},
                            {1, Step::kWrittenBack}}};
-  EXPECT_EQ(anomaly_of(schedule, Flaw::kNone), std::nullopt);
+  EXPECT_EQ(anomaly_of(schedule, DrtmFlaw::kNone), std::nullopt);
 }
 
 }  // namespace

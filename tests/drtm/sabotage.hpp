@@ -6,7 +6,7 @@
 
 namespace hetbench::test {
 
-using drtm::sabotage::Flaw;
+using DrtmFlaw = drtm::sabotage::Flaw;
 using drtm::sabotage::Step;
 
 /// Puts hooks into every node of this process, until its end.
