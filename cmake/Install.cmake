@@ -4,7 +4,7 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/hetbench)
 
 # What another project may link, as hetbench::NAME. docs/start/install.md describes each.
 set(public_libraries
-    builtin cli rank kv txn txn_bench serving serving_bench keys ycsb
+    builtin cli rank gpu_setup pmem_setup kv txn txn_bench serving serving_bench keys ycsb
     xstore xstore_bench drtm reef gicc octopus engine log
     core fabric gpu pmem group rpc tasks durable)
 

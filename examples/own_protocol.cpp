@@ -8,8 +8,8 @@
 #include <set>
 
 #include <hetbench/command_line.hpp>
-#include <hetbench/connect.hpp>
 #include <hetbench/rpc.hpp>
+#include <hetbench/setup.hpp>
 #include <hetbench/txn.hpp>
 
 using namespace hetbench;

@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include <hetbench/command_line.hpp>
-#include <hetbench/connect.hpp>
 #include <hetbench/rank.hpp>
+#include <hetbench/setup.hpp>
 
 using namespace hetbench;
 

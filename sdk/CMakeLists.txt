@@ -17,7 +17,7 @@ hetbench_library(gpu_setup
   PUBLIC hetbench::gpu_direct hetbench::rank
   PRIVATE hetbench::topology)
 
-hetbench_library(durable_setup
+hetbench_library(pmem_setup
   SOURCES pmem_setup.cpp
   PUBLIC hetbench::durable hetbench::rank
   PRIVATE hetbench::topology)

@@ -1,4 +1,4 @@
-#include <hetbench/connect.hpp>
+#include <hetbench/setup.hpp>
 
 namespace hetbench {
 namespace {

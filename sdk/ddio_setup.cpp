@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <hetbench/connect.hpp>
+#include <hetbench/setup.hpp>
 
 #include "core/names.hpp"
 #include "hardware/pcie/ddio_hold.hpp"

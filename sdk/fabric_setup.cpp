@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include <hetbench/connect.hpp>
+#include <hetbench/setup.hpp>
 
 #include "core/names.hpp"
 #include "core/pattern.hpp"

@@ -1,4 +1,4 @@
-#include "sdk/gpu_setup.hpp"
+#include <hetbench/setup.hpp>
 
 #include "hardware/injected_faults.hpp"
 #include "hardware/pcie/link.hpp"

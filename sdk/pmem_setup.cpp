@@ -1,6 +1,6 @@
-#include "sdk/pmem_setup.hpp"
-
 #include <filesystem>
+
+#include <hetbench/setup.hpp>
 
 #include "hardware/pmem/survey.hpp"
 #include "hardware/topology/affinity.hpp"

@@ -6,13 +6,11 @@
 #include <array>
 #include <cmath>
 
-#include <hetbench/connect.hpp>
+#include <hetbench/setup.hpp>
 
 #include "core/words.hpp"
 #include "sdk/ddio_setup.hpp"
-#include "sdk/gpu_setup.hpp"
 #include "sdk/htm_setup.hpp"
-#include "sdk/pmem_setup.hpp"
 
 namespace hetbench::harness::claims {
 namespace {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <system_error>
 
-#include <hetbench/connect.hpp>
+#include <hetbench/setup.hpp>
 
 #include "core/clock_step.hpp"
 #include "core/log.hpp"

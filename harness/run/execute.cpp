@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <mutex>
 
-#include <hetbench/connect.hpp>
 #include <hetbench/error.hpp>
+#include <hetbench/setup.hpp>
 
 #include "harness/launch/in_parallel.hpp"
 #include "harness/launch/local_job.hpp"

@@ -80,9 +80,10 @@ struct Piece {
 
 /// How an initiator writes.
 struct InitiatorOptions {
-  Flush flush = Flush::kAuto;           ///< How its writes are made durable.
-  WeakFlush weak = WeakFlush::kRefuse;  ///< What connect() does if `flush` is not durable there.
-  std::size_t depth = 16;               ///< The most writes in flight.
+  Flush flush = Flush::kAuto;  ///< How its writes are made durable.
+  bool allow_not_durable =
+      false;               ///< Lets a weak flush method be timed, as WeakFlush::kAllow does.
+  std::size_t depth = 16;  ///< The most writes in flight.
 };
 
 /// One thread's durable writes to one Target. Every call that uses the connection may throw

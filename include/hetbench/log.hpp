@@ -111,7 +111,8 @@ class RemoteCopy final : public Copy {
   /// The fabric must outlive it.
   explicit RemoteCopy(fabric::Fabric& fabric, durable::Flush flush = durable::Flush::kAuto,
                       durable::WeakFlush weak = durable::WeakFlush::kRefuse)
-      : fabric_(fabric), initiator_(fabric, {flush, weak, kMaxGroups}) {}
+      : fabric_(fabric),
+        initiator_(fabric, {flush, weak == durable::WeakFlush::kAllow, kMaxGroups}) {}
 
   /// Give this to Replica::admit(), and its result to connect().
   [[nodiscard]] fabric::Address address() const { return initiator_.address(); }

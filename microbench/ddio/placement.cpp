@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include <hetbench/setup.hpp>
+
 #include "core/pattern.hpp"
 #include "hardware/pmem/cache.hpp"
 #include "microbench/ddio/benchmarks.hpp"
@@ -9,7 +11,6 @@
 #include "microbench/ddio/writer.hpp"
 #include "microbench/rdma/pairs.hpp"
 #include "sdk/ddio_setup.hpp"
-#include "sdk/gpu_setup.hpp"
 
 namespace hetbench::microbench {
 namespace {

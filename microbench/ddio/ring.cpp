@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include <hetbench/connect.hpp>
+#include <hetbench/setup.hpp>
 
 #include "core/pattern.hpp"
 

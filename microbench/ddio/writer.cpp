@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include <hetbench/fabric.hpp>
+#include <hetbench/setup.hpp>
 
 #include "hardware/gpu/kernels.hpp"
 #include "hardware/pmem/cache.hpp"
 #include "microbench/ddio/first_read.hpp"
 #include "sdk/ddio_setup.hpp"
-#include "sdk/gpu_setup.hpp"
 
 namespace hetbench::microbench {
 namespace {

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <hetbench/setup.hpp>
 #include <hetbench/units.hpp>
 
 #include "hardware/gpu/loads.hpp"
 #include "microbench/memory/footprint.hpp"
-#include "sdk/gpu_setup.hpp"
 
 namespace hetbench::microbench {
 

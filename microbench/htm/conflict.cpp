@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include <hetbench/connect.hpp>
+#include <hetbench/setup.hpp>
 
 #include "microbench/htm/benchmarks.hpp"
 #include "microbench/htm/drive.hpp"

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include <hetbench/connect.hpp>
+#include <hetbench/setup.hpp>
 
 #include "microbench/htm/drive.hpp"
 

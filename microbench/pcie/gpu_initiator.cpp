@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include <hetbench/setup.hpp>
+
 #include "core/pattern.hpp"
 #include "hardware/gpu/kernels.hpp"
 #include "hardware/gpu/timer.hpp"
 #include "microbench/pcie/limit.hpp"
 #include "microbench/pcie/stream.hpp"
 #include "sdk/ddio_setup.hpp"
-#include "sdk/gpu_setup.hpp"
 
 namespace hetbench::microbench {
 namespace {

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <bit>
 
+#include <hetbench/setup.hpp>
+
 #include "microbench/pcie/benchmarks.hpp"
 #include "microbench/pcie/findings.hpp"
 #include "microbench/pcie/gpu_initiator.hpp"
@@ -8,7 +10,6 @@
 #include "microbench/pcie/stream.hpp"
 #include "microbench/rdma/pairs.hpp"
 #include "sdk/ddio_setup.hpp"
-#include "sdk/gpu_setup.hpp"
 
 namespace hetbench::microbench {
 namespace {

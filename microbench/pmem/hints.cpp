@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include <hetbench/error.hpp>
+#include <hetbench/setup.hpp>
 
 #include "core/names.hpp"
 #include "microbench/pmem/remote_parameters.hpp"
 #include "sdk/ddio_setup.hpp"
-#include "sdk/pmem_setup.hpp"
 
 namespace hetbench::microbench {
 namespace {

@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
+#include <hetbench/setup.hpp>
+
 #include "microbench/pmem/layout.hpp"
-#include "sdk/pmem_setup.hpp"
 
 /// The local and the remote benchmarks choose their medium with these.
 namespace hetbench::microbench {

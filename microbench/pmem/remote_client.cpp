@@ -34,9 +34,9 @@ RemoteClient::RemoteClient(fabric::Fabric& fabric, const RemoteSettings& setting
       source_(buffers_->bytes().subspan(kSourceStart, kSourceSlack + settings.layout.length)),
       calls_(fabric, settings.rpc_options()) {
   if (settings.two_sided) return;
-  initiator_.emplace(fabric, durable::InitiatorOptions{.flush = settings.flush,
-                                                       .weak = durable::WeakFlush::kAllow,
-                                                       .depth = settings.depth});
+  initiator_.emplace(
+      fabric, durable::InitiatorOptions{
+                  .flush = settings.flush, .allow_not_durable = true, .depth = settings.depth});
   if (settings.atomics == Atomics::kNone) return;
   if (fabric.capabilities().atomicity == fabric::Atomicity::kNone) {
     throw Unavailable("this fabric has no atomics; set side=two, or use another");

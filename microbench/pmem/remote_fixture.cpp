@@ -1,6 +1,6 @@
 #include "microbench/pmem/remote_fixture.hpp"
 
-#include <hetbench/connect.hpp>
+#include <hetbench/setup.hpp>
 
 #include "core/pattern.hpp"
 #include "hardware/pmem/survey.hpp"

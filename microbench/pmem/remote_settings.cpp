@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include <hetbench/setup.hpp>
+
 #include "microbench/pmem/hints.hpp"
-#include "sdk/pmem_setup.hpp"
 
 namespace hetbench::microbench {
 

@@ -1,5 +1,5 @@
-#include <hetbench/connect.hpp>
 #include <hetbench/durable.hpp>
+#include <hetbench/setup.hpp>
 
 #include "microbench/pmem/benchmarks.hpp"
 #include "microbench/pmem/hints.hpp"

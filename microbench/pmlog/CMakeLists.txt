@@ -1,3 +1,3 @@
 hetbench_library(microbench_pmlog
   SOURCES append.cpp
-  PUBLIC hetbench::durable_setup hetbench::log)
+  PUBLIC hetbench::pmem_setup hetbench::log)

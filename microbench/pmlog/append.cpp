@@ -3,15 +3,14 @@
 #include <functional>
 #include <thread>
 
-#include <hetbench/connect.hpp>
 #include <hetbench/log.hpp>
+#include <hetbench/setup.hpp>
 
 #include "core/pattern.hpp"
 #include "microbench/pmlog/benchmarks.hpp"
 #include "runtime/log/format.hpp"
 #include "runtime/log/scan.hpp"
 #include "sdk/ddio_setup.hpp"
-#include "sdk/pmem_setup.hpp"
 
 namespace hetbench::microbench {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include <hetbench/benchmark.hpp>
-#include <hetbench/connect.hpp>
+#include <hetbench/setup.hpp>
 #include <hetbench/units.hpp>
 
 /// This is shared by the benchmarks whose ranks work in pairs. The first half of the ranks are

@@ -1,6 +1,6 @@
 #include "microbench/rdma/payloads.hpp"
 
-#include <hetbench/connect.hpp>
+#include <hetbench/setup.hpp>
 
 #include "microbench/rdma/pairs.hpp"
 

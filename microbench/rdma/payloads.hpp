@@ -1,7 +1,8 @@
 #pragma once
 
+#include <hetbench/setup.hpp>
+
 #include "hardware/gpu/gpu_direct.hpp"
-#include "sdk/gpu_setup.hpp"
 
 /// The rdma benchmarks move either the host's memory or, by GPUDirect, a GPU's.
 namespace hetbench::microbench {

@@ -41,7 +41,8 @@ void Initiator::connect(const fabric::Address& target, std::string name) {
   std::memcpy(&offer, target.data(), sizeof offer);
   remote_ = offer.region;
   platform_ = offer.platform;
-  options_.flush = choose_flush(options_.flush, platform_, options_.weak, name);
+  const WeakFlush weak = options_.allow_not_durable ? WeakFlush::kAllow : WeakFlush::kRefuse;
+  options_.flush = choose_flush(options_.flush, platform_, weak, name);
   for (std::size_t i = 0; i < options_.depth && options_.flush == Flush::kCpu; ++i) {
     endpoint_->post_receive({scratch_->slice(0, 0)});
   }

@@ -20,7 +20,7 @@ _HEADERS_OF = {
     "core": "clock error histogram units",
     "hardware": "fabric gpu kernel pmem",
     "runtime": "durable group inference log rpc serving task",
-    "sdk": "benchmark connect parameter rank",
+    "sdk": "benchmark parameter rank setup",
     "workloads": "kv txn ycsb",
     "systems/drtm": "drtm",
     "systems/gicc": "gicc gicc_kernel",

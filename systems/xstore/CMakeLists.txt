@@ -7,5 +7,5 @@ hetbench_library(xstore
 
 hetbench_library(xstore_bench
   SOURCES bench/declaration.cpp bench/service.cpp bench/settings.cpp bench/store.cpp
-  PUBLIC hetbench::durable_setup hetbench::kv hetbench::xstore
+  PUBLIC hetbench::pmem_setup hetbench::kv hetbench::xstore
   PRIVATE hetbench::topology)

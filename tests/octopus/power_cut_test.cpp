@@ -132,12 +132,12 @@ TEST(OctopusPowerCuts, LoseNothingThatWasAcknowledged) {
 }
 
 TEST(OctopusPowerCuts, CatchTheMethodsThatAreNotDurable) {
-  EXPECT_GT(
-      CutWorkload(SimulatedFabric::kDdioOff, {durable::Flush::kNone, durable::WeakFlush::kAllow}, 1)
-          .losses,
-      0);
+  EXPECT_GT(CutWorkload(SimulatedFabric::kDdioOff,
+                        {.flush = durable::Flush::kNone, .allow_not_durable = true}, 1)
+                .losses,
+            0);
   EXPECT_GT(CutWorkload(SimulatedFabric::kDdioOn,
-                        {durable::Flush::kReadBatched, durable::WeakFlush::kAllow}, 1)
+                        {.flush = durable::Flush::kReadBatched, .allow_not_durable = true}, 1)
                 .losses,
             0);
 }

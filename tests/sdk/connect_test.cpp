@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include <hetbench/connect.hpp>
+#include <hetbench/setup.hpp>
 
 #include "tests/sdk/ranks.hpp"
 #include "tests/support/errors.hpp"

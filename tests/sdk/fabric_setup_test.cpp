@@ -1,4 +1,4 @@
-#include <hetbench/connect.hpp>
+#include <hetbench/setup.hpp>
 
 #include "hardware/fabric/agreement.hpp"
 #include "tests/support/fabrics.hpp"

@@ -3,8 +3,7 @@
 #include <array>
 
 #include <hetbench/serving.hpp>
-
-#include "sdk/gpu_setup.hpp"
+#include <hetbench/setup.hpp>
 
 /// These are the parts that all benchmarks of a scheduler share.
 namespace hetbench::serving {

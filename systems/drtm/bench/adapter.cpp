@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <thread>
 
-#include <hetbench/connect.hpp>
+#include <hetbench/setup.hpp>
 
-#include "sdk/pmem_setup.hpp"
 #include "systems/drtm/bench/metrics.hpp"
 
 namespace hetbench::drtm::bench {

@@ -1,6 +1,6 @@
 #include "systems/drtm/bench/metrics.hpp"
 
-#include "sdk/pmem_setup.hpp"
+#include <hetbench/setup.hpp>
 
 namespace hetbench::drtm::bench {
 

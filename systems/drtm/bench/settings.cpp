@@ -1,11 +1,10 @@
 #include "systems/drtm/bench/settings.hpp"
 
-#include <hetbench/connect.hpp>
 #include <hetbench/drtm.hpp>
+#include <hetbench/setup.hpp>
 
 #include "sdk/ddio_setup.hpp"
 #include "sdk/htm_setup.hpp"
-#include "sdk/pmem_setup.hpp"
 #include "systems/drtm/protocols/definition.hpp"
 #include "workloads/txn/benchmark.hpp"
 

@@ -3,9 +3,9 @@
 #include <bit>
 #include <mutex>
 
-#include <hetbench/connect.hpp>
 #include <hetbench/group.hpp>
 #include <hetbench/rank.hpp>
+#include <hetbench/setup.hpp>
 
 #include "core/names.hpp"
 #include "hardware/fabric/agreement.hpp"

@@ -3,8 +3,7 @@
 #include <functional>
 
 #include <hetbench/gicc.hpp>
-
-#include "sdk/gpu_setup.hpp"
+#include <hetbench/setup.hpp>
 
 /// What GICC's benchmarks share: their parameters, and ranks that are either processes or threads.
 namespace hetbench::gicc {

@@ -1,4 +1,4 @@
 hetbench_library(octopus_bench
   SOURCES hints.cpp io.cpp io_fixture.cpp record_file.cpp
-  PUBLIC hetbench::durable_setup hetbench::octopus
+  PUBLIC hetbench::pmem_setup hetbench::octopus
   PRIVATE hetbench::topology)

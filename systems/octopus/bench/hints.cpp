@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include <hetbench/octopus.hpp>
+#include <hetbench/setup.hpp>
 
 #include "hardware/pcie/ddio.hpp"
 #include "hardware/topology/affinity.hpp"
 #include "hardware/topology/topology.hpp"
-#include "sdk/pmem_setup.hpp"
 
 namespace hetbench::octopus {
 namespace {

@@ -1,7 +1,6 @@
-#include <hetbench/connect.hpp>
 #include <hetbench/durable.hpp>
+#include <hetbench/setup.hpp>
 
-#include "sdk/pmem_setup.hpp"
 #include "systems/octopus/bench/benchmarks.hpp"
 #include "systems/octopus/bench/hints.hpp"
 #include "systems/octopus/bench/io_fixture.hpp"

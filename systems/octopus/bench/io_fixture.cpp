@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <functional>
 
-#include <hetbench/connect.hpp>
+#include <hetbench/setup.hpp>
 
 #include "core/pattern.hpp"
 #include "hardware/topology/affinity.hpp"
 #include "runtime/durable/protocol.hpp"
-#include "sdk/pmem_setup.hpp"
 #include "systems/octopus/bench/hints.hpp"
 #include "systems/octopus/bench/record_file.hpp"
 
@@ -136,10 +135,11 @@ class IoFixture final : public Fixture {
   std::vector<Lane> connect(const Params& params, std::span<const ServerTuning> tunings) {
     std::vector<durable::Platform> platforms;
     for (const ServerTuning& tuning : tunings) platforms.push_back(tuning.platform);
-    const ClientOptions options{
-        .servers = roles_.servers,
-        .transfers = {flush_for(params, platforms), durable::WeakFlush::kAllow, params[kDepth]},
-        .timeout = std::max(rank_.deadline.seconds_left(), 1e-3)};
+    const ClientOptions options{.servers = roles_.servers,
+                                .transfers = {.flush = flush_for(params, platforms),
+                                              .allow_not_durable = true,
+                                              .depth = params[kDepth]},
+                                .timeout = std::max(rank_.deadline.seconds_left(), 1e-3)};
     std::vector<Lane> lanes(roles_.threads);
     std::vector<Link> links;
     for (Lane& lane : lanes) {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include <hetbench/inference.hpp>
+#include <hetbench/setup.hpp>
 
 #include "runtime/inference/model_case.hpp"
-#include "sdk/gpu_setup.hpp"
 #include "systems/reef/bench/benchmarks.hpp"
 #include "systems/reef/bench/bottlenecks.hpp"
 #include "systems/reef/bench/model_parameter.hpp"

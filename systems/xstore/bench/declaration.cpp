@@ -1,6 +1,5 @@
-#include <hetbench/connect.hpp>
+#include <hetbench/setup.hpp>
 
-#include "sdk/pmem_setup.hpp"
 #include "systems/xstore/bench/settings.hpp"
 
 namespace hetbench::xstore::bench {

@@ -1,6 +1,7 @@
 #include "systems/xstore/bench/service.hpp"
 
-#include "sdk/pmem_setup.hpp"
+#include <hetbench/setup.hpp>
+
 #include "systems/xstore/heap.hpp"
 
 namespace hetbench::xstore::bench {

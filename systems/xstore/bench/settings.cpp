@@ -1,6 +1,6 @@
 #include "systems/xstore/bench/settings.hpp"
 
-#include <hetbench/connect.hpp>
+#include <hetbench/setup.hpp>
 
 #include "systems/xstore/heap.hpp"
 #include "systems/xstore/protocol.hpp"

@@ -1,7 +1,6 @@
-#include <hetbench/connect.hpp>
+#include <hetbench/setup.hpp>
 
 #include "hardware/topology/settings.hpp"
-#include "sdk/pmem_setup.hpp"
 #include "systems/xstore/bench/service.hpp"
 
 namespace hetbench::xstore::bench {

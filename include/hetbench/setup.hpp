@@ -5,15 +5,20 @@
 #include <span>
 #include <vector>
 
+#include <hetbench/durable.hpp>
 #include <hetbench/fabric.hpp>
+#include <hetbench/gpu.hpp>
+#include <hetbench/pmem.hpp>
 #include <hetbench/rank.hpp>
 
-/// Opening a case's fabric, and connecting its ranks. Link hetbench::rank. Call these from the
-/// thread that runs the fixture. A function that is called collective must be called by every rank,
-/// in the same order.
+/// Opening a case's fabric, device and persistent memory, and connecting its ranks. Link
+/// hetbench::rank, and also hetbench::gpu_setup for a device or hetbench::pmem_setup for a pool.
+/// Call these from the thread that runs the fixture. A function that is called collective must be
+/// called by every rank, in the same order.
 namespace hetbench {
 
-/// The parameters that with_fabric_parameters() adds.
+/// The parameters that with_fabric_parameters(), with_device_parameters() and
+/// with_pmem_parameters() add.
 namespace param {
 
 /// The fabric's back end.
@@ -67,6 +72,50 @@ inline constexpr Rate kLinkBandwidth{
     .max = 1e13,
     .phase = Phase::kSetup,
     .help = "Bandwidth of that link in each direction; 0 is no limit"};
+
+/// The kind of device.
+inline constexpr Choice<> kDevice{
+    .name = "device",
+    .fallback = "auto",
+    .words = {"auto", "cuda", "hip", "host"},
+    .phase = Phase::kSetup,
+    .help = "auto is a GPU if there is one, else host: CPU threads in its place"};
+/// Which of the host's GPUs a rank takes.
+inline constexpr CountOrWord kGpu{
+    .name = "gpu",
+    .fallback = "auto",
+    .max = 1023,
+    .phase = Phase::kSetup,
+    .help = "Among the GPUs that the process sees; with auto, a host's ranks take them in turn"};
+
+/// Where the pool is.
+inline constexpr Path kPath{.name = "path",
+                            .fallback = "auto",
+                            .words = {"auto", "dram"},
+                            .phase = Phase::kSetup,
+                            .help =
+                                "A directory for a scratch file, a file or a DAX device; auto is a "
+                                "DAX file system, else dram",
+                            .written = true};
+/// Whether the data at `path` may be destroyed.
+inline constexpr Flag kOverwrite{
+    .name = "overwrite",
+    .fallback = "false",
+    .phase = Phase::kSetup,
+    .help = "Permits destroying the content of the file or DAX device at `path`"};
+/// The kind of persistent memory that the case insists on.
+inline constexpr Choice<> kMedia{.name = "media",
+                                 .fallback = "auto",
+                                 .words = {"auto", "optane"},
+                                 .phase = Phase::kSetup,
+                                 .help = "optane skips the case on any other memory"};
+
+/// A benchmark that makes remote writes durable lists this among its own parameters.
+inline constexpr Choice<durable::Flush> kFlush{
+    .name = "flush",
+    .fallback = "auto",
+    .words = durable::kFlushNames,
+    .help = "How a remote write is made durable; auto is the cheapest that is safe on the target"};
 
 }  // namespace param
 
@@ -141,5 +190,54 @@ std::vector<Peer> connect_all(Rank& rank, fabric::Fabric& fabric, const fabric::
 std::vector<fabric::RemoteRegion> connect_to_peer(Rank& rank, std::size_t peer,
                                                   std::span<fabric::Endpoint* const> endpoints,
                                                   std::span<const fabric::RemoteRegion> regions);
+
+/// The entry of Benchmark::needs for a benchmark that calls open_device().
+inline constexpr const char* kNeedsGpu = "A GPU for hardware figures; CPU threads otherwise";
+
+/// Returns `own`, followed by `device` and `gpu`.
+std::vector<Parameter> with_device_parameters(std::vector<Parameter> own);
+/// Returns `own`, followed by `threads` for the host device, `device` and `gpu`.
+std::vector<Parameter> with_compute_parameters(std::vector<Parameter> own);
+
+/// Removes `device` and `gpu`. Call it in Benchmark::reconcile for a case that uses no device, so
+/// that it matches the same case in the runs of any release.
+void drop_device_parameters(Params& params);
+
+/// The demand of one rank that has a core for each of the host device's threads.
+Demand compute_demand(const Params& params, std::uint64_t memory, double extra_seconds);
+
+/// Opens the case's device, and names it in the record. The host device's threads take the rank's
+/// first CPUs. Throws Unavailable.
+std::unique_ptr<gpu::Device> open_device(Rank& rank, const Params& params);
+
+/// Opens the device for a benchmark of a GPU's own path to something. The host device can only
+/// exercise such a benchmark's method, so this throws Unavailable unless the case names it.
+/// `subject` says, for that message, what needs a GPU.
+std::unique_ptr<gpu::Device> open_real_gpu(Rank& rank, const Params& params,
+                                           std::string_view subject);
+
+/// The entry of Benchmark::needs for a benchmark that calls open_pool().
+inline constexpr const char* kNeedsPmem =
+    "Persistent or CXL memory as DAX for hardware figures; a file otherwise";
+
+/// Returns `own`, followed by `path`, `overwrite` and `media`.
+std::vector<Parameter> with_pmem_parameters(std::vector<Parameter> own);
+/// Throws InputError if this host can already tell that the case would destroy data. Call it in
+/// Benchmark::reconcile.
+void validate_pmem_parameters(const Params& params);
+
+/// Names the medium in the record. Throws Unavailable if the case asks for other media.
+void name_medium(Rank& rank, const Params& params, const pmem::Medium& medium);
+
+/// Creates the case's pool, and names its medium in the record. Every rank from `first_holder` on
+/// has a pool, and those of one host get successive parts of a file or device that `path` names.
+/// Throws Unavailable if this host lacks the path, and whatever pmem::Pool::create() throws.
+std::unique_ptr<pmem::Pool> open_pool(Rank& rank, const Params& params, std::size_t size,
+                                      std::size_t first_holder = 0);
+
+/// The metric that mark_durability() stores. Declare it, and make it a headline.
+Metric durable_metric();
+/// Records what the timed writes survive. Anything short of power loss is marked as not durable.
+void mark_durability(Outcome& outcome, pmem::Survives survives);
 
 }  // namespace hetbench
