@@ -178,7 +178,7 @@ TEST(KvDriver, AListedKeyThatNobodyInsertedFailsTheCheck) {
 
 TEST(KvDriver, DroppedUpdatesOfOneKeyFailTheCheck) {
   // With one update applied, the key holds a value that is whole, and this thread's, but stale.
-  for (const auto [applied, threads] : {std::pair(0, 1), {0, 2}, {1, 1}}) {
+  for (const auto& [applied, threads] : {std::pair(0, 1), {0, 2}, {1, 1}}) {
     std::optional<Key> victim;
     SharedMap map{.drops = [&victim, left = applied](const Request& request) mutable {
       if (request.method != Method::kUpdate) return false;

@@ -90,6 +90,7 @@ class XStoreRank final : public kv::Store {
     service_.emplace(rank_, server, settings.server_threads);
     rank_.group.all_gather_values(server.layout());
     std::vector<Link> links;
+    links.reserve(settings.client_threads());
     for (std::size_t session = 0; session < settings.client_threads(); ++session) {
       links.push_back(
           link_from(settings.servers + session / settings.threads, service_->worker(session)));
