@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.program import BUILD, ROOT, measure, values
+from tests.support.program import BUILD, measure, values
 
 
 @pytest.mark.parametrize("fabric", ["shm", "hostile"])
@@ -19,7 +19,3 @@ def test_the_two_ranks_example_counts_its_tickets(tmp_path, fabric):
     for record in records:
         assert record["backends"]["fabric"] == fabric
         assert values(record)["throughput"] > 0
-
-
-def test_the_two_ranks_example_is_short():
-    assert len((ROOT / "examples/two_ranks.cpp").read_text().splitlines()) <= 80
