@@ -137,7 +137,7 @@ class ThreadGroup final : public Group {
 /// A group of one rank.
 class SoleGroup final : public Group {
  public:
-  SoleGroup() : Group(0, 1) {}
+  SoleGroup() : Group(0, 1) {}  ///< Makes the caller rank 0 of 1.
 
   std::vector<std::string> all_gather(std::string_view bytes) override {
     return {std::string(bytes)};

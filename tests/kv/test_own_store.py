@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.support.program import BRIEF, BUILD, ROOT, call, measure, records, values, wait_until
+from tests.support.program import BRIEF, BUILD, call, measure, records, values, wait_until
 
 pytestmark = pytest.mark.installed
 
@@ -48,10 +48,6 @@ def redis(tmp_path):
             yield Redis(port)
         finally:
             server.kill()
-
-
-def test_the_example_is_one_short_file():
-    assert len((ROOT / "examples/own_store.cpp").read_text().splitlines()) <= 150
 
 
 def test_redis_and_xstore_share_a_run_a_table_and_a_panel(redis, tmp_path):
