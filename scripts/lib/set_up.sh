@@ -12,7 +12,7 @@ declare -A PACKAGE_SETS=(
         ibverbs-providers libfabric-dev libopenmpi-dev openmpi-bin libboost-math-dev libpmem2-dev
         libonnx-dev libprotobuf-dev'
     [test]='libgtest-dev libgmock-dev librapidcheck-dev poppler-utils libabsl-dev libpmemlog-dev
-        libonnx-testdata libhiredis-dev redis-server'
+        libonnx-testdata libhiredis-dev redis-tools'
     [style]='git clang-format-19 shellcheck python3-venv'
     [reference]='python3-clang-19 libclang-common-19-dev'
     [tidy]='clang-tidy-19'

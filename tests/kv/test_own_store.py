@@ -12,6 +12,9 @@ from tests.support.program import BRIEF, BUILD, call, measure, records, values, 
 pytestmark = pytest.mark.installed
 
 PROGRAM = BUILD / "examples/example_own_store"
+# Debian's redis-server is a link to this program, which goes by the name that it is started under.
+# The package with the link would also start a service on the developer's machine.
+SERVER = shutil.which("redis-check-rdb")
 
 
 class Redis:
@@ -28,8 +31,8 @@ class Redis:
 
 @pytest.fixture(autouse=True)
 def _needs_the_example():
-    if not PROGRAM.exists() or not shutil.which("redis-server"):
-        pytest.skip("the example needs libhiredis-dev and redis-server")
+    if not PROGRAM.exists() or not SERVER:
+        pytest.skip("the example needs libhiredis-dev and redis-tools")
 
 
 @pytest.fixture
@@ -40,7 +43,7 @@ def redis(tmp_path):
     log = tmp_path / "redis.log"
     log.touch()
     flags = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", "--logfile", log]
-    with subprocess.Popen(["redis-server", *flags], cwd=tmp_path) as server:
+    with subprocess.Popen(["redis-server", *flags], executable=SERVER, cwd=tmp_path) as server:
         try:
             # Its log shows that the port is this server's, which an answer would not.
             wait_until(lambda: server.poll() is not None or "Ready to accept" in log.read_text())
