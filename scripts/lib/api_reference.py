@@ -25,7 +25,8 @@ _FUNCTIONS = (
 )
 _ALIASES = (CursorKind.TYPE_ALIAS_DECL, CursorKind.TYPE_ALIAS_TEMPLATE_DECL)
 _FIELDS = (CursorKind.FIELD_DECL, CursorKind.ENUM_CONSTANT_DECL)
-_OTHERS = (CursorKind.VAR_DECL, CursorKind.CONCEPT_DECL, CursorKind.MACRO_DEFINITION)
+_ONE_LINERS = (CursorKind.VAR_DECL, CursorKind.USING_DECLARATION)
+_OTHERS = (*_ONE_LINERS, CursorKind.CONCEPT_DECL, CursorKind.MACRO_DEFINITION)
 _NEED_COMMENTS = (*_TYPES, *_ALIASES, *_FUNCTIONS, CursorKind.FIELD_DECL)
 _USUAL_MEANING = re.compile(
     r"""= \s (default|delete); | \boverride\b | \boperator(==|<=>)
@@ -177,10 +178,10 @@ def code_of(declarations: list[Declaration]) -> str:
 
 
 def shares_comment(previous: Declaration, following: Declaration) -> bool:
-    """One comment may cover the overloads of a function, or constants on adjacent lines."""
-    constants = previous.cursor.kind == following.cursor.kind == CursorKind.VAR_DECL
+    """One comment may cover overloads, or constants or using-declarations on adjacent lines."""
+    alike = previous.cursor.kind == following.cursor.kind and following.cursor.kind in _ONE_LINERS
     adjacent = following.cursor.extent.start.line == previous.cursor.extent.end.line + 1
-    return not following.comment and (following.name == previous.name or (constants and adjacent))
+    return not following.comment and (following.name == previous.name or (alike and adjacent))
 
 
 def runs_of(declarations: list[Declaration]) -> list[list[Declaration]]:

@@ -15,6 +15,8 @@ class Declared;
 /// A second paragraph.
 namespace hetbench::tally {
 
+using other::Declared;
+
 /// What to count.
 enum class Kind { kHits, kMisses };
 
@@ -83,6 +85,7 @@ def test_a_page_has_what_is_public_and_nothing_else(project):
     page = (project / "docs/reference/api/tally.md").read_text()
     for expected in (
         "A second paragraph.",
+        "using other::Declared;",
         "```cpp\nnamespace settings\n```\n\nWhat a tally may be given.",
         "```cpp\ntemplate <class T>\nclass Tally\n```\n\nA count of Item\\<T>.",
         "```cpp\nexplicit Tally(int first);\n```\n\nStarts at `first`.",
