@@ -25,6 +25,7 @@ from plots.load import load_distribution, load_timeline
 from plots.model import Benchmark, Case, FigureSpec
 from plots.omissions import unmeasured_cases
 from plots.partition import grouped, pack, split
+from plots.rivals import attributed
 from plots.selection import Selection, omissions, select_figures
 from plots.summary import Summary, summarize
 from plots.timeline import Moment
@@ -197,7 +198,7 @@ class Chart:
             if name in fixed
             and (name in swept or is_worth_stating(self.benchmark, name, fixed[name]))
         )
-        conditions = assignments(self.benchmark, fixed, stated)
+        conditions = attributed(self.benchmark, self.cases, fixed, stated)
         if self.context.runs and all(case.origin.run is first.origin.run for case in self.cases):
             conditions.append(f"run {first.origin.run.name}")
         return conditions

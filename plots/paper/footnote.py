@@ -6,7 +6,6 @@ from string import ascii_lowercase
 from plots.labels import (
     OVERSUBSCRIBED,
     SAMPLING_PARAMETERS,
-    assignments,
     fidelity_text,
     first_values,
     is_worth_stating,
@@ -16,6 +15,7 @@ from plots.model import Case
 from plots.paper.dimensions import METRIC, RUN
 from plots.paper.panel import Panel
 from plots.partition import grouped
+from plots.rivals import attributed
 from plots.units import counted
 
 
@@ -99,5 +99,5 @@ def _conditions(panel: Panel) -> str:
         if name not in unsaid
         and (name in swept or (name != RUN and is_worth_stating(benchmark, name, value)))
     )
-    conditions = ", ".join(assignments(benchmark, params, names))
+    conditions = ", ".join(attributed(benchmark, panel.cases, params, names))
     return benchmark.name + (f": {conditions}" if conditions else "")

@@ -2,7 +2,7 @@
 
 from plots.charts import Chart, build_charts
 from plots.heatmap import HeatMap
-from plots.labels import assignments, case_rank, first_values, heading, value_text, varying
+from plots.labels import case_rank, first_values, heading, value_text, varying
 from plots.model import DURABLE, Benchmark, Case
 from plots.render import render
 from plots.report.kernels import kernels_section
@@ -19,6 +19,7 @@ from plots.report.markup import (
     tag,
 )
 from plots.report.serving import serving_section
+from plots.rivals import attributed
 from plots.selection import headline_metrics, undeclared_metrics
 from plots.styles import SCREEN
 from plots.summary import summarize
@@ -95,9 +96,8 @@ def _cases(benchmark: Benchmark, several_runs: bool) -> Html:
         headings.append("Notes")
         for row, case in zip(rows, cases, strict=True):
             row.append(_remarks(case, note_numbers))
-    fixed = assignments(
-        benchmark, first_values(cases), (name for name in benchmark.parameters if name not in names)
-    )
+    others = (name for name in benchmark.parameters if name not in names)
+    fixed = attributed(benchmark, cases, first_values(cases), others)
     total = len(benchmark.cases)
     details = tag(
         "details",

@@ -1,9 +1,12 @@
 """The example's two-phase locking, beside DrTM in the same benchmarks."""
 
 import csv
+import re
 
 import pytest
 
+from plots.charts import build_charts
+from plots.load import load_results
 from tests.support.program import BUILD, call, measure, values
 
 pytestmark = pytest.mark.installed
@@ -34,6 +37,10 @@ def test_it_passes_tpcc_on_two_ranks_and_is_drawn_beside_drtm(tmp_path, fabric):
     rows = list(csv.DictReader(table.read_text().splitlines()))
     assert sorted(row["protocol"] for row in rows) == ["drtm", "two_phase_locking"]
     assert all(float(row["median"]) > 0 for row in rows)
+    charts = build_charts(load_results([tmp_path / "r"]).benchmarks["drtm/tpcc"])
+    (footnote,) = (chart.footnote for chart in charts if chart.spec.name == "protocol")
+    assert re.search(r"only with protocol=drtm \([^)]*leases=true", footnote)
+    assert footnote.count("leases=") == 1
 
 
 @pytest.mark.parametrize("fabric", ["shm", "hostile"])
