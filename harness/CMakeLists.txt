@@ -1,3 +1,6 @@
+# Boost.Math is headers only, and distributions ship it without a CMake package.
+find_path(BOOST_MATH_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRED)
+
 add_subdirectory(plan)
 add_subdirectory(cluster)
 add_subdirectory(store)

@@ -1,6 +1,3 @@
-# Boost.Math alone, which is headers only, and which distributions ship without a CMake package.
-find_path(BOOST_MATH_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRED)
-
 hetbench_library(compare
   SOURCES as_json.cpp as_text.cpp baselines.cpp compare.cpp comparison.cpp drift.cpp
           environment.cpp judge.cpp limits.cpp matching.cpp noise_levels.cpp pooling.cpp

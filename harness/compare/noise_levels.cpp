@@ -100,8 +100,8 @@ double NoiseLevels::solve_half_width(Bin bin, double tail) const {
   const double total = std::accumulate(weights.begin(), weights.end(), kDensityOfUnseenLevel);
   const double error = std::exp(bin.first * kLogStep);
   const Student student(bin.second);
-  const auto excess_chance = [&](double log_reach) {
-    const double half_width = std::exp(log_reach);
+  const auto excess_chance = [&](double log_half_width) {
+    const double half_width = std::exp(log_half_width);
     double chance = kDensityOfUnseenLevel * cdf(complement(student, half_width / error));
     for (std::size_t level = 0; level < weights.size(); ++level) {
       chance += weights[level] * std::erfc(half_width / levels_[level] / std::numbers::sqrt2) / 2;

@@ -3,3 +3,4 @@ hetbench_library(store
           run_directory.cpp statistics.cpp summary.cpp
   PUBLIC hetbench::counters hetbench::plan nlohmann_json::nlohmann_json
   PRIVATE simdjson::simdjson)
+target_include_directories(hetbench_store SYSTEM PRIVATE "${BOOST_MATH_INCLUDE_DIR}")

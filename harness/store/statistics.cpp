@@ -1,23 +1,18 @@
 #include "harness/store/statistics.hpp"
 
+#include <boost/math/distributions/binomial.hpp>
+
 #include <algorithm>
-#include <cmath>
 
 namespace hetbench::harness::store {
 
 std::optional<Interval> median_interval(std::vector<double> values) {
   if (values.size() < 2) return std::nullopt;
   std::ranges::sort(values);
-  const auto n = static_cast<double>(values.size());
-  const auto chance_of_exactly = [n](std::size_t below) {
-    const auto k = static_cast<double>(below);
-    return std::exp(std::lgamma(n + 1) - std::lgamma(k + 1) - std::lgamma(n - k + 1) -
-                    n * std::log(2));
-  };
-  // This many values may be cut from each end.
+  // The number of values below the true median is binomial. This many may be cut from each end.
+  const boost::math::binomial below(static_cast<double>(values.size()), 0.5);
   std::size_t cut = 0;
-  double chance = chance_of_exactly(0) + chance_of_exactly(1);
-  while (chance <= 0.025) chance += chance_of_exactly(++cut + 1);
+  while (cdf(below, static_cast<double>(cut + 1)) <= 0.025) ++cut;
   return Interval{values[cut], values[values.size() - 1 - cut]};
 }
 

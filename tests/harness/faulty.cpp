@@ -93,10 +93,29 @@ Benchmark faulty() {
   };
 }
 
+/// Stores its cases as the key-value driver does: without `store` for the first store, and without
+/// the other store's parameter.
+Benchmark with_rival() {
+  Benchmark benchmark = faulty();
+  benchmark.name = "rival/stores";
+  benchmark.parameters.push_back(
+      param::Choice<>{.name = "store", .fallback = "ours", .words = {"ours", "theirs"}});
+  benchmark.parameters.push_back(param::Count{.name = "port", .fallback = "1", .max = 9});
+  benchmark.reconcile = [](Params& params) {
+    if (params.find("store") != nullptr && params.text("store") == "ours") {
+      params.erase("store");
+      params.erase("port");
+    }
+    return std::optional<std::string>();
+  };
+  return benchmark;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   Catalog catalog;
   catalog.add(faulty());
+  catalog.add(with_rival());
   return harness::run_command_line(argc, argv, catalog);
 }
