@@ -39,14 +39,18 @@ def case_rank(benchmark: Benchmark, case: Case, names: Iterable[str]) -> tuple[R
     )
 
 
+def rival_of(params: Params) -> tuple[Value | None, ...]:
+    """Tells the stores, protocols or schedulers of one benchmark apart."""
+    return tuple(map(params.get, _RIVAL_PARAMETERS))
+
+
 def varying(benchmark: Benchmark, settings: Sequence[Params]) -> list[str]:
     """One rival's own parameter does not vary merely because the other rivals lack it."""
-    choices = [name for name in _RIVAL_PARAMETERS if name in benchmark.parameters]
-    rivals = grouped(settings, lambda params: tuple(map(params.get, choices))).values()
+    rivals = grouped(settings, rival_of).values()
 
     def varies(name: str) -> bool:
         values = [{params.get(name) for params in own} for own in rivals]
-        if name not in (*choices, _ABSENT_AT_ZERO):
+        if name not in (*_RIVAL_PARAMETERS, _ABSENT_AT_ZERO):
             values = [own for own in values if own != {None}]
         return len(set[Value | None]().union(*values)) > 1
 

@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from plots.labels import Rank, first_values, heading, value_rank, varying
-from plots.model import STORE, Benchmark, Case, FigureSpec
+from plots.labels import Rank, first_values, heading, rival_of, value_rank, varying
+from plots.model import Benchmark, Case, FigureSpec
 from plots.omissions import held_by, name_cases, without
 from plots.partition import grouped
 from plots.scatter import scatter_sweeps
@@ -167,7 +167,7 @@ def _hold(benchmark: Benchmark, spec: FigureSpec, cases: Sequence[Case]) -> Sele
 
     They are fixed together, since separate sweeps do not hold every combination. An x value that
     was never measured there, as an atomic has only one size, keeps the best setting that it has.
-    So does each store, since stores have different parameters.
+    So does each rival, since rivals have different parameters.
     """
     names = [
         name for name, entry in benchmark.parameters.items() if entry.numeric and name != spec.x
@@ -177,7 +177,7 @@ def _hold(benchmark: Benchmark, spec: FigureSpec, cases: Sequence[Case]) -> Sele
         return tuple(value_rank(benchmark, name, case.params.get(name)) for name in names)
 
     def slot_of(case: Case) -> Hashable:
-        return (case.origin.run, case.params.get(STORE), case.params.get(spec.x))
+        return (case.origin.run, rival_of(case.params), case.params.get(spec.x))
 
     by_setting = grouped(cases, setting_of)
     preferred = sorted(by_setting, key=lambda s: (-len(set(map(slot_of, by_setting[s]))), s))
@@ -186,5 +186,5 @@ def _hold(benchmark: Benchmark, spec: FigureSpec, cases: Sequence[Case]) -> Sele
         for slot, members in grouped(by_setting[setting], slot_of).items():
             chosen.setdefault(slot, members)
     kept = [case for members in chosen.values() for case in members]
-    held = first_values(own[0] for own in grouped(kept, lambda c: c.params.get(STORE)).values())
+    held = first_values(own[0] for own in grouped(kept, lambda c: rival_of(c.params)).values())
     return Selection(spec, kept, {name: held.get(name) for name in names})

@@ -10,11 +10,11 @@ from plots.frame import load_frame
 from plots.load import load_results
 
 
-def write(directory, records, stores):
+def write(directory, records, stores, choice="store"):
     path = write_store_run(directory, records) / "run.json"
     manifest = json.loads(path.read_text())
     declared = manifest["benchmarks"][NAME]
-    store = {"name": "store", "type": "choice", "default": "ours", "help": "", "words": stores}
+    store = {"name": choice, "type": "choice", "default": "ours", "help": "", "words": stores}
     declared["parameters"][1:1] = [store] if stores else []
     bars = {"name": "bars", "kind": "bar", "x": "workload"}
     declared["figures"].append(declared["figures"][0] | bars)
@@ -40,6 +40,15 @@ def test_both_stores_are_named_in_each_panel_whatever_parameters_they_lack(tmp_p
     assert drawn["bars"] == {"ours": 2, "theirs": 2}
     assert set(drawn["time"]) == {"a, ours", "c, ours", "a, theirs", "c, theirs"}
     assert set(load_frame(run)["store"]) == {"ours", "theirs"}
+
+
+@pytest.mark.parametrize("choice", ["protocol", "scheduler"])
+def test_bars_keep_every_rival_though_one_lacks_a_number_that_they_hold(tmp_path, choice):
+    records = store_sweep(workload=["a", "c"]) + of_rival()
+    for record in records:
+        record["params"][choice] = record["params"].pop("store", "ours")
+    run = write(tmp_path / "r", records, ["ours", "theirs"], choice)
+    assert series(run)["bars"] == {"ours": 2, "theirs": 2}
 
 
 def test_a_stores_parameter_is_in_the_legend_if_it_varies_and_else_in_the_footnote(tmp_path):
