@@ -1,6 +1,8 @@
 // This file decides which cases are held against each other.
 #include "harness/health/outliers.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "core/host_list.hpp"

@@ -39,7 +39,7 @@ class CounterTool {
 
   counters::Tool tool;
   std::vector<TimedSample> samples;
-  double period = 0;        ///< This is the number of the seconds that a sample spans.
+  double period = 0;        ///< A sample spans this many seconds.
   std::string failure;      ///< This says why no more samples will come, such as "is not on PATH".
   double alive_until = 0;   ///< This is the last time at which it was seen running.
   bool has_exited = false;  ///< This is set if it exited by itself after it had begun to count.

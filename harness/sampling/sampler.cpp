@@ -1,5 +1,6 @@
 #include "harness/sampling/sampler.hpp"
 
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
