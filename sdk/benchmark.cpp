@@ -93,8 +93,10 @@ Params Benchmark::notable(const Params& params) const {
   Params kept;
   for (const auto& [key, value] : params) {
     const Parameter* parameter = find_parameter(key);
+    // The declarations in older runs do not count the seed as a set-up parameter.
     const bool background =
-        parameter != nullptr && (parameter->phase == Phase::kSetup || key == param::kWarmup.name);
+        parameter != nullptr && (parameter->phase == Phase::kSetup || key == param::kWarmup.name ||
+                                 key == param::kSeed.name);
     if (!background || parameter->fallback != parameter->format(value)) {
       kept.set(key, value);
     }
