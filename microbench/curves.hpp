@@ -15,6 +15,8 @@ using Curve = std::map<std::size_t, double>;
 /// Each curve is filed under the values of all the other parameters.
 using Curves = std::map<Params, Curve>;
 
+inline std::string footprint_text(std::size_t bytes) { return format_exact(bytes, Unit::kBytes); }
+
 /// Returns `metric` as a function of the parameter `x`. Points that lack the metric are left out.
 inline Curves curves_of(std::span<const Point> points, std::string_view x,
                         const std::string& metric) {

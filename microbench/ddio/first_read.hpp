@@ -8,10 +8,10 @@
 
 #include <hetbench/clock.hpp>
 
-#include "microbench/ddio/parameters.hpp"
-
 /// The time that the first read of a line takes shows whether the line was in a cache.
 namespace hetbench::microbench {
+
+inline constexpr std::size_t kBasePage = 4096;
 
 /// This counts how many reads took each number of ticks, so that a long case takes no more memory
 /// than a short one.

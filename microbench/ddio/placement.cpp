@@ -5,8 +5,8 @@
 
 #include "core/pattern.hpp"
 #include "hardware/pmem/cache.hpp"
+#include "microbench/curves.hpp"
 #include "microbench/ddio/benchmarks.hpp"
-#include "microbench/ddio/findings.hpp"
 #include "microbench/ddio/first_read.hpp"
 #include "microbench/ddio/writer.hpp"
 #include "microbench/rdma/pairs.hpp"
@@ -14,6 +14,12 @@
 
 namespace hetbench::microbench {
 namespace {
+
+constexpr param::Size kBufferFootprint{.name = "footprint",
+                                       .fallback = "64KiB..64MiB",
+                                       .min = kBasePage,
+                                       .max = 16 * kGiB,
+                                       .help = "Bytes written before the CPU reads any"};
 
 /// The source is small, so that it takes little of the cache that is being measured.
 constexpr std::size_t kSourceBytes = 16 * kKiB;
@@ -147,6 +153,46 @@ Demand placement_demand(const Params& params) {
                      .memory = footprint + kBesideFootprint + bytes_per_endpoint(params)}},
           .extra_seconds =
               2 * (static_cast<double>(footprint) / 1e9 + modelled_seconds(params, footprint))};
+}
+
+constexpr double kMostlyCached = 0.8;
+constexpr double kHardlyCached = 0.2;
+
+std::string describe_placement(const Curve& shares) {
+  const auto at = [](const Curve::value_type& point) {
+    return fmt::format("{:.0f}% at {}", 100 * point.second, footprint_text(point.first));
+  };
+  // The search starts at the largest footprint, since noise can lower the share at a small one but
+  // cannot put a large one in the cache.
+  const auto last_cached = std::find_if(shares.rbegin(), shares.rend(),
+                                        [](const auto& p) { return p.second >= kMostlyCached; });
+  if (last_cached == shares.rend()) {
+    const auto& most = *std::ranges::max_element(shares, {}, &Curve::value_type::second);
+    return fmt::format("writes land {} (the most in cache is {})",
+                       most.second <= kHardlyCached ? "in memory" : "only partly in cache",
+                       at(most));
+  }
+  if (last_cached == shares.rbegin()) {
+    return fmt::format("writes land in cache ({}); a larger footprint would show where they leak",
+                       at(*last_cached));
+  }
+  const auto& leak = *last_cached.base();
+  return fmt::format("writes land in cache up to {}, and leak to memory from {} on (in cache: {})",
+                     footprint_text(last_cached->first), footprint_text(leak.first), at(leak));
+}
+
+std::vector<std::string> placement_findings(std::span<const Point> points) {
+  std::vector<std::string> findings;
+  const Curves curves = curves_of(points, kBufferFootprint.name, "cached_share");
+  for (const auto& [params, shares] : curves) {
+    const bool stand_in =
+        !params[kBufferWriter].starts_with("cpu") && points.front().fidelity != Fidelity::kHardware;
+    findings.push_back(fmt::format(
+        "With {}, {}.{}",
+        ddio_placement().describe(telling_params(curves, params, kBufferWriter.name)),
+        describe_placement(shares), stand_in ? " The CPU copied them: this is not DDIO." : ""));
+  }
+  return findings;
 }
 
 }  // namespace

@@ -7,6 +7,13 @@
 
 namespace hetbench::microbench {
 
+inline constexpr param::Choice<> kBufferWriter{
+    .name = "writer",
+    .fallback = "nic,cpu_cached,cpu_streaming",
+    .words = {"nic", "gpu", "cpu_cached", "cpu_streaming"},
+    .phase = Phase::kSetup,
+    .help = "What fills the buffer; the CPU's two kinds of store test the method"};
+
 /// This is the device or CPU that fills the buffer of ddio/placement.
 class BufferWriter {
  public:

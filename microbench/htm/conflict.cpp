@@ -1,10 +1,10 @@
 #include <cmath>
+#include <cstring>
 
 #include <hetbench/setup.hpp>
 
 #include "microbench/htm/benchmarks.hpp"
 #include "microbench/htm/drive.hpp"
-#include "microbench/htm/remote_writer.hpp"
 #include "sdk/htm_setup.hpp"
 
 namespace hetbench::microbench {
@@ -21,6 +21,10 @@ constexpr param::Time kHold{
     .fallback = "0",
     .max = 0.01,
     .help = "How long an operation computes between its first access and its commit"};
+
+/// One-sided writes go to the records that transactions use or, as a control, to as many others.
+enum class RemoteAim { kNone, kSameLines, kOtherLines };
+
 constexpr param::Choice<RemoteAim> kRemoteWrites{
     .name = "remote_writes",
     .fallback = "none",
@@ -33,6 +37,94 @@ constexpr param::Time kWriteInterval{.name = "write_interval",
                                      .help = "The least time from one such write to the next"};
 
 bool has_remote_writer(const Params& params) { return params[kRemoteWrites] != RemoteAim::kNone; }
+
+/// This is either end of the one-sided writes, in which rank 1 writes to each of rank 0's records
+/// in turn. Write number n stores the value n.
+class RemoteWrites {
+ public:
+  /// Both ranks must construct it together.
+  RemoteWrites(Rank& rank, const Params& params)
+      : rank_(rank),
+        pool_(params[kRecordPool]),
+        first_written_(params[kRemoteWrites] == RemoteAim::kSameLines ? 0 : pool_),
+        fabric_(open_fabric(rank, params)) {
+    if (!fabric_->capabilities().passive_target) {
+      throw Unavailable(
+          "{} places a write only when its target polls, which no transaction does; use another "
+          "fabric or provider",
+          fabric_->identity().provider);
+    }
+    region_ = fabric_->allocate(rank.index() == 0 ? bytes_for(pool_) : kCacheLine);
+    if (rank.index() == 0) records_ = fresh_records(region_->bytes(), 2 * pool_ + 1);
+    endpoint_ = fabric_->create_endpoint();
+    const std::array endpoints = {endpoint_.get()};
+    peer_ = connect_to_peer(rank, 1 - rank.index(), endpoints, {&region_->remote(), 1}).front();
+  }
+
+  /// Rank 0 holds the pool, the control's records, and one more whose word stops the writer.
+  static std::size_t bytes_for(std::size_t pool) { return (2 * pool + 1) * sizeof(HtmRecord); }
+
+  /// Rank 1 calls this in each pass. It starts a write every `interval` seconds until rank 0 calls
+  /// stop_writer(), and returns how many it made.
+  std::uint64_t write_until_stopped(double interval) {
+    constexpr double kSecondsBetweenLooks = 200e-6;
+    const Clock clock = Clock::get();
+    const fabric::LocalBuffer word = region_->slice(0, sizeof(std::uint64_t));
+    const auto transfer = [&](fabric::Opcode opcode, std::size_t record) {
+      endpoint_->execute(
+          {.opcode = opcode, .local = word, .remote = peer_.at(record * sizeof(HtmRecord))},
+          rank_.deadline);
+    };
+    const std::uint64_t earlier = writes_;
+    ++passes_;
+    for (Ticks looked = clock.now();;) {
+      const Ticks due = clock.now() + clock.ticks(interval);
+      ++writes_;
+      std::memcpy(word.data, &writes_, sizeof writes_);
+      transfer(fabric::Opcode::kWrite, first_written_ + (writes_ - 1) % pool_);
+      if (clock.seconds(clock.now() - looked) > kSecondsBetweenLooks) {
+        // The read also proves that the writes before it have been placed.
+        transfer(fabric::Opcode::kRead, 2 * pool_);
+        looked = clock.now();
+        std::uint64_t ended = 0;
+        std::memcpy(&ended, word.data, sizeof ended);
+        if (ended >= passes_) return writes_ - earlier;
+        if (rank_.deadline.expired()) throw Timeout("timed out writing to {}", endpoint_->peer());
+      }
+      Waiter(rank_.deadline, "the time to write to", endpoint_->peer()).until([&] {
+        return clock.now() >= due;
+      });
+    }
+  }
+
+  /// Returns the number of this rank's writes in all passes.
+  [[nodiscard]] std::uint64_t writes() const { return writes_; }
+
+  /// Rank 0 calls the following. This one returns the records for its transactions.
+  [[nodiscard]] std::span<HtmRecord> pool() const { return records_.first(pool_); }
+  void stop_writer() { records_.back().remote.store(++passes_); }
+
+  /// Returns whether each record holds the last value written to it, given rank 1's writes().
+  [[nodiscard]] bool holds_last_values(std::uint64_t writes) const {
+    for (std::size_t i = 0; i < pool_; ++i) {
+      const std::uint64_t last = writes > i ? writes - (writes - 1 - i) % pool_ : 0;
+      if (records_[first_written_ + i].remote.load() != last) return false;
+    }
+    return true;
+  }
+
+ private:
+  Rank& rank_;
+  std::size_t pool_;
+  std::size_t first_written_;
+  std::span<HtmRecord> records_;
+  std::uint64_t passes_ = 0;
+  std::uint64_t writes_ = 0;
+  std::unique_ptr<fabric::Fabric> fabric_;
+  std::unique_ptr<fabric::Region> region_;
+  std::unique_ptr<fabric::Endpoint> endpoint_;
+  fabric::RemoteRegion peer_;
+};
 
 class ConflictFixture final : public Fixture {
  public:
@@ -48,7 +140,7 @@ class ConflictFixture final : public Fixture {
       const Pages memory(pool * sizeof(HtmRecord));
       return transact(params, fresh_records(memory.bytes(), pool), {});
     }
-    RemoteWrites remote(rank_, params, pool, params[kRemoteWrites]);
+    RemoteWrites remote(rank_, params);
     Outcome outcome;
     if (rank_.index() == 0) {
       outcome = transact(params, remote.pool(), [&] { remote.stop_writer(); });

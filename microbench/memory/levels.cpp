@@ -10,7 +10,7 @@
 
 namespace hetbench::microbench {
 
-std::vector<Level> find_levels(const std::map<std::size_t, double>& curve) {
+std::vector<Level> find_levels(const Curve& curve) {
   // TLB misses tilt a plateau by less than this, and the next cache is slower by more.
   constexpr double kFlat = 1.5;
   constexpr double kStep = 1.8;
@@ -40,7 +40,7 @@ std::vector<Level> find_levels(const std::map<std::size_t, double>& curve) {
 
 namespace {
 
-std::string describe_levels(const std::map<std::size_t, double>& curve) {
+std::string describe_levels(const Curve& curve) {
   const std::vector<Level> levels = find_levels(curve);
   if (levels.size() < 2) return {};
   // Only a curve that starts inside every first-level cache lets the levels be counted.
@@ -49,16 +49,15 @@ std::string describe_levels(const std::map<std::size_t, double>& curve) {
   for (const Level& level : levels) {
     const std::string latency = format_measured(level.latency, Unit::kSeconds);
     if (level.up_to == curve.rbegin()->first) {
-      parts.push_back(
-          fmt::format("{} from {} on", latency, format_exact(level.from, Unit::kBytes)));
+      parts.push_back(fmt::format("{} from {} on", latency, footprint_text(level.from)));
       // The last level may begin where a cache still serves some of the loads.
       constexpr double kStillRising = 1.2;
       if (const double last = curve.rbegin()->second; last > kStillRising * level.latency) {
         parts.push_back(fmt::format("rising to {} at {}", format_measured(last, Unit::kSeconds),
-                                    format_exact(level.up_to, Unit::kBytes)));
+                                    footprint_text(level.up_to)));
       }
     } else {
-      parts.push_back(fmt::format("{} up to {}{}", latency, format_exact(level.up_to, Unit::kBytes),
+      parts.push_back(fmt::format("{} up to {}{}", latency, footprint_text(level.up_to),
                                   counted ? fmt::format(" (L{})", parts.size() + 1) : ""));
     }
   }

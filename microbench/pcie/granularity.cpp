@@ -3,10 +3,12 @@
 
 #include <hetbench/setup.hpp>
 
+#include "core/pattern.hpp"
+#include "hardware/gpu/kernels.hpp"
+#include "hardware/gpu/timer.hpp"
 #include "microbench/pcie/benchmarks.hpp"
-#include "microbench/pcie/findings.hpp"
-#include "microbench/pcie/gpu_initiator.hpp"
 #include "microbench/pcie/limit.hpp"
+#include "microbench/pcie/steps.hpp"
 #include "microbench/pcie/stream.hpp"
 #include "microbench/rdma/pairs.hpp"
 #include "sdk/ddio_setup.hpp"
@@ -22,8 +24,8 @@ struct Posting {
   }
 
   std::uint64_t transfers = 0;
-  double idle_shares =
-      0;  ///< Each thread adds the share of its time in which every queue was full.
+  /// Each thread adds the share of its time in which every queue was full.
+  double idle_shares = 0;
 };
 
 /// Keeps the streams full until the pass is over, and until each has posted `least` in all.
@@ -55,9 +57,9 @@ Posting keep_full(std::span<TransferStream> streams, const Pass& pass, std::uint
   return {transfers - earlier, clock.seconds(idle) / clock.seconds(now - pass.start)};
 }
 
-class GranularityFixture final : public Fixture {
+class AdapterInitiator final : public Fixture {
  public:
-  GranularityFixture(Rank& rank, const Params& params)
+  AdapterInitiator(Rank& rank, const Params& params)
       : rank_(rank), fabric_(open_adapter(rank, params, "PCIe")) {
     if (is_initiator(rank)) return;
     ddio_.emplace(rank, params, *fabric_);
@@ -120,6 +122,68 @@ class GranularityFixture final : public Fixture {
   std::optional<pcie::Link> link_;
 };
 
+/// In this fixture a kernel reads or writes mapped host memory, with a group of threads for each
+/// transfer.
+class GpuInitiator final : public Fixture {
+ public:
+  GpuInitiator(Rank& rank, const Params& params)
+      : rank_(rank),
+        device_(open_real_gpu(rank, params, "PCIe")),
+        ddio_(rank, params,
+              fabric::Identity{.fidelity = rank.conditions.fidelity,
+                               .adapter = device_->properties().bus_address}) {}
+
+  Outcome measure(const Params& params) override {
+    using gpu::CopyPieces;
+    const bool writes = params[kTransferVerb] == "write";
+    const std::size_t size = params[kTransferSize];
+    const std::size_t offset = params[kTransferOffset];
+    // A kernel visits each piece once, since its cache could answer a second visit.
+    const std::size_t pieces =
+        std::max<std::size_t>(1, *params[kTransferFootprint] / kTransferStride);
+    std::vector<std::byte> expected(pieces * kTransferStride);
+    for (std::size_t piece = 0; piece < pieces; ++piece) {
+      fill_pattern({&expected[piece * kTransferStride + offset], size},
+                   mix(params[param::kSeed], piece));
+    }
+    const gpu::Buffer on_host = device_->allocate(expected.size(), gpu::Memory::kMapped);
+    const gpu::Buffer on_device = device_->allocate(expected.size());
+    const gpu::Buffer& source = writes ? on_device : on_host;
+    const gpu::Buffer& sink = writes ? on_host : on_device;
+    gpu::Timer timer(*device_, rank_.deadline);
+    gpu::Stream& stream = timer.stream();
+    stream.clear(sink.data(), sink.size());
+    stream.upload<std::byte>(source.data(), expected, rank_.deadline);
+
+    const auto count = static_cast<std::uint32_t>(pieces);
+    const gpu::Launch launch = gpu::launch_of<CopyPieces>(
+        gpu::ceil_div(count, CopyPieces::kPiecesPerBlock),
+        {sink.data<unsigned char>() + offset, source.data<unsigned char>() + offset,
+         kTransferStride, static_cast<std::uint32_t>(size), count, count});
+    const auto queue = [&] { stream.launch(launch); };
+    const double seconds = TimedWindow(rank_, params).on_this_thread([&](const Pass& pass) {
+      return timer.mean_of(queue, pass.seconds);
+    });
+
+    const double throughput = count / seconds;
+    Outcome outcome{
+        .metrics = {{"throughput", throughput},
+                    {"bandwidth", throughput * static_cast<double>(params[kTransferSize])}},
+        .checks = {{"payload_intact",
+                    stream.download(sink.data(), sink.size(), rank_.deadline) == expected}}};
+    if (const auto link = pcie::link_of_adapter(device_->properties().bus_address)) {
+      add_link_limit(outcome, *link, params);
+    }
+    ddio_.add_details(outcome);
+    return outcome;
+  }
+
+ private:
+  Rank& rank_;
+  std::unique_ptr<gpu::Device> device_;
+  DdioSetting ddio_;
+};
+
 std::vector<Parameter> granularity_parameters() {
   constexpr auto kPosters = param::kThreads.with_default("4").with_help(
       "Threads that post; one alone cannot fill a link with small transfers");
@@ -168,6 +232,89 @@ Demand granularity_demand(const Params& params) {
                                modelled_seconds(params, shape.streams * shape.depth * shape.size)};
 }
 
+/// If the posting threads wait for less than this share of their time, they are themselves the
+/// limit.
+constexpr double kLeastPosterIdle = 0.1;
+
+std::string describe_steps(const Steps& steps) {
+  if (!steps.granularity) {
+    return fmt::format("no granularity shows (single sizes are told apart from {:.0f}% on).",
+                       100 * steps.resolution);
+  }
+  return fmt::format(
+      "the granularity is {} B: one byte past a multiple of it takes {:.0f}% longer.",
+      *steps.granularity, 100 * steps.height);
+}
+
+std::string against_whole(double slowdown, double resolution) {
+  if (slowdown < 1 + resolution) return "no measurably longer than";
+  return fmt::format("{:.2f}x as long as", slowdown);
+}
+
+/// Compares a write that ends in a partial line with a whole one. It takes the smallest size that
+/// has both, because a partial line weighs most there.
+std::string describe_partial_write(const Curve& rates, double resolution) {
+  for (const auto& [size, rate] : rates) {
+    if (size % kCacheLine != 0 || !rates.contains(size - 1)) continue;
+    return fmt::format(" A partial write of {} B takes {} a whole one of {} B.", size - 1,
+                       against_whole(rate / rates.at(size - 1), resolution), size);
+  }
+  return {};
+}
+
+std::string describe_misalignment(const Curves& curves, const Params& aligned, double resolution) {
+  std::string text;
+  const Curve& whole = curves.at(aligned);
+  for (const auto& [params, rates] : curves) {
+    Params moved = params;
+    moved.set(kTransferOffset.name, 0);
+    if (params == aligned || moved != aligned) continue;
+    const auto shared = std::ranges::find_if(rates, [&](const auto& point) {
+      return point.first % kCacheLine == 0 && whole.contains(point.first);
+    });
+    if (shared == rates.end()) continue;
+    text +=
+        fmt::format(" At offset {}, {} B takes {} aligned.", params[kTransferOffset], shared->first,
+                    against_whole(whole.at(shared->first) / shared->second, resolution));
+  }
+  return text;
+}
+
+std::string describe_poster(const Curve& idle) {
+  const auto bound =
+      std::ranges::count_if(idle, [](const auto& p) { return p.second < kLeastPosterIdle; });
+  if (bound == 0) return {};
+  return fmt::format(
+      " At {} of {} sizes the posting CPUs were the limit, which hides the bus; raise threads.",
+      bound, idle.size());
+}
+
+std::vector<std::string> granularity_findings(std::span<const Point> points) {
+  if (points.empty()) return {};
+  if (points.front().fidelity != Fidelity::kHardware) {
+    return {"The CPU copied these transfers, so no PCIe granularity is drawn from them."};
+  }
+  const Curves curves = curves_of(points, kTransferSize.name, "throughput");
+  Curves idle = curves_of(points, kTransferSize.name, "poster_idle");
+  std::vector<std::string> findings;
+  for (const auto& [params, rates] : curves) {
+    const std::optional<Steps> steps = find_steps(rates);
+    if (params[kTransferOffset] != 0 || !steps) continue;
+    Params telling = telling_params(curves, params, kTransferVerb.name);
+    telling.erase(kTransferOffset.name);
+    findings.push_back(fmt::format(
+        "With {}, {}{}{}{}", pcie_granularity().describe(telling), describe_steps(*steps),
+        params[kTransferVerb] == "write" ? describe_partial_write(rates, steps->resolution) : "",
+        describe_misalignment(curves, params, steps->resolution), describe_poster(idle[params])));
+  }
+  if (findings.empty()) {
+    findings.emplace_back(
+        "Finding the granularity takes offset=0 and four multiples of 64, each with the size "
+        "before and after it, as the default sizes have.");
+  }
+  return findings;
+}
+
 }  // namespace
 
 Benchmark pcie_granularity() {
@@ -196,8 +343,8 @@ Benchmark pcie_granularity() {
       .demand = granularity_demand,
       .set_up =
           [](Rank& rank, const Params& params) {
-            return params[kInitiatorKind] == "gpu" ? set_up_gpu_initiator(rank, params)
-                                                   : set_up_with<GranularityFixture>(rank, params);
+            return params[kInitiatorKind] == "gpu" ? set_up_with<GpuInitiator>(rank, params)
+                                                   : set_up_with<AdapterInitiator>(rank, params);
           },
       .findings = granularity_findings,
   };
