@@ -5,6 +5,7 @@
 
 #include <hetbench/durable.hpp>
 #include <hetbench/parameter.hpp>
+#include <hetbench/rank.hpp>
 #include <hetbench/rpc.hpp>
 
 #include "microbench/pmem/media.hpp"
@@ -16,6 +17,19 @@ namespace hetbench::microbench {
 inline constexpr rpc::Method kWriteCall = 0;
 /// This call ends a client thread's pass, so that the server can stop polling.
 inline constexpr rpc::Method kDoneCall = 1;
+
+/// The server tells the clients this before a case.
+struct Briefing {
+  std::uint64_t source_seed = 0;
+  std::uint64_t modules = 1;
+  bool active = false;  ///< The server polls, so each client thread must tell it when it is done.
+};
+
+/// One lane made this many writes in each pass. The server finds the timed ones from the two.
+struct LaneWrites {
+  std::uint64_t warmup = 0;
+  std::uint64_t timed = 0;
+};
 
 /// These are the settings of one case of pmem/remote_write. A lane is one thread of one client.
 struct RemoteSettings {
@@ -48,5 +62,9 @@ struct RemoteSettings {
 
 /// Throws Unavailable unless the pool lies as `socket` asks, seen from the node that writes it.
 void require_socket(const std::string& socket, std::optional<int> pool, int writer);
+
+/// These make the fixtures of rank 0, which has the pool, and of the ranks that write to it.
+std::unique_ptr<Fixture> set_up_remote_server(Rank& rank, const Params& params);
+std::unique_ptr<Fixture> set_up_remote_client(Rank& rank, const Params& params);
 
 }  // namespace hetbench::microbench

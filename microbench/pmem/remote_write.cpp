@@ -4,7 +4,6 @@
 #include "microbench/pmem/benchmarks.hpp"
 #include "microbench/pmem/hints.hpp"
 #include "microbench/pmem/media.hpp"
-#include "microbench/pmem/remote_fixture.hpp"
 #include "microbench/pmem/remote_settings.hpp"
 #include "sdk/ddio_setup.hpp"
 
@@ -110,7 +109,11 @@ Benchmark pmem_remote_write() {
                    "depth"}},
       .reconcile = reconcile_remote,
       .demand = remote_demand,
-      .set_up = remote_fixture,
+      .set_up =
+          [](Rank& rank, const Params& params) {
+            return rank.index() == 0 ? set_up_remote_server(rank, params)
+                                     : set_up_remote_client(rank, params);
+          },
       .findings = advise,
   };
   return with_auto_pool(std::move(own));
