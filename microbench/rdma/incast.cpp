@@ -221,12 +221,9 @@ void add_fairness(std::span<const IncastShare> shares, Outcome& outcome) {
       std::ranges::min(shares, {}, &IncastShare::writes).writes * senders / sum;
 }
 
-class IncastFixture final : public Fixture {
+class IncastFixture final : public PayloadFixture {
  public:
-  IncastFixture(Rank& rank, const Params& params)
-      : rank_(rank),
-        device_(open_payload_device(rank, params)),
-        fabric_(open_fabric(rank, params)) {}
+  using PayloadFixture::PayloadFixture;
 
   Outcome measure(const Params& params) override {
     const IncastRoles roles(params);
@@ -252,11 +249,6 @@ class IncastFixture final : public Fixture {
     }
     return outcome;
   }
-
- private:
-  Rank& rank_;
-  std::unique_ptr<gpu::Device> device_;
-  std::unique_ptr<fabric::Fabric> fabric_;
 };
 
 std::optional<std::string> reconcile_incast(Params& params) {

@@ -260,12 +260,9 @@ void require_whole_writes(const fabric::Fabric& fabric, const Params& params) {
   }
 }
 
-class LatencyFixture final : public Fixture {
+class LatencyFixture final : public PayloadFixture {
  public:
-  LatencyFixture(Rank& rank, const Params& params)
-      : rank_(rank),
-        device_(open_payload_device(rank, params)),
-        fabric_(open_fabric(rank, params)) {}
+  using PayloadFixture::PayloadFixture;
 
   Outcome measure(const Params& params) override {
     require_support(*fabric_, params);
@@ -285,11 +282,6 @@ class LatencyFixture final : public Fixture {
     outcome.metrics["clock_cost"] = Clock::get().cost();
     return outcome;
   }
-
- private:
-  Rank& rank_;
-  std::unique_ptr<gpu::Device> device_;
-  std::unique_ptr<fabric::Fabric> fabric_;
 };
 
 std::optional<std::string> reconcile_latency(Params& params) {

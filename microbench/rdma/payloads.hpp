@@ -17,6 +17,20 @@ bool uses_gpu_buffers(const Params& params);
 /// be one that can reach this GPU.
 std::unique_ptr<gpu::Device> open_payload_device(Rank& rank, const Params& params);
 
+/// This is the set-up of a benchmark that moves its payloads through one adapter.
+class PayloadFixture : public Fixture {
+ public:
+  PayloadFixture(Rank& rank, const Params& params)
+      : rank_(rank),
+        device_(open_payload_device(rank, params)),
+        fabric_(open_fabric(rank, params)) {}
+
+ protected:
+  Rank& rank_;
+  std::unique_ptr<gpu::Device> device_;
+  std::unique_ptr<fabric::Fabric> fabric_;
+};
+
 /// This is zeroed memory for one region. If it is on a GPU, the CPU works on a copy in host memory.
 class Payloads {
  public:

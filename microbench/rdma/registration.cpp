@@ -16,13 +16,9 @@ constexpr param::Flag kRegionOnHugePages{
     .fallback = "true",
     .help = "Ask for huge pages from 256KiB upwards; the record has what was granted"};
 
-class RegistrationFixture final : public Fixture {
+class RegistrationFixture final : public PayloadFixture {
  public:
-  RegistrationFixture(Rank& rank, const Params& params)
-      : rank_(rank),
-        device_(open_payload_device(rank, params)),
-        fabric_(open_fabric(rank, params)),
-        sink_(fabric_->allocate(8)) {}
+  using PayloadFixture::PayloadFixture;
 
   Outcome measure(const Params& params) override {
     const Payloads memory(
@@ -80,10 +76,7 @@ class RegistrationFixture final : public Fixture {
             .checks = {{"payload_intact", intact}}};
   }
 
-  Rank& rank_;
-  std::unique_ptr<gpu::Device> device_;
-  std::unique_ptr<fabric::Fabric> fabric_;
-  std::unique_ptr<fabric::Region> sink_;
+  std::unique_ptr<fabric::Region> sink_ = fabric_->allocate(8);
 };
 
 }  // namespace
