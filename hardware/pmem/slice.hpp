@@ -5,7 +5,7 @@
 namespace hetbench::pmem {
 
 /// A part of another Memory, which must outlive it. Start it on a page boundary, as a log expects.
-class Slice final : public Memory {
+class Slice : public Memory {
  public:
   Slice(Memory& whole, std::size_t start, std::size_t size) : whole_(whole) {
     bytes_ = whole.bytes().subspan(start, size);

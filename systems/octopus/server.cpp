@@ -5,6 +5,7 @@
 #include <hetbench/rpc.hpp>
 
 #include "core/log.hpp"
+#include "hardware/pmem/slice.hpp"
 #include "runtime/durable/protocol.hpp"
 #include "systems/octopus/file_table.hpp"
 #include "systems/octopus/messages.hpp"
@@ -13,22 +14,12 @@ namespace hetbench::octopus {
 
 /// This is a server's part of Octopus's shared persistent memory pool: the file data, which clients
 /// get a key to. The metadata stays out of their reach.
-class SharedPool final : public pmem::Memory {
+class SharedPool final : public pmem::Slice {
  public:
-  SharedPool(pmem::Memory& whole, std::span<std::byte> part) : whole_(whole) {
-    bytes_ = part;
-    medium_ = whole.medium();
+  SharedPool(pmem::Memory& whole, std::span<std::byte> part)
+      : Slice(whole, part.data() - whole.data(), part.size()) {
     name_ = whole.name();
-    fd_ = whole.fd();
-    offset_ = whole.offset() + (part.data() - whole.data());
   }
-
-  void flush(std::span<const std::byte> range) override { whole_.flush(range); }
-  void copy(std::byte* to, std::span<const std::byte> from) override { whole_.copy(to, from); }
-  void drain() override { whole_.drain(); }
-
- private:
-  pmem::Memory& whole_;
 };
 
 class ReplyWriter {

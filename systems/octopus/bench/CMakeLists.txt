@@ -1,4 +1,4 @@
 hetbench_library(octopus_bench
-  SOURCES hints.cpp io.cpp io_fixture.cpp record_file.cpp
+  SOURCES hints.cpp io.cpp record_file.cpp
   PUBLIC hetbench::pmem_setup hetbench::octopus
   PRIVATE hetbench::topology)
