@@ -1,6 +1,5 @@
 #include "core/pattern.hpp"
 
-#include <algorithm>
 #include <cstring>
 
 namespace hetbench {

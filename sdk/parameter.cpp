@@ -20,7 +20,7 @@ bool is_whole(const Parameter& parameter) {
   return parameter.type == ParameterType::kCount || parameter.type == ParameterType::kSize;
 }
 
-/// With the 15 digits that tables show, so that a value copied from one names the same case.
+/// Rounds to the 15 digits that tables show, so that a value copied from one names the same case.
 double as_printed(double number) {
   const std::string digits = fmt::format("{:.15g}", number);
   std::from_chars(digits.data(), digits.data() + digits.size(), number);

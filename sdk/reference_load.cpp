@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t kLoadSamples = 9;
 constexpr double kRallySeconds = 1e-3;
 
-/// Absent if `load` gives up, which it says by returning false.
+/// Returns nothing if `load` gives up, which it says by returning false.
 template <class Load>
 std::optional<double> typical_seconds(const Load& load) {
   const Clock clock = Clock::get();
@@ -30,7 +30,7 @@ std::optional<double> typical_seconds(const Load& load) {
 }
 
 /// Independent chains fill the core, so a busy sibling thread shows as well as a slower clock.
-/// Aligned, so that its speed does not depend on where a build happens to put it.
+/// The function is aligned, so that its speed does not depend on where a build happens to put it.
 [[gnu::noinline, gnu::aligned(64)]] bool fill_the_core() {
   std::uint64_t a = 1, b = 2, c = 3, d = 4;
   for (std::uint64_t step = 0; step < 50000; ++step) {
@@ -46,7 +46,7 @@ std::optional<double> typical_seconds(const Load& load) {
 /// Bounces a cache line between the calling thread and one on another CPU.
 class Rally {
  public:
-  /// Seconds for one crossing. Absent if the CPU is out of reach or taken.
+  /// Returns the seconds for one crossing, or nothing if the CPU is out of reach or taken.
   std::optional<double> time_crossing(int cpu) {
     const std::jthread partner([this, cpu] { return_from(cpu); });
     placed_.wait();
@@ -81,13 +81,14 @@ class Rally {
     }
   }
 
-  // Two lines apart, since processors fetch lines in pairs.
+  // The flags lie two lines apart, since processors fetch lines in pairs.
   alignas(2 * kCacheLine) std::atomic<bool> away_{false};
   alignas(2 * kCacheLine) std::atomic<bool> over_{false};
   std::latch placed_{1};
 };
 
-/// On each host, from the first rank's CPU to the next one that the case uses.
+/// On each host, this times a line's way from the first rank's CPU to the next one that the case
+/// uses.
 std::optional<double> time_line_crossing(Rank& rank) {
   const std::vector<int> cpus = rank.group.all_gather_values(rank.cpus.at(0));
   std::vector<std::size_t> neighbours;
@@ -110,9 +111,10 @@ std::optional<double> time_line_crossing(Rank& rank) {
 
 std::map<std::string, double> time_reference_loads(Rank& rank) {
   std::map<std::string, double> loads;
-  // By role, or a slow core under an idle server would hide a fast one under its client.
+  // Each role has its own key, or a slow core under an idle server would hide a fast one under its
+  // client.
   loads[fmt::format("compute_role{}", rank.role)] = *typical_seconds(fill_the_core);
-  // Last, so that no rank computes on a CPU that the rally needs.
+  // This comes last, so that no rank computes on a CPU that the rally needs.
   if (const auto seconds = time_line_crossing(rank)) loads["line_crossing"] = *seconds;
   return loads;
 }

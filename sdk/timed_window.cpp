@@ -15,8 +15,8 @@ TimedPart::~TimedPart() {
 
 Window window_between(Ticks start, Ticks end) {
   const Clock& clock = Clock::get();
-  // Of two tries the one with less time between its readings, since a thread can lose its core
-  // there.
+  // Of two tries, the one with less time between its readings is kept, since a thread can lose its
+  // core there.
   const auto try_once = [&] {
     const Ticks before = clock.now();
     const double from = monotonic_seconds() - clock.seconds(before - start);

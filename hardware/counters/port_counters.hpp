@@ -6,9 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "hardware/counters/ethtool.hpp"
-
 namespace hetbench::counters {
+
+/// Returns what `ethtool -S` prints, or nothing if the interface has no statistics. It needs no
+/// privilege.
+std::map<std::string, std::uint64_t> interface_statistics(const std::string& interface);
 
 /// The counters of pauses, congestion, retransmission and link errors that a rank's ports have.
 class PortCounters {

@@ -18,7 +18,7 @@ const std::vector<Port>& machine_ports() {
   return ports;
 }
 
-/// The domain on hardware that these options would open, if there is one.
+/// Returns the domain on hardware that these options would open, if there is one.
 std::optional<ofi::Provider> hardware_domain(const Options& options) {
   const std::vector<ofi::Provider> providers = ofi::list_providers();
   try {
@@ -30,7 +30,7 @@ std::optional<ofi::Provider> hardware_domain(const Options& options) {
   return std::nullopt;
 }
 
-/// The back end for ranks that share a host.
+/// Returns the back end for ranks that share a host.
 std::string backend_of(const Options& options) {
   if (options.backend != "auto") return options.backend;
   if (options.models_link()) return "shm";

@@ -19,12 +19,13 @@ namespace hetbench::ddio {
 namespace {
 
 constexpr std::string_view kGuardianName = "hetbench-ddio-guardian";
-// Its descriptors. The next one is the ownership, which it only has to keep.
+// These are the guardian's descriptors. The next one is the ownership, which it only has to keep.
 constexpr int kLine = 3;
 constexpr int kConfig = 4;
 
 [[noreturn]] void guard() {
-  // An orphan, since it may outlast the object that started it, and nobody would reap it.
+  // It becomes an orphan, since it may outlast the object that started it, and nobody would reap
+  // it.
   if (fork() != 0) _exit(0);
   // Signals to the rank's group miss it, and those to a whole job stay blocked.
   setsid();
@@ -43,7 +44,7 @@ constexpr int kConfig = 4;
   if (!write_bits(kConfig, *original) || read_bits(kConfig) != original) {
     warn("DDIO could not be restored to {}; a reboot does that", original->describe());
   }
-  // Before the line closes, so that whoever waits on it finds the port free.
+  // The locks go before the line closes, so that whoever waits on it finds the port free.
   close(kConfig);
   close(kConfig + 1);
   _exit(0);
@@ -54,7 +55,7 @@ constexpr int kConfig = 4;
   if (program_invocation_name == kGuardianName) guard();
 }
 
-/// False if the line closed, or stayed silent for too long.
+/// Returns false if the line closed, or stayed silent for too long.
 bool hear_from(const FileDescriptor& line) {
   constexpr int kPatienceMilliseconds = 10'000;
   pollfd interest{line.get(), POLLIN, 0};

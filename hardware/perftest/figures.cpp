@@ -22,7 +22,7 @@ void add_latencies(const Report& report, const Cells& cells, Row& row) {
   add("_min", cells.get("tmin"));
   add("_p50", cells.get("ttypical"));
   add("_mean", cells.get("tavg"));
-  // The least counts for our own percentiles. N iterations give N-1 samples.
+  // Our own percentiles need as many samples as these. N iterations give N-1 samples.
   const double samples = cells.get("iterations", "niterations") - 1;
   if (samples >= 299) add("_p99", cells.get("99percentile", "percentile99"));
   if (samples >= 2995) add("_p999", cells.get("999percentile", "percentile999"));

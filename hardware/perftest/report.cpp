@@ -16,15 +16,15 @@ std::string_view unquoted(std::string_view text) {
 
 /// No JSON library reads the bare words and trailing commas of the versions before 2024. Both
 /// forms are flat pairs in two groups, with no punctuation in a value that matters.
-std::vector<Report> parse_json(std::string_view text) {
+Report parse_json(std::string_view text) {
   if (std::ranges::count(text, '{') != std::ranges::count(text, '}') ||
       !trim(text).ends_with('}')) {
     throw InputError("perftest's JSON is cut short; copy the whole file, or run the test again");
   }
-  std::vector<Report> reports;
   Report report;
   Cells cells;
   bool in_results = false;
+  bool has_results = false;
   while (!text.empty()) {
     const std::string_view pair = text.substr(0, text.find_first_of("{},\n"));
     const bool closes = text.substr(pair.size()).starts_with('}');
@@ -33,7 +33,7 @@ std::vector<Report> parse_json(std::string_view text) {
       const std::string key = key_of(pair.substr(0, colon));
       const std::string_view value = unquoted(pair.substr(colon + 1));
       if (key == "results") {
-        if (!reports.empty()) throw InputError("it holds several reports; give each its own file");
+        if (has_results) throw InputError("it holds several reports; give each its own file");
         in_results = true;
       } else if (in_results) {
         cells.set(key, require_figure(value));
@@ -43,9 +43,9 @@ std::vector<Report> parse_json(std::string_view text) {
         throw InputError("'{}' is no test of perftest that can be read", value.substr(0, 60));
       }
     }
-    if (closes && std::exchange(in_results, false)) reports.emplace_back();
+    if (closes && std::exchange(in_results, false)) has_results = true;
   }
-  if (reports.empty() || report.verb.empty()) {
+  if (!has_results || report.verb.empty()) {
     throw InputError("perftest's JSON holds no results; use the file that the client wrote");
   }
   report.from_json = true;
@@ -57,7 +57,7 @@ std::vector<Report> parse_json(std::string_view text) {
   }
   read_memory_settings(report);
   report.rows.push_back(row_from(report, cells, std::nullopt));
-  return {report};
+  return report;
 }
 
 }  // namespace
@@ -77,7 +77,7 @@ bool is_text(std::string_view text) {
 
 Output read_json_report(std::string_view text) {
   try {
-    return {parse_json(text)};
+    return {.reports = {parse_json(text)}};
   } catch (const InputError& error) {
     return {.problems = {{0, error.what()}}};
   }

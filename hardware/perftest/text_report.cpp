@@ -46,10 +46,12 @@ struct Preamble {
   }
 };
 
+/// The last line of a log that was cut short has no line end.
+enum class LineEnd { kPresent, kMissing };
+
 class TextParser {
  public:
-  /// `ended` is whether the line has its line end.
-  void read(std::string_view line, bool ended) {
+  void read(std::string_view line, LineEnd line_end) {
     ++line_;
     if (line.starts_with("-----") || line.starts_with("*****")) {
       if (run_.rows_in_table > 0) close_table();
@@ -60,7 +62,7 @@ class TextParser {
     } else if (line == "Local results:" || line == "Remote results:") {
       run_.is_past_total = true;
     } else if (const auto words = words_of(line); !columns_.empty() && is_numeric_row(words)) {
-      read_row(words, ended);
+      read_row(words, line_end);
     } else if (is_numeric_row(words) && words.size() > 3 && line_ == closed_at_ + 1 &&
                closed_at_ != 0) {
       output_.problems.push_back(
@@ -81,7 +83,7 @@ class TextParser {
   }
 
  private:
-  /// From one title to the next.
+  /// A run lasts from one title to the next.
   struct Run {
     Report report;
     std::size_t began_at = 0;
@@ -246,7 +248,8 @@ class TextParser {
     }
   }
 
-  void read_row(const std::vector<std::string_view>& words, bool ended) {
+  void read_row(const std::vector<std::string_view>& words, LineEnd line_end) {
+    const bool ended = line_end == LineEnd::kPresent;
     if (!ended && repeats_one_size()) {
       return output_.problems.push_back({line_, "the last row is cut short"});
     }
@@ -272,7 +275,7 @@ class TextParser {
     if (mentions(words[columns_.size() - 1], "-----")) close_table();
   }
 
-  /// As with --run_infinitely, which measures no peak.
+  /// Returns true if the rows look like those of --run_infinitely, which measures no peak.
   [[nodiscard]] bool repeats_one_size() const {
     const auto rows = std::span(run_.report.rows).last(run_.rows_in_table);
     return !rows.empty() && !run_.report.latency && std::ranges::all_of(rows, [&](const Row& row) {
@@ -308,7 +311,7 @@ class TextParser {
   bool has_silent_server_ = false;
   Preamble preamble_;
   Run run_;
-  std::vector<std::string> columns_;  ///< Of the table that is open.
+  std::vector<std::string> columns_;  ///< These are the columns of the table that is open.
   std::optional<double> bandwidth_unit_;
   bool at_remote_ = false;
 };
@@ -318,8 +321,9 @@ class TextParser {
 Output read_text_report(std::string_view text) {
   TextParser parser;
   const std::size_t whole = text.rfind('\n') + 1;
-  for_each_line(text.substr(0, whole), [&](std::string_view line) { parser.read(line, true); });
-  parser.read(trim(text.substr(whole)), false);
+  for_each_line(text.substr(0, whole),
+                [&](std::string_view line) { parser.read(line, LineEnd::kPresent); });
+  parser.read(trim(text.substr(whole)), LineEnd::kMissing);
   return std::move(parser).finish();
 }
 

@@ -25,7 +25,7 @@ namespace fs = std::filesystem;
 std::optional<double> number_at(const fs::path& file) { return number_in(read_setting(file)); }
 
 Machine this_machine() {
-  return virtualization() != "none" || cpu_is_emulated() ? Machine::kGuest : Machine::kBareMetal;
+  return virtualization() != "none" ? Machine::kGuest : Machine::kBareMetal;
 }
 
 std::string sysfs_directory(const std::string& root, const char* type, dev_t device) {

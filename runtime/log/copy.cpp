@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <utility>
 
 #include <hetbench/log.hpp>
 #include <hetbench/units.hpp>

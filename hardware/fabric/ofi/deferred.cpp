@@ -6,7 +6,6 @@
 #include <map>
 #include <mutex>
 
-#include "core/names.hpp"
 #include "core/sanitizer.hpp"
 #include "hardware/fabric/address.hpp"
 #include "hardware/fabric/ofi/ofi_domain.hpp"

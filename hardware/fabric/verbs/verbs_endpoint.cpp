@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstring>
 
 #include "core/pattern.hpp"
 #include "hardware/fabric/address.hpp"
