@@ -2,6 +2,7 @@
 
 #include <rdma/fi_trigger.h>
 
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <mutex>
