@@ -6,7 +6,7 @@ else()
 endif()
 
 hetbench_library(gpu
-  SOURCES host/engine.cpp host/host_device.cpp loads.cpp timer.cpp ${vendor_sources}
+  SOURCES host/host_device.cpp loads.cpp timer.cpp ${vendor_sources}
   PUBLIC hetbench::core
   PRIVATE hetbench::memory hetbench::topology hetbench::gpu_runtime)
 hetbench_kernels(hetbench_gpu kernels.cpp)

@@ -7,6 +7,7 @@
 #include <hetbench/detail/pages.hpp>
 #include <hetbench/units.hpp>
 
+#include "core/median.hpp"
 #include "hardware/topology/caches.hpp"
 
 namespace hetbench::gpu {
@@ -19,13 +20,6 @@ Buffer filled(Timer& timer, std::size_t bytes, std::uint32_t seed) {
   Buffer buffer = timer.device().allocate(bytes);
   timer.stream().launch(launch_of<Write>(static_cast<unsigned>(bytes / kBlockBytes),
                                          {.to = buffer.data<Float4>(), .seed = seed}));
-  timer.stream().wait(timer.deadline());
-  return buffer;
-}
-
-Buffer cleared(Timer& timer, std::size_t bytes) {
-  Buffer buffer = timer.device().allocate(bytes);
-  timer.stream().clear(buffer.data(), bytes);
   timer.stream().wait(timer.deadline());
   return buffer;
 }
@@ -91,7 +85,7 @@ SweepLoad::SweepLoad(Timer& timer, Sweep sweep, std::size_t footprint, std::uint
               : sweep == Sweep::kCopy ? 2
                                       : 1),
       array_bytes_(std::max<std::size_t>(1, footprint / arrays_ / kBlockBytes) * kBlockBytes),
-      to_(cleared(timer, sweep == Sweep::kRead ? array_bytes_ / Write::kFloats : array_bytes_)) {
+      to_(timer.cleared(sweep == Sweep::kRead ? array_bytes_ / Write::kFloats : array_bytes_)) {
   if (sweep != Sweep::kWrite) first_ = filled(timer, array_bytes_, seed);
   if (sweep == Sweep::kTriad) second_ = filled(timer, array_bytes_, seed + 1);
   const std::array launchers = {sweep_launch<Sweep::kRead>, sweep_launch<Sweep::kWrite>,
@@ -127,9 +121,8 @@ ArithmeticLoad<T>::ArithmeticLoad(Timer& timer, std::size_t intensity, std::size
   const std::size_t blocks = std::max<std::size_t>(1, footprint / 2 / sizeof(T) / kElements);
   std::vector<T> values(blocks * kElements);
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = number_at(i, seed) / 1024;
-  to_ = cleared(timer, values.size() * sizeof(T));
-  from_ = timer.device().allocate(to_.size());
-  timer.stream().upload<T>(from_.data<T>(), values, timer.deadline());
+  to_ = timer.cleared(values.size() * sizeof(T));
+  from_ = timer.uploaded(values);
   // Each step adds about 1, so a missing one shows, and the factor keeps all bits busy.
   arguments_ = {to_.data<T>(), from_.data<T>(), static_cast<T>(0.99999), static_cast<T>(1.0137),
                 static_cast<std::uint32_t>(intensity * sizeof(T))};
@@ -160,10 +153,7 @@ template class ArithmeticLoad<float>;
 template class ArithmeticLoad<double>;
 
 ChaseLoad::ChaseLoad(Timer& timer, std::size_t footprint, Memory memory, std::uint32_t seed)
-    : timer_(timer),
-      lines_(timer.device().allocate(footprint, memory)),
-      position_(timer.device().allocate(sizeof(std::uintptr_t))),
-      order_(footprint / kLine) {
+    : timer_(timer), lines_(timer.device().allocate(footprint, memory)), order_(footprint / kLine) {
   std::iota(order_.begin(), order_.end(), 0);
   std::shuffle(order_.begin(), order_.end(), std::mt19937_64(seed));
   constexpr std::size_t kWordsPerLine = kLine / sizeof(std::uintptr_t);
@@ -172,8 +162,7 @@ ChaseLoad::ChaseLoad(Timer& timer, std::size_t footprint, Memory memory, std::ui
     words[order_[i] * kWordsPerLine] = address_at(i + 1);
   }
   timer.stream().upload<std::uintptr_t>(lines_.data<std::uintptr_t>(), words, timer.deadline());
-  timer.stream().upload<std::uintptr_t>(position_.data<std::uintptr_t>(), std::array{address_at(0)},
-                                        timer.deadline());
+  position_ = timer.uploaded(std::vector{address_at(0)});
   evict_uploaded_lines(memory);
 }
 
@@ -236,11 +225,9 @@ Ceilings measure_ceilings(Timer& timer) {
   ceilings.latency = chase.measure(0.005);
   if (!chase.is_right()) throw Error("the chase that measures latency went astray");
 
-  const Buffer counter = cleared(timer, sizeof(std::uint32_t));
-  std::vector<double> times =
-      timer.each_of(std::vector(101, launch_of<Count>(1, {counter.data<std::uint32_t>()})));
-  std::ranges::nth_element(times, times.begin() + 50);
-  ceilings.launch = times[50];
+  const Buffer counter = timer.cleared(sizeof(std::uint32_t));
+  ceilings.launch =
+      median(timer.each_of(std::vector(101, launch_of<Count>(1, {counter.data<std::uint32_t>()}))));
   return ceilings;
 }
 

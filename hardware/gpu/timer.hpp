@@ -20,6 +20,22 @@ class Timer {
   /// Returns the rate of the clock that kernels read.
   [[nodiscard]] double ticks_per_second() const { return ticks_per_second_; }
 
+  /// Allocates device memory, and waits until it is zeroed.
+  [[nodiscard]] Buffer cleared(std::size_t bytes) const {
+    Buffer buffer = device_.allocate(bytes);
+    stream_->clear(buffer.data(), bytes);
+    stream_->wait(deadline_);
+    return buffer;
+  }
+
+  /// Allocates device memory, and waits until it holds the values.
+  template <class T>
+  [[nodiscard]] Buffer uploaded(const std::vector<T>& values) const {
+    Buffer buffer = device_.allocate(values.size() * sizeof(T));
+    stream_->upload<T>(buffer.data<T>(), values, deadline_);
+    return buffer;
+  }
+
   /// Calls `queue` again and again for about `seconds`, and at least once. Returns the mean
   /// seconds of the work that one call queues.
   double mean_of(const std::function<void()>& queue, double seconds);

@@ -1,4 +1,4 @@
 hetbench_library(microbench_gpu
-  SOURCES bandwidth.cpp latency.cpp launch.cpp product_load.cpp roofline.cpp transfer.cpp
+  SOURCES bandwidth.cpp latency.cpp launch.cpp roofline.cpp transfer.cpp
   PUBLIC hetbench::gpu_setup
   PRIVATE hetbench::engine hetbench::microbench_memory)

@@ -1,4 +1,3 @@
-
 #include "microbench/gpu/benchmarks.hpp"
 #include "microbench/gpu/fixture.hpp"
 
@@ -14,25 +13,19 @@ constexpr param::Choice<SweepKernel> kSweepKernel{
     .words = {"read", "write", "copy", "triad", "memcpy"},
     .help = "memcpy is the runtime's own device-to-device copy"};
 
-class SweepFixture final : public DeviceFixture {
- public:
-  using DeviceFixture::DeviceFixture;
-
- private:
-  Outcome measure_with(gpu::Timer& timer, const Params& params) override {
-    const bool by_runtime = params[kSweepKernel] == SweepKernel::kMemcpy;
-    const gpu::SweepLoad load(
-        timer, by_runtime ? gpu::Sweep::kCopy : static_cast<gpu::Sweep>(params[kSweepKernel]),
-        footprint_of(params), seed_of_case(params));
-    const double seconds =
-        time_work(timer, params, [&] { by_runtime ? load.queue_runtime_copy() : load.queue(); });
-    Outcome outcome{.metrics = {{"bandwidth", static_cast<double>(load.bytes()) / seconds}},
-                    .checks = {{"result_correct", load.is_right()}},
-                    .details = {{"footprint", std::to_string(load.bytes())}}};
-    describe_footprint(outcome, params);
-    return outcome;
-  }
-};
+Outcome measure_sweep(DeviceCase& run) {
+  const bool by_runtime = run.params[kSweepKernel] == SweepKernel::kMemcpy;
+  const gpu::SweepLoad load(
+      run.timer, by_runtime ? gpu::Sweep::kCopy : static_cast<gpu::Sweep>(run.params[kSweepKernel]),
+      run.footprint(), run.seed());
+  const double seconds =
+      run.time_work([&] { by_runtime ? load.queue_runtime_copy() : load.queue(); });
+  Outcome outcome{.metrics = {{"bandwidth", static_cast<double>(load.bytes()) / seconds}},
+                  .checks = {{"result_correct", load.is_right()}},
+                  .details = {{"footprint", std::to_string(load.bytes())}}};
+  run.describe_footprint(outcome);
+  return outcome;
+}
 
 }  // namespace
 
@@ -55,7 +48,7 @@ Benchmark gpu_bandwidth() {
           [](const Params& params) {
             return device_demand(params, params[kDeviceFootprint].value_or(256 * kMiB));
           },
-      .set_up = set_up_with<SweepFixture>,
+      .set_up = set_up_with<DeviceFixture<measure_sweep>>,
   };
 }
 

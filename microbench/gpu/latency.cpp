@@ -18,25 +18,18 @@ constexpr param::Choice<> kDeviceChaseSource{.name = "source",
                                              .words = {"device", "mapped"},
                                              .help = "Device memory, or the host's across the bus"};
 
-class DeviceChaseFixture final : public DeviceFixture {
- public:
-  using DeviceFixture::DeviceFixture;
-
- private:
-  Outcome measure_with(gpu::Timer& timer, const Params& params) override {
-    gpu::ChaseLoad load(
-        timer, footprint_of(params),
-        params[kDeviceChaseSource] == "mapped" ? gpu::Memory::kMapped : gpu::Memory::kDevice,
-        seed_of_case(params));
-    const double latency = TimedWindow(rank_, params).on_this_thread([&](const Pass& pass) {
-      return load.measure(pass.seconds);
-    });
-    Outcome outcome{.metrics = {{"latency", latency}},
-                    .checks = {{"chain_followed", load.is_right()}}};
-    describe_footprint(outcome, params);
-    return outcome;
-  }
-};
+Outcome measure_device_chase(DeviceCase& run) {
+  gpu::ChaseLoad load(
+      run.timer, run.footprint(),
+      run.params[kDeviceChaseSource] == "mapped" ? gpu::Memory::kMapped : gpu::Memory::kDevice,
+      run.seed());
+  const double latency =
+      run.window.on_this_thread([&](const Pass& pass) { return load.measure(pass.seconds); });
+  Outcome outcome{.metrics = {{"latency", latency}},
+                  .checks = {{"chain_followed", load.is_right()}}};
+  run.describe_footprint(outcome);
+  return outcome;
+}
 
 }  // namespace
 
@@ -58,7 +51,7 @@ Benchmark gpu_latency() {
             const std::size_t footprint = params[kDeviceChaseFootprint].value_or(512 * kMiB);
             return compute_demand(params, 2 * footprint, 2 * static_cast<double>(footprint) / 1e9);
           },
-      .set_up = set_up_with<DeviceChaseFixture>,
+      .set_up = set_up_with<DeviceFixture<measure_device_chase>>,
       .findings =
           [](std::span<const Point> points) {
             return latency_levels(gpu_latency(), with_working_sets(points));

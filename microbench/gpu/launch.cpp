@@ -17,45 +17,38 @@ constexpr param::Count kLaunchedKernels{.name = "kernels",
                                         .max = 65536,
                                         .help = "Kernels in a queue or a graph"};
 
-class LaunchFixture final : public DeviceFixture {
- public:
-  using DeviceFixture::DeviceFixture;
+Outcome measure_launches(DeviceCase& run) {
+  gpu::Stream& stream = run.timer.stream();
+  const std::size_t kernels = run.params[kLaunchedKernels];
+  const gpu::Buffer counter = run.timer.cleared(sizeof(std::uint32_t));
+  const gpu::Launch launch = gpu::launch_of<gpu::Count>(1, {counter.data<std::uint32_t>()});
+  const auto graph = run.params[kSubmission] == Submission::kGraph
+                         ? run.device.create_graph(std::vector(kernels, launch))
+                         : nullptr;
 
- private:
-  Outcome measure_with(gpu::Timer& timer, const Params& params) override {
-    gpu::Stream& stream = timer.stream();
-    const std::size_t kernels = params[kLaunchedKernels];
-    const gpu::Buffer counter = device_->allocate(sizeof(std::uint32_t));
-    stream.clear(counter.data(), counter.size());
-    const gpu::Launch launch = gpu::launch_of<gpu::Count>(1, {counter.data<std::uint32_t>()});
-    const auto graph = params[kSubmission] == Submission::kGraph
-                           ? device_->create_graph(std::vector(kernels, launch))
-                           : nullptr;
+  std::uint32_t launched = 0;
+  Outcome outcome = run.window.on_this_thread([&](const Pass& pass) {
+    const Clock& clock = pass.clock;
+    constexpr std::size_t kLeastSamples = 6;
+    Histogram latency;
+    Histogram call;
 
-    std::uint32_t launched = 0;
-    Outcome outcome = TimedWindow(rank_, params).on_this_thread([&](const Pass& pass) {
-      const Clock& clock = pass.clock;
-      constexpr std::size_t kLeastSamples = 6;
-      Histogram latency;
-      Histogram call;
-
-      for (std::size_t samples = 0; samples < kLeastSamples || !pass.is_over(); ++samples) {
-        const Ticks start = clock.now();
-        if (graph) stream.launch(*graph);
-        for (std::size_t i = 0; i < kernels && !graph; ++i) stream.launch(launch);
-        const Ticks queued = clock.now();
-        stream.wait(rank_.deadline);
-        latency.record(clock.picoseconds(clock.now() - start) / kernels);
-        call.record(clock.picoseconds(queued - start) / kernels);
-        launched += static_cast<std::uint32_t>(kernels);
-      }
-      return Outcome{.distributions = {{"latency", latency}, {"call", call}}};
-    });
-    outcome.checks["all_ran"] =
-        stream.download(counter.data<std::uint32_t>(), 1, rank_.deadline).front() == launched;
-    return outcome;
-  }
-};
+    for (std::size_t samples = 0; samples < kLeastSamples || !pass.is_over(); ++samples) {
+      const Ticks start = clock.now();
+      if (graph) stream.launch(*graph);
+      for (std::size_t i = 0; i < kernels && !graph; ++i) stream.launch(launch);
+      const Ticks queued = clock.now();
+      stream.wait(run.timer.deadline());
+      latency.record(clock.picoseconds(clock.now() - start) / kernels);
+      call.record(clock.picoseconds(queued - start) / kernels);
+      launched += static_cast<std::uint32_t>(kernels);
+    }
+    return Outcome{.distributions = {{"latency", latency}, {"call", call}}};
+  });
+  outcome.checks["all_ran"] =
+      stream.download(counter.data<std::uint32_t>(), 1, run.timer.deadline()).front() == launched;
+  return outcome;
+}
 
 }  // namespace
 
@@ -82,7 +75,7 @@ Benchmark gpu_launch() {
           [](const Params& params) {
             return device_demand(params, 0, static_cast<double>(params[kLaunchedKernels]) * 1e-4);
           },
-      .set_up = set_up_with<LaunchFixture>,
+      .set_up = set_up_with<DeviceFixture<measure_launches>>,
   };
 }
 

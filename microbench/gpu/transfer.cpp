@@ -26,30 +26,19 @@ constexpr param::CountOrWord kPeerGpu{.name = "peer_gpu",
                                       .max = 1023,
                                       .help = "The target of direction=peer; auto is the next GPU"};
 
-/// One end of a copy.
-class CopyEnd {
- public:
-  CopyEnd(gpu::Device& device, std::size_t bytes, CopyMemory kind) {
-    if (kind == CopyMemory::kPageable) {
-      pageable_.resize(bytes);
-    } else {
-      buffer_ = device.allocate(
-          bytes, kind == CopyMemory::kPinned ? gpu::Memory::kPinned : gpu::Memory::kDevice);
-    }
-  }
-
-  [[nodiscard]] std::byte* data() { return pageable_.empty() ? buffer_.data() : pageable_.data(); }
-
- private:
-  std::vector<std::byte> pageable_;
-  gpu::Buffer buffer_;
-};
+/// Allocates one end of a copy.
+gpu::Buffer copy_end(gpu::Device& device, std::size_t bytes, CopyMemory kind) {
+  if (kind == CopyMemory::kDevice) return device.allocate(bytes);
+  if (kind == CopyMemory::kPinned) return device.allocate(bytes, gpu::Memory::kPinned);
+  const auto pageable = std::make_shared<std::vector<std::byte>>(bytes);
+  return {pageable, pageable->data(), pageable->data(), bytes};
+}
 
 /// The copies in one direction, which have a stream of their own.
 class CopyFlow {
  public:
-  CopyFlow(gpu::Device& device, CopyEnd from, CopyEnd to, std::size_t bytes, std::uint64_t seed,
-           Deadline deadline)
+  CopyFlow(gpu::Device& device, gpu::Buffer from, gpu::Buffer to, std::size_t bytes,
+           std::uint64_t seed, Deadline deadline)
       : from_(std::move(from)),
         to_(std::move(to)),
         bytes_(bytes),
@@ -69,74 +58,68 @@ class CopyFlow {
   }
 
  private:
-  CopyEnd from_;
-  CopyEnd to_;
+  gpu::Buffer from_;
+  gpu::Buffer to_;
   std::size_t bytes_;
   std::uint64_t seed_;
   Deadline deadline_;
   std::unique_ptr<gpu::Stream> stream_;
 };
 
-class TransferFixture final : public DeviceFixture {
- public:
-  using DeviceFixture::DeviceFixture;
-
- private:
-  Outcome measure_with(gpu::Timer& /*timer*/, const Params& params) override {
-    const CopyDirection direction = params[kCopyDirection];
-    const std::size_t size = params[kCopySize];
-    Outcome outcome;
-    const auto other = direction == CopyDirection::kPeer ? open_peer(params, outcome) : nullptr;
-    std::vector<CopyFlow> flows;
-    const auto add = [&](CopyMemory from, gpu::Device& target, CopyMemory to) {
-      flows.emplace_back(*device_, CopyEnd(*device_, size, from), CopyEnd(target, size, to), size,
-                         mix(params[param::kSeed], flows.size()), rank_.deadline);
-    };
-    if (other) add(CopyMemory::kDevice, *other, CopyMemory::kDevice);
-    if (direction == CopyDirection::kToDevice || direction == CopyDirection::kBoth)
-      add(params[kHostMemory], *device_, CopyMemory::kDevice);
-    if (direction == CopyDirection::kToHost || direction == CopyDirection::kBoth)
-      add(CopyMemory::kDevice, *device_, params[kHostMemory]);
-
-    // This uses the CPU's clock, since a copy of pageable memory is partly the CPU's work.
-    const auto run = [&](double seconds, std::size_t depth) {
-      const double start = monotonic_seconds();
-      double copies = 0;
-      do {
-        for (std::size_t i = 0; i < depth; ++i) std::ranges::for_each(flows, &CopyFlow::queue);
-        std::ranges::for_each(flows, &CopyFlow::wait);
-        copies += static_cast<double>(depth);
-      } while (monotonic_seconds() < start + seconds);
-      return (monotonic_seconds() - start) / copies;
-    };
-    const std::size_t depth = std::clamp<std::size_t>(64 * kMiB / size, 1, 256);
-    TimedWindow(rank_, params).on_this_thread([&](const Pass& pass) {
-      const double queued = run(pass.seconds * (pass.timed ? 0.75 : 1), depth);
-      if (!pass.timed) return;
-      outcome.metrics["bandwidth"] = static_cast<double>(flows.size() * size) / queued;
-      outcome.metrics["latency"] = run(pass.seconds * 0.25, 1);
-    });
-    outcome.checks["payload_intact"] = std::ranges::all_of(flows, &CopyFlow::is_intact);
-    return outcome;
+std::unique_ptr<gpu::Device> open_peer(const DeviceCase& run, Outcome& outcome) {
+  const gpu::Properties& own = run.device.properties();
+  if (!own.is_gpu()) return gpu::open_host();
+  const std::size_t gpus = gpu::survey_gpus().gpus.size();
+  const auto index = static_cast<int>(run.params[kPeerGpu].value_or((own.index + 1) % gpus));
+  if (index == own.index)
+    throw Unavailable("a copy between peers needs a second GPU; ask the scheduler for two");
+  std::unique_ptr<gpu::Device> other = gpu::open_gpu(index);
+  if (!run.device.reach(*other) || !other->reach(run.device)) {
+    outcome.notes.insert(
+        fmt::format("GPUs {} and {} cannot reach each other, so copies pass through the host.",
+                    own.index, index));
   }
+  outcome.details["peer_gpu"] = std::to_string(index);
+  return other;
+}
 
-  std::unique_ptr<gpu::Device> open_peer(const Params& params, Outcome& outcome) const {
-    const gpu::Properties& own = device_->properties();
-    if (!own.is_gpu()) return gpu::open_host();
-    const std::size_t gpus = gpu::survey_gpus().gpus.size();
-    const auto index = static_cast<int>(params[kPeerGpu].value_or((own.index + 1) % gpus));
-    if (index == own.index)
-      throw Unavailable("a copy between peers needs a second GPU; ask the scheduler for two");
-    std::unique_ptr<gpu::Device> other = gpu::open_gpu(index);
-    if (!device_->reach(*other) || !other->reach(*device_)) {
-      outcome.notes.insert(
-          fmt::format("GPUs {} and {} cannot reach each other, so copies pass through the host.",
-                      own.index, index));
-    }
-    outcome.details["peer_gpu"] = std::to_string(index);
-    return other;
-  }
-};
+Outcome measure_transfer(DeviceCase& run) {
+  const CopyDirection direction = run.params[kCopyDirection];
+  const std::size_t size = run.params[kCopySize];
+  Outcome outcome;
+  const auto other = direction == CopyDirection::kPeer ? open_peer(run, outcome) : nullptr;
+  std::vector<CopyFlow> flows;
+  const auto add = [&](CopyMemory from, gpu::Device& target, CopyMemory to) {
+    flows.emplace_back(run.device, copy_end(run.device, size, from), copy_end(target, size, to),
+                       size, mix(run.params[param::kSeed], flows.size()), run.timer.deadline());
+  };
+  if (other) add(CopyMemory::kDevice, *other, CopyMemory::kDevice);
+  if (direction == CopyDirection::kToDevice || direction == CopyDirection::kBoth)
+    add(run.params[kHostMemory], run.device, CopyMemory::kDevice);
+  if (direction == CopyDirection::kToHost || direction == CopyDirection::kBoth)
+    add(CopyMemory::kDevice, run.device, run.params[kHostMemory]);
+
+  // This uses the CPU's clock, since a copy of pageable memory is partly the CPU's work.
+  const auto time_copies = [&](double seconds, std::size_t depth) {
+    const double start = monotonic_seconds();
+    double copies = 0;
+    do {
+      for (std::size_t i = 0; i < depth; ++i) std::ranges::for_each(flows, &CopyFlow::queue);
+      std::ranges::for_each(flows, &CopyFlow::wait);
+      copies += static_cast<double>(depth);
+    } while (monotonic_seconds() < start + seconds);
+    return (monotonic_seconds() - start) / copies;
+  };
+  const std::size_t depth = std::clamp<std::size_t>(64 * kMiB / size, 1, 256);
+  run.window.on_this_thread([&](const Pass& pass) {
+    const double queued = time_copies(pass.seconds * (pass.timed ? 0.75 : 1), depth);
+    if (!pass.timed) return;
+    outcome.metrics["bandwidth"] = static_cast<double>(flows.size() * size) / queued;
+    outcome.metrics["latency"] = time_copies(pass.seconds * 0.25, 1);
+  });
+  outcome.checks["payload_intact"] = std::ranges::all_of(flows, &CopyFlow::is_intact);
+  return outcome;
+}
 
 }  // namespace
 
@@ -168,7 +151,7 @@ Benchmark gpu_transfer() {
             return compute_demand(params, 5 * params[kCopySize],
                                   static_cast<double>(params[kCopySize]) / 2e8);
           },
-      .set_up = set_up_with<TransferFixture>,
+      .set_up = set_up_with<DeviceFixture<measure_transfer>>,
   };
 }
 

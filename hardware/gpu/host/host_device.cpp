@@ -2,6 +2,7 @@
 
 #include <hetbench/detail/host_block.hpp>
 #include <hetbench/detail/pages.hpp>
+#include <hetbench/kernel.hpp>
 #include <hetbench/units.hpp>
 
 #include "hardware/gpu/host/engine.hpp"
@@ -137,6 +138,14 @@ class HostDevice final : public Device {
 
 std::unique_ptr<Device> open_host(const HostOptions& options) {
   return std::make_unique<HostDevice>(options);
+}
+
+void run_here(const Launch& launch) {
+  thread_local host::SharedMemory shared(host::kSharedVectors);
+  const HostContext context{reinterpret_cast<std::byte*>(shared.data()), launch.blocks};
+  for (unsigned block = 0; block < launch.blocks; ++block) {
+    host::fastest_entry (*launch.kernel)(context, launch.arguments.get(), block);
+  }
 }
 
 }  // namespace hetbench::gpu
