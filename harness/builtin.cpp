@@ -13,7 +13,6 @@
 #include "microbench/rdma/benchmarks.hpp"
 #include "systems/drtm/bench/benchmarks.hpp"
 #include "systems/gicc/bench/benchmarks.hpp"
-#include "systems/gicc/bench/survey.hpp"
 #include "systems/octopus/bench/benchmarks.hpp"
 #include "systems/reef/bench/benchmarks.hpp"
 

@@ -1,8 +1,8 @@
 hetbench_library(gicc
-  SOURCES global_plan.cpp faults.cpp plan.cpp runtime.cpp window_memory.cpp rank_state.cpp
+  SOURCES global_plan.cpp runtime.cpp window_memory.cpp rank_state.cpp
           routes/carrier_driver.cpp routes/choice.cpp routes/copy_carrier.cpp
-          routes/deferred_work.cpp routes/fabric_carrier.cpp routes/mesh.cpp routes/monitor.cpp
-          routes/proxy.cpp routes/queue_pairs.cpp routes/software_adapter.cpp
+          routes/fabric_carrier.cpp routes/monitor.cpp routes/proxy.cpp routes/queue_pairs.cpp
+          routes/software_adapter.cpp
   PUBLIC hetbench::fabric hetbench::gpu hetbench::group
   PRIVATE hetbench::gpu_direct)
 if(MPI_CXX_FOUND)

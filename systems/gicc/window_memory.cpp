@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "hardware/fabric/shm/sharing.hpp"
 #include "hardware/gpu/foreign.hpp"
 

@@ -1,5 +1,3 @@
-#include <numeric>
-
 #include <hetbench/group.hpp>
 
 #include "core/crc32c.hpp"

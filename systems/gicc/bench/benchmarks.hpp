@@ -12,4 +12,7 @@ Benchmark jacobi_benchmark();
 Benchmark minimod_benchmark();
 Benchmark matmul_benchmark();
 
+/// Returns the part of `hetbench probe` that says which of GICC's modes run on this host.
+ProbePart probe_part();
+
 }  // namespace hetbench::gicc

@@ -1,9 +1,8 @@
-#include "systems/gicc/bench/survey.hpp"
-
 #include <hetbench/gicc.hpp>
 #include <hetbench/group.hpp>
 
 #include "core/names.hpp"
+#include "systems/gicc/bench/benchmarks.hpp"
 #include "systems/gicc/bench/programs.hpp"
 
 namespace hetbench::gicc {

@@ -110,7 +110,7 @@ class Monitor final : public Route {
                   highest_count);
     maximum_ = work_.counter_maximum();
     if (plan.unplanned) {
-      unplanned_ = open_proxy(state_, carry_by_deferred_work(work_, 0, kUnplannedEntries));
+      unplanned_ = open_proxy(state_, std::make_unique<DeferredCarrier>(work_, kUnplannedEntries));
     }
   }
 
