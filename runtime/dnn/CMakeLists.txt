@@ -1,5 +1,5 @@
 hetbench_library(dnn
-  SOURCES architectures.cpp builder.cpp graph.cpp models.cpp test_data.cpp
+  SOURCES builder.cpp graph.cpp models.cpp test_data.cpp
   PUBLIC hetbench::core
   PRIVATE hetbench::topology)
 

@@ -1,5 +1,3 @@
-#include "runtime/dnn/test_data.hpp"
-
 #include <algorithm>
 
 #include <hetbench/error.hpp>

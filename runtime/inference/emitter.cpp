@@ -6,8 +6,6 @@
 #include <hetbench/error.hpp>
 #include <hetbench/units.hpp>
 
-#include "runtime/inference/fold.hpp"
-
 namespace hetbench::inference {
 namespace {
 

@@ -182,7 +182,7 @@ class Encoder {
       // The CPU's own body skips what is empty, and loses more by a small tile than it can gain.
       const std::uint32_t large = batch * ceil_div(a.rows, 128) * ceil_div(a.columns, 128);
       const bool fills = a.rows > 64 && a.columns > 64 && large >= units_;
-      return fills ? tiled<128, kFactor>(a, batch) : tiled<64, kFactor>(a, batch);
+      return fills ? in_tiles<128, kFactor>(a, batch) : in_tiles<64, kFactor>(a, batch);
     }
     const auto time_of = [&]<unsigned kTile>(Product<kTile, kFactor>, double per_depth) {
       constexpr unsigned kSlab = Product<kTile, kFactor>::kSlab;
@@ -194,20 +194,13 @@ class Encoder {
     const std::array times = {
         time_of(Product<16, kFactor>(), 1), time_of(Product<32, kFactor>(), 2.3),
         time_of(Product<64, kFactor>(), 7), time_of(Product<128, kFactor>(), 24)};
-    switch (std::ranges::min_element(times) - times.begin()) {
-      case 0:
-        return tiled<16, kFactor>(a, batch);
-      case 1:
-        return tiled<32, kFactor>(a, batch);
-      case 2:
-        return tiled<64, kFactor>(a, batch);
-      default:
-        return tiled<128, kFactor>(a, batch);
-    }
+    const std::array choices = {&Encoder::in_tiles<16, kFactor>, &Encoder::in_tiles<32, kFactor>,
+                                &Encoder::in_tiles<64, kFactor>, &Encoder::in_tiles<128, kFactor>};
+    return std::invoke(choices.at(std::ranges::min_element(times) - times.begin()), this, a, batch);
   }
 
   template <unsigned kTile, Factor kFactor>
-  [[nodiscard]] CompiledKernel tiled(ProductArguments a, std::uint32_t batch) const {
+  [[nodiscard]] CompiledKernel in_tiles(ProductArguments a, std::uint32_t batch) const {
     using Kernel = Product<kTile, kFactor>;
     a.row_tiles = divisor(ceil_div(a.rows, kTile));
     a.column_tiles = divisor(ceil_div(a.columns, kTile));

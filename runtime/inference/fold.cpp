@@ -1,5 +1,3 @@
-#include "runtime/inference/fold.hpp"
-
 #include <algorithm>
 
 #include <hetbench/error.hpp>

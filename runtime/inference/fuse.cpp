@@ -1,7 +1,7 @@
-#include "runtime/inference/fuse.hpp"
-
 #include <algorithm>
 #include <ranges>
+
+#include "runtime/inference/program.hpp"
 
 namespace hetbench::inference {
 namespace {

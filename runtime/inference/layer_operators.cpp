@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "runtime/inference/node_context.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <hetbench/inference.hpp>
 
-#include "runtime/dnn/test_data.hpp"
+#include "runtime/dnn/onnx.hpp"
 
 namespace hetbench::inference {
 

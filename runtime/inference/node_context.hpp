@@ -5,6 +5,7 @@
 
 #include <hetbench/error.hpp>
 
+#include "core/names.hpp"
 #include "runtime/inference/emitter.hpp"
 
 namespace hetbench::inference {
@@ -25,15 +26,50 @@ class NodeContext {
 
   [[nodiscard]] std::size_t inputs() const { return inputs_.size(); }
   [[nodiscard]] std::size_t outputs() const { return node_.outputs.size(); }
-  [[nodiscard]] bool has(std::size_t input) const;
-  [[nodiscard]] const Term& input(std::size_t index) const;
-  [[nodiscard]] const Term& floats(std::size_t index, std::int64_t least_rank = 0) const;
+
+  [[nodiscard]] bool has(std::size_t input) const {
+    return input < inputs_.size() && inputs_[input].tensor != kNoTensor;
+  }
+
+  [[nodiscard]] const Term& input(std::size_t index) const {
+    if (!has(index)) throw InputError("it lacks input {}", index);
+    return inputs_[index];
+  }
+
+  [[nodiscard]] const Term& floats(std::size_t index, std::int64_t least_rank = 0) const {
+    const Term& term = input(index);
+    if (term.type != dnn::Type::kFloat)
+      throw InputError("integers as input {} are unsupported", index);
+    if (term.rank() < least_rank) {
+      throw InputError("input {} has the shape {}, and needs {} axes", index,
+                       dnn::describe(term.shape), least_rank);
+    }
+    return term;
+  }
 
   /// Returns the value of an input that decides a shape, and so must be known when compiling.
-  const dnn::Tensor& known(std::size_t index);
-  Shape known_integers(std::size_t index);
+  const dnn::Tensor& known(std::size_t index) {
+    if (const dnn::Tensor* value = emit.value_of(input(index))) return *value;
+    for (Port& port : emit.program().inputs) {
+      if (port.tensor != input(index).tensor || !examples_.contains(port.name)) continue;
+      port.fixed = examples_.at(port.name);
+      return *port.fixed;
+    }
+    throw InputError(
+        "shapes that depend on data, as '{}' does, are unsupported; export it as a constant",
+        printable(node_.inputs[index]));
+  }
+
+  Shape known_integers(std::size_t index) {
+    if (input(index).type != dnn::Type::kInteger)
+      throw InputError("input {} is not integers", index);
+    return known(index).integers;
+  }
+
   /// Reads a list that older opsets give as an attribute, and later ones as an input.
-  std::optional<Shape> list(const std::string& attribute, std::size_t input);
+  std::optional<Shape> list(const std::string& attribute, std::size_t input) {
+    return has(input) ? known_integers(input) : optional<Shape>(attribute);
+  }
 
   template <class T>
   std::optional<T> optional(const std::string& name) {
@@ -56,8 +92,15 @@ class NodeContext {
   }
   /// Accepts an attribute that makes no difference to inference.
   void ignore(const std::string& name) { used_.insert(name); }
+
   /// Throws for an attribute that nothing has asked for, since it could have changed the result.
-  void require_all_attributes_used() const;
+  void require_all_attributes_used() const {
+    for (const auto& attribute : node_.attributes) {
+      if (!used_.contains(attribute.first)) {
+        throw InputError("its attribute {} is unsupported", printable(attribute.first));
+      }
+    }
+  }
 
   Emitter& emit;
   const std::int64_t opset;
@@ -73,7 +116,12 @@ class NodeContext {
 enum class AxisUse { kAxis, kSplitPoint };
 
 /// Checks an axis, and counts a negative one from the end.
-std::int64_t axis_among(std::int64_t axis, std::int64_t rank, AxisUse use = AxisUse::kAxis);
+inline std::int64_t axis_among(std::int64_t axis, std::int64_t rank, AxisUse use = AxisUse::kAxis) {
+  if (axis < -rank || axis >= rank + (use == AxisUse::kSplitPoint ? 1 : 0)) {
+    throw InputError("there is no axis {} among {}", axis, rank);
+  }
+  return axis < 0 ? axis + rank : axis;
+}
 
 /// Maps an operator's name to its lowering, which returns the node's outputs, or as many of them as
 /// are supported.

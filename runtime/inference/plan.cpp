@@ -1,12 +1,9 @@
 #include "runtime/inference/plan.hpp"
 
-#include <algorithm>
 #include <set>
 #include <utility>
 
 #include <hetbench/units.hpp>
-
-#include "runtime/inference/fuse.hpp"
 
 namespace hetbench::inference {
 namespace {
@@ -96,8 +93,7 @@ Plan plan_buffers(Program program, std::size_t restart_distance) {
   constexpr std::int64_t kUnplaced = -1;
   const std::vector<Storage>& tensors = program.tensors;
   Plan plan{.offsets = std::vector(tensors.size(), kUnplaced),
-            .is_weight = std::vector<bool>(tensors.size()),
-            .restart_distance = restart_distance};
+            .is_weight = std::vector<bool>(tensors.size())};
   for (TensorId tensor = 0; tensor < tensors.size(); ++tensor) {
     if (!tensors[tensor].constant) continue;
     plan.is_weight[tensor] = true;

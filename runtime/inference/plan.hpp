@@ -16,7 +16,6 @@ struct Plan {
   std::int64_t weights = 0;
   std::int64_t arena = 0;
   std::int64_t input_area = 0;  ///< The inputs come first in the arena, and no kernel writes there.
-  std::size_t restart_distance = 0;
 };
 
 /// Reuses a buffer as soon as the restart distance allows.

@@ -3,6 +3,7 @@
 #include <hetbench/inference.hpp>
 #include <hetbench/kernel.hpp>
 
+#include "core/median.hpp"
 #include "hardware/gpu/timer.hpp"
 
 namespace hetbench::inference {
@@ -15,11 +16,8 @@ std::vector<double> median_times(gpu::Timer& timer, std::span<const gpu::Launch>
     const std::vector<double> own = timer.each_of(launches);
     for (std::size_t i = 0; i < own.size(); ++i) times[i].push_back(own[i]);
   }
-  std::vector<double> medians;
-  for (std::vector<double>& of_launch : times) {
-    std::ranges::sort(of_launch);
-    medians.push_back(of_launch.at(kPasses / 2));
-  }
+  std::vector<double> medians(times.size());
+  std::ranges::transform(times, medians.begin(), median);
   return medians;
 }
 

@@ -44,7 +44,7 @@ struct GatherWork {
 };
 
 /// The inputs of RowsWork, ProductWork and WindowWork, in order. The later ones may be absent.
-enum Role : std::size_t { kData, kWeights, kBias, kResidual, kRoles };
+enum Role : std::size_t { kData, kWeights, kBias, kResidual };
 
 /// A reduction, softmax or normalization along rows. A normalization's gain is its kWeights.
 struct RowsWork {
@@ -111,5 +111,19 @@ struct Program {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
 };
+
+/// Returns whether the operation is a map, a gather or a reduction of constants alone.
+bool can_fold(const Program& program, const Operation& operation);
+
+/// Computes the tensor that such operations write together. Integers are exact to 64 bits.
+dnn::Tensor fold(const Program& program, std::span<const Operation> operations, dnn::Type type,
+                 const Shape& shape);
+
+/// Drops the operations and constants that no output needs.
+void remove_unused(Program& program);
+
+/// Joins operations so that fewer tensors pass through memory: a normalization's steps, what
+/// follows a product or a convolution, chains of maps, and the parts of a concatenation.
+void fuse(Program& program);
 
 }  // namespace hetbench::inference

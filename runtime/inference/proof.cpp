@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include <hetbench/error.hpp>
 
 #include "runtime/inference/plan.hpp"

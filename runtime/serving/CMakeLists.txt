@@ -1,5 +1,5 @@
 hetbench_library(serving
-  SOURCES client_queue.cpp dispatcher.cpp request.cpp served_model.cpp server.cpp tracer.cpp
+  SOURCES client_queue.cpp request.cpp served_model.cpp server.cpp tracer.cpp
   PUBLIC hetbench::engine
   PRIVATE hetbench::topology)
 hetbench_kernels(hetbench_serving kernels/preemptible.cpp UNFUSED)

@@ -10,6 +10,11 @@
 
 namespace hetbench::serving {
 
+void Context::record_preemption(double noticed, double idle) {
+  statistics.preemption.record(static_cast<std::uint64_t>((idle - noticed) * 1e12));
+  if (tracer_ != nullptr) tracer_->preempted(noticed, idle);
+}
+
 /// The other forms in which a client's kernels can be launched. Each kernel has one set of
 /// arguments, since it is never in flight twice.
 struct ClientQueue::Forms {

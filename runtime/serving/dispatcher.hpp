@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include <hetbench/serving.hpp>
 
 namespace hetbench::serving {
@@ -13,16 +15,42 @@ class Dispatcher {
 
   /// Makes the request pending, unless the client has too many. Any thread may call it.
   static bool admit(ClientQueue& queue, Request& request) { return queue.admit(request); }
-  /// Puts an admitted request into its client's queue, and returns that queue.
-  ClientQueue& enqueue(Request& request);
 
-  [[nodiscard]] bool has_work() const;
-  [[nodiscard]] bool are_streams_idle() const;
+  /// Puts an admitted request into its client's queue, and returns that queue.
+  ClientQueue& enqueue(Request& request) {
+    ClientQueue& queue = *request.queue_;
+    if (queue.arrived_ == 0) queues_.push_back(&queue);
+    queue.waiting_[queue.arrived_++ % queue.waiting_.size()] = &request;
+    return queue;
+  }
+
+  [[nodiscard]] bool has_work() const {
+    return std::ranges::any_of(queues_, [](const ClientQueue* queue) {
+      return queue->current_ != nullptr || queue->started_ != queue->arrived_;
+    });
+  }
+
+  [[nodiscard]] bool are_streams_idle() const {
+    return std::ranges::all_of(queues_, [](ClientQueue* queue) { return queue->stream_->idle(); });
+  }
+
   /// Ends every request that has been enqueued, without waiting for the device.
-  void abandon(Request::Status status, const std::string& cause);
+  void abandon(Request::Status status, const std::string& cause) {
+    const double now = monotonic_seconds();
+    for (ClientQueue* queue : queues_) {
+      if (queue->current_ != nullptr) queue->end(*queue->current_, status, now, cause);
+      while (queue->started_ != queue->arrived_)
+        queue->end(*queue->waiting_[queue->started_++ % queue->waiting_.size()], status, now,
+                   cause);
+    }
+  }
+
   /// Waits for all streams, after which nothing can be launched. One client's launch may hold
   /// another's blocks, so this must come before any queue is destroyed.
-  void drain();
+  void drain() {
+    scheduler.reset();
+    for (ClientQueue* queue : queues_) queue->stream_.reset();
+  }
 
   Context context;
   std::unique_ptr<Scheduler> scheduler;

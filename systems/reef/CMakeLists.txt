@@ -5,5 +5,5 @@ hetbench_library(reef
   PUBLIC hetbench::serving)
 
 hetbench_library(reef_bench
-  SOURCES bench/bottlenecks.cpp bench/model_benchmark.cpp bench/preemption_benchmark.cpp
+  SOURCES bench/model_benchmark.cpp bench/preemption_benchmark.cpp
   PUBLIC hetbench::reef hetbench::serving_bench)

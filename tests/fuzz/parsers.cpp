@@ -10,7 +10,7 @@
 #include "harness/import/formats.hpp"
 #include "runtime/log/format.hpp"
 #include "tests/support/power_cut.hpp"
-#include "workloads/disb/file.hpp"
+#include "workloads/disb/workload.hpp"
 #include "workloads/keys/sosd.hpp"
 
 namespace hetbench::test {

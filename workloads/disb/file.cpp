@@ -1,5 +1,3 @@
-#include "workloads/disb/file.hpp"
-
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -11,6 +9,7 @@
 
 #include "core/names.hpp"
 #include "core/text_file.hpp"
+#include "workloads/disb/workload.hpp"
 
 namespace hetbench::disb {
 namespace {

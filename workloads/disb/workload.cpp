@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "workloads/disb/file.hpp"
-
 namespace hetbench::disb {
 namespace {
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,7 +31,10 @@ struct Workload {
   std::vector<Task> tasks;  ///< The tasks are in order of id.
 };
 
-/// Loads one of "a" to "e", or a file in any of DISB's layouts. Throws InputError.
+/// Reads a file in any of DISB's layouts. Throws InputError.
+Workload read_workload(const std::filesystem::path& file);
+
+/// Loads one of "a" to "e", or else reads the file of that name. Throws InputError.
 Workload load_workload(const std::string& name);
 
 /// Returns what one of DISB's five models took in REEF's release on an MI50, by its built-in's

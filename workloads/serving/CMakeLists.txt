@@ -1,4 +1,4 @@
 hetbench_library(serving_bench
-  SOURCES checking_client.cpp disb_benchmark.cpp disb_player.cpp
+  SOURCES checking_client.cpp disb_benchmark.cpp
   PUBLIC hetbench::disb hetbench::gpu_setup hetbench::serving
   PRIVATE hetbench::topology)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/median.hpp"
 #include "hardware/topology/affinity.hpp"
 #include "runtime/inference/model_case.hpp"
 
@@ -47,8 +48,7 @@ KnownModel::KnownModel(gpu::Device& device, inference::CompiledModel compiled, D
       expected_.at(variant).assign(instance.output_bytes().begin(), instance.output_bytes().end());
     times.push_back(monotonic_seconds() - start);
   }
-  std::ranges::sort(times);
-  alone_ = times[times.size() / 2];
+  alone_ = median(times);
 }
 
 CheckingClient::CheckingClient(Server& server, const KnownModel& model, Urgency urgency,

@@ -3,12 +3,12 @@
 
 #include <hetbench/reef.hpp>
 
+#include "core/median.hpp"
 #include "hardware/gpu/timer.hpp"
 #include "runtime/inference/model_case.hpp"
 #include "runtime/inference/plan.hpp"
 #include "runtime/serving/kernels/preemptible.hpp"
 #include "systems/reef/bench/benchmarks.hpp"
-#include "systems/reef/bench/model_parameter.hpp"
 #include "workloads/serving/checking_client.hpp"
 
 namespace hetbench::reef {
@@ -93,8 +93,7 @@ class Contest {
   double median_quiet_round(const Pass& pass) {
     std::vector<double> rounds;
     while (rounds.size() < 3 || !pass.is_over()) rounds.push_back(round({}));
-    std::ranges::sort(rounds);
-    return rounds[rounds.size() / 2];
+    return median(rounds);
   }
 
   [[nodiscard]] std::size_t intrusions() const { return intrusions_; }

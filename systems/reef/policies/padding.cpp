@@ -2,19 +2,19 @@
 
 #include <algorithm>
 
+#include <hetbench/kernel.hpp>
+
 namespace hetbench::reef {
 namespace {
-
-unsigned divided_up(unsigned count, unsigned parts) { return (count + parts - 1) / parts; }
 
 /// Spread over the whole device, a kernel would give each unit ceil(blocks / units) blocks to run.
 /// Returns the fewest units on which no unit gets more than that, so that the kernel is as quick.
 unsigned units_for(const KernelFacts& kernel, const DeviceFacts& device) {
-  return divided_up(kernel.blocks, divided_up(kernel.blocks, device.units));
+  return gpu::ceil_div(kernel.blocks, gpu::ceil_div(kernel.blocks, device.units));
 }
 
 unsigned occupancy_for(const KernelFacts& kernel, const DeviceFacts& device) {
-  return std::min(divided_up(kernel.blocks, device.units), kernel.occupancy.resident);
+  return std::min(gpu::ceil_div(kernel.blocks, device.units), kernel.occupancy.resident);
 }
 
 }  // namespace
