@@ -114,12 +114,12 @@ Share KeySet::sort_share(std::uint64_t begin, std::uint64_t end,
       ++record;
     }
   };
-  Ranked ranked = rank_values(source, size_, begin, end, first_ranks);
+  Share part = rank_values(source, size_, begin, end, first_ranks);
   if (skewed) {
-    for (std::uint64_t& value : ranked.range) value = skewed_key(value >> kUnusedBits);
-    for (std::uint64_t& value : ranked.marks) value = skewed_key(value >> kUnusedBits);
+    for (std::uint64_t& value : part.keys) value = skewed_key(value >> kUnusedBits);
+    for (std::uint64_t& value : part.lower_bounds) value = skewed_key(value >> kUnusedBits);
   }
-  return {std::move(ranked.range), std::move(ranked.marks)};
+  return part;
 }
 
 }  // namespace hetbench::keys

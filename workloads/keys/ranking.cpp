@@ -51,8 +51,8 @@ class BucketSorter {
 
 }  // namespace
 
-Ranked rank_values(const ValueSource& source, std::uint64_t count, std::uint64_t begin,
-                   std::uint64_t end, std::span<const std::uint64_t> marked_ranks) {
+Share rank_values(const ValueSource& source, std::uint64_t count, std::uint64_t begin,
+                  std::uint64_t end, std::span<const std::uint64_t> marked_ranks) {
   std::vector<std::uint64_t> first_rank(kBuckets + 1);
   for_each_value(source, count, [&](std::uint64_t value) { ++first_rank[bucket_of(value) + 1]; });
   std::partial_sum(first_rank.begin(), first_rank.end(), first_rank.begin());
@@ -83,12 +83,11 @@ Ranked rank_values(const ValueSource& source, std::uint64_t count, std::uint64_t
     const std::size_t bucket = holder_of(rank);
     return start[bucket] + rank - first_rank[bucket];
   };
-  Ranked ranked;
-  for (const std::uint64_t rank : marked_ranks) ranked.marks.push_back(kept[place_of(rank)]);
+  std::vector<std::uint64_t> marks(marked_ranks.size());
+  for (std::size_t i = 0; i < marks.size(); ++i) marks[i] = kept[place_of(marked_ranks[i])];
   kept.erase(kept.begin(), kept.begin() + static_cast<std::ptrdiff_t>(place_of(begin)));
   kept.resize(end - begin);
-  ranked.range = std::move(kept);
-  return ranked;
+  return {std::move(kept), std::move(marks)};
 }
 
 }  // namespace hetbench::keys

@@ -1,19 +1,20 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
-#include <hetbench/ycsb.hpp>
+#include <hetbench/error.hpp>
 
 namespace hetbench::ycsb {
 
-struct Fault {
-  std::vector<std::string_view> keys;  ///< These properties are involved, and give the line.
-  std::string text;
-};
+/// This is what validate() throws.
+struct Fault : InputError {
+  Fault(std::vector<std::string_view> involved, const std::string& text)
+      : InputError("{}", text), keys(std::move(involved)) {}
 
-std::optional<Fault> first_fault(const Workload& workload);
+  std::vector<std::string_view> keys;  ///< These properties are involved, and give the line.
+};
 
 }  // namespace hetbench::ycsb

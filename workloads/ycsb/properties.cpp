@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
 
 #include <hetbench/error.hpp>
 
@@ -27,21 +28,6 @@ bool continues(std::string_view line) {
   return (line.size() - (line.find_last_not_of('\\') + 1)) % 2 == 1;
 }
 
-void append_utf8(std::string& text, unsigned code) {
-  if (code >= 0xd800 && code < 0xe000) code = 0xfffd;  // Half a character has no encoding.
-  if (code < 0x80) {
-    text += static_cast<char>(code);
-    return;
-  }
-  if (code < 0x800) {
-    text += static_cast<char>(0xc0 | (code >> 6));
-  } else {
-    text += static_cast<char>(0xe0 | (code >> 12));
-    text += static_cast<char>(0x80 | ((code >> 6) & 0x3f));
-  }
-  text += static_cast<char>(0x80 | (code & 0x3f));
-}
-
 /// Removes from `text` what follows a backslash, and returns the character that it stands for.
 unsigned take_escape(std::string_view& text, std::size_t line) {
   const char letter = text.front();
@@ -57,18 +43,20 @@ unsigned take_escape(std::string_view& text, std::size_t line) {
                      line);
   }
   text.remove_prefix(4);
-  return code;
+  return code >= 0xd800 && code < 0xe000 ? 0xfffd : code;  // Half a character has no encoding.
 }
 
 /// Removes and decodes `text` up to the first of `ends` that is not escaped.
 std::string take_until(std::string_view& text, std::string_view ends, std::size_t line) {
-  std::string decoded;
+  std::u32string decoded;
   while (!text.empty() && ends.find(text.front()) == std::string_view::npos) {
     const auto byte = static_cast<unsigned char>(text.front());
     text.remove_prefix(1);
-    append_utf8(decoded, byte == '\\' ? take_escape(text, line) : byte);
+    decoded += static_cast<char32_t>(byte == '\\' ? take_escape(text, line) : byte);
   }
-  return decoded;
+  // A path is the standard library's one conversion to UTF-8 that is not deprecated.
+  const std::u8string utf8 = std::filesystem::path(decoded).u8string();
+  return {utf8.begin(), utf8.end()};
 }
 
 }  // namespace

@@ -256,20 +256,23 @@ Workload parse_workload(std::string_view text, const PropertyNames& overridden) 
   Settings settings(parse_properties(text), overridden);
   while (true) {
     Workload workload = read_workload(settings);
-    const std::optional<Fault> fault = first_fault(workload);
-    if (!fault) return workload;
-    std::size_t line = 0;
-    bool is_excused = false;
-    bool has_changed = false;
-    for (const std::string_view key : fault->keys) {
-      line = std::max(line, settings.line_of(key));
-      if (!settings.is_overridden(key)) continue;
-      is_excused = true;
-      has_changed |= settings.set_aside(key);
+    try {
+      validate(workload);
+      return workload;
+    } catch (const Fault& fault) {
+      std::size_t line = 0;
+      bool is_excused = false;
+      bool has_changed = false;
+      for (const std::string_view key : fault.keys) {
+        line = std::max(line, settings.line_of(key));
+        if (!settings.is_overridden(key)) continue;
+        is_excused = true;
+        has_changed |= settings.set_aside(key);
+      }
+      if (!is_excused) throw InputError("line {}: {}", line, fault.what());
+      // The fault then lies in a default that the caller is going to replace.
+      if (!has_changed) return workload;
     }
-    if (!is_excused) throw InputError("line {}: {}", line, fault->text);
-    // The fault then lies in a default that the caller is going to replace.
-    if (!has_changed) return workload;
   }
 }
 
