@@ -27,8 +27,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(hiredis IMPORTED_TARGET hiredis)
 if(hiredis_FOUND)
   add_executable(example_own_store own_store.cpp)
-  target_link_libraries(example_own_store PRIVATE hetbench::builtin hetbench::xstore_bench
-                                                  PkgConfig::hiredis)
+  target_link_libraries(example_own_store PRIVATE hetbench::builtin hetbench::kv PkgConfig::hiredis)
 endif()
 
 add_executable(example_own_index own_index.cpp)

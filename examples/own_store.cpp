@@ -9,7 +9,6 @@
 #include <hetbench/command_line.hpp>
 #include <hetbench/kv.hpp>
 #include <hetbench/rank.hpp>
-#include <hetbench/xstore.hpp>
 
 using namespace hetbench;
 
@@ -136,6 +135,6 @@ int main(int argc, char** argv) {
                                 },
                             .set_up = std::make_unique<RedisStore, Rank&, const Params&>};
   Catalog catalog = builtin_benchmarks();
-  catalog.replace(xstore::ycsb_benchmark({}, {redis}));
+  kv::add_store(catalog, redis);
   return harness::run_command_line(argc, argv, catalog);
 }

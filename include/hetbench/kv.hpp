@@ -14,8 +14,8 @@
 #include <hetbench/ycsb.hpp>
 
 /// Runs YCSB against any key-value store. Implement Session and Store, describe them in a
-/// StoreType, and the store gets the driver, checks, metrics and figures that XStore has. Link
-/// `hetbench::kv`.
+/// StoreType, and add_store() gives the store the driver, checks, metrics and figures that XStore
+/// has. Link `hetbench::kv`.
 namespace hetbench::kv {
 
 /// Every 64-bit number is a legal key.
@@ -218,12 +218,19 @@ struct StoreType {
   std::function<std::unique_ptr<Store>(Rank&, const Params&)> set_up;
 };
 
-/// Returns YCSB over these stores, as a benchmark of that name. To stand beside XStore, a store
-/// goes to xstore::ycsb_benchmark() instead. The first store is the default. Its cases are stored
-/// without the parameter `store`, so that they match those of a program that has no other.
+/// Makes `store` a further value of the parameter `store` in the catalog's YCSB benchmarks, such as
+/// xstore/ycsb. Pointers into the catalog do not survive it. It throws Error, and changes nothing,
+/// if the catalog has no such benchmark, if the store lacks its name or `set_up`, if the name is
+/// taken, or if a parameter, a metric or a figure contradicts one of the same name. One thread at a
+/// time may use the catalog.
+void add_store(Catalog& catalog, const StoreType& store);
+
+/// Returns YCSB over these stores, as a benchmark of that name, for a program without XStore. The
+/// first store is the default. Its cases are stored without the parameter `store`, so that they
+/// match those of a program that has no other.
 ///
-/// Throws Error if there is no store, if a store lacks its name or `set_up`, or if two declarations
-/// of one name differ. Any thread may call it.
-Benchmark ycsb_benchmark(std::string name, std::string summary, std::vector<StoreType> stores);
+/// Throws Error if there is no store, or if add_store() would refuse one. Any thread may call it.
+Benchmark ycsb_benchmark(std::string name, std::string summary,
+                         const std::vector<StoreType>& stores);
 
 }  // namespace hetbench::kv

@@ -481,7 +481,7 @@ struct ProtocolType {
 /// Makes `protocol` a further value of the parameter `protocol` in the catalog's transaction
 /// benchmarks, which are drtm/tpcc, drtm/smallbank and drtm/counters. Pointers into the catalog do
 /// not survive it. It throws Error, and changes nothing, if the catalog has none of them, if the
-/// name is taken, or if a parameter or a metric contradicts one of the same name.
+/// name is taken, or if a parameter, a metric or a figure contradicts one of the same name.
 void add_protocol(Catalog& catalog, const ProtocolType& protocol);
 
 }  // namespace hetbench::txn

@@ -598,8 +598,8 @@ class Server {
 /// Indexes of your own, by the value that the parameter `index` takes for them, in lower case.
 using Indexes = std::map<std::string, IndexFactory>;
 
-/// Returns the benchmark xstore/ycsb, with any indexes of your own beside the built-in five, and
-/// any other stores beside XStore. Throws Error if a name is taken. Any thread may call it.
-Benchmark ycsb_benchmark(const Indexes& own = {}, std::vector<kv::StoreType> rivals = {});
+/// Returns the benchmark xstore/ycsb, with any indexes of your own beside the built-in five. Throws
+/// Error if a name is taken. Any thread may call it.
+Benchmark ycsb_benchmark(const Indexes& own = {});
 
 }  // namespace hetbench::xstore

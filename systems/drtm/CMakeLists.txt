@@ -14,6 +14,6 @@ hetbench_library(drtm
 target_compile_options(hetbench_drtm PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 hetbench_library(drtm_bench
-  SOURCES bench/adapter.cpp bench/benchmarks.cpp bench/metrics.cpp bench/settings.cpp
+  SOURCES bench/adapter.cpp bench/benchmarks.cpp bench/settings.cpp
   PUBLIC hetbench::drtm hetbench::pmem_setup hetbench::txn_bench
   PRIVATE hetbench::htm_setup hetbench::increments hetbench::smallbank hetbench::tpcc)

@@ -6,6 +6,6 @@ hetbench_library(xstore
   PRIVATE hetbench::group)
 
 hetbench_library(xstore_bench
-  SOURCES bench/declaration.cpp bench/service.cpp bench/settings.cpp bench/store.cpp
+  SOURCES bench/declaration.cpp bench/loaded_store.cpp bench/settings.cpp bench/store.cpp
   PUBLIC hetbench::pmem_setup hetbench::kv hetbench::xstore
   PRIVATE hetbench::topology)

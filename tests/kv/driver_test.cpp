@@ -259,10 +259,29 @@ TEST(KvBenchmark, RefusesDeclarationsThatClash) {
   const auto declare = [&](const StoreType& rival) {
     return ycsb_benchmark("test/ycsb", "", {map_type(map, "first", {kOfBoth}), rival});
   };
-  EXPECT_ERROR(declare(map_type(map, "first")), Error, "already a store called first");
+  EXPECT_ERROR(declare(map_type(map, "first")), Error, "the store 'first' is declared twice");
   EXPECT_ERROR(declare({.name = "second"}), Error, "needs a name and a set_up");
-  EXPECT_ERROR(declare(map_type(map, "second", {kOfBoth.with_default("2")})), Error, "'of_both'");
-  EXPECT_ERROR(declare(map_type(map, "second", {param::kThreads})), Error, "'threads'");
+  EXPECT_ERROR(declare(map_type(map, "second", {kOfBoth.with_default("2")})), Error,
+               "parameter of_both");
+  EXPECT_ERROR(declare(map_type(map, "second", {param::kThreads})), Error, "parameter threads");
+}
+
+TEST(KvBenchmark, AStoreIsAddedToACatalogWholeOrNotAtAll) {
+  SharedMap map;
+  Catalog catalog;
+  EXPECT_ERROR(add_store(catalog, map_type(map, "second")), Error, "builtin_benchmarks()");
+  catalog.add(ycsb_benchmark("test/ycsb", "", {map_type(map, "first", {kOfBoth})}));
+  StoreType second = map_type(map, "second", {kSecondOnly, kOfBoth});
+  second.figures = {{"threads", "", FigureKind::kBar, "throughput", "depth"}};
+  EXPECT_ERROR(add_store(catalog, second), Error, "figure threads");
+  EXPECT_EQ(catalog.find("test/ycsb")->find_parameter("second_only"), nullptr);
+
+  second.figures.clear();
+  add_store(catalog, second);
+  const Benchmark& benchmark = *catalog.find("test/ycsb");
+  EXPECT_EQ(default_case(benchmark, {}).find("second_only"), nullptr);
+  EXPECT_THAT(benchmark.describe(default_case(benchmark, {{"store", "second"s}})),
+              testing::HasSubstr("store=second of_both=1 second_only=1 depth=8"));
 }
 
 TEST(UpdateLog, AllowsOnlyTheUpdatesThatNoLaterOneFollowed) {

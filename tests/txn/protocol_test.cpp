@@ -235,6 +235,13 @@ TEST(OwnProtocol, ADeclarationThatContradictsTheOthersIsRefused) {
   EXPECT_ERROR(txn::add_protocol(empty, added), Error, "builtin_benchmarks()");
 }
 
+TEST(OwnProtocol, AddingOneKeepsTheProbesParts) {
+  Catalog catalog = catalog_with(outsider("added"));
+  catalog.add(ProbePart{.name = "part"});
+  txn::add_protocol(catalog, outsider("more"));
+  EXPECT_EQ(catalog.probe_parts().size(), 1);
+}
+
 TEST(PlainTables, AVersionCountsEveryWriteAndOutlivesItsRow) {
   txn::PlainTables tables({.tables = {{.name = "cells", .row_size = 2}}});
   const std::vector row = {std::byte{1}, std::byte{2}};

@@ -1,7 +1,7 @@
 #include <hetbench/xstore.hpp>
 
 #include "hardware/injected_faults.hpp"
-#include "systems/xstore/bench/service.hpp"
+#include "systems/xstore/bench/loaded_store.hpp"
 #include "tests/support/altered_fabric.hpp"
 #include "tests/support/in_threads.hpp"
 #include "tests/xstore/support.hpp"

@@ -1,7 +1,5 @@
 #include "workloads/increments/increments.hpp"
 
-#include <algorithm>
-
 #include <hetbench/detail/key_arithmetic.hpp>
 #include <hetbench/error.hpp>
 

@@ -1,71 +1,49 @@
-#include <algorithm>
-
 #include <hetbench/kv.hpp>
 
+#include "sdk/fit.hpp"
+#include "sdk/rivals.hpp"
 #include "workloads/kv/case.hpp"
-#include "workloads/kv/fixture.hpp"
 
 namespace hetbench::kv {
 namespace {
 
-using Stores = std::vector<StoreType>;
-
-const StoreType& store_of(const Stores& stores, const Params& params) {
-  if (params.find(kStore.name) == nullptr) return stores.front();
-  const auto found = std::ranges::find(stores, params[kStore], &StoreType::name);
-  if (found == stores.end()) throw InputError("this program has no store={}", params[kStore]);
-  return *found;
-}
-
-/// Leaves a case with the parameters that apply to its store. Cases that differed only in the
-/// others are then one case.
-void drop_foreign_parameters(const Stores& stores, const StoreType& store, Params& params) {
-  for (const StoreType& other : stores) {
-    for (const Parameter& parameter : other.parameters) {
-      if (std::ranges::count(store.parameters, parameter.name, &Parameter::name) == 0)
-        params.erase(parameter.name);
-    }
+/// The stores of a benchmark. It is the benchmark's `set_up`, which is how add_store() finds it
+/// again in a catalog.
+struct Contest {
+  std::unique_ptr<Fixture> operator()(Rank& rank, const Params& params) const {
+    return set_up(stores.of(params), rank, params);
   }
-  if (&store == &stores.front()) params.erase(kStore.name);
+
+  Rivals<StoreType> stores{kStore.name, kDepth.name};
+};
+
+/// Adds a store to a benchmark whose `set_up` is a Contest.
+void admit(Benchmark& benchmark, const StoreType& store) {
+  if (store.name.empty() || !store.set_up) throw Error("a store needs a name and a set_up");
+  Rivals<StoreType>& stores = benchmark.set_up.target<Contest>()->stores;
+  stores.admit(benchmark, store);
+  benchmark.needs.insert(benchmark.needs.end(), store.needs.begin(), store.needs.end());
+  benchmark.demand = [stores](const Params& params) { return demand(stores.of(params), params); };
+  benchmark.reconcile = [stores](Params& params) {
+    const StoreType& chosen = stores.of(params);
+    stores.drop_foreign_parameters(params);
+    // The default store's cases must match those of a program that has no other.
+    if (&chosen == &stores.of({})) params.erase(kStore.name);
+    return reconcile(chosen, params);
+  };
 }
 
-/// Appends a store's parameters, metrics or figures. Stores may share one if `agree` holds for
-/// their two declarations, but none may have the name of one of the first `drivers`.
-template <class Item, class Agree>
-void add_own(std::vector<Item>& all, std::size_t drivers, const StoreType& store,
-             const std::vector<Item>& own, const Agree& agree) {
-  for (const Item& item : own) {
-    const auto known = std::ranges::find(all, item.name, &Item::name);
-    if (known == all.end()) {
-      all.push_back(item);
-    } else if (static_cast<std::size_t>(known - all.begin()) < drivers || !agree(*known, item)) {
-      throw Error("store={} declares '{}', which already has another meaning; rename it",
-                  store.name, item.name);
-    }
-  }
-}
-
-std::vector<Parameter> parameters_of(const Stores& stores) {
+std::vector<Parameter> driver_parameters() {
   Parameter distribution = kDistribution;
   distribution.words.insert(distribution.words.end(), ycsb::kDistributions.begin(),
                             ycsb::kDistributions.end());
-  Parameter choice = kStore.with_default(stores.front().name);
-  for (const StoreType& store : stores) choice.words.push_back(store.name);
   std::vector<Parameter> all = {kWorkload,    kRecords, kKeys,         kValueSize,
                                 distribution, kRate,    kMaxScanLength};
   for (const auto& [name, member] : ycsb::kProportions) all.push_back(weight_parameter(name));
-  all.push_back(choice);
-  const auto stores_place = std::ssize(all);
-  all.insert(all.end(), {kDepth, kClientThreads, kRanks, kFit});
-  const auto drivers = std::ssize(all);
-  for (const StoreType& store : stores) {
-    add_own(all, drivers, store, store.parameters, [](const Parameter& a, const Parameter& b) {
-      return a.type == b.type && a.fallback == b.fallback && a.words == b.words &&
-             a.phase == b.phase;
-    });
-  }
-  // Tables and legends follow this order, and should name a store's variant next to the store.
-  std::rotate(all.begin() + stores_place, all.begin() + drivers, all.end());
+  all.insert(all.end(),
+             {kStore, kDepth, kClientThreads, kRanks,
+              fit::kFit.with_help(
+                  "Lowers records and threads to suit this host, or one like it for each rank")});
   return all;
 }
 
@@ -110,19 +88,14 @@ std::vector<Figure> driver_figures(const std::string& variant) {
 
 }  // namespace
 
-Benchmark ycsb_benchmark(std::string name, std::string summary, Stores stores) {
+Benchmark ycsb_benchmark(std::string name, std::string summary,
+                         const std::vector<StoreType>& stores) {
   if (stores.empty()) throw Error("{} needs at least one store", name);
-  for (const StoreType& store : stores) {
-    if (store.name.empty() || !store.set_up) throw Error("a store needs a name and a set_up");
-    if (std::ranges::count(stores, store.name, &StoreType::name) > 1)
-      throw Error("there is already a store called {}", store.name);
-  }
-  const auto all = std::make_shared<const Stores>(std::move(stores));
-  const std::string& variant = all->front().variant;
+  const std::string& variant = stores.front().variant;
   Benchmark benchmark{
       .name = std::move(name),
       .summary = std::move(summary),
-      .parameters = parameters_of(*all),
+      .parameters = driver_parameters(),
       .metrics = driver_metrics(),
       .headline = {"throughput", "latency_p50"},
       .checks =
@@ -134,32 +107,14 @@ Benchmark ycsb_benchmark(std::string name, std::string summary, Stores stores) {
             "The store holds the loaded and inserted keys, less the deleted ones, and each client "
             "finds its own inserts and none of the keys that it saw deleted"}},
       .figures = driver_figures(variant.empty() ? std::string(kStore.name) : variant),
-      .reconcile =
-          [all](Params& params) {
-            const StoreType& store = store_of(*all, params);
-            drop_foreign_parameters(*all, store, params);
-            return reconcile(store, params);
-          },
-      .demand = [all](const Params& params) { return demand(store_of(*all, params), params); },
-      .set_up = [all](
-                    Rank& rank,
-                    const Params& params) { return set_up(store_of(*all, params), rank, params); },
+      .set_up = Contest(),
   };
-  const std::size_t metrics = benchmark.metrics.size();
-  const std::size_t figures = benchmark.figures.size();
-  for (const StoreType& store : *all) {
-    add_own(benchmark.metrics, metrics, store, store.metrics, [](const Metric& a, const Metric& b) {
-      return a.unit == b.unit && a.better == b.better && a.combine == b.combine;
-    });
-    add_own(benchmark.figures, figures, store, store.figures, [](const Figure& a, const Figure& b) {
-      return a.kind == b.kind && a.metric == b.metric && a.x == b.x;
-    });
-    for (const std::string& metric : store.headline) {
-      if (std::ranges::count(benchmark.headline, metric) == 0) benchmark.headline.push_back(metric);
-    }
-    benchmark.needs.insert(benchmark.needs.end(), store.needs.begin(), store.needs.end());
-  }
+  for (const StoreType& store : stores) admit(benchmark, store);
   return benchmark;
+}
+
+void add_store(Catalog& catalog, const StoreType& store) {
+  add_rival<Contest>(catalog, kStore.name, store, admit);
 }
 
 }  // namespace hetbench::kv

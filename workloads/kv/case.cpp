@@ -7,7 +7,7 @@
 
 #include "core/names.hpp"
 #include "hardware/topology/settings.hpp"
-#include "hardware/topology/topology.hpp"
+#include "sdk/fit.hpp"
 #include "workloads/keys/sosd.hpp"
 #include "workloads/kv/driver.hpp"
 
@@ -113,32 +113,28 @@ void take_from_workload(Params& params, const ycsb::Workload& workload, Remarks&
 
 void fit_to_machine(const StoreType& store, Params& params, Remarks& remarks) {
   constexpr std::size_t kBytesPerRecord = 64;  // This includes a value of up to 8 bytes.
-  static const std::size_t cores = discover_topology().allowed.size();
   static const std::uint64_t memory = memory_limits().total;
+  const std::size_t cores = fit::cores();
   const std::size_t servers = servers_of(store, params).ranks;
   const std::size_t clients = params[kRanks].value() - servers;
-  const bool shared = params[kFit] == Fit::kHost;
-  const auto limit = [&](const param::CountOrWord& parameter, std::uint64_t most) {
-    params.set(parameter.name, static_cast<std::int64_t>(
-                                   std::clamp<std::uint64_t>(most, 1, params[parameter].value())));
-  };
+  const bool shared = params[fit::kFit] == fit::To::kHost;
   if (store.fit && servers > 0)
     store.fit(params, std::max<std::size_t>(shared ? cores / 2 / servers : cores, 1));
   // A server outside hetbench needs a core too.
   const std::size_t serving = servers * std::max<std::size_t>(servers_of(store, params).threads, 1);
-  limit(kClientThreads, shared ? (cores - std::min(cores, serving)) / clients : cores);
+  fit::lower(params, kClientThreads.name,
+             shared ? (cores - std::min(cores, serving)) / clients : cores);
   // The limit is a power of ten, so that machines that are much alike run the same cases.
   const std::size_t value_size = params[kValueSize].value();
   const double by_memory = static_cast<double>(memory) / 4 /
                            static_cast<double>(kBytesPerRecord + (value_size > 8 ? value_size : 0));
-  limit(kRecords,
-        static_cast<std::uint64_t>(std::pow(
-            10, std::floor(std::log10(std::min(by_memory, 2.5e6 * static_cast<double>(cores)))))));
-  remarks.push_back(
-      fmt::format("fitted to {} with {} cores and {}: threads to the cores, and records to a power "
-                  "of ten within a quarter of the memory and 2.5M for each core",
-                  shared ? "this host, for all ranks," : "one host for each rank, like this one",
-                  cores, format_measured(static_cast<double>(memory), Unit::kBytes)));
+  const double most = std::min(by_memory, 2.5e6 * static_cast<double>(cores));
+  fit::lower(params, kRecords.name,
+             static_cast<std::size_t>(std::pow(10, std::floor(std::log10(most)))));
+  remarks.push_back(fmt::format(
+      "fitted to {} and {}: threads to the cores, and records to a power of ten within "
+      "a quarter of the memory and 2.5M for each core",
+      fit::described(params), format_measured(static_cast<double>(memory), Unit::kBytes)));
 }
 
 }  // namespace
@@ -171,7 +167,7 @@ std::optional<std::string> reconcile(const StoreType& store, Params& params) {
   if (ranks <= servers)
     throw InputError("ranks counts servers and clients, so it must exceed servers");
   params.set(kRanks.name, static_cast<std::int64_t>(ranks));
-  if (params[kFit] != Fit::kNo) fit_to_machine(store, params, remarks);
+  if (params[fit::kFit] != fit::To::kNothing) fit_to_machine(store, params, remarks);
   if (params[kRecords] < servers) throw InputError("each server needs a record; raise records");
   if (workload.proportions.erase > 0 &&
       params[kRecords] < (ranks - servers) * params[kClientThreads].value())

@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include <hetbench/kv.hpp>
 
@@ -74,14 +73,6 @@ inline constexpr param::CountOrWord kRanks{
     .phase = Phase::kSetup,
     .help = "Servers and clients together; auto has one client"};
 
-enum class Fit { kNo, kHost, kHosts };
-inline constexpr param::Choice<Fit> kFit{
-    .name = "fit",
-    .fallback = "no",
-    .words = {"no", "host", "hosts"},
-    .phase = Phase::kSetup,
-    .help = "Lowers records and threads to suit this host, or one like it for each rank"};
-
 /// Returns the parameter for one of ycsb::kProportions.
 constexpr param::NumberOrWord weight_parameter(std::string_view name) {
   return {.name = name, .fallback = "auto", .max = 100, .help = "A weight in the workload's mix"};
@@ -93,6 +84,8 @@ std::optional<std::string> reconcile(const StoreType& store, Params& params);
 /// The parameters must have been reconciled.
 Case case_of(const StoreType& store, const Params& params);
 Demand demand(const StoreType& store, const Params& params);
+/// Returns one rank's side of YCSB on this store, whether the rank is a server or a client.
+std::unique_ptr<Fixture> set_up(const StoreType& store, Rank& rank, const Params& params);
 
 /// Lists the properties of the workload's file that have no effect on a case.
 std::string unused_properties(const ycsb::Workload& workload);

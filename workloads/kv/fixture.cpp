@@ -1,5 +1,3 @@
-#include "workloads/kv/fixture.hpp"
-
 #include <numeric>
 
 #include "workloads/kv/case.hpp"

@@ -1,8 +1,10 @@
 #include "workloads/txn/driver.hpp"
 
-#include <hetbench/rank.hpp>
+#include <algorithm>
+#include <atomic>
+#include <numeric>
 
-#include "workloads/txn/checks.hpp"
+#include <hetbench/setup.hpp>
 
 namespace hetbench::txn {
 
@@ -110,62 +112,116 @@ void report_tally(const Tally& tally, const TimedWindow& window, const WorkloadT
     outcome.metrics["distributed_share"] = static_cast<double>(tally.distributed) / committed;
 }
 
-}  // namespace
-
-std::vector<Metric> common_metrics() {
-  return {{"throughput", Unit::kOpsPerSecond, Better::kHigher, Combine::kSum,
-           "Committed transactions of every kind"},
-          {"latency", Unit::kSeconds, Better::kLower, Combine::kDistribution,
-           "Time from a transaction's start to its commit, with all retries"},
-          {"abort_rate", Unit::kOne, Better::kLower, Combine::kMean,
-           "Share of the attempts that had to be repeated"},
-          {"distributed_share", Unit::kOne, Better::kNeither, Combine::kMean,
-           "Share of the committed transactions that used another rank"},
-          {"rollback_share", Unit::kOne, Better::kNeither, Combine::kMean,
-           "Share of all transactions that the workload rolled back"}};
+/// Collective. Sets the check `consistent`, which holds if the terms of all ranks add up to zero.
+void check_invariants(Group& group, std::span<const Balances> terms, Outcome& outcome) {
+  std::vector<std::string> own_names;
+  std::vector<std::uint64_t> own_values;
+  for (const Balances& balances : terms) {
+    for (const auto& [name, value] : balances) {
+      own_names.push_back(name);
+      own_values.push_back(value);
+    }
+  }
+  const auto names = group.all_gather_lists(own_names);
+  const auto values = group.all_gather_vectors(own_values);
+  Balances total;
+  for (std::size_t rank = 0; rank < group.size(); ++rank) {
+    for (std::size_t i = 0; i < names[rank].size(); ++i) total[names[rank][i]] += values[rank][i];
+  }
+  std::erase_if(total, [](const auto& balance) { return balance.second == 0; });
+  for (const auto& broken : total)
+    outcome.notes.insert(fmt::format("This does not hold: {}.", broken.first));
+  outcome.checks[kConsistent] = total.empty();
 }
 
-Outcome run_case(Rank& rank, fabric::Fabric& fabric, const Params& params,
-                 const WorkloadType& workload_type, const ProtocolType& protocol_type,
-                 HistoryCheck history_check) {
-  const std::size_t threads = rank.cpus.size();
-  const std::unique_ptr<Workload> workload = workload_type.make(params);
-  const ProtocolSetup setup{rank,
-                            fabric,
-                            params,
-                            workload->schema,
-                            [&](const Loader& add) { workload->load(rank.index(), add); },
-                            history_check == HistoryCheck::kOn};
-  const std::unique_ptr<Protocol> protocol = protocol_type.make(setup);
-  std::vector<Client::State> states(threads);
-  for (std::size_t thread = 0; thread < threads; ++thread)
-    states[thread].terminal = workload->terminal(rank.index(), thread, threads);
+/// Collective. Sets the check `serializable` in rank 0. This rank has committed `commits` calls
+/// since loading.
+void check_history(Rank& rank, const Protocol& protocol, std::uint64_t commits, Outcome& outcome) {
+  History history;
+  for (std::size_t thread = 0; thread < rank.cpus.size(); ++thread)
+    std::ranges::copy(protocol.history(thread), std::back_inserter(history));
+  const std::vector<std::uint64_t> all_commits = rank.group.all_gather_values(commits);
+  std::vector<History> all = rank.group.all_gather_vectors(std::exchange(history, {}));
+  if (rank.index() != 0) return;
+  for (History& theirs : all)
+    std::ranges::copy(std::exchange(theirs, {}), std::back_inserter(history));
 
-  TimedWindow window(rank, params);
-  window.prepare = [&](const Pass& pass) {
-    if (!pass.timed) return;
-    protocol->end_warm_up(params[param::kWarmup] > 0 ? pass.seconds / window.span().seconds() : 0);
-  };
-  window.serve = [&](std::size_t thread) {
-    Client client(states[thread]);
-    protocol->poll(thread, client);
-  };
-  std::atomic<std::uint64_t> commits_since_loading = 0;
-  const Tally tally = window.on_each_thread([&](Pass& pass) {
-    Tally own = drive(*protocol, states[pass.thread], pass, rank.deadline);
-    commits_since_loading += own.latency.count();
-    return own;
-  });
+  // A history that leaves transactions out would pass for want of evidence.
+  const std::uint64_t calls = std::reduce(all_commits.begin(), all_commits.end());
+  const std::uint64_t recorded = std::ranges::count_if(
+      history, [](const Operation& operation) { return operation.starts_transaction != 0; });
+  const std::optional<std::string> anomaly =
+      recorded < calls ? fmt::format(
+                             "the protocol recorded only {} transactions for {} committed "
+                             "calls, so its history proves nothing",
+                             recorded, calls)
+                       : find_anomaly(history);
+  if (anomaly) outcome.notes.insert(fmt::format("Not serializable: {}.", *anomaly));
+  outcome.checks[kSerializable] = !anomaly;
+}
 
-  Outcome outcome;
-  protocol->report({tally.latency.count(), tally.rolled_back}, outcome);
-  report_tally(tally, window, workload_type, outcome);
-  std::vector<Balances> terms = {workload->audit(rank.index(), protocol->inspector()),
-                                 {{"no lock stays held", protocol->locks_held()}}};
-  for (const Client::State& state : states) terms.push_back(state.terminal->balances());
-  check_invariants(rank.group, terms, outcome);
-  if (setup.records_history) check_history(rank, *protocol, commits_since_loading, outcome);
-  return outcome;
+class ProtocolFixture final : public Fixture {
+ public:
+  ProtocolFixture(Rank& rank, const Params& params, WorkloadType workload, ProtocolType protocol)
+      : rank_(rank),
+        workload_type_(std::move(workload)),
+        protocol_type_(std::move(protocol)),
+        fabric_(open_fabric(rank, params)) {}
+
+  Outcome measure(const Params& params) override {
+    const std::size_t threads = rank_.cpus.size();
+    const std::unique_ptr<Workload> workload = workload_type_.make(params);
+    const ProtocolSetup setup{rank_,
+                              *fabric_,
+                              params,
+                              workload->schema,
+                              [&](const Loader& add) { workload->load(rank_.index(), add); },
+                              records_history(params)};
+    const std::unique_ptr<Protocol> protocol = protocol_type_.make(setup);
+    std::vector<Client::State> states(threads);
+    for (std::size_t thread = 0; thread < threads; ++thread)
+      states[thread].terminal = workload->terminal(rank_.index(), thread, threads);
+
+    TimedWindow window(rank_, params);
+    window.prepare = [&](const Pass& pass) {
+      if (!pass.timed) return;
+      protocol->end_warm_up(params[param::kWarmup] > 0 ? pass.seconds / window.span().seconds()
+                                                       : 0);
+    };
+    window.serve = [&](std::size_t thread) {
+      Client client(states[thread]);
+      protocol->poll(thread, client);
+    };
+    std::atomic<std::uint64_t> commits_since_loading = 0;
+    const Tally tally = window.on_each_thread([&](Pass& pass) {
+      Tally own = drive(*protocol, states[pass.thread], pass, rank_.deadline);
+      commits_since_loading += own.latency.count();
+      return own;
+    });
+
+    Outcome outcome;
+    protocol->report({tally.latency.count(), tally.rolled_back}, outcome);
+    report_tally(tally, window, workload_type_, outcome);
+    std::vector<Balances> terms = {workload->audit(rank_.index(), protocol->inspector()),
+                                   {{"no lock stays held", protocol->locks_held()}}};
+    for (const Client::State& state : states) terms.push_back(state.terminal->balances());
+    check_invariants(rank_.group, terms, outcome);
+    if (setup.records_history) check_history(rank_, *protocol, commits_since_loading, outcome);
+    return outcome;
+  }
+
+ private:
+  Rank& rank_;
+  WorkloadType workload_type_;
+  ProtocolType protocol_type_;
+  std::unique_ptr<fabric::Fabric> fabric_;
+};
+
+}  // namespace
+
+std::unique_ptr<Fixture> set_up(Rank& rank, const Params& params, const WorkloadType& workload,
+                                const ProtocolType& protocol) {
+  return std::make_unique<ProtocolFixture>(rank, params, workload, protocol);
 }
 
 }  // namespace hetbench::txn

@@ -4,14 +4,23 @@
 
 namespace hetbench::txn {
 
-enum class HistoryCheck : std::uint8_t { kOff, kOn };
+inline constexpr const char* kConsistent = "consistent";
+inline constexpr const char* kSerializable = "serializable";
 
-/// Returns the metrics that run_case() reports for every protocol.
-std::vector<Metric> common_metrics();
+inline constexpr param::Flag kHistory{
+    .name = "history",
+    .fallback = "false",
+    .help =
+        "Records the versions read and written, and checks them for cycles; this slows the case"};
 
-/// Collective. Loads a new node, drives it through the warm-up and the timed part, and checks it.
-Outcome run_case(Rank& rank, fabric::Fabric& fabric, const Params& params,
-                 const WorkloadType& workload_type, const ProtocolType& protocol_type,
-                 HistoryCheck history_check);
+/// A benchmark of one protocol alone does not have the parameter.
+inline bool records_history(const Params& params) {
+  return params.find(kHistory.name) != nullptr && params[kHistory];
+}
+
+/// Collective. For each case, the fixture loads a new node, drives it through the warm-up and the
+/// timed part, and checks it.
+std::unique_ptr<Fixture> set_up(Rank& rank, const Params& params, const WorkloadType& workload,
+                                const ProtocolType& protocol);
 
 }  // namespace hetbench::txn

@@ -1,8 +1,9 @@
 #include "systems/drtm/bench/benchmarks.hpp"
 
+#include <hetbench/setup.hpp>
+
 #include "sdk/htm_setup.hpp"
-#include "systems/drtm/bench/adapter.hpp"
-#include "systems/drtm/bench/metrics.hpp"
+#include "systems/drtm/bench/settings.hpp"
 #include "workloads/increments/increments.hpp"
 #include "workloads/smallbank/smallbank.hpp"
 #include "workloads/tpcc/tpcc.hpp"
@@ -10,11 +11,39 @@
 namespace hetbench::drtm {
 namespace {
 
+/// Returns the metrics that DrTM, occ and calvin have beyond those of every protocol.
+std::vector<Metric> node_metrics() {
+  const auto ratio = [](const char* name, Better better, const char* help) {
+    return Metric{name, Unit::kOne, better, Combine::kMean, help};
+  };
+  return {
+      ratio("fallback_rate", Better::kLower,
+            "How often a transaction gave up on RTM or on optimism"),
+      ratio(
+          "round_trips_per_op", Better::kLower,
+          "Round trips that a transaction waited for, without the log's; not measured for calvin"),
+      ratio("reads_per_lookup", Better::kLower,
+            "Buckets read, or calls made, to find a remote row"),
+      ratio("leased_share", Better::kNeither,
+            "Share of the remote read set that drtm leased and did not lock"),
+      ratio("lease_abort_rate", Better::kLower, "Share of the attempts whose lease lapsed"),
+      ratio("lease_wait_rate", Better::kLower, "Share of the attempts that a lease held up"),
+      ratio("capacity_abort_rate", Better::kLower, "Share of the RTM regions that overflowed"),
+      ratio("conflict_abort_rate", Better::kLower, "Share of the RTM regions that met a conflict"),
+      {"log_bytes_per_op", Unit::kBytes, Better::kLower, Combine::kMean,
+       "Bytes logged for each committed transaction"},
+      {"clock_skew", Unit::kSeconds, Better::kNeither, Combine::kMean,
+       "The most by which two ranks' clocks can have differed at the start"},
+      {"load_time", Unit::kSeconds, Better::kNeither, Combine::kMean,
+       "Time for a rank to make and fill its tables"},
+      durable_metric()};
+}
+
 txn::ProtocolType protocol_type(Protocol protocol, const char* summary) {
   return {.name = std::string(kProtocolNames.at(static_cast<std::size_t>(protocol))),
           .summary = summary,
           .parameters = bench::node_parameters(),
-          .metrics = bench::node_metrics(),
+          .metrics = node_metrics(),
           .headline = {"fallback_rate"},
           .figures = {{"logging", "Throughput with and without logging", FigureKind::kBar,
                        "throughput", "logging"},
@@ -36,7 +65,7 @@ txn::ProtocolType protocol_type(Protocol protocol, const char* summary) {
                 bench::Settings settings(protocol, setup.params);
                 settings.options.rtm =
                     protocol == Protocol::kDrtm && choose_rtm(setup.rank, setup.params);
-                return std::make_unique<bench::Adapter>(setup, std::move(settings));
+                return bench::make_node(setup, std::move(settings));
               }};
 }
 
@@ -85,7 +114,7 @@ Benchmark kv_benchmark() {
       .name = "drtm_kv",
       .summary = "DrTM's hash table",
       .parameters = {bench::kDepth, bench::kLocationCache.with_default("false")},
-      .metrics = bench::node_metrics(),
+      .metrics = node_metrics(),
       .headline = {"reads_per_lookup", "throughput", "latency_p50"},
       .figures = {{"occupancy", "Reads for a lookup, by occupancy", FigureKind::kLine,
                    "reads_per_lookup", "occupancy"}},
@@ -94,7 +123,7 @@ Benchmark kv_benchmark() {
                            const txn::Schema& schema) { return settings(params).demand(schema); },
       .make =
           [settings](const txn::ProtocolSetup& setup) {
-            return std::make_unique<bench::Adapter>(setup, settings(setup.params));
+            return bench::make_node(setup, settings(setup.params));
           }};
   return txn::benchmark_of_one(
       named("drtm/kv", "Gets from other ranks' DrTM-KV, each a lookup, a lease and a read."),

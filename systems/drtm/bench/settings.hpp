@@ -59,4 +59,7 @@ struct Settings {
   bool on_ofi;
 };
 
+/// Collective. Loads this rank's node for a case, and connects it.
+std::unique_ptr<txn::Protocol> make_node(const txn::ProtocolSetup& setup, Settings settings);
+
 }  // namespace hetbench::drtm::bench

@@ -1,7 +1,6 @@
 #include "systems/drtm/calvin/sequencer.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 namespace hetbench::drtm::calvin {
 

@@ -124,8 +124,8 @@ class Network {
     std::vector<std::size_t> free_tags;
     bool has_calls_queued = false;
     std::uint32_t silent_polls = 0;
-    std::vector<std::uint32_t>
-        awaited;  ///< Each coroutine awaits this many completions and replies.
+    /// Each coroutine awaits this many completions and replies.
+    std::vector<std::uint32_t> awaited;
   };
 
   Link& link_to(std::size_t node);

@@ -1,5 +1,6 @@
 #include <hetbench/setup.hpp>
 
+#include "sdk/fit.hpp"
 #include "systems/xstore/bench/settings.hpp"
 
 namespace hetbench::xstore::bench {
@@ -73,11 +74,8 @@ kv::StoreType store_type(const Indexes& own) {
           [](const Params& params) {
             return kv::Servers{params[kServers], params[kServerThreads]};
           },
-      .fit =
-          [](Params& params, std::size_t threads) {
-            params.set(kServerThreads.name,
-                       static_cast<std::int64_t>(std::min(params[kServerThreads], threads)));
-          },
+      .fit = [](Params& params,
+                std::size_t threads) { fit::lower(params, kServerThreads.name, threads); },
       .demand = add_demand,
       .set_up = [own](Rank& rank, const Params& params) { return set_up(rank, params, own); },
   };
@@ -88,12 +86,11 @@ kv::StoreType store_type(const Indexes& own) {
 
 namespace hetbench::xstore {
 
-Benchmark ycsb_benchmark(const Indexes& own, std::vector<kv::StoreType> rivals) {
-  rivals.insert(rivals.begin(), bench::store_type(own));
+Benchmark ycsb_benchmark(const Indexes& own) {
   return kv::ycsb_benchmark(
       "xstore/ycsb",
       "YCSB on XStore, an ordered key-value store with one-sided reads, and its baselines.",
-      std::move(rivals));
+      {bench::store_type(own)});
 }
 
 }  // namespace hetbench::xstore

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include <hetbench/xstore.hpp>
 
 #include "systems/xstore/nodes.hpp"

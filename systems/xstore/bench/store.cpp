@@ -1,7 +1,11 @@
+#include <atomic>
+#include <deque>
+#include <thread>
+
 #include <hetbench/setup.hpp>
 
 #include "hardware/topology/settings.hpp"
-#include "systems/xstore/bench/service.hpp"
+#include "systems/xstore/bench/loaded_store.hpp"
 
 namespace hetbench::xstore::bench {
 namespace {
@@ -29,6 +33,74 @@ std::size_t agree_on_room(Rank& rank, const Settings& filled, double inserts) {
   }
   return std::ranges::min(rank.group.all_gather_values(filled.next_room(inserts, host)));
 }
+
+/// Runs the threads that serve one case. The rank's own thread stays free for the group's calls.
+class Service {
+ public:
+  Service(Rank& rank, Server& server, std::size_t workers)
+      : rank_(rank), server_(server), workers_(workers) {
+    while (threads_.size() < rank.cpus.size()) threads_.emplace_back(server);
+  }
+
+  [[nodiscard]] Server::Worker& worker(std::size_t number) {
+    return threads_[number % workers_].worker;
+  }
+
+  void start() {
+    running_ = std::jthread([this](const std::stop_token& stop) {
+      try {
+        rank_.on_each_thread([&](std::size_t number) { serve(number, stop); });
+      } catch (...) {
+        error_ = std::current_exception();
+      }
+    });
+  }
+
+  /// Throws what a thread has thrown.
+  void stop() {
+    running_ = {};
+    if (error_) std::rethrow_exception(error_);
+  }
+
+  /// Returns the time that all threads have spent on calls and on training so far.
+  [[nodiscard]] double busy_seconds() const {
+    Ticks busy = 0;
+    for (const Thread& thread : threads_) busy += thread.busy.load(std::memory_order_relaxed);
+    return Clock::get().seconds(busy);
+  }
+
+ private:
+  struct alignas(2 * kCacheLine) Thread {
+    explicit Thread(Server& server) : worker(server) {}
+    Server::Worker worker;
+    std::atomic<Ticks> busy{0};
+  };
+
+  void serve(std::size_t number, const std::stop_token& stop) {
+    const Clock clock = Clock::get();
+    Thread& own = threads_[number];
+    const bool trains = number >= workers_;
+    Waiter waiter(rank_.deadline, "calls from", "the clients");
+    for (Ticks busy = 0; !stop.stop_requested();) {
+      const Ticks before = clock.now();
+      if (trains ? server_.retrain() : own.worker.poll() > 0) {
+        own.busy.store(busy += clock.now() - before, std::memory_order_relaxed);
+        waiter.progressed();
+      } else if (trains) {
+        std::this_thread::sleep_for(std::chrono::microseconds(20));
+      } else {
+        waiter.idle();
+      }
+    }
+  }
+
+  Rank& rank_;
+  Server& server_;
+  std::size_t workers_;
+  std::deque<Thread> threads_;
+  std::exception_ptr error_;
+  std::jthread running_;
+};
 
 /// This is one rank of XStore: a server if it has `service_`, and a client if it has `clients_`.
 class XStoreRank final : public kv::Store {

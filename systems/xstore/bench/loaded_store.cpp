@@ -1,4 +1,4 @@
-#include "systems/xstore/bench/service.hpp"
+#include "systems/xstore/bench/loaded_store.hpp"
 
 #include <hetbench/setup.hpp>
 
@@ -43,50 +43,6 @@ bool LoadedStore::suits(const Settings& settings) const {
          settings.workload.field_length == before.field_length &&
          settings.workload.field_count == before.field_count &&
          settings.workload.value_length == before.value_length;
-}
-
-Service::Service(Rank& rank, Server& server, std::size_t workers)
-    : rank_(rank), server_(server), workers_(workers) {
-  while (threads_.size() < rank.cpus.size()) threads_.emplace_back(server);
-}
-
-void Service::serve(std::size_t number, const std::stop_token& stop) {
-  const Clock clock = Clock::get();
-  Thread& own = threads_[number];
-  const bool trains = number >= workers_;
-  Waiter waiter(rank_.deadline, "calls from", "the clients");
-  for (Ticks busy = 0; !stop.stop_requested();) {
-    const Ticks before = clock.now();
-    if (trains ? server_.retrain() : own.worker.poll() > 0) {
-      own.busy.store(busy += clock.now() - before, std::memory_order_relaxed);
-      waiter.progressed();
-    } else if (trains) {
-      std::this_thread::sleep_for(std::chrono::microseconds(20));
-    } else {
-      waiter.idle();
-    }
-  }
-}
-
-void Service::start() {
-  running_ = std::jthread([this](const std::stop_token& stop) {
-    try {
-      rank_.on_each_thread([&](std::size_t number) { serve(number, stop); });
-    } catch (...) {
-      error_ = std::current_exception();
-    }
-  });
-}
-
-void Service::stop() {
-  running_ = {};
-  if (error_) std::rethrow_exception(error_);
-}
-
-double Service::busy_seconds() const {
-  Ticks busy = 0;
-  for (const Thread& thread : threads_) busy += thread.busy.load(std::memory_order_relaxed);
-  return Clock::get().seconds(busy);
 }
 
 }  // namespace hetbench::xstore::bench
