@@ -56,7 +56,11 @@ void check_declaration(const Benchmark& benchmark) {
     try {
       static_cast<void>(parameter.parse(parameter.fallback));
     } catch (const InputError& error) {
-      require(false, fmt::format("has a bad default for {}: {}", parameter.name, error.what()));
+      const char* remedy = parameter.fallback.empty()               ? "; set its `fallback`"
+                           : parameter.unit() && parameter.max == 0 ? "; set its `max`"
+                                                                    : "";
+      require(false,
+              fmt::format("has a bad default for {}: {}{}", parameter.name, error.what(), remedy));
     }
   }
 }

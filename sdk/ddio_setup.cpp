@@ -5,7 +5,7 @@
 #include <hetbench/setup.hpp>
 
 #include "core/names.hpp"
-#include "hardware/pcie/ddio_hold.hpp"
+#include "hardware/ddio/hold.hpp"
 
 namespace hetbench {
 

@@ -8,7 +8,7 @@
 #include <hetbench/fabric.hpp>
 #include <hetbench/rank.hpp>
 
-#include "hardware/pcie/ddio_hold.hpp"
+#include "hardware/ddio/hold.hpp"
 
 namespace hetbench {
 

@@ -68,6 +68,10 @@ std::vector<Parameter> with_fabric_parameters(std::vector<Parameter> own) {
 }
 
 fabric::Options fabric_options(const Params& params, std::size_t role) {
+  if (params.find(param::kFabric.name) == nullptr) {
+    throw Error(
+        "the benchmark opens a fabric; declare its parameters with with_fabric_parameters()");
+  }
   const std::vector<std::string> adapters = split(params[param::kAdapter], '/');
   fabric::Options options{.backend = params[param::kFabric],
                           .adapter = adapters[role % adapters.size()],

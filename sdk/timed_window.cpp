@@ -3,6 +3,16 @@
 #include <hetbench/rank.hpp>
 
 namespace hetbench {
+namespace {
+
+double warmup_of(const Params& params) {
+  if (params.find(param::kWarmup.name) == nullptr) {
+    throw Error("a TimedWindow needs a case's parameters; make it in measure(), not at set-up");
+  }
+  return params[param::kWarmup];
+}
+
+}  // namespace
 
 TimedPart::TimedPart(Rank& rank) : rank_(rank), watch_(rank.cpus.size()) {
   rank.timed_from = monotonic_seconds();
@@ -27,7 +37,7 @@ Window window_between(Ticks start, Ticks end) {
 }
 
 TimedWindow::TimedWindow(Rank& rank, const Params& params)
-    : rank_(rank), warmup_(params[param::kWarmup]), duration_(params[param::kDuration]) {}
+    : rank_(rank), warmup_(warmup_of(params)), duration_(params[param::kDuration]) {}
 
 void TimedWindow::attend() {
   run(1, [](Pass& /*pass*/) {});

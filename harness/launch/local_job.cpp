@@ -94,6 +94,7 @@ class LocalJob final : public Job {
     while (!all(&LocalRank::has_ended) && !deadline.expired()) {
       poll_events(std::min(deadline.seconds_left(), 0.25));
       tick();
+      blame_rank_that_left_early();
       if (!troubled && std::ranges::any_of(ranks_, in_trouble)) {
         // The first to complain is often only the victim, so the others get a moment.
         troubled = true;
@@ -156,6 +157,17 @@ class LocalJob final : public Job {
     for (const auto& rank : ranks_) contributions.push_back(*std::exchange(rank->contribution, {}));
     const std::string gathered = pack_strings(contributions);
     for (const auto& rank : ranks_) rank->connection.send(ipc::FrameKind::kGather, gathered);
+  }
+
+  /// A collective needs every rank, so it can never end once one of them has finished the case.
+  void blame_rank_that_left_early() {
+    if (std::ranges::any_of(ranks_, in_trouble)) return;
+    const auto finished = std::ranges::find_if(ranks_, &LocalRank::has_succeeded);
+    if (finished == ranks_.end() || all([](const LocalRank& rank) { return !rank.contribution; }))
+      return;
+    (*finished)->result.fault =
+        "finished while another rank waits for it in a collective call; all ranks must make the "
+        "same calls, and one with no timed work needs TimedWindow::attend()";
   }
 
   /// A rank is innocent if it may be waiting for another: in a collective to which that has not

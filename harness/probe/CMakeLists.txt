@@ -2,7 +2,7 @@ hetbench_library(probe
   SOURCES advice.cpp devices.cpp differences.cpp fingerprint.cpp probe.cpp probe_text.cpp
   PUBLIC hetbench::store
   PRIVATE hetbench::fabric hetbench::gpu hetbench::htm
-          hetbench::pcie hetbench::pmem hetbench::topology)
+          hetbench::ddio hetbench::pmem hetbench::topology)
 
 foreach(library IN ITEMS ibverbs libfabric MPI_CXX pmem2 ONNX)
   string(TOUPPER ${library} name)

@@ -5,7 +5,7 @@
 #include <hetbench/gpu.hpp>
 #include <hetbench/pmem.hpp>
 
-#include "hardware/pcie/ddio.hpp"
+#include "hardware/ddio/ddio.hpp"
 #include "hardware/pcie/link.hpp"
 #include "hardware/pmem/survey.hpp"
 

@@ -139,8 +139,8 @@ class Initiator {
   std::array<fabric::Request, kMaxPieces + 1> batch_;
   std::array<fabric::Completion, 8> completions_;
   std::uint64_t started_ = 0;
-  std::uint64_t completed_ = 0;  ///< At this end.
-  std::uint64_t answered_ = 0;   ///< By the target's CPU.
+  std::uint64_t completed_ = 0;  ///< So many writes have completed at this end.
+  std::uint64_t answered_ = 0;   ///< The target's CPU has answered so many.
   std::uint64_t durable_ = 0;
 };
 

@@ -220,7 +220,7 @@ std::string_view vendor();
 
 /// The GPUs of this host.
 struct Survey {
-  std::vector<Properties> gpus;  ///< In the order of their indexes.
+  std::vector<Properties> gpus;  ///< They are in the order of their indexes.
   std::string obstacle;          ///< Why there are none, with the remedy.
 };
 /// Looks for GPUs. It does not throw if there are none.

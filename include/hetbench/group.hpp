@@ -16,6 +16,10 @@
 /// hetbench::rank and hetbench::gicc bring.
 namespace hetbench {
 
+namespace detail {
+Error mismatched_collectives();
+}
+
 /// The ranks of one set of processes. It is for setting up and lining up, not for timed work. Every
 /// rank must make the same calls in the same order, from one thread. A call throws Error if another
 /// rank has failed. Under the harness, the case's timeout bounds each wait. To carry the exchanges
@@ -48,7 +52,7 @@ class Group {
     std::vector<T> values;
     for (const std::string& bytes :
          all_gather({reinterpret_cast<const char*>(&value), sizeof value})) {
-      if (bytes.size() != sizeof value) throw Error("the ranks made different collective calls");
+      if (bytes.size() != sizeof value) throw detail::mismatched_collectives();
       std::memcpy(&values.emplace_back(), bytes.data(), sizeof value);
     }
     return values;
@@ -112,10 +116,10 @@ class ThreadGroup final : public Group {
     /// For `size` ranks, each of which waits up to `seconds` for the others and then throws
     /// Timeout.
     explicit Meeting(std::size_t size, double seconds = 60)
-        : barrier(size), contributions(size), patience(seconds) {}
+        : barrier(size), contributions(size), timeout(seconds) {}
     ThreadBarrier barrier;                   ///< Lines the ranks up.
     std::vector<std::string> contributions;  ///< What each gives to the current exchange.
-    double patience;                         ///< The seconds that a rank waits for the others.
+    double timeout;                          ///< The seconds that a rank waits for the others.
   };
 
   /// This thread is rank `rank` of the meeting.
@@ -124,9 +128,9 @@ class ThreadGroup final : public Group {
 
   std::vector<std::string> all_gather(std::string_view bytes) override {
     meeting_.contributions[rank()] = bytes;
-    meeting_.barrier.wait(Deadline::after(meeting_.patience));
+    meeting_.barrier.wait(Deadline::after(meeting_.timeout));
     std::vector<std::string> all = meeting_.contributions;
-    meeting_.barrier.wait(Deadline::after(meeting_.patience));
+    meeting_.barrier.wait(Deadline::after(meeting_.timeout));
     return all;
   }
 

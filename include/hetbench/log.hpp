@@ -334,7 +334,7 @@ class Writer {
   [[nodiscard]] std::uint32_t stamp_for(Position position) const {
     return stamp_key_ ^ position.link ^ static_cast<std::uint32_t>(position.lsn);
   }
-  /// For a position past the head, once all is committed.
+  /// Call it only for a position past the head, and once all is committed.
   bool is_boundary(Position position, Deadline deadline);
   template <class Work>
   void on_copy(std::size_t copy, const Work& work);
@@ -358,7 +358,7 @@ class Writer {
   std::uint32_t stamp_key_ = 0;  ///< Drawn anew by each writer.
   Position tail_;
   detail::Pad last_pad_;    ///< The ring has room for no second pad between head and tail.
-  std::size_t offset_ = 0;  ///< Of the tail in the ring.
+  std::size_t offset_ = 0;  ///< The tail is here in the ring.
   Lsn durable_ = 0;
   bool establishing_ = true;  ///< Nothing is acknowledged in an epoch until it is recorded.
   bool troubled_ = false;

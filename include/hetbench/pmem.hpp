@@ -161,7 +161,7 @@ class Pool final : public Memory {
 
  private:
   Pool(FileDescriptor file, std::string name);
-  /// In DRAM.
+  /// Makes a pool in DRAM.
   explicit Pool(const PoolOptions& options);
 
   [[nodiscard]] std::uint64_t length_of_file() const;

@@ -24,7 +24,7 @@ using Bytes = std::span<const std::byte>;
 struct Options {
   std::uint32_t slots = 16;          ///< The most calls in flight.
   std::uint32_t max_message = 4096;  ///< The most bytes in a request, and in a reply.
-  std::uint32_t inline_limit = 128;  ///< As in fabric::EndpointOptions.
+  std::uint32_t inline_limit = 128;  ///< The inline size to ask the fabric for.
 };
 
 /// The greatest value of Options::slots.

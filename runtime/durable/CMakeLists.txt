@@ -1,3 +1,3 @@
 hetbench_library(durable
   SOURCES flush.cpp initiator.cpp target.cpp
-  PUBLIC hetbench::fabric hetbench::pcie hetbench::pmem)
+  PUBLIC hetbench::fabric hetbench::ddio hetbench::pmem)

@@ -2,7 +2,7 @@
 
 #include <hetbench/durable.hpp>
 
-#include "hardware/pcie/ddio.hpp"
+#include "hardware/ddio/ddio.hpp"
 #include "runtime/durable/protocol.hpp"
 
 namespace hetbench::durable {

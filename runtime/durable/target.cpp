@@ -4,7 +4,7 @@
 
 #include <hetbench/durable.hpp>
 
-#include "hardware/pcie/ddio_hold.hpp"
+#include "hardware/ddio/hold.hpp"
 #include "runtime/durable/protocol.hpp"
 
 namespace hetbench::durable {

@@ -21,13 +21,19 @@ std::string pack_strings(std::span<const std::string> items) {
   return bytes;
 }
 
+Error detail::mismatched_collectives() {
+  return Error(
+      "the ranks made different collective calls; every rank must make the same ones in the same "
+      "order, such as open_fabric(), connect_all() and those of TimedWindow");
+}
+
 std::vector<std::string> unpack_strings(std::string_view bytes) {
   std::vector<std::string> items;
   while (!bytes.empty()) {
     std::uint64_t length = 0;
     if (bytes.size() >= sizeof length) std::memcpy(&length, bytes.data(), sizeof length);
     if (bytes.size() < sizeof length || length > bytes.size() - sizeof length) {
-      throw Error("the ranks made different collective calls");
+      throw detail::mismatched_collectives();
     }
     items.emplace_back(bytes.substr(sizeof length, length));
     bytes.remove_prefix(sizeof length + length);

@@ -1,9 +1,10 @@
+#include "hardware/ddio/hold.hpp"
+
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 
-#include "hardware/pcie/ddio_hold.hpp"
 #include "sdk/ddio_setup.hpp"
 #include "tests/ddio/fake_machine.hpp"
 #include "tests/ddio/one_rank.hpp"

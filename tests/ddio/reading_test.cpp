@@ -1,4 +1,4 @@
-#include "hardware/pcie/ddio.hpp"
+#include "hardware/ddio/ddio.hpp"
 #include "hardware/pcie/link.hpp"
 #include "hardware/pcie/model.hpp"
 #include "tests/ddio/fake_machine.hpp"

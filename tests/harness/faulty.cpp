@@ -27,6 +27,7 @@ class FaultyFixture final : public Fixture {
     Outcome outcome{.metrics = {{"rate", 10.0 + static_cast<double>(rank_.index())}},
                     .checks = {{"right", true}}};
     if (rank_.index() == 1) misbehave(params.text("fault"), params.text("label"), outcome);
+    if (rank_.index() == 1 && params.text("fault") == "leave") return outcome;
     // As in a ping-pong, where the harness cannot see whom a rank waits for.
     if (params.text("fault") == "strand") std::this_thread::sleep_for(std::chrono::hours(1));
     std::optional<TimedPart> timed;
@@ -73,7 +74,7 @@ Benchmark faulty() {
             .type = ParameterType::kChoice,
             .fallback = "none",
             .words = {"none", "late", "crash", "exit", "stop", "throw", "wrong", "nan", "flaky",
-                      "hang", "flood", "thread", "strand", "spin"}},
+                      "hang", "flood", "thread", "strand", "spin", "leave"}},
            {.name = "setup",
             .type = ParameterType::kChoice,
             .fallback = "fine",

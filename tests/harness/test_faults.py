@@ -28,6 +28,7 @@ from tests.support.program import (
         ("strand", "rank 1 is stopped"),
         ("hang", "rank 1 hung"),
         ("flood", "rank 1 hung"),
+        ("leave", "rank 1 finished while another rank waits for it"),
         ("throw", "rank 1: plain"),
         ("thread", "rank 1: in a thread"),
         ("wrong", "rank 1: the check right failed"),

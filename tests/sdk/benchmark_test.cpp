@@ -28,6 +28,9 @@ TEST(Catalog, RefusesADeclarationThatContradictsItself) {
                "unknown metric time");
   EXPECT_ERROR(add_after([](Benchmark& b) { b.parameters[0].fallback = "0"; }), Error,
                "bad default");
+  EXPECT_ERROR(add_after([](Benchmark& b) { b.parameters[0].max = 0; }), Error, "set its `max`");
+  EXPECT_ERROR(add_after([](Benchmark& b) { b.parameters[0].fallback = ""; }), Error,
+               "set its `fallback`");
   EXPECT_ERROR(
       add_after([](Benchmark& b) { b.figures.push_back({.metric = "time_p99", .x = "size"}); }),
       Error, "unknown parameter size");

@@ -57,6 +57,12 @@ TEST(ConnectAll, JoinsLinksInTheOrderListedAndLetsAServerAnswer) {
   });
 }
 
+TEST(OpenFabric, SaysHowToDeclareItsParameters) {
+  on_ranks(1, 1, [](Rank& rank) {
+    EXPECT_ERROR(open_fabric(rank, {}), Error, "with_fabric_parameters()");
+  });
+}
+
 TEST(ConnectAll, SaysWhenTheRanksListsDoNotFit) {
   on_ranks(2, 1, [](Rank& rank) {
     NamedEnd end{"end"};

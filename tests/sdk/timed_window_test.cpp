@@ -97,6 +97,12 @@ TEST(TimedWindow, AThreadThatIsDoneServesUntilAllRanksAre) {
   });
 }
 
+TEST(TimedWindow, SaysWhereToMakeIt) {
+  on_ranks(1, 1, [](Rank& rank) {
+    EXPECT_ERROR(TimedWindow(rank, {}).attend(), Error, "make it in measure()");
+  });
+}
+
 TEST(TimedWindow, ThrowsWhatAThreadThrew) {
   on_ranks(1, 3, [](Rank& rank) {
     const auto body = [](const Pass& pass) {

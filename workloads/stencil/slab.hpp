@@ -19,7 +19,7 @@ struct Slab {
 
   std::size_t first;
   std::size_t layers;
-  std::size_t most;  ///< That any rank has.
+  std::size_t most;  ///< No rank has more than this.
 };
 
 }  // namespace hetbench::stencil

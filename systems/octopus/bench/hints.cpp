@@ -5,7 +5,7 @@
 #include <hetbench/octopus.hpp>
 #include <hetbench/setup.hpp>
 
-#include "hardware/pcie/ddio.hpp"
+#include "hardware/ddio/ddio.hpp"
 #include "hardware/topology/affinity.hpp"
 #include "hardware/topology/topology.hpp"
 

@@ -1,11 +1,11 @@
-#include "hardware/pcie/ddio_hold.hpp"
+#include "hardware/ddio/hold.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>
 
 #include <filesystem>
 
-#include "hardware/pcie/ddio_registers.hpp"
+#include "hardware/ddio/registers.hpp"
 
 // Two file locks keep processes apart, and the kernel drops both when their holder dies. The lock
 // on the port's `config` is shared by all who rely on the state, and is exclusive while the state

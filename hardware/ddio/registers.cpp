@@ -1,4 +1,4 @@
-#include "hardware/pcie/ddio_registers.hpp"
+#include "hardware/ddio/registers.hpp"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "hardware/pcie/ddio_guardian.hpp"
+#include "hardware/ddio/guardian.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -13,7 +13,7 @@
 
 #include "core/log.hpp"
 #include "core/process.hpp"
-#include "hardware/pcie/ddio_registers.hpp"
+#include "hardware/ddio/registers.hpp"
 
 namespace hetbench::ddio {
 namespace {

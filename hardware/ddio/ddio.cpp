@@ -1,4 +1,4 @@
-#include "hardware/pcie/ddio.hpp"
+#include "hardware/ddio/ddio.hpp"
 
 #include <fcntl.h>
 
@@ -9,7 +9,7 @@
 #include <hetbench/detail/posix.hpp>
 
 #include "core/words.hpp"
-#include "hardware/pcie/ddio_registers.hpp"
+#include "hardware/ddio/registers.hpp"
 #include "hardware/pcie/device.hpp"
 
 namespace hetbench::ddio {

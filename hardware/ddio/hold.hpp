@@ -6,8 +6,8 @@
 #include <hetbench/clock.hpp>
 #include <hetbench/detail/posix.hpp>
 
-#include "hardware/pcie/ddio.hpp"
-#include "hardware/pcie/ddio_guardian.hpp"
+#include "hardware/ddio/ddio.hpp"
+#include "hardware/ddio/guardian.hpp"
 
 namespace hetbench::ddio {
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "hardware/pcie/ddio.hpp"
+#include "hardware/ddio/ddio.hpp"
 
 /// `config` is the open configuration space of a root port for which read_for_adapter() gave bits.
 namespace hetbench::ddio {
