@@ -10,6 +10,10 @@
 /// Distributions of times. Every target brings them.
 namespace hetbench {
 
+/// The fewest samples of which Histogram::quantile() gives a median. A benchmark of slow operations
+/// makes at least so many, however short its duration.
+inline constexpr std::size_t kSamplesForMedian = 6;
+
 /// A distribution of times, recorded in picoseconds and read in seconds. Its buckets are
 /// log-linear, so a percentile is within 0.8% of the sample, and the mean is exact. One thread at a
 /// time may use it: give each thread its own, and merge them. Only the constructor from Sparse

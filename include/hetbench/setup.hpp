@@ -119,6 +119,9 @@ inline constexpr Choice<durable::Flush> kFlush{
 
 }  // namespace param
 
+/// The entry of Benchmark::needs for a benchmark that calls open_fabric().
+inline constexpr const char* kNeedsFabric = "An RDMA adapter for hardware figures; shm otherwise";
+
 /// Returns `own`, followed by the parameters that open_fabric() reads.
 std::vector<Parameter> with_fabric_parameters(std::vector<Parameter> own);
 

@@ -29,11 +29,10 @@ Outcome measure_launches(DeviceCase& run) {
   std::uint32_t launched = 0;
   Outcome outcome = run.window.on_this_thread([&](const Pass& pass) {
     const Clock& clock = pass.clock;
-    constexpr std::size_t kLeastSamples = 6;
     Histogram latency;
     Histogram call;
 
-    for (std::size_t samples = 0; samples < kLeastSamples || !pass.is_over(); ++samples) {
+    for (std::size_t samples = 0; samples < kSamplesForMedian || !pass.is_over(); ++samples) {
       const Ticks start = clock.now();
       if (graph) stream.launch(*graph);
       for (std::size_t i = 0; i < kernels && !graph; ++i) stream.launch(launch);

@@ -10,8 +10,6 @@
 namespace hetbench::microbench {
 namespace {
 
-constexpr std::uint64_t kLeastWrites = 6;  // A median needs this many.
-
 /// The buffers are a line for the results of atomics, a line for a call's offset, and the source.
 constexpr std::size_t kSourceStart = 2 * kCacheLine;
 
@@ -82,7 +80,7 @@ class alignas(2 * kCacheLine) RemoteClient {
     LaneResult result;
     std::uint64_t issued = 0;
     Ticks now = clock.now();
-    const auto wants_more = [&] { return now < end || issued < kLeastWrites; };
+    const auto wants_more = [&] { return now < end || issued < kSamplesForMedian; };
     do {
       for (; issued - result.writes < settings_.depth && wants_more(); ++issued) {
         started[issued & mask] = now;

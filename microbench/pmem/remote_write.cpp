@@ -76,7 +76,7 @@ Benchmark pmem_remote_write() {
       .summary =
           "Writes from every other rank to the persistent memory of rank 0, with an "
           "experiment for each of nine hints.",
-      .needs = {"An RDMA adapter for hardware figures; shm otherwise", kNeedsPmem},
+      .needs = {kNeedsFabric, kNeedsPmem},
       .parameters = remote_parameters(),
       .metrics = {{"bandwidth", Unit::kBytesPerSecond, Better::kHigher, Combine::kSum,
                    "Useful bytes, without padding, over all clients"},

@@ -14,8 +14,6 @@
 namespace hetbench::microbench {
 namespace {
 
-constexpr std::uint64_t kLeastGroups = 6;  // A median needs this many.
-
 constexpr param::Size kRecordSize{.name = "size",
                                   .fallback = "64",
                                   .min = 8,
@@ -73,7 +71,7 @@ class Appender {
     const Ticks start = clock.now();
     const Ticks end = start + clock.ticks(seconds);
     Ticks now = start;
-    for (std::uint64_t groups = 0; now < end || groups < kLeastGroups; ++groups) {
+    for (std::uint64_t groups = 0; now < end || groups < kSamplesForMedian; ++groups) {
       for (std::size_t i = 0; i < group_; ++i) append();
       writer_.commit(deadline_);
       const Ticks before = std::exchange(now, clock.now());
@@ -269,8 +267,8 @@ Demand append_demand(const Params& params) {
   const std::size_t group_bytes = params[kGroupSize] * params[kRecordSize];
   Demand demand{
       .ranks = {{"writer", 1, true, (replicas == 0 ? capacity : 0) + 4 * group_extent(params)}},
-      .extra_seconds = static_cast<double>(capacity + 2 * kLeastGroups * group_bytes) / 5e8 +
-                       8 * kLeastGroups * modelled_seconds(params, group_bytes)};
+      .extra_seconds = static_cast<double>(capacity + 2 * kSamplesForMedian * group_bytes) / 5e8 +
+                       8 * kSamplesForMedian * modelled_seconds(params, group_bytes)};
   // With auto, only the replica can tell whether it will have to flush.
   const bool busy = params[param::kFlush] == durable::Flush::kCpu ||
                     params[param::kFlush] == durable::Flush::kAuto;
@@ -284,7 +282,7 @@ Benchmark pmlog_append() {
   return {
       .name = "pmlog/append",
       .summary = "Durable appends to the write-ahead log, replicated or local, and its recovery.",
-      .needs = {kNeedsPmem, "An RDMA adapter for hardware figures; shm otherwise"},
+      .needs = {kNeedsPmem, kNeedsFabric},
       .parameters = with_fabric_parameters(with_ddio_parameters(
           with_pmem_parameters({kRecordSize, kGroupSize, param::kFlush, kReplicas, kLogCapacity}))),
       .metrics =

@@ -15,9 +15,6 @@ namespace {
 
 using fabric::Opcode;
 
-/// A median needs this many samples, however short the duration is.
-constexpr std::size_t kLeastSamples = 6;
-
 /// This is one rank's side of one case. Its region holds a source, and on another page a sink.
 class LatencyCase {
  public:
@@ -99,7 +96,7 @@ class LatencyCase {
     const Ticks end = clock.now() + clock.ticks(seconds);
     std::array<Ticks, 1024> stamps;
     // A burst starts with an operation of unknown start, which gives no sample.
-    for (std::size_t least = kLeastSamples + 1;; least = 1) {
+    for (std::size_t least = kSamplesForMedian + 1;; least = 1) {
       std::size_t taken = 0;
       Ticks now = 0;
       do {
@@ -343,7 +340,7 @@ Benchmark rdma_latency() {
                 paired_demand(params, {.memory = bytes},
                               is_ping_pong(params) ? TargetCpu::kActive : TargetCpu::kPassive);
             demand.extra_seconds +=
-                2 * (kLeastSamples + 4) *
+                2 * (kSamplesForMedian + 4) *
                 (modelled_seconds(params, bytes) + static_cast<double>(bytes) / 1e10);
             return demand;
           },

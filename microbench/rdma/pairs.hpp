@@ -11,8 +11,6 @@
 /// initiators, and the second half their targets.
 namespace hetbench::microbench {
 
-inline constexpr const char* kNeedsFabric = "An RDMA adapter for hardware figures; shm otherwise";
-
 inline constexpr param::Choice<> kVerb{
     .name = "verb",
     .fallback = "read",

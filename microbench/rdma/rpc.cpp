@@ -12,7 +12,6 @@ namespace {
 
 constexpr rpc::Method kEcho = 0;
 constexpr rpc::Method kDone = 1;
-constexpr std::uint64_t kLeastCalls = 6;  // A median needs this many.
 
 constexpr param::Size kRequestSize{
     .name = "size", .fallback = "32", .min = 8, .max = 64 * kMiB, .help = "Bytes in a request"};
@@ -104,7 +103,7 @@ class alignas(2 * kCacheLine) EchoEnd {
     std::uint64_t answered = 0;
     Ticks now = clock.now();
     do {
-      for (; client->free_slots() > 0 && (now < end || issued < kLeastCalls); ++issued) {
+      for (; client->free_slots() > 0 && (now < end || issued < kSamplesForMedian); ++issued) {
         started[issued & mask] = now;
         client->start(kEcho, request_.numbered(issued), issued);
       }
@@ -121,7 +120,7 @@ class alignas(2 * kCacheLine) EchoEnd {
       for (std::uint64_t call = first; call < answered; ++call) {
         calls.round_trips.record(clock.picoseconds(now - started[call & mask]));
       }
-    } while (now < end || issued < kLeastCalls || client->in_flight() > 0);
+    } while (now < end || issued < kSamplesForMedian || client->in_flight() > 0);
     pass.finished = now;
     calls.batches = (client->endpoint().counters() - before).round_trips;
     client->call(kDone, {}, deadline);
@@ -207,7 +206,7 @@ Demand rpc_demand(const Params& params) {
   Demand demand{
       .ranks = {{"server", threads, true, clients * memory}},
       .extra_seconds = static_cast<double>(clients * memory) / 1e9 +
-                       2 * (kLeastCalls + 2) * modelled_seconds(params, clients * each / 3)};
+                       2 * (kSamplesForMedian + 2) * modelled_seconds(params, clients * each / 3)};
   demand.ranks.insert(demand.ranks.end(), clients, {"client", threads, true, memory});
   return demand;
 }

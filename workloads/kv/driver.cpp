@@ -152,7 +152,6 @@ inline void Driver::take_result(const Result& result, Tally& tally) {
 }
 
 Tally Driver::run(Pass& pass, double rate) {
-  constexpr std::uint64_t kLeastOperations = 6;  // A median needs this many.
   const Clock clock = pass.clock;
   const Ticks start = pass.start;
   const Ticks window = std::max<Ticks>(pass.end - start, 1);
@@ -169,7 +168,7 @@ Tally Driver::run(Pass& pass, double rate) {
     const auto has_more = [&] {
       if (store_is_full) return false;
       return rate > 0 ? arrival < static_cast<double>(window) && elapsed < 2 * window
-                      : elapsed < window || issued < kLeastOperations;
+                      : elapsed < window || issued < kSamplesForMedian;
     };
     for (; !free_.empty() && has_more() && arrival <= static_cast<double>(elapsed); ++issued) {
       issue(rate > 0 ? start + static_cast<Ticks>(arrival) : now);

@@ -24,11 +24,9 @@ struct Tally {
 };
 
 struct alignas(2 * kCacheLine) Client::State {
-  /// However short a pass is, it runs enough calls to have a median.
-  static constexpr std::uint64_t kLeastCalls = 6;
   static constexpr std::uint64_t kMostInFlight = 65536;
 
-  [[nodiscard]] bool wants_calls() const { return now < end || started < kLeastCalls; }
+  [[nodiscard]] bool wants_calls() const { return now < end || started < kSamplesForMedian; }
 
   std::unique_ptr<Terminal> terminal;
   Ticks now = 0;  ///< The clock was read between the last poll and this one.

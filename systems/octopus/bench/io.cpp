@@ -265,7 +265,7 @@ Benchmark io_benchmark() {
   return {
       .name = "octopus/io",
       .summary = "One-sided reads and durable writes of files in a shared persistent pool.",
-      .needs = {"An RDMA adapter for hardware figures; shm otherwise", kNeedsPmem},
+      .needs = {kNeedsFabric, kNeedsPmem},
       .parameters = with_fabric_parameters(with_ddio_parameters(
           with_pmem_parameters({kOperation, kSize, kHints, param::kFlush, kPattern, kDepth,
                                 kFileSize, param::kThreads, kRanks, kServers}))),

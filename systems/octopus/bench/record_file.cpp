@@ -9,7 +9,6 @@
 namespace hetbench::octopus {
 namespace {
 
-constexpr std::uint64_t kLeastTransfers = 6;  // A median needs this many.
 constexpr std::size_t kChunk = kMiB;
 constexpr std::size_t kStamp = 8;
 
@@ -96,7 +95,7 @@ RecordFile::Run RecordFile::run(Ticks end, Deadline deadline, const Start& start
   std::uint64_t finished = 0;
   Ticks now = clock.now();
   do {
-    for (; started - finished < depth && (now < end || started < kLeastTransfers); ++started) {
+    for (; started - finished < depth && (now < end || started < kSamplesForMedian); ++started) {
       started_at[started % depth] = now;
       start(started % depth);
       next_ = after(next_);
@@ -110,7 +109,7 @@ RecordFile::Run RecordFile::run(Ticks end, Deadline deadline, const Start& start
       result.latency.record(clock.picoseconds(now - started_at[finished % depth]));
       finish(finished % depth, finished);
     }
-  } while (now < end || started < kLeastTransfers || finished < started);
+  } while (now < end || started < kSamplesForMedian || finished < started);
   result.finished_at = now;
   const fabric::Counters used = client_.counters() - before;
   result.round_trips = used.round_trips;

@@ -228,9 +228,8 @@ class ModelFixture final : public Fixture {
 
  private:
   Histogram serve(gpu::Stream& stream, const Pass& pass) {
-    constexpr std::size_t kEnoughForAMedian = 6;
     Histogram latency;
-    while (latency.count() < (pass.timed ? kEnoughForAMedian : 1) || !pass.is_over()) {
+    while (latency.count() < (pass.timed ? kSamplesForMedian : 1) || !pass.is_over()) {
       const Ticks start = pass.clock.now();
       instance_->infer(stream, rank_.deadline);
       latency.record(pass.clock.picoseconds(pass.clock.now() - start));

@@ -66,7 +66,7 @@ kv::StoreType store_type(const Indexes& own) {
                    "levels", true},
                   {"cache", "Throughput against cache size", FigureKind::kScatter, "throughput",
                    "cache_bytes"}},
-      .needs = {"An RDMA adapter for hardware figures; shm otherwise"},
+      .needs = {kNeedsFabric},
       .variant = std::string(kIndex.name),
       .loading = kv::Loading::kByStore,
       .reconcile = reconcile,
