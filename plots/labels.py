@@ -4,14 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
-from plots.model import FIDELITIES, STORE, Benchmark, Case, Origin, Params
+from plots.model import FIDELITIES, RIVAL_PARAMETERS, Benchmark, Case, Origin, Params
 from plots.partition import grouped
 from plots.units import Value, setting
 
 # These shape how a number is sampled, not what is measured.
 SAMPLING_PARAMETERS = ("duration", "warmup", "seed")
-# Each value of these has parameters of its own, which the cases of the other values lack.
-_RIVAL_PARAMETERS = (STORE, "protocol", "scheduler")
 _ABSENT_AT_ZERO = "deleteproportion"  # It belongs to every store, though a case may lack it.
 _UNREMARKABLE_VALUES = ("auto", "none", "", 0)
 
@@ -41,7 +39,7 @@ def case_rank(benchmark: Benchmark, case: Case, names: Iterable[str]) -> tuple[R
 
 def rival_of(params: Params) -> tuple[Value | None, ...]:
     """Tells the stores, protocols or schedulers of one benchmark apart."""
-    return tuple(map(params.get, _RIVAL_PARAMETERS))
+    return tuple(map(params.get, RIVAL_PARAMETERS))
 
 
 def varying(benchmark: Benchmark, settings: Sequence[Params]) -> list[str]:
@@ -50,7 +48,7 @@ def varying(benchmark: Benchmark, settings: Sequence[Params]) -> list[str]:
 
     def varies(name: str) -> bool:
         values = [{params.get(name) for params in own} for own in rivals]
-        if name not in (*_RIVAL_PARAMETERS, _ABSENT_AT_ZERO):
+        if name not in (*RIVAL_PARAMETERS, _ABSENT_AT_ZERO):
             values = [own for own in values if own != {None}]
         return len(set[Value | None]().union(*values)) > 1
 

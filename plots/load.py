@@ -23,6 +23,7 @@ from plots.model import (
     DURABLE,
     FIDELITIES,
     FIGURE_KINDS,
+    RIVAL_PARAMETERS,
     STORE,
     Benchmark,
     Case,
@@ -326,7 +327,8 @@ def _case_of(record: Json, run: Run, benchmark: Benchmark, cases: dict[object, C
     if key not in cases:
         cases[key] = Case(params, origin)
         benchmark.cases.append(cases[key])
-        benchmark.backend_kinds.update(record["backends"])
+        # A rival's name is never left out, whatever the rival calls its kind of back end.
+        benchmark.backend_kinds.update(record["backends"].keys() - RIVAL_PARAMETERS)
     return cases[key]
 
 

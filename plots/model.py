@@ -13,6 +13,8 @@ FIDELITIES = ("hardware", "software", "modelled")
 FIGURE_KINDS = ("line", "bar", "cdf", "scatter", "timeline", "roofline", "trace")
 DURABLE = "durable"  # The metric that is 1 if acknowledged writes survive power loss.
 STORE = "store"  # A case leaves this parameter out at its default, to match runs with no rival.
+# Each value of these has parameters of its own, which the cases of the other values lack.
+RIVAL_PARAMETERS = (STORE, "protocol", "scheduler")
 
 Params = dict[str, Value]
 
@@ -30,9 +32,9 @@ class FigureSpec(NamedTuple):
     title: str
     kind: str
     metric: str
-    x: str  # A parameter, or for a scatter a metric.
+    x: str  # It names a parameter, or in a scatter a metric.
     log_y: bool = False
-    reference: str = ""  # A computed metric to draw beside each line.
+    reference: str = ""  # This computed metric is drawn beside each line.
 
 
 @dataclass
@@ -43,15 +45,18 @@ class Benchmark:
     metric_help: dict[str, str]
     headline: list[str]
     figures: list[FigureSpec]
-    units: dict[str, str] = field(default_factory=dict)  # Of the metrics, histograms and timelines.
+    # Each metric, histogram and timeline has its unit here.
+    units: dict[str, str] = field(default_factory=dict)
     better: dict[str, str] = field(default_factory=dict)
+    # Labels may leave out a parameter of one of these names, as the back end taken says more.
     backend_kinds: set[str] = field(default_factory=set)
-    cases: list[Case] = field(default_factory=list)  # Of all runs.
-    file_names: dict[str, str] = field(default_factory=dict)  # Of the values that are paths.
+    cases: list[Case] = field(default_factory=list)  # These come from all runs.
+    # Each value that is a path has here the short name that labels show.
+    file_names: dict[str, str] = field(default_factory=dict)
     implied: Params = field(default_factory=dict)  # A case has these unless it names others.
 
     def lead_with_mean(self, percentile: str) -> None:
-        """For a percentile that is only a few steps of the clock, which the mean is finer than."""
+        """Prefers the mean to a percentile that is only a few steps of the clock."""
         mean = percentile.rpartition("_")[0] + "_mean"
         if percentile in self.headline:
             place = self.headline.index(percentile)
@@ -65,7 +70,7 @@ class Benchmark:
             ]
 
     def never_durable_in(self, run: Run) -> bool:
-        """For what derives from a run's cases without saying from which."""
+        """Whether every case of the run was measured as not durable."""
         return {case.origin.volatile for case in self.cases if case.origin.run is run} == {True}
 
 
@@ -85,7 +90,7 @@ class Case:
     params: Params
     origin: Origin
     metrics: dict[str, list[float]] = field(default_factory=dict)
-    lines: list[int] = field(default_factory=list)  # In records.jsonl, counted from 1.
+    lines: list[int] = field(default_factory=list)  # They count from 1 in records.jsonl.
     histograms: tuple[str, ...] = ()
     timelines: tuple[str, ...] = ()
     tables: tuple[str, ...] = ()

@@ -187,4 +187,16 @@ def _hold(benchmark: Benchmark, spec: FigureSpec, cases: Sequence[Case]) -> Sele
             chosen.setdefault(slot, members)
     kept = [case for members in chosen.values() for case in members]
     held = first_values(own[0] for own in grouped(kept, lambda c: rival_of(c.params)).values())
-    return Selection(spec, kept, {name: held.get(name) for name in names})
+    of_series = _decided_by_rival(benchmark, kept, spec.x)
+    return Selection(spec, kept, {name: held.get(name) for name in names if name not in of_series})
+
+
+def _decided_by_rival(benchmark: Benchmark, cases: Sequence[Case], x: str) -> list[str]:
+    """Returns the parameters that differ only between rivals, as `ranks` does if one has no server.
+
+    They label the series, so that the rivals' bars share their groups. Rivals that are along the x
+    axis are not series, and so decide nothing.
+    """
+    rivals = grouped(cases, lambda case: rival_of(case.params | {x: ""})).values()
+    differing = varying(benchmark, [case.params for case in cases])
+    return [name for name in differing if all(len(_values(own, name)) == 1 for own in rivals)]

@@ -60,6 +60,27 @@ def test_a_stores_parameter_is_in_the_legend_if_it_varies_and_else_in_the_footno
     assert "levels=2" in bars.footnote
 
 
+def bars_of(run):
+    charts = build_charts(load_results([run]).benchmarks[NAME])
+    return next(chart for chart in charts if chart.spec.name == "bars")
+
+
+def test_a_kind_of_back_end_named_store_hides_no_stores_name(tmp_path):
+    theirs = [r | {"backends": {"store": "map"}, "fidelity": "hardware"} for r in of_rival()]
+    both = write(tmp_path / "both", store_sweep(workload=["a", "c"]) + theirs, ["ours", "theirs"])
+    assert [label.split(", ")[0] for label in bars_of(both).legend] == ["ours", "theirs"]
+    alone = write(tmp_path / "alone", theirs, ["ours", "theirs"])
+    assert "store=theirs" in bars_of(alone).footnote
+
+
+def test_a_number_that_each_rival_decides_labels_its_series_and_splits_no_group(tmp_path):
+    records = store_sweep(workload=["a", "c"], size=64) + of_rival()
+    bars = bars_of(write(tmp_path / "r", records, ["ours", "theirs"]))
+    assert [bars.group_label(case) for case in bars.cases] == ["a", "a", "c", "c"]
+    assert bars.legend == ["ours, size=64 B", "theirs, size=8 B"]
+    assert "size=" not in bars.footnote
+
+
 @pytest.mark.parametrize("stores", [[], ["ours"]])
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_run_of_a_program_without_the_rival_is_named_too(tmp_path, stores, order):
