@@ -229,6 +229,66 @@ TEST(KvDriver, NamesWhatAStoreHasDoneWrong) {
   EXPECT_TRUE(tight.pairs.empty());
 }
 
+auto has_note(const std::string& pattern) {
+  return testing::Contains(testing::ContainsRegex(pattern));
+}
+
+TEST(KvDriver, AFailedCheckNamesTheKeyOfADroppedWrite) {
+  for (const Method method : {Method::kUpdate, Method::kInsert}) {
+    std::optional<Key> victim;
+    SharedMap map{.drops =
+                      [&](const Request& request) {
+                        if (request.method == method && !victim) victim = request.key;
+                        return request.method == method && request.key == victim;
+                      },
+                  .lists_keys = true};
+    const Outcome outcome = run_embedded(map, {{"readproportion", 0}, {"updateproportion", 1}});
+    const std::string get = fmt::format("a get of key {} ", victim.value());
+    if (method == Method::kUpdate) {
+      EXPECT_THAT(outcome.notes, has_note("reads_correct.*" + get + "returned the value of its"));
+    } else {
+      EXPECT_THAT(outcome.notes, has_note("no_key_lost.*" + get + "gave 'absent', where 'ok'"));
+      EXPECT_THAT(outcome.notes, has_note("the 199 keys that the store lists are not the 200"));
+    }
+  }
+}
+
+TEST(KvDriver, AFailedCheckSaysHowAValueIsWrong) {
+  SharedMap cut{.garble = [](Result& result) {
+    if (!result.value.empty()) result.value = result.value.first(3);
+  }};
+  const Outcome outcome = run_embedded(cut, {});
+  EXPECT_THAT(outcome.notes, has_note("reads_correct.*returned 3 bytes, where 8 were expected"));
+  EXPECT_EQ(outcome.notes.size(), 2) << "each check gives only its first fault";
+  const Blob zeros(8);
+  SharedMap blank{.garble = [&](Result& result) { result.value = zeros; }};
+  EXPECT_THAT(run_embedded(blank, {}).notes, has_note("a value with .00 00.* from byte ., where"));
+}
+
+TEST(KvDriver, AnEmptyScanPointsToTheDeclarationForStoresWithoutScans) {
+  SharedMap map{.drops = [](const Request& request) { return request.method == Method::kScan; }};
+  StoreType type = map_type(map);
+  type.scans = Scans::kSupported;
+  const std::vector<Outcome> outcomes = test::run_in_threads(
+      ycsb_benchmark("test/ycsb", "", {type}), {{"workload", "e"s}, {"records", kLoaded}});
+  EXPECT_THAT(outcomes.back().notes, has_note("a scan from key .* 0 pairs.*Scans::kUnsupported"));
+}
+
+TEST(KvDriver, SeveralCopiesOfAStoreInItsClientsPointToTheOneClientRule) {
+  std::array<SharedMap, 2> maps;
+  const StoreType type{.name = "map",
+                       .servers = [](const Params& /*params*/) { return Servers{.ranks = 0}; },
+                       .set_up =
+                           [&](Rank& rank, const Params& /*params*/) {
+                             return std::make_unique<MapStore>(rank, maps.at(rank.index()));
+                           }};
+  // Each rank loads every second record, so it misses half of those that it reads.
+  const std::vector<Outcome> outcomes = test::run_in_threads(
+      ycsb_benchmark("test/ycsb", "", {type}), {{"ranks", 2}, {"records", kLoaded}});
+  EXPECT_FALSE(holds(outcomes, "reads_correct"));
+  EXPECT_THAT(outcomes.front().notes, has_note("needs one client: set ranks=1"));
+}
+
 constexpr param::Count kFirstOnly{.name = "first_only", .fallback = "1", .max = 9};
 constexpr param::Count kSecondOnly{.name = "second_only", .fallback = "1", .max = 9};
 constexpr param::Count kOfBoth{.name = "of_both", .fallback = "1", .max = 9};

@@ -1,5 +1,8 @@
 #include "workloads/kv/driver.hpp"
 
+#include <fmt/ranges.h>
+
+#include <algorithm>
 #include <numeric>
 #include <utility>
 
@@ -12,6 +15,18 @@ constexpr std::array kMethodOfKind = {Method::kGet,  Method::kUpdate, Method::kI
 
 ycsb::Deletions::Answer answer_of(Status status) {
   return status == Status::kOk ? ycsb::Deletions::Answer::kFound : ycsb::Deletions::Answer::kAbsent;
+}
+
+/// These are in the order of Method.
+constexpr std::array kRequestNames = {"an insert", "an update", "an erase", "a get", "a scan"};
+
+/// A note shows at most this many bytes of a value, or keys of a scan.
+constexpr std::size_t kMostShown = 8;
+
+std::string hex_from(Bytes value, std::size_t offset) {
+  const std::span shown(reinterpret_cast<const unsigned char*>(value.data()) + offset,
+                        std::min(value.size() - offset, kMostShown));
+  return fmt::format("{:02x}", fmt::join(shown, " "));
 }
 
 }  // namespace
@@ -126,15 +141,70 @@ bool Driver::is_sound(const InFlight& scan, std::span<const Pair> pairs, Tally& 
          });
 }
 
+void Driver::fail(bool& check, std::string_view fault) {
+  if (!std::exchange(check, false)) return;
+  faults_.push_back(fmt::format("The check {} first failed here: {}.",
+                                &check == &reads_correct ? "reads_correct" : "no_key_lost", fault));
+}
+
+void Driver::fail_status(bool& check, Method method, Key key, Status given) {
+  if (!check) return;
+  std::string_view expected = given == Status::kOk ? "'absent'" : "'ok'";
+  if (deletions_ && given != Status::kOk && given != Status::kAbsent && method != Method::kInsert &&
+      method != Method::kScan)
+    expected = "'ok' or 'absent'";
+  fail(check, fmt::format("{} of key {} gave '{}', where {} was expected",
+                          kRequestNames.at(static_cast<std::size_t>(method)), key, to_string(given),
+                          expected));
+}
+
+std::string Driver::describe_wrong_value(Key key, Bytes given) {
+  const Bytes expected = values_.expected_for(key, given);
+  if (given.size() != expected.size())
+    return fmt::format("{} bytes, where {} were expected", given.size(), expected.size());
+  const auto offset =
+      static_cast<std::size_t>(std::ranges::mismatch(given, expected).in1 - given.begin());
+  return fmt::format("a value with [{}] from byte {}, where [{}] was expected",
+                     hex_from(given, offset), offset, hex_from(expected, offset));
+}
+
+void Driver::fail_value(bool& check, Key key, Bytes given) {
+  if (!check) return;
+  fail(check, fmt::format("a get of key {} returned {}", key, describe_wrong_value(key, given)));
+}
+
+void Driver::fail_scan(const InFlight& scan, std::span<const Pair> given) {
+  if (!reads_correct) return;
+  std::vector<Key> keys;
+  for (const Pair& pair : given) {
+    if (!values_.is_valid(pair.key, pair.value)) {
+      return fail(reads_correct, fmt::format("a scan from key {} returned for key {} {}", scan.key,
+                                             pair.key, describe_wrong_value(pair.key, pair.value)));
+    }
+    if (keys.size() < kMostShown) keys.push_back(pair.key);
+  }
+  const std::string detail = given.empty()
+                                 ? ". A store that cannot scan must declare kv::Scans::kUnsupported"
+                                 : fmt::format(". Their first keys were {}", fmt::join(keys, ", "));
+  fail(reads_correct,
+       fmt::format("a scan from key {} returned {} pairs, where up to {} were expected, with live "
+                   "keys that ascend from that one{}",
+                   scan.key, given.size(), scan.operation.scan_length, detail));
+}
+
 inline void Driver::take_result(const Result& result, Tally& tally) {
   InFlight& done = slot_of(result);
   if (result.status == Status::kFull) [[unlikely]] {
     store_is_full = true;
     return ended_.push_back(result.tag);
   }
-  reads_correct &= is_right(done, result.status);
+  if (!is_right(done, result.status)) [[unlikely]] {
+    fail_status(reads_correct, done.method, done.key, result.status);
+  }
   if (done.method == Method::kGet) {
-    reads_correct &= result.status != Status::kOk || values_.is_valid(done.key, result.value);
+    if (result.status == Status::kOk && !values_.is_valid(done.key, result.value)) [[unlikely]] {
+      fail_value(reads_correct, done.key, result.value);
+    }
     if (done.operation.kind == ycsb::Kind::kReadModifyWrite) {
       if (deletions_) note_start(done);
       return queue(result.tag, Method::kUpdate);
@@ -145,7 +215,9 @@ inline void Driver::take_result(const Result& result, Tally& tally) {
     generator_.acknowledge_insert(done.operation.record);
     inserted.add(done.key);
   } else if (done.method == Method::kScan) {
-    reads_correct &= is_sound(done, result.pairs, tally);
+    if (!is_sound(done, result.pairs, tally)) [[unlikely]] {
+      fail_scan(done, result.pairs);
+    }
   }
   tally.absent += result.status == Status::kAbsent ? 1 : 0;
   ended_.push_back(result.tag);
@@ -250,29 +322,40 @@ void Driver::unload() {
 
 void Driver::check_presence(std::span<const std::uint64_t> records) {
   apply(Method::kGet, records, [&](std::uint64_t record, const Result& result) {
-    no_key_lost &= is_gone(record) ? result.status == Status::kAbsent
-                                   : result.status == Status::kOk &&
-                                         values_.is_valid(keys_.key_of(record), result.value);
+    const Key key = keys_.key_of(record);
+    if (result.status != (is_gone(record) ? Status::kAbsent : Status::kOk)) {
+      fail_status(no_key_lost, Method::kGet, key, result.status);
+    } else if (result.status == Status::kOk && !values_.is_valid(key, result.value)) {
+      fail_value(no_key_lost, key, result.value);
+    }
   });
 }
 
 void Driver::check_loaded() { check_presence(own_loaded_records()); }
 
 void Driver::check_own_changes() {
-  no_key_lost &= !deletions_ || deletions_->each_succeeded_once();
+  if (deletions_ && !deletions_->each_succeeded_once())
+    fail(no_key_lost, "of the erases of each key, exactly one was expected to give 'ok'");
   std::vector<std::uint64_t> records = own_inserted_records();
   for (std::uint64_t record = 0; deletions_ && record < keys_.size(); ++record) {
     if (is_gone(record)) records.push_back(record);
   }
   check_presence(records);
   apply(Method::kGet, updates_.finish(), [&](std::uint64_t record, const Result& result) {
+    const Key key = keys_.key_of(record);
     if (result.status != Status::kOk) {
-      no_key_lost &= deletions_ && !deletions_->is_surely_live(record);
-      return;
+      if (!deletions_ || deletions_->is_surely_live(record))
+        fail_status(no_key_lost, Method::kGet, key, result.status);
+    } else if (!values_.is_valid(key, result.value)) {
+      fail_value(reads_correct, key, result.value);
+    } else if (result.value.size() >= Values::kLeastStamped &&
+               !updates_.allows(record, Values::stamp_in(result.value))) {
+      fail(reads_correct,
+           fmt::format("after the timed part, a get of key {} returned the value of {}, where that "
+                       "of the last acknowledged update was expected",
+                       key,
+                       Values::stamp_in(result.value) == 0 ? "its insert" : "an earlier update"));
     }
-    reads_correct &= values_.is_valid(keys_.key_of(record), result.value) &&
-                     (result.value.size() < Values::kLeastStamped ||
-                      updates_.allows(record, Values::stamp_in(result.value)));
   });
 }
 

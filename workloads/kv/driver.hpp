@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <optional>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
@@ -63,6 +64,9 @@ class alignas(2 * kCacheLine) Driver {
   /// Erases what this thread has loaded and inserted.
   void unload();
 
+  /// Describes the first answer that failed each check, as sentences for the case's notes.
+  [[nodiscard]] const std::vector<std::string>& faults() const { return faults_; }
+
   bool reads_correct = true;
   bool no_key_lost = true;
   KeySum inserted;
@@ -92,6 +96,14 @@ class alignas(2 * kCacheLine) Driver {
   [[nodiscard]] bool is_right(const InFlight& done, Status status);
   void take_result(const Result& result, Tally& tally);
   [[nodiscard]] bool is_sound(const InFlight& scan, std::span<const Pair> pairs, Tally& tally);
+
+  /// Fails a check, which is one of the two members. Only its first fault is kept.
+  [[gnu::cold]] void fail(bool& check, std::string_view fault);
+  [[gnu::cold]] void fail_status(bool& check, Method method, Key key, Status given);
+  [[gnu::cold]] void fail_value(bool& check, Key key, Bytes given);
+  [[gnu::cold]] void fail_scan(const InFlight& scan, std::span<const Pair> given);
+  [[nodiscard]] std::string describe_wrong_value(Key key, Bytes given);
+
   double next_gap() { return -std::log1p(-ycsb::unit_interval(mix(++arrivals_))); }
 
   /// Applies `method` to each record, untimed, and gives `visit` the results.
@@ -123,6 +135,7 @@ class alignas(2 * kCacheLine) Driver {
   std::size_t number_;
   std::size_t client_threads_;
   Deadline deadline_;
+  std::vector<std::string> faults_;
 };
 
 /// Returns the entries of a thread's UpdateLog, which has only one if the workload has no updates.

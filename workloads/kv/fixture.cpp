@@ -119,6 +119,12 @@ class YcsbFixture final : public Fixture {
       store_->close();
       const bool failed = total_of<std::uint64_t>(std::ranges::count_if(
                               outcome.checks, [](const auto& check) { return !check.second; })) > 0;
+      if (failed && what.servers == 0 && what.clients > 1) {
+        outcome.notes.insert(fmt::format(
+            "store={} has no server rank. If it lives in its client's process, each rank holds a "
+            "separate copy, so it needs one client: set ranks=1, and sweep threads.",
+            type_.name));
+      }
       // A wrong answer is reported, since a further attempt could hide it.
       if (total.full_threads == 0 || failed) return outcome;
       store_->make_room(what, expected_inserts(what, total));
@@ -214,8 +220,13 @@ class YcsbFixture final : public Fixture {
       store_->report({operations_in(tally), total.added.count - total.deleted.count}, outcome);
       if (!drivers.empty()) report(tally, window, what, outcome);
       qualify(total, what, *keys_, outcome);
-      outcome.checks["no_key_lost"] = check_contents(drivers, total);
+      check_contents(drivers, total, outcome);
     }
+    // The faults of one thread are enough to start from, and those of all would fill the screen.
+    const auto faulty =
+        std::ranges::find_if(drivers, [](const auto& driver) { return !driver->faults().empty(); });
+    if (faulty != drivers.end())
+      outcome.notes.insert((*faulty)->faults().begin(), (*faulty)->faults().end());
     for (const auto& driver : drivers) {
       outcome.checks["reads_correct"] &= driver->reads_correct;
       outcome.checks["no_key_lost"] &= driver->no_key_lost;
@@ -240,16 +251,24 @@ class YcsbFixture final : public Fixture {
     return own;
   }
 
-  /// Has the drivers read back their changes. Returns false if this rank has listed keys, and those
-  /// of all ranks are not the ones that should be there.
-  bool check_contents(const Drivers& drivers, const Account& total) {
+  /// Has the drivers read back their changes. Fails no_key_lost if this rank has listed keys, and
+  /// those of all ranks are not the ones that should be there.
+  void check_contents(const Drivers& drivers, const Account& total, Outcome& outcome) {
     on_each(drivers, &Driver::check_own_changes);
     KeySum own;
     const bool listed = store_->list_keys([&](Key key) { own.add(key); });
     KeySum accounted_for = total_of(own);
     accounted_for += total.deleted;
-    if (total_of<std::uint64_t>(listed ? 1 : 0) == 0) on_each(drivers, &Driver::check_loaded);
-    return !listed || accounted_for == total.added;
+    const bool is_wrong = accounted_for != total.added;
+    // A sum does not say which key is missing, but reading the records does.
+    if (total_of<std::uint64_t>(listed ? 1 : 0) == 0 || is_wrong)
+      on_each(drivers, &Driver::check_loaded);
+    if (!listed || !is_wrong) return;
+    outcome.checks["no_key_lost"] = false;
+    outcome.notes.insert(fmt::format(
+        "The check no_key_lost failed: the {} keys that the store lists are not the {} that were "
+        "loaded or inserted, and not deleted.",
+        accounted_for.count - total.deleted.count, total.added.count - total.deleted.count));
   }
 
   StoreType type_;

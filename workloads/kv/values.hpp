@@ -49,6 +49,12 @@ class Values {
     return std::memcmp(value.data(), expected.data(), value.size()) == 0;
   }
 
+  /// Returns the whole value of the key with the same stamp as `value`, or the loaded one if that
+  /// has no stamp. It lasts until the next call of this or of is_valid().
+  Bytes expected_for(Key key, Bytes value) {
+    return make(key, value.size() < kLeastStamped ? 0 : stamp_in(value), scratch_);
+  }
+
   /// The value must have at least kLeastStamped bytes.
   static std::uint64_t stamp_in(Bytes value) { return first_word_of(value) >> kHashBits; }
 
@@ -69,7 +75,7 @@ class Values {
   bool is_constant_;
   std::size_t longest_;
   std::size_t stride_;
-  std::size_t scratch_;  ///< is_valid() has this buffer to itself.
+  std::size_t scratch_;  ///< Only is_valid() and expected_for() use this buffer.
   std::vector<std::uint64_t> words_;
 };
 
