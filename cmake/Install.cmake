@@ -36,10 +36,13 @@ install(DIRECTORY include/hetbench TYPE INCLUDE)
 # The program has its own copy. This one is for users' Python.
 install(DIRECTORY plots DESTINATION ${CMAKE_INSTALL_DATADIR}/hetbench/python
         PATTERN __pycache__ EXCLUDE)
-install(DIRECTORY examples results/reference results/schema
+install(DIRECTORY examples results/claims results/reference results/schema
         DESTINATION ${CMAKE_INSTALL_DATADIR}/hetbench)
 install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
+install(SCRIPT cmake/RelinkManual.cmake)
+install(CODE "hetbench_relink_manual([[${PROJECT_SOURCE_DIR}]] [[${CMAKE_INSTALL_DOCDIR}]]
+                [[${CMAKE_INSTALL_DATADIR}]] [[${CMAKE_INSTALL_INCLUDEDIR}]])")
 
 file(RELATIVE_PATH to_headers "${CMAKE_INSTALL_FULL_LIBDIR}/cmake/hetbench"
      "${CMAKE_INSTALL_FULL_INCLUDEDIR}")

@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from tests.docs.test_docs_links import links_in
 from tests.support.installation import build_against, install_and_move, jobs
 from tests.support.program import BUILD, ROOT, call
 
@@ -85,6 +86,19 @@ def test_the_manual_and_the_headers_name_the_public_targets(prefix):
 def test_the_installed_manual_has_a_page_for_each_header(prefix):
     pages = (prefix / "share/doc/hetbench/docs/reference/api").iterdir()
     assert {page.stem for page in pages} == {"README", *(header.stem for header in HEADERS)}
+
+
+def test_every_link_of_the_installed_manual_leads_into_the_installation(prefix):
+    prefix = prefix.resolve()
+    manual = prefix / "share/doc/hetbench"
+    linked = {file for page in manual.rglob("*.md") for file, _ in links_in(page)}
+    assert {file for file in linked if not (file.exists() and file.is_relative_to(prefix))} == set()
+    assert linked >= {
+        prefix / "share/hetbench/examples/own_store.cpp",
+        prefix / "share/hetbench/reference/quick",
+        prefix / "include/hetbench/gicc.hpp",
+    }
+    assert "| `runtime/dnn` |" in (manual / "docs/systems/engine.md").read_text()
 
 
 def test_the_examples_that_need_no_input_run(built):
