@@ -72,7 +72,7 @@ struct Launch {
 /// has pinned. Nor would posix_spawn, which cannot ask for a signal at the parent's death.
 [[gnu::noinline]] pid_t vfork_and_exec(Launch& launch) {
   // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
-  const pid_t pid = vfork();
+  const pid_t pid = vfork();  // NOLINT(bugprone-unsafe-functions)
   if (pid == 0) exec_in_child(launch);
   // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
   return pid;
