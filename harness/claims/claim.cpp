@@ -1,5 +1,6 @@
 #include "harness/claims/claim.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include "core/words.hpp"
@@ -37,11 +38,8 @@ class ClaimTable {
   template <class Reader>
   [[nodiscard]] auto read(std::string_view key, const Reader& reader) const {
     const std::string written = text(key);
-    try {
-      return reader(written);
-    } catch (const InputError& error) {
-      throw InputError("{}: {}: {}", plan::origin_of(at(key).source()), key, error.what());
-    }
+    return plan::blaming(fmt::format("{}: {}", plan::origin_of(at(key).source()), key),
+                         [&] { return reader(written); });
   }
 
   [[nodiscard]] double quantity(std::string_view key, Unit unit) const {
@@ -231,9 +229,8 @@ const std::vector<Claim>& builtin_claims() {
     };
     std::vector<Claim> all;
     for (const auto& [name, text] : texts) {
-      for (Claim& claim : claims_from(plan::parse_toml(text, name + ".toml"))) {
-        all.push_back(std::move(claim));
-      }
+      std::ranges::move(claims_from(plan::parse_toml(text, name + ".toml")),
+                        std::back_inserter(all));
     }
     return all;
   }();
@@ -262,13 +259,11 @@ void check_quantity(const Quantity& quantity, const Needs& needs, const Benchmar
     for (const auto& needed : needs.metrics) require_known(needed.first);
   }
   for (const plan::Setting& setting : quantity.settings) {
-    try {
+    plan::blaming(setting.origin + ": " + setting.key, [&] {
       const Parameter* parameter = declaration.find_parameter(setting.key);
       if (parameter == nullptr) throw InputError("{} has no such parameter", declaration.name);
       static_cast<void>(parameter->parse(setting.values));
-    } catch (const InputError& error) {
-      throw InputError("{}: {}: {}", setting.origin, setting.key, error.what());
-    }
+    });
   }
 }
 

@@ -22,20 +22,20 @@ void ClaimEvidence::add(std::size_t side, const store::Record& record, const Pro
   const auto metric = std::ranges::find(record.metrics, quantity.metric, &store::Measurement::name);
   MissingEvidence& objection = objections_.at(side);
   if (record.status == store::Status::kSkipped && record.source.empty()) {
-    objection = {Obstacle::kNeedsHardware, "its case was skipped: " + record.reason};
+    objection = {Reproduction::kNeedsHardware, "its case was skipped: " + record.reason};
   } else if (record.status != store::Status::kOk) {
     failure_ = "its case gave no result: " + record.reason;
   } else if (metric == record.metrics.end()) {
     // Some metrics exist only on hardware.
-    objection = {Obstacle::kNeedsHardware, objection_to(record, claim_->unit, needs, links)};
+    objection = {Reproduction::kNeedsHardware, objection_to(record, claim_->unit, needs, links)};
     failure_ = "its case has no " + quantity.metric;
   } else if (!is_ratio() && metric->unit != claim_->unit) {
     throw InputError("{}: {} is in {}, so write that as the claim's unit", quantity.origin,
                      quantity.metric, to_string(metric->unit));
   } else if (std::string why = objection_to(record, metric->unit, needs, links); !why.empty()) {
-    objection = {Obstacle::kNeedsHardware, std::move(why)};
+    objection = {Reproduction::kNeedsHardware, std::move(why)};
   } else if (std::string how = mismatch_with_paper(record, needs); !how.empty()) {
-    objection = {Obstacle::kNotComparable, std::move(how)};
+    objection = {Reproduction::kNotComparable, std::move(how)};
   } else if (is_foreign && is_ratio()) {
     anywhere_.at(side).add(record, metric->value);
   } else {
@@ -89,9 +89,9 @@ MissingEvidence ClaimEvidence::lack() const {
         !anywhere_.at(side).values.empty() || std::ranges::any_of(places_, has_side);
     if (!measured && !objections_.at(side).reason.empty()) return objections_.at(side);
   }
-  if (!failure_.empty()) return {Obstacle::kNotRun, failure_};
-  if (places_.empty()) return {Obstacle::kNotRun, "no run has its case"};
-  return {Obstacle::kNotRun,
+  if (!failure_.empty()) return {Reproduction::kNotRun, failure_};
+  if (places_.empty()) return {Reproduction::kNotRun, "no run has its case"};
+  return {Reproduction::kNotRun,
           "the ratio needs both cases on the same hosts, and a denominator above zero"};
 }
 

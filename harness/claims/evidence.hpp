@@ -15,11 +15,20 @@ struct Estimate {
   Fidelity fidelity = Fidelity::kHardware;  ///< This is the weakest of those records.
 };
 
-enum class Obstacle { kNeedsHardware, kNotComparable, kNotRun };
+enum class Reproduction {
+  kReproduced,
+  kNotReproduced,
+  kInconclusive,
+  kNotComparable,
+  kNeedsHardware,
+  kNotRun
+};
+inline constexpr std::array<std::string_view, 6> kReproductionNames = {
+    "reproduced", "not_reproduced", "inconclusive", "not_comparable", "needs_hardware", "not_run"};
 
 /// Says why there is no estimate.
 struct MissingEvidence {
-  Obstacle obstacle = Obstacle::kNotRun;
+  Reproduction verdict = Reproduction::kNotRun;
   std::string reason;
 };
 

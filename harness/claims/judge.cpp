@@ -70,11 +70,7 @@ JudgedClaim decide(const Claim& claim, const ClaimEvidence& own,
   const std::optional<Estimate> measured = own.estimate();
   if (!measured) {
     const MissingEvidence lack = own.lack();
-    const Reproduction reproduction =
-        lack.obstacle == Obstacle::kNeedsHardware   ? Reproduction::kNeedsHardware
-        : lack.obstacle == Obstacle::kNotComparable ? Reproduction::kNotComparable
-                                                    : Reproduction::kNotRun;
-    return {.claim = &claim, .reproduction = reproduction, .reason = lack.reason};
+    return {.claim = &claim, .reproduction = lack.verdict, .reason = lack.reason};
   }
   JudgedClaim judged{&claim, Reproduction::kNotReproduced, measured};
   for (const ClaimEvidence& control : controls) judged.controls.push_back(control.estimate());
@@ -99,13 +95,11 @@ void ClaimJudge::add_run(const std::filesystem::path& run, const store::Manifest
   const auto bearings = bearings_of(evidence_, manifest);
   if (bearings.empty()) return;
   const ProbedLinks links(manifest);
-  store::read_records(store::records_file(run),
-                      [&](store::Record& record, std::string_view /*line*/) {
-                        const auto found = bearings.find(record);
-                        if (found == bearings.end()) return;
-                        for (const auto [evidence, side] : found->second)
-                          evidence->add(side, record, links);
-                      });
+  store::for_each_record(run, [&](store::Record& record) {
+    const auto found = bearings.find(record);
+    if (found == bearings.end()) return;
+    for (const auto [evidence, side] : found->second) evidence->add(side, record, links);
+  });
 }
 
 std::vector<JudgedClaim> ClaimJudge::results() const {

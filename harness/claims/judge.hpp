@@ -7,17 +7,6 @@
 
 namespace hetbench::harness::claims {
 
-enum class Reproduction {
-  kReproduced,
-  kNotReproduced,
-  kInconclusive,
-  kNotComparable,
-  kNeedsHardware,
-  kNotRun
-};
-inline constexpr std::array<std::string_view, 6> kReproductionNames = {
-    "reproduced", "not_reproduced", "inconclusive", "not_comparable", "needs_hardware", "not_run"};
-
 struct JudgedClaim {
   const Claim* claim = nullptr;
   Reproduction reproduction = Reproduction::kNotRun;

@@ -1,8 +1,13 @@
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+
 #include <hetbench/command_line.hpp>
 
 #include "core/log.hpp"
 #include "harness/cli/commands.hpp"
-#include "harness/cli/process_state.hpp"
 #include "harness/launch/local_job.hpp"
 #include "harness/launch/mpi_job.hpp"
 #include "harness/output/table.hpp"
@@ -12,15 +17,49 @@
 namespace hetbench::harness {
 namespace {
 
+/// A file opened later would otherwise take the number, and get the messages meant for it.
+void fill_standard_descriptors() {
+  for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    // The lowest free number is this one.
+    if (fcntl(standard, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+}
+
+/// Any user may raise the soft limits to the hard ones.
+void raise_resource_limits() {
+  for (const auto resource : {RLIMIT_NOFILE, RLIMIT_MEMLOCK}) {
+    rlimit limit{};
+    getrlimit(resource, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(resource, &limit);
+  }
+}
+
+/// Undoes whatever in the state that this process inherited would lose or damage a result. It
+/// changes nothing outside the process. Call it first, before any thread is started.
+void prepare_process() {
+  fill_standard_descriptors();
+  raise_resource_limits();
+  // A file-size limit is then an error with a message, like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+  // If the caller left it ignored, no rank's exit status could be read.
+  std::signal(SIGCHLD, SIG_DFL);
+}
+
 int execute_command(const Catalog& catalog, int argc, char** argv) {
   CLI::App app("Measures RDMA and memory, stores comparable results and draws them.", "hetbench");
   app.set_version_flag("--version", run::version_text());
   app.require_subcommand(1);
   cli::Commands commands{app, catalog, {argv, argv + argc}};
-  cli::declare_measuring_commands(commands);
-  cli::declare_reading_commands(commands);
-  cli::declare_comparing_commands(commands);
-  cli::declare_importing_commands(commands);
+  cli::declare_probe(commands);
+  cli::declare_run(commands);
+  cli::declare_list(commands);
+  cli::declare_show(commands);
+  cli::declare_export(commands);
+  cli::declare_compare(commands);
+  cli::declare_baseline(commands);
+  cli::declare_claims(commands);
+  cli::declare_import(commands);
   cli::declare_drawing_commands(commands);
 
   if (argc < 2) {
@@ -47,7 +86,7 @@ int execute_command(const Catalog& catalog, int argc, char** argv) {
 
 int run_command_line(int argc, char** argv, const Catalog& catalog) {
   try {
-    cli::prepare_process();
+    prepare_process();
     const std::vector<std::string> words(argv, argv + argc);
     if (words.size() == 4 && words[1] == launch::kLocalRankCommand) {
       return launch::serve_as_local_rank(catalog, std::stoul(words[2]), std::stoul(words[3]));

@@ -18,10 +18,15 @@ struct Commands {
   int status = 0;
 };
 
-void declare_measuring_commands(Commands& commands);
-void declare_reading_commands(Commands& commands);
-void declare_comparing_commands(Commands& commands);
-void declare_importing_commands(Commands& commands);
+void declare_probe(Commands& commands);
+void declare_run(Commands& commands);
+void declare_list(Commands& commands);
+void declare_show(Commands& commands);
+void declare_export(Commands& commands);
+void declare_compare(Commands& commands);
+void declare_baseline(Commands& commands);
+void declare_claims(Commands& commands);
+void declare_import(Commands& commands);
 void declare_drawing_commands(Commands& commands);
 
 }  // namespace hetbench::harness::cli

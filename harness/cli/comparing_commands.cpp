@@ -7,7 +7,6 @@
 #include "harness/output/table.hpp"
 
 namespace hetbench::harness::cli {
-namespace {
 
 void declare_compare(Commands& commands) {
   const auto request = std::make_shared<compare::CompareRequest>();
@@ -60,13 +59,6 @@ void declare_baseline(Commands& commands) {
   CLI::App* remove = command->add_subcommand("remove", "Delete a baseline, but not its run");
   remove->add_option("NAME", options->name, "A baseline")->required();
   remove->callback([options] { compare::remove_baseline(options->name); });
-}
-
-}  // namespace
-
-void declare_comparing_commands(Commands& commands) {
-  declare_compare(commands);
-  declare_baseline(commands);
 }
 
 }  // namespace hetbench::harness::cli

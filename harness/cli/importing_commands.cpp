@@ -7,7 +7,6 @@
 #include "harness/run/invocation.hpp"
 
 namespace hetbench::harness::cli {
-namespace {
 
 void declare_import(Commands& commands) {
   const auto request = std::make_shared<import::ImportRequest>();
@@ -40,13 +39,6 @@ void declare_claims(Commands& commands) {
   command->add_flag("--json", request->json, "Print the verdicts as JSON");
   command->callback(
       [request, &catalog = commands.catalog] { claims::print_claims(catalog, *request); });
-}
-
-}  // namespace
-
-void declare_importing_commands(Commands& commands) {
-  declare_claims(commands);
-  declare_import(commands);
 }
 
 }  // namespace hetbench::harness::cli

@@ -6,11 +6,9 @@
 #include "harness/output/table.hpp"
 #include "harness/plan/suite.hpp"
 #include "harness/probe/probe.hpp"
-#include "harness/run/probe_cluster.hpp"
 #include "harness/run/run.hpp"
 
 namespace hetbench::harness::cli {
-namespace {
 
 void declare_probe(Commands& commands) {
   CLI::App* command =
@@ -83,13 +81,6 @@ void declare_run(Commands& commands) {
   command->add_flag("--dry-run", run->dry_run, "Print the cases and an estimate of the time");
   command->callback(
       [run, &commands] { commands.status = run::run_benchmarks(commands.catalog, *run); });
-}
-
-}  // namespace
-
-void declare_measuring_commands(Commands& commands) {
-  declare_probe(commands);
-  declare_run(commands);
 }
 
 }  // namespace hetbench::harness::cli

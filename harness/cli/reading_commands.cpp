@@ -22,6 +22,8 @@ struct ReadingOptions {
   }
 };
 
+}  // namespace
+
 void declare_list(Commands& commands) {
   const auto options = std::make_shared<ReadingOptions>();
   CLI::App* command = commands.app.add_subcommand("list", "List benchmarks and suites");
@@ -76,14 +78,6 @@ void declare_export(Commands& commands) {
                      format == "latex" ? output::Markup::kLatex : output::Markup::kMarkdown,
                      options->detail());
   });
-}
-
-}  // namespace
-
-void declare_reading_commands(Commands& commands) {
-  declare_list(commands);
-  declare_show(commands);
-  declare_export(commands);
 }
 
 }  // namespace hetbench::harness::cli

@@ -47,6 +47,10 @@ struct Cluster {
   /// Returns the host of each rank. A host's ranks are always neighbours, as MPI launchers number
   /// them. Throws InputError if they do not fit.
   [[nodiscard]] std::vector<std::string> hosts_of(const Demand& demand, const Params& params) const;
+  /// Returns the host's entry in `adapters`, which is empty if it has none.
+  [[nodiscard]] std::string adapter_of(const std::string& host) const {
+    return adapters.contains(host) ? adapters.at(host) : "";
+  }
 };
 
 /// Returns the cluster as the file describes it. Throws InputError with file and line.

@@ -1,11 +1,9 @@
 #include <nlohmann/json.hpp>
 
-#include <algorithm>
-
 #include <hetbench/error.hpp>
 
 #include "core/host_list.hpp"
-#include "harness/compare/presentation.hpp"
+#include "harness/compare/comparison.hpp"
 
 namespace hetbench::harness::compare {
 namespace {

@@ -5,8 +5,7 @@
 
 #include "core/host_list.hpp"
 #include "core/names.hpp"
-#include "harness/compare/presentation.hpp"
-#include "harness/output/table.hpp"
+#include "harness/compare/comparison.hpp"
 
 namespace hetbench::harness::compare {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "core/names.hpp"
 #include "harness/compare/baselines.hpp"
-#include "harness/compare/presentation.hpp"
+#include "harness/compare/comparison.hpp"
 
 namespace hetbench::harness::compare {
 namespace {

@@ -7,7 +7,6 @@
 #include "core/names.hpp"
 #include "hardware/counters/host_counts.hpp"
 #include "harness/compare/matching.hpp"
-#include "harness/compare/pooling.hpp"
 
 namespace hetbench::harness::compare {
 namespace {

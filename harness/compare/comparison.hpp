@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,7 @@
 #include "harness/compare/environment.hpp"
 #include "harness/compare/judge.hpp"
 #include "harness/compare/limits.hpp"
+#include "harness/output/table.hpp"
 
 namespace hetbench::harness::compare {
 
@@ -62,5 +64,16 @@ struct Comparison {
 };
 
 Comparison compare_runs(const RunSamples& base, const RunSamples& fresh, double margin);
+
+/// Sets `pooled` in each row whose noise other rows help to estimate. The rows of one case at many
+/// places (hosts, pairs, adapters or GPUs) are pooled with each other. The remaining rows are
+/// pooled across cases, and only if they have too few repetitions to be judged alone.
+void pool_noise(std::span<MetricRow* const> rows, Criteria criteria);
+
+/// In brief, long lists keep only their most pressing lines. `run` is NEW.
+std::string comparison_to_text(const Comparison& comparison, const RunSamples& run,
+                               output::Detail detail);
+
+std::string comparison_to_json(const Comparison& comparison, Strictness strictness);
 
 }  // namespace hetbench::harness::compare

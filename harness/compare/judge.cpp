@@ -1,7 +1,6 @@
 #include "harness/compare/judge.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 namespace hetbench::harness::compare {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "core/host_list.hpp"
 #include "core/names.hpp"
+#include "harness/plan/suite.hpp"
 #include "harness/plan/toml_file.hpp"
-#include "harness/store/default_store.hpp"
 #include "harness/store/statistics.hpp"
 
 namespace hetbench::harness::compare {
@@ -18,11 +18,7 @@ namespace {
 template <class Reader>
 auto blaming(const toml::node& node, const Reader& read) {
   const std::string text = plan::as_setting(node);
-  try {
-    return read(text);
-  } catch (const InputError& error) {
-    throw InputError("{}: {}", plan::origin_of(node.source()), error.what());
-  }
+  return plan::blaming(plan::origin_of(node.source()), [&] { return read(text); });
 }
 
 void require_known_keys(const toml::table& table, const std::vector<std::string>& known,

@@ -1,10 +1,9 @@
-#include "harness/compare/pooling.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <tuple>
 
+#include "harness/compare/comparison.hpp"
 #include "harness/health/statistics.hpp"
 
 namespace hetbench::harness::compare {

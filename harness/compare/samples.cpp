@@ -18,16 +18,7 @@ void add_repetition(Sample& sample, const store::Record& record) {
   sample.oversubscribed |= record.oversubscribed;
   if (sample.inputs.empty()) sample.inputs = record.inputs;
   sample.metrics.reserve(record.metrics.size());
-  for (const store::Measurement& metric : record.metrics) {
-    const auto known = std::ranges::find(sample.metrics, metric.name, &store::Series::name);
-    if (known != sample.metrics.end()) {
-      known->values.push_back(metric.value);
-      known->step = std::max(known->step, metric.step);
-    } else {
-      sample.metrics.push_back(
-          {metric.name, metric.unit, metric.better, {metric.value}, metric.step});
-    }
-  }
+  for (const store::Measurement& metric : record.metrics) add_to_series(sample.metrics, metric);
   for (const auto& [load, seconds] : record.reference) {
     if (seconds > 0) sample.loads[load].push_back(seconds);
   }

@@ -40,15 +40,6 @@ ProbedPort read_port(const std::string& host, const store::HostProbe::Port& port
 
 }  // namespace
 
-Params device_of(const Params& params) {
-  Params device;
-  for (const char* key : {"adapter", "gpu"}) {
-    const Value* name = params.find(key);
-    if (name != nullptr && name_in(params, key) != "auto") device.set(key, *name);
-  }
-  return device;
-}
-
 std::string describe_device(const Params& device) {
   return std::string(trim(describe_place(device)));
 }
@@ -60,7 +51,12 @@ DeviceKinds::DeviceKinds(const store::Manifest& manifest) {
     for (const store::HostProbe& probe : invocation.probes()) probes[probe.host] = probe;
   }
   add_adapters(probes);
-  for (const auto& [host, probe] : probes) add_gpus(host, probe);
+  for (const auto& [host, probe] : probes) {
+    for (std::size_t index = 0; const store::HostProbe::GpuDevice& gpu : probe.gpu.devices) {
+      // Memory and compute units are left out, since a faulty GPU may report fewer.
+      devices_[{"gpu", std::to_string(index++)}][host] = {gpu.name};
+    }
+  }
 }
 
 void DeviceKinds::add_adapters(const std::map<std::string, store::HostProbe>& probes) {
@@ -87,14 +83,6 @@ void DeviceKinds::add_adapters(const std::map<std::string, store::HostProbe>& pr
     }
     devices_[{"adapter", port.name}][port.host] = device;
     devices_[{"adapter", port.device}].try_emplace(port.host, device);
-  }
-}
-
-void DeviceKinds::add_gpus(const std::string& host, const store::HostProbe& probe) {
-  std::size_t index = 0;
-  for (const store::HostProbe::GpuDevice& gpu : probe.gpu.devices) {
-    // Memory and compute units are left out, since a faulty GPU may report fewer.
-    devices_[{"gpu", std::to_string(index++)}][host] = {gpu.name};
   }
 }
 

@@ -7,8 +7,6 @@
 
 namespace hetbench::harness::health {
 
-/// Returns the parameters that name an adapter or a GPU, or none if the case lets each rank choose.
-Params device_of(const Params& params);
 /// Returns a name such as "mlx5_3" or "gpu 2".
 std::string describe_device(const Params& device);
 
@@ -40,7 +38,6 @@ class DeviceKinds {
   using ByHost = std::map<std::string, Device>;
 
   void add_adapters(const std::map<std::string, store::HostProbe>& probes);
-  void add_gpus(const std::string& host, const store::HostProbe& probe);
 
   /// The key is the parameter, `adapter` or `gpu`, and its value.
   std::map<std::pair<std::string, std::string>, ByHost> devices_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "harness/health/devices.hpp"
 #include "harness/health/outliers.hpp"
 #include "harness/health/places.hpp"
@@ -31,5 +33,19 @@ struct JudgedPlaces {
 /// Judges cases of `group` that should all give the same result.
 JudgedPlaces judge_places(const JudgingContext& context, const PlacedCases& group,
                           const Entries& cases);
+
+/// A rail is the adapter or GPU of one name in every host. Takes the comparisons of one case on
+/// different devices, holds the rails of each kind against each other, and names a rail in place of
+/// its devices where at least half of them have the same symptom.
+void judge_rails(std::span<JudgedPlaces> family, std::size_t tests);
+
+/// Returns the metrics that these cases of one benchmark are judged by: those of the headline that
+/// have a better direction, or in an import all that have one. Tails come last. If there is none,
+/// the result is one metric without a name.
+std::vector<JudgedMetric> metrics_to_judge(const store::Manifest& manifest, const Entries& cases);
+
+/// Merges the comparisons of the same places by each metric into one, which names a place only
+/// once.
+PlaceComparison merge_metrics(std::vector<PlaceComparison> comparisons);
 
 }  // namespace hetbench::harness::health

@@ -1,11 +1,11 @@
 // This file chooses the metrics that places are judged by, and merges the comparisons by each.
-#include "harness/health/metrics.hpp"
 
 #include <algorithm>
 
 #include <hetbench/error.hpp>
 
 #include "core/names.hpp"
+#include "harness/health/judge.hpp"
 
 namespace hetbench::harness::health {
 namespace {

@@ -7,9 +7,7 @@
 
 #include "core/host_list.hpp"
 #include "harness/health/judge.hpp"
-#include "harness/health/metrics.hpp"
 #include "harness/health/odd_settings.hpp"
-#include "harness/health/rails.hpp"
 
 namespace hetbench::harness::health {
 namespace {

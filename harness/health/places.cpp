@@ -1,10 +1,17 @@
 #include "harness/health/places.hpp"
 
-#include <algorithm>
-
 #include "harness/store/statistics.hpp"
 
 namespace hetbench::harness::health {
+
+Params device_of(const Params& params) {
+  Params device;
+  for (const char* key : {"adapter", "gpu"}) {
+    const Value* name = params.find(key);
+    if (name != nullptr && name_in(params, key) != "auto") device.set(key, *name);
+  }
+  return device;
+}
 
 Params place_of(const Params& params) {
   Params place;
@@ -20,10 +27,7 @@ Params place_of(const Params& params) {
     if (group == nullptr || !std::holds_alternative<std::string>(*group)) return place;
     place.set("hosts", *group);
   }
-  for (const char* device : {"adapter", "gpu"}) {
-    const Value* name = params.find(device);
-    if (name != nullptr && name_in(params, device) != "auto") place.set(device, *name);
-  }
+  for (const auto& [key, name] : device_of(params)) place.set(key, name);
   return place;
 }
 
@@ -79,12 +83,7 @@ store::RunSummary::Entry merge_places(const PlacedCases& group) {
       all.oversubscribed |= own.oversubscribed;
       ++all.repetitions;
       for (const store::Series& series : own.metrics) {
-        const auto known = std::ranges::find(all.metrics, series.name, &store::Series::name);
-        store::Series& merged =
-            known != all.metrics.end()
-                ? *known
-                : all.metrics.emplace_back(store::Series{series.name, series.unit});
-        merged.values.push_back(median(series.values));
+        store::add_to_series(all.metrics, {series.name, median(series.values), series.unit});
       }
     }
   }

@@ -13,6 +13,8 @@ using Entries = std::vector<const store::RunSummary::Entry*>;
 
 /// Returns the parameters that name the place, or none for a case without `host` or `hosts`.
 Params place_of(const Params& params);
+/// Returns the parameters that name an adapter or a GPU, or none if the case lets each rank choose.
+Params device_of(const Params& params);
 /// Returns "host", "adapter", "gpu", "link" or "group".
 std::string kind_of(const Params& place);
 /// Returns a name such as "node1", "node1 mlx5_0", "node1 gpu 3", "node1 - node2".

@@ -1,11 +1,10 @@
-#include "harness/health/rails.hpp"
-
 #include <algorithm>
 #include <cmath>
 
 #include <hetbench/error.hpp>
 
 #include "core/host_list.hpp"
+#include "harness/health/judge.hpp"
 #include "harness/health/statistics.hpp"
 #include "harness/store/statistics.hpp"
 

@@ -1,9 +1,7 @@
 hetbench_library(import
-  SOURCES checksum.cpp collection.cpp commands.cpp csv.cpp csv_numbers.cpp csv_places.cpp
-          csv_rows.cpp declarations.cpp failures.cpp gbench.cpp
-          gbench_tables.cpp import.cpp nccl_json.cpp nccl_rows.cpp nccl_run.cpp nccl_text.cpp
-          nvbandwidth.cpp
-          nvshmem.cpp osu.cpp pcm.cpp perftest.cpp pooling.cpp prefixes.cpp reading.cpp
-          recognize.cpp stored_import.cpp streams.cpp
+  SOURCES commands.cpp csv.cpp csv_numbers.cpp csv_rows.cpp declarations.cpp failures.cpp gbench.cpp
+          import.cpp nccl_json.cpp nccl_run.cpp nccl_text.cpp nvbandwidth.cpp nvshmem.cpp osu.cpp
+          pcm.cpp perftest.cpp pooling.cpp prefixes.cpp reading.cpp recognize.cpp stored_import.cpp
+          streams.cpp
   PUBLIC hetbench::store
   PRIVATE hetbench::claims hetbench::perftest_report simdjson::simdjson)

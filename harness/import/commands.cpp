@@ -1,7 +1,5 @@
 #include "harness/import/commands.hpp"
 
-#include "harness/import/checksum.hpp"
-
 namespace hetbench::harness::import {
 namespace {
 
@@ -41,12 +39,10 @@ std::string_view assigned_variable(std::string_view word) {
 
 /// Says whether a communication library or a GPU's runtime reads this variable.
 bool tunes_library(std::string_view name) {
-  const auto starts = [&](const char* start) { return name.starts_with(start); };
-  return !starts("NCCL_DEBUG") &&
-         std::ranges::any_of(
-             std::array{"NCCL_", "RCCL_", "UCX_", "UCC_", "FI_", "OMPI_MCA_", "MPICH_", "MV2_",
-                        "I_MPI_", "NVSHMEM_", "CUDA_", "HSA_", "HIP_", "ROCR_", "OMP_"},
-             starts);
+  return !name.starts_with("NCCL_DEBUG") &&
+         starts_with_any(name,
+                         {"NCCL_", "RCCL_", "UCX_", "UCC_", "FI_", "OMPI_MCA_", "MPICH_", "MV2_",
+                          "I_MPI_", "NVSHMEM_", "CUDA_", "HSA_", "HIP_", "ROCR_", "OMP_"});
 }
 
 /// A script may pass a token in any other variable, so only a checksum of its value is stored.
@@ -134,9 +130,7 @@ class CommandReader {
     for (const auto& variable : std::exchange(for_next_, {})) command.emplace_back(variable.second);
     for (const std::string_view word : words) {
       // Where the output goes does not change what is measured.
-      if (word.starts_with('|') || word.starts_with('>') || word.starts_with("2>") ||
-          word.starts_with("&>") || word == "&")
-        break;
+      if (starts_with_any(word, {"|", ">", "2>", "&>"}) || word == "&") break;
       command.push_back(without_secret(word));
     }
   }
@@ -154,11 +148,8 @@ bool is_incidental(std::string_view option, const Imported& record) {
     return true;
   if (record.source == "perftest" && is_one_of(option, {"-d", "--ib-dev", "-p", "--port"}))
     return true;
-  const bool knows_hosts = record.params.find("host") != nullptr ||
-                           record.context.find("host") != nullptr ||
-                           record.context.find("hosts") != nullptr;
-  return knows_hosts && is_one_of(option, {"-w", "--nodelist", "-H", "-host", "--host", "-hosts",
-                                           "-hostfile", "--hostfile"});
+  return record.names_its_host() && is_one_of(option, {"-w", "--nodelist", "-H", "-host", "--host",
+                                                       "-hosts", "-hostfile", "--hostfile"});
 }
 
 /// perftest's client ends its command with the server's name or address.

@@ -1,13 +1,65 @@
 #include <simdjson.h>
 
 #include "harness/import/csv_numbers.hpp"
-#include "harness/import/csv_places.hpp"
 #include "harness/import/csv_rows.hpp"
 #include "harness/import/declarations.hpp"
 #include "harness/import/formats.hpp"
 
 namespace hetbench::harness::import {
 namespace {
+
+/// Outliers are sought among hosts, peers, adapters and GPUs, for which people have many names.
+/// This maps each of the `columns` that has such a name to ours. A place has one column.
+std::map<std::string, std::string> places_of_columns(
+    const std::map<std::string, std::size_t>& columns) {
+  // The surest names come first. A server is the host unless another column is, such as its client.
+  static const std::vector<std::pair<std::string, std::vector<std::string>>> names = {
+      {"host",
+       {"hostname", "host_name", "nodename", "node_name", "machine", "client", "node", "server"}},
+      {"peer", {"peer_host", "remote_host", "server"}},
+      {"adapter", {"hca", "nic", "ib_device", "ib_dev", "rdma_device", "device"}},
+      {"gpu", {"gpu_id", "gpu_index", "device"}}};
+  std::map<std::string, std::string> spelled, places;
+  for (const auto& column : columns) spelled.emplace(identifier_from(column.first), column.first);
+  // By itself, a client is more often a library than a host.
+  if (!spelled.contains("server")) spelled.erase("client");
+  for (const auto& [place, others] : names) {
+    if (columns.contains(place)) continue;
+    for (const std::string& name : others) {
+      const auto column = spelled.find(name);
+      if (column == spelled.end() ||
+          (place == "peer" && name == "server" && !places.contains("client")))
+        continue;
+      if (places.emplace(column->second, place).second) break;
+    }
+  }
+  return places;
+}
+
+/// Returns the place that a cell of such a column names, if any. `node` may hold the number of a
+/// NUMA node, and `device` any device at all, so their values decide.
+std::string place_of_cell(const std::string& column, const std::string& place,
+                          std::string_view cell) {
+  if (column == "node" && is_digits(cell)) return "";
+  if (column != "device") return place;
+  const std::string name = lower_case(cell);
+  if (starts_with_any(name, {"mlx", "ib", "roce", "rdma", "hfi", "irdma", "erdma", "bnxt_re", "efa",
+                             "ionic", "cxi", "rxe", "siw"}) &&
+      name.find_first_of("0123456789") != name.npos)
+    return place == "adapter" ? place : "";
+  const bool is_gpu = std::ranges::any_of(std::array{"gpu", "cuda:"}, [&](const char* start) {
+    return name.starts_with(start) && is_digits(text_after(name, start));
+  });
+  return is_gpu ? "gpu" : "";
+}
+
+bool is_place(std::string_view key) { return is_one_of(key, {"host", "peer", "adapter", "gpu"}); }
+
+/// Says whether a spreadsheet would put this word before a row that sums up others.
+bool names_total(std::string_view cell) {
+  return is_one_of(identifier_from(cell), {"total", "totals", "subtotal", "grand_total", "sum",
+                                           "average", "avg", "mean", "median", "overall"});
+}
 
 /// Title rows and a spreadsheet's "sep=" may stand above the heading.
 constexpr std::size_t kMostTitleRows = 50;
@@ -21,16 +73,9 @@ bool is_csv_heading(const std::vector<std::string>& cells) {
   return has("value") && (has("benchmark") || has("metric"));
 }
 
-struct CsvTable {
-  std::string_view text;  ///< The text starts at the heading.
-  char separator = ',';
-  std::size_t first_line = 1;
-
-  [[nodiscard]] CsvRows rows() const { return {text, separator, first_line}; }
-};
-
-/// The separator is the one with which a row reads as the heading.
-std::optional<CsvTable> find_csv_table(std::string_view text) {
+/// Returns the rows from the heading on. The separator is the one with which a row reads as the
+/// heading.
+std::optional<CsvRows> find_csv_table(std::string_view text) {
   constexpr std::size_t kLongestHeading = 64 * kKiB;
   for (std::size_t number = 1; number <= kMostTitleRows + 1 && !text.empty(); ++number) {
     const std::string_view line = text.substr(0, text.find('\n'));
@@ -40,7 +85,7 @@ std::optional<CsvTable> find_csv_table(std::string_view text) {
       const std::vector<std::string> cells = CsvRows(unquoted, separator).next();
       // A launcher's prefix has to come off first.
       if (is_csv_heading(cells) && !mentions(cells[0], ":") && !mentions(cells[0], "] "))
-        return CsvTable{text, separator, number};
+        return CsvRows(text, separator, number);
     }
     text.remove_prefix(std::min(line.size() + 1, text.size()));
   }
@@ -52,8 +97,8 @@ std::string_view without_percent_sign(std::string_view value) {
   return value.ends_with('%') ? trim(value.substr(0, value.size() - 1)) : value;
 }
 
-CsvNumbers numbers_of(CsvRows& rows, char separator) {
-  CsvNumbers numbers(separator);
+CsvNumbers numbers_of(CsvRows& rows) {
+  CsvNumbers numbers(rows.separator());
   std::size_t column = 0;
   for (auto cells = rows.next(); !cells.empty(); cells = rows.next()) {
     if (is_csv_heading(cells)) {
@@ -289,14 +334,14 @@ class CsvReader {
 }  // namespace
 
 bool read_csv(std::string_view text, const Catalog& catalog, Reading& reading) {
-  const std::optional<CsvTable> table = find_csv_table(text);
+  const std::optional<CsvRows> table = find_csv_table(text);
   if (!table) return false;
-  if (!simdjson::validate_utf8(table->text))
+  if (!simdjson::validate_utf8(table->rest()))
     throw InputError("it is not UTF-8; save it as CSV UTF-8");
-  CsvRows rows = table->rows();
+  CsvRows rows = *table;
   try {
-    const CsvNumbers numbers = numbers_of(rows, table->separator);
-    rows = table->rows();
+    const CsvNumbers numbers = numbers_of(rows);
+    rows = *table;
     // Files that were joined end to end each bring their heading.
     std::optional<CsvReader> reader(std::in_place, rows.next(), catalog, numbers, reading);
     for (auto cells = rows.next(); !cells.empty(); cells = rows.next()) {

@@ -17,6 +17,9 @@ class CsvRows {
 
   /// Returns the line on which the last row began.
   [[nodiscard]] std::size_t line() const { return line_; }
+  /// Returns the text that has not been read yet.
+  [[nodiscard]] std::string_view rest() const { return rest_; }
+  [[nodiscard]] char separator() const { return separator_; }
 
  private:
   std::string next_cell();

@@ -3,6 +3,7 @@
 #include <cctype>
 
 #include "core/words.hpp"
+#include "harness/plan/suite.hpp"
 
 namespace hetbench::harness::import {
 namespace {
@@ -48,13 +49,11 @@ Value imported_value(const Benchmark* declared, const std::string& key, const st
   const Parameter* parameter = declared != nullptr ? declared->find_parameter(key) : nullptr;
   if (parameter == nullptr && key == "size") parameter = &size;
   if (parameter != nullptr && parameter->type != ParameterType::kText) {
-    try {
+    return plan::blaming(key, [&] {
       const std::vector<Value> values = parameter->parse(text);
       if (values.size() != 1) throw InputError("'{}' is more than one value", text);
       return values.front();
-    } catch (const InputError& error) {
-      throw InputError("{}: {}", key, error.what());
-    }
+    });
   }
   if (parameter != nullptr || key == "host" || key == "peer") return text;
   if (const std::string word = lower_case(text); word == "true" || word == "false") {

@@ -156,10 +156,8 @@ class HostRoster {
   bool spans_hosts_ = false;
 };
 
-constexpr std::array kHostKeys = {"host", "peer", "hosts", "task"};
-
 Params without_hosts(Params params) {
-  for (const char* key : kHostKeys) params.erase(key);
+  for (const char* key : {"host", "peer", "hosts", "task"}) params.erase(key);
   return params;
 }
 

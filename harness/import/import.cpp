@@ -3,7 +3,6 @@
 #include "core/log.hpp"
 #include "core/text_file.hpp"
 #include "harness/claims/claims.hpp"
-#include "harness/import/collection.hpp"
 #include "harness/import/declarations.hpp"
 #include "harness/import/failures.hpp"
 #include "harness/import/formats.hpp"
@@ -14,6 +13,83 @@
 
 namespace hetbench::harness::import {
 namespace {
+
+std::string figures_of(const store::Record& record) {
+  std::string figures = record.benchmark;
+  for (const store::Measurement& metric : record.metrics)
+    figures += fmt::format(" {:.9g}", metric.value);
+  return figures;
+}
+
+/// Keeps the records of an import, by the file that each came from, so that no file counts twice.
+class Collection {
+ public:
+  /// Starts with what an earlier import stored.
+  explicit Collection(Imports stored) {
+    for (Imported& record : stored) keep(std::move(record));
+  }
+
+  enum class Outcome {
+    kAdded,
+    kKnown,  ///< Its records are here already.
+    kGrown,  ///< It starts with all of an earlier file, whose records give way to its own.
+  };
+  /// `records` are what the file with these `bytes` holds.
+  Outcome add(std::string_view bytes, Imports records) {
+    if (records.empty()) return Outcome::kAdded;
+    lengths_.insert(bytes.size());
+    const std::map<std::size_t, std::string> starts = checksums_of_starts(bytes, lengths_);
+    const FileId file = *starts.rbegin();
+    const auto was_stored = [&](const store::Record& record) {
+      return figures_without_file_.contains(figures_of(record));
+    };
+    if (by_file_.contains(file) ||
+        (!figures_without_file_.empty() && std::ranges::all_of(records, was_stored))) {
+      return Outcome::kKnown;
+    }
+    const std::size_t replaced_before = replaced_.size();
+    for (const auto& start : starts) {
+      const auto earlier = by_file_.find(start);
+      if (earlier != by_file_.end())
+        replaced_.insert(earlier->second.begin(), earlier->second.end());
+    }
+    for (Imported& record : records) {
+      std::tie(record.file_bytes, record.file_checksum) = file;
+      keep(std::move(record));
+    }
+    return replaced_.size() > replaced_before ? Outcome::kGrown : Outcome::kAdded;
+  }
+
+  /// Returns the records in the order in which they came.
+  Imports take() && {
+    Imports kept;
+    kept.reserve(records_.size() - replaced_.size());
+    for (std::size_t position = 0; position < records_.size(); ++position) {
+      if (!replaced_.contains(position)) kept.push_back(std::move(records_[position]));
+    }
+    records_ = {};
+    return kept;
+  }
+
+ private:
+  using FileId = std::pair<std::size_t, std::string>;
+
+  void keep(Imported record) {
+    if (record.file_checksum.empty()) {
+      figures_without_file_.insert(figures_of(record));
+    } else {
+      by_file_[{record.file_bytes, record.file_checksum}].push_back(records_.size());
+      lengths_.insert(record.file_bytes);
+    }
+    add_import(records_, std::move(record));
+  }
+
+  Imports records_;
+  std::map<FileId, std::vector<std::size_t>> by_file_;
+  std::set<std::size_t> lengths_;
+  std::set<std::size_t> replaced_;
+  std::set<std::string> figures_without_file_;  ///< Their records have no file checksum.
+};
 
 constexpr std::size_t kMaxImportBytes = 256 * kMiB;
 constexpr std::size_t kMostRefusals = 20;

@@ -1,10 +1,10 @@
 #include "harness/import/nccl_run.hpp"
 
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <array>
 
-#include "harness/import/checksum.hpp"
 #include "harness/import/declarations.hpp"
 #include "harness/store/json.hpp"
 
@@ -221,8 +221,7 @@ Imported NcclRun::common_part() const {
   std::vector<std::string> settings;
   settings.reserve(variables_.size());
   for (const auto& [name, values] : variables_)
-    settings.push_back(
-        fmt::format("{}={}", name, join(std::vector(values.begin(), values.end()), "|")));
+    settings.push_back(fmt::format("{}={}", name, fmt::join(values, "|")));
   if (knows_variables_ || !settings.empty())
     common.context.set("environment", settings.empty() ? "default" : join(settings, " "));
   return common;
@@ -259,11 +258,9 @@ void NcclRun::finish(Validation validation, std::size_t line, Reading& reading) 
           "One run measured a size several times, and each time counts as a repetition.");
     }
     if (found_wrong_values(record)) {
-      record.status = store::Status::kFailed;
-      record.reason = "nccl-tests found wrong values";
+      record.fail("nccl-tests found wrong values");
     } else if (record.metrics.empty()) {
-      record.status = store::Status::kSkipped;
-      record.reason = "nccl-tests printed zeros";
+      record.skip("nccl-tests printed zeros");
     }
     (from_json ? record.echo_of : record.marks.emplace_back()) =
         checksum_of(store::dump(store::params_to_json(record.params)) +

@@ -65,8 +65,7 @@ struct Matrix {
       if (mentions(description, part)) record.params.set("part", lower_case(part));
     }
     if (value <= 0) {
-      record.status = store::Status::kSkipped;
-      record.reason = fmt::format("nvbandwidth printed {:.20}", cell);
+      record.skip(fmt::format("nvbandwidth printed {:.20}", cell));
     } else if (is_latency()) {
       record.metrics = {imported_metric("latency", value / 1e9, Unit::kSeconds)};
     } else {

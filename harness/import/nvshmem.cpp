@@ -255,9 +255,8 @@ class NvshmemReader {
 }  // namespace
 
 void read_nvshmem(std::string_view text, Reading& reading) {
-  for (const char* sign : {"size(B)", "size (B", "&&&& PERF", "threads per block"}) {
-    if (mentions(text, sign)) return read_lines(text, NvshmemReader(reading));
-  }
+  if (mentions_any(text, {"size(B)", "size (B", "&&&& PERF", "threads per block"}))
+    read_lines(text, NvshmemReader(reading));
 }
 
 }  // namespace hetbench::harness::import

@@ -193,9 +193,8 @@ class OsuTable {
         record.params.set("window_size", imported_value(nullptr, "window_size", windows_[window]));
       for (std::size_t i = 0; i < columns_.size(); ++i)
         read_cell(columns_[i], cells[i == 0 ? 0 : i + window], record);
-      if (record.status != store::Status::kOk || !record.metrics.empty()) continue;
-      record.status = store::Status::kSkipped;
-      record.reason = "OSU printed zeros";
+      if (record.status == store::Status::kOk && record.metrics.empty())
+        record.skip("OSU printed zeros");
     }
   }
 
@@ -218,9 +217,7 @@ class OsuTable {
       record.params.set(lower_case(column), imported_value(nullptr, "", std::string(word)));
     } else if (column == "Validation") {
       record.checks["validation"] = word == "Pass";
-      if (word == "Pass") return;
-      record.status = store::Status::kFailed;
-      record.reason = "OSU's validation failed";
+      if (word != "Pass") record.fail("OSU's validation failed");
     } else if (mentions(column, "(us)")) {
       add(time_metric(column), 1e-6, Unit::kSeconds);
     } else if (mentions(column, "MB/s")) {
@@ -304,9 +301,9 @@ class OsuReader {
     const std::string_view version = word_after(title, "Test v");
     if (!version.empty()) common_.context.set("version", std::string(version));
     // The point-to-point tests print half of a ping-pong.
-    const std::array<std::string_view, 5> halved = {"latency", "multi_latency", "cuda_latency",
-                                                    "rocm_latency", "multi_threaded_latency"};
-    time_name_ = std::ranges::count(halved, name) > 0 ? "one_way" : "latency";
+    const bool is_halved = is_one_of(name, {"latency", "multi_latency", "cuda_latency",
+                                            "rocm_latency", "multi_threaded_latency"});
+    time_name_ = is_halved ? "one_way" : "latency";
     title_at_ = common_.line = line_;
     has_heading_ = false;
     is_title_ = mentions(title, " Test");
@@ -347,11 +344,8 @@ class OsuReader {
   }
 
   static bool is_heading(std::string_view comment) {
-    const auto starts = [&](const char* word) { return comment.starts_with(word); };
-    const auto has = [&](const char* unit) { return mentions(comment, unit); };
-    return std::ranges::any_of(std::array{"Size", "Avg", "Overall", "Latency", "Operation"},
-                               starts) &&
-           std::ranges::any_of(std::array{"(us)", "[us]", "MB/s", "Messages/s"}, has);
+    return starts_with_any(comment, {"Size", "Avg", "Overall", "Latency", "Operation"}) &&
+           mentions_any(comment, {"(us)", "[us]", "MB/s", "Messages/s"});
   }
 
   /// `place` starts with "HOST (H)", "DEVICE (D)", or "MANAGED (MD)" or "(MH)" by where its pages
@@ -366,12 +360,9 @@ class OsuReader {
   }
 
   void read_options(std::string_view comment) {
-    const auto starts = [&](const char* word) { return comment.starts_with(word); };
     const bool is_parameter =
-        std::ranges::any_of(std::array{"[ pairs", "Window creation:", "Synchronization:"}, starts);
-    if (!is_parameter &&
-        !std::ranges::any_of(std::array{"Number of ", "Pairs:", "Window:"}, starts))
-      return;
+        starts_with_any(comment, {"[ pairs", "Window creation:", "Synchronization:"});
+    if (!is_parameter && !starts_with_any(comment, {"Number of ", "Pairs:", "Window:"})) return;
     for (const std::string& pair : split(comment.substr(0, 200), ']')) {
       const std::vector<std::string> sides = split(pair, ':');
       if (sides.size() != 2) continue;

@@ -60,9 +60,8 @@ void read_pcm(std::string_view text, std::optional<double> interval, Reading& re
   const double rejected = counts.at(counters::kRejected);
   if (rejected > 0) record.notes.insert("Impossible counts were left out; see rejected_counts.");
   if (record.metrics.size() == 1) {
-    record.status = store::Status::kSkipped;
-    record.reason = rejected > 0 ? "every sample has impossible counts"
-                                 : "it has no ratio, and its rates need --set interval=SECONDS";
+    record.skip(rejected > 0 ? "every sample has impossible counts"
+                             : "it has no ratio, and its rates need --set interval=SECONDS");
   }
   add_import(reading.records, std::move(record));
 }

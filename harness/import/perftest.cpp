@@ -1,7 +1,6 @@
 #include <arpa/inet.h>
 
 #include "hardware/perftest/report.hpp"
-#include "harness/import/checksum.hpp"
 #include "harness/import/declarations.hpp"
 #include "harness/import/formats.hpp"
 
@@ -171,8 +170,7 @@ void read_perftest(perftest::Output output, const Catalog& catalog, Reading& rea
             imported_metric(name, value, report.latency ? Unit::kSeconds : rate));
       }
       if (row.metrics.empty()) {
-        record.status = store::Status::kSkipped;
-        record.reason = "perftest printed zeros, as when it cannot calibrate its clock";
+        record.skip("perftest printed zeros, as when it cannot calibrate its clock");
       }
       mark_echoes(report, record);
     }

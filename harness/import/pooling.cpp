@@ -34,24 +34,6 @@ std::set<std::string> with_several_peers(const Imports& records) {
   return benchmarks;
 }
 
-}  // namespace
-
-std::size_t drop_echoes(Imports& records) {
-  std::map<std::string, Imported*> marked;
-  for (Imported& record : records) {
-    for (const std::string& mark : record.marks) marked.emplace(mark, &record);
-  }
-  for (const Imported& record : records) {
-    const auto original = marked.find(record.echo_of);
-    const bool from_server = !record.ranks.empty() && record.ranks.front().role == "target";
-    if (original != marked.end() && from_server) learn_from_server(record, *original->second);
-  }
-  return std::erase_if(records,
-                       [&](const Imported& record) { return marked.contains(record.echo_of); });
-}
-
-namespace {
-
 using KeysByBenchmark = std::map<std::string, std::set<std::string>>;
 
 enum class ContextKeys { kCommand, kAllButCommand };
@@ -89,6 +71,20 @@ void make_parameters(const KeysByBenchmark& parting, Imports& records, KeysByBen
 }
 
 }  // namespace
+
+std::size_t drop_echoes(Imports& records) {
+  std::map<std::string, Imported*> marked;
+  for (Imported& record : records) {
+    for (const std::string& mark : record.marks) marked.emplace(mark, &record);
+  }
+  for (const Imported& record : records) {
+    const auto original = marked.find(record.echo_of);
+    const bool from_server = !record.ranks.empty() && record.ranks.front().role == "target";
+    if (original != marked.end() && from_server) learn_from_server(record, *original->second);
+  }
+  return std::erase_if(records,
+                       [&](const Imported& record) { return marked.contains(record.echo_of); });
+}
 
 std::map<std::string, std::set<std::string>> split_by_context(Imports& records) {
   KeysByBenchmark parting = differing_context(records, ContextKeys::kAllButCommand);

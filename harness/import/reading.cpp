@@ -1,8 +1,14 @@
 #include "harness/import/reading.hpp"
 
-#include "harness/import/checksum.hpp"
+#include <boost/crc.hpp>
+#include <fmt/format.h>
 
 namespace hetbench::harness::import {
+namespace {
+
+using Crc64 = boost::crc_optimal<64, 0x42F0E1EBA9EA3693, ~0ULL, ~0ULL, true, true>;
+
+}  // namespace
 
 void check_record_limit(std::size_t records) {
   if (records > kMaxImportedRecords) {
@@ -51,8 +57,7 @@ void place_on_hosts(const std::set<std::string>& hosts, Imported& record) {
 }
 
 bool is_software_adapter(std::string_view name) {
-  const std::string lowered = lower_case(name);
-  return mentions(lowered, "rxe") || mentions(lowered, "siw") || mentions(lowered, "soft");
+  return mentions_any(lower_case(name), {"rxe", "siw", "soft"});
 }
 
 std::string Remark::with_line() const {
@@ -75,14 +80,22 @@ void Reading::take(Imports more) {
 void Reading::add_unfinished(Imported run, std::size_t line, std::string words) {
   for (const std::string& key : run.guessed) run.params.erase(key);
   run.line = line;
-  run.status = store::Status::kFailed;
-  run.reason = std::move(words);
+  run.fail(std::move(words));
   run.unfinished.emplace();
   add_import(records, std::move(run));
 }
 
 bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
   return std::ranges::count(words, word) > 0;
+}
+
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(starts,
+                             [&](std::string_view start) { return text.starts_with(start); });
+}
+
+bool mentions_any(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](std::string_view part) { return mentions(text, part); });
 }
 
 bool is_digits(std::string_view word) {
@@ -106,6 +119,24 @@ std::string_view text_after(std::string_view text, std::string_view marker) {
 std::string_view word_after(std::string_view text, std::string_view marker) {
   const std::string_view rest = text_after(text, marker);
   return rest.substr(0, rest.find_first_of(" \t"));
+}
+
+std::string checksum_of(std::string_view text) {
+  return checksums_of_starts(text, {text.size()}).begin()->second;
+}
+
+std::map<std::size_t, std::string> checksums_of_starts(std::string_view text,
+                                                       const std::set<std::size_t>& lengths) {
+  std::map<std::size_t, std::string> checksums;
+  Crc64 crc;
+  std::size_t done = 0;
+  for (const std::size_t length : lengths) {
+    if (length > text.size()) break;
+    crc.process_bytes(text.data() + done, length - done);
+    done = length;
+    checksums[length] = fmt::format("{:016x}", crc.checksum());
+  }
+  return checksums;
 }
 
 }  // namespace hetbench::harness::import

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -36,6 +37,11 @@ struct Imported : store::Record {
   std::size_t file_bytes = 0;
   std::string file_checksum;
   std::string stored_line;  ///< The line is empty unless an earlier import stored the record.
+
+  [[nodiscard]] bool names_its_host() const {
+    return params.find("host") != nullptr || context.find("host") != nullptr ||
+           context.find("hosts") != nullptr;
+  }
 };
 using Imports = std::vector<Imported>;
 
@@ -98,6 +104,8 @@ void read_lines(std::string_view text, Reader reader) {
 }
 
 bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words);
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts);
+bool mentions_any(std::string_view text, std::initializer_list<std::string_view> parts);
 /// Says whether the word is digits and nothing else.
 bool is_digits(std::string_view word);
 /// Returns the number that `word` starts with, since another program's message may be glued to a
@@ -109,5 +117,14 @@ std::size_t decimals_of(std::string_view number);
 std::string_view text_after(std::string_view text, std::string_view marker);
 /// Returns the first word of text_after().
 std::string_view word_after(std::string_view text, std::string_view marker);
+
+/// Returns the CRC-64 as 16 hexadecimal digits. With 32 bits, two of a fleet's logs would sometimes
+/// agree.
+std::string checksum_of(std::string_view text);
+
+/// Returns the checksums of the first bytes of `text`, for each of `lengths` that it has, in one
+/// pass.
+std::map<std::size_t, std::string> checksums_of_starts(std::string_view text,
+                                                       const std::set<std::size_t>& lengths);
 
 }  // namespace hetbench::harness::import

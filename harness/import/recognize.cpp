@@ -110,11 +110,6 @@ void warn_of_early_end(std::string_view text, Reading& reading) {
 
 bool is_finished(const Imported& record) { return !record.unfinished; }
 
-bool names_its_host(const Imported& record) {
-  return record.params.find("host") != nullptr || record.context.find("host") != nullptr ||
-         record.context.find("hosts") != nullptr;
-}
-
 Reading read_streams(const std::string& text, const Catalog& catalog,
                      std::optional<double> interval) {
   const std::vector<Stream> streams = split_streams(text);
@@ -137,7 +132,7 @@ Reading read_streams(const std::string& text, const Catalog& catalog,
     }
     // Where the host is unknown, the reader's remark says all that there is to say.
     std::erase_if(readings[i].records, [](const Imported& record) {
-      return record.unfinished && !names_its_host(record);
+      return record.unfinished && !record.names_its_host();
     });
   }
   Reading silent, all;

@@ -36,9 +36,7 @@ void judge_checks(const Benchmark& benchmark, const std::vector<RankResult>& ran
     }
   }
   if (record.checks.empty()) causes.emplace_back("the benchmark made no check of its work");
-  if (causes.empty()) return;
-  record.status = store::Status::kFailed;
-  record.reason = join_some(causes);
+  if (!causes.empty()) record.fail(join_some(causes));
 }
 
 void add_conditions(const Report& report, store::Record& record) {
@@ -97,12 +95,10 @@ void set_status_from_ranks(const std::vector<RankResult>& ranks, store::Record& 
   }
   if (!ranks[0].job_fault.empty()) faults.push_back(ranks[0].job_fault);
   if (skip && faults.empty()) {
-    record.status = store::Status::kSkipped;
-    record.reason = *skip;
+    record.skip(*skip);
   } else if (!faults.empty() || !errors.empty()) {
     faults.insert(faults.end(), errors.begin(), errors.end());
-    record.status = store::Status::kFailed;
-    record.reason = join_some(faults);
+    record.fail(join_some(faults));
   }
 }
 
@@ -133,8 +129,7 @@ store::Record assemble_record(const Benchmark& benchmark, const plan::Case& what
     mark_lost_cores(ranks[index].report->loss, demand.ranks[index], record.ranks[index], record);
   }
   if (const std::string fault = combine_outcomes(benchmark, ranks, record); !fault.empty()) {
-    record.status = store::Status::kFailed;
-    record.reason = fault;
+    record.fail(fault);
     return record;
   }
   add_counter_metrics(benchmark, ranks, record);

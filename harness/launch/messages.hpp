@@ -37,8 +37,6 @@ struct Report {
   store::Status status = store::Status::kOk;
   std::string reason;
   bool during_setup = false;
-  std::string host;
-  int pid = 0;
   std::vector<int> cpus;
   bool oversubscribed = false;  ///< Busy threads were placed on one core.
   Conditions conditions;

@@ -59,10 +59,7 @@ class MpiJob final : public Job {
                [&] { return std::ranges::all_of(ranks_, has_started); });
     if (!fatal_.empty() || !std::ranges::all_of(ranks_, has_started)) return explain_no_start();
 
-    for (const std::string& host : hosts_) {
-      const auto adapter = cluster_.adapters.find(host);
-      order.adapters.push_back(adapter != cluster_.adapters.end() ? adapter->second : "");
-    }
+    for (const std::string& host : hosts_) order.adapters.push_back(cluster_.adapter_of(host));
     const std::string line = encode(order) + "\n";
     send(orders_.get(), line.data(), line.size(), MSG_NOSIGNAL);
     const auto has_reported = [](const MpiRank& rank) { return rank.result.report.has_value(); };

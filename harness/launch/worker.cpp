@@ -1,7 +1,5 @@
 #include "harness/launch/worker.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 #include <system_error>
@@ -161,8 +159,6 @@ sampling::SpareCpus Worker::place_threads(const Benchmark& benchmark, const Orde
 
 Report Worker::blank_report() const {
   return {.during_setup = !fixture_,
-          .host = host_name(),
-          .pid = getpid(),
           .cpus = rank_.cpus,
           .oversubscribed = oversubscribed_,
           .conditions = rank_.conditions};

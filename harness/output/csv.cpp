@@ -3,7 +3,6 @@
 #include <set>
 
 #include "harness/output/output.hpp"
-#include "harness/store/default_store.hpp"
 #include "harness/store/run_directory.hpp"
 
 namespace hetbench::harness::output {
@@ -91,27 +90,26 @@ void export_csv(const std::filesystem::path& run) {
 
   std::string prefix;
   std::string rows;
-  store::read_records(store::records_file(run),
-                      [&](store::Record& record, std::string_view /*line*/) {
-                        prefix.clear();
-                        rows.clear();
-                        add_text(prefix, record.benchmark);
-                        add_params(prefix, manifest, keys, record);
-                        fmt::format_to(std::back_inserter(prefix), "{},{},", record.repetition,
-                                       to_string(record.status));
-                        add_text(prefix, record.reason);
-                        add_text(prefix, store::describe(record.backends));
-                        fmt::format_to(std::back_inserter(prefix), "{},{},",
-                                       to_string(record.fidelity), record.oversubscribed);
-                        if (record.metrics.empty()) rows = prefix + ",,,\n";
-                        for (const store::Measurement& metric : record.metrics) {
-                          add_text(rows.append(prefix), metric.name);
-                          fmt::format_to(std::back_inserter(rows), "{},", metric.value);
-                          add_text(rows, to_string(metric.unit));
-                          rows.append(to_string(metric.better)) += '\n';
-                        }
-                        print(rows);
-                      });
+  store::for_each_record(run, [&](store::Record& record) {
+    prefix.clear();
+    rows.clear();
+    add_text(prefix, record.benchmark);
+    add_params(prefix, manifest, keys, record);
+    fmt::format_to(std::back_inserter(prefix), "{},{},", record.repetition,
+                   to_string(record.status));
+    add_text(prefix, record.reason);
+    add_text(prefix, store::describe(record.backends));
+    fmt::format_to(std::back_inserter(prefix), "{},{},", to_string(record.fidelity),
+                   record.oversubscribed);
+    if (record.metrics.empty()) rows = prefix + ",,,\n";
+    for (const store::Measurement& metric : record.metrics) {
+      add_text(rows.append(prefix), metric.name);
+      fmt::format_to(std::back_inserter(rows), "{},", metric.value);
+      add_text(rows, to_string(metric.unit));
+      rows.append(to_string(metric.better)) += '\n';
+    }
+    print(rows);
+  });
 }
 
 }  // namespace hetbench::harness::output

@@ -58,20 +58,19 @@ std::string gbench_name(const Benchmark& declaration, const store::Record& recor
 void export_gbench(const std::filesystem::path& run) {
   const store::Manifest manifest = store::read_manifest(run);
   print("{\n\"context\": " + store::dump(gbench_context(manifest)) + ",\n\"benchmarks\": [");
-  std::map<std::string, std::pair<std::size_t, std::map<std::string, std::size_t>>> families;
+  // Benchmarks, and the cases of each, are numbered as they first appear.
+  using Numbers = std::map<std::string, std::size_t>;
+  Numbers families;
+  std::map<std::string, Numbers> cases_of_family;
   const char* separator = "\n";
-  store::read_records(store::records_file(run), [&](store::Record& record,
-                                                    std::string_view /*line*/) {
+  store::for_each_record(run, [&](store::Record& record) {
     const Benchmark& declaration = manifest.declaration(record.benchmark);
     const std::string name = gbench_name(declaration, record);
-    auto& [family, instances] =
-        families
-            .try_emplace(record.benchmark, families.size(), std::map<std::string, std::size_t>{})
-            .first->second;
+    Numbers& instances = cases_of_family[record.benchmark];
     Json entry = Json::object();
     entry.get_ref<Json::object_t&>().reserve(record.metrics.size() + 16);
     entry["name"] = name;
-    entry["family_index"] = family;
+    entry["family_index"] = families.try_emplace(record.benchmark, families.size()).first->second;
     entry["per_family_instance_index"] =
         instances.try_emplace(name, instances.size()).first->second;
     entry["run_name"] = name;

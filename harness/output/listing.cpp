@@ -1,17 +1,91 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include <hetbench/error.hpp>
 
 #include "core/names.hpp"
 #include "harness/output/output.hpp"
-#include "harness/output/parameter_groups.hpp"
 #include "harness/plan/suite.hpp"
 #include "harness/store/declaration.hpp"
 
 namespace hetbench::harness::output {
 namespace {
+
+/// Holds parameters that the same benchmarks all declare alike, apart from their defaults.
+struct ParameterGroup {
+  /// The name is "common", or else the first parameter's, after that of the benchmarks' family if
+  /// they are all in one. Names of further parameters are added until it is unique.
+  std::string name;
+  std::vector<Parameter> parameters;  ///< Each has the default that most of the benchmarks give it.
+  std::vector<std::string> benchmarks;
+};
+
+std::string family_of(const std::string& benchmark) {
+  return benchmark.substr(0, benchmark.find('/'));
+}
+
+void name_groups(std::span<ParameterGroup> groups, std::size_t all_benchmarks) {
+  std::set<std::string> taken;
+  for (ParameterGroup& group : groups) {
+    const std::string family = family_of(group.benchmarks.front());
+    std::vector<std::string> words;
+    if (std::ranges::count(group.benchmarks, family, family_of) == std::ssize(group.benchmarks)) {
+      words.push_back(family);
+    }
+    for (const Parameter& parameter : group.parameters) {
+      words.push_back(parameter.name);
+      group.name = group.benchmarks.size() == all_benchmarks ? "common" : join(words, " ");
+      if (taken.insert(group.name).second) break;
+    }
+  }
+}
+
+/// Returns a text that is equal for two parameters if they differ at most in their default.
+std::string meaning_of(const Parameter& parameter) {
+  return parameter.name + "\n" + parameter.allowed() + "\n" + parameter.help;
+}
+
+/// Finds the groups of at least two parameters and three benchmarks, the most widely shared first.
+std::vector<ParameterGroup> find_parameter_groups(std::span<const Benchmark* const> benchmarks) {
+  std::vector<std::string> all;
+  std::vector<Parameter> distinct;
+  std::map<std::string, std::vector<std::string>> users;
+  std::map<std::string, std::map<std::string, int>> defaults;
+  std::map<std::string, std::size_t> uses_of_name;
+  for (const Benchmark* benchmark : benchmarks) {
+    all.push_back(benchmark->name);
+    for (const Parameter& parameter : benchmark->parameters) {
+      const std::string meaning = meaning_of(parameter);
+      if (users[meaning].empty()) distinct.push_back(parameter);
+      users[meaning].push_back(benchmark->name);
+      ++defaults[meaning][parameter.fallback];
+      ++uses_of_name[parameter.name];
+    }
+  }
+  std::vector<ParameterGroup> groups;
+  for (Parameter& parameter : distinct) {
+    const std::string meaning = meaning_of(parameter);
+    // A parameter that all have stays common even if a few word it otherwise, and list it again.
+    if (uses_of_name[parameter.name] == all.size() && 2 * users[meaning].size() > all.size()) {
+      users[meaning] = all;
+    }
+    const auto times_used = [](const auto& entry) { return entry.second; };
+    parameter.fallback = std::ranges::max_element(defaults[meaning], {}, times_used)->first;
+    auto group = std::ranges::find(groups, users[meaning], &ParameterGroup::benchmarks);
+    if (group == groups.end()) group = groups.insert(group, {.benchmarks = users[meaning]});
+    group->parameters.push_back(std::move(parameter));
+  }
+  std::erase_if(groups, [](const ParameterGroup& group) {
+    return group.parameters.size() < 2 || group.benchmarks.size() < 3;
+  });
+  std::ranges::stable_sort(groups, std::greater{},
+                           [](const ParameterGroup& group) { return group.benchmarks.size(); });
+  name_groups(groups, all.size());
+  return groups;
+}
 
 TextTable parameter_table(const std::string& title, const std::string& subtitle,
                           std::span<const Parameter> parameters) {

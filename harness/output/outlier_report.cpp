@@ -1,6 +1,7 @@
 // This file puts the outliers into words, and into outliers.json.
 #include "harness/output/outlier_report.hpp"
 
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -106,42 +107,36 @@ std::map<std::string, std::set<std::string>> telling_parameters(
   return telling;
 }
 
-std::size_t count_judged(const std::vector<health::PlaceComparison>& comparisons) {
-  std::size_t judged = 0;
-  for (const health::PlaceComparison& comparison : comparisons) judged += comparison.judged();
-  return judged;
-}
-
 /// Says what silence means: what was judged, and how bad a place could have been without being
 /// named.
 std::string describe_coverage(const std::vector<health::PlaceComparison>& comparisons) {
   std::size_t cases = 0;
+  std::size_t judged = 0;
   std::vector<double> factors;
   std::set<std::string> metrics, tails;
   for (const health::PlaceComparison& comparison : comparisons) {
     cases += comparison.places;
+    judged += comparison.judged();
     for (const health::MetricStandard& standard : comparison.standards) {
       if (!standard.covers) continue;
       (standard.metric.is_tail ? tails : metrics).insert(standard.metric.name);
       if (!standard.metric.is_tail) factors.push_back(standard.factor);
     }
   }
-  std::string text = fmt::format("Judged {} of {} case{}", count_judged(comparisons), cases,
-                                 cases == 1 ? "" : "s");
+  std::string text = fmt::format("Judged {} of {} case{}", judged, cases, cases == 1 ? "" : "s");
   if (factors.empty()) return text + ".";
   const auto [least, most] = std::ranges::minmax(factors);
   const std::string low = fmt::format("{:.2f}", least);
   const std::string high = fmt::format("{:.2f}", most);
   const std::string by_tails =
-      tails.empty() ? ""
-                    : fmt::format(", or {:g} times in {}", health::kTailFactor,
-                                  join(std::vector(tails.begin(), tails.end()), ", "));
+      tails.empty()
+          ? ""
+          : fmt::format(", or {:g} times in {}", health::kTailFactor, fmt::join(tails, ", "));
   return text +
          fmt::format(
              ", by {}. A place is named from {} times worse than its like{}. A fault that all "
              "places share shows only against a baseline or limits.",
-             join(std::vector(metrics.begin(), metrics.end()), ", "),
-             low == high ? low : low + " to " + high, by_tails);
+             fmt::join(metrics, ", "), low == high ? low : low + " to " + high, by_tails);
 }
 
 /// Returns a sentence for each reason, with the benchmarks that it concerns.
@@ -169,7 +164,7 @@ std::vector<std::string> describe_doubts(const std::vector<health::PlaceComparis
     const std::string count =
         cases > 0 ? fmt::format("{} case{} ", cases, cases == 1 ? "" : "s") : "";
     sentences.push_back(fmt::format("{}{}{} ({})", count, doubt->text, doubt->example,
-                                    join(std::vector(benchmarks.begin(), benchmarks.end()), ", ")));
+                                    fmt::join(benchmarks, ", ")));
   }
   return sentences;
 }

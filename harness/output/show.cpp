@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include <hetbench/error.hpp>
@@ -5,10 +7,9 @@
 #include "core/names.hpp"
 #include "hardware/counters/host_counts.hpp"
 #include "harness/health/places.hpp"
-#include "harness/output/counter_table.hpp"
 #include "harness/output/outlier_report.hpp"
 #include "harness/output/output.hpp"
-#include "harness/store/default_store.hpp"
+#include "harness/store/run_directory.hpp"
 #include "harness/store/statistics.hpp"
 
 namespace hetbench::harness::output {
@@ -17,6 +18,53 @@ namespace {
 /// Beyond this many hosts, devices or pairs in one case, a row stands for all of them.
 constexpr std::size_t kMostPlacesListed = 16;
 constexpr std::size_t kMostReasonsListed = 10;
+
+bool may_have_ports(const store::RunSummary::Entry& entry) {
+  return std::ranges::any_of(entry.second.measured, [](const store::Measured& measured) {
+    return std::ranges::any_of(split(measured.backends, ' '), [](const std::string& backend) {
+      return backend.starts_with("fabric=") && backend != "fabric=shm";
+    });
+  });
+}
+
+/// Makes a row for each benchmark and port counter that rose. Reads the records again if the run
+/// used a fabric that has ports.
+TextTable counter_table(const store::RunSummary& summary) {
+  TextTable table{.title = "Port counters that rose",
+                  .columns = {{"benchmark"},
+                              {"counter"},
+                              {"rise", true},
+                              {"ports", true},
+                              {"most on"},
+                              {"there", true}}};
+  if (std::ranges::none_of(summary.cases, may_have_ports)) return table;
+
+  using ByPort = std::map<std::string, std::uint64_t>;
+  std::map<std::pair<std::string, std::string>, ByPort> counters;
+  store::for_each_record(summary.path, [&](store::Record& record) {
+    // Ranks that share a port have all seen the same events.
+    std::map<std::pair<std::string, std::string>, std::uint64_t> once;
+    for (const store::RankRecord& rank : record.ranks) {
+      for (const auto& [key, rise] : rank.counters) {
+        if (rise == 0) continue;
+        const std::size_t slash = key.find('/');
+        std::uint64_t& most = once[{key.substr(slash + 1), rank.host + " " + key.substr(0, slash)}];
+        most = std::max(most, rise);
+      }
+    }
+    for (const auto& [where, rise] : once) {
+      counters[{record.benchmark, where.first}][where.second] += rise;
+    }
+  });
+  for (const auto& [counter, ports] : counters) {
+    std::uint64_t total = 0;
+    for (const auto& port : ports) total += port.second;
+    const auto& most = *std::ranges::max_element(ports, {}, &ByPort::value_type::second);
+    table.rows.push_back({counter.first, counter.second, std::to_string(total),
+                          std::to_string(ports.size()), most.first, std::to_string(most.second)});
+  }
+  return table;
+}
 
 /// Builds the table of one benchmark. What is the same in every row goes into its subtitle.
 class BenchmarkTable {
@@ -274,8 +322,7 @@ std::string introduce(const store::RunSummary& summary) {
                                              : join(std::vector(hosts.begin(), hosts.end()), ", ");
   return fmt::format("Run {}{}, started {}, build {}{}", summary.path.string(),
                      hosts.empty() ? "" : " on " + where,
-                     summary.manifest.invocations.front().started,
-                     join(std::vector(builds.begin(), builds.end()), " and "),
+                     summary.manifest.invocations.front().started, fmt::join(builds, " and "),
                      programs.size() > builds.size() ? ", rebuilt during the run" : "");
 }
 

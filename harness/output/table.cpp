@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <map>
 
 #include <hetbench/detail/posix.hpp>
 #include <hetbench/error.hpp>
@@ -14,27 +15,14 @@ namespace {
 using Row = std::vector<std::string>;
 
 std::string escape_latex(char c) {
-  switch (c) {
-    case '\\':
-      return "\\textbackslash{}";
-    case '~':
-      return "\\textasciitilde{}";
-    case '^':
-      return "\\textasciicircum{}";
-    case '<':
-      return "\\textless{}";
-    case '>':
-      return "\\textgreater{}";
-    case '|':
-      return "\\textbar{}";
-    // After the \\ that ends a row, these would be read as its arguments.
-    case '[':
-    case '*':
-      return {'{', c, '}'};
-    default:
-      return std::string_view("#$%&_{}").find(c) == std::string_view::npos ? std::string{c}
-                                                                           : std::string{'\\', c};
-  }
+  static const std::map<char, std::string> names = {{'\\', "backslash"},  {'~', "asciitilde"},
+                                                    {'^', "asciicircum"}, {'<', "less"},
+                                                    {'>', "greater"},     {'|', "bar"}};
+  if (const auto name = names.find(c); name != names.end()) return "\\text" + name->second + "{}";
+  // After the \\ that ends a row, these would be read as its arguments.
+  if (c == '[' || c == '*') return {'{', c, '}'};
+  const bool is_special = std::string_view("#$%&_{}").find(c) != std::string_view::npos;
+  return is_special ? std::string{'\\', c} : std::string{c};
 }
 
 Row heading_of(const TextTable& table) {

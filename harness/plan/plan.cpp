@@ -73,12 +73,8 @@ Sweep make_sweep(const Benchmark& benchmark,
     for (const std::vector<Setting>* layer : layers) {
       const auto setting = std::ranges::find(*layer, parameter.name, &Setting::key);
       if (setting == layer->end()) continue;
-      try {
-        values = parameter.parse(setting->values);
-      } catch (const InputError& error) {
-        throw InputError("{}: {} of {}: {}", setting->origin, parameter.name, benchmark.name,
-                         error.what());
-      }
+      values = blaming(fmt::format("{}: {} of {}", setting->origin, parameter.name, benchmark.name),
+                       [&] { return parameter.parse(setting->values); });
     }
     sweep.values.push_back(std::move(values));
   }

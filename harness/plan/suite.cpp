@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include <hetbench/error.hpp>
 #include <hetbench/parameter.hpp>
 
 #include "core/names.hpp"
@@ -68,13 +67,11 @@ Setting parse_setting(const std::string& text, const std::string& flag) {
 }
 
 std::size_t parse_repetitions(const std::string& text, const std::string& origin) {
-  try {
+  return blaming(origin, [&] {
     const std::vector<Value> values = Parameter{.min = 1, .max = kMaxRepetitions}.parse(text);
     if (values.size() != 1) throw InputError("give one number");
     return std::get<std::int64_t>(values.front());
-  } catch (const InputError& error) {
-    throw InputError("{}: {}", origin, error.what());
-  }
+  });
 }
 
 Suite read_suite(const std::string& path) { return suite_from(read_toml(path), path); }

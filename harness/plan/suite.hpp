@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include <hetbench/error.hpp>
+
 namespace hetbench::harness::plan {
 
 inline constexpr std::size_t kMaxRepetitions = 1000;
@@ -14,6 +16,16 @@ struct Setting {
   std::string values;
   std::string origin;  ///< Messages cite this, which is "FILE:LINE" or the flag.
 };
+
+/// Returns `read()`, and puts `origin` before the message of any InputError that it throws.
+template <class Reader>
+auto blaming(std::string_view origin, const Reader& read) {
+  try {
+    return read();
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", origin, error.what());
+  }
+}
 
 /// Reads KEY=VALUES, as given after `flag`. Throws InputError.
 Setting parse_setting(const std::string& text, const std::string& flag);

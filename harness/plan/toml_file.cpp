@@ -7,6 +7,7 @@
 
 #include "core/names.hpp"
 #include "core/text_file.hpp"
+#include "harness/plan/suite.hpp"
 
 namespace hetbench::harness::plan {
 
@@ -22,12 +23,7 @@ toml::table parse_toml(std::string_view text, const std::string& name) {
 }
 
 toml::table read_toml(const std::string& path) {
-  TextFile file;
-  try {
-    file = read_text(path, kMiB);
-  } catch (const InputError& error) {
-    throw InputError("{}: {}", path, error.what());
-  }
+  const TextFile file = blaming(path, [&] { return read_text(path, kMiB); });
   return parse_toml(file.text(), path);
 }
 

@@ -162,10 +162,7 @@ class Executor {
     if (calls_mpi(what))
       return launch::start_mpi_job(launch::with_local_mpi(cluster_, hosts.size(), cpus_.size()),
                                    hosts, interrupts_);
-    const auto adapter = cluster_.adapters.find(hosts[0]);
-    return launch::start_local_job(hosts.size(), cpus_,
-                                   adapter != cluster_.adapters.end() ? adapter->second : "",
-                                   interrupts_);
+    return launch::start_local_job(hosts.size(), cpus_, cluster_.adapter_of(hosts[0]), interrupts_);
   }
 
   [[nodiscard]] bool is_absent(const std::string& host) const { return !available_.contains(host); }
@@ -200,8 +197,7 @@ class Executor {
     const bool never_opened =
         record.params.find(param::kFabric.name) != nullptr && !record.backends.contains("fabric");
     if (!cluster_.required.contains("rdma") || !never_opened) return;
-    record.status = store::Status::kFailed;
-    record.reason = "the cluster file requires rdma, but " + record.reason;
+    record.fail("the cluster file requires rdma, but " + record.reason);
   }
 
   void save_logs(store::Record& record, std::size_t index,

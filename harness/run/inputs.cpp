@@ -38,20 +38,15 @@ std::vector<std::string> InputFiles::names_of(const plan::CaseKey& key) {
   return names_[paths] = names;
 }
 
-std::set<std::string> InputFiles::names_of(const plan::Plan& plan) {
-  std::set<std::string> all;
-  for (const plan::Case& planned : plan.cases) {
-    for (std::string& name : names_of(planned)) all.insert(std::move(name));
-  }
-  return all;
-}
-
 store::Fingerprints InputFiles::fingerprints_of(const plan::Plan& plan) {
   store::Fingerprints fingerprints;
-  for (const std::string& name : names_of(plan)) {
-    const std::optional<std::string> fingerprint = current_fingerprint(name);
-    if (!fingerprint) throw InputError("cannot read the input {}: {}", name, last_error());
-    fingerprints[name] = *fingerprint;
+  for (const plan::Case& planned : plan.cases) {
+    for (const std::string& name : names_of(planned)) fingerprints.try_emplace(name);
+  }
+  for (auto& [name, fingerprint] : fingerprints) {
+    const std::optional<std::string> current = current_fingerprint(name);
+    if (!current) throw InputError("cannot read the input {}: {}", name, last_error());
+    fingerprint = *current;
   }
   return fingerprints;
 }

@@ -21,7 +21,6 @@ class InputFiles {
   /// Returns the files that a case's path parameters name, and those that they name in turn. It
   /// gives the same list ever after, even if a file goes.
   std::vector<std::string> names_of(const plan::CaseKey& key);
-  std::set<std::string> names_of(const plan::Plan& plan);
 
   /// Throws InputError if a file cannot be read.
   store::Fingerprints fingerprints_of(const plan::Plan& plan);

@@ -1,5 +1,3 @@
-#include "harness/run/probe_cluster.hpp"
-
 #include <nlohmann/json.hpp>
 
 #include <hetbench/error.hpp>
@@ -9,6 +7,7 @@
 #include "harness/launch/preflight.hpp"
 #include "harness/output/table.hpp"
 #include "harness/probe/differences.hpp"
+#include "harness/run/run.hpp"
 #include "harness/run/slurm.hpp"
 
 namespace hetbench::harness::run {

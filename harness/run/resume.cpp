@@ -8,7 +8,6 @@
 #include "core/names.hpp"
 #include "harness/cluster/fan_out.hpp"
 #include "harness/plan/suite.hpp"
-#include "harness/store/default_store.hpp"
 #include "harness/store/run_directory.hpp"
 
 namespace hetbench::harness::run {
@@ -151,11 +150,8 @@ Reruns::Reruns(const Catalog& catalog, const plan::Plan& plan,
     : catalog_(&catalog) {
   for (const std::string& text : settings) {
     const plan::Setting setting = plan::parse_setting(text, "--rerun");
-    try {
-      conditions_[setting.key].merge(rerun_values(catalog, plan, setting));
-    } catch (const InputError& error) {
-      throw InputError("--rerun {}: {}", text, error.what());
-    }
+    conditions_[setting.key].merge(
+        plan::blaming("--rerun " + text, [&] { return rerun_values(catalog, plan, setting); }));
   }
 }
 
@@ -212,15 +208,14 @@ Pending pending_in(const std::filesystem::path& run, const plan::Plan& plan, con
   for (const plan::Case& planned : plan.cases) positions.emplace(planned, positions.size());
   Pending pending(plan);
   bool any_chosen = false;
-  store::read_records(store::records_file(run),
-                      [&](store::Record& record, std::string_view /*line*/) {
-                        any_chosen |= reruns.chooses(record);
-                        const auto position = positions.find(record);
-                        if (reruns.keeps(record) && position != positions.end() &&
-                            record.repetition < plan.repetitions) {
-                          pending.remove(position->second, record.repetition);
-                        }
-                      });
+  store::for_each_record(run, [&](store::Record& record) {
+    any_chosen |= reruns.chooses(record);
+    const auto position = positions.find(record);
+    if (reruns.keeps(record) && position != positions.end() &&
+        record.repetition < plan.repetitions) {
+      pending.remove(position->second, record.repetition);
+    }
+  });
   if (!reruns.is_empty() && !any_chosen) {
     throw InputError("--rerun matches no record of {}; `hetbench show` lists its cases",
                      run.string());

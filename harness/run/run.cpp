@@ -191,10 +191,8 @@ class Run {
     const store::RunSummary summary = conclude();
     std::signal(SIGPIPE, on_closed_pipe);
     output::show_run(summary, output::Markup::kText, output::Detail::kBrief);
-    return !clean || summary.count(store::Status::kFailed) > 0 ||
-                   summary.count(store::Status::kOk) == 0
-               ? 1
-               : 0;
+    const bool has_failed = summary.count(store::Status::kFailed) > 0;
+    return clean && !has_failed && summary.count(store::Status::kOk) > 0 ? 0 : 1;
   }
 
  private:
@@ -342,7 +340,7 @@ class Run {
 
   store::RunSummary conclude() {
     store::RunSummary summary = store::summarize(directory_->path());
-    directory_->save_findings(store::derive_findings(catalog_, summary));
+    directory_->replace("findings.json", store::to_text(store::derive_findings(catalog_, summary)));
     output::save_outliers(*directory_, summary);
     claims::save_claims(*directory_, summary);
     return summary;

@@ -25,4 +25,10 @@ struct RunRequest {
 /// Carries out `hetbench run`, and returns its exit status.
 int run_benchmarks(const Catalog& catalog, const RunRequest& request);
 
+enum class ProbeFormat { kText, kJson };
+
+/// Carries out `hetbench probe --cluster`. Returns 1 if something stands in the way of a run.
+int probe_cluster(const std::vector<std::string>& command, const std::string& file,
+                  const std::vector<std::string>& exclusions, ProbeFormat format);
+
 }  // namespace hetbench::harness::run

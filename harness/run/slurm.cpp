@@ -35,14 +35,8 @@ std::string shell_words(const Words& words) {
   return join(quoted, " ");
 }
 
-}  // namespace
-
-void restart_in_allocation(const cluster::Cluster& cluster, Words command) {
-  require_slurm("salloc");
-  command.front() = cluster::own_path();
-  exec_slurm("salloc", cluster, {}, command);
-}
-
+/// Returns the batch script that carries out `request` in the directory `run`, and that queues
+/// itself again when it is warned of its time limit.
 std::string batch_script(const RunRequest& request, const cluster::Cluster& cluster,
                          const std::string& run) {
   Words resume = {cluster.program, "run", "--resume", "--out", run, "--cluster", cluster.file};
@@ -84,6 +78,14 @@ exit 1
 )",
                      shell_quoted(std::filesystem::current_path()), shell_quoted(run),
                      shell_words(resume), shell_words(first));
+}
+
+}  // namespace
+
+void restart_in_allocation(const cluster::Cluster& cluster, Words command) {
+  require_slurm("salloc");
+  command.front() = cluster::own_path();
+  exec_slurm("salloc", cluster, {}, command);
 }
 
 void submit(const RunRequest& request, const cluster::Cluster& cluster, const std::string& run) {

@@ -13,11 +13,6 @@ namespace hetbench::harness::run {
 [[noreturn]] void restart_in_allocation(const cluster::Cluster& cluster,
                                         std::vector<std::string> command);
 
-/// Returns the batch script that carries out `request` in the directory `run`, and that queues
-/// itself again when it is warned of its time limit.
-std::string batch_script(const RunRequest& request, const cluster::Cluster& cluster,
-                         const std::string& run);
-
 /// Replaces this process with sbatch, whose exit status is the run's if the request is to wait.
 [[noreturn]] void submit(const RunRequest& request, const cluster::Cluster& cluster,
                          const std::string& run);

@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <cstdlib>
-
 #include "core/process.hpp"
 #include "core/words.hpp"
 #include "hardware/counters/ipmctl.hpp"

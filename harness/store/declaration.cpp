@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/names.hpp"
 #include "harness/store/json_field.hpp"
 
 namespace hetbench::harness::store {

@@ -8,10 +8,8 @@
 #include <hetbench/error.hpp>
 
 #include "core/log.hpp"
-#include "core/names.hpp"
 #include "harness/store/declaration.hpp"
 #include "harness/store/json_field.hpp"
-#include "harness/store/record.hpp"
 
 namespace hetbench::harness::store {
 namespace {

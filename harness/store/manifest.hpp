@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include <hetbench/units.hpp>
+#include <hetbench/benchmark.hpp>
 
 #include "harness/plan/plan.hpp"
 #include "harness/store/host_probe.hpp"
@@ -82,5 +82,15 @@ struct Finding {
 std::string to_text(const std::vector<Finding>& findings);
 /// The file is derived from the records, so if it is damaged this warns and gives none.
 std::vector<Finding> read_findings(const std::filesystem::path& directory);
+
+/// A case of YCSB leaves the parameter `store` out at its default, so that it matches the cases of
+/// runs that have no rival. This puts it back if the benchmark offers rivals, for showing and
+/// selecting cases. plots/load.py does the same.
+inline Params with_default_store(const Benchmark& declaration, Params params) {
+  const Parameter* parameter = declaration.find_parameter("store");
+  if (parameter != nullptr && parameter->words.size() > 1 && params.find("store") == nullptr)
+    params.set("store", parameter->fallback);
+  return params;
+}
 
 }  // namespace hetbench::harness::store

@@ -81,6 +81,15 @@ struct Record : plan::CaseKey {
   std::map<std::string, Histogram> histograms;
   std::map<std::string, StoredTimeline> timelines;
   std::map<std::string, Table> tables;
+
+  void skip(std::string why) {
+    status = Status::kSkipped;
+    reason = std::move(why);
+  }
+  void fail(std::string why) {
+    status = Status::kFailed;
+    reason = std::move(why);
+  }
 };
 
 /// Returns the record as a line of records.jsonl, with its newline.

@@ -25,6 +25,13 @@ Element field(Object object, std::string_view key) {
   return element;
 }
 
+/// Reads an object whose values are all of the type `Stored` into a map.
+template <class Stored>
+void read_entries(Object object, auto& entries) {
+  for (const simdjson::dom::key_value_pair entry : object)
+    entries.emplace(entry.key, entry.value.get<Stored>().value());
+}
+
 Params read_params(Object object) {
   Params params;
   params.reserve(object.size());
@@ -61,10 +68,7 @@ RankRecord read_rank(Object object) {
   for (const auto [key, value] : object) {
     if (key == "host") rank.host = text_of(value);
     if (key == "adapter") rank.adapter = text_of(value);
-    if (key == "counters") {
-      for (const auto [name, rise] : Object(value))
-        rank.counters.emplace(name, static_cast<std::uint64_t>(rise));
-    }
+    if (key == "counters") read_entries<std::uint64_t>(value, rank.counters);
     if (key == "log") rank.log = text_of(value);
   }
   return rank;
@@ -77,25 +81,16 @@ void read_optional(Record& record, std::string_view key, Element value) {
   if (key == "elapsed") record.elapsed = static_cast<double>(value);
   if (key == "build") record.build = text_of(value);
   if (key == "program") record.program = text_of(value);
-  if (key == "inputs") {
-    for (const auto [name, fingerprint] : Object(value))
-      record.inputs.emplace(name, text_of(fingerprint));
-  }
+  if (key == "inputs") read_entries<std::string_view>(value, record.inputs);
   if (key == "source") record.source = text_of(value);
-  if (key == "reference") {
-    for (const auto [name, seconds] : Object(value))
-      record.reference.emplace(name, static_cast<double>(seconds));
-  }
+  if (key == "reference") read_entries<double>(value, record.reference);
   if (key == "notes") {
     for (const Element note : simdjson::dom::array(value)) record.notes.insert(text_of(note));
   }
   if (key == "ranks") {
     for (const Element rank : simdjson::dom::array(value)) record.ranks.push_back(read_rank(rank));
   }
-  if (key == "checks") {
-    for (const auto [name, held] : Object(value))
-      record.checks.emplace(name, static_cast<bool>(held));
-  }
+  if (key == "checks") read_entries<bool>(value, record.checks);
 }
 
 Record read_record(Object object) {
@@ -110,9 +105,7 @@ Record read_record(Object object) {
   record.status = enum_named<Status>(kStatusNames, view_of(field(object, "status")));
   record.fidelity = enum_named<Fidelity>(kFidelityNames, view_of(field(object, "fidelity")));
   record.metrics = read_metrics(field(object, "metrics"));
-  for (const auto [kind, name] : Object(field(object, "backends"))) {
-    record.backends.emplace(kind, text_of(name));
-  }
+  read_entries<std::string_view>(field(object, "backends"), record.backends);
   for (const auto [key, value] : object) read_optional(record, key, value);
   return record;
 }

@@ -1,3 +1,4 @@
+#include <fmt/chrono.h>
 #include <nlohmann/json.hpp>
 
 #include <ctime>
@@ -77,12 +78,6 @@ std::string to_line(const Record& record) {
   return dump(json) + "\n";
 }
 
-std::string utc_now() {
-  const std::time_t now = std::time(nullptr);
-  std::tm fields{};
-  std::array<char, 32> text{};
-  std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&now, &fields));
-  return text.data();
-}
+std::string utc_now() { return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))); }
 
 }  // namespace hetbench::harness::store

@@ -183,10 +183,6 @@ std::string RunDirectory::save_log(const std::string& name, const std::string& t
   }
 }
 
-void RunDirectory::save_findings(const std::vector<Finding>& findings) {
-  replace("findings.json", to_text(findings));
-}
-
 void RunDirectory::replace(const std::string& name, const std::string& text) {
   Replacement file(path_ / name);
   file.write(text);

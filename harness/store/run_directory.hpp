@@ -14,6 +14,13 @@ inline std::filesystem::path records_file(const std::filesystem::path& run) {
   return run / "records.jsonl";
 }
 
+/// Streams the records of a run to `visit`, as read_records() does.
+inline void for_each_record(const std::filesystem::path& run,
+                            const std::function<void(Record&)>& visit) {
+  read_records(records_file(run),
+               [&](Record& record, std::string_view /*line*/) { visit(record); });
+}
+
 bool holds_run(const std::filesystem::path& directory);
 
 /// Creates a new directory under results/runs, named for the time and `label`.
@@ -37,7 +44,6 @@ class RunDirectory {
   std::string save_log(const std::string& name, const std::string& text);
   /// Writes a whole file of the run, in place of any earlier one.
   void replace(const std::string& name, const std::string& text);
-  void save_findings(const std::vector<Finding>& findings);
 
   /// Call this before changing the working directory.
   void make_path_absolute() { path_ = std::filesystem::absolute(path_); }

@@ -24,13 +24,7 @@ void add_measured(CaseSummary& summary, const Record& record) {
   ++measured.repetitions;
   measured.oversubscribed |= record.oversubscribed;
   measured.metrics.reserve(record.metrics.size());
-  for (const Measurement& metric : record.metrics) {
-    Series& series =
-        find_or_add(measured.metrics, [&](const Series& s) { return s.name == metric.name; },
-                    {metric.name, metric.unit, metric.better});
-    series.values.push_back(metric.value);
-    series.step = std::max(series.step, metric.step);
-  }
+  for (const Measurement& metric : record.metrics) add_to_series(measured.metrics, metric);
 }
 
 void add_problem(CaseSummary& summary, const Record& record) {
@@ -45,6 +39,15 @@ void add_problem(CaseSummary& summary, const Record& record) {
 }
 
 }  // namespace
+
+void add_to_series(std::vector<Series>& all, const Measurement& metric) {
+  const auto known = std::ranges::find(all, metric.name, &Series::name);
+  Series& series = known != all.end()
+                       ? *known
+                       : all.emplace_back(Series{metric.name, metric.unit, metric.better});
+  series.values.push_back(metric.value);
+  series.step = std::max(series.step, metric.step);
+}
 
 const Series* Measured::find(std::string_view name) const {
   const auto found = std::ranges::find(metrics, name, &Series::name);
@@ -75,7 +78,7 @@ RunSummary summarize(const std::filesystem::path& run) {
   for (const plan::Case& planned : summary.manifest.plan.cases) {
     summary.cases.try_emplace(planned, CaseSummary{summary.cases.size()});
   }
-  read_records(records_file(run), [&](Record& record, std::string_view /*line*/) {
+  for_each_record(run, [&](Record& record) {
     ++summary.counts.at(static_cast<std::size_t>(record.status));
     CaseSummary& of_case =
         summary.cases.try_emplace(record, CaseSummary{summary.cases.size()}).first->second;

@@ -19,6 +19,9 @@ struct Series {
   double step = 0;  ///< This is the largest Measurement::step among them.
 };
 
+/// Adds a value to the series of its metric, which it starts if there is none.
+void add_to_series(std::vector<Series>& all, const Measurement& metric);
+
 /// Holds the successful repetitions of a case on one set of back ends.
 struct Measured {
   std::string backends;
