@@ -219,10 +219,14 @@ class TornRead : public testing::TestWithParam<const char*> {
         if (scans)
           seen.back().assign(result.pairs.front().value.begin(), result.pairs.front().value.end());
       };
-      victim ^= std::byte{0x20};
-      scans ? user->start_scan(keys[3], 1, 0) : user->start_get(keys[3], 0);
-      for (int poll = 0; poll < 3; ++poll) user->poll(collect);
-      victim ^= std::byte{0x20};
+      {
+        // The client may turn to the server, which must not see the damage: it trusts its memory.
+        const auto paused = servers.pause();
+        victim ^= std::byte{0x20};
+        scans ? user->start_scan(keys[3], 1, 0) : user->start_get(keys[3], 0);
+        for (int poll = 0; poll < 3; ++poll) user->poll(collect);
+        victim ^= std::byte{0x20};
+      }
       Waiter(soon(), "a result from", "the server").until([&] {
         return !seen.empty() || user->poll(collect) > 0;
       });

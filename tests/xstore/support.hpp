@@ -119,6 +119,11 @@ class Servers {
     return client;
   }
 
+  /// The first server's first worker answers no call while the result lives.
+  [[nodiscard]] std::unique_lock<std::mutex> pause() {
+    return std::unique_lock(workers_.front().mutex);
+  }
+
  private:
   struct Served {
     explicit Served(xstore::Server& server) : worker(server) {}
