@@ -24,8 +24,8 @@ inline std::string_view to_string(Verdict verdict) {
 inline constexpr double kConfidence = 0.95;
 
 /// This is the chance at each end of an interval that only has to show one case to be equivalent.
-/// That needs no correction for the number of cases: to pass, a case that got worse must itself be
-/// misjudged.
+/// Such an interval needs no correction for the number of cases: to pass, a case that got worse
+/// must itself be misjudged.
 inline constexpr double kTailOfEquivalence = 0.005;
 
 struct Criteria {

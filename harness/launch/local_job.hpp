@@ -6,7 +6,7 @@
 #include "harness/launch/job.hpp"
 
 /// To run ranks on this host, the program starts itself and stays the hub of their collectives.
-/// That needs no MPI and no open port.
+/// A local job therefore needs no MPI and no open port.
 namespace hetbench::harness::launch {
 
 inline constexpr const char* kLocalRankCommand = "local-rank";

@@ -48,8 +48,8 @@ inline constexpr std::array<std::string_view, 4> kLockingNames = {"auto", "cpu",
 
 /// How a row on another node is reached.
 enum class Via : std::uint8_t {
-  kOneSided,  ///< That node's adapter does the work.
-  kRpc,       ///< That node's worker does the work when it is polled.
+  kOneSided,  ///< The adapter of the row's node does the work.
+  kRpc,       ///< A worker of the row's node does the work when it is polled.
   kHybrid,    ///< A read is one-sided if the row's location is cached, and an RPC otherwise.
 };
 /// These are the words of the parameter `read_by` and its like, in the order of the enumerators.

@@ -174,13 +174,13 @@ struct Handle {
   std::string_view help;              ///< What `hetbench list` says of it.
   bool written = false;               ///< True for a path that the benchmark writes to.
 
-  /// The same parameter, for a benchmark that wants another default.
+  /// Returns a copy of this parameter with another default.
   [[nodiscard]] constexpr Handle with_default(std::string_view text) const {
     Handle changed = *this;
     changed.fallback = text;
     return changed;
   }
-  /// The same parameter, for a benchmark in which it needs other words of help.
+  /// Returns a copy of this parameter with other help.
   [[nodiscard]] constexpr Handle with_help(std::string_view text) const {
     Handle changed = *this;
     changed.help = text;

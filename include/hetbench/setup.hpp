@@ -156,7 +156,7 @@ struct Link {
 /// An end that has its address already. `connect(address, name)` is given the other end's.
 Link link_to(std::size_t peer, fabric::Address address,
              std::function<void(const fabric::Address&, const std::string&)> connect);
-/// The same for anything with address() and connect(), such as a fabric::Endpoint or an
+/// Makes a link of anything that has address() and connect(), such as a fabric::Endpoint or an
 /// rpc::Client.
 template <class End>
 Link link_to(std::size_t peer, End& end) {

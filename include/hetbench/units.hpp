@@ -38,7 +38,7 @@ class Unit {
   /// The most characters that a unit's symbol may have.
   static constexpr std::size_t kLongestSymbol = 31;
 
-  /// The same as kOne.
+  /// Makes the unit kOne.
   constexpr Unit() : Unit("1") {}
   /// Takes a symbol from a program's source; what users write goes through parse_unit(). Throws
   /// std::length_error if the symbol is too long.
