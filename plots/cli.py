@@ -107,7 +107,7 @@ def _figures_of_file(options: argparse.Namespace) -> _Figures:
     for figure in paper_figures(file, directories):
         asked = figure.request
         style = paper_style(options.style or asked.style, options.width or asked.width)
-        drawn += _drawn([figure], style, options.format or asked.formats)
+        drawn.append((figure.name, figure.files(style, options.format or asked.formats)))
     # Only now, so that a mistake in the last figure does not leave a mix of old and new.
     return iter(drawn)
 

@@ -9,14 +9,15 @@ from matplotlib.figure import Figure
 
 from plots.errors import InputError, tell, within
 from plots.load import load_results
-from plots.model import Results
+from plots.model import Case, Results
 from plots.paper.arrange import arrange_panels
 from plots.paper.footnote import caveats, footnote
 from plots.paper.layout import lay_out_panels
 from plots.paper.naming import idle_labels
 from plots.paper.panel import Panel
-from plots.paper.request import MAX_PANELS, FigureFile, FigureRequest, read_figure_file
+from plots.paper.request import MAX_PANELS, FigureFile, FigureRequest, Labels, read_figure_file
 from plots.paper.table import panels_csv
+from plots.render import render_drawing
 from plots.styles import Style
 
 _INCHES_FOR_A_PANEL = 1.6  # Two across a column, and four across a page.
@@ -27,6 +28,12 @@ class PaperFigure:
     request: FigureRequest
     panels: list[Panel]
     place: str  # For messages.
+    warnings: list[str]
+
+    @property
+    def cases(self) -> list[Case]:
+        """All that it reads, baselines included."""
+        return [case for p in self.panels for case in (*p.cases, *p.baselines.values())]
 
     @property
     def name(self) -> str:
@@ -52,28 +59,38 @@ class PaperFigure:
     def csv(self) -> bytes:
         return panels_csv(self.panels)
 
+    def files(self, style: Style, formats: Sequence[str]) -> dict[str, bytes]:
+        """By extension."""
+        return {**render_drawing(self, style, formats), "csv": self.csv()}
+
 
 def paper_figures(path: Path, directories: Sequence[Path]) -> list[PaperFigure]:
     with within(path):
         file = read_figure_file(path)
-        results = _load_runs(file, directories)
-    figures = []
-    for request in file.figures:
-        with within(place := f"{path}: figure {request.name!r}"):
-            figures.append(PaperFigure(request, _panels(results, request), place))
-    panels = [(figure.place, panel) for figure in figures for panel in figure.panels]
-    warnings = [f"{place}: {caveat}" for place, panel in panels for caveat in caveats(panel)]
-    warnings += [
-        f"{path}: labels.{label} names nothing in the runs; check its spelling"
-        for _, panel in panels
-        for label in idle_labels(results, panel.request.labels)
-    ]
-    for warning in dict.fromkeys(warnings):
+        results = load_runs(file, directories)
+    figures = [paper_figure(path, results, request) for request in file.figures]
+    for warning in dict.fromkeys(warning for figure in figures for warning in figure.warnings):
         tell(warning)
     return figures
 
 
-def _load_runs(file: FigureFile, directories: Sequence[Path]) -> Results:
+def paper_figure(path: Path, results: Results, request: FigureRequest) -> PaperFigure:
+    with within(place := f"{path}: figure {request.name!r}"):
+        panels = _panels(results, request)
+    warnings = [f"{place}: {caveat}" for panel in panels for caveat in caveats(panel)]
+    for panel in panels:
+        warnings += label_warnings(path, results, panel.request.labels)
+    return PaperFigure(request, panels, place, warnings)
+
+
+def label_warnings(path: Path, results: Results, labels: Labels) -> list[str]:
+    return [
+        f"{path}: labels.{label} names nothing in the runs; check its spelling"
+        for label in idle_labels(results, labels)
+    ]
+
+
+def load_runs(file: FigureFile, directories: Sequence[Path]) -> Results:
     """Directories on the command line take the places of the file's, in order."""
     if not file.runs and not directories:
         raise InputError('it names no run; add [runs] with name = "DIR", or give DIR after it')

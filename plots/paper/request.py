@@ -23,7 +23,10 @@ _PANEL_KEYS = (
 )
 _LOOK_KEYS = ("style", "width", "formats", "height", "columns", "share_y", "footnote")
 _FIGURE_KEYS = ("name", "panel", *_LOOK_KEYS, *_PANEL_KEYS)
-_FILE_KEYS = ("runs", "figure", *_LOOK_KEYS, *_PANEL_KEYS)
+DEFAULT_KEYS = (*_LOOK_KEYS, *_PANEL_KEYS)
+# A file for `hetbench reproduce` is a figure file with these besides, which the harness reads.
+_REPRODUCE_KEYS = ("description", "suites", "quick", "system", "claims", "claim")
+_FILE_KEYS = ("runs", "figure", *DEFAULT_KEYS, *_REPRODUCE_KEYS)
 MAX_PANELS = 12
 
 
@@ -63,6 +66,7 @@ class FigureRequest(NamedTuple):
 class FigureFile(NamedTuple):
     runs: dict[str, Path]
     figures: list[FigureRequest]
+    keys: Keys  # All of the file.
 
 
 def read_figure_file(path: Path) -> FigureFile:
@@ -70,7 +74,7 @@ def read_figure_file(path: Path) -> FigureFile:
     runs = keys.subtable("runs")
     with within("runs"):
         directories = {name: _directory(path, runs.text(name)) for name in runs.table}
-    defaults = _merged({}, keys)
+    defaults = merged({}, keys)
     _look(Keys(defaults), "", [])  # So that no figure is blamed for a default.
     figures: dict[str, FigureRequest] = {}
     for number, table in enumerate(keys.tables("figure", "figure"), start=1):
@@ -82,7 +86,7 @@ def read_figure_file(path: Path) -> FigureFile:
             figures[stem] = figure
     if not figures:
         raise InputError("it has no figure; start one with [[figure]]")
-    return FigureFile(directories, list(figures.values()))
+    return FigureFile(directories, list(figures.values()), keys)
 
 
 def _directory(file: Path, written: str) -> Path:
@@ -92,7 +96,7 @@ def _directory(file: Path, written: str) -> Path:
     return file.parent / os.path.expanduser(written)  # noqa: PTH111 (Path's raises for ~nobody)
 
 
-def _merged(outer: dict[str, Any], inner: Keys) -> dict[str, Any]:
+def merged(outer: dict[str, Any], inner: Keys) -> dict[str, Any]:
     """Conditions and labels add up. Every other key replaces the outer one."""
     where, labels = inner.subtable("where"), inner.subtable("labels")
     all_labels = dict(outer.get("labels", {}))
@@ -112,12 +116,12 @@ def _conditions(keys: Keys) -> Conditions:
 def _figure(defaults: dict[str, Any], own: Keys) -> FigureRequest:
     if not own.text("name"):
         raise InputError('it has no name; add name = "...", which names its files')
-    shared = _merged(defaults, own)
+    shared = merged(defaults, own)
     panels = []
     for number, table in enumerate(own.tables("panel", "figure.panel"), start=1):
         with within(place := f"panel {number}"):
-            panels.append(_panel(Keys(_merged(shared, Keys(table, _PANEL_KEYS))), place))
-    return _look(Keys(shared), own.text("name"), panels or [_panel(Keys(shared), "")])
+            panels.append(read_panel(Keys(merged(shared, Keys(table, _PANEL_KEYS))), place))
+    return _look(Keys(shared), own.text("name"), panels or [read_panel(Keys(shared), "")])
 
 
 def _look(keys: Keys, name: str, panels: list[PanelRequest]) -> FigureRequest:
@@ -141,7 +145,7 @@ def _look(keys: Keys, name: str, panels: list[PanelRequest]) -> FigureRequest:
     )
 
 
-def _panel(keys: Keys, place: str) -> PanelRequest:
+def read_panel(keys: Keys, place: str) -> PanelRequest:
     if not keys.text("benchmark"):
         raise InputError('it names no benchmark; add one, as in benchmark = "rdma/latency"')
     with within("baseline"):
