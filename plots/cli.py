@@ -10,12 +10,13 @@ from typing import NoReturn
 
 from plots.charts import build_charts
 from plots.data import chart_csv
-from plots.errors import InputError, WriteError, reading, tell
+from plots.errors import InputError, WriteError, reading, tell, within
 from plots.load import load_results
 from plots.matrix import matrix_charts
 from plots.model import Results
 from plots.output import file_stem, write_file
-from plots.paper.figure import paper_figures
+from plots.paper.document import Look, arrange, files, read_document
+from plots.paper.figure import load_runs
 from plots.ratio import RatioChart, ratio_charts
 from plots.render import FORMATS, Drawing, render, render_drawing
 from plots.report.page import report_html
@@ -34,10 +35,10 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message}; see `{self.prog} --help`")
 
 
-def main(argv: list[str]) -> int:
+def main(argv: list[str], program: str = "hetbench") -> int:
     """Returns the exit status: 2 for bad usage or input, 1 if a file could not be written."""
     try:
-        options = _parser().parse_args(argv)
+        options = _parser(program).parse_args(argv)
         options.action(options)
     except InputError as error:
         tell(str(error))
@@ -50,18 +51,36 @@ def main(argv: list[str]) -> int:
     return 0
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="hetbench")
+def installed_main() -> int:
+    """The command that pip installs. Its name leaves `hetbench` to the program that measures."""
+    return main(sys.argv[1:], "hetbench-plots")
+
+
+def _parser(program: str) -> argparse.ArgumentParser:
+    parser = _Parser(prog=program)
     commands = parser.add_subparsers(required=True, metavar="plot|report")
     plot = commands.add_parser("plot", help="draw figures for a paper, each with its data")
     plot.add_argument("--out", required=True, type=Path, metavar="DIR")
-    plot.add_argument("--style", choices=list(VENUES))
-    plot.add_argument("--width", choices=WIDTHS)
-    plot.add_argument("--format", type=_formats, metavar=",".join(FORMATS))
+    plot.add_argument("--style", choices=list(VENUES), help="the venue; usenix by default")
+    plot.add_argument("--width", choices=WIDTHS, help="column by default")
+    plot.add_argument("--format", type=_formats, metavar=",".join(FORMATS), help="all by default")
+    plot.add_argument(
+        "--only",
+        type=lambda text: text.split(","),
+        action="extend",
+        metavar="NAME[,NAME]",
+        help="of a figure file, only these figures and tables, or `numbers`",
+    )
     across_runs = plot.add_mutually_exclusive_group()
-    across_runs.add_argument("--ratio", type=Path, metavar="COMPARISON.json")
-    across_runs.add_argument("--trend", action="store_true")
-    plot.add_argument("--metric")
+    across_runs.add_argument(
+        "--ratio",
+        type=Path,
+        metavar="COMPARISON.json",
+        help="instead, draw what `hetbench compare --json` said of two runs",
+    )
+    across_runs.add_argument("--trend", action="store_true", help="instead, draw cases by date")
+    plot.add_argument("--metric", help="for --ratio and --trend, in place of the main one")
+    plot.epilog = "A figure file (FILE.toml) may come before the runs, or in place of them."
     plot.set_defaults(action=_plot)
     report = commands.add_parser("report", help="write one self-contained HTML page")
     report.add_argument("--out", required=True, type=Path, metavar="FILE.html")
@@ -86,13 +105,20 @@ def _plot(options: argparse.Namespace) -> None:
     across_runs = options.ratio or options.trend
     if options.metric and not across_runs:
         raise InputError("--metric is for --ratio and --trend; add one of them")
-    files = [path for path in options.runs if path.suffix.lower() == ".toml"]
-    if files and (files != options.runs[:1] or across_runs):
+    described = [path for path in options.runs if path.suffix.lower() == ".toml"]
+    if described and (described != options.runs[:1] or across_runs):
         raise InputError(
             "a figure file comes first, alone or before runs, and takes neither --ratio nor --trend"
         )
+    if described:
+        # All are made first, so that a mistake in the last does not leave a mix of old and new.
+        for name, content in _described_files(options).items():
+            _deliver(options.out / name, content)
+        return
+    if options.only:
+        raise InputError("--only names the figures of a figure file; give one before the runs")
     stems: set[str] = set()
-    for name, contents in _figures_of_file(options) if files else _figures_of_runs(options):
+    for name, contents in _figures_of_runs(options):
         stem = file_stem(name, stems)
         for extension, content in contents.items():
             _deliver(options.out / f"{stem}.{extension}", content)
@@ -100,16 +126,18 @@ def _plot(options: argparse.Namespace) -> None:
         raise InputError("nothing to plot; `hetbench show` gives what was measured")
 
 
-def _figures_of_file(options: argparse.Namespace) -> _Figures:
-    """The command line overrides the file."""
-    file, *directories = options.runs
-    drawn: list[tuple[str, dict[str, bytes]]] = []
-    for figure in paper_figures(file, directories):
-        asked = figure.request
-        style = paper_style(options.style or asked.style, options.width or asked.width)
-        drawn.append((figure.name, figure.files(style, options.format or asked.formats)))
-    # Only now, so that a mistake in the last figure does not leave a mix of old and new.
-    return iter(drawn)
+def _described_files(options: argparse.Namespace) -> dict[str, bytes]:
+    path, *directories = options.runs
+    look = Look(options.style, options.width, options.format)
+    document = read_document(path, look)
+    names = document.selected(options.only or [])
+    with within(path):
+        look.require_used(document.requests[name] for name in names)
+        results = load_runs(document.file, directories)
+    items = [arrange(document, results, name) for name in names]
+    for warning in dict.fromkeys(warning for item in items for warning in item.warnings):
+        tell(warning)
+    return files(items)
 
 
 def _figures_of_runs(options: argparse.Namespace) -> _Figures:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 
 # TeX has no name for a Greek letter that looks like a Latin one.
 _GREEK = {
@@ -70,12 +71,13 @@ def one_line(text: str) -> str:
 def breakable_words(text: str) -> list[list[str]]:
     """Each word, in the pieces between which a line may end."""
 
-    def pieces(word: str) -> list[str]:
-        if len(word) <= _LONGEST_WORD:
-            return [word]
-        return [word[start : start + _PIECE] for start in range(0, len(word), _PIECE)]
+    def pieces(word: str) -> Iterator[str]:
+        # A long word is more likely a path or a setting, which is best broken at its punctuation.
+        for part in re.split(r"(?<=[/_=])(?=.)", word) if len(word) > _LONGEST_WORD else [word]:
+            step = _PIECE if len(part) > _LONGEST_WORD else _LONGEST_WORD
+            yield from (part[start : start + step] for start in range(0, len(part), step))
 
-    return [pieces(word) for word in one_line(text).split()]
+    return [list(pieces(word)) for word in one_line(text).split()]
 
 
 def beyond_pdflatex(text: str) -> list[str]:

@@ -26,7 +26,7 @@ _FIGURE_KEYS = ("name", "panel", *_LOOK_KEYS, *_PANEL_KEYS)
 DEFAULT_KEYS = (*_LOOK_KEYS, *_PANEL_KEYS)
 # A file for `hetbench reproduce` is a figure file with these besides, which the harness reads.
 _REPRODUCE_KEYS = ("description", "suites", "quick", "system", "claims", "claim")
-_FILE_KEYS = ("runs", "figure", *DEFAULT_KEYS, *_REPRODUCE_KEYS)
+_FILE_KEYS = ("runs", "figure", "table", "number", *DEFAULT_KEYS, *_REPRODUCE_KEYS)
 MAX_PANELS = 12
 
 
@@ -84,8 +84,8 @@ def read_figure_file(path: Path) -> FigureFile:
             if stem in figures:
                 raise InputError(f"an earlier figure is also written as {stem}; rename one")
             figures[stem] = figure
-    if not figures:
-        raise InputError("it has no figure; start one with [[figure]]")
+    if not (figures or keys.tables("table", "table") or keys.tables("number", "number")):
+        raise InputError("it has no figure; start one with [[figure]], [[table]] or [[number]]")
     return FigureFile(directories, list(figures.values()), keys)
 
 

@@ -1,0 +1,76 @@
+"""Gives several values one unit and one number of decimals, so that they read side by side."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..errors import InputError
+from ..paper.quantities import quantity
+from ..units import Scale, scale_for
+from .request import MAX_DECIMALS
+
+TIMES, PERCENT = Scale(1, "×"), Scale(0.01, "%")
+_SIGNIFICANT_DIGITS = 3
+_MOST_WHOLE_DIGITS = 15  # A double holds no more.
+_EXAMPLES = {"s": '"us"', "B": '"KiB" or "MB"', "B/s": '"GB/s" or "Gb/s"', "1": '"%" or "k"'}
+
+
+class Notation(NamedTuple):
+    scale: Scale
+    decimals: int
+
+    def digits(self, value: float) -> str:
+        """A value that is not zero never reads as zero."""
+        scaled = value / self.scale.factor
+        if abs(scaled) >= 10**_MOST_WHOLE_DIGITS:
+            return f"{scaled:.{_SIGNIFICANT_DIGITS - 1}e}".replace("-", "−")
+        text = f"{abs(scaled):.{self.decimals}f}"
+        if scaled and not float(text):
+            step = f"{10**-self.decimals:.{self.decimals}f}"
+            return f"<{step}" if scaled > 0 else f">−{step}"
+        return f"−{text}" if scaled < 0 else text
+
+    def margin(self, value: float) -> str:
+        """Rounds up, so that an interval never looks narrower than it is."""
+        steps = 10**self.decimals / self.scale.factor
+        return self.digits(math.ceil(round(value * steps, 6)) / steps)
+
+
+def chosen_scale(written: str, unit: str) -> Scale:
+    if written == unit == "1":
+        return Scale(1, "")
+    try:
+        # A blank would read as the base unit.
+        factor = quantity(f"1 {written}", unit) if written.strip() else 0
+    except InputError:
+        factor = 0
+    if not factor:
+        example = _EXAMPLES.get(unit, f'"{scale_for(1e6, unit).symbol}"')
+        measure = "a ratio or a count" if unit == "1" else f"a value in {unit}"
+        raise InputError(f"unit {written!r} does not fit {measure}; write one such as {example}")
+    symbol = "µs" if math.isclose(factor, 1e-6) and unit == "s" else written.strip()
+    return Scale(factor, symbol)
+
+
+def usual_scale(values: Sequence[float], unit: str) -> Scale:
+    sizes = [abs(value) for value in values if value]
+    return scale_for(statistics.median_low(sizes) if sizes else 1, unit)
+
+
+def notation(values: Sequence[float], scale: Scale, decimals: int | None) -> Notation:
+    """Unless told, it gives the smallest value three significant digits, and counts no decimals."""
+    if decimals is not None:
+        return Notation(scale, decimals)
+    sizes = [abs(value) / scale.factor for value in values if value]
+    if scale != TIMES and all(math.isclose(size, round(size)) for size in sizes):
+        return Notation(scale, 0)
+    least = min(sizes, default=1)
+    if 0.5 <= least < 1:
+        least = 1  # 0.98 stands beside 1.02, and does not make it 1.020.
+    return Notation(scale, max(0, min(_SIGNIFICANT_DIGITS - 1 - _magnitude(least), MAX_DECIMALS)))
+
+
+def _magnitude(size: float) -> int:
+    """The power of ten after rounding, by which 9.996 is of the tens."""
+    return int(f"{size:.{_SIGNIFICANT_DIGITS - 1}e}".partition("e")[2])

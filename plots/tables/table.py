@@ -1,0 +1,55 @@
+"""A [[table]] and its files."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..latex import latex_file
+from ..model import Case, Results
+from ..styles import VENUES
+from .as_csv import Fields, readings_csv
+from .as_latex import LatexTable, note_text
+from .as_markdown import markdown_table
+from .pivot import Pivot, pivot
+from .readings import Reading, Readings
+from .request import TableRequest
+
+
+@dataclass
+class PaperTable:
+    request: TableRequest
+    pivot: Pivot
+    latex: LatexTable
+    warnings: list[str]
+
+    @property
+    def name(self) -> str:
+        return self.request.name
+
+    @property
+    def cases(self) -> list[Case]:
+        return self.pivot.readings.cases
+
+    def files(self) -> dict[str, bytes]:
+        """By extension. Markdown has no caption, so it keeps the note."""
+        note = self.pivot.note(brief=self.request.footnote == "brief")
+        files = {"tex": self.latex.file("" if self.request.footnote == "none" else note)}
+        if self.request.footnote == "none":
+            files["caption.tex"] = latex_file(note_text(note) + "%\n")
+        markdown = markdown_table(self.pivot.grid, note)
+        return files | {"md": markdown, "csv": readings_csv(self._entries())}
+
+    def _entries(self) -> Iterator[tuple[Fields, Readings, Reading]]:
+        arranged, grid = self.pivot, self.pivot.grid
+        for row_key, row in zip(arranged.row_keys, grid.rows, strict=True):
+            for key, column, cell in zip(
+                arranged.column_keys, grid.columns, row.cells, strict=True
+            ):
+                if reading := arranged.by_position.get((row_key, key)):
+                    place = {"row": ", ".join(row.path), "column": ", ".join(column.path)}
+                    yield {**place, "bold": cell.bold}, arranged.readings, reading
+
+
+def paper_table(results: Results, request: TableRequest) -> PaperTable:
+    arranged = pivot(results, request)
+    latex = LatexTable(arranged.grid, VENUES[request.style][request.width])
+    return PaperTable(request, arranged, latex, [*arranged.caveats(), *latex.warnings()])
