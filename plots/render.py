@@ -171,6 +171,9 @@ def add_legend(figure: Figure, handles: list[Artist], labels: list[str], style: 
 
 
 def add_footnote(figure: Figure, footnote: str, style: Style) -> float:
+    """Returns the height that it takes."""
+    if not style.footnote:
+        return EDGE
     text = figure.text(EDGE, EDGE, "", va="bottom", size=style.font_size - 2, color="#333333")
     text.set_transform(figure.dpi_scale_trans)
     # The slack allows for PDF and SVG, whose unhinted text runs a little wider.

@@ -8,6 +8,8 @@ class Style(NamedTuple):
     plot_height: float  # Of the axes alone: legend and footnote add to it.
     font: str  # One that ships with matplotlib, so that every machine has it.
     font_size: float
+    footnote: bool = True  # Without it, whoever shows the figure must show its footnote too.
+    text_as_paths: bool = True  # If not, an SVG is far smaller, but its reader needs the font.
 
     def settings(self) -> dict[str, Any]:
         small = self.font_size - 1
@@ -17,6 +19,7 @@ class Style(NamedTuple):
             "xtick.labelsize": small,
             "ytick.labelsize": small,
             "legend.fontsize": small,
+            "svg.fonttype": "path" if self.text_as_paths else "none",
             **_COMMON_SETTINGS,
         }
 

@@ -21,6 +21,15 @@ _SCALES = {
     "1": [Scale(1, "")],
     **{unit: _decimal(unit) for unit in ("B/s", "op/s", "FLOP/s", "Hz")},
 }
+PERCENT = Scale(0.01, "%")
+_ON_REQUEST = {
+    "1": [PERCENT, Scale(1, "×"), Scale(1e3, "thousands"), Scale(1e6, "millions")],
+    "B": _decimal("B"),
+    "B/s": [
+        *(Scale(factor / 8, symbol) for factor, symbol in _decimal("b/s")),
+        *(Scale(factor, f"{symbol}/s") for factor, symbol in _SCALES["B"]),
+    ],
+}
 
 
 def is_number(value: object) -> bool:
@@ -34,6 +43,14 @@ def scale_for(value: float, unit: str) -> Scale:
     """
     scales = _SCALES.get(unit) or [Scale(1, unit)]
     return next((scale for scale in reversed(scales) if abs(value) >= scale.factor), scales[0])
+
+
+def scales_named(unit: str) -> dict[str, Scale]:
+    """What a user may ask a value in `unit` to be shown in, by each way to write it."""
+    scales = [*(_SCALES.get(unit) or [Scale(1, unit)]), *_ON_REQUEST.get(unit, [])]
+    named = {scale.symbol: scale for scale in scales if scale.symbol}
+    micro = ("us", "\N{GREEK SMALL LETTER MU}s") if unit == "s" else ()
+    return named | {spelling: named["µs"] for spelling in micro}
 
 
 def rounded(value: float) -> str:

@@ -3,7 +3,7 @@
 import re
 
 from plots.errors import InputError
-from plots.units import Value, is_number
+from plots.units import Scale, Value, is_number, scales_named
 
 _PREFIXES = {"": 1.0}
 _PREFIXES |= {letter: 1000.0**power for power, letter in enumerate("kmgtp", start=1)}
@@ -37,6 +37,15 @@ def quantity(written: Value, unit: str) -> float:
         example = _EXAMPLES.get(unit, 'a number such as 16 or "10M"')
         raise InputError(f"{written!r} is not {example}")
     return float(match[1]) * factor
+
+
+def chosen_scale(symbol: str, unit: str) -> Scale:
+    """The multiple of `unit` that the user named, such as "Gb/s" for B/s or "%" for a ratio."""
+    scales = scales_named(unit)
+    if symbol not in scales:
+        values = "plain numbers" if unit == "1" else f"values in {unit}"
+        raise InputError(f"{values} cannot be shown in {symbol!r}; choose from {', '.join(scales)}")
+    return scales[symbol]
 
 
 def _factor(suffix: str, unit: str) -> float | None:
