@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from plots.shorten import LONGEST_TICK, all_shortened
-from plots.styles import Style
-from plots.units import Value, is_number, scale_for, setting
+from .shorten import LONGEST_TICK, all_shortened
+from .styles import Style
+from .units import Value, is_number, scale_for, setting
 
 _Y_AXIS_INCHES = 0.55
 _WIDE_RANGE = 30  # Beyond this factor the small values of a linear axis are all in one spot.

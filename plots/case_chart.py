@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from plots.data import table_csv
-from plots.labels import assignments, backends_text, fidelity_text, value_text, varying
-from plots.model import Benchmark, Case, FigureSpec
+from .data import table_csv
+from .labels import assignments, backends_text, fidelity_text, value_text, varying
+from .model import Benchmark, Case, FigureSpec
 
 
 @dataclass

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from plots.axes import is_wide
-from plots.heatmap import HeatMap, build_heat_maps
-from plots.histogram import Step
-from plots.labels import (
+from .axes import is_wide
+from .heatmap import HeatMap, build_heat_maps
+from .histogram import Step
+from .labels import (
     OVERSUBSCRIBED,
     assignments,
     case_rank,
@@ -21,16 +21,16 @@ from plots.labels import (
     value_text,
     varying,
 )
-from plots.load import load_distribution, load_timeline
-from plots.matrix_cells import matrices_in
-from plots.model import Benchmark, Case, FigureSpec
-from plots.omissions import unmeasured_cases
-from plots.partition import grouped, pack, split
-from plots.rivals import attributed
-from plots.selection import Selection, omissions, select_figures
-from plots.summary import Summary, summarize
-from plots.timeline import Moment
-from plots.units import Value, counted, is_number
+from .load import load_distribution, load_timeline
+from .matrix_cells import matrices_in
+from .model import Benchmark, Case, FigureSpec
+from .omissions import unmeasured_cases
+from .partition import grouped, pack, split
+from .rivals import attributed
+from .selection import Selection, omissions, select_figures
+from .summary import Summary, summarize
+from .timeline import Moment
+from .units import Value, counted, is_number
 
 MAX_SERIES = {"line": 8, "cdf": 8, "scatter": 8, "timeline": 8, "bar": 5}
 CURVE_KINDS = ("cdf", "timeline")  # Each case is a curve.

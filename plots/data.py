@@ -4,12 +4,12 @@ import csv
 import io
 from collections.abc import Iterable, Iterator
 
-from plots.charts import Chart
-from plots.heatmap import HeatMap
-from plots.labels import backends_text
-from plots.model import DURABLE, Benchmark, Case
-from plots.places import is_pair, place_name
-from plots.summary import Summary
+from .charts import Chart
+from .heatmap import HeatMap
+from .labels import backends_text
+from .model import DURABLE, Benchmark, Case
+from .places import is_pair, place_name
+from .summary import Summary
 
 _SUMMARY_COLUMNS = ["median", "low", "high", "interval", "repetitions"]
 _CDF_COLUMNS = ["value", "samples", "cumulative_share"]

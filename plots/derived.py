@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from plots.errors import InputError, reading, tell
-from plots.model import Run
+from .errors import InputError, reading, tell
+from .model import Run
 
 FINDINGS, OUTLIERS, CLAIMS = "findings.json", "outliers.json", "claims.json"
 

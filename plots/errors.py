@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from plots.units import listed
+from .units import listed
 
 
 class InputError(Exception):

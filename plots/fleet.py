@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from plots.model import Results, Run
-from plots.outliers import outlier_name
-from plots.places import Items, device_columns, natural_order, place_name, split_place
-from plots.verdict import STATES, Check, Part, Verdict
+from .model import Results, Run
+from .outliers import outlier_name
+from .places import Items, device_columns, natural_order, place_name, split_place
+from .verdict import STATES, Check, Part, Verdict
 
 MAX_REASONS = 4  # Of one cell.
 _RANKS = {state: rank for rank, state in enumerate(STATES)}

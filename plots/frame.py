@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from plots.errors import reading
-from plots.load import Json, load_records, load_results
-from plots.model import Run
+from .errors import reading
+from .load import Json, load_records, load_results
+from .model import Run
 
 _BEFORE_PARAMETERS = ("run", "benchmark")
 _AFTER_PARAMETERS = (

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from plots.labels import (
+from .labels import (
     OVERSUBSCRIBED,
     assignments,
     fidelity_text,
@@ -16,12 +16,12 @@ from plots.labels import (
     value_text,
     varying,
 )
-from plots.model import Benchmark, Case, FigureSpec, Run
-from plots.outliers import in_order, outlier_name
-from plots.partition import pack
-from plots.places import Items, device_columns, is_pair, natural_order, place_name, split_place
-from plots.selection import headline_metrics
-from plots.units import counted, measurement, setting
+from .model import Benchmark, Case, FigureSpec, Run
+from .outliers import in_order, outlier_name
+from .partition import pack
+from .places import Items, device_columns, is_pair, natural_order, place_name, split_place
+from .selection import headline_metrics
+from .units import counted, measurement, setting
 
 MAX_COLUMNS = 16  # Of cases. Peers are never split.
 MAX_NAMED = 8

@@ -12,11 +12,11 @@ from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from plots.axes import literal
-from plots.heatmap import MAX_COLUMNS, Layout
-from plots.labels import heading
-from plots.shorten import LONGEST_TICK, shortened
-from plots.styles import Style
+from .axes import literal
+from .heatmap import MAX_COLUMNS, Layout
+from .labels import heading
+from .shorten import LONGEST_TICK, shortened
+from .styles import Style
 
 # More rows than this would be too thin to print, so neighbours share one.
 MAX_CELLS_ACROSS = 125

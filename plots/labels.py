@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
-from plots.model import FIDELITIES, RIVAL_PARAMETERS, Benchmark, Case, Origin, Params
-from plots.partition import grouped
-from plots.units import Value, setting
+from .model import FIDELITIES, RIVAL_PARAMETERS, Benchmark, Case, Origin, Params
+from .partition import grouped
+from .units import Value, setting
 
 # These shape how a number is sampled, not what is measured.
 SAMPLING_PARAMETERS = ("duration", "warmup", "seed")

@@ -8,7 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from plots.axes import (
+from .axes import (
     characters_across,
     linear_limits,
     literal,
@@ -17,13 +17,13 @@ from plots.axes import (
     metric_x_axis,
     parameter_axis,
 )
-from plots.charts import CDF_SHARE_SHOWN, Chart
-from plots.histogram import percentile
-from plots.partition import grouped
-from plots.shorten import LONGEST_TICK, all_shortened, shortened
-from plots.styles import FILLS, PENS, Pen, Style
-from plots.summary import Summary
-from plots.units import Value, is_number
+from .charts import CDF_SHARE_SHOWN, Chart
+from .histogram import percentile
+from .partition import grouped
+from .shorten import LONGEST_TICK, all_shortened, shortened
+from .styles import FILLS, PENS, Pen, Style
+from .summary import Summary
+from .units import Value, is_number
 
 _MAX_MARKERS = 24
 _TIMELINE_MARKERS = 6

@@ -11,10 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from plots.axes import literal
-from plots.data import table_csv
-from plots.heatmap_marks import SHADES
-from plots.labels import (
+from .axes import literal
+from .data import table_csv
+from .heatmap_marks import SHADES
+from .labels import (
     OVERSUBSCRIBED,
     assignments,
     backends_text,
@@ -23,13 +23,13 @@ from plots.labels import (
     is_worth_stating,
     varying,
 )
-from plots.matrix_cells import Spot, matrices_in, setting_of, spot_of
-from plots.model import Benchmark, Case
-from plots.partition import grouped
-from plots.render import lay_out
-from plots.selection import headline_metrics
-from plots.styles import Style
-from plots.units import rounded, scale_for
+from .matrix_cells import Spot, matrices_in, setting_of, spot_of
+from .model import Benchmark, Case
+from .partition import grouped
+from .render import lay_out
+from .selection import headline_metrics
+from .styles import Style
+from .units import rounded, scale_for
 
 MAX_LABELLED = 16  # With more devices than this, a cell has no room for its value.
 # The shades span at least this share of the best value, so that like devices look alike.

@@ -2,10 +2,10 @@
 
 from collections.abc import Hashable, Mapping
 
-from plots.model import Benchmark, Case
-from plots.partition import grouped
-from plots.places import Items
-from plots.units import Value, is_number
+from .model import Benchmark, Case
+from .partition import grouped
+from .places import Items
+from .units import Value, is_number
 
 Spot = tuple[int, int]  # Row and column.
 _WITHIN_A_MATRIX = ("row", "column", "host")

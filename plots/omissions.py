@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from plots.labels import SAMPLING_PARAMETERS, assignments, value_text, varying
-from plots.model import Benchmark, Case
-from plots.partition import grouped
-from plots.units import counted, listed
+from .labels import SAMPLING_PARAMETERS, assignments, value_text, varying
+from .model import Benchmark, Case
+from .partition import grouped
+from .units import counted, listed
 
 MAX_VALUES = 6
 MAX_SETTINGS = 3

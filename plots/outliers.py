@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from plots.model import Run
-from plots.places import Items, is_pair, natural_order, place_name
+from .model import Run
+from .places import Items, is_pair, natural_order, place_name
 
 
 def outlier_name(run: Run, place: Items) -> str:

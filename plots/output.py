@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from plots.errors import WriteError
+from .errors import WriteError
 
 
 def file_stem(name: str, taken: set[str]) -> str:

@@ -13,7 +13,7 @@ from contextlib import redirect_stderr
 from multiprocessing.connection import wait
 from typing import Any, TypeVar
 
-from plots.errors import WriteError
+from .errors import WriteError
 
 Result = TypeVar("Result")
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
-from plots.units import Value, setting
+from .units import Value, setting
 
 Items = tuple[tuple[str, Value], ...]
 

@@ -15,17 +15,17 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
-from plots.axes import characters_across, literal
-from plots.data import durable_cell, durable_column, table_csv
-from plots.errors import reading
-from plots.labels import assignments, fidelity_words, heading, is_worth_stating, value_rank, varying
-from plots.model import Benchmark, Case, Results
-from plots.partition import grouped
-from plots.render import lay_out
-from plots.selection import headline_metrics
-from plots.shorten import LONGEST_LABEL, all_shortened
-from plots.styles import PENS, Style
-from plots.units import counted
+from .axes import characters_across, literal
+from .data import durable_cell, durable_column, table_csv
+from .errors import reading
+from .labels import assignments, fidelity_words, heading, is_worth_stating, value_rank, varying
+from .model import Benchmark, Case, Results
+from .partition import grouped
+from .render import lay_out
+from .selection import headline_metrics
+from .shorten import LONGEST_LABEL, all_shortened
+from .styles import PENS, Style
+from .units import counted
 
 MAX_LINES = 30
 _WIDEST_RATIO = 8  # An interval is cut off here, unless a ratio itself lies further out.

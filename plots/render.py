@@ -16,14 +16,14 @@ from matplotlib.legend import Legend
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
-from plots.axes import literal
-from plots.charts import Chart
-from plots.errors import tell
-from plots.heatmap import HeatMap
-from plots.heatmap_marks import draw_layout, layout_height, merging_note
-from plots.marks import draw_bars, draw_cdfs, draw_lines, draw_scatter, draw_timelines
-from plots.shorten import LONGEST_LABEL, all_shortened, shortened, shortened_prose
-from plots.styles import Style
+from .axes import literal
+from .charts import Chart
+from .errors import tell
+from .heatmap import HeatMap
+from .heatmap_marks import draw_layout, layout_height, merging_note
+from .marks import draw_bars, draw_cdfs, draw_lines, draw_scatter, draw_timelines
+from .shorten import LONGEST_LABEL, all_shortened, shortened, shortened_prose
+from .styles import Style
 
 # Without the date and the library's version, the same input gives the same bytes.
 _METADATA: dict[str, dict[str, str | None]] = {

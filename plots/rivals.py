@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from plots.labels import assignments, value_text
-from plots.model import Benchmark, Case, Params
-from plots.partition import grouped
+from .labels import assignments, value_text
+from .model import Benchmark, Case, Params
+from .partition import grouped
 
 
 def attributed(

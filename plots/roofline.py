@@ -10,14 +10,14 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from plots.axes import log_limits, measurement_axis
-from plots.case_chart import CaseChart, cases_to_draw
-from plots.load import load_table
-from plots.model import Benchmark
-from plots.partition import grouped
-from plots.render import lay_out
-from plots.styles import PENS, Style
-from plots.units import measurement
+from .axes import log_limits, measurement_axis
+from .case_chart import CaseChart, cases_to_draw
+from .load import load_table
+from .model import Benchmark
+from .partition import grouped
+from .render import lay_out
+from .styles import PENS, Style
+from .units import measurement
 
 _BOUNDS = ("compute", "bandwidth", "latency", "launch", "unexplained")
 _CEILINGS = ("compute_ceiling", "bandwidth_ceiling")

@@ -3,11 +3,11 @@
 import statistics
 from collections.abc import Iterator, Sequence
 
-from plots.labels import varying
-from plots.model import Benchmark, Case
-from plots.partition import grouped
-from plots.styles import PENS
-from plots.units import is_number
+from .labels import varying
+from .model import Benchmark, Case
+from .partition import grouped
+from .styles import PENS
+from .units import is_number
 
 # A sweep that changes x by less than this share would be a vertical stroke.
 _LEAST_MOVEMENT = 0.05

@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from plots.labels import Rank, first_values, heading, rival_of, value_rank, varying
-from plots.model import Benchmark, Case, FigureSpec
-from plots.omissions import held_by, name_cases, without
-from plots.partition import grouped
-from plots.scatter import scatter_sweeps
-from plots.units import Value, is_number
+from .labels import Rank, first_values, heading, rival_of, value_rank, varying
+from .model import Benchmark, Case, FigureSpec
+from .omissions import held_by, name_cases, without
+from .partition import grouped
+from .scatter import scatter_sweeps
+from .units import Value, is_number
 
 _STATISTICS = ("_mean", "_p50", "_p99", "_p999")
 _FEWEST_X = {"line": 2, "bar": 2, "cdf": 1, "timeline": 1}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from plots.summary import Summary, summarize
+from .summary import Summary, summarize
 
 
 class Timeline(NamedTuple):

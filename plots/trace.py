@@ -9,14 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from plots.axes import literal, measurement_axis
-from plots.case_chart import CaseChart, cases_to_draw
-from plots.load import load_table
-from plots.model import Benchmark
-from plots.partition import grouped
-from plots.render import lay_out
-from plots.shorten import LONGEST_TICK, all_shortened
-from plots.styles import FILLS, Fill, Style
+from .axes import literal, measurement_axis
+from .case_chart import CaseChart, cases_to_draw
+from .load import load_table
+from .model import Benchmark
+from .partition import grouped
+from .render import lay_out
+from .shorten import LONGEST_TICK, all_shortened
+from .styles import FILLS, Fill, Style
 
 _FILLS = {
     "real_time": FILLS[0],

@@ -12,10 +12,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator
 
-from plots.axes import characters_across, literal, log_limits, measurement_axis
-from plots.data import durable_cell, durable_column, table_csv
-from plots.errors import reading
-from plots.labels import (
+from .axes import characters_across, literal, log_limits, measurement_axis
+from .data import durable_cell, durable_column, table_csv
+from .errors import reading
+from .labels import (
     OVERSUBSCRIBED,
     assignments,
     backends_text,
@@ -26,16 +26,16 @@ from plots.labels import (
     series_labels,
     varying,
 )
-from plots.marks import draw_intervals, plot_with_pen
-from plots.model import Benchmark, Case, Results, Run
-from plots.omissions import unmeasured_cases, without
-from plots.partition import grouped, split
-from plots.render import lay_out
-from plots.selection import headline_metrics
-from plots.shorten import LONGEST_TICK, all_shortened
-from plots.styles import PENS, Style
-from plots.summary import Summary, summarize
-from plots.units import counted, listed
+from .marks import draw_intervals, plot_with_pen
+from .model import Benchmark, Case, Results, Run
+from .omissions import unmeasured_cases, without
+from .partition import grouped, split
+from .render import lay_out
+from .selection import headline_metrics
+from .shorten import LONGEST_TICK, all_shortened
+from .styles import PENS, Style
+from .summary import Summary, summarize
+from .units import counted, listed
 
 # Where `--each` put a case. A line stands for all of these, as a thousand cannot be read.
 _PLACES = ("host", "peer")

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from plots.derived import list_in
-from plots.errors import InputError, reading
-from plots.model import FIDELITIES, Run
-from plots.units import Value, measurement
+from .derived import list_in
+from .errors import InputError, reading
+from .model import FIDELITIES, Run
+from .units import Value, measurement
 
 VERDICT = "verdict.json"
 FORMAT = 1

@@ -9,16 +9,16 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from plots.data import table_csv
-from plots.fleet import column_of
-from plots.heatmap import Layout, Patch
-from plots.heatmap_marks import draw_layout, layout_height, merging_note
-from plots.labels import heading
-from plots.places import natural_order
-from plots.render import lay_out
-from plots.styles import Style
-from plots.units import counted, listed, measurement
-from plots.verdict import Check, Verdict
+from .data import table_csv
+from .fleet import column_of
+from .heatmap import Layout, Patch
+from .heatmap_marks import draw_layout, layout_height, merging_note
+from .labels import heading
+from .places import natural_order
+from .render import lay_out
+from .styles import Style
+from .units import counted, listed, measurement
+from .verdict import Check, Verdict
 
 MAX_NAMED = 8
 _RATES = ("B/s", "op/s", "FLOP/s")

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 
-from plots.charts import CURVE_KINDS, MAX_SERIES, Context, in_order_of_x
-from plots.errors import InputError, unknown, within
-from plots.labels import SAMPLING_PARAMETERS, value_rank, varying
-from plots.model import FIDELITIES, Benchmark, Case, FigureSpec, Results
-from plots.omissions import without
-from plots.paper.conditions import matching, meeting_all, unmeasured, values_of
-from plots.paper.dimensions import METRIC, RUN, metric_of, require_dimension, with_dimensions
-from plots.paper.naming import require_distinct, setting_label
-from plots.paper.panel import Panel
-from plots.paper.points import find_baselines, require_one_case_each
-from plots.paper.quantities import quantity
-from plots.paper.request import MAX_PANELS, PanelRequest
-from plots.partition import grouped
-from plots.selection import Selection
-from plots.units import counted, listed
+from ..charts import CURVE_KINDS, MAX_SERIES, Context, in_order_of_x
+from ..errors import InputError, unknown, within
+from ..labels import SAMPLING_PARAMETERS, value_rank, varying
+from ..model import FIDELITIES, Benchmark, Case, FigureSpec, Results
+from ..omissions import without
+from ..partition import grouped
+from ..selection import Selection
+from ..units import counted, listed
+from .conditions import matching, meeting_all, unmeasured, values_of
+from .dimensions import METRIC, RUN, metric_of, require_dimension, with_dimensions
+from .naming import require_distinct, setting_label
+from .panel import Panel
+from .points import find_baselines, require_one_case_each
+from .quantities import quantity
+from .request import MAX_PANELS, PanelRequest
 
 
 def arrange_panels(results: Results, request: PanelRequest) -> list[Panel]:

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Iterable
 
-from plots.errors import InputError, unknown, within
-from plots.labels import value_rank, value_text
-from plots.model import FIDELITIES, Benchmark, Case, Params, Results
-from plots.paper.dimensions import FIDELITY, METRIC, RUN, require_dimension
-from plots.paper.quantities import quantity
-from plots.paper.request import Conditions
-from plots.units import Value, is_number, listed, setting
+from ..errors import InputError, unknown, within
+from ..labels import value_rank, value_text
+from ..model import FIDELITIES, Benchmark, Case, Params, Results
+from ..units import Value, is_number, listed, setting
+from .dimensions import FIDELITY, METRIC, RUN, require_dimension
+from .quantities import quantity
+from .request import Conditions
 
 MAX_VALUES_NAMED = 20
 _FLAGS = {"true": True, "on": True, "false": False, "off": False}

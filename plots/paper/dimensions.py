@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from plots.errors import InputError, unknown
-from plots.model import Benchmark, Case, Parameter, Params, Results
-from plots.omissions import held_by
-from plots.paper.request import PanelRequest
-from plots.partition import grouped
-from plots.selection import headline_metrics
+from ..errors import InputError, unknown
+from ..model import Benchmark, Case, Parameter, Params, Results
+from ..omissions import held_by
+from ..partition import grouped
+from ..selection import headline_metrics
+from .request import PanelRequest
 
 RUN, METRIC = "run", "metric"
 FIDELITY = "fidelity"  # Only for conditions, since fidelities always have series of their own.

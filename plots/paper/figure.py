@@ -7,18 +7,18 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from plots.errors import InputError, tell, within
-from plots.load import load_results
-from plots.model import Case, Results
-from plots.paper.arrange import arrange_panels
-from plots.paper.footnote import caveats, footnote
-from plots.paper.layout import lay_out_panels
-from plots.paper.naming import idle_labels
-from plots.paper.panel import Panel
-from plots.paper.request import MAX_PANELS, FigureFile, FigureRequest, Labels, read_figure_file
-from plots.paper.table import panels_csv
-from plots.render import render_drawing
-from plots.styles import Style
+from ..errors import InputError, tell, within
+from ..load import load_results
+from ..model import Case, Results
+from ..render import render_drawing
+from ..styles import Style
+from .arrange import arrange_panels
+from .footnote import caveats, footnote
+from .layout import lay_out_panels
+from .naming import idle_labels
+from .panel import Panel
+from .request import MAX_PANELS, FigureFile, FigureRequest, Labels, read_figure_file
+from .table import panels_csv
 
 _INCHES_FOR_A_PANEL = 1.6  # Two across a column, and four across a page.
 

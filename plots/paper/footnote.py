@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from string import ascii_lowercase
 
-from plots.labels import (
+from ..labels import (
     OVERSUBSCRIBED,
     SAMPLING_PARAMETERS,
     fidelity_text,
@@ -11,12 +11,12 @@ from plots.labels import (
     is_worth_stating,
     varying,
 )
-from plots.model import Case
-from plots.paper.dimensions import METRIC, RUN
-from plots.paper.panel import Panel
-from plots.partition import grouped
-from plots.rivals import attributed
-from plots.units import counted
+from ..model import Case
+from ..partition import grouped
+from ..rivals import attributed
+from ..units import counted
+from .dimensions import METRIC, RUN
+from .panel import Panel
 
 
 def panel_mark(index: int) -> str:

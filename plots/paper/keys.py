@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from plots.errors import InputError, unknown
-from plots.units import Value, is_number
+from ..errors import InputError, unknown
+from ..units import Value, is_number
 
 
 def read_toml(path: Path) -> dict[str, Any]:

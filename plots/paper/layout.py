@@ -9,11 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.text import Text
 
-from plots.axes import measurement_axis
-from plots.errors import InputError
-from plots.paper.footnote import panel_mark
-from plots.paper.panel import Panel
-from plots.render import (
+from ..axes import measurement_axis
+from ..errors import InputError
+from ..render import (
     DRAW,
     EDGE,
     add_footnote,
@@ -23,8 +21,10 @@ from plots.render import (
     set_wrapped,
     wrap_label,
 )
-from plots.shorten import LONGEST_LABEL, shortened
-from plots.styles import Style
+from ..shorten import LONGEST_LABEL, shortened
+from ..styles import Style
+from .footnote import panel_mark
+from .panel import Panel
 
 _GUTTER = 0.08  # Inches between panels.
 _NARROWEST_AXES = 0.4

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from plots.errors import InputError
-from plots.labels import fidelity_text, fidelity_words, heading, value_text
-from plots.model import Benchmark, Case, Results
-from plots.paper.conditions import value_test
-from plots.paper.dimensions import METRIC, RUN
-from plots.paper.points import trust
-from plots.paper.request import Labels
-from plots.units import Value
+from ..errors import InputError
+from ..labels import fidelity_text, fidelity_words, heading, value_text
+from ..model import Benchmark, Case, Results
+from ..units import Value
+from .conditions import value_test
+from .dimensions import METRIC, RUN
+from .points import trust
+from .request import Labels
 
 
 def _is_named(benchmark: Benchmark, name: str, written: str, value: Value | None) -> bool:

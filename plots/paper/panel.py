@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from plots.charts import Chart, Series
-from plots.histogram import Step
-from plots.labels import heading
-from plots.load import load_distribution, load_timeline
-from plots.model import Case
-from plots.paper.dimensions import METRIC, metric_of
-from plots.paper.naming import series_labels, setting_label, value_label
-from plots.paper.points import measured, ratio, trust
-from plots.paper.request import PanelRequest
-from plots.summary import Summary
-from plots.timeline import Moment
-from plots.units import Value
+from ..charts import Chart, Series
+from ..histogram import Step
+from ..labels import heading
+from ..load import load_distribution, load_timeline
+from ..model import Case
+from ..summary import Summary
+from ..timeline import Moment
+from ..units import Value
+from .dimensions import METRIC, metric_of
+from .naming import series_labels, setting_label, value_label
+from .points import measured, ratio, trust
+from .request import PanelRequest
 
 
 @dataclass

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from plots.errors import InputError, within
-from plots.labels import SAMPLING_PARAMETERS, assignments, fidelity_text, varying
-from plots.model import Benchmark, Case
-from plots.paper.conditions import matching, values_of
-from plots.paper.dimensions import FIDELITY, METRIC, metric_of
-from plots.paper.request import PanelRequest
-from plots.partition import grouped
-from plots.summary import Summary, summarize
+from ..errors import InputError, within
+from ..labels import SAMPLING_PARAMETERS, assignments, fidelity_text, varying
+from ..model import Benchmark, Case
+from ..partition import grouped
+from ..summary import Summary, summarize
+from .conditions import matching, values_of
+from .dimensions import FIDELITY, METRIC, metric_of
+from .request import PanelRequest
 
 
 def measured(case: Case) -> Summary:

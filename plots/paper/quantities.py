@@ -2,8 +2,8 @@
 
 import re
 
-from plots.errors import InputError
-from plots.units import Scale, Value, is_number, scales_named
+from ..errors import InputError
+from ..units import Scale, Value, is_number, scales_named
 
 _PREFIXES = {"": 1.0}
 _PREFIXES |= {letter: 1000.0**power for power, letter in enumerate("kmgtp", start=1)}

@@ -4,13 +4,13 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from plots.charts import MAX_SERIES
-from plots.errors import InputError, unknown, within
-from plots.output import file_stem
-from plots.paper.keys import Keys, read_toml
-from plots.render import FORMATS
-from plots.styles import DEFAULT_VENUE, DEFAULT_WIDTH, VENUES, WIDTHS
-from plots.units import Value
+from ..charts import MAX_SERIES
+from ..errors import InputError, unknown, within
+from ..output import file_stem
+from ..render import FORMATS
+from ..styles import DEFAULT_VENUE, DEFAULT_WIDTH, VENUES, WIDTHS
+from ..units import Value
+from .keys import Keys, read_toml
 
 Conditions = dict[str, list[Value]]
 Labels = dict[str, dict[str, str]]  # By parameter and value, as they are written.

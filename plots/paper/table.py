@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from plots.data import durable_cell, durable_column, number_columns, numbers, table_csv
-from plots.labels import backends_text
-from plots.model import Case
-from plots.paper.dimensions import METRIC, RUN, metric_of
-from plots.paper.footnote import panel_mark
-from plots.paper.panel import Panel
-from plots.paper.points import measured
+from ..data import durable_cell, durable_column, number_columns, numbers, table_csv
+from ..labels import backends_text
+from ..model import Case
+from .dimensions import METRIC, RUN, metric_of
+from .footnote import panel_mark
+from .panel import Panel
+from .points import measured
 
 Row = dict[str, object]
 
