@@ -8,24 +8,24 @@ from itertools import chain
 from pathlib import Path
 from typing import NoReturn
 
-from plots.charts import build_charts
-from plots.data import chart_csv
-from plots.errors import InputError, WriteError, reading, tell, within
-from plots.load import load_results
-from plots.matrix import matrix_charts
-from plots.model import Results
-from plots.output import file_stem, write_file
-from plots.paper.document import Look, arrange, files, read_document
-from plots.paper.figure import load_runs
-from plots.ratio import RatioChart, ratio_charts
-from plots.render import FORMATS, Drawing, render, render_drawing
-from plots.report.page import report_html
-from plots.roofline import roofline_charts
-from plots.styles import DEFAULT_VENUE, DEFAULT_WIDTH, VENUES, WIDTHS, Style, paper_style
-from plots.trace import trace_charts
-from plots.trend import TrendChart, trend_charts
-from plots.verdict import load_verdicts
-from plots.verdict_maps import verdict_maps
+from .charts import build_charts
+from .data import chart_csv
+from .errors import InputError, WriteError, reading, tell, within
+from .load import load_results
+from .matrix import matrix_charts
+from .model import Results
+from .output import file_stem, write_file
+from .paper.document import Look, arrange, files, read_document
+from .paper.figure import load_runs
+from .ratio import RatioChart, ratio_charts
+from .render import FORMATS, Drawing, render, render_drawing
+from .report.page import report_html
+from .roofline import roofline_charts
+from .styles import DEFAULT_VENUE, DEFAULT_WIDTH, VENUES, WIDTHS, Style, paper_style
+from .trace import trace_charts
+from .trend import TrendChart, trend_charts
+from .verdict import load_verdicts
+from .verdict_maps import verdict_maps
 
 _Figures = Iterator[tuple[str, dict[str, bytes]]]  # Each one's name, and its files by extension.
 

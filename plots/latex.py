@@ -15,9 +15,10 @@ _MATH = {"µ": r"\mu", "×": r"\times", "÷": r"\div", "±": r"\pm", "−": "-",
 _MATH |= {"≤": r"\leq", "≥": r"\geq", "≈": r"\approx", "≠": r"\neq", "∞": r"\infty"}
 _MATH |= {"→": r"\rightarrow", "←": r"\leftarrow", "↑": r"\uparrow", "↓": r"\downarrow"}
 _SPELLINGS = {
-    **{character: "\\" + character for character in "#$%&_{}"},
+    **{character: "\\" + character for character in "#%&_{}"},
     **{character: rf"\ensuremath{{{command}}}" for character, command in _MATH.items()},
     "\\": r"\textbackslash{}",
+    "$": r"\ensuremath{\$}",  # The text's own sign may come from a bitmap font.
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
     "<": r"\textless{}",
@@ -103,4 +104,4 @@ def _character(character: str) -> str:
         return rf"\hetbenchchar{{{character}}}{{\ensuremath{{\{_GREEK[character]}}}}}"
     if _KNOWN_TO_LATEX.match(character):
         return character
-    return rf"\hetbenchchar{{{character}}}{{[U+{ord(character):04X}]\allowbreak}}"
+    return rf"\hetbenchchar{{{character}}}{{\allowbreak[U+{ord(character):04X}]\allowbreak}}"

@@ -15,11 +15,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from plots.derived import FINDINGS, OUTLIERS, list_in, reading_derived
-from plots.errors import InputError, reading, tell
-from plots.histogram import Step, cumulative, samples_by_value
-from plots.labels import file_names
-from plots.model import (
+from .derived import FINDINGS, OUTLIERS, list_in, reading_derived
+from .errors import InputError, reading, tell
+from .histogram import Step, cumulative, samples_by_value
+from .labels import file_names
+from .model import (
     DURABLE,
     FIDELITIES,
     FIGURE_KINDS,
@@ -36,9 +36,9 @@ from plots.model import (
     Results,
     Run,
 )
-from plots.places import Items, split_place
-from plots.timeline import Moment, Timeline, median_timeline
-from plots.units import Value, is_number
+from .places import Items, split_place
+from .timeline import Moment, Timeline, median_timeline
+from .units import Value, is_number
 
 FORMAT = 1
 _UNIT_OF_TYPE = {"count": "1", "size": "B", "time": "s", "rate": "B/s", "number": "1"}

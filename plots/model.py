@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from plots.places import Items
-from plots.units import Value
+from .places import Items
+from .units import Value
 
 FIDELITIES = ("hardware", "software", "modelled")
 FIGURE_KINDS = ("line", "bar", "cdf", "scatter", "timeline", "roofline", "trace")

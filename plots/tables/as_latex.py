@@ -97,7 +97,10 @@ class LatexTable:
         def wrapped(text: str, width: float) -> int:
             return math.ceil(extent(text).natural / width) if text else 1
 
-        return sum(max(map(wrapped, row.path, self._widths)) for row in self._grid.rows)
+        grid = self._grid
+        head = [*grid.row_headings, *(column.path[-1] for column in grid.columns)]
+        rows = [head, *(row.path for row in grid.rows)]
+        return sum(max(map(wrapped, texts, self._widths)) for texts in rows)
 
     def _head(self) -> Iterator[str]:
         grid, first = self._grid, self._label_columns
@@ -154,7 +157,7 @@ def script_warnings(text: str) -> Iterator[str]:
     if foreign := beyond_pdflatex(one_line(text)):
         yield (
             f"pdfLaTeX prints code points for characters that the paper's packages lack, perhaps "
-            f"{listed(foreign, 8)}; load a package for that script, or use XeLaTeX with its font"
+            f"{listed(foreign, 8)}; load a package for that script, or use LuaLaTeX with its font"
         )
 
 

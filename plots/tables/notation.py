@@ -5,15 +5,12 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..errors import InputError
-from ..paper.quantities import quantity
 from ..units import Scale, scale_for
 from .request import MAX_DECIMALS
 
-TIMES, PERCENT = Scale(1, "×"), Scale(0.01, "%")
+TIMES = Scale(1, "×")
 _SIGNIFICANT_DIGITS = 3
 _MOST_WHOLE_DIGITS = 15  # A double holds no more.
-_EXAMPLES = {"s": '"us"', "B": '"KiB" or "MB"', "B/s": '"GB/s" or "Gb/s"', "1": '"%" or "k"'}
 
 
 class Notation(NamedTuple):
@@ -35,22 +32,6 @@ class Notation(NamedTuple):
         """Rounds up, so that an interval never looks narrower than it is."""
         steps = 10**self.decimals / self.scale.factor
         return self.digits(math.ceil(round(value * steps, 6)) / steps)
-
-
-def chosen_scale(written: str, unit: str) -> Scale:
-    if written == unit == "1":
-        return Scale(1, "")
-    try:
-        # A blank would read as the base unit.
-        factor = quantity(f"1 {written}", unit) if written.strip() else 0
-    except InputError:
-        factor = 0
-    if not factor:
-        example = _EXAMPLES.get(unit, f'"{scale_for(1e6, unit).symbol}"')
-        measure = "a ratio or a count" if unit == "1" else f"a value in {unit}"
-        raise InputError(f"unit {written!r} does not fit {measure}; write one such as {example}")
-    symbol = "µs" if math.isclose(factor, 1e-6) and unit == "s" else written.strip()
-    return Scale(factor, symbol)
 
 
 def usual_scale(values: Sequence[float], unit: str) -> Scale:

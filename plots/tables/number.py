@@ -10,13 +10,14 @@ from ..latex import latex_comment, latex_file, latex_text
 from ..model import Case, Results
 from ..paper.naming import value_label
 from ..paper.points import trust
+from ..paper.quantities import chosen_scale
 from ..shorten import shortened_prose
-from ..units import Scale, counted, listed
+from ..units import PERCENT, Scale, counted, listed
 from .as_csv import readings_csv
 from .as_latex import note_text, script_warnings
 from .as_markdown import markdown_rows, markdown_text
 from .noise import are_level, within_noise
-from .notation import PERCENT, TIMES, chosen_scale, notation, usual_scale
+from .notation import TIMES, notation, usual_scale
 from .readings import Reading, Readings, origins, read_values
 from .request import NumberRequest
 
@@ -88,6 +89,8 @@ def paper_number(results: Results, request: NumberRequest) -> PaperNumber:
     warnings = list(_caveats(request, readings))
     if request.take.startswith("arg"):
         text = _label(request, readings, _extreme(request, readings))
+        if shortened_prose(text) != text:
+            warnings.append("Its label is shortened in the LaTeX; the Markdown has it whole")
         return PaperNumber(request, readings, text, "", [*warnings, *script_warnings(text)])
     values = _values(request, readings)
     scale = _scale(request, readings, values)

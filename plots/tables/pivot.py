@@ -11,11 +11,12 @@ from ..model import FIDELITIES, Case, Results
 from ..paper.dimensions import METRIC, metric_of
 from ..paper.naming import require_distinct, setting_label, value_label
 from ..paper.points import trust
+from ..paper.quantities import chosen_scale
 from ..partition import grouped
 from ..units import Scale, Value
 from .best import Best, find_best
 from .grid import ARROWS, MISSING, Cell, Column, Grid, Row, unit_line
-from .notation import TIMES, Notation, chosen_scale, notation, usual_scale
+from .notation import TIMES, Notation, notation, usual_scale
 from .readings import Reading, Readings, origins, read_values
 from .request import TableRequest
 

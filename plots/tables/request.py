@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from ..errors import InputError, unknown, within
@@ -142,19 +143,28 @@ def _defaults(keys: Keys, inherited: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _number_keys(top: Keys, own: Keys) -> Keys:
-    """With `like`, a number starts from a table's cases, so that the two cannot disagree."""
-    defaults = _defaults(top, NUMBER_DEFAULTS)
-    if "like" in own.table:
-        tables = {table.get("name"): Keys(table) for table in top.tables("table", "table")}
-        model = tables.get(own.text("like"))
-        if model is None:
-            if not tables:
-                raise InputError("like names a [[table]], and the file has none; remove it")
-            raise unknown("table called", own.text("like"), map(str, tables))
-        defaults = merged(defaults, Keys(_defaults(model, (*NUMBER_DEFAULTS, "value"))))
-        if set(own.names("value")) & set(model.names("absolute")):
-            defaults |= {"baseline": {}, "invert": False}
-    return Keys(merged(defaults, own))
+    """With `like`, a number starts from the cases of a table, so that the two cannot disagree."""
+    models = {table.get("name"): Keys(table) for table in top.tables("table", "table")}
+    earlier = takewhile(lambda table: table is not own.table, top.tables("number", "number"))
+    models |= {table.get("name"): Keys(table) for table in earlier}
+    chain = [own]
+    while "like" in chain[0].table:
+        name = chain[0].text("like")
+        if not models:
+            raise InputError(
+                "like names a table or an earlier number, and there is none; remove it"
+            )
+        if name not in models:
+            raise unknown("table or earlier number called", name, map(str, models))
+        chain.insert(0, models.pop(name))
+    settings = _defaults(top, NUMBER_DEFAULTS)
+    for model in chain[:-1]:
+        settings = merged(settings, Keys(_defaults(model, (*NUMBER_DEFAULTS, "value"))))
+    value = own.names("value") or Keys(settings).names("value")
+    divides_anew = any("baseline" in keys.table for keys in chain[1:])
+    if set(value) & set(chain[0].names("absolute")) and not divides_anew:
+        settings |= {"baseline": {}, "invert": False}
+    return Keys(merged(settings, own))
 
 
 def _cases(keys: Keys) -> PanelRequest:

@@ -60,4 +60,4 @@ def _character_width(character: str) -> float:
         return 0.86 if character in "m%#" else 0.82
     if character.isdigit() or character in "acegoz/":
         return 0.53
-    return 0.58 if character.isalpha() else 1.08 if not character.isascii() else 0.58
+    return 0.58 if character.isascii() else 0.7 if character.isalpha() else 1.08

@@ -56,14 +56,15 @@ def test_the_macros_give_the_value_and_its_fidelity(desk):
     assert desk.said == ""
 
 
-def test_like_takes_the_cases_of_a_table(desk):
+def test_like_takes_the_cases_of_a_table_or_an_earlier_number(desk):
     table = 'rows = "verb"\nvalue = ["round_trip_p50", "bandwidth"]\nabsolute = "bandwidth"\n'
     text = item("table", table + OVER_READS + "where.size = 64", "verbs")
     for name, value in (("ratio", "round_trip_p50"), ("rate", "bandwidth")):
         text += f'[[number]]\nname = "{name}"\nlike = "verbs"\nvalue = "{value}"\n'
         text += 'where.verb = "send"\n'
+    text += '[[number]]\nname = "next"\nlike = "ratio"\nwhere.verb = "write"\n'
     assert desk.plot(text) == 0
-    assert [row["text"] for row in desk.csv("numbers.csv")] == ["4.00", "500"]
+    assert [row["text"] for row in desk.csv("numbers.csv")] == ["4.00", "500", "2.00"]
 
 
 def test_what_would_make_the_sentence_untrue_is_said(desk):
@@ -109,7 +110,7 @@ def test_a_label_cannot_leave_its_comment(desk):
         (item("number", WRITES), "set take to min, max"),
         (item("number", ONE + 'take = "max"'), "needs what it is over"),
         (item("number", ONE + 'rows = "size"'), "there is no key 'rows'"),
-        (item("number", ONE + 'like = "other"'), "the file has none"),
+        (item("number", ONE + 'like = "other"'), "there is none; remove it"),
         (item("number", ONE + 'value = ["bandwidth", "retries"]'), "several metrics"),
         (item("number", ONE + 'percent = "more"'), "there is none; add one"),
         (item("number", ONE + "mixed_fidelity = true"), "remove it"),
