@@ -24,3 +24,4 @@ dependencies:
   - zlib
   - python>=3.11
   - matplotlib-base
+  - jinja2

@@ -67,7 +67,7 @@ compares the results with baselines and draws figures.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS python3-matplotlib)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "python3-matplotlib, python3-jinja2")
 # Loaded or started only when a case needs them.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ibverbs-providers, libfabric1, openmpi-bin")
 include(CPack)

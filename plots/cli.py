@@ -19,7 +19,7 @@ from .paper.document import Look, arrange, files, read_document
 from .paper.figure import load_runs
 from .ratio import RatioChart, ratio_charts
 from .render import FORMATS, Drawing, render, render_drawing
-from .report.page import report_html
+from .report.command import declare_report_options, report_page
 from .roofline import roofline_charts
 from .styles import DEFAULT_VENUE, DEFAULT_WIDTH, VENUES, WIDTHS, Style, paper_style
 from .trace import trace_charts
@@ -83,7 +83,7 @@ def _parser(program: str) -> argparse.ArgumentParser:
     plot.epilog = "A figure file (FILE.toml) may come before the runs, or in place of them."
     plot.set_defaults(action=_plot)
     report = commands.add_parser("report", help="write one self-contained HTML page")
-    report.add_argument("--out", required=True, type=Path, metavar="FILE.html")
+    declare_report_options(report)
     report.set_defaults(action=_report)
     for command in (plot, report):
         command.add_argument("runs", nargs="+", type=Path, metavar="RUN_DIR")
@@ -196,10 +196,7 @@ def _charts_across_runs(results: Results, options: argparse.Namespace) -> Sequen
 
 
 def _report(options: argparse.Namespace) -> None:
-    # The suffix also keeps a slip from replacing a run's own files.
-    if options.out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{options.out} is not an HTML file; give --out a name like report.html")
-    _deliver(options.out, report_html(load_results(options.runs)).encode())
+    _deliver(options.out, report_page(options))
 
 
 def _deliver(path: Path, content: bytes) -> None:

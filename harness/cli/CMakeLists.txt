@@ -7,7 +7,7 @@ hetbench_library(cli
           hetbench::run hetbench::accept_jobs hetbench::accepted_run CLI11::CLI11)
 
 file(GLOB_RECURSE python_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
-     "${PROJECT_SOURCE_DIR}/plots/*.py")
+     "${PROJECT_SOURCE_DIR}/plots/*.py" "${PROJECT_SOURCE_DIR}/plots/report/templates/*")
 list(TRANSFORM python_files PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE python_paths)
 set(archive "${CMAKE_CURRENT_BINARY_DIR}/plots.zip")
 add_custom_command(OUTPUT "${archive}"

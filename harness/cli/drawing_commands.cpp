@@ -6,6 +6,7 @@
 #include <hetbench/detail/posix.hpp>
 #include <hetbench/error.hpp>
 
+#include "core/names.hpp"
 #include "core/process.hpp"
 #include "harness/cli/commands.hpp"
 #include "harness/compare/baselines.hpp"
@@ -18,20 +19,21 @@ namespace {
 
 // Both take the current directory off the search path, since it may hold any module.
 constexpr const char* kTest =
-    "import sys; sys.path[:] = filter(None, sys.path); import matplotlib; "
+    "import sys; sys.path[:] = filter(None, sys.path); import {}; "
     "sys.exit(sys.version_info < (3, 10))";
 constexpr const char* kStart =
     "import sys; sys.path[:] = [sys.argv[1], *filter(None, sys.path)]; "
     "from plots.cli import main; sys.exit(main(sys.argv[2:]))";
 
-bool can_draw(const std::string& python) {
-  return ChildProcess({python, {python, "-c", kTest}}).wait(120) == 0;
-}
-
-std::string find_python() {
+std::string find_python(const std::vector<std::string>& modules) {
+  const std::string test = fmt::format(kTest, join(modules, ", "));
+  const auto can_draw = [&](const std::string& python) {
+    return ChildProcess({python, {python, "-c", test}}).wait(120) == 0;
+  };
   if (const char* named = std::getenv("HETBENCH_PYTHON"); named != nullptr && *named != '\0') {
     if (can_draw(named)) return named;
-    throw InputError("HETBENCH_PYTHON={} is not Python 3.10 or later with matplotlib", named);
+    throw InputError("HETBENCH_PYTHON={} is not Python 3.10 or later with {}", named,
+                     join(modules, " and "));
   }
   for (const char* name : {"python3", "/usr/bin/python3"}) {
     for (const std::string& python : find_programs(name)) {
@@ -39,13 +41,16 @@ std::string find_python() {
     }
   }
   throw Error(
-      "no Python 3.10 or later here has matplotlib; install python3-matplotlib, or name "
-      "one that has it in HETBENCH_PYTHON");
+      "no Python 3.10 or later here has {}; install python3-{}, or name another Python in "
+      "HETBENCH_PYTHON",
+      join(modules, " and "), join(modules, " and python3-"));
 }
 
 /// Replaces this process with the plots package, under a Python that really has matplotlib.
 [[noreturn]] void exec_plots_package(const std::vector<std::string>& arguments) {
-  const std::string python = find_python();
+  std::vector<std::string> modules = {"matplotlib"};
+  if (arguments.front() == "report") modules.emplace_back("jinja2");
+  const std::string python = find_python(modules);
   const FileDescriptor archive(memfd_create("plots.zip", 0));
   if (!archive || !write_all(archive.get(), {hetbench_plots_start, hetbench_plots_end})) {
     throw Error("cannot pass the package to Python: {}", last_error());
@@ -60,26 +65,46 @@ std::string find_python() {
 /// Declares a command of the Python package, which checks the options' values itself.
 struct Drawing {
   std::vector<std::string> arguments;
-  compare::CompareRequest comparison{.json = true};  ///< Its runs are those of every figure.
+  std::vector<std::string> runs;
+  compare::CompareRequest comparison{.json = true};
+  std::optional<std::string> baseline;
   bool ratio = false;
   bool trend = false;
+  FileDescriptor verdicts;  ///< The package inherits it, and reads the comparison from it.
 
   [[noreturn]] void draw() {
-    // The verdicts are made here, so that a figure cannot disagree with `compare`.
-    FileDescriptor verdicts;
     if (ratio) {
-      if (comparison.runs.size() != 2) throw InputError("--ratio takes two runs, BASE and NEW");
-      const std::string json = compare::compare(comparison).output;
-      verdicts = FileDescriptor(memfd_create("comparison", 0));
-      if (!verdicts || !write_all(verdicts.get(), json)) {
-        throw Error("cannot pass on the comparison: {}", last_error());
-      }
-      arguments.push_back(fmt::format("--ratio=/proc/self/fd/{}", verdicts.get()));
+      if (runs.size() != 2) throw InputError("--ratio takes two runs, BASE and NEW");
+      pass_on_comparison("--ratio", runs);
     }
+    if (baseline || comparison.limits) judge_the_run();
     if (trend) arguments.emplace_back("--trend");
     arguments.emplace_back("--");
-    for (const std::string& run : comparison.runs) arguments.push_back(compare::locate_run(run));
+    for (const std::string& run : runs) arguments.push_back(compare::locate_run(run));
     exec_plots_package(arguments);
+  }
+
+  void judge_the_run() {
+    if (runs.size() != 1) {
+      throw InputError(
+          "--baseline and --limits judge one run, and {} were named; write `report "
+          "NEW --baseline BASE`",
+          runs.size());
+    }
+    pass_on_comparison("--comparison", baseline ? std::vector{*baseline, runs.front()} : runs);
+    if (baseline) arguments.push_back("--baseline=" + compare::locate_run(*baseline).string());
+    if (comparison.limits) arguments.push_back("--limits=" + *comparison.limits);
+  }
+
+  /// The verdicts are made here, so that no figure or report can disagree with `compare`.
+  void pass_on_comparison(std::string_view flag, std::vector<std::string> compared) {
+    comparison.runs = std::move(compared);
+    const std::string json = compare::compare(comparison).output;
+    verdicts = FileDescriptor(memfd_create("comparison", 0));
+    if (!verdicts || !write_all(verdicts.get(), json)) {
+      throw Error("cannot pass on the comparison: {}", last_error());
+    }
+    arguments.push_back(fmt::format("{}=/proc/self/fd/{}", flag, verdicts.get()));
   }
 };
 
@@ -87,7 +112,7 @@ struct DrawingCommand {
   DrawingCommand(CLI::App& app, const std::string& name, const std::string& help)
       : command(app.add_subcommand(name, help)) {
     drawing->arguments = {name};
-    command->add_option("DIR", drawing->comparison.runs, "Runs or baselines; several are overlaid")
+    command->add_option("DIR", drawing->runs, "Runs or baselines; several are overlaid")
         ->required();
     command->callback([shared = drawing] { shared->draw(); });
   }
@@ -101,6 +126,15 @@ struct DrawingCommand {
         help);
   }
 
+  /// These mean something only with `comparing`, the option that asks for a comparison of runs.
+  void declare_criteria(CLI::Option* comparing) const {
+    command->add_option("--margin", drawing->comparison.margin, "As for compare")->needs(comparing);
+    command->add_option("--ignore", drawing->comparison.ignored, "As for compare")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->needs(comparing);
+  }
+
   CLI::App* command;
   std::shared_ptr<Drawing> drawing = std::make_shared<Drawing>();
 };
@@ -110,14 +144,23 @@ void declare_comparing_figures(const DrawingCommand& plot) {
   Drawing& drawing = *plot.drawing;
   CLI::Option* ratio =
       command.add_flag("--ratio", drawing.ratio, "Instead, draw what compare says of BASE and NEW");
-  command.add_option("--margin", drawing.comparison.margin, "As for compare")->needs(ratio);
-  command.add_option("--ignore", drawing.comparison.ignored, "As for compare")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->needs(ratio);
+  plot.declare_criteria(ratio);
   command.add_flag("--trend", drawing.trend, "Instead, draw each case over the runs, by date")
       ->excludes(ratio);
   plot.pass_on("--metric", "For --ratio and --trend, in place of each benchmark's main one");
+}
+
+void declare_judging(const DrawingCommand& report) {
+  CLI::App& command = *report.command;
+  Drawing& drawing = *report.drawing;
+  CLI::Option* baseline = command.add_option_function<std::string>(
+      "--baseline", [&drawing](const std::string& run) { drawing.baseline = run; },
+      "Open with compare's verdict against this run or baseline");
+  command.add_option_function<std::string>(
+      "--limits", [&drawing](const std::string& file) { drawing.comparison.limits = file; },
+      "Open with compare's verdict against this TOML file of limits");
+  report.declare_criteria(baseline);
+  command.add_flag("--strict", drawing.comparison.strict, "As for compare")->needs(baseline);
 }
 
 }  // namespace
@@ -133,6 +176,7 @@ void declare_drawing_commands(Commands& commands) {
 
   const DrawingCommand report(commands.app, "report", "Write one self-contained HTML report");
   report.pass_on("--out", "FILE.html")->required();
+  declare_judging(report);
 }
 
 }  // namespace hetbench::harness::cli

@@ -16,6 +16,7 @@ Json number_or_null(std::optional<double> number) { return number ? Json(*number
 
 Json side_json(const Sample& sample, const store::Series& series) {
   return {{"median", median(series.values)},
+          {"unit", to_string(series.unit)},
           {"repetitions", series.values.size()},
           {"backends", sample.backends},
           {"fidelity", to_string(sample.fidelity)}};
@@ -27,6 +28,7 @@ Json row_json(const MetricRow& row) {
   json["ratio"] = number_or_null(row.ratio);
   json["interval"] = row.interval ? Json::array({row.interval->low, row.interval->high}) : Json();
   json["verdict"] = to_string(row.verdict);
+  json["open"] = row.is_open();
   json["unit"] = to_string(row.fresh->unit);
   json["better"] = to_string(row.fresh->better);
   json["base"] = side_json(*row.base_sample, *row.base);
@@ -63,6 +65,11 @@ Json limit_json(const LimitCheck& check) {
   Json json = case_json(check.key);
   json["metric"] = check.metric;
   json["value"] = number_or_null(check.value);
+  if (check.value) {
+    json["unit"] = to_string(check.unit);
+    json["measured"] = check.measured();
+  }
+  if (check.fidelity) json["fidelity"] = to_string(*check.fidelity);
   json["limit"] = check.bounds;
   json["origin"] = check.origin;
   json["met"] = check.fault.empty();

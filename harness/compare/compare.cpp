@@ -62,6 +62,10 @@ CompareResult compare(const CompareRequest& request) {
     fresh.ignore(request.ignored);
     comparison = compare_runs(base, fresh, margin);
     comparison.notes.insert(comparison.notes.end(), assumptions.begin(), assumptions.end());
+    if (!request.ignored.empty()) {
+      comparison.notes.push_back(
+          fmt::format("Cases were matched in spite of {}.", join(request.ignored, ", ")));
+    }
   }
   comparison.limits = std::move(limits);
   const Strictness strictness = request.strict ? Strictness::kStrict : Strictness::kLenient;

@@ -1,28 +1,45 @@
-"""The table of published claims, from each run's claims.json."""
+"""The published claims, from each run's claims.json."""
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from plots.derived import CLAIMS, list_in, reading_derived, unknown_parts
-from plots.model import Results, Run
-from plots.report.markup import Html, aside, fidelity_badges, join, table, tag
-from plots.units import measurement
+from ..derived import CLAIMS, list_in, reading_derived, unknown_parts
+from ..model import FIDELITIES, Results, Run
+from ..units import measurement
+from .parts import Cell, fidelity_badges
 
 Claim = dict[str, Any]
 
-NO_CLAIMS = "None. Claims are judged as a run ends, or by hetbench claims."
-
-# The words of each verdict, and the badge whose colours it borrows.
+# The words of each verdict, and the colours of its badge.
 VERDICTS = {
-    "reproduced": ("reproduced", "hardware"),
-    "not_reproduced": ("not reproduced", "failed"),
-    "inconclusive": ("inconclusive", "modelled"),
-    "not_comparable": ("not comparable", "skipped"),
-    "needs_hardware": ("needs hardware", "modelled"),
-    "not_run": ("not run", "skipped"),
+    "reproduced": ("reproduced", "good"),
+    "not_reproduced": ("not reproduced", "bad"),
+    "inconclusive": ("inconclusive", "doubtful"),
+    "not_comparable": ("not comparable", "neutral"),
+    "needs_hardware": ("needs hardware", "doubtful"),
+    "not_run": ("not run", "neutral"),
 }
 _EXPECTATIONS = {"about": "within ±{}", "at_least": "at most {} less", "at_most": "at most {} more"}
+
+
+class ClaimRow(NamedTuple):
+    system: str
+    statement: str
+    source: str
+    command: str
+    published: Cell
+    measured: Cell
+    support: list[str]
+    verdict: str
+    tone: str
+    remarks: list[str]
+
+
+class ClaimsView(NamedTuple):
+    unknown: list[str]
+    judged: list[ClaimRow]
+    not_run: list[ClaimRow]
 
 
 def load_claims(run: Run) -> list[Claim]:
@@ -36,27 +53,20 @@ def load_claims(run: Run) -> list[Claim]:
 
 
 def _checked(claim: Claim) -> Claim:
-    _row(claim, "", set())  # It uses nearly every field that any part of the report does.
-    texts = [claim["system"], claim["name"], claim["statement"], claim.get("command", "")]
+    claim_row(claim, set())  # It uses nearly every field that any part of the report does.
+    texts = [claim[key] for key in ("system", "name", "statement")]
+    texts += [claim.get(key, "") for key in ("command", "reason")]
     if not all(isinstance(text, str) for text in texts):
-        raise TypeError("a claim's system, name, statement and command must be text")
+        raise TypeError("a claim's system, name, statement, command and reason must be text")
+    if claim["measured"] is not None and claim["fidelity"] not in FIDELITIES:
+        raise ValueError(f"{claim['fidelity']!r} is no fidelity")
     if claim["verdict"] in ("reproduced", "not_reproduced") and claim["measured"] is None:
         raise ValueError("a decided claim has no measured value")
     return claim
 
 
-def unknown_claims(results: Results) -> list[Html]:
-    """Complete only once the claims of every run were loaded."""
-    return [aside(sentence) for sentence in unknown_parts(results.runs, CLAIMS)]
-
-
 def never_durable(results: Results, run: Run) -> set[str]:
     return {name for name, entry in results.benchmarks.items() if entry.never_durable_in(run)}
-
-
-def claim_badges(claim: Claim, volatile_benchmarks: set[str]) -> Html:
-    volatile = not volatile_benchmarks.isdisjoint(claim.get("command", "").split())
-    return fidelity_badges(claim["fidelity"], volatile)
 
 
 def thin_evidence(claim: Claim) -> str:
@@ -66,48 +76,47 @@ def thin_evidence(claim: Claim) -> str:
     return "one repetition" if claim["repetitions"] == 1 else ""
 
 
-def claims_section(results: Results) -> Html:
+def claims_view(results: Results) -> ClaimsView:
     """A claim has a row for each run that bears on it, or one row if none does."""
-    rows: dict[tuple[str, str], list[list[str]]] = {}
-    not_run: dict[tuple[str, str], list[str]] = {}
+    rows: dict[tuple[str, str], list[ClaimRow]] = {}
+    not_run: dict[tuple[str, str], ClaimRow] = {}
     for run in results.runs:
         volatile = never_durable(results, run)
         for claim in load_claims(run):
             key = (claim["system"], claim["name"])
             bearing = rows.setdefault(key, [])
             if claim["verdict"] == "not_run":
-                not_run[key] = _row(claim, "", volatile)
+                not_run[key] = claim_row(claim, volatile)
             else:
-                bearing.append(_row(claim, run.name if len(results.runs) > 1 else "", volatile))
-    if not rows:
-        return join(unknown_claims(results)) or aside(NO_CLAIMS)
-    shown = [row for key, bearing in rows.items() for row in bearing or [not_run[key]]]
-    return join(
-        [*unknown_claims(results), table(["Claim", "Published", "Measured", "Verdict"], shown)]
+                bearing.append(claim_row(claim, volatile, run.name * (len(results.runs) > 1)))
+    return ClaimsView(
+        unknown_parts(results.runs, CLAIMS),
+        [row for bearing in rows.values() for row in bearing],
+        [row for key, row in not_run.items() if not rows[key]],
     )
 
 
-def _row(claim: Claim, run_name: str, volatile_benchmarks: set[str]) -> list[str]:
-    source = tag("small", f"{claim['source']}, on {claim['hardware']}")
-    about = [join([tag("strong", claim["system"]), f": {claim['statement']}"]), source]
+def claim_row(claim: Claim, volatile_benchmarks: set[str], run_name: str = "") -> ClaimRow:
+    unit, value, command = claim["unit"], claim["measured"], claim.get("command", "")
     margin = _EXPECTATIONS[claim["expect"]].format(f"{claim['tolerance'] * 100:g}%")
-    published = [measurement(claim["published"], claim["unit"]), tag("small", margin)]
-    words, style = VERDICTS[claim["verdict"]]
-    verdict = [tag("span", words, class_=f"badge {style}")]
-    if run_name:
-        verdict.append(tag("small", run_name))
-    if "reason" in claim:
-        verdict.append(tag("small", claim["reason"]))
-    if "command" in claim:
-        about.append(tag("small", tag("code", claim["command"])))
-    measured: list[str] = []
-    if claim["measured"] is not None:
-        badges = claim_badges(claim, volatile_benchmarks)
-        measured = [measurement(claim["measured"], claim["unit"]), badges]
-        measured += [tag("small", line) for line in _support(claim)]
-        if caveat := thin_evidence(claim):
-            verdict.append(tag("small", caveat))
-    return [join(cell, "<br>") for cell in (about, published, measured, verdict)]
+    measured, support, remarks = Cell(""), [], [run_name, claim.get("reason", "")]
+    if value is not None:
+        volatile = not volatile_benchmarks.isdisjoint(command.split())
+        badges = fidelity_badges(claim["fidelity"], volatile)
+        measured = Cell(measurement(value, unit), value, unit=unit, badges=badges)
+        support = list(_support(claim))
+        remarks.append(thin_evidence(claim))
+    return ClaimRow(
+        claim["system"],
+        claim["statement"],
+        f"{claim['source']}, on {claim['hardware']}",
+        command,
+        Cell(measurement(claim["published"], unit), claim["published"], margin, unit),
+        measured,
+        support,
+        *VERDICTS[claim["verdict"]],
+        list(filter(None, remarks)),
+    )
 
 
 def _support(claim: Claim) -> Iterator[str]:

@@ -1,37 +1,47 @@
-"""What whole sweeps showed, under a heading for each benchmark."""
+"""What whole sweeps showed."""
 
-from plots.derived import FINDINGS, unknown_parts
-from plots.model import Finding, Results, Run
-from plots.partition import grouped
-from plots.report.markup import Html, aside, fidelity_badges, join, left_out, tag
+from typing import NamedTuple
+
+from ..derived import FINDINGS, unknown_parts
+from ..model import Results
+from ..partition import grouped
+from .parts import capped, fidelity_badges
+from .sections import benchmark_sections
 
 MAX_FINDINGS = 100
 
 
-def findings_section(results: Results) -> Html:
+class FindingRow(NamedTuple):
+    benchmark: str
+    anchor: str  # It is empty if the benchmark has no section.
+    run: str  # It is empty if the report has only one.
+    badges: list[str]
+    texts: list[str]
+
+
+class FindingsView(NamedTuple):
+    unknown: list[str]
+    decided: list[FindingRow]
+    undecided: list[FindingRow]
+    omitted: int
+
+
+def findings_view(results: Results) -> FindingsView:
+    """The findings of one benchmark, run and fidelity share a row."""
     found = [(run, finding) for run in results.runs for finding in dict.fromkeys(run.findings)]
-    parts = [aside(sentence) for sentence in unknown_parts(results.runs, FINDINGS)]
-    if not found and not parts:
-        return aside("None. Findings, such as cache levels, come from whole sweeps as a run ends.")
-    for name, members in grouped(found[:MAX_FINDINGS], lambda pair: pair[1].benchmark).items():
-        parts.append(tag("h3", name))
-        by_origin = grouped(members, lambda pair: (pair[0], pair[1].fidelity))
-        for (run, _), alike in by_origin.items():
-            parts += _group(results, run, [finding for _, finding in alike])
-    parts.append(left_out(len(found), MAX_FINDINGS, "finding", "findings.json has them all"))
-    return join(parts, "\n")
-
-
-def _group(results: Results, run: Run, findings: list[Finding]) -> list[Html]:
-    """Findings of one benchmark, run and fidelity. What could not be decided comes last."""
-    name, fidelity, _ = findings[0]
-    benchmark = results.benchmarks.get(name)
-    badges = fidelity_badges(fidelity, bool(benchmark and benchmark.never_durable_in(run)))
-    parts = [tag("p", f"{run.name} " if len(results.runs) > 1 else "", badges)]
-    by_need = grouped(findings, lambda finding: "needs hardware" in finding.text.lower())
-    decided, undecided = ([tag("li", f.text) for f in by_need[need]] for need in (False, True))
-    if decided:
-        parts.append(tag("ul", *decided))
-    if undecided:
-        parts += [aside("Not decided on this machine:"), tag("ul", *undecided, class_="aside")]
-    return parts
+    kept = capped(sorted(found, key=lambda pair: pair[1].benchmark), MAX_FINDINGS)
+    sections = benchmark_sections(results)
+    view = FindingsView(unknown_parts(results.runs, FINDINGS), [], [], kept.omitted)
+    for (run, name, fidelity, undecided), alike in grouped(
+        kept.shown, lambda pair: (pair[0], *pair[1][:2], "needs hardware" in pair[1].text.lower())
+    ).items():
+        volatile = name in sections and results.benchmarks[name].never_durable_in(run)
+        row = FindingRow(
+            name,
+            sections[name].anchor if name in sections else "",
+            run.name if len(results.runs) > 1 else "",
+            fidelity_badges(fidelity, volatile),
+            [finding.text for _, finding in alike],
+        )
+        (view.undecided if undecided else view.decided).append(row)
+    return view

@@ -1,39 +1,26 @@
-"""Each model's roofline, and the kernels that take most of its time."""
+"""The kernels that take most of a model's time."""
 
-from plots.model import Benchmark
-from plots.render import render_drawing
-from plots.report.markup import Html, join, left_out, svg_figure, table, tag
-from plots.roofline import RooflineChart, roofline_charts
-from plots.styles import SCREEN
-from plots.units import measurement
+from ..roofline import RooflineChart
+from .parts import Cell, Heading, Table, count_cell, measured_cell
 
-MAX_MODELS = 12
 MAX_KERNELS = 10
+_HEADINGS = ("Node", "Kernel", "Blocks", "Time", "Share", "Bound by", "Ceiling reached")
 
 
-def kernels_section(benchmark: Benchmark) -> Html:
-    charts = list(roofline_charts(benchmark))
-    if not charts:
-        return Html()
-    shown = charts[:MAX_MODELS]
-    figures = (
-        svg_figure(render_drawing(chart, SCREEN, ["svg"])["svg"], chart.title, chart.footnote)
-        for chart in shown
-    )
-    rest = left_out(len(charts), MAX_MODELS, "roofline", "hetbench plot draws them all")
-    return join([tag("div", *figures, class_="figures"), *map(_slowest, shown), rest], "\n")
-
-
-def _slowest(chart: RooflineChart) -> Html:
+def slowest_kernels(chart: RooflineChart, several_runs: bool) -> tuple[str, Table]:
+    """Returns the model's name, and its table."""
     total = sum(kernel.seconds for kernel in chart.kernels)
-    slowest = sorted(chart.kernels, key=lambda kernel: -kernel.seconds)[:MAX_KERNELS]
-    rows = (
+    rows = [
         [
-            *(kernel.name, kernel.kernel, f"{kernel.blocks:,}", measurement(kernel.seconds, "s")),
-            *(f"{kernel.seconds / total:.1%}", kernel.bound, f"{kernel.explained:.0%}"),
+            Cell(kernel.name),
+            Cell(kernel.kernel),
+            count_cell(kernel.blocks),
+            measured_cell(kernel.seconds, "s"),
+            Cell(f"{kernel.seconds / total:.1%}", kernel.seconds / total),
+            Cell(kernel.bound),
+            Cell(f"{kernel.explained:.0%}", kernel.explained),
         ]
-        for kernel in slowest
-    )
-    headings = ["Node", "Kernel", "Blocks", "Time", "Share", "Bound by", "Ceiling reached"]
-    summary = f"The slowest kernels of {chart.subject} in {chart.case.origin.run.name}"
-    return tag("details", tag("summary", summary), table(headings, rows, class_="numbers"))
+        for kernel in sorted(chart.kernels, key=lambda kernel: -kernel.seconds)[:MAX_KERNELS]
+    ]
+    whose = f" in {chart.case.origin.run.name}" if several_runs else ""
+    return chart.subject + whose, Table(list(map(Heading, _HEADINGS)), rows)

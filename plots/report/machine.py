@@ -1,46 +1,49 @@
 """The machine section, from each host's probe."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from plots.errors import reading
-from plots.model import Run
-from plots.partition import grouped
-from plots.report.markup import Html, aside, facts, join, left_out, table, tag
-from plots.units import counted, listed, measurement, setting
+from ..errors import reading
+from ..model import Run
+from ..partition import grouped
+from ..units import counted, listed, measurement, setting
+from .parts import Capped, capped
 
 MAX_MACHINES = 8
 MAX_HOST_NAMES = 8
 
 Probe = dict[str, Any]
-Description = tuple[tuple[tuple[str, str], ...], tuple[tuple[str, str, str], ...]]
+Facts = tuple[tuple[str, str], ...]
+Advice = tuple[tuple[str, str, str], ...]  # Each has a subject, a problem and a remedy.
 
 
-def machine_section(runs: list[Run]) -> Html:
+class Machine(NamedTuple):
+    hosts: str
+    facts: Facts
+    advice: Advice
+
+
+def machines_of(runs: list[Run]) -> Capped[Machine]:
     """Hosts that read the same are described once."""
-    hosts: list[tuple[str, Description]] = []
+    hosts: list[tuple[str, tuple[Facts, Advice]]] = []
     for run in runs:
         with reading(run.directory / "run.json"):
             for invocation in run.invocations:
                 for probe in invocation["hosts"]:
                     name = str(probe["host"]) + (f" ({run.name})" if len(runs) > 1 else "")
                     hosts.append((name, (_facts(probe), advice_of(probe))))
-    machines = grouped(dict.fromkeys(hosts), lambda host: host[1])
-    parts = []
-    for (described, advice), alike in list(machines.items())[:MAX_MACHINES]:
-        names = listed((name for name, _ in alike), MAX_HOST_NAMES)
-        parts += [tag("h3", names), facts(described)]
-        if advice:
-            parts.append(table(["Advice on", "What the probe found", "What to do"], advice))
-    parts.append(left_out(len(machines), MAX_MACHINES, "machine", "run.json describes every host"))
-    return join(parts, "\n") if hosts else aside("No host was probed.")
+    machines = [
+        Machine(listed((name for name, _ in alike), MAX_HOST_NAMES), *description)
+        for description, alike in grouped(dict.fromkeys(hosts), lambda host: host[1]).items()
+    ]
+    return capped(machines, MAX_MACHINES)
 
 
-def advice_of(probe: Probe) -> tuple[tuple[str, str, str], ...]:
+def advice_of(probe: Probe) -> Advice:
     return tuple((str(a["subject"]), str(a["problem"]), str(a["remedy"])) for a in probe["advice"])
 
 
-def _facts(probe: Probe) -> tuple[tuple[str, str], ...]:
+def _facts(probe: Probe) -> Facts:
     pages, clock, limit = probe["huge_pages"], probe["clock"], probe["locked_memory_limit"]
     memory = measurement(probe["memory"]["total"], "B")
     reserved = f"{pages['total']:,} × {setting(pages['size'], 'B')}"

@@ -1,64 +1,69 @@
 """A fleet's verdict: the screen that the report opens with, and the section with its details."""
 
-from plots.fleet import Grid, verdict_grid
-from plots.render import render_drawing
-from plots.report.fleet_grid import grid_map, grid_table
-from plots.report.markup import (
-    Html,
-    aside,
-    badge,
-    join,
-    left_out,
-    link,
-    svg_figure,
-    table,
-    tag,
-    utc_time,
-)
-from plots.report.overview.concerns import shortened
-from plots.styles import SCREEN
-from plots.units import counted, listed
-from plots.verdict import Check, Coverage, Verdict
-from plots.verdict_maps import verdict_maps
+from typing import NamedTuple
 
-SECTION = "Verdict in full"
+from ..fleet import Grid, verdict_grid
+from ..units import counted, listed
+from ..verdict import Check, Coverage, Verdict
+from ..verdict_maps import verdict_maps
+from .fleet_grid import GridView, grid_view
+from .gallery import Gallery, Picture
+from .parts import Capped, Cell, Point, capped, excerpt, sort_value
+
 MAX_OPENING = 5  # Findings and gaps on the first screen.
 MAX_CHARACTERS = 240
 MAX_DRAINED = 64
-MAX_FINDINGS = 300
+MAX_FINDINGS = 2000
 MAX_HOST_NAMES = 4
 MAX_MAPS = 8
-_FIDELITIES = {
-    "software": "Some checks ran on a stand-in, and say nothing of the device.",
-    "modelled": "The fleet is simulated.",
-}
 
 
-def verdict_screen(verdict: Verdict, several_runs: bool) -> Html:
-    grid = verdict_grid(verdict)
-    whose = f"{verdict.name}: " if several_runs else ""
-    banner = tag(
-        "div",
-        tag("h2", whose, verdict.status.capitalize()),
-        tag("p", _headline(verdict)),
-        tag("p", _circumstances(verdict), class_="aside"),
-        class_=f"banner verdict-{verdict.status}",
+class FindingRow(NamedTuple):
+    check: Check
+    hosts: str
+    value: Cell
+    expected: Cell
+
+
+class VerdictView(NamedTuple):
+    verdict: Verdict
+    run: str  # It is empty if the report has only one.
+    headline: str
+    grid: GridView
+    drain: str  # It is empty if there are none, or too many to copy from the page.
+    gravest: list[Point]
+    others: str  # This counts what `gravest` has no room for.
+    findings: Capped[FindingRow]
+    pictures: Capped[Picture]
+
+
+class UnjudgedFleet(NamedTuple):
+    """A run of many hosts that has no verdict."""
+
+    run: str
+    hosts: int
+    bad_hosts: int
+    grid: GridView
+
+
+def verdict_view(verdict: Verdict, several_runs: bool, gallery: Gallery) -> VerdictView:
+    findings = capped(verdict.findings, MAX_FINDINGS)
+    maps = capped(verdict_maps(verdict, several_runs), MAX_MAPS)
+    return VerdictView(
+        verdict,
+        verdict.name if several_runs else "",
+        _headline(verdict),
+        grid_view(verdict_grid(verdict)),
+        ",".join(verdict.drain) if len(verdict.drain) <= MAX_DRAINED else "",
+        *_gravest(verdict),
+        Capped(list(map(_row, findings.shown)), findings.omitted),
+        gallery.add(maps.shown, maps.omitted),
     )
-    beside = tag(
-        "div", _drain(verdict), _gravest(verdict), link("All findings and coverage", SECTION)
-    )
-    columns = tag("div", tag("div", grid_table(grid)), beside, class_="beside")
-    return tag("section", banner, columns, grid_map(grid), class_="fleet")
 
 
-def run_screen(grid: Grid, name: str) -> Html:
-    """For a run of many hosts that has no verdict."""
+def unjudged_fleet(grid: Grid, name: str) -> UnjudgedFleet:
     bad = {host for (host, _), square in grid.squares.items() if square.state == "fail"}
-    headline = (
-        f"{name}: a failure or an outlier on {len(bad):,} of {counted(len(grid.hosts), 'host')}. "
-        "This run holds parts only against their like; hetbench accept gives a verdict."
-    )
-    return tag("section", tag("p", headline), grid_table(grid), grid_map(grid), class_="fleet")
+    return UnjudgedFleet(name, len(grid.hosts), len(bad), grid_view(grid))
 
 
 def _headline(verdict: Verdict) -> str:
@@ -71,101 +76,41 @@ def _headline(verdict: Verdict) -> str:
     return f"{counted(len(verdict.hosts), 'host')}: {', '.join(counts)}.{strict}"
 
 
-def _circumstances(verdict: Verdict) -> Html:
-    launches = f"{verdict.launches:,} launch{'' if verdict.launches == 1 else 'es'}"
-    effort = f"{utc_time(verdict.time)}, {counted(verdict.rounds, 'round')} in {launches}."
-    return join([effort, badge(verdict.fidelity), _FIDELITIES.get(verdict.fidelity, "")], " ")
-
-
-def _drain(verdict: Verdict) -> Html:
-    if not verdict.drain:
-        shared = any(f.state == "fail" for f in verdict.findings)
-        reason = ": what failed belongs to no one host." if shared else "."
-        return tag("p", tag("strong", "Drain no host"), reason)
-    lead = tag("strong", f"Drain {counted(len(verdict.drain), 'host')}: ")
-    if len(verdict.drain) > MAX_DRAINED:
-        return tag("p", lead, listed(verdict.drain, MAX_HOST_NAMES), "; drain.txt has them all.")
-    return tag("p", lead, tag("code", ",".join(verdict.drain)))
-
-
-def _gravest(verdict: Verdict) -> Html:
+def _gravest(verdict: Verdict) -> tuple[list[Point], str]:
     """Findings come first, but one place is kept for what was not checked."""
     gaps = [_gap(row) for row in verdict.coverage if row.missing]
     shown = verdict.findings[: MAX_OPENING - bool(gaps)]
     room = MAX_OPENING - len(shown)
-    items = [*map(_finding, shown), *gaps[:room]]
     rest = [
         (len(verdict.findings) - len(shown), "more finding"),
         (len(gaps) - room, "more incomplete check"),
     ]
-    if more := [counted(count, noun) for count, noun in rest if count > 0]:
-        items.append(tag("li", f"And {' and '.join(more)}."))
-    return tag("ul", join(items, "\n"))
+    others = " and ".join(counted(count, noun) for count, noun in rest if count > 0)
+    return [*map(_finding, shown), *gaps[:room]], others
 
 
-def _item(subject: str, text: str, remedy: str, class_: str) -> Html:
-    advice = tag("small", shortened(remedy, MAX_CHARACTERS)) if remedy else ""
-    lead = tag("strong", shortened(subject, MAX_CHARACTERS))
-    return tag("li", lead, ": ", shortened(text, MAX_CHARACTERS), advice, class_=class_)
+def _point(gravity: str, *texts: str) -> Point:
+    return Point(gravity, *(excerpt(text, MAX_CHARACTERS) for text in texts))
 
 
-def _finding(finding: Check) -> Html:
+def _finding(finding: Check) -> Point:
     gravity = "error" if finding.state == "fail" else "caution"
-    return _item(f"{finding.part}, {finding.name}", finding.summary, finding.remedy, gravity)
+    return _point(gravity, f"{finding.part}, {finding.name}", finding.summary, finding.remedy)
 
 
-def _gap(row: Coverage) -> Html:
+def _gap(row: Coverage) -> Point:
     subject = f"{row.check} is not checked for {counted(row.missing, 'part')}"
-    return _item(subject, row.reason, row.remedy, "remark")
+    return _point("remark", subject, row.reason, row.remedy)
 
 
-def verdict_section(verdicts: list[Verdict], several_runs: bool) -> Html:
-    parts = []
-    for verdict in verdicts:
-        whose = f" of {verdict.name}" if several_runs else ""
-        maps = verdict_maps(verdict, several_runs)
-        figures = (
-            svg_figure(render_drawing(m, SCREEN, ["svg"])["svg"], m.title, m.footnote)
-            for m in maps[:MAX_MAPS]
-        )
-        parts += [
-            tag("h3", f"Findings{whose}"),
-            _findings(verdict),
-            tag("h3", f"Coverage{whose}"),
-            _coverage(verdict),
-            tag("div", *figures, class_="figures"),
-            left_out(len(maps), MAX_MAPS, "figure", "hetbench plot draws them all"),
-        ]
-    return join(parts, "\n")
-
-
-def _findings(verdict: Verdict) -> Html:
-    if not verdict.findings:
-        return tag("p", "None, in what was checked.")
-    rows = (
-        [
-            badge("failed" if found.state == "fail" else "warning"),
-            join([str(found.part), tag("small", listed(found.hosts, MAX_HOST_NAMES))], " "),
-            found.name,
-            join([found.shown(found.value), badge(found.fidelity)], " "),
-            join([found.shown(found.expected), tag("small", found.origin)], " "),
-            tag("span", found.evidence, class_="reason"),
-            found.remedy,
-        ]
-        for found in verdict.findings[:MAX_FINDINGS]
+def _row(found: Check) -> FindingRow:
+    value, expected = (
+        Cell(found.shown(figure), sort_value(figure), unit=found.unit)
+        for figure in (found.value, found.expected)
     )
-    headings = ["Severity", "Part", "Check", "Value", "Expected", "Evidence", "Remedy"]
-    rest = left_out(len(verdict.findings), MAX_FINDINGS, "finding", "verdict.json has them all")
-    return join([table(headings, rows), rest])
-
-
-def _coverage(verdict: Verdict) -> Html:
-    def row(own: Coverage) -> list[str]:
-        counts = (own.passed, own.warned, own.failed, own.alike, own.not_checked - own.alike)
-        why = join([own.reason, tag("small", own.remedy)], " ")
-        required = f"{own.missing:,}" if own.missing else ""
-        return [own.check, *(f"{count:,}" if count else "" for count in counts), required, why]
-
-    headings = ["Check", "Passed", "Warned", "Failed", "Alike", "Not checked", "Still required"]
-    note = aside("Alike means no slower than like parts, with no floor to meet. It is not a pass.")
-    return join([table([*headings, "Why not checked"], map(row, verdict.coverage)), note])
+    return FindingRow(
+        found,
+        listed(found.hosts, MAX_HOST_NAMES),
+        value._replace(badges=[found.fidelity]),
+        expected._replace(detail=found.origin),
+    )

@@ -19,7 +19,7 @@ declare -A PACKAGE_SETS=(
     [clang]='clang-19 libclang-rt-19-dev lld-19 llvm-19'
     [lab]='qemu-system-x86 busybox-static cpio kmod iproute2 ndctl e2fsprogs ibverbs-providers
         ibverbs-utils perftest nftables'
-    [slow]='valgrind slurmctld slurmd slurm-client munge iproute2 chromium'
+    [slow]='valgrind slurmctld slurmd slurm-client munge iproute2 chromium chromium-driver'
     [hip]='hipcc libamdhip64-dev rocm-device-libs'
     [venv]='python3-venv'
     [bundle]='patchelf xz-utils'
@@ -32,8 +32,9 @@ declare -A PACKAGE_SETS=(
 
 # Any Python may supply these; python3-MODULE is installed only if none does.
 declare -A PYTHON_MODULE_SETS=(
-    [build]='matplotlib'
-    [test]='matplotlib pytest jsonschema pandas'
+    [build]='matplotlib jinja2'
+    [test]='matplotlib jinja2 pytest jsonschema pandas'
+    [slow]='selenium'
 )
 
 # Each is PROGRAM:PACKAGE. The package would start a server, so only the program is taken from it.

@@ -1,21 +1,20 @@
 """`show` on runs of many hosts."""
 
-import html
 import itertools
 import json
 import random
-import re
 import shlex
 
 import pytest
 
 from plots.charts import build_charts
 from plots.load import load_results
-from plots.report.outliers import outliers_section
-from plots.report.overview.screen import overview
+from plots.report.outliers import outliers_view
+from plots.report.templating import fill
 from tests.health.made_up_cluster import each_host, each_pair, node, write_judged_run
 from tests.plots.synthetic_runs import sweep, write_run
 from tests.support.program import hetbench, validate
+from tests.support.report_page import overview_page, words
 
 
 def show(tmp_path, records, *flags):
@@ -96,9 +95,12 @@ def import_rails(tmp_path, share, hosts=64):
     return stored
 
 
+def outliers_section(results):
+    return fill("outliers.html", outliers=outliers_view(results))
+
+
 def what_looks_wrong(tmp_path):
-    page = overview(load_results([tmp_path / "run"]))
-    text = " ".join(html.unescape(re.sub(r"<[^>]*>", "", page)).split())
+    text = words(overview_page(load_results([tmp_path / "run"])))
     return text.split("What looks wrong")[1].split("The papers")[0].strip()
 
 

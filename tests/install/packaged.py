@@ -27,6 +27,7 @@ def prefixes(tmp_path_factory):
     depends = call("dpkg-deb", "--field", package, "Depends").stdout
     assert "libhwloc" in depends
     assert "python3-matplotlib" in depends
+    assert "python3-jinja2" in depends
     shutil.rmtree(clone)
     return {
         "moved": (work / "first place").rename(work / "second place"),

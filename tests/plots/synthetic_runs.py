@@ -64,7 +64,7 @@ def declaration(name):
         "summary": "Operations between two ranks.",
         "needs": [],
         "parameters": [
-            {"name": key, "type": kind, "default": str(default), "phase": "measurement"}
+            {"name": key, "type": kind, "default": str(default).lower(), "phase": "measurement"}
             | {"help": f"The {key}", "words": words}
             for key, (kind, default, words) in PARAMETERS.items()
         ],

@@ -2,8 +2,6 @@
 
 import csv
 import json
-import re
-import xml.etree.ElementTree as ET
 
 import pytest
 from synthetic_runs import record, unmeasured, write_run
@@ -11,13 +9,15 @@ from synthetic_runs import record, unmeasured, write_run
 from plots.cli import main
 from plots.fleet import run_grid, verdict_grid
 from plots.load import load_results
-from plots.report.fleet_grid import grid_map, grid_table
-from plots.report.verdict import verdict_screen
+from plots.report.gallery import Gallery
+from plots.report.templating import fill
+from plots.report.verdict import unjudged_fleet, verdict_view
 from plots.styles import paper_style
 from plots.verdict import load_verdicts
 from plots.verdict_maps import verdict_maps
 from tests.health.made_up_cluster import write_judged_run
 from tests.monitoring.made_up_verdicts import Fleet, gpu, node, port, troubled
+from tests.support.report_page import parsed, words
 
 
 def verdict_of(fleet, folder):
@@ -25,14 +25,14 @@ def verdict_of(fleet, folder):
     return verdict
 
 
+def screen_of(grid):
+    return parsed(fill("unjudged_fleet.html", fleet=unjudged_fleet(grid, "run")))
+
+
 def rows_of(grid):
     """Each row's name and signs, with a blank before each group of columns."""
-    table = ET.fromstring(f"<p>{grid_table(grid)}</p>")
+    table = screen_of(grid)
     return {row[0].text: "".join(c.text or " " for c in row[1:]) for row in table.find(".//tbody")}
-
-
-def text_of(markup):
-    return re.sub("<[^>]*>", "", markup)
 
 
 def report(*runs):
@@ -48,7 +48,7 @@ def large(tmp_path_factory):
 
 def test_the_report_opens_with_the_verdict_and_then_the_grid(tmp_path):
     page = report(troubled(8).write(tmp_path / "run"))
-    header = page[page.index("<header>") : page.index("</header>")]
+    header = page[page.index("<header") : page.index("</header>")]
     parts = ["<h2>Fail</h2>", "8 hosts: 2 failures, 1 warning, 1 required check not made."]
     parts += ['class="grid"', f"<code>{node(1)},{node(3)}</code>", "Reseat the cable"]
     parts += ["xid is not checked for 1 part"]
@@ -78,7 +78,7 @@ def test_hosts_of_a_thousand_that_fared_alike_share_a_row(large):
 
 
 def test_the_map_of_a_thousand_has_a_square_for_every_part(large):
-    picture = ET.fromstring(f"<p>{grid_map(verdict_grid(large))}</p>")
+    picture = screen_of(verdict_grid(large))
     assert [svg.get("height") for svg in picture.iter("svg")] == ["256"] * 16
     assert sum(path.get("d").count("M") for path in picture.iter("path")) == 1024 * 17
     tips = [title.text for title in picture.iter("title")]
@@ -108,7 +108,8 @@ def test_what_was_not_checked_never_looks_like_a_pass(tmp_path):
         node(0): " ✓ ✓✓✓✓✓✓✓✓– ≈?✓✓✓✓✓✓",
         "silent": " ?".ljust(21),
     }
-    assert text_of(verdict_screen(verdict, False)).startswith("Incomplete2 hosts: 0 failures")
+    screen = fill("verdict_screen.html", view=verdict_view(verdict, False, Gallery()))
+    assert words(parsed(screen)).startswith("Incomplete 2 hosts: 0 failures")
 
 
 def test_plot_draws_each_rate_of_a_verdict_with_its_data(tmp_path):
@@ -128,7 +129,7 @@ def test_the_text_of_a_verdict_stays_text(tmp_path):
     fleet.find({"kind": "port", "host": markup, "name": markup}, markup, **words)
     fleet.find(port(markup, 0), "port_bandwidth", value=1.0)
     page = report(fleet.write(tmp_path / "run"))
-    assert ("<blink>" in page, "&quot;&gt;&lt;blink&gt;$x^$" in page) == (False, True)
+    assert ("<blink>" in page, "&#34;&gt;&lt;blink&gt;$x^$" in page) == (False, True)
 
 
 @pytest.mark.parametrize(

@@ -123,7 +123,7 @@ def test_the_report_names_them_as_text(tmp_path):
     assert main(["report", f"--out={tmp_path / 'r.html'}", str(run)]) == 0
     page = (tmp_path / "r.html").read_text()
     assert "Bandwidth by host" in page
-    assert "--exclude &#x27;&lt;b&gt;$x$&#x27;" in page
+    assert "--exclude &#39;&lt;b&gt;$x$&#39;" in page
     assert "<b>" not in page
 
 

@@ -233,9 +233,10 @@ def test_the_report_shows_counters_and_durability(load, tmp_path):
     claim |= {"verdict": "reproduced", "fidelity": "software", "command": f"hetbench run {NAME}"}
     (tmp_path / "run/claims.json").write_text(json.dumps({"claims": [claim]}))
     text = text_of(report_html(results))
-    assert "tree 3.00 Mop/s 1 software not durable shm" in text
-    assert "index Llc &lt;b&gt;misses Repetitions Fidelity tree 1234 1 software not durable" in text
-    assert "would not survive a loss of power: kv/mix" in text
+    assert "In every case: software not durable shm , 1 repetition" in text
+    assert "tree 3.00 Mop/s" in text
+    assert "index Llc &lt;b&gt;misses tree 1234" in text
+    assert "software not durable 2 cases" in text
     assert "7.00 software not durable" in text
 
 
@@ -251,6 +252,6 @@ def test_findings_are_grouped_with_what_needs_hardware_last(tmp_path):
     ]
     run = write_store_run(tmp_path / "run", [], findings=findings)
     assert (
-        "pm/write software Batch flushes Align writes Not decided on this machine: "
-        "Avoid DDIO: needs hardware cache software L1 ends"
+        "cache software L1 ends pm/write software Batch flushes Align writes Not decided on this "
+        "machine Benchmark Fidelity Finding pm/write software Avoid DDIO: needs hardware"
     ) in text_of(report_html(load_results([run])))

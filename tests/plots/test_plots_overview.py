@@ -1,6 +1,5 @@
 """What the report's first screen says."""
 
-import html
 import json
 import re
 
@@ -18,12 +17,13 @@ from machine_runs import (
 from synthetic_runs import MIB, PROBE, unmeasured
 
 from plots.load import load_results
-from plots.report.overview.screen import overview
+from tests.support.report_page import overview_page, words
+
+NO_CEILING = "No ceiling was measured"
 
 
 def text_of(*runs):
-    words = re.sub(r"<[^>]*>", " ", overview(load_results(runs)))
-    return " ".join(html.unescape(words).split()).replace(" :", ":")
+    return words(overview_page(load_results(runs)))
 
 
 @pytest.fixture
@@ -71,9 +71,9 @@ def test_an_equipped_machine_is_described_with_every_ceiling(screen):
             [measured("memory/latency", v, footprint=n * GIB) for v, n in [(8e-8, 1), (9e-8, 4)]],
             "Memory latency 90.0 ns",
         ),
-        ([measured("memory/latency", 1e-8, footprint=32 * MIB)], "Memory latency not measured"),
+        ([measured("memory/latency", 1e-8, footprint=32 * MIB)], NO_CEILING),
         ([measured("memory/latency", 5e-8, footprint=64 * MIB)], "64 MiB, partly cached"),
-        ([measured("gpu/bandwidth", 9e12, footprint=MIB)], "GPU bandwidth not measured"),
+        ([measured("gpu/bandwidth", 9e12, footprint=MIB)], NO_CEILING),
         (
             [measured("rdma/latency", 4e-8) | ON_SHM, measured("rdma/latency", 2e-6)],
             "Fabric round trip 2.00 µs hardware",
@@ -89,15 +89,21 @@ def test_an_equipped_machine_is_described_with_every_ceiling(screen):
             ],
             "Fabric round trip 2.00 µs",
         ),
-        ([measured("rdma/latency", 1) | {"fidelity": "modelled"}], "round trip not measured"),
-        ([measured("rdma/bandwidth", 5e10, direction="both")], "Fabric bandwidth not measured"),
-        ([measured("pmem/bandwidth", 5e10, flush="none")], "write rate not measured"),
+        ([measured("rdma/latency", 1) | {"fidelity": "modelled"}], NO_CEILING),
+        ([measured("rdma/bandwidth", 5e10, direction="both")], NO_CEILING),
+        ([measured("pmem/bandwidth", 5e10, flush="none")], NO_CEILING),
         (unmeasured([measured("htm/capacity", 1)], "skipped", "no RTM"), "write capacity skipped"),
         (unmeasured([measured("gpu/roofline", 1)], "failed", "fault"), "GPU arithmetic failed"),
     ],
 )
 def test_a_ceiling_is_the_best_case_that_measured_the_thing_itself(screen, records, expected):
     assert expected in screen(records)
+
+
+def test_ceilings_that_were_not_tried_share_a_line(screen):
+    text = screen(every_ceiling()[2:])
+    assert "Not measured: Memory bandwidth, Memory latency." in text
+    assert text.count("Memory latency") == 1
 
 
 def test_runs_stand_side_by_side_with_ratios_only_between_like_things(tmp_path):
@@ -185,7 +191,7 @@ def test_what_full_left_in_the_cache_gets_a_command_of_its_own(screen):
 
 def test_commands_quote_their_paths_and_users_text_stays_text(tmp_path):
     run = write_troubled_run(tmp_path / "my <blink> run", "<blink>&amp;")
-    assert "<blink>" not in overview(load_results([run]))
+    assert overview_page(load_results([run])).find(".//blink") is None
     assert f"--out '{run}'" in text_of(run)
 
 

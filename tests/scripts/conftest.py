@@ -42,7 +42,7 @@ class Machine:
         self.fake("cmake")
         self.fake("ctest")
         self.fake("promtool")
-        self.python("bin/python3", "matplotlib", "pytest", "jsonschema", "pandas")
+        self.python("bin/python3", "matplotlib", "jinja2", "pytest", "jsonschema", "pandas")
 
     def fake(self, name, body=""):
         """Makes a program that logs its arguments and then runs `body`."""

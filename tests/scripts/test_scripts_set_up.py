@@ -94,8 +94,10 @@ def test_compiler_choice(machine, codename, variables, installed, compiler):
 
 def test_a_later_python_on_path_is_chosen_when_the_first_lacks_a_module(machine):
     machine.python("bin/python3", "matplotlib", "jsonschema")
-    later = machine.python("other bin/python3", "matplotlib", "pytest", "jsonschema", "pandas")
-    machine.python("system/python3", "matplotlib", "pytest", "jsonschema", "pandas")
+    later = machine.python(
+        "other bin/python3", "matplotlib", "jinja2", "pytest", "jsonschema", "pandas"
+    )
+    machine.python("system/python3", "matplotlib", "jinja2", "pytest", "jsonschema", "pandas")
     machine.lack("python3-matplotlib", "python3-pytest")
     result = machine.shell(PRINT_PYTHON, PATH=f"{machine.bin}:{later.parent}")
     assert result.stdout == f"{later}\n"
@@ -103,7 +105,9 @@ def test_a_later_python_on_path_is_chosen_when_the_first_lacks_a_module(machine)
 
 
 def test_the_users_python_comes_first_and_is_made_absolute(machine):
-    chosen = machine.python("my env/python", "matplotlib", "pytest", "jsonschema", "pandas")
+    chosen = machine.python(
+        "my env/python", "matplotlib", "jinja2", "pytest", "jsonschema", "pandas"
+    )
     result = machine.shell(PRINT_PYTHON, HETBENCH_PYTHON="my env/python")
     assert (result.stdout, result.stderr) == (f"{chosen}\n", "")
 

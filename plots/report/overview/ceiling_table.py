@@ -1,55 +1,73 @@
 """The ceilings of each run, with what each was measured on."""
 
-from plots.labels import assignments, value_text
-from plots.model import Benchmark, Case, Results, Run
-from plots.places import place_name, split_place
-from plots.report.markup import Html, aside, badge, fidelity_badges, join, link, tag
-from plots.report.overview.ceilings import NOT_RUN, Ceiling
-from plots.report.overview.columns import run_columns
-from plots.units import counted, is_number, measurement, rounded
+from typing import NamedTuple
+
+from ...labels import assignments, value_text
+from ...model import Benchmark, Case, Results, Run
+from ...places import place_name, split_place
+from ...units import counted, is_number, measurement, rounded
+from ..parts import fidelity_badges
+from ..sections import benchmark_sections
+from .ceilings import NOT_RUN, Ceiling
 
 
-def ceiling_table(results: Results, ceilings: dict[Run, list[Ceiling]]) -> Html:
-    rows: list[tuple[str, list[str]]] = []
+class CeilingCell(NamedTuple):
+    absence: str = ""  # If it is not empty, the rest is.
+    value: str = ""
+    badges: tuple[str, ...] = ()
+    ratio: str = ""
+    caveat: str = ""  # It qualifies the ratio, or stands in its place.
+    conditions: str = ""
+
+
+class CeilingRow(NamedTuple):
+    title: str
+    anchor: str  # It is empty if no run measured it.
+    cells: list[CeilingCell]
+
+
+class CeilingsView(NamedTuple):
+    rows: list[CeilingRow]
+    not_measured: list[str]  # No run tried these, so they share a line.
+
+
+def ceilings_view(results: Results, ceilings: dict[Run, list[Ceiling]]) -> CeilingsView:
+    view, sections = CeilingsView([], []), benchmark_sections(results)
     for alike in zip(*ceilings.values(), strict=True):
         limit = alike[0].limit
-        measured = any(ceiling.case for ceiling in alike)
-        title = link(limit.title, limit.benchmark) if measured else limit.title
-        rows.append((title, [_cell(results, ceiling, alike[0]) for ceiling in alike]))
-    legend = aside(
-        tag("small", "The best case measured. ", badge("software"), " describes a stand-in, not "),
-        tag("small", "the device.", " Ratios are to the first run." if len(ceilings) > 1 else ""),
-    )
-    return join([run_columns(results.runs, rows, "labelled"), legend])
+        if all(ceiling.absence == NOT_RUN for ceiling in alike):
+            view.not_measured.append(limit.title)
+            continue
+        anchor = sections[limit.benchmark].anchor if any(c.case for c in alike) else ""
+        cells = [_cell(results, ceiling, alike[0]) for ceiling in alike]
+        view.rows.append(CeilingRow(limit.title, anchor, cells))
+    return view
 
 
-def _cell(results: Results, ceiling: Ceiling, first: Ceiling) -> Html:
+def _cell(results: Results, ceiling: Ceiling, first: Ceiling) -> CeilingCell:
     case, limit = ceiling.case, ceiling.limit
     if case is None:
-        absence = ceiling.absence
-        return tag("small", absence if absence == NOT_RUN else link(absence, "Skips and failures"))
+        return CeilingCell(ceiling.absence)
     benchmark = results.benchmarks[limit.benchmark]
-    value = measurement(ceiling.value, benchmark.units[limit.metric])
-    parts = [
-        tag("strong" if case.origin.fidelity == "hardware" else "span", value, class_="value"),
-        fidelity_badges(case.origin.fidelity, case.origin.volatile),
-        badge("oversubscribed") if case.oversubscribed else "",
-        _ratio(ceiling, first),
-        tag("small", ", ".join(_conditions(benchmark, ceiling, case)), class_="conditions"),
-    ]
-    return join(filter(None, parts), " ")
+    badges = fidelity_badges(case.origin.fidelity, case.origin.volatile)
+    return CeilingCell(
+        "",
+        measurement(ceiling.value, benchmark.units[limit.metric]),
+        (*badges, "oversubscribed") if case.oversubscribed else tuple(badges),
+        *_ratio(ceiling, first),
+        ", ".join(_conditions(benchmark, ceiling, case)),
+    )
 
 
-def _ratio(ceiling: Ceiling, first: Ceiling) -> str:
+def _ratio(ceiling: Ceiling, first: Ceiling) -> tuple[str, str]:
     """As in `compare`, other back ends or another fidelity cannot be compared."""
     if ceiling is first or not ceiling.case or not first.case or not first.value:
-        return ""
+        return "", ""
     if ceiling.case.origin._replace(run=first.case.origin.run) != first.case.origin:
-        return tag("small", "incomparable")
+        return "", "incomparable"
     own, firsts = ceiling.case.params, first.case.params
     alike = all(own.get(name) == firsts.get(name) for name in ceiling.limit.stated)
-    remark = "" if alike else tag("small", " at other settings")
-    return join([f"×{rounded(ceiling.value / first.value)}", remark])
+    return f"×{rounded(ceiling.value / first.value)}", "" if alike else "at other settings"
 
 
 def _conditions(benchmark: Benchmark, ceiling: Ceiling, case: Case) -> list[str]:

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from plots.errors import reading
-from plots.model import FIDELITIES, Case, Params, Results, Run
-from plots.summary import summarize
-from plots.units import Value, is_number
+from ...errors import reading
+from ...model import FIDELITIES, Case, Params, Results, Run
+from ...summary import summarize
+from ...units import Value, is_number
 
 # A footprint of this many times the cache leaves at most a quarter of the accesses to it.
 _BEYOND_THE_CACHE = 4

@@ -4,12 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from plots.errors import reading
-from plots.model import Run
-from plots.report.machine import Probe, advice_of
-from plots.report.markup import Html, aside
-from plots.report.overview.columns import run_columns
-from plots.units import counted, listed, measurement
+from ...errors import reading
+from ...model import Run
+from ...units import counted, listed, measurement
+from ..machine import Probe, advice_of
 
 MAX_VARIANTS = 2  # Of one part, among a run's hosts.
 MAX_HOST_NAMES = 3
@@ -46,14 +44,14 @@ def variants(hosts: list[Host], part: str) -> list[tuple[str, int]]:
     return Counter(host.parts[part] for host in hosts).most_common()
 
 
-def hardware_table(runs: list[Run]) -> Html:
+def hardware_rows(runs: list[Run]) -> list[tuple[str, list[str]]]:
+    """Returns each part with its description in each run, or nothing if no host was probed."""
     clusters = [hosts_of(run) for run in runs]
     parts = next((hosts[0].parts for hosts in clusters if hosts), None)
     if parts is None:
-        return aside("Unknown, as no host was probed.")
+        return []
     rows = [("Hosts", [_names(hosts) for hosts in clusters])]
-    rows += [(part, [_described(hosts, part) for hosts in clusters]) for part in parts]
-    return run_columns(runs, rows, "labelled")
+    return rows + [(part, [_described(hosts, part) for hosts in clusters]) for part in parts]
 
 
 def _names(hosts: list[Host]) -> str:

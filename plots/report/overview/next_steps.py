@@ -4,11 +4,10 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from plots.model import Results, Run
-from plots.report.claims import load_claims
-from plots.report.markup import Html, facts, tag
-from plots.report.overview.ceilings import NOT_RUN, Ceiling
-from plots.report.overview.hardware import hosts_of
+from ...model import Results, Run
+from ..claims import load_claims
+from .ceilings import NOT_RUN, Ceiling
+from .hardware import hosts_of
 
 MAX_STEPS = 5
 # For each real device: what it is called, and the suite that tests claims on it.
@@ -23,11 +22,6 @@ _PAPER_SUITES = {
 class Step(NamedTuple):
     purpose: str
     command: str
-
-
-def next_steps(results: Results, ceilings: dict[Run, list[Ceiling]]) -> Html:
-    steps = suggested_steps(results, ceilings)
-    return facts((step.purpose, tag("code", step.command)) for step in steps)
 
 
 def suggested_steps(results: Results, ceilings: dict[Run, list[Ceiling]]) -> list[Step]:

@@ -1,87 +1,66 @@
 """How many claims each run decided, and which."""
 
 from collections import Counter
+from typing import NamedTuple
 
-from plots.model import Results
-from plots.report.claims import (
-    NO_CLAIMS,
-    VERDICTS,
-    Claim,
-    claim_badges,
-    load_claims,
-    never_durable,
-    thin_evidence,
-    unknown_claims,
-)
-from plots.report.markup import Html, aside, join, left_out, tag
-from plots.report.overview.columns import run_columns
-from plots.report.overview.concerns import shortened
-from plots.units import measurement
+from ...derived import CLAIMS, unknown_parts
+from ...model import Results
+from ..claims import VERDICTS, Claim, ClaimRow, claim_row, load_claims, never_durable, thin_evidence
+from ..parts import Capped, capped, excerpt
 
 MAX_STATEMENTS = 4
 MAX_CHARACTERS = 130
 _DECIDED = {"not_reproduced": "✗", "reproduced": "✓"}
 
 
-def verdict_table(results: Results) -> Html:
+class Outcome(NamedTuple):
+    """What one run made of a claim."""
+
+    row: ClaimRow
+    sign: str  # It is empty unless the claim was decided.
+    caveat: str
+
+
+class Statement(NamedTuple):
+    system: str
+    text: str
+    outcomes: list[Outcome | None]  # A run that did not judge the claim has None.
+
+
+class DecidedClaims(NamedTuple):
+    tallies: list[list[tuple[str, str]]]  # Each run has badges, as their words and tones.
+    unknown: list[str]
+    statements: Capped[Statement]
+
+
+def decided_claims(results: Results) -> DecidedClaims:
     """Those that do not hold come first, so that no limit hides one."""
     runs = results.runs
-    tallies: list[str] = []
-    cells: dict[tuple[str, str], list[str]] = {}
-    statements: dict[str, dict[tuple[str, str], Html]] = {verdict: {} for verdict in _DECIDED}
-    for run in runs:
+    outcomes: dict[tuple[str, str], list[Outcome | None]] = {}
+    texts: dict[str, dict[tuple[str, str], str]] = {verdict: {} for verdict in _DECIDED}
+    for column, run in enumerate(runs):
         volatile = never_durable(results, run)
-        claims = load_claims(run)
-        whose = f"{run.name}: " if len(runs) > 1 else ""
-        tallies.append(tag("p", whose, _tally(claims)))
-        for claim in claims:
-            key = (claim["system"], claim["name"])
-            row = cells.setdefault(key, [tag("small", "not judged")] * len(runs))
-            row[run.position] = _cell(claim, volatile)
-            if claim["verdict"] in _DECIDED:
-                statements[claim["verdict"]][key] = _statement(claim)
-    if not cells:
-        return join(unknown_claims(results)) or aside(NO_CLAIMS)
-    decided = statements["not_reproduced"] | statements["reproduced"]
-    rows = [(statement, cells[key]) for key, statement in decided.items()]
-    return join(
-        [
-            *tallies,
-            *unknown_claims(results),
-            run_columns(runs, rows[:MAX_STATEMENTS], "statements") if rows else "",
-            left_out(len(rows), MAX_STATEMENTS, "decided claim", "see all claims"),
-        ],
-        "\n",
+        for claim in load_claims(run):
+            key, sign = (claim["system"], claim["name"]), _DECIDED.get(claim["verdict"], "")
+            outcome = Outcome(claim_row(claim, volatile), sign, thin_evidence(claim))
+            outcomes.setdefault(key, [None] * len(runs))[column] = outcome
+            if sign:
+                texts[claim["verdict"]][key] = excerpt(claim["statement"], MAX_CHARACTERS)
+    decided = texts["not_reproduced"] | texts["reproduced"]
+    statements = [Statement(key[0], text, outcomes[key]) for key, text in decided.items()]
+    return DecidedClaims(
+        [_tally(load_claims(run)) for run in runs],
+        unknown_parts(runs, CLAIMS),
+        capped(statements, MAX_STATEMENTS),
     )
 
 
-def _tally(claims: list[Claim]) -> Html:
+def _tally(claims: list[Claim]) -> list[tuple[str, str]]:
     counts = Counter(claim["verdict"] for claim in claims)
     once = sum(c["verdict"] == "reproduced" and c.get("repetitions") == 1 for c in claims)
     remarks = {"reproduced": f" ({once} in one repetition)" if once else ""}
-    badges = (
-        tag(
-            "span", f"{words}: {counts[verdict]}{remarks.get(verdict, '')}", class_=f"badge {style}"
-        )
-        for verdict, (words, style) in VERDICTS.items()
+    return [
+        (f"{words}: {counts[verdict]}{remarks.get(verdict, '')}", tone)
+        for verdict, (words, tone) in VERDICTS.items()
         if counts[verdict]
-    )
-    return join(badges, " ") or tag("small", "not judged")
-
-
-def _statement(claim: Claim) -> Html:
-    text = shortened(claim["statement"], MAX_CHARACTERS)
-    return join([tag("strong", claim["system"]), text], ": ")
-
-
-def _cell(claim: Claim, volatile_benchmarks: set[str]) -> Html:
-    words, style = VERDICTS[claim["verdict"]]
-    if claim["verdict"] not in _DECIDED:
-        return tag("small", words)
-    text = f"{_DECIDED[claim['verdict']]} {measurement(claim['measured'], claim['unit'])}"
-    published = f"{words}; published: {measurement(claim['published'], claim['unit'])}"
-    mark = tag("span", text, class_=f"badge {style}", title=published)
-    parts = [mark, claim_badges(claim, volatile_benchmarks)]
-    if caveat := thin_evidence(claim):
-        parts.append(tag("small", caveat))
-    return join(parts, " ")
+    ]
