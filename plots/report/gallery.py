@@ -3,10 +3,12 @@
 import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from ..charts import Chart
 from ..heatmap import HeatMap
 from ..matrix import MatrixChart
+from ..parallel import in_parallel
 from ..render import render, render_drawing
 from ..roofline import RooflineChart
 from ..styles import SCREEN
@@ -15,6 +17,10 @@ from ..verdict_maps import VerdictMap
 from .parts import Capped
 
 AnyChart = Chart | HeatMap | MatrixChart | RooflineChart | TraceChart | VerdictMap
+
+# The page prints the footnote, and the browser draws the text. The generic family has a list of
+# like fonts, for readers who lack the one that the text was measured in.
+_STYLE = SCREEN._replace(footnote=False, text_as_paths=False, font="sans-serif")
 
 
 @dataclass
@@ -33,11 +39,12 @@ class Gallery:
         return Capped(pictures, omitted)
 
     def draw(self) -> None:
-        for picture in self._pictures:
-            picture.svg_base64 = base64.b64encode(_svg(picture.chart)).decode()
+        images = in_parallel([partial(_svg, picture.chart) for picture in self._pictures])
+        for picture, image in zip(self._pictures, images, strict=True):
+            picture.svg_base64 = base64.b64encode(image).decode()
 
 
 def _svg(chart: AnyChart) -> bytes:
     if isinstance(chart, Chart | HeatMap):
-        return render(chart, SCREEN, ["svg"])["svg"]
-    return render_drawing(chart, SCREEN, ["svg"])["svg"]
+        return render(chart, _STYLE, ["svg"])["svg"]
+    return render_drawing(chart, _STYLE, ["svg"])["svg"]
