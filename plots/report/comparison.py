@@ -84,7 +84,8 @@ class ComparisonView(NamedTuple):
     undecided: Capped[MetricRow]
     equivalent: Capped[MetricRow]
     informative: Capped[MetricRow]
-    limits: Capped[LimitRow]
+    unmet: Capped[LimitRow]
+    met: Capped[LimitRow]
     gaps: Capped[GapRow]
     environment: list[list[str]]
     drift: list[list[Cell]]
@@ -105,7 +106,7 @@ def comparison_view(judging: Judging, results: Results, baseline: str) -> Compar
 def _view(stored: Json, results: Results, baseline: str, limits_file: str) -> ComparisonView:
     names = _CaseNames(stored, results)
     rows = [_metric_row(row, names) for row in sorted(stored["rows"], key=_urgency)]
-    limits = sorted((_limit_row(c, names) for c in stored["limits"]), key=lambda row: row.met)
+    limits = [_limit_row(check, names) for check in stored["limits"]]
     gaps = [
         GapRow(kind, names.of(gap), gap.get("reason", ""))
         for key, kind in _GAPS.items()
@@ -131,7 +132,8 @@ def _view(stored: Json, results: Results, baseline: str, limits_file: str) -> Co
         undecided=capped([row for row in undecided if row.counts], MAX_ROWS),
         equivalent=capped([row for row in rows if row.verdict == "equivalent"], MAX_ROWS),
         informative=capped(informative, MAX_ROWS),
-        limits=capped(limits, MAX_ROWS),
+        unmet=capped([row for row in limits if not row.met], MAX_ROWS),
+        met=capped([row for row in limits if row.met], MAX_ROWS),
         gaps=capped(gaps, MAX_ROWS),
         environment=[
             [change[key] for key in ("subject", "base", "new", "hosts")]
@@ -267,7 +269,7 @@ def _gravest(
 
     kinds = [
         [point(row.case, unmet(row)) for row in limits if not row.met],
-        [point(gap.case, f"{gap.kind}: {gap.reason}") for gap in gaps if gap.kind == _GAPS["lost"]],
+        [point(gap.case, gap.reason or gap.kind) for gap in gaps if gap.kind == _GAPS["lost"]],
         [point(row.case, changed(row)) for row in rows if row.verdict == "worse"],
         [point(row.case, changed(row)) for row in rows if row.verdict == "incomparable"],
     ]

@@ -1,6 +1,7 @@
 """Collects the report's figures, so that all of them can be drawn at once."""
 
 import base64
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -21,6 +22,9 @@ AnyChart = Chart | HeatMap | MatrixChart | RooflineChart | TraceChart | VerdictM
 # The page prints the footnote, and the browser draws the text. The generic family has a list of
 # like fonts, for readers who lack the one that the text was measured in.
 _STYLE = SCREEN._replace(footnote=False, text_as_paths=False, font="sans-serif")
+# Matplotlib places shapes to a millionth of a point, and those digits are a fifth of its SVG.
+_SHAPE = re.compile(rb"<(?:path|use|text) [^>]*>")
+_FINE_DIGITS = re.compile(rb"(?<=\.\d\d)\d+")
 
 
 @dataclass
@@ -46,5 +50,7 @@ class Gallery:
 
 def _svg(chart: AnyChart) -> bytes:
     if isinstance(chart, Chart | HeatMap):
-        return render(chart, _STYLE, ["svg"])["svg"]
-    return render_drawing(chart, _STYLE, ["svg"])["svg"]
+        images = render(chart, _STYLE, ["svg"])
+    else:
+        images = render_drawing(chart, _STYLE, ["svg"])
+    return _SHAPE.sub(lambda tag: _FINE_DIGITS.sub(b"", tag[0]), images["svg"])

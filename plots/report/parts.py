@@ -48,6 +48,10 @@ class Capped(Generic[Item]):
     shown: list[Item]
     omitted: int
 
+    @property
+    def total(self) -> int:
+        return len(self.shown) + self.omitted
+
 
 def capped(items: Sequence[Item], limit: int) -> Capped[Item]:
     return Capped(list(items[:limit]), max(len(items) - limit, 0))

@@ -9,6 +9,7 @@ from ..verdict_maps import verdict_maps
 from .fleet_grid import GridView, grid_view
 from .gallery import Gallery, Picture
 from .parts import Capped, Cell, Point, capped, excerpt, sort_value
+from .readings import Readings, readings_of
 
 MAX_OPENING = 5  # Findings and gaps on the first screen.
 MAX_CHARACTERS = 240
@@ -35,6 +36,7 @@ class VerdictView(NamedTuple):
     others: str  # This counts what `gravest` has no room for.
     findings: Capped[FindingRow]
     pictures: Capped[Picture]
+    readings: list[Readings]
 
 
 class UnjudgedFleet(NamedTuple):
@@ -58,6 +60,7 @@ def verdict_view(verdict: Verdict, several_runs: bool, gallery: Gallery) -> Verd
         *_gravest(verdict),
         Capped(list(map(_row, findings.shown)), findings.omitted),
         gallery.add(maps.shown, maps.omitted),
+        readings_of(verdict),
     )
 
 

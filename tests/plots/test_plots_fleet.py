@@ -9,6 +9,7 @@ from synthetic_runs import record, unmeasured, write_run
 from plots.cli import main
 from plots.fleet import run_grid, verdict_grid
 from plots.load import load_results
+from plots.report import readings
 from plots.report.gallery import Gallery
 from plots.report.templating import fill
 from plots.report.verdict import unjudged_fleet, verdict_view
@@ -95,6 +96,21 @@ def test_the_heat_map_of_a_thousand_shows_a_port_and_a_rail(large):
     bold = [text.get_text() for text in axes.get_yticklabels() if text.get_weight() == "bold"]
     assert bold == [node(128)]
     assert ports.footnote.startswith(f"Findings: {node(128)} port mlx5_3:1, rail6.")
+
+
+def test_of_too_many_parts_those_that_are_grave_or_unusual_keep_their_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(readings, "MAX_ROWS", 3)
+    fleet = Fleet(4).find(port(node(3), 1), "port_bandwidth", "warn")
+    fleet.set(port(node(2), 7), "port_bandwidth", status="not checked", value=None)
+    fleet.set(port(node(1), 5), "port_bandwidth", value=46e9)
+    gpus, ports = readings.readings_of(verdict_of(fleet, tmp_path))
+    column = [heading.text for heading in ports.table.headings].index("port_bandwidth")
+    assert [(row[0].text, row[column].badges) for row in ports.table.rows] == [
+        (f"{node(1)} port mlx5_5:1", []),
+        (f"{node(2)} port mlx5_7:1", ["not checked"]),
+        (f"{node(3)} port mlx5_1:1", ["warning"]),
+    ]
+    assert (ports.table.rows[0][column].value, ports.omitted, gpus.noun) == (46e9, 29, "GPU")
 
 
 def test_what_was_not_checked_never_looks_like_a_pass(tmp_path):

@@ -1,7 +1,10 @@
 """What the report says."""
 
 import ast
+import base64
+import os
 import re
+import xml.etree.ElementTree as ET
 
 import pytest
 from synthetic_runs import (
@@ -18,7 +21,7 @@ from synthetic_runs import (
 
 from plots.cli import main
 from plots.report import benchmark, cases, problems
-from tests.support.program import ROOT
+from tests.support.program import ROOT, hetbench
 from tests.support.report_page import parsed, part, rows, words
 
 
@@ -68,6 +71,14 @@ def test_the_report_needs_nothing_else(report):
     assert [source[:18] for source in attributes(page, "src")] == ["data:image/svg+xml"] * 2
     assert set(attributes(page, "href")) <= {f"#{anchor}" for anchor in attributes(page, "id")}
     assert "default-src 'none'" in page.find(".//meta[@http-equiv]").get("content")
+
+
+def test_a_figure_has_whole_labels_and_its_footnote_once(report):
+    label = 'x="1.23456"'
+    figure = report(sweep("net/bandwidth", size=[8, 64], adapter=[label, "b"])).find(".//figure")
+    svg = ET.fromstring(base64.b64decode(figure.find("img").get("src").partition(",")[2]))
+    assert any(label in text for text in svg.itertext())
+    assert ("Fidelity" in "".join(svg.itertext()), "Fidelity" in words(figure)) == (False, True)
 
 
 def test_the_bar_leads_to_every_section_and_benchmark_whatever_its_name(report, no_figures):
@@ -197,6 +208,16 @@ def test_only_the_templates_hold_markup_and_none_turns_escaping_off():
     templates = list(package.glob("templates/*.html"))
     assert templates
     assert [t for t in templates if re.search(r"\|\s*safe|autoescape", t.read_text())] == []
+
+
+@pytest.mark.slow
+def test_the_report_of_quick_is_small_and_the_same_on_any_number_of_cores(tmp_path):
+    run, one_core = ROOT / "results/reference/quick", {min(os.sched_getaffinity(0))}
+    hetbench("report", run, "--out", tmp_path / "a.html")
+    alone = {"preexec_fn": lambda: os.sched_setaffinity(0, one_core)}
+    hetbench("report", run, "--out", tmp_path / "b.html", **alone)
+    first, second = ((tmp_path / name).read_bytes() for name in ("a.html", "b.html"))
+    assert (first == second, len(first) <= 3_000_000) == (True, True)
 
 
 def test_what_is_too_much_is_left_out_and_counted(report, monkeypatch):

@@ -109,8 +109,7 @@ def test_what_could_not_be_judged_is_no_pass(judged, records, doubt):
 def test_a_lost_case_and_another_back_end_are_named(judged):
     records = [entry | {"backends": {"fabric": "verbs"}} for entry in steady({8: 100})]
     page = judged(records + unmeasured(steady({64: 1}), "failed", "port down"), status=1)
-    assert "size=64 B: failed or skipped in NEW: " in opening(page)
-    assert "port down" in opening(page)
+    assert "size=64 B: failed: port down" in opening(page)
     assert "size=8 B: round_trip_p50 is incomparable" in opening(page)
     assert rows(part(page, "comparison"))[1][4:6] == ["100 ns shm", "100 ns software verbs"]
 
