@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-from ..charts import build_charts
+from ..charts import Chart, build_charts
 from ..labels import NOT_DURABLE
 from ..matrix import matrix_charts
 from ..model import FIDELITIES, Benchmark
 from ..roofline import roofline_charts
+from ..selection import headline_metrics
 from ..trace import trace_charts
 from .cases import CaseTable, added_metrics_table, headline_table
 from .gallery import AnyChart, Gallery, Picture
@@ -42,7 +43,7 @@ class BenchmarkView(NamedTuple):
 def benchmark_view(
     benchmark: Benchmark, section: Section, notes: dict[str, Note], gallery: Gallery
 ) -> BenchmarkView:
-    charts = build_charts(benchmark)
+    charts = [chart for chart in build_charts(benchmark) if not _is_lone_bar(chart)]
     matrices, rooflines = list(matrix_charts(benchmark)), list(roofline_charts(benchmark))
     timelines = list(trace_charts(benchmark))
     shown: list[AnyChart] = [chart for chart in charts if chart.part <= MAX_PARTS]
@@ -64,6 +65,15 @@ def benchmark_view(
         client_table(benchmark, several_runs),
         benchmark.metric_help,
         parameter_rows(benchmark),
+    )
+
+
+def _is_lone_bar(chart: AnyChart) -> bool:
+    """Such a figure says nothing that the table of one case does not."""
+    if not isinstance(chart, Chart) or chart.spec.kind != "bar":
+        return False
+    return len(chart.benchmark.cases) == 1 and chart.spec.metric in headline_metrics(
+        chart.benchmark
     )
 
 

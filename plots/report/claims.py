@@ -91,9 +91,15 @@ def claims_view(results: Results) -> ClaimsView:
                 bearing.append(claim_row(claim, volatile, run.name * (len(results.runs) > 1)))
     return ClaimsView(
         unknown_parts(results.runs, CLAIMS),
-        [row for bearing in rows.values() for row in bearing],
+        [row for bearing in sorted(rows.values(), key=_urgency) for row in bearing],
         [row for key, row in not_run.items() if not rows[key]],
     )
+
+
+def _urgency(rows: list[ClaimRow]) -> list[bool]:
+    """Claims that do not hold come first, and then those that do."""
+    verdicts = {row.verdict for row in rows}
+    return [words not in verdicts for words in ("not reproduced", "reproduced")]
 
 
 def claim_row(claim: Claim, volatile_benchmarks: set[str], run_name: str = "") -> ClaimRow:

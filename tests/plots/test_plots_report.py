@@ -68,7 +68,7 @@ def test_the_report_holds_machine_findings_numbers_and_provenance(report, no_fig
 
 def test_the_report_needs_nothing_else(report):
     page = report(sweep())
-    assert [source[:18] for source in attributes(page, "src")] == ["data:image/svg+xml"] * 2
+    assert [source[:18] for source in attributes(page, "src")] == ["data:image/svg+xml"]
     assert set(attributes(page, "href")) <= {f"#{anchor}" for anchor in attributes(page, "id")}
     assert "default-src 'none'" in page.find(".//meta[@http-equiv]").get("content")
 

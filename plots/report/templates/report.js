@@ -7,6 +7,7 @@ const element = (name, properties) => Object.assign(document.createElement(name)
 
 // Sorting
 
+const NEXT_ORDER = { none: "ascending", ascending: "descending", descending: null };
 const collator = new Intl.Collator("en", { numeric: true });
 
 // Numbers come first, by unit and then by their value in base units. Then come words.
@@ -36,7 +37,7 @@ function makeSortable(table) {
     button.append(...heading.childNodes);
     heading.append(button);
     button.addEventListener("click", () => {
-      const order = { null: "ascending", ascending: "descending" }[heading.getAttribute("aria-sort")];
+      const order = NEXT_ORDER[heading.getAttribute("aria-sort") ?? "none"];
       for (const other of headings) other.removeAttribute("aria-sort");
       if (!order) return body.replaceChildren(...original);
       heading.setAttribute("aria-sort", order);
@@ -81,9 +82,8 @@ function rowTest(columns, word) {
   const column = columns.indexOf(folded(name));
   if (column >= 0) return (row) => values.includes(ownText(row.cells[column]));
   const settings = values.map((value) => `${folded(name)}=${value}`);
-  const parts = (row) => [...row.cells].flatMap((cell) => [...cell.childNodes]);
-  return (row) =>
-    parts(row).some((part) => folded(part.textContent).split(",").some((s) => settings.includes(s)));
+  const hasSetting = (node) => folded(node.textContent).split(",").some((s) => settings.includes(s));
+  return (row) => [...row.cells].some((cell) => [...cell.childNodes].some(hasSetting));
 }
 
 for (const table of all("table.data")) {
@@ -138,10 +138,11 @@ for (const [label, open] of [["Unfold all", true], ["Fold all", false]]) {
   nav.append(button);
 }
 
-// The bar marks the last section that has begun in the upper third of the window.
+// The bar marks the last section whose heading has come up to it.
 const sections = all("main > section");
 function markSection() {
-  const current = sections.filter((s) => s.getBoundingClientRect().top < innerHeight / 3).pop();
+  const line = 2 * nav.offsetHeight;
+  const current = sections.filter((section) => section.getBoundingClientRect().top < line).pop();
   for (const link of all("a", nav)) {
     if (current && link.hash === `#${current.id}`) link.setAttribute("aria-current", "true");
     else link.removeAttribute("aria-current");
