@@ -9,9 +9,9 @@
 /// A job ends as a whole when one of its hosts fails. These functions say which host that was.
 namespace hetbench::harness::launch {
 
-/// This fault is the launcher's, which mixed the lines of two ranks, so it loses no host.
+/// This fault is the launcher's, which dropped or changed part of a report, so it loses no host.
 inline constexpr const char* kGarbledReport =
-    "sent a report that the launcher garbled; take out options that tag its output";
+    "sent a report that the launcher garbled; take out options that rewrite its output";
 
 struct Loss {
   std::string host;

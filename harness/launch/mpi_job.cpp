@@ -38,7 +38,11 @@ class MpiJob final : public Job {
   MpiJob(const cluster::Cluster& cluster, const std::vector<std::string>& hosts,
          const Demand& demand, const ipc::Interrupts& interrupts,
          std::vector<std::string> rank_arguments)
-      : cluster_(cluster), hosts_(hosts), interrupts_(interrupts), ranks_(hosts.size()) {
+      : cluster_(cluster),
+        hosts_(hosts),
+        interrupts_(interrupts),
+        ranks_(hosts.size()),
+        receivers_(hosts.size()) {
     constexpr double kPulsesInLimit = 10;
     std::vector<std::string> command = cluster::launch_command(
         cluster, hosts, mpi_library(), cluster::network_needs(cluster, hosts, demand));
@@ -110,7 +114,6 @@ class MpiJob final : public Job {
 
     RankResult result;
     std::optional<LineKind> state;
-    std::string pieces;           ///< It has sent this much of a report.
     std::optional<double> heard;  ///< It last spoke then. This is absent unless it owes pulses.
   };
 
@@ -164,12 +167,13 @@ class MpiJob final : public Job {
   }
 
   void read_line(std::string_view line) {
-    const std::optional<MarkedLine> marked = read_marked_line(line);
-    if (!marked) {
+    if (!has_mark(line)) {
       if (!trim(line).empty() && stray_.size() < kMiB) stray_.append(line).append("\n");
       return;
     }
-    const auto& [kind, speaker, rest] = *marked;
+    const std::optional<MarkedLine> marked = read_marked_line(line);
+    if (!marked) return;
+    const auto& [kind, speaker, sequence, rest] = *marked;
     if (kind == LineKind::kFatal) fatal_.emplace(trim(rest));
     if (speaker >= ranks_.size()) return;
     MpiRank& rank = ranks_[speaker];
@@ -178,17 +182,14 @@ class MpiJob final : public Job {
     if (kind == LineKind::kCrashed) rank.result.fault = describe_exit(std::atoi(rest.c_str()));
     if (kind == LineKind::kWaiting || kind == LineKind::kBusy || kind == LineKind::kDone)
       rank.state = kind;
-    if (kind == LineKind::kPiece) rank.pieces += rest;
-    if (kind == LineKind::kReport)
-      take_report(std::strtoul(rest.c_str(), nullptr, 10), std::exchange(rank.pieces, {}));
+    if (const auto received = receivers_[speaker].take(*marked)) take_report(*received);
   }
 
-  void take_report(std::size_t index, const std::string& text) {
-    if (index >= ranks_.size()) return;
-    RankResult& result = ranks_[index].result;
-    try {
-      result.report = decode_report(text);
-    } catch (const std::exception&) {
+  void take_report(const ReportReceiver::Received& received) {
+    RankResult& result = ranks_.at(received.rank).result;
+    if (received.report) {
+      result.report = decode_report(*received.report);
+    } else {
       result.fault = kGarbledReport;
     }
   }
@@ -268,6 +269,7 @@ class MpiJob final : public Job {
   const ipc::Interrupts& interrupts_;
   double looked_at_ = 0;  ///< All that the ranks had said by then has been read.
   std::vector<MpiRank> ranks_;
+  std::vector<ReportReceiver> receivers_;  ///< Unlike `ranks_`, these last from order to order.
   FileDescriptor orders_;
   std::string unsent_;
   ipc::LogTail output_{ipc::LogTail::kUnlimited};

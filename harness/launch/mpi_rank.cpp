@@ -30,10 +30,7 @@ std::array<std::string, NSIG> crash_lines;
 std::array<std::string, 2> state_lines;
 std::array<struct sigaction, NSIG> earlier_actions;
 
-void say(const std::string& line) {
-  // If the launcher is gone, so is whoever could be told.
-  if (!write_all(line_descriptor, line)) _exit(1);
-}
+void say(const std::string& line) { say_line(line_descriptor, line); }
 
 void say_state() { say(state_lines[in_collective ? 1 : 0]); }
 
@@ -109,10 +106,8 @@ std::jthread start_pulse(double period) {
 }
 
 void say_report(std::size_t rank, std::string_view report) {
-  // Two threads of a rank may give up at once, and their pieces must not mix.
-  static std::mutex speaking;
-  const std::scoped_lock lock(speaking);
-  for (const std::string& line : report_lines(own_rank, rank, report)) say(line);
+  static ReportSender sender(line_descriptor, own_rank);
+  sender.send(rank, report);
 }
 
 [[noreturn]] void give_up(const Report& report) {

@@ -35,9 +35,7 @@ std::optional<std::size_t> rank_from_launcher() {
   return std::nullopt;
 }
 
-void tell_harness(const std::string& line) {
-  if (!write_all(STDOUT_FILENO, line)) _exit(1);
-}
+void tell_harness(const std::string& line) { say_line(STDOUT_FILENO, line); }
 
 }  // namespace
 
@@ -57,9 +55,8 @@ int serve_as_program_rank(const Catalog& catalog, const std::string& fingerprint
   measure.cpus = discover_topology().allowed;
   for (const command::HostShare& host : command::decode_assignment(measure.command).hosts)
     measure.adapters.insert(measure.adapters.end(), host.ranks, host.adapter);
-  const auto tell = [&](const Report& report) {
-    for (const std::string& line : report_lines(*rank, *rank, encode(report))) tell_harness(line);
-  };
+  ReportSender sender(STDOUT_FILENO, *rank);
+  const auto tell = [&](const Report& report) { sender.send(*rank, encode(report)); };
   UnjoinedGroup group(*rank, measure.adapters.size());
   Worker worker(catalog, group, [&](const Report& report) {
     tell(report);

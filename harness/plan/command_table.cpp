@@ -169,9 +169,10 @@ class CommandReader {
   }
 
   void read_name(const Field& field) {
-    static const Regex valid(R"(\A[\pL\pN][\pL\pN_.+-]*(/[\pL\pN][\pL\pN_.+-]*)*\z)");
+    // A class of all letters takes over a millisecond to compile, so this has only one.
+    static const Regex flaw(R"([^\pL\pN_.+/-]|(\A|/)([_.+/-]|\z))");
     command_.name = field.text();
-    if (command_.name.size() <= 80 && valid.occurs_in(command_.name)) return;
+    if (command_.name.size() <= 80 && !flaw.occurs_in(command_.name)) return;
     field.refuse("use up to 80 letters, digits and _ . + - /, as in \"fio/randread\"");
   }
 

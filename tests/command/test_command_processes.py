@@ -201,6 +201,14 @@ def test_an_mpi_program_has_one_world_of_its_ranks(desk, hosts):
 
 
 @needs_mpi
+def test_long_reports_that_all_ranks_send_at_once_arrive_whole(desk):
+    desk.write(["seq", "8000"], "mpi = true\nexpect = '^8000$'")
+    (record,) = desk.measure("--set=ranks=4")
+    numbers = [word for word in desk.output(record).splitlines() if word.isdigit()]
+    assert numbers == [str(number) for number in range(1, 8001)] * 4
+
+
+@needs_mpi
 @pytest.mark.parametrize(
     ("fault", "reason"),
     [
