@@ -13,6 +13,7 @@ from .grid import Cell, Column, Grid, unit_line
 from .widths import Extent, extent, share_width, widest
 
 _EMS_IN_AN_INCH = 72.27 / 9.25  # At \small, in a paper of 10 points.
+_NARROWNESS_OF_TIMES = 0.82  # The venues' fonts take about this much of the widths guessed.
 _GAP = 1.0  # Between columns, in ems.
 _LINES_ON_A_PAGE = 48
 _MOST_PAGES = 20  # TeX cannot measure a box that is much taller.
@@ -67,8 +68,7 @@ class LatexTable:
         return latex_file("\n".join([*lines, r"\endgroup", ""]))
 
     def warnings(self) -> Iterator[str]:
-        # The guesses are on the wide side, so a little excess is most likely none.
-        if sum(self._widths) > 1.1 * self._room:
+        if sum(self._widths) * _NARROWNESS_OF_TIMES > self._room:
             yield (
                 'It is too wide, so LaTeX will shrink it; set width = "page", move a parameter '
                 "from columns to rows, or pick fewer in where"

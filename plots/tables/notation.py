@@ -40,16 +40,17 @@ def usual_scale(values: Sequence[float], unit: str) -> Scale:
 
 
 def notation(values: Sequence[float], scale: Scale, decimals: int | None) -> Notation:
-    """Unless told, it gives the smallest value three significant digits, and counts no decimals."""
+    """Unless told, it gives the middle value three significant digits, and the least two."""
     if decimals is not None:
         return Notation(scale, decimals)
     sizes = [abs(value) / scale.factor for value in values if value]
     if scale != TIMES and all(math.isclose(size, round(size)) for size in sizes):
         return Notation(scale, 0)
-    least = min(sizes, default=1)
-    if 0.5 <= least < 1:
-        least = 1  # 0.98 stands beside 1.02, and does not make it 1.020.
-    return Notation(scale, max(0, min(_SIGNIFICANT_DIGITS - 1 - _magnitude(least), MAX_DECIMALS)))
+    least, middle = min(sizes, default=1), statistics.median_low(sizes or [1])
+    if 0.5 <= middle < 1:
+        middle = 1  # 0.98 stands beside 1.02, and does not make it 1.020.
+    needed = _SIGNIFICANT_DIGITS - 1 - min(_magnitude(middle), _magnitude(least) + 1)
+    return Notation(scale, max(0, min(needed, MAX_DECIMALS)))
 
 
 def _magnitude(size: float) -> int:

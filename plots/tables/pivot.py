@@ -79,8 +79,8 @@ class Pivot:
         """Fidelity, the key to the marks and the caveats cannot be turned off."""
         sentences = [f"Fidelity: {self._fidelities()}", *self._baseline()]
         sentences += self.best.key(" and ".join(map(self._noun, self.best.among)))
-        shown = set(map(self._direction, self.column_keys))
-        sentences += [f"{ARROWS[way]} {way} is better" for way in sorted(shown) if way]
+        shown = set(self.best.directions.values())
+        sentences += [f"{ARROWS[way]} {way} is better" for way in sorted(shown)]
         if self.request.intervals:
             kinds = sorted({reading.summary.interval for reading in self.readings.values} - {""})
             scaled = ", scaled by the baseline's median" if self.readings.baselines else ""
@@ -168,7 +168,7 @@ class Pivot:
 
     def _paths(self, names: Sequence[str], keys: list[Key], noun: str) -> list[tuple[str, ...]]:
         """A row's label stands under its parameter's name, and a column's must speak for itself."""
-        label = self._label if noun == "rows" else self._column_label
+        label = self._row_label if noun == "rows" else self._column_label
         paths = [tuple(map(label, names, key)) for key in keys]
         require_distinct([", ".join(path) for path in paths], noun)
         return paths
@@ -177,6 +177,13 @@ class Pivot:
         if value is None:
             return MISSING.digits  # The case's rival has no such parameter.
         return value_label(self.readings.benchmark, self.request.cases.labels, name, value)
+
+    def _row_label(self, name: str, value: Value | None) -> str:
+        """Metrics in rows bear their own arrows, if the columns cannot."""
+        directions, label = self.best.directions, self._label(name, value)
+        if name != METRIC or len({directions.get(m) for m in self.readings.metrics}) == 1:
+            return label
+        return f"{label} {ARROWS[directions.get(str(value), '')]}".strip()
 
     def _column_label(self, name: str, value: Value | None) -> str:
         benchmark, label = self.readings.benchmark, self._label(name, value)

@@ -19,7 +19,8 @@ declare -A PACKAGE_SETS=(
     [clang]='clang-19 libclang-rt-19-dev lld-19 llvm-19'
     [lab]='qemu-system-x86 busybox-static cpio kmod iproute2 ndctl e2fsprogs ibverbs-providers
         ibverbs-utils perftest nftables'
-    [slow]='valgrind slurmctld slurmd slurm-client munge iproute2 chromium chromium-driver'
+    [slow]='valgrind slurmctld slurmd slurm-client munge iproute2 chromium chromium-driver
+        python3-venv texlive-latex-recommended texlive-fonts-recommended texlive-luatex'
     [hip]='hipcc libamdhip64-dev rocm-device-libs'
     [venv]='python3-venv'
     [bundle]='patchelf xz-utils'

@@ -68,6 +68,7 @@ def desk(tmp_path_factory):
         shutil.copytree(sample, folder / name)
     for name in ("results/runs/quick", "results/reference/quick"):
         shutil.copytree(ROOT / "results/reference/quick", folder / name)
+    (folder / "results/reference/h100-reef").symlink_to(ROOT / "results/reference/h100-reef")
     (folder / "node.xml").write_text(topologies.machine(""))
     shutil.rmtree(folder / "a")
     measure(folder / "a", "reef/disb", "models=small", "trace=100", "scheduler=rt_only")
@@ -80,6 +81,7 @@ def desk(tmp_path_factory):
         "limits.toml": toml_on("compare.md", "[[limit]]").partition("\n\n")[0],
         "ours.toml": toml_on("claims.md", "[[claim]]"),
         "figures.toml": toml_on("paper-figures.md", "[[figure]]"),
+        "tables.toml": toml_on("paper-tables.md", "[[table]]"),
         "my.properties": "recordcount=3\n",
     }
     for name, text in texts.items():

@@ -1,12 +1,14 @@
 """[[table]] in a figure file."""
 
 import random
+import re
 
 import pytest
 from synthetic_runs import unmeasured
 from table_runs import Desk, case, item, verbs_by_size
 
 from plots.tables.notation import notation, usual_scale
+from tests.support.program import ROOT
 
 PIVOT = 'rows = "size"\ncolumns = "verb"\n'
 BY_VERB = 'rows = "verb"\n'
@@ -52,7 +54,7 @@ def test_columns_far_apart_take_their_own_units(desk):
 
 def test_it_normalizes_and_an_inverted_ratio_turns_the_direction(desk):
     body = PIVOT + 'baseline.verb = "send"\n'
-    assert desk.table(body)[1] == ["64 B", "**0.250**", "0.500", "1.000"]
+    assert desk.table(body)[1] == ["64 B", "**0.25**", "0.50", "1.00"]
     assert desk.table(body + "invert = true")[2] == ["4 KiB", "0.50", "**1.50**", "1.00"]
     assert "(×) ↑" in desk.read("it.md")
     assert "Ratios divide the baseline by the case. Baseline: send" in desk.note
@@ -67,6 +69,13 @@ def test_absolute_spares_a_metric_and_the_csv_has_both_sides_of_a_ratio(desk):
     )
     assert (rate["median"], rate["unit"], rate["baseline"]) == ("500000000", "B/s", "")
     assert (rate["row"], rate["column"], rate["bold"]) == ("send", "Bandwidth", "false")
+
+
+def test_ratios_of_several_metrics_share_a_column_and_keep_their_directions(desk):
+    body = 'rows = "metric"\ncolumns = "verb"\nwhere.size = 64\nbaseline.verb = "write"\n'
+    [latency, bandwidth] = desk.table(body + BOTH)[1:]
+    assert (latency[0][-1], *latency[1:]) == ("↓", "**0.50**", "1.00", "2.00")
+    assert bandwidth == ["Bandwidth ↑", "**2.00**", "1.00", "0.50"]
 
 
 def test_nested_rows_and_columns_follow_the_order_of_where(desk):
@@ -260,11 +269,21 @@ def test_only_writes_what_it_names_and_always_all_the_numbers(desk):
     assert r"\newcommand{\second}" in desk.read("numbers.tex")
 
 
-def test_a_printed_value_is_within_a_percent_of_the_true_one():
+def test_a_printed_value_is_close_to_the_true_one():
     dice = random.Random(1)
     for _ in range(500):
         centre = 10 ** dice.uniform(-9, 3)
-        values = [centre * 10 ** dice.uniform(-1.5, 1.5) for _ in range(4)]
+        values = sorted(centre * 10 ** dice.uniform(-1.5, 1.5) for _ in range(4))
         written = notation(values, usual_scale(values, "s"), None)
         read = [float(written.digits(value)) * written.scale.factor for value in values]
-        assert read == pytest.approx(values, rel=0.01)
+        errors = [abs(shown / value - 1) for shown, value in zip(read, values, strict=True)]
+        assert errors[0] <= 0.05
+        assert max(errors[1:]) <= 0.01
+
+
+def test_the_manual_shows_what_its_file_gives(desk):
+    page = (ROOT / "docs/guides/paper-tables.md").read_text()
+    desk.runs.append(ROOT / "results/reference/h100-reef")
+    assert desk.plot(re.search("```toml\n(.*?)```", page, re.DOTALL)[1]) == 0
+    assert desk.read("preemption.md").rpartition("\n\n")[0] in page
+    assert f"% {desk.csv('numbers.csv')[0]['text']}×, on hardware" in page
