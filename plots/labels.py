@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
-from .model import FIDELITIES, RIVAL_PARAMETERS, Benchmark, Case, Origin, Params
+from .model import FIDELITIES, RIVAL_PARAMETERS, Benchmark, Case, Origin, Params, Run
 from .partition import grouped
-from .units import Value, setting
+from .stops import percentage
+from .units import Value, counted, setting
 
 # These shape how a number is sampled, not what is measured.
 SAMPLING_PARAMETERS = ("duration", "warmup", "seed")
@@ -85,6 +86,25 @@ def value_text(benchmark: Benchmark, name: str, value: Value) -> str:
 
 def assignments(benchmark: Benchmark, params: Params, names: Iterable[str]) -> list[str]:
     return [f"{n}={value_text(benchmark, n, params[n])}" for n in names if n in params]
+
+
+def limits_reached(run: Run, benchmarks: dict[str, Benchmark]) -> list[tuple[str, str]]:
+    """For each limit of --until: how many cases reached it, and the widths of the widest."""
+    sentences = []
+    for limit, cases in grouped(run.limited, lambda case: case.limit).items():
+        named = []
+        for case in cases[:3]:
+            words = [case.benchmark]
+            if benchmark := benchmarks.get(case.benchmark):
+                swept = varying(benchmark, [other.params for other in benchmark.cases])
+                words += assignments(benchmark, case.params, swept)
+            named.append(" ".join([*words, case.reached]))
+        if len(cases) > len(named):
+            named.append(f"and {len(cases) - len(named)} more")
+        asked = percentage(run.until or 0)
+        subject = f"{counted(len(cases), 'case')} reached {limit} before {asked}"
+        sentences.append((subject, "; ".join(named)))
+    return sentences
 
 
 def backends_text(origin: Origin) -> str:

@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 from .derived import FINDINGS, OUTLIERS, list_in, reading_derived
 from .errors import InputError, reading, tell
 from .histogram import Step, cumulative, samples_by_value
-from .labels import file_names
+from .labels import file_names, limits_reached
 from .model import (
     DURABLE,
     FIDELITIES,
@@ -37,6 +37,8 @@ from .model import (
     Run,
 )
 from .places import Items, split_place
+from .stops import limited_cases, planned_records
+from .summary import SequentialValues
 from .timeline import Moment, Timeline, median_timeline
 from .units import Value, is_number
 
@@ -78,6 +80,9 @@ def load_results(directories: Sequence[Path], names: Sequence[str] = ()) -> Resu
     for benchmark in results.benchmarks.values():
         words = (word for p in benchmark.parameters.values() if p.path for word in p.words)
         benchmark.file_names = file_names(benchmark.file_names, words)
+    for run in results.runs:
+        for subject, cases in limits_reached(run, results.benchmarks):
+            tell(f"in {run.name}, {subject}: {cases}")
     return results
 
 
@@ -105,7 +110,7 @@ def load_timeline(case: Case, name: str) -> list[Moment]:
             raise ValueError(f"the interval of {name!r} is not positive")
         return Timeline(stored["interval"], [_finite(value) for value in stored["values"]])
 
-    return median_timeline(_reread(case, timeline_of))
+    return median_timeline(_reread(case, timeline_of), sequential=bool(case.origin.run.until))
 
 
 def load_table(case: Case, name: str, columns: dict[str, type]) -> list[list[Json]]:
@@ -178,9 +183,12 @@ def _read_manifest(name: str, directory: Path, results: Results) -> Run:
             known.implied |= declared.implied
             known.parameters |= declared.parameters
             known.metric_help |= declared.metric_help
-        planned = len(manifest["plan"]["cases"]) * int(manifest["plan"]["repetitions"])
-        del manifest["plan"]["cases"]  # As large as the records, and only its length matters.
-    return Run(name, len(results.runs), directory, manifest, planned)
+        plan = manifest["plan"]
+        run = Run(name, len(results.runs), directory, manifest, planned_records(plan))
+        if "until" in plan:
+            run.until, run.limited = float(plan["until"]["width"]), limited_cases(plan)
+        del plan["cases"]  # They are as large as the records.
+    return run
 
 
 def _declared_benchmark(name: str, declaration: Json) -> Benchmark:
@@ -353,8 +361,9 @@ def _case_of(record: Json, run: Run, benchmark: Benchmark, cases: dict[object, C
 
 
 def _add_repetition(record: Json, case: Case, benchmark: Benchmark) -> None:
+    values = SequentialValues if case.origin.run.until else list
     for name, metric in record["metrics"].items():
-        case.metrics.setdefault(sys.intern(name), []).append(_finite(metric["value"]))
+        case.metrics.setdefault(sys.intern(name), values()).append(_finite(metric["value"]))
         benchmark.units[name] = str(metric["unit"])
         benchmark.better[name] = str(metric["better"])
         if "step" in metric:

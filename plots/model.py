@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .places import Items
+from .stops import Limited
 from .units import Value
 
 FIDELITIES = ("hardware", "software", "modelled")
@@ -126,6 +127,8 @@ class Run:
     directory: Path
     manifest: dict[str, Any]
     planned: int
+    until: float | None = None  # With --until, this is the width that was asked for.
+    limited: list[Limited] = field(default_factory=list)
     statuses: dict[str, int] = field(default_factory=lambda: {"ok": 0, "skipped": 0, "failed": 0})
     problems: dict[tuple[str, str, str], Problem] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .summary import Summary, summarize
+from .summary import SequentialValues, Summary, summarize
 
 
 class Timeline(NamedTuple):
@@ -16,7 +16,7 @@ class Moment(NamedTuple):
     summary: Summary
 
 
-def median_timeline(repetitions: Sequence[Timeline]) -> list[Moment]:
+def median_timeline(repetitions: Sequence[Timeline], sequential: bool = False) -> list[Moment]:
     """In the longest of their intervals. A repetition counts for as long as it lasted."""
     interval = max(timeline.interval for timeline in repetitions)
     moments: list[Moment] = []
@@ -29,4 +29,4 @@ def median_timeline(repetitions: Sequence[Timeline]) -> list[Moment]:
         ]
         if not values:
             return moments
-        moments.append(Moment(time, summarize(values)))
+        moments.append(Moment(time, summarize(SequentialValues(values) if sequential else values)))

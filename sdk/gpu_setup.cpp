@@ -41,6 +41,11 @@ void drop_device_parameters(Params& params) {
   params.erase(param::kGpu.name);
 }
 
+bool names_gpu(const Params& params) {
+  const Value* device = params.find(param::kDevice.name);
+  return device != nullptr && (*device == Value("cuda") || *device == Value("hip"));
+}
+
 Demand compute_demand(const Params& params, std::uint64_t memory, double extra_seconds) {
   return {.ranks = {{.role = "device", .threads = params[param::kThreads], .memory = memory}},
           .extra_seconds = extra_seconds};

@@ -56,6 +56,11 @@ hetbench_test(harness
   SOURCES harness/assemble_test.cpp harness/plan_test.cpp harness/probe_test.cpp
           harness/store_test.cpp
   LIBRARIES hetbench::builtin hetbench::launch hetbench::probe rapidcheck)
+hetbench_test(until
+  SOURCES harness/forecast_test.cpp harness/stopping_test.cpp
+  LIBRARIES hetbench::builtin hetbench::compare hetbench::run)
+target_compile_definitions(test_until PRIVATE
+  HETBENCH_REFERENCE_RUNS="${PROJECT_SOURCE_DIR}/results/reference")
 
 # The harness with benchmarks that misbehave on request, for the tests of the command line.
 add_executable(hetbench_faulty harness/faulty.cpp)

@@ -78,8 +78,9 @@ std::string details_of(const JudgedClaim& judged) {
     // These have more digits than the table, since they may differ from a bound only in the last.
     const Range& spread = judged.measured->spread;
     lines.push_back(fmt::format(
-        "  Repetitions: {}, from {:.5g} to {:.5g}{}", judged.measured->repetitions, spread.low,
-        spread.high, claim.unit == Unit::kOne ? "" : fmt::format(" {}", to_string(claim.unit))));
+        "  Repetitions: {}, {}from {:.5g} to {:.5g}{}", judged.measured->repetitions,
+        judged.measured->is_interval ? "with an interval " : "", spread.low, spread.high,
+        claim.unit == Unit::kOne ? "" : fmt::format(" {}", to_string(claim.unit))));
   }
   for (std::size_t i = 0; i < judged.controls.size(); ++i) {
     const std::optional<Estimate>& control = judged.controls[i];

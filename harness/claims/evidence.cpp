@@ -9,12 +9,26 @@
 
 namespace hetbench::harness::claims {
 
-void ClaimEvidence::Readings::add(const store::Record& record, double value) {
+void ClaimEvidence::Readings::add(const store::Record& record, double value,
+                                  store::Sampling sampling) {
   values.push_back(value);
   repetitions = std::max(repetitions, ++of_case[record]);
+  is_sequential |= sampling == store::Sampling::kSequential;
 }
 
-void ClaimEvidence::add(std::size_t side, const store::Record& record, const ProbedLinks& links) {
+bool ClaimEvidence::Readings::has_interval() const {
+  return is_sequential && of_case.size() == 1 && repetitions >= plan::kFewestSequentialRepetitions;
+}
+
+store::Interval ClaimEvidence::Readings::spread(double risk) const {
+  if (has_interval())
+    return store::median_interval(values, store::Sampling::kSequential, risk).value();
+  const auto [low, high] = std::ranges::minmax(values);
+  return {low, high};
+}
+
+void ClaimEvidence::add(std::size_t side, const store::Record& record, const ProbedLinks& links,
+                        store::Sampling sampling) {
   const Quantity& quantity = quantities_[side];
   // Another tool's output shows no hosts or adapters, so the user answers for those.
   const bool is_foreign = !quantity.output_of.empty();
@@ -37,28 +51,33 @@ void ClaimEvidence::add(std::size_t side, const store::Record& record, const Pro
   } else if (std::string how = mismatch_with_paper(record, needs); !how.empty()) {
     objection = {Reproduction::kNotComparable, std::move(how)};
   } else if (is_foreign && is_ratio()) {
-    anywhere_.at(side).add(record, metric->value);
+    anywhere_.at(side).add(record, metric->value, sampling);
   } else {
     Place place{{}, record.fidelity};
     for (const store::RankRecord& rank : record.ranks) place.first.emplace(rank.host, rank.adapter);
-    places_[place].at(side).add(record, metric->value);
+    places_[place].at(side).add(record, metric->value, sampling);
   }
 }
 
 std::optional<Estimate> ClaimEvidence::estimate_at(const Sides& sides) const {
   const Readings& above = sides[0].values.empty() ? anywhere_[0] : sides[0];
   if (above.values.empty()) return std::nullopt;
-  const auto [low, high] = std::ranges::minmax(above.values);
+  // The two sides of a ratio share the risk.
+  const double risk = is_ratio() ? 0.025 : 0.05;
+  const auto [low, high] = above.spread(risk);
   if (!is_ratio()) {
-    return Estimate{median(above.values), {low, high}, above.repetitions, above.values.size()};
+    return Estimate{median(above.values), {low, high}, above.repetitions,
+                    above.values.size(),  {},          above.has_interval()};
   }
   const Readings& below = sides[1].values.empty() ? anywhere_[1] : sides[1];
   if (below.values.empty() || median(below.values) == 0) return std::nullopt;
-  const auto [least, most] = std::ranges::minmax(below.values);
+  const auto [least, most] = below.spread(risk);
   return Estimate{median(above.values) / median(below.values),
                   {low / most, least > 0 ? high / least : std::numeric_limits<double>::infinity()},
                   std::min(above.repetitions, below.repetitions),
-                  above.values.size() + below.values.size()};
+                  above.values.size() + below.values.size(),
+                  {},
+                  above.has_interval() || below.has_interval()};
 }
 
 std::optional<Estimate> ClaimEvidence::estimate() const {
@@ -74,6 +93,7 @@ std::optional<Estimate> ClaimEvidence::estimate() const {
     highs.push_back(own->spread.high);
     all.repetitions = std::min(all.repetitions, own->repetitions);
     all.records += own->records;
+    all.is_interval |= own->is_interval;
     all.fidelity = std::max(all.fidelity, place.second);
   }
   if (values.empty()) return std::nullopt;

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "harness/claims/conditions.hpp"
+#include "harness/store/statistics.hpp"
 
 namespace hetbench::harness::claims {
 
@@ -13,6 +14,7 @@ struct Estimate {
   std::size_t repetitions = 0;  ///< In a ratio, this is the count of the side with fewer.
   std::size_t records = 0;
   Fidelity fidelity = Fidelity::kHardware;  ///< This is the weakest of those records.
+  bool is_interval = false;  ///< The spread comes from a confidence sequence, and not the range.
 };
 
 enum class Reproduction {
@@ -43,7 +45,8 @@ class ClaimEvidence {
   [[nodiscard]] std::span<const Quantity> quantities() const { return quantities_; }
 
   /// Takes a record of a case of the quantity at that position.
-  void add(std::size_t side, const store::Record& record, const ProbedLinks& links);
+  void add(std::size_t side, const store::Record& record, const ProbedLinks& links,
+           store::Sampling sampling);
 
   /// Uses only the records that may decide the claim.
   [[nodiscard]] std::optional<Estimate> estimate() const;
@@ -54,12 +57,17 @@ class ClaimEvidence {
   using Place = std::pair<std::set<std::pair<std::string, std::string>>, Fidelity>;
 
   struct Readings {
-    void add(const store::Record& record, double value);
+    void add(const store::Record& record, double value, store::Sampling sampling);
+    /// A range only grows with the repetitions that --until adds, so such a case is judged by its
+    /// confidence sequence.
+    [[nodiscard]] bool has_interval() const;
+    [[nodiscard]] store::Interval spread(double risk) const;
 
     std::vector<double> values;
     /// Several cases may bear on one claim, and they are not repetitions of each other.
     std::map<plan::CaseKey, std::size_t> of_case;
     std::size_t repetitions = 0;
+    bool is_sequential = false;
   };
   using Sides = std::array<Readings, 2>;
 

@@ -4,6 +4,7 @@
 
 #include "core/names.hpp"
 #include "harness/store/run_directory.hpp"
+#include "harness/store/summary.hpp"
 
 namespace hetbench::harness::claims {
 namespace {
@@ -45,7 +46,8 @@ std::vector<std::string> doubts_about(const Claim& claim, const Estimate& measur
                                       std::span<const ClaimEvidence> controls) {
   std::vector<std::string> doubts;
   if (!every_repetition_meets(claim, measured)) {
-    doubts.emplace_back("its repetitions lie on both sides of the bound");
+    doubts.emplace_back(measured.is_interval ? "its interval lies on both sides of the bound"
+                                             : "its repetitions lie on both sides of the bound");
   }
   for (std::size_t i = 0; i < controls.size(); ++i) {
     const std::string& name = claim.controls[i].name;
@@ -98,7 +100,8 @@ void ClaimJudge::add_run(const std::filesystem::path& run, const store::Manifest
   store::for_each_record(run, [&](store::Record& record) {
     const auto found = bearings.find(record);
     if (found == bearings.end()) return;
-    for (const auto [evidence, side] : found->second) evidence->add(side, record, links);
+    for (const auto [evidence, side] : found->second)
+      evidence->add(side, record, links, store::sampling_of(manifest.plan));
   });
 }
 

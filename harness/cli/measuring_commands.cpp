@@ -9,6 +9,23 @@
 #include "harness/run/run.hpp"
 
 namespace hetbench::harness::cli {
+namespace {
+
+void declare_until(CLI::App& command, const std::shared_ptr<run::RunRequest>& run) {
+  const auto add = [&](const char* flag, const char* type, auto member, auto parse,
+                       const char* help) {
+    const auto read = [=](const std::string& text) { run->plan.until.*member = parse(text, flag); };
+    command.add_option_function<std::string>(flag, read, help)->type_name(type);
+  };
+  add("--until", "WIDTH", &plan::UntilRequest::width, plan::parse_width,
+      "Repeat each case until its main metric's 95% interval is within this, such as 2%");
+  add("--max-repetitions", "N", &plan::UntilRequest::max_repetitions, plan::parse_max_repetitions,
+      "With --until, the most repetitions of a case (100)");
+  add("--max-time", "TIME", &plan::UntilRequest::max_time, plan::parse_max_time,
+      "With --until, begin no round that would take the run past this time");
+}
+
+}  // namespace
 
 void declare_probe(Commands& commands) {
   CLI::App* command =
@@ -68,6 +85,7 @@ void declare_run(Commands& commands) {
           },
           "Fresh sets of processes for each case (6, unless the suite says otherwise)")
       ->type_name("N");
+  declare_until(*command, run);
   command->add_option("--out", run->out, "The run's directory (a new one under results/runs)")
       ->type_name("DIR");
   command->add_flag("--resume", run->resume, "Complete the run in --out, and retry what failed");

@@ -21,6 +21,18 @@ double fit_side(std::vector<double> values, Change::Scale scale, Change::Side& s
   return mean;
 }
 
+/// Under --until a side might have stopped at any count, so its risk is spread over all of them
+/// (Darling and Robbins, 1967). The shares add up to 1, so the intervals of all counts hold
+/// together, and with them the one at which the run stopped.
+double share_of_count(const store::Series& series) {
+  if (series.sampling == store::Sampling::kFixed) return 1;
+  constexpr double kFewest = plan::kFewestSequentialRepetitions;
+  constexpr double kForFewer = 0.1;  // Only a time limit or failures leave so few values.
+  const auto count = static_cast<double>(series.values.size());
+  return count < kFewest ? kForFewer / (kFewest - 1)
+                         : (1 - kForFewer) * kFewest / (count * (count + 1));
+}
+
 Verdict verdict_on(store::Interval ratio, Better better, double margin) {
   const bool rose = ratio.low > 1 + margin, fell = ratio.high < 1 / (1 + margin);
   if (better != Better::kNeither && (rose || fell)) {
@@ -64,7 +76,7 @@ store::Interval allowing_for_clock_step(store::Interval ratio, const store::Seri
 }  // namespace
 
 Change change_between(const store::Series& base, const store::Series& fresh) {
-  Change change;
+  Change change{.share_of_risk = share_of_count(base) * share_of_count(fresh)};
   const bool logarithms = std::ranges::min(base.values) > 0 && std::ranges::min(fresh.values) > 0;
   if (!logarithms) change.scale = Change::Scale::kRelative;
   const double before = fit_side(base.values, change.scale, change.base);
@@ -107,7 +119,8 @@ Judgement judge(const store::Series& base, const store::Series& fresh, Criteria 
   const StandardError error = change.error();
   const double half_width =
       pooled ? pooled->half_width
-             : error.value * student_quantile(error.degrees_of_freedom, criteria.tail());
+             : error.value * student_quantile(error.degrees_of_freedom,
+                                              criteria.tail() * change.share_of_risk);
   if (change.scale == Change::Scale::kAbsolute) {
     judgement.verdict = verdict_from_zero(change, half_width, base.better, criteria.margin);
     if (judgement.verdict == Verdict::kEquivalent) judgement.interval = {1, 1};

@@ -50,6 +50,8 @@ struct Change {
   double size = 0;
   Side base;
   Side fresh;
+  /// The interval takes this share of its risk. It is below 1 if --until chose a side's count.
+  double share_of_risk = 1;
 
   /// Returns Welch's standard error, which has no degree of freedom if both sides have one value.
   [[nodiscard]] StandardError error() const;

@@ -60,15 +60,17 @@ std::vector<StandardError> errors_in(const Pool& pool) {
 }
 
 /// Returns how far the noise of its repetitions may have moved each member's change.
-std::vector<double> half_widths_of(const std::vector<StandardError>& errors, double tail) {
+std::vector<double> half_widths_of(const Pool& pool, const std::vector<StandardError>& errors,
+                                   double tail) {
   std::vector<StandardError> noisy = errors;
   std::erase_if(noisy, [](const StandardError& error) { return error.value == 0; });
   if (noisy.empty()) return std::vector<double>(errors.size());
   NoiseLevels levels(noisy);
   std::vector<double> half_widths;
   half_widths.reserve(errors.size());
-  for (const StandardError& error : errors) {
-    half_widths.push_back(error.value > 0 ? levels.half_width(error, tail) : 0);
+  for (std::size_t index = 0; index < pool.size(); ++index) {
+    const double own_tail = tail * pool[index].change.share_of_risk;
+    half_widths.push_back(errors[index].value > 0 ? levels.half_width(errors[index], own_tail) : 0);
   }
   return half_widths;
 }
@@ -177,7 +179,7 @@ void pool_repeated_places(const Pool& pool, double tail) {
   }
   const std::vector<double> changes = changes_in(pool);
   const auto whole_reaches = [&](double chance) {
-    std::vector<double> half_widths = half_widths_of(errors, chance);
+    std::vector<double> half_widths = half_widths_of(pool, errors, chance);
     const double between = half_width_between_runs(changes, usual_error, chance);
     for (double& half_width : half_widths) half_width = std::hypot(half_width, between);
     return half_widths;
@@ -213,8 +215,9 @@ void pool_cases(const Pool& pool, double tail) {
   std::vector<double> half_widths;
   for (std::size_t index = 0; index < pool.size(); ++index) {
     const StandardError own = pool[index].change.error();
-    if (student_quantile(own.degrees_of_freedom, tail) <= kLeastErrorsAcrossCases) continue;
-    if (half_widths.empty()) half_widths = half_widths_of(errors_in(pool), tail);
+    const double own_tail = tail * pool[index].change.share_of_risk;
+    if (student_quantile(own.degrees_of_freedom, own_tail) <= kLeastErrorsAcrossCases) continue;
+    if (half_widths.empty()) half_widths = half_widths_of(pool, errors_in(pool), tail);
     pool[index].row->pooled = {pool.size(),
                                std::max(half_widths[index], kLeastErrorsAcrossCases * own.value)};
   }

@@ -13,7 +13,7 @@
 namespace hetbench::harness::compare {
 namespace {
 
-void add_repetition(Sample& sample, const store::Record& record) {
+void add_repetition(Sample& sample, const store::Record& record, store::Sampling sampling) {
   if (sample.repetitions++ == 0) {
     std::set<std::string_view> hosts;
     for (const store::RankRecord& rank : record.ranks) hosts.insert(rank.host);
@@ -22,7 +22,8 @@ void add_repetition(Sample& sample, const store::Record& record) {
   sample.oversubscribed |= record.oversubscribed;
   if (sample.inputs.empty()) sample.inputs = record.inputs;
   sample.metrics.reserve(record.metrics.size());
-  for (const store::Measurement& metric : record.metrics) add_to_series(sample.metrics, metric);
+  for (const store::Measurement& metric : record.metrics)
+    add_to_series(sample.metrics, metric, sampling);
   for (const auto& [load, seconds] : record.reference) {
     if (seconds > 0) sample.loads[load].push_back(seconds);
   }
@@ -85,7 +86,7 @@ void RunSamples::add(const store::Record& record) {
   add_repetition(known != of_case.samples.end()
                      ? *known
                      : of_case.samples.emplace_back(Sample{record.backends, record.fidelity}),
-                 record);
+                 record, store::sampling_of(manifest.plan));
   for (const store::RankRecord& rank : record.ranks) {
     if (!rank.adapter.empty()) adapters[rank.host].insert(rank.adapter);
   }
@@ -122,7 +123,7 @@ void RunSamples::ignore(std::span<const std::string> names) {
 RunSamples read_samples(const std::filesystem::path& run) {
   RunSamples samples{run, store::read_manifest(run)};
   plan::Plan& plan = samples.manifest.plan;
-  samples.planned_records = plan.cases.size() * plan.repetitions;
+  samples.planned_records = plan.records();
   for (const plan::Case& planned : std::exchange(plan.cases, {}))
     samples.cases.try_emplace(planned);
   ContextReader contexts;

@@ -62,6 +62,10 @@ void export_gbench(const std::filesystem::path& run) {
   using Numbers = std::map<std::string, std::size_t>;
   Numbers families;
   std::map<std::string, Numbers> cases_of_family;
+  std::map<plan::CaseKey, std::size_t> stopped_after;
+  for (const plan::Case& planned : manifest.plan.cases) {
+    if (planned.stop) stopped_after.emplace(planned, planned.stop->repetitions);
+  }
   const char* separator = "\n";
   store::for_each_record(run, [&](store::Record& record) {
     const Benchmark& declaration = manifest.declaration(record.benchmark);
@@ -75,7 +79,8 @@ void export_gbench(const std::filesystem::path& run) {
         instances.try_emplace(name, instances.size()).first->second;
     entry["run_name"] = name;
     entry["run_type"] = "iteration";
-    entry["repetitions"] = manifest.plan.repetitions;
+    entry["repetitions"] =
+        stopped_after.contains(record) ? stopped_after.at(record) : manifest.plan.repetitions;
     entry["repetition_index"] = record.repetition;
     entry["threads"] = 1;
     entry["iterations"] = 1;

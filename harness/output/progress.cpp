@@ -27,44 +27,49 @@ std::size_t terminal_columns() {
 
 }  // namespace
 
-Progress::Progress(std::size_t records, double estimated_seconds, std::size_t at_once)
-    : terminal_(can_redraw()),
-      total_(records),
-      estimate_left_(estimated_seconds),
-      at_once_(static_cast<double>(at_once)),
-      last_end_(monotonic_seconds()) {}
+std::string Outlook::records(std::size_t done) const {
+  return fewest_records == most_records
+             ? std::to_string(done + most_records)
+             : fmt::format("{} to {}", done + fewest_records, done + most_records);
+}
 
-double Progress::seconds_left() const {
-  // The estimate is corrected by how it has fared. The added second steadies the first few cases.
-  const double pace = (measured_actual_ + 1) / (measured_estimate_ + 1);
-  return std::max(0.0, estimate_left_ * pace / at_once_ - (monotonic_seconds() - last_end_));
+std::string Outlook::time(double passed) const {
+  const std::string least = format_wait(std::max(0.0, least_seconds - passed));
+  const std::string most = format_wait(std::max(0.0, most_seconds - passed));
+  return least == most ? most : least + " to " + most;
+}
+
+Progress::Progress() : terminal_(can_redraw()) {}
+
+void Progress::expect(Outlook left) {
+  left_ = std::move(left);
+  expected_at_ = monotonic_seconds();
+}
+
+std::string Progress::state() const {
+  return fmt::format("{}/{}, {} left{}{}", done_, left_.records(done_),
+                     left_.time(monotonic_seconds() - expected_at_), left_.goal.empty() ? "" : ", ",
+                     left_.goal);
 }
 
 void Progress::redraw(const std::string& label) {
   constexpr std::size_t kBarWidth = 20;
   if (!terminal_ || monotonic_seconds() - drawn_at_ < 0.1) return;
   drawn_at_ = monotonic_seconds();
-  const std::string line =
-      fmt::format("[{:<{}}] {}/{}, {} left: {}", std::string(kBarWidth * done_ / total_, '#'),
-                  kBarWidth, done_, total_, format_wait(seconds_left()), printable(label));
+  const std::size_t filled =
+      kBarWidth * done_ / std::max<std::size_t>(done_ + left_.most_records, 1);
+  const std::string line = fmt::format("[{:<{}}] {}: {}", std::string(filled, '#'), kBarWidth,
+                                       state(), printable(label));
   std::fputs(("\r" + line.substr(0, terminal_columns() - 1) + "\x1b[K").c_str(), stderr);
 }
 
-void Progress::end(const std::string& label, double estimated_seconds,
-                   const store::Record& record) {
+void Progress::end(const std::string& label, const store::Record& record) {
   ++done_;
-  estimate_left_ -= estimated_seconds;
-  last_end_ = monotonic_seconds();
-  if (record.status == store::Status::kOk) {
-    measured_estimate_ += estimated_seconds;
-    measured_actual_ += record.elapsed;
-  }
   if (terminal_ && (record.status == store::Status::kOk || record.reason == last_reason_)) return;
   last_reason_ = record.reason;
   clear();
   const std::string line =
-      fmt::format("[{}/{}, {} left] {}: {}{}\n", done_, total_, format_wait(seconds_left()),
-                  printable(label), to_string(record.status),
+      fmt::format("[{}] {}: {}{}\n", state(), printable(label), to_string(record.status),
                   record.status == store::Status::kOk ? "" : ": " + printable(record.reason));
   std::fputs(line.c_str(), stderr);
 }

@@ -6,32 +6,43 @@
 
 namespace hetbench::harness::output {
 
+/// Says what a run has left to do. The two ends differ only with --until.
+struct Outlook {
+  std::size_t fewest_records = 0;
+  std::size_t most_records = 0;
+  double least_seconds = 0;
+  double most_seconds = 0;
+  std::string goal;  ///< With --until, this is text such as "7 of 20 cases within 2%".
+
+  /// Returns text such as "24" or "24 to 300", after adding the records that are done.
+  [[nodiscard]] std::string records(std::size_t done = 0) const;
+  /// Returns text such as "8 s" or "8 s to 1 min 40 s", after taking off the seconds that passed.
+  [[nodiscard]] std::string time(double passed = 0) const;
+};
+
 /// Shows progress on standard error: a bar with the time left on a terminal, or a line for each
 /// record in a log.
 class Progress {
  public:
-  /// `estimated_seconds` is the sum over the records, of which `at_once` are measured in parallel.
-  Progress(std::size_t records, double estimated_seconds, std::size_t at_once);
+  Progress();
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress() { clear(); }
 
+  /// Call this at the start, and before each end().
+  void expect(Outlook left);
   void redraw(const std::string& label);
-  void end(const std::string& label, double estimated_seconds, const store::Record& record);
+  void end(const std::string& label, const store::Record& record);
   /// Makes way for other output.
   void clear();
 
  private:
-  [[nodiscard]] double seconds_left() const;
+  [[nodiscard]] std::string state() const;
 
   bool terminal_;
-  std::size_t total_;
   std::size_t done_ = 0;
-  double estimate_left_;
-  double at_once_;
-  double last_end_;
-  double measured_estimate_ = 0;
-  double measured_actual_ = 0;
+  Outlook left_;
+  double expected_at_ = 0;
   double drawn_at_ = 0;
   std::string last_reason_;
 };

@@ -8,6 +8,7 @@
 #include "core/names.hpp"
 #include "harness/health/places.hpp"
 #include "harness/output/outlier_report.hpp"
+#include "harness/store/stops.hpp"
 
 namespace hetbench::harness::output {
 namespace {
@@ -52,7 +53,12 @@ void judge_case(const store::RunSummary& summary, const store::RunSummary::Entry
     lines.push_back(
         describe_results(summary.manifest.declaration(entry.first.benchmark), measured));
   }
-  if (const std::size_t planned = summary.manifest.plan.repetitions;
+  if (std::string limit = store::describe_limit(summary.manifest.plan, entry.second);
+      !limit.empty()) {
+    lines.push_back(std::move(limit));
+    check.outcome = std::max(check.outcome, Outcome::kWarn);
+  }
+  if (const std::size_t planned = summary.manifest.plan.repetitions_of(entry.second.stop);
       records < std::max<std::size_t>(planned, 1)) {
     lines.insert(
         check.outcome == Outcome::kFail ? lines.end() : lines.begin(),

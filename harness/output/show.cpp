@@ -11,6 +11,7 @@
 #include "harness/output/output.hpp"
 #include "harness/store/run_directory.hpp"
 #include "harness/store/statistics.hpp"
+#include "harness/store/stops.hpp"
 
 namespace hetbench::harness::output {
 namespace {
@@ -221,7 +222,7 @@ class BenchmarkTable {
       row.push_back(series != nullptr ? format_cell(middle, series->unit, measured) : "");
       if (series != nullptr && series->step > 0) row.back().insert(0, "~");
       if (metric != metrics_.front()) continue;
-      const auto interval = middle != 0 ? spread_of(series->values) : std::nullopt;
+      const auto interval = middle != 0 ? spread_of(*series) : std::nullopt;
       row.push_back(interval ? fmt::format("-{:.0f}% +{:.0f}%", 100 * (1 - interval->low / middle),
                                            100 * (interval->high / middle - 1))
                              : "");
@@ -241,9 +242,9 @@ class BenchmarkTable {
                                                        : format_measured(value, unit);
   }
 
-  [[nodiscard]] std::optional<store::Interval> spread_of(const std::vector<double>& values) const {
-    if (places_.empty()) return store::median_interval(values);
-    const auto [low, high] = std::ranges::minmax(values);
+  [[nodiscard]] std::optional<store::Interval> spread_of(const store::Series& series) const {
+    if (places_.empty()) return store::median_interval(series.values, series.sampling);
+    const auto [low, high] = std::ranges::minmax(series.values);
     return store::Interval{low, high};
   }
 
@@ -353,6 +354,8 @@ void show_run(const store::RunSummary& summary, Markup markup, Detail detail) {
     if (!table.rows.empty() || !table.notes.empty()) print(render(table, markup));
   }
 
+  for (const std::string& sentence : store::limits_reached(summary))
+    print(render_paragraph(sentence, markup));
   std::string totals =
       fmt::format("Records: {} ok, {} skipped, {} failed.", summary.count(store::Status::kOk),
                   summary.count(store::Status::kSkipped), summary.count(store::Status::kFailed));
@@ -361,7 +364,7 @@ void show_run(const store::RunSummary& summary, Markup markup, Detail detail) {
                           summary.missing());
   }
   if (summary.count(store::Status::kOk) > 0) {
-    totals += " Values are medians of n repetitions; the interval is 95% from n=6, else the range.";
+    totals += " " + store::interval_legend(summary.manifest.plan);
   }
   print(escape(totals, markup) + "\n");
 }

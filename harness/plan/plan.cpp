@@ -68,11 +68,9 @@ void require_declared(const std::vector<Setting>& settings, const Benchmarks& be
   }
   for (const Setting& setting : settings) {
     if (keys.contains(setting.key)) continue;
-    if (setting.key == "repetitions") {
-      throw InputError(
-          "{}: repetitions is not a parameter; use --repetitions, or put it at the "
-          "top of the suite",
-          setting.origin);
+    if (setting.key == "repetitions" || setting.key == "until") {
+      throw InputError("{0}: {1} is not a parameter; use --{1}, or put it at the top of the suite",
+                       setting.origin, setting.key);
     }
     throw InputError("{}: {} `hetbench list {}` shows its keys.", setting.origin,
                      unknown_name("key", setting.key, std::vector(keys.begin(), keys.end())),
@@ -123,14 +121,18 @@ class Planner {
       flags_.push_back(setting);
     }
     std::optional<std::size_t> most;
+    UntilRequest until;
     for (const std::string& target : request.targets) {
       const Suite suite = suite_of_target(catalog_, target);
       most = std::max(most.value_or(0), suite.repetitions.value_or(kDefaultRepetitions));
+      until.merge(suite.until);
       add_commands(suite);
       add_sweeps(suite);
     }
     require_declared(flags_, chosen_);
-    plan_.repetitions = request.repetitions.value_or(most.value_or(kDefaultRepetitions));
+    plan_.repetitions = most.value_or(kDefaultRepetitions);
+    apply_repetitions(plan_, {.until = until});
+    apply_repetitions(plan_, request);
   }
 
   Plan expand() && {
@@ -266,6 +268,12 @@ std::string remedy_for_memory(const Benchmark& benchmark, const Params& params) 
 
 }  // namespace
 
+std::size_t Plan::records() const {
+  std::size_t count = 0;
+  for (const Case& planned : cases) count += repetitions_of(planned.stop);
+  return count;
+}
+
 Plan make_plan(const Catalog& catalog, const PlanRequest& request) {
   return Planner(catalog, request).expand();
 }
@@ -303,8 +311,9 @@ double timed_seconds(const Params& params) { return seconds_or_none(params, para
 
 double estimate_seconds(const Benchmark& benchmark, const Params& params) {
   constexpr double kStartingAndStoring = 0.005;
-  return seconds_or_none(params, param::kWarmup) + timed_seconds(params) +
-         benchmark.demand(params).extra_seconds + kStartingAndStoring;
+  const Demand demand = benchmark.demand(params);
+  return demand.setup_seconds + seconds_or_none(params, param::kWarmup) + timed_seconds(params) +
+         demand.extra_seconds + kStartingAndStoring;
 }
 
 double resolve_timeout(const Benchmark& benchmark, Params& params) {

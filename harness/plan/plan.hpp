@@ -8,6 +8,8 @@
 
 #include <hetbench/benchmark.hpp>
 
+#include "harness/plan/until.hpp"
+
 namespace hetbench::harness::plan {
 
 inline constexpr std::size_t kMaxCases = 20000;
@@ -25,7 +27,8 @@ struct CaseKey {
 };
 
 struct Case : CaseKey {
-  double timeout = 0;  ///< The timeout is no part of the key, so that a retry may raise it.
+  double timeout = 0;        ///< The timeout is no part of the key, so that a retry may raise it.
+  std::optional<Stop> stop;  ///< With --until, a case gets this once it needs no more repetitions.
 };
 
 /// Holds a suite's [[command]] as a run stores it, and as the ranks are sent it.
@@ -36,18 +39,26 @@ struct CommandSource {
 };
 
 struct Plan {
-  std::size_t repetitions = kDefaultRepetitions;
+  std::size_t repetitions = kDefaultRepetitions;  ///< With `until`, this is the limit.
+  std::optional<Until> until;
   std::vector<Case> cases;
   std::string each;  ///< This names what --each has fanned the cases out over, if anything.
   std::set<std::string> remarks;      ///< These tell of cases that were corrected or left out.
   std::vector<std::string> counters;  ///< These tools are sampled for --counters.
   std::map<std::string, CommandSource> commands;  ///< The key is the benchmark's name.
+
+  /// Returns how many records a case is to have. Until it has stopped, that is the most it may get.
+  [[nodiscard]] std::size_t repetitions_of(const std::optional<Stop>& stop) const {
+    return stop ? stop->repetitions : repetitions;
+  }
+  [[nodiscard]] std::size_t records() const;
 };
 
 struct PlanRequest {
   std::vector<std::string> targets;
   std::vector<std::string> settings;  ///< Each has the form KEY=VALUES.
   std::optional<std::size_t> repetitions;
+  UntilRequest until;
 };
 
 /// Expands and validates everything, before any work. Throws InputError.
@@ -64,6 +75,7 @@ void require_memory(const Benchmark& benchmark, const Params& params,
 /// Returns the case's `duration`, or 0 for a command that takes none.
 double timed_seconds(const Params& params);
 
+/// Estimates the time of a case that runs alone, set-up included.
 double estimate_seconds(const Benchmark& benchmark, const Params& params);
 
 /// Takes `timeout` out of the parameters, and returns it in seconds. Throws InputError.

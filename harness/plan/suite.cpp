@@ -51,6 +51,23 @@ Suite suite_from(const toml::table& table, const std::string& name, const Comman
       suite.description = as_setting(node);
     } else if (key == "repetitions") {
       suite.repetitions = parse_repetitions(as_setting(node), origin + ": repetitions");
+    } else if (key == "until") {
+      suite.until.width = parse_width(as_setting(node), origin + ": until");
+      if (table.contains("repetitions")) {
+        throw InputError(
+            "{}: repetitions fixes the number that until would find; to bound that number, write "
+            "max_repetitions",
+            origin);
+      }
+    } else if (key == "max_repetitions" || key == "max_time") {
+      const std::string named = fmt::format("{}: {}", origin, key.str());
+      if (!table.contains("until"))
+        throw InputError("{} is a limit of until; add a line such as until = \"2%\"", named);
+      if (key == "max_time") {
+        suite.until.max_time = parse_max_time(as_setting(node), named);
+      } else {
+        suite.until.max_repetitions = parse_max_repetitions(as_setting(node), named);
+      }
     } else if (key == "set") {
       if (!node.is_table()) throw InputError("{}: write [set], with its keys below", origin);
       suite.settings = settings_in(*node.as_table(), table.contains("command"));
@@ -68,8 +85,9 @@ Suite suite_from(const toml::table& table, const std::string& name, const Comman
                              origin_of(keys.source())));
       }
     } else {
-      const std::array<std::string, 5> keys = {"description", "repetitions", "set", "benchmark",
-                                               "command"};
+      const std::array<std::string, 8> keys = {"description",     "repetitions", "until",
+                                               "max_repetitions", "max_time",    "set",
+                                               "benchmark",       "command"};
       throw InputError("{}: {} Parameters go under [set] or [[benchmark]].", origin,
                        unknown_name("key", key.str(), keys));
     }

@@ -8,6 +8,7 @@
 #include <hetbench/error.hpp>
 
 #include "harness/plan/command.hpp"
+#include "harness/plan/until.hpp"
 
 namespace hetbench::harness::plan {
 
@@ -45,6 +46,7 @@ struct SuiteEntry {
 struct Suite {
   std::string description;
   std::optional<std::size_t> repetitions;
+  UntilRequest until;
   std::vector<Setting> settings;
   std::vector<SuiteEntry> entries;
 };

@@ -2,7 +2,7 @@ hetbench_library(provenance SOURCES invocation.cpp PUBLIC hetbench::store PRIVAT
 target_compile_definitions(hetbench_provenance PRIVATE HETBENCH_VERSION="${PROJECT_VERSION}")
 hetbench_stamp(hetbench_provenance hetbench_library_stamp)
 hetbench_library(run
-  SOURCES commands.cpp execute.cpp inputs.cpp memory_check.cpp probe_cluster.cpp resume.cpp run.cpp
-          slurm.cpp
+  SOURCES agenda.cpp commands.cpp execute.cpp forecast.cpp inputs.cpp memory_check.cpp
+          probe_cluster.cpp resume.cpp run.cpp slurm.cpp stopping.cpp
   PUBLIC hetbench::command_reader hetbench::launch hetbench::provenance
-  PRIVATE hetbench::claims hetbench::import hetbench::output hetbench::probe)
+  PRIVATE hetbench::claims hetbench::gpu_setup hetbench::import hetbench::output hetbench::probe)

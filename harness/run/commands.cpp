@@ -236,8 +236,9 @@ void CommandCases::admit(const CommandResult& result, store::Record& record,
   ledger_.add(record);
 }
 
-void CommandCases::store(CommandResult result, std::size_t index, store::Record& record,
-                         store::RunDirectory& directory) {
+std::vector<store::Record> CommandCases::store(CommandResult result, std::size_t index,
+                                               store::Record& record,
+                                               store::RunDirectory& directory) {
   record.programs = result.programs;
   record.inputs = result.inputs;
   if (!result.fault.empty()) record.fail(result.fault);
@@ -255,11 +256,15 @@ void CommandCases::store(CommandResult result, std::size_t index, store::Record&
         fmt::format("{}-case{}-repetition{}", record.benchmark, index, record.repetition),
         result.transcript);
   }
-  if (!is_measured || result.rows.empty()) return directory.append(record);
+  if (!is_measured || result.rows.empty()) {
+    directory.append(record);
+    return {record};
+  }
   std::vector<store::Record> rows;
   rows.reserve(result.rows.size());
   for (const command::Row& row : result.rows) rows.push_back(command::record_of_row(record, row));
   directory.append(rows);
+  return rows;
 }
 
 void CommandCases::list_rows(store::RunDirectory& directory) {

@@ -41,10 +41,10 @@ class CommandCases {
   std::optional<CommandResult> read(const plan::Case& what,
                                     std::vector<launch::RankResult>& ranks) const;
 
-  /// Completes the record, and stores it or its rows with the output. Only one thread at a time may
-  /// call it.
-  void store(CommandResult result, std::size_t index, store::Record& record,
-             store::RunDirectory& directory);
+  /// Completes the record, and stores it or its rows with the output. Returns what it has stored.
+  /// Only one thread at a time may call it.
+  std::vector<store::Record> store(CommandResult result, std::size_t index, store::Record& record,
+                                   store::RunDirectory& directory);
 
   /// Ends a run's work, by storing the plan with the rows that its readers have found as cases.
   void list_rows(store::RunDirectory& directory);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <hetbench/error.hpp>
+#include <hetbench/gpu.hpp>
 #include <hetbench/setup.hpp>
 
 #include "core/names.hpp"
@@ -21,28 +22,6 @@
 namespace hetbench::harness::run {
 namespace {
 
-std::size_t batches_at_once(const Execution& execution) {
-  if (execution.plan.each.empty()) return 1;
-  const std::size_t hosts = execution.cluster.hosts.size();
-  const bool in_pairs = execution.plan.each == "pair" || execution.plan.each == "rail";
-  return std::clamp<std::size_t>(in_pairs ? hosts / 2 : hosts, 1, execution.cluster.parallel);
-}
-
-double launch_seconds(const Execution& execution) {
-  constexpr double kForEachTool = 2;
-  return (execution.cluster.launcher == cluster::Launcher::kLocal ? 0 : 0.5) +
-         kForEachTool * static_cast<double>(execution.plan.counters.size());
-}
-
-double seconds_of_cases(const Execution& execution) {
-  Pending to_run = execution.pending;
-  for (const auto& entry : execution.skipped) {
-    for (std::size_t repetition = 0; repetition < execution.plan.repetitions; ++repetition)
-      to_run.remove(entry.first, repetition);
-  }
-  return estimate_seconds(execution.catalog, execution.plan, to_run);
-}
-
 /// Its methods may be called from several threads, each with a batch of its own.
 class Executor {
  public:
@@ -51,6 +30,7 @@ class Executor {
       : catalog_(execution.catalog),
         cluster_(execution.cluster),
         plan_(execution.plan),
+        agenda_(execution.agenda),
         inputs_(execution.inputs),
         fingerprints_(execution.fingerprints),
         devices_(execution.devices),
@@ -58,9 +38,16 @@ class Executor {
         skipped_(execution.skipped),
         directory_(directory),
         interrupts_(interrupts),
-        available_(cluster_.hosts.begin(), cluster_.hosts.end()),
-        progress_(execution.pending.records(), seconds_of_cases(execution),
-                  batches_at_once(execution)) {}
+        available_(cluster_.hosts.begin(), cluster_.hosts.end()) {}
+
+  /// Tells the progress line what is left. The caller must hold the mutex while batches run.
+  void look_ahead() {
+    const double start = monotonic_seconds();
+    outlook_ = agenda_.outlook();
+    looked_at_ = monotonic_seconds();
+    seconds_to_look_ = looked_at_ - start;
+    progress_.expect(outlook_);
+  }
 
   [[nodiscard]] std::vector<std::string> hosts_of(const plan::Batch& batch) const {
     const plan::Case& first = plan_.cases[batch.cases.front()];
@@ -122,14 +109,21 @@ class Executor {
 
       const std::scoped_lock lock(mutex_);
       if (of_command) {
-        commands_.store(std::move(*of_command), index, record, directory_);
+        const std::vector<store::Record> rows =
+            commands_.store(std::move(*of_command), index, record, directory_);
+        agenda_.add(batch, index, rows, monotonic_seconds() - start);
       } else {
         if (record.status == store::Status::kFailed) save_logs(record, index, results);
         directory_.append(record);
+        agenda_.add(batch, index, {&record, 1}, monotonic_seconds() - start);
       }
-      progress_.end(label, is_skipped ? 0 : plan::estimate_seconds(benchmark, what.params), record);
+      count_record();
+      progress_.end(label, record);
     }
+    const double start = monotonic_seconds();
     finish(own_job);
+    const std::scoped_lock lock(mutex_);
+    agenda_.end_batch(batch, monotonic_seconds() - start);
   }
 
   /// Returns whether every job has ended cleanly.
@@ -139,6 +133,20 @@ class Executor {
   }
 
  private:
+  /// A look ahead goes through the whole plan, so a large run only counts down between two.
+  void count_record() {
+    constexpr double kMostShareOfTime = 0.002;
+    const double passed = monotonic_seconds() - looked_at_;
+    if (seconds_to_look_ <= kMostShareOfTime * passed) return look_ahead();
+    --outlook_.most_records;
+    if (outlook_.fewest_records > 0) --outlook_.fewest_records;
+    output::Outlook left = outlook_;
+    left.least_seconds -= passed;
+    left.most_seconds -= passed;
+    if (left.most_records == 0) left.least_seconds = left.most_seconds = 0;
+    progress_.expect(std::move(left));
+  }
+
   /// A command's program is a new process in every case, so its ranks and wardens need not be, and
   /// starting them is most of what a case costs. They last only where they sleep between cases,
   /// which MPI's ranks and the counting tools do not. One host's batches all run in the main
@@ -267,6 +275,7 @@ class Executor {
   const Catalog& catalog_;
   const cluster::Cluster& cluster_;
   const plan::Plan& plan_;
+  Agenda& agenda_;
   InputFiles& inputs_;
   const store::Fingerprints& fingerprints_;
   const std::vector<cluster::HostDevices>& devices_;
@@ -278,38 +287,46 @@ class Executor {
   std::atomic<bool> clean_ = true;
   std::mutex mutex_;
   output::Progress progress_;
+  output::Outlook outlook_;
+  double looked_at_ = 0;
+  double seconds_to_look_ = 0;
   std::map<plan::CaseKey, std::unique_ptr<launch::Job>> lasting_jobs_;
 };
 
-std::vector<plan::Batch> pending_batches(const Execution& execution, std::size_t repetition) {
-  return plan::schedule(execution.catalog, execution.plan, repetition, [&](std::size_t index) {
-    return execution.pending.has(index, repetition);
-  });
-}
-
 }  // namespace
 
-double estimate_seconds(const Execution& execution) {
-  double seconds = seconds_of_cases(execution);
-  const double launch = launch_seconds(execution);
-  for (std::size_t repetition = 0; repetition < execution.plan.repetitions && launch > 0;
-       ++repetition) {
-    seconds += launch * static_cast<double>(pending_batches(execution, repetition).size());
+Venue venue_of(const cluster::Cluster& cluster, const plan::Plan& plan,
+               const std::vector<cluster::HostDevices>& devices, bool are_probed) {
+  constexpr double kSecondsOfLauncher = 0.5, kSecondsOfEachTool = 2;
+  Venue venue{.launch_seconds =
+                  (cluster.launcher == cluster::Launcher::kLocal ? 0 : kSecondsOfLauncher) +
+                  kSecondsOfEachTool * static_cast<double>(plan.counters.size())};
+  if (!plan.each.empty()) {
+    const std::size_t hosts_in_batch = plan.each == "pair" || plan.each == "rail" ? 2 : 1;
+    venue.batches_at_once =
+        std::clamp<std::size_t>(devices.size() / hosts_in_batch, 1, cluster.parallel);
   }
-  return seconds / static_cast<double>(batches_at_once(execution));
+  const auto has_gpus = [](const cluster::HostDevices& host) { return host.gpus > 0; };
+  if (!gpu::vendor().empty() && (!are_probed || std::ranges::any_of(devices, has_gpus)))
+    venue.device = gpu::vendor();
+  return venue;
 }
 
 bool execute_plan(const Execution& execution, store::RunDirectory& directory,
                   const ipc::Interrupts& interrupts) {
+  Agenda& agenda = execution.agenda;
   Executor executor(execution, directory, interrupts);
   for (std::size_t repetition = 0; repetition < execution.plan.repetitions; ++repetition) {
-    const std::vector<plan::Batch> batches = pending_batches(execution, repetition);
+    const std::vector<plan::Batch> batches = agenda.begin_round(repetition);
     std::vector<std::vector<std::string>> hosts;
     hosts.reserve(batches.size());
     for (const plan::Batch& batch : batches) hosts.push_back(executor.hosts_of(batch));
-    launch::run_on_free_hosts(hosts, batches_at_once(execution),
+    if (!batches.empty()) executor.look_ahead();
+    launch::run_on_free_hosts(hosts, agenda.venue().batches_at_once,
                               [&](std::size_t i) { executor.run(batches[i], hosts[i]); });
+    agenda.end_round();
   }
+  agenda.end_run();
   return executor.conclude();
 }
 

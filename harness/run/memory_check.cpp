@@ -98,14 +98,14 @@ std::vector<std::string> swept_by_default(const Benchmark& benchmark, const plan
 
 std::map<std::size_t, std::string> check_memory(const Catalog& catalog,
                                                 const cluster::Cluster& cluster,
-                                                const plan::Plan& plan, const Pending& pending,
+                                                const plan::Plan& plan, const Agenda& agenda,
                                                 std::span<const std::string> settings,
                                                 std::span<const store::HostProbe> probes) {
   std::map<std::string, const store::HostProbe*> by_host;
   for (const store::HostProbe& probe : probes) by_host[probe.host] = &probe;
   std::map<std::size_t, std::string> too_large;
   for (std::size_t index = 0; index < plan.cases.size() && !probes.empty(); ++index) {
-    if (pending.repetitions_of(index) == 0) continue;
+    if (!agenda.is_open(index)) continue;
     const plan::Case& planned = plan.cases[index];
     std::string why =
         why_too_large(*catalog.find(planned.benchmark), planned.params, cluster, by_host);

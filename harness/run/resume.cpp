@@ -163,26 +163,6 @@ std::set<Value> rerun_values(const Catalog& catalog, const plan::Plan& plan,
 
 }  // namespace
 
-std::size_t Pending::repetitions_of(std::size_t index) const {
-  return std::ranges::count(wanted_[index], true);
-}
-
-std::size_t Pending::records() const {
-  std::size_t count = 0;
-  for (std::size_t index = 0; index < wanted_.size(); ++index) count += repetitions_of(index);
-  return count;
-}
-
-double estimate_seconds(const Catalog& catalog, const plan::Plan& plan, const Pending& pending) {
-  double seconds = 0;
-  for (std::size_t index = 0; index < plan.cases.size(); ++index) {
-    const plan::Case& planned = plan.cases[index];
-    seconds += static_cast<double>(pending.repetitions_of(index)) *
-               plan::estimate_seconds(*catalog.find(planned.benchmark), planned.params);
-  }
-  return seconds;
-}
-
 Reruns::Reruns(const Catalog& catalog, const plan::Plan& plan,
                const std::vector<std::string>& settings)
     : catalog_(&catalog) {
@@ -228,7 +208,7 @@ plan::Plan continued_plan(const Catalog& own, const plan::Plan& stored,
     }
   } else {
     // The hosts may have changed, so the stored cases stay, and only take the new timeouts.
-    const plan::Plan requested = plan::make_plan(own, request);
+    const plan::Plan requested = plan::make_plan(own, {request.targets, request.settings});
     require_same_commands(stored, requested);
     const Unfanner unfanner(requested, stored.each);
     const Timeouts asked = unfanner.timeouts_of(requested);
@@ -237,33 +217,36 @@ plan::Plan continued_plan(const Catalog& own, const plan::Plan& stored,
     require_subset(catalog, had, asked, "the run also has");
     for (plan::Case& planned : plan.cases) planned.timeout = asked.at(unfanner.key_of(planned));
   }
-  plan.repetitions = request.repetitions.value_or(stored.repetitions);
+  if (stored.until && request.repetitions) {
+    throw InputError(
+        "the run has --until, so its repetitions cannot be fixed; for more of them, give a "
+        "narrower --until or a higher --max-repetitions");
+  }
+  plan::apply_repetitions(plan, request);
   if (plan.repetitions < stored.repetitions) {
-    throw InputError("the run has {} repetitions, which --repetitions can raise but not lower",
-                     stored.repetitions);
+    throw InputError("the run has {}{} repetitions, which --{}repetitions can raise but not lower",
+                     stored.until ? "a limit of " : "", stored.repetitions,
+                     plan.until ? "max-" : "");
   }
   return plan;
 }
 
-Pending pending_in(const Catalog& catalog, const std::filesystem::path& run, const plan::Plan& plan,
-                   const Reruns& reruns) {
+void for_each_planned_record(const Catalog& catalog, const std::filesystem::path& run,
+                             const plan::Plan& plan, const Reruns& reruns,
+                             const std::function<void(std::size_t, const store::Record&)>& visit) {
   std::map<plan::CaseKey, std::size_t> positions;
   for (const plan::Case& planned : plan.cases) positions.emplace(planned, positions.size());
-  Pending pending(plan);
   bool any_chosen = false;
   store::for_each_record(run, [&](store::Record& record) {
     any_chosen |= reruns.chooses(record);
     const auto position = positions.find(plan::case_started_for(catalog, plan, record));
-    if (reruns.keeps(record) && position != positions.end() &&
-        record.repetition < plan.repetitions) {
-      pending.remove(position->second, record.repetition);
-    }
+    if (position != positions.end() && record.repetition < plan.repetitions)
+      visit(position->second, record);
   });
   if (!reruns.is_empty() && !any_chosen) {
     throw InputError("--rerun matches no record of {}; `hetbench show` lists its cases",
                      run.string());
   }
-  return pending;
 }
 
 }  // namespace hetbench::harness::run

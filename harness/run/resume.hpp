@@ -6,27 +6,8 @@
 
 #include "harness/store/record.hpp"
 
-/// These types say what is left to measure in a run.
+/// These say which plan and which records a resumed run goes on with.
 namespace hetbench::harness::run {
-
-/// Holds, for each case of a plan, the repetitions that have no record to keep.
-class Pending {
- public:
-  explicit Pending(const plan::Plan& plan)
-      : wanted_(plan.cases.size(), std::vector<bool>(plan.repetitions, true)) {}
-
-  void remove(std::size_t index, std::size_t repetition) { wanted_[index][repetition] = false; }
-  [[nodiscard]] bool has(std::size_t index, std::size_t repetition) const {
-    return wanted_[index][repetition];
-  }
-  [[nodiscard]] std::size_t repetitions_of(std::size_t index) const;
-  [[nodiscard]] std::size_t records() const;
-
- private:
-  std::vector<std::vector<bool>> wanted_;
-};
-
-double estimate_seconds(const Catalog& catalog, const plan::Plan& plan, const Pending& pending);
 
 /// Selects the records that --rerun chooses: those that have one of the values of every key.
 class Reruns {
@@ -46,13 +27,15 @@ class Reruns {
   std::map<std::string, std::set<Value>> conditions_;
 };
 
-/// Returns the stored plan, with the timeouts and the further repetitions that `request` gives.
+/// Returns the stored plan, with the timeouts, repetitions and stopping rule that `request` gives.
 /// Throws InputError if that describes other cases or commands. `own` is without the commands.
 plan::Plan continued_plan(const Catalog& own, const plan::Plan& stored,
                           const plan::PlanRequest& request, const std::string& each);
 
-/// Throws InputError if `reruns` chooses nothing.
-Pending pending_in(const Catalog& catalog, const std::filesystem::path& run, const plan::Plan& plan,
-                   const Reruns& reruns);
+/// Streams the records of a run that its plan has, each with the position of the case that was
+/// started for it. Throws InputError if `reruns` chooses nothing.
+void for_each_planned_record(const Catalog& catalog, const std::filesystem::path& run,
+                             const plan::Plan& plan, const Reruns& reruns,
+                             const std::function<void(std::size_t, const store::Record&)>& visit);
 
 }  // namespace hetbench::harness::run

@@ -27,11 +27,32 @@
 namespace hetbench::harness::run {
 namespace {
 
+std::string describe_repetitions(const plan::Plan& plan) {
+  if (!plan.until) return std::to_string(plan.repetitions);
+  return fmt::format("until within {}, up to {}{}", plan::format_width(plan.until->width),
+                     plan.repetitions,
+                     plan.until->max_time ? " and " + format_wait(*plan.until->max_time) : "");
+}
+
+/// Names the commands that have neither a duration nor an estimate, and that have yet to run.
+std::string commands_of_unknown_time(const Execution& execution) {
+  std::set<std::string> names;
+  for (std::size_t index = 0; index < execution.plan.cases.size(); ++index) {
+    const plan::Case& planned = execution.plan.cases[index];
+    const plan::Command* command = execution.commands.find(planned.benchmark);
+    if (command != nullptr && command->estimate == 0 && plan::timed_seconds(planned.params) == 0 &&
+        execution.agenda.is_open(index) && !execution.agenda.has_timed(index)) {
+      names.insert(printable(planned.benchmark));
+    }
+  }
+  return join(std::vector(names.begin(), names.end()), ", ");
+}
+
 void print_dry_run(const Execution& execution) {
   const plan::Plan& plan = execution.plan;
   std::size_t cases = 0;
   for (std::size_t index = 0; index < plan.cases.size(); ++index) {
-    if (execution.pending.repetitions_of(index) == 0) continue;
+    if (!execution.agenda.is_open(index)) continue;
     const Params& params = plan.cases[index].params;
     const Benchmark& benchmark = *execution.catalog.find(plan.cases[index].benchmark);
     const cluster::Cluster& cluster = execution.cluster;
@@ -48,9 +69,15 @@ void print_dry_run(const Execution& execution) {
       output::print("  skipped: " + printable(execution.skipped.at(index)) + "\n");
     ++cases;
   }
-  output::print(fmt::format(
-      "\nCases: {}. Repetitions: {}. Records to measure: {}. Estimated time: {}.\n", cases,
-      plan.repetitions, execution.pending.records(), format_wait(estimate_seconds(execution))));
+  const output::Outlook outlook = execution.agenda.outlook();
+  output::print(
+      fmt::format("\nCases: {}. Repetitions: {}. Records to measure: {}. Estimated time: {}.\n",
+                  cases, describe_repetitions(plan), outlook.records(), outlook.time()));
+  if (const std::string names = commands_of_unknown_time(execution); !names.empty()) {
+    output::print(fmt::format(
+        "That leaves out {}. Give a command an `estimate` in its suite to have it counted.\n",
+        names));
+  }
 }
 
 /// A plan that was fanned out without the hosts' probes has too few cases.
@@ -181,16 +208,19 @@ class Run {
     });
     fan_out(devices);
     const plan::Plan& plan = manifest_.plan;
-    const Pending pending =
-        continuing_ ? pending_in(catalog_, out_, plan, *reruns_) : Pending(plan);
+    // A plan may have come from another run, with the time that that one spent.
+    if (plan.until && !continuing_) manifest_.plan.until->spent = 0;
+    Agenda agenda(catalog_, manifest_, venue_of(cluster_, plan, devices, !probes.empty()));
+    if (continuing_) agenda.read_stored(out_, *reruns_);
     const std::map<std::size_t, std::string> too_large =
-        check_memory(catalog_, cluster_, plan, pending, request_.plan.settings, probes);
+        check_memory(catalog_, cluster_, plan, agenda, request_.plan.settings, probes);
     if (!too_large.empty()) {
       warn("{} of the {} cases do not fit in memory, and are skipped. The first: {}",
            too_large.size(), plan.cases.size(), too_large.begin()->second);
     }
-    try_network_needs(pending, interrupts);
-    const Execution execution{catalog_,      cluster_, plan,       pending,  inputs_,
+    for (const auto& entry : too_large) agenda.expect_skip(entry.first);
+    try_network_needs(agenda, interrupts);
+    const Execution execution{catalog_,      cluster_, plan,       agenda,   inputs_,
                               fingerprints_, devices,  *commands_, too_large};
     if (request_.dry_run) {
       print_dry_run(execution);
@@ -203,18 +233,23 @@ class Run {
 
     // A reader of the progress that goes away must not take the measurements with it.
     const auto on_closed_pipe = std::signal(SIGPIPE, SIG_IGN);
+    note_stops(agenda.stops());
     open_directory(probes);
-    warn("writing {} records to {}", pending.records(), directory_->path().string());
+    const output::Outlook outlook = agenda.outlook();
+    warn("writing {} records to {}", outlook.records(), directory_->path().string());
+    if (const std::string names = commands_of_unknown_time(execution); outlook.most_records > 0)
+      warn("estimated time: {}{}", outlook.time(), names.empty() ? "" : ", without " + names);
     bool clean = false;
     try {
       clean = execute_plan(execution, *directory_, interrupts);
     } catch (const ipc::Interrupted&) {
-      conclude();
+      agenda.end_round();
+      conclude(agenda);
       warn("interrupted; finished records are kept. To go on: hetbench run --resume --out {}",
            shell_quoted(directory_->path()));
       throw;
     }
-    const store::RunSummary summary = conclude();
+    const store::RunSummary summary = conclude(agenda);
     std::signal(SIGPIPE, on_closed_pipe);
     output::show_run(summary, output::Markup::kText, output::Detail::kBrief);
     const bool has_failed = summary.count(store::Status::kFailed) > 0;
@@ -320,7 +355,8 @@ class Run {
     // What the job would refuse should not wait in the queue first.
     if (is_to_fan_out())
       cluster::fan_out(catalog_, manifest_.plan, request_.each, devices_in(cluster_, {}));
-    if (continuing_) pending_in(catalog_, out_, manifest_.plan, *reruns_);
+    if (continuing_)
+      for_each_planned_record(catalog_, out_, manifest_.plan, *reruns_, [](auto&&...) {});
     directory_.reset();
     if (called_from_) std::filesystem::current_path(*called_from_);
     if (request_.submit) submit(request_, cluster_, run_path());
@@ -351,11 +387,11 @@ class Run {
   }
 
   /// The preflight has tried what any step on one host needs, and this tries what the cases add.
-  void try_network_needs(const Pending& pending, const ipc::Interrupts& interrupts) {
+  void try_network_needs(const Agenda& agenda, const ipc::Interrupts& interrupts) {
     if (!cluster_.slingshot.managed) return;
     std::set<std::string> tried = {cluster::kSingleNodeVni};
     for (std::size_t index = 0; index < manifest_.plan.cases.size(); ++index) {
-      if (pending.repetitions_of(index) == 0) continue;
+      if (!agenda.is_open(index)) continue;
       const plan::Case& planned = manifest_.plan.cases[index];
       const Demand demand = catalog_.find(planned.benchmark)->demand(planned.params);
       for (const std::string& need :
@@ -379,8 +415,22 @@ class Run {
                        [&](const store::Record& record) { return reruns_->keeps(record); });
   }
 
-  store::RunSummary conclude() {
+  void note_stops(const std::map<plan::CaseKey, plan::Stop>& stops) {
+    for (plan::Case& planned : manifest_.plan.cases) {
+      const auto found = stops.find(planned);
+      planned.stop = found != stops.end() ? std::optional(found->second) : std::nullopt;
+    }
+  }
+
+  store::RunSummary conclude(const Agenda& agenda) {
+    // The agenda knows the cases by their positions, which listing the rows changes.
+    const std::map<plan::CaseKey, plan::Stop> stops = agenda.stops();
     commands_->list_rows(*directory_);
+    if (manifest_.plan.until) {
+      note_stops(stops);
+      manifest_.plan.until->spent = agenda.spent();
+      directory_->replace("run.json", store::to_text(manifest_));
+    }
     store::RunSummary summary = store::summarize(directory_->path());
     directory_->replace("findings.json", store::to_text(store::derive_findings(catalog_, summary)));
     output::save_outliers(*directory_, summary);

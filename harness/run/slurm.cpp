@@ -49,6 +49,11 @@ std::string batch_script(const RunRequest& request, const cluster::Cluster& clus
   add(first, "--rerun", request.reruns);
   if (request.plan.repetitions)
     add(first, "--repetitions", {std::to_string(*request.plan.repetitions)});
+  const plan::UntilRequest& until = request.plan.until;
+  if (until.width) add(first, "--until", {fmt::format("{:.12g}%", 100 * *until.width)});
+  if (until.max_repetitions)
+    add(first, "--max-repetitions", {std::to_string(*until.max_repetitions)});
+  if (until.max_time) add(first, "--max-time", {fmt::format("{}s", *until.max_time)});
   if (!request.each.empty()) add(first, "--each", {request.each});
   for (const std::string& tools : request.counters) first.push_back("--counters=" + tools);
   first.insert(first.end(), request.plan.targets.begin(), request.plan.targets.end());

@@ -60,6 +60,31 @@ Invocation invocation_from_json(const JsonField& json) {
           json.value("directory", std::string())};
 }
 
+plan::Until until_from_json(const JsonField& json) {
+  plan::Until until{.width = json["width"], .spent = json["spent"]};
+  if (json.json().contains("max_time")) until.max_time = json["max_time"].get<double>();
+  return until;
+}
+
+Json until_to_json(const plan::Until& until) {
+  Json json = {{"width", until.width}, {"spent", until.spent}};
+  if (until.max_time) json["max_time"] = *until.max_time;
+  return json;
+}
+
+plan::Stop stop_from_json(const JsonField& json) {
+  plan::Stop stop{json["reason"].among<plan::StopReason>(plan::kStopReasonNames),
+                  json["repetitions"]};
+  if (json.json().contains("width")) stop.width = json["width"].get<double>();
+  return stop;
+}
+
+Json stop_to_json(const plan::Stop& stop) {
+  Json json = {{"reason", to_string(stop.reason)}, {"repetitions", stop.repetitions}};
+  if (stop.width) json["width"] = *stop.width;
+  return json;
+}
+
 Manifest manifest_from_json(const JsonField& json) {
   Manifest manifest;
   manifest.invocations.push_back(invocation_from_json(json));
@@ -68,6 +93,7 @@ Manifest manifest_from_json(const JsonField& json) {
   }
   const JsonField plan = json["plan"];
   manifest.plan.repetitions = plan["repetitions"];
+  if (plan.json().contains("until")) manifest.plan.until = until_from_json(plan["until"]);
   manifest.plan.each = plan.value("each", std::string());
   manifest.plan.counters = plan.value("counters", std::vector<std::string>{});
   if (plan.json().contains("commands")) {
@@ -80,6 +106,8 @@ Manifest manifest_from_json(const JsonField& json) {
   for (const JsonField& planned : plan["cases"].elements()) {
     manifest.plan.cases.push_back(
         {{planned["benchmark"], planned["params"].read(params_from_json)}, planned["timeout"]});
+    if (planned.json().contains("stop"))
+      manifest.plan.cases.back().stop = stop_from_json(planned["stop"]);
   }
   const JsonField benchmarks = json["benchmarks"];
   for (const auto& [name, declaration] : benchmarks.json().items()) {
@@ -154,8 +182,10 @@ std::string to_text(const Manifest& manifest) {
     cases.push_back({{"benchmark", planned.benchmark},
                      {"params", params_to_json(planned.params)},
                      {"timeout", planned.timeout}});
+    if (planned.stop) cases.back()["stop"] = stop_to_json(*planned.stop);
   }
   json["plan"] = {{"repetitions", manifest.plan.repetitions}, {"cases", std::move(cases)}};
+  if (manifest.plan.until) json["plan"]["until"] = until_to_json(*manifest.plan.until);
   if (!manifest.plan.each.empty()) json["plan"]["each"] = manifest.plan.each;
   if (!manifest.plan.counters.empty()) json["plan"]["counters"] = manifest.plan.counters;
   for (const auto& [name, source] : manifest.plan.commands) {

@@ -15,7 +15,7 @@ T& find_or_add(std::vector<T>& items, const Predicate& matches, T fresh) {
   return found != items.end() ? *found : items.emplace_back(std::move(fresh));
 }
 
-void add_measured(CaseSummary& summary, const Record& record) {
+void add_measured(CaseSummary& summary, const Record& record, Sampling sampling) {
   const std::string backends = describe(record.backends);
   Measured& measured = find_or_add(
       summary.measured,
@@ -24,7 +24,8 @@ void add_measured(CaseSummary& summary, const Record& record) {
   ++measured.repetitions;
   measured.oversubscribed |= record.oversubscribed;
   measured.metrics.reserve(record.metrics.size());
-  for (const Measurement& metric : record.metrics) add_to_series(measured.metrics, metric);
+  for (const Measurement& metric : record.metrics)
+    add_to_series(measured.metrics, metric, sampling);
 }
 
 void add_problem(CaseSummary& summary, const Record& record) {
@@ -40,13 +41,14 @@ void add_problem(CaseSummary& summary, const Record& record) {
 
 }  // namespace
 
-void add_to_series(std::vector<Series>& all, const Measurement& metric) {
+void add_to_series(std::vector<Series>& all, const Measurement& metric, Sampling sampling) {
   const auto known = std::ranges::find(all, metric.name, &Series::name);
   Series& series = known != all.end()
                        ? *known
                        : all.emplace_back(Series{metric.name, metric.unit, metric.better});
   series.values.push_back(metric.value);
   series.step = std::max(series.step, metric.step);
+  series.sampling = sampling;
 }
 
 const Series* Measured::find(std::string_view name) const {
@@ -55,7 +57,7 @@ const Series* Measured::find(std::string_view name) const {
 }
 
 std::size_t RunSummary::missing() const {
-  const std::size_t planned = manifest.plan.cases.size() * manifest.plan.repetitions;
+  const std::size_t planned = manifest.plan.records();
   return planned - std::min(planned, counts[0] + counts[1] + counts[2]);
 }
 
@@ -76,7 +78,8 @@ std::vector<std::vector<const RunSummary::Entry*>> RunSummary::by_benchmark() co
 RunSummary summarize(const std::filesystem::path& run) {
   RunSummary summary{run, read_manifest(run)};
   for (const plan::Case& planned : summary.manifest.plan.cases) {
-    summary.cases.try_emplace(planned, CaseSummary{summary.cases.size()});
+    summary.cases.try_emplace(planned,
+                              CaseSummary{.position = summary.cases.size(), .stop = planned.stop});
   }
   for_each_record(run, [&](Record& record) {
     ++summary.counts.at(static_cast<std::size_t>(record.status));
@@ -85,7 +88,7 @@ RunSummary summarize(const std::filesystem::path& run) {
     of_case.elapsed += record.elapsed;
     summary.latest = std::max(summary.latest, record.time);
     if (record.status != Status::kOk) return add_problem(of_case, record);
-    add_measured(of_case, record);
+    add_measured(of_case, record, sampling_of(summary.manifest.plan));
     lead_with_means(summary.manifest, record);
     summary.notes[record.benchmark].merge(record.notes);
   });

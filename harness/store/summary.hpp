@@ -7,6 +7,7 @@
 
 #include "harness/store/manifest.hpp"
 #include "harness/store/record.hpp"
+#include "harness/store/statistics.hpp"
 
 namespace hetbench::harness::store {
 
@@ -17,10 +18,16 @@ struct Series {
   Better better = Better::kNeither;
   std::vector<double> values;
   double step = 0;  ///< This is the largest Measurement::step among them.
+  Sampling sampling = Sampling::kFixed;
 };
 
+inline Sampling sampling_of(const plan::Plan& plan) {
+  return plan.until ? Sampling::kSequential : Sampling::kFixed;
+}
+
 /// Adds a value to the series of its metric, which it starts if there is none.
-void add_to_series(std::vector<Series>& all, const Measurement& metric);
+void add_to_series(std::vector<Series>& all, const Measurement& metric,
+                   Sampling sampling = Sampling::kFixed);
 
 /// Holds the successful repetitions of a case on one set of back ends.
 struct Measured {
@@ -46,6 +53,7 @@ struct CaseSummary {
   std::vector<Measured> measured;
   std::vector<Problem> problems;
   double elapsed = 0;  ///< All its repetitions together took this many seconds.
+  std::optional<plan::Stop> stop;
 };
 
 struct RunSummary {
@@ -61,7 +69,7 @@ struct RunSummary {
   [[nodiscard]] std::size_t count(Status status) const {
     return counts.at(static_cast<std::size_t>(status));
   }
-  /// Counts the records that the plan has and the run lacks.
+  /// Counts the records that the plan has and the run lacks. With --until it may need fewer.
   [[nodiscard]] std::size_t missing() const;
   /// Returns the cases of each benchmark, all in the order of the plan.
   [[nodiscard]] std::vector<std::vector<const Entry*>> by_benchmark() const;

@@ -146,6 +146,9 @@ struct Demand {
   std::vector<RankDemand> ranks;  ///< One for each rank, with those of one role together.
   double extra_seconds = 0;       ///< An estimate of the time beyond `warmup` and `duration`.
   bool mpi = false;  ///< The ranks call MPI themselves, so its launcher starts them on any cluster.
+  /// An estimate of the time that making the fixture takes, which the cases that share a set-up pay
+  /// only once. It comes on top of `extra_seconds`.
+  double setup_seconds = 0;
 };
 
 /// One case's medians over its repetitions, from which Benchmark::findings draws conclusions.

@@ -256,6 +256,10 @@ std::vector<Parameter> with_compute_parameters(std::vector<Parameter> own);
 /// that it matches the same case in the runs of any release.
 void drop_device_parameters(Params& params);
 
+/// Whether the case's `device` is a GPU for certain. For an estimate of a run's time, the harness
+/// puts the device that it expects in place of `auto`.
+bool names_gpu(const Params& params);
+
 /// The demand of one rank that has a core for each of the host device's threads.
 Demand compute_demand(const Params& params, std::uint64_t memory, double extra_seconds);
 

@@ -89,8 +89,8 @@ def ratio(case: Case, baseline: Case, invert: bool) -> Summary:
     """The spread is the case's own, scaled by the baseline's median."""
     own, base = measured(case), measured(baseline).median
     if invert:
-        return Summary(base / own.median, base / own.high, base / own.low, own.repetitions)
-    return Summary(own.median / base, own.low / base, own.high / base, own.repetitions)
+        return own._replace(median=base / own.median, low=base / own.high, high=base / own.low)
+    return own._replace(median=own.median / base, low=own.low / base, high=own.high / base)
 
 
 def _point_name(benchmark: Benchmark, case: Case, names: Sequence[str]) -> str:

@@ -85,10 +85,10 @@ TEST(Statistics, TheMediansIntervalMatchesTheBinomialTables) {
     std::vector<double> values(count);
     std::iota(values.rbegin(), values.rend(), 1);
     EXPECT_EQ(median(values), (count + 1) / 2.0);
-    EXPECT_EQ(median_interval(values)->low, rank) << count;
-    EXPECT_EQ(median_interval(values)->high, count + 1 - rank) << count;
+    EXPECT_EQ(median_interval(values, Sampling::kFixed)->low, rank) << count;
+    EXPECT_EQ(median_interval(values, Sampling::kFixed)->high, count + 1 - rank) << count;
   }
-  EXPECT_FALSE(median_interval({1}));
+  EXPECT_FALSE(median_interval({1}, Sampling::kFixed));
 }
 
 }  // namespace

@@ -7,7 +7,7 @@ import pytest
 from synthetic_runs import histogram
 
 from plots.histogram import bucket_middle, cumulative, percentile, samples_by_value
-from plots.summary import summarize
+from plots.summary import SequentialValues, summarize
 from plots.units import measurement, setting
 
 
@@ -27,6 +27,15 @@ def test_the_interval_takes_the_tabulated_ranks(count, expected, interval):
     summary = summarize(range(count, 0, -1))
     assert summary[:3] == expected
     assert summary.interval == interval
+
+
+@pytest.mark.parametrize(
+    ("count", "ends", "interval"),
+    [(7, (1, 7), "range"), (8, (1, 8), "95% interval"), (100, (35, 66), "95% interval")],
+)
+def test_the_confidence_sequence_takes_wider_ranks(count, ends, interval):
+    summary = summarize(SequentialValues(range(count, 0, -1)))
+    assert (summary.low, summary.high, summary.interval) == (*ends, interval)
 
 
 @pytest.mark.parametrize(

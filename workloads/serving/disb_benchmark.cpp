@@ -258,8 +258,10 @@ Demand disb_demand(const Params& params) {
       models.insert(model_of(task, params).model);
     for (const std::string& model : models) entry->second += dnn::weight_bytes(model);
   }
-  return serving_demand(params, 3 * entry->second + 256 * kMiB,
-                        static_cast<double>(entry->second) / 4e7);
+  Demand demand = serving_demand(params, 3 * entry->second + 256 * kMiB, 0);
+  // The set-up makes the weights and times each model, which on the host device is most of it.
+  demand.setup_seconds = static_cast<double>(entry->second) / (names_gpu(params) ? 4e8 : 4e7);
+  return demand;
 }
 
 Parameter scheduler_parameter(const std::vector<Policy>& policies) {

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...derived import CLAIMS, FINDINGS, OUTLIERS
+from ...labels import limits_reached
 from ...model import Case, Results, Run
 from ...outliers import in_order, outlier_name
 from ...partition import grouped
@@ -67,6 +68,8 @@ def _all_clear(runs: list[Run]) -> str:
 
 def _concerns(results: Results, run: Run) -> Iterator[Concern]:
     yield from _unmeasured(run)
+    for subject, cases in limits_reached(run, results.benchmarks):
+        yield Concern("caution", subject, cases, sections.PROVENANCE)
     yield from _outliers(results, run)
     yield from _unreadable(run)
     yield from _oversubscription(results, run)

@@ -243,11 +243,12 @@ Benchmark declare(const std::string& name, const std::string& summary, const Kin
     const double work =
         kind.make == apps::make_matmul ? cells * static_cast<double>(grid.side) : cells;
     const double ranks = static_cast<double>(params[kRanks]);
+    const double seconds_for_cell = kind.seconds_for_cell / (names_gpu(params) ? 50 : 1);
 
-    return Requirements{static_cast<std::uint64_t>(kind.arrays * sizeof(float) * cells / ranks),
-                        params[param::kDuration] + 3e-8 * cells +
-                            4 * static_cast<double>(params[kSteps]) *
-                                (work * kind.seconds_for_cell + 1e-4 * ranks)};
+    return Requirements{
+        static_cast<std::uint64_t>(kind.arrays * sizeof(float) * cells / ranks),
+        params[param::kDuration] + 3e-8 * cells +
+            4 * static_cast<double>(params[kSteps]) * (work * seconds_for_cell + 1e-4 * ranks)};
   };
   return make_benchmark(std::move(own), need,
                         [kind](Member& member) { return measure_application(kind, member); });

@@ -248,9 +248,11 @@ class ModelFixture final : public Fixture {
 Demand model_demand(const Params& params) {
   // Ranks ask too, and must not load the model for that.
   const std::uint64_t bytes = dnn::weight_bytes(params[kModel]);
+  const auto weights = static_cast<double>(bytes);
   return compute_demand(
       params, 4 * bytes + 256 * kMiB,
-      0.5 + std::max(static_cast<double>(bytes) / 2e7, validated_flops(source_of(params)) / 5e9));
+      names_gpu(params) ? 1.5 + weights / 2e8
+                        : 0.5 + std::max(weights / 2e7, validated_flops(source_of(params)) / 5e9));
 }
 
 }  // namespace

@@ -200,8 +200,11 @@ Demand preemption_demand(const Params& params) {
         (3 + 6 * clients) * static_cast<double>(params[kBusyKernels]) * params[kKernelTime]);
   }
   const std::uint64_t bytes = dnn::weight_bytes(params[kPreemptedModel]);
-  return serving::serving_demand(params, 3 * bytes,
-                                 (2 + clients) * static_cast<double>(bytes) / 1e8);
+  // Each client's requests are long on the host device, and next to nothing on a GPU.
+  const double one_pass = static_cast<double>(bytes) / (names_gpu(params) ? 1e10 : 1e8);
+  Demand demand = serving::serving_demand(params, 3 * bytes, (1 + clients) * one_pass);
+  demand.setup_seconds = std::max(one_pass, static_cast<double>(bytes) / 5e8);
+  return demand;
 }
 
 }  // namespace
