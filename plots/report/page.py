@@ -16,7 +16,7 @@ from .notes import number_notes
 from .outliers import outliers_view
 from .overview.screen import overview_of
 from .problems import problems_view
-from .provenance import invocations_of
+from .provenance import provenance_of
 from .templating import fill
 from .verdict import unjudged_fleet, verdict_view
 
@@ -31,7 +31,7 @@ def report_html(everything: Results, judging: Judging | None = None) -> str:
     runs = results.runs
     # These come before the figures, so that a damaged run.json is reported at once.
     machines = machines_of(everything.runs)
-    provenance = {run: invocations_of(run) for run in everything.runs}
+    provenance = {run: provenance_of(run, everything.benchmarks) for run in everything.runs}
     baseline = everything.runs[0].name if has_baseline else ""
     comparison = comparison_view(judging, results, baseline) if judging else None
 

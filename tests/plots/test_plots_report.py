@@ -179,6 +179,24 @@ def test_an_incomplete_run_says_so(report, no_figures):
     assert "incomplete: it has 3 of 4 planned" in words(page)
 
 
+def test_every_case_that_a_limit_stopped_is_listed(report, no_figures):
+    records = sweep(repetitions=1, size=[8, 16, 32, 64, 128])
+    stops = [{"reason": "time", "width": width} for width in (0.03, 0.2, 0.04, 0.1)]
+    planned = [
+        {"benchmark": r["benchmark"], "params": r["params"], "stop": stop | {"repetitions": 1}}
+        for r, stop in zip(records, [*stops, {"reason": "repetitions"}], strict=True)
+    ]
+    page = report(records, plan={"repetitions": 9, "until": {"width": 0.02}, "cases": planned})
+    assert "main metric was within 2% of its median" in words(part(page, "provenance"))
+    assert [row[1:] for row in rows(part(page, "provenance"))[1:]] == [
+        ["size=128 B", "the limit of 9 repetitions", "–"],
+        ["size=16 B", "the time limit", "20%"],
+        ["size=64 B", "the time limit", "10%"],
+        ["size=32 B", "the time limit", "4%"],
+        ["size=8 B", "the time limit", "3%"],
+    ]
+
+
 def test_users_text_stays_text(report):
     markup = "\"'><blink>&amp;{{7*7}}"
     long = f"</script></style>{markup}" * 200
