@@ -1,6 +1,7 @@
 """A table as a booktabs tabular that fits the venue's width, to \\input in the paper's float."""
 
 import math
+import re
 from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from .widths import Extent, extent, share_width, widest
 _EMS_IN_AN_INCH = 72.27 / 9.25  # At \small, in a paper of 10 points.
 _NARROWNESS_OF_TIMES = 0.82  # The venues' fonts take about this much of the widths guessed.
 _GAP = 1.0  # Between columns, in ems.
+_ROUNDING = 0.01
 _LINES_ON_A_PAGE = 48
 _MOST_PAGES = 20  # TeX cannot measure a box that is much taller.
 _LONGEST_LABEL = 500
@@ -49,6 +51,9 @@ class LatexTable:
         columns = list(self._extents())
         self._room = inches * _EMS_IN_AN_INCH - _GAP * (len(columns) - 1)
         self._widths = share_width(columns, self._room)
+        self._widened: set[int] = set()
+        for spans in reversed(self._spans()):
+            self._widen_for(spans)
         if self._lines() > _MOST_PAGES * _LINES_ON_A_PAGE:
             raise InputError(f"it would be over {_MOST_PAGES} pages tall; shorten its labels")
 
@@ -95,38 +100,58 @@ class LatexTable:
 
     def _lines(self) -> int:
         def wrapped(text: str, width: float) -> int:
-            return math.ceil(extent(text).natural / width) if text else 1
+            return math.ceil(extent(text).natural / (width + _ROUNDING)) or 1
 
         grid = self._grid
         head = [*grid.row_headings, *(column.path[-1] for column in grid.columns)]
         rows = [head, *(row.path for row in grid.rows)]
         return sum(max(map(wrapped, texts, self._widths)) for texts in rows)
 
-    def _head(self) -> Iterator[str]:
+    def _spans(self) -> list[list[_Span]]:
+        """The lines of the head that stand over several columns, from the top."""
         grid, first = self._grid, self._label_columns
-        if grid.title:
-            yield from self._spanning([_Span(grid.title, first, len(grid.columns))])
+        lines = [[_Span(grid.title, first, len(grid.columns))]] if grid.title else []
         for depth in range(1, len(grid.columns[0].path)):
             spans, start = [], first
             for path, alike in groupby(column.path[:depth] for column in grid.columns):
                 spans.append(_Span(path[-1], start, len(list(alike))))
                 start += spans[-1].columns
+            lines.append(spans)
+        return lines
+
+    def _width_under(self, span: _Span) -> float:
+        return sum(self._widths[span.start : span.start + span.columns]) + _GAP * (span.columns - 1)
+
+    def _widen_for(self, spans: list[_Span]) -> None:
+        """TeX would give all that a wide heading lacks to the last column under it."""
+        lacks = [max(extent(s.text).natural - self._width_under(s), 0) for s in spans]
+        spare = max(self._room - sum(self._widths), 0)
+        for span, lack in zip(spans, lacks, strict=True):
+            for index in range(span.start, span.start + span.columns) if lack else ():
+                self._widths[index] += lack * min(spare / sum(lacks), 1) / span.columns
+                self._widened.add(index)
+
+    def _head(self) -> Iterator[str]:
+        grid, first = self._grid, self._label_columns
+        for spans in self._spans():
             yield from self._spanning(spans)
-        widths = iter(self._widths)
-        headings = [_fitted(text, next(widths), "b", "raggedright") for text in grid.row_headings]
-        headings += [_fitted(c.path[-1], next(widths), "b", "raggedleft") for c in grid.columns]
+        headings = []
+        for index, text in enumerate([*grid.row_headings, *(c.path[-1] for c in grid.columns)]):
+            width = self._widths[index]
+            fitted = _fitted(text, width, "b", "raggedright" if index < first else "raggedleft")
+            is_widened = index in self._widened
+            headings.append(rf"\makebox[{width:.2f}em][r]{{{fitted}}}" if is_widened else fitted)
         yield _row(headings)
         if any(units := [latex_text(unit_line(column)) for column in grid.columns]):
             yield _row([""] * first + units)
 
     def _spanning(self, spans: list[_Span]) -> Iterator[str]:
-        spare = max(self._room - sum(self._widths), 0) / len(spans)
         cells = [""] * self._label_columns
-        for text, start, count in spans:
-            width = sum(self._widths[start : start + count]) + _GAP * (count - 1) + spare
-            fitted = _fitted(text, max(width, extent(text).least), "b", "centering")
-            edge = "@{}" if start + count == len(self._widths) else ""
-            cells.append(rf"\multicolumn{{{count}}}{{c{edge}}}{{{fitted}}}")
+        for span in spans:
+            width = max(self._width_under(span), extent(span.text).least)
+            fitted = _fitted(span.text, width, "b", "centering")
+            edge = "@{}" if span is spans[-1] else ""
+            cells.append(rf"\multicolumn{{{span.columns}}}{{c{edge}}}{{{fitted}}}")
         yield _row(cells)
         yield "".join(
             rf"\cmidrule({'l' if s is spans[-1] else 'lr'}){{{s.start + 1}-{s.start + s.columns}}}"
@@ -194,9 +219,11 @@ def _row(cells: list[str]) -> str:
 
 
 def _fitted(text: str, width: float, anchor: str, alignment: str) -> str:
-    if extent(text).natural <= width:
+    if extent(text).natural <= width + _ROUNDING:
         return latex_text(text)
-    return rf"\parbox[{anchor}]{{{width:.2f}em}}{{\{alignment}\strut {latex_text(text)}\strut}}"
+    # An arrow stays on the line of the word before it.
+    wrapped = re.sub(r" (?=\\ensuremath\{\\(up|down)arrow\}$)", "~", latex_text(text))
+    return rf"\parbox[{anchor}]{{{width:.2f}em}}{{\{alignment}\strut {wrapped}\strut}}"
 
 
 def _cell(cell: Cell) -> str:
