@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from .data import table_csv
-from .labels import assignments, backends_text, fidelity_text, value_text, varying
+from .labels import assignments, backends_text, fidelity_text, value_text, value_words, varying
 from .model import Benchmark, Case, FigureSpec
 
 
@@ -24,7 +24,8 @@ class CaseChart:
 
     @property
     def title(self) -> str:
-        return f"{self.spec.title}: {self.subject}"
+        words = value_words(self.benchmark, self.spec.x, self.case.params[self.spec.x])
+        return f"{self.spec.title}: {words}"
 
     def footnote_with(self, *sentences: str) -> str:
         names = [self.spec.x, *varying(self.benchmark, [c.params for c in self.benchmark.cases])]

@@ -1,42 +1,54 @@
 """Arranges selected cases into labelled series, split until each chart is readable."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from .axes import is_wide
+from .axes import AxisChoice, is_wide
 from .heatmap import HeatMap, build_heat_maps
 from .histogram import Step
 from .labels import (
     OVERSUBSCRIBED,
-    assignments,
     case_rank,
-    fidelity_text,
+    fidelities_text,
     first_values,
     heading,
     is_worth_stating,
+    phrases,
     series_labels,
+    trust,
     value_rank,
     value_text,
+    value_words,
     varying,
 )
 from .load import load_distribution, load_timeline
 from .matrix_cells import matrices_in
-from .model import Benchmark, Case, FigureSpec
+from .model import BENCHMARK, SYSTEM_PARAMETERS, Benchmark, Case, FigureSpec
 from .omissions import unmeasured_cases
 from .partition import grouped, pack, split
+from .pens import Pins, Subject, pen_numbers, series_looks
+from .published import Published
 from .rivals import attributed
 from .selection import Selection, omissions, select_figures
+from .styles import PENS, Look, Style
 from .summary import Summary, summarize
 from .timeline import Moment
-from .units import Value, counted, is_number
+from .units import PERCENT, Value, counted, is_number, listed
+from .words import is_share, noun
 
-MAX_SERIES = {"line": 8, "cdf": 8, "scatter": 8, "timeline": 8, "bar": 5}
-CURVE_KINDS = ("cdf", "timeline")  # Each case is a curve.
+KINDS = ("line", "bar", "stacked", "scatter", "cdf", "ccdf", "timeline")
+MAX_SERIES = dict.fromkeys(KINDS, len(PENS))
+BAR_KINDS = ("bar", "stacked")
+DISTRIBUTION_KINDS = ("cdf", "ccdf")
+CURVE_KINDS = (*DISTRIBUTION_KINDS, "timeline")  # Each case is a curve.
 MAX_BAR_GROUPS = 6
 # One stall among millions of samples would otherwise squeeze every curve against the left edge.
 CDF_SHARE_SHOWN = 0.999
+# Over a narrower range, a logarithmic axis would only blow up differences, by not starting at zero.
+_LEAST_LOG_RANGE = 5
+_LONGEST_DEPARTURES = 24  # Characters under a bar. Longer ones go to the footnote.
 
 
 class Series(NamedTuple):
@@ -62,6 +74,7 @@ class Chart:
     part: int
     parts: int
     omissions: list[str]  # Sentences on what it leaves out.
+    subject: str = field(default="", kw_only=True)  # What tells it from the figure's other parts.
 
     @property
     def spec(self) -> FigureSpec:
@@ -73,25 +86,87 @@ class Chart:
 
     @property
     def x_label(self) -> str:
-        kind = self.spec.kind
-        return {"cdf": heading(self.spec.metric), "timeline": "Time"}.get(
-            kind, heading(self.spec.x)
-        )
+        if self.spec.kind in DISTRIBUTION_KINDS:
+            return heading(self.spec.metric)
+        return "Time" if self.spec.kind == "timeline" else heading(self.spec.x)
 
     @property
     def y_label(self) -> str:
-        return "Samples at or below (%)" if self.spec.kind == "cdf" else heading(self.spec.metric)
+        shares = {"cdf": "Samples at or below", "ccdf": "Samples above"}
+        return shares.get(self.spec.kind) or heading(self.spec.metric)
 
     @property
-    def extent(self) -> list[float]:
-        """The values that the y axis must hold, unless it is a CDF's."""
+    def x_axis(self) -> AxisChoice:
+        return AxisChoice()
+
+    @property
+    def y_axis(self) -> AxisChoice:
+        return AxisChoice(scale=PERCENT if is_share(self.spec.metric, self.unit) else None)
+
+    @property
+    def error_bars(self) -> bool:
+        return True
+
+    @property
+    def value_labels(self) -> bool:
+        """A few bars have room for them, and a bar too short to see needs one."""
+        return self.spec.kind == "bar" and len(self.cases) <= MAX_BAR_GROUPS
+
+    def inches_for_values(self, style: Style) -> float:
+        """The room that their labels need above the highest value."""
+        if not self.value_labels:
+            return 0
+        upright = self.spec.kind in BAR_KINDS and len(self.cases) > 3.5 * style.width
+        return style.small.width("0.000") if upright else style.small.line_height
+
+    @property
+    def published(self) -> Sequence[Published]:
+        return ()
+
+    def ends(self, summary: Summary) -> tuple[float, ...]:
+        """How far a value's mark reaches."""
+        return (summary.low, summary.high) if self.error_bars else (summary.median,)
+
+    @cached_property
+    def heights(self) -> list[tuple[float | None, Summary]]:
+        """Each value that is drawn against y, after its x if that is a number on a scale."""
         if self.spec.kind == "timeline":
-            return [moment.summary.median for curve in self.timelines.values() for moment in curve]
-        return [end for s in map(self.summary, self.cases) for end in (s.low, s.high)]
+            return [moment for curve in self.timelines.values() for moment in curve]
+
+        def x_of(case: Case) -> float | None:
+            if self.spec.kind == "scatter":
+                return self.x_summary(case).median
+            x = case.params.get(self.spec.x, "")
+            return float(x) if is_number(x) else None
+
+        return [(x_of(case), self.summary(case)) for case in self.cases]
+
+    @property
+    def across(self) -> list[float]:
+        """The numbers that are drawn against x."""
+        if self.spec.kind in DISTRIBUTION_KINDS:
+            return [step.value for case in self.cases for step in self.distribution(case)]
+        return [x for x, _ in self.heights if x is not None]
+
+    @cached_property
+    def extent(self) -> list[float]:
+        """The values that the y axis must hold, unless it is a distribution's."""
+        shown = [s for x, s in self.heights if x is None or self.x_axis.holds(x)]
+        if self.spec.kind == "timeline":
+            values = [summary.median for summary in shown]
+        else:
+            values = [end for summary in shown for end in self.ends(summary)]
+        if self.has_reference:
+            values += [value for value in map(self.reference, self.cases) if value is not None]
+        return values + [y for curve in self.published for _, y in curve.points]
 
     @property
     def log_y(self) -> bool:
-        return self.spec.log_y or (self.spec.kind == "scatter" and is_wide(self.extent))
+        if self.spec.kind in DISTRIBUTION_KINDS:
+            return self.y_axis.is_log(self.spec.kind == "ccdf")
+        declared = self.spec.log_y and is_wide(self.extent, _LEAST_LOG_RANGE)
+        wide = self.spec.kind == "scatter" and is_wide(self.extent)
+        return self.y_axis.is_log((declared or wide) and min(self.extent) > 0)
 
     def joined(self, cases: Sequence[Case]) -> int:
         """How many of a series' cases its line joins.
@@ -104,16 +179,31 @@ class Chart:
         return sum(is_number(case.params.get(name)) for case in cases)
 
     @property
-    def pen_numbers(self) -> Sequence[int]:
-        """Of each series, the place of its pen or fill."""
-        return range(len(self.series))
+    def pins(self) -> Pins:
+        return {}
+
+    @cached_property
+    def looks(self) -> list[Look]:
+        """Of each series."""
+        return series_looks(self.benchmark, self.members, self.pins)
+
+    @cached_property
+    def system_looks(self) -> dict[Case, Look]:
+        """Of each bar, if the bars are one series and each is another system."""
+        x = self.spec.x
+        is_system = x in (*SYSTEM_PARAMETERS, BENCHMARK) or any(x == name for name, _ in self.pins)
+        if not is_system or any(s.label for s in self.series) or len(self.cases) > len(PENS):
+            return {}
+        subjects = {case: Subject(x, case.params[x]) for case in self.cases}
+        numbers = pen_numbers(self.benchmark, list(subjects.values()), self.pins)
+        return {case: Look(numbers[subject]) for case, subject in subjects.items()}
 
     def x_text(self, value: Value) -> str:
-        return value_text(self.benchmark, self.spec.x, value)
+        return value_words(self.benchmark, self.spec.x, value)
 
     @property
     def title(self) -> str:
-        return self.spec.title + (f" ({self.part} of {self.parts})" if self.parts > 1 else "")
+        return self.spec.title + (f": {self.subject}" if self.subject else "")
 
     @cached_property
     def cases(self) -> list[Case]:
@@ -136,10 +226,9 @@ class Chart:
     @property
     def legend(self) -> list[str]:
         labels = [series.label for series in self.series]
-        if not self.has_reference:
-            return labels
-        computed = f"{heading(self.spec.reference).lower()} (computed)"
-        return [*(label or "measured" for label in labels), computed]
+        others = [f"{noun(self.spec.reference)} (computed)"] if self.has_reference else []
+        others += [curve.label for curve in self.published]
+        return [*(label or "measured" for label in labels), *others] if others else labels
 
     @cached_property
     def has_reference(self) -> bool:
@@ -155,13 +244,20 @@ class Chart:
 
     @cached_property
     def timelines(self) -> dict[Case, list[Moment]]:
-        return {case: load_timeline(case, self.spec.metric) for case in self.cases}
+        return {case: load_timeline(case, self.metric_of(case)) for case in self.cases}
 
     def summary(self, case: Case) -> Summary:
         return summarize(case.metrics[self.spec.metric])
 
+    @cached_property
+    def _distributions(self) -> dict[Case, list[Step]]:
+        return {case: load_distribution(case, self.metric_of(case)) for case in self.cases}
+
     def distribution(self, case: Case) -> list[Step]:
-        return load_distribution(case, self.spec.metric)
+        return self._distributions[case]
+
+    def metric_of(self, case: Case) -> str:
+        return self.spec.metric
 
     def group_label(self, case: Case) -> str:
         return _group_label(self.benchmark, self.selection, case)
@@ -169,11 +265,11 @@ class Chart:
     @property
     def footnote(self) -> str:
         """What must travel with the figure into a paper: fidelity, conditions and statistics."""
-        fidelities = sorted({fidelity_text(case.origin) for case in self.cases})
         conditions = ", ".join(self._conditions())
         sentences = [
-            "Fidelity: " + ", ".join(fidelities),
+            "Fidelity: " + fidelities_text(self.benchmark, self.cases),
             self.benchmark.name + (f": {conditions}" if conditions else ""),
+            *dict.fromkeys(self._starred()),
             self.statistics(),
             *self.joining(),
             *self.omissions,
@@ -183,6 +279,13 @@ class Chart:
         if any(case.oversubscribed for case in self.cases):
             sentences.append(OVERSUBSCRIBED)
         return ". ".join(sentences) + "."
+
+    def _starred(self) -> Iterator[str]:
+        """The settings of the bars that have no room for them."""
+        for case in self.cases if self.spec.kind == "bar" else ():
+            departures = ", ".join(_departures(self.benchmark, self.selection, case))
+            if len(departures) > _LONGEST_DEPARTURES:
+                yield f"{self.group_label(case)} is at {departures}"
 
     def _conditions(self) -> list[str]:
         first, swept = self.cases[0], self.context.parameters
@@ -220,13 +323,16 @@ class Chart:
             if max(counts) == 1:
                 return "One repetition"
             return f"Median of {_repetitions(counts)} in each interval"
-        if self.spec.kind == "cdf":
+        if self.spec.kind in DISTRIBUTION_KINDS:
             repetitions = _repetitions([len(case.lines) for case in self.cases])
-            return f"Samples of {repetitions}, up to p{100 * CDF_SHARE_SHOWN:g}"
+            is_cut = self.spec.kind == "cdf" and not self.x_axis.limits
+            return f"Samples of {repetitions}" + is_cut * f", up to p{100 * CDF_SHARE_SHOWN:g}"
         summaries = [self.summary(case) for case in self.cases]
         repetitions = _repetitions([summary.repetitions for summary in summaries])
         intervals = " or ".join(sorted({summary.interval for summary in summaries} - {""}))
-        return f"Median and {intervals} of {repetitions}" if intervals else "One repetition"
+        if not intervals:
+            return "One repetition"
+        return f"Median{f' and {intervals}' if self.error_bars else ''} of {repetitions}"
 
 
 def build_charts(benchmark: Benchmark) -> list[Chart | HeatMap]:
@@ -248,9 +354,48 @@ def _series_charts(benchmark: Benchmark) -> list[Chart]:
     for selection in select_figures(benchmark):
         parts = _readable_parts(benchmark, selection)
         absent = [*omissions(benchmark, selection), *unmeasured_cases(benchmark, selection.cases)]
-        for number, members in enumerate(parts, start=1):
-            charts.append(Chart(benchmark, selection, context, members, number, len(parts), absent))
+        subjects = _subjects(benchmark, selection, parts)
+        charts += [
+            Chart(benchmark, selection, context, members, place, len(parts), absent, subject=words)
+            for place, (members, words) in enumerate(zip(parts, subjects, strict=True), start=1)
+        ]
     return charts
+
+
+def _subjects(
+    benchmark: Benchmark, selection: Selection, parts: list[list[list[Case]]]
+) -> list[str]:
+    """For each part of a split figure, the values that only it has."""
+    if len(parts) == 1:
+        return [""]
+    cases = [[case for members in part for case in members] for part in parts]
+
+    def values(own: list[Case], name: str) -> tuple[Value, ...]:
+        having = {case.params[name] for case in own if name in case.params}
+        return tuple(sorted(having, key=lambda value: value_rank(benchmark, name, value)))
+
+    def words(own: list[Case], name: str) -> str:
+        found = values(own, name)
+        if len(found) < 2:
+            return "".join(phrases(benchmark, first_values(own), [name]))
+        texts = [value_words(benchmark, name, value) for value in found]
+        is_range = len(found) > 2 and all(map(is_number, found))
+        return f"{noun(name)} {f'{texts[0]} to {texts[-1]}' if is_range else listed(texts, 3)}"
+
+    subjects: list[list[str]] = [[] for _ in parts]
+    differing = varying(benchmark, [case.params for case in selection.cases])
+    # Those of which a part has the fewest values say the most about it.
+    for name in sorted(differing, key=lambda name: max(len(values(own, name)) for own in cases)):
+        if (
+            len(set(map(tuple, subjects))) < len(parts)
+            and len({values(c, name) for c in cases}) > 1
+        ):
+            for subject, own in zip(subjects, cases, strict=True):
+                subject.append(words(own, name))
+    if len(set(map(tuple, subjects))) < len(parts):
+        for subject, own in zip(subjects, cases, strict=True):
+            subject.append(listed((case.origin.run.name for case in own), 3))
+    return [", ".join(filter(None, subject)) for subject in subjects]
 
 
 def _readable_parts(benchmark: Benchmark, selection: Selection) -> list[list[list[Case]]]:
@@ -261,13 +406,30 @@ def _readable_parts(benchmark: Benchmark, selection: Selection) -> list[list[lis
         groups = grouped(pages[0], lambda case: _group_label(benchmark, selection, case))
         packed = pack([[label] for label in groups], MAX_BAR_GROUPS)
         pages = [[case for label in labels for case in groups[label]] for labels in packed]
-    names = _series_parameters(benchmark, selection)
+    differing = varying(benchmark, [case.params for case in selection.cases])
+    names = [name for name in _series_parameters(benchmark, selection) if name in differing]
     parts = []
     for page in pages:
-        series = grouped(page, lambda case: case_rank(benchmark, case, names))
+        series = {
+            case_rank(benchmark, cases[0], names): cases
+            for alike in grouped(page, lambda case: _series_key(case, names)).values()
+            for cases in by_back_end(alike, selection)
+        }
         divided = split(sorted(series), MAX_SERIES[spec.kind])
         parts += [[series[key] for key in keys] for keys in divided]
     return parts
+
+
+def _series_key(case: Case, names: Sequence[str]) -> tuple[object, ...]:
+    return (case.origin.run, trust(case), *map(case.params.get, names))
+
+
+def by_back_end(cases: list[Case], selection: Selection) -> list[list[Case]]:
+    """Back ends share a series unless a point has several, since x may be what changes them."""
+    if len({case.params.get(selection.parameter) for case in cases}) == len(cases):
+        return [cases]
+    by_backends = grouped(cases, lambda case: case.origin.backends)
+    return [by_backends[key] for key in sorted(by_backends)]
 
 
 def in_order_of_x(benchmark: Benchmark, selection: Selection, cases: list[Case]) -> list[Case]:
@@ -287,13 +449,16 @@ def _series_parameters(benchmark: Benchmark, selection: Selection) -> list[str]:
 def _departures(benchmark: Benchmark, selection: Selection, case: Case) -> list[str]:
     """Where a case is not at the setting that its figure holds."""
     names = (name for name, value in selection.held.items() if case.params.get(name) != value)
-    return assignments(benchmark, case.params, names)
+    return phrases(benchmark, case.params, names)
 
 
 def _group_label(benchmark: Benchmark, selection: Selection, case: Case) -> str:
     x = selection.spec.x
-    label = value_text(benchmark, x, case.params[x]) if x else benchmark.name
-    return "\n".join([label, *_departures(benchmark, selection, case)])
+    label = value_words(benchmark, x, case.params[x]) if x else benchmark.name
+    departures = _departures(benchmark, selection, case)
+    if len(", ".join(departures)) > _LONGEST_DEPARTURES:
+        return f"{label}*"
+    return "\n".join([label, *departures])
 
 
 def _repetitions(counts: Sequence[int]) -> str:

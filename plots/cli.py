@@ -3,22 +3,24 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from .charts import build_charts
+from .charts import Chart, build_charts
 from .data import chart_csv
 from .errors import InputError, WriteError, reading, tell, within
+from .heatmap import HeatMap
 from .load import load_results
 from .matrix import matrix_charts
 from .model import Results
 from .output import file_stem, write_file
 from .paper.document import Look, arrange, files, read_document
 from .paper.figure import load_runs
+from .parallel import in_parallel
 from .ratio import RatioChart, ratio_charts
-from .render import FORMATS, Drawing, render, render_drawing
+from .render import FORMATS, Drawing, caption_files, footnote_of, render, render_drawing
 from .report.command import declare_report_options, report_page
 from .roofline import roofline_charts
 from .styles import DEFAULT_VENUE, DEFAULT_WIDTH, VENUES, WIDTHS, Style, paper_style
@@ -64,6 +66,7 @@ def _parser(program: str) -> argparse.ArgumentParser:
     plot.add_argument("--style", choices=list(VENUES), help="the venue; usenix by default")
     plot.add_argument("--width", choices=WIDTHS, help="column by default")
     plot.add_argument("--format", type=_formats, metavar=",".join(FORMATS), help="all by default")
+    plot.add_argument("--footnote", choices=("full", "none"), help="none writes caption files")
     plot.add_argument(
         "--only",
         type=lambda text: text.split(","),
@@ -128,7 +131,7 @@ def _plot(options: argparse.Namespace) -> None:
 
 def _described_files(options: argparse.Namespace) -> dict[str, bytes]:
     path, *directories = options.runs
-    look = Look(options.style, options.width, options.format)
+    look = Look(options.style, options.width, options.format, options.footnote)
     document = read_document(path, look)
     names = document.selected(options.only or [])
     with within(path):
@@ -155,26 +158,31 @@ def _figures_of_runs(options: argparse.Namespace) -> _Figures:
         if run.statuses["failed"]:
             tell(f"{run.name} has failed cases, which have no value; `hetbench show` lists them")
     style = paper_style(options.style or DEFAULT_VENUE, options.width or DEFAULT_WIDTH)
-    formats = options.format or FORMATS
-    if across_runs:
-        return _drawn(_charts_across_runs(results, options), style, formats)
-    return chain(_drawn(maps, style, formats), _declared_figures(results, style, formats))
+    style = style._replace(footnote=options.footnote != "none")
+    charts = _charts_across_runs(results, options) if across_runs else [*maps, *_declared(results)]
+    return in_parallel([partial(_drawn, c, style, options.format or FORMATS) for c in charts])
 
 
-def _declared_figures(results: Results, style: Style, formats: Sequence[str]) -> _Figures:
-    charts = [chart for entry in results.benchmarks.values() for chart in build_charts(entry)]
-    for chart in charts:
-        part = f"-{chart.part}" if chart.parts > 1 else ""
-        files = {**render(chart, style, formats), "csv": chart_csv(chart)}
-        yield f"{chart.benchmark.name}-{chart.spec.name}{part}", files
+def _declared(results: Results) -> Iterator[Chart | HeatMap | Drawing]:
     for entry in results.benchmarks.values():
-        yield from _drawn(matrix_charts(entry), style, formats)
-        yield from _drawn([*roofline_charts(entry), *trace_charts(entry)], style, formats)
+        yield from build_charts(entry)
+    for entry in results.benchmarks.values():
+        yield from matrix_charts(entry)
+        yield from roofline_charts(entry)
+        yield from trace_charts(entry)
 
 
-def _drawn(charts: Iterable[Drawing], style: Style, formats: Sequence[str]) -> _Figures:
-    for chart in charts:
-        yield chart.name, {**render_drawing(chart, style, formats), "csv": chart.csv()}
+def _drawn(
+    chart: Chart | HeatMap | Drawing, style: Style, formats: Sequence[str]
+) -> tuple[str, dict[str, bytes]]:
+    if isinstance(chart, (Chart, HeatMap)):
+        part = f"-{chart.part}" if chart.parts > 1 else ""
+        name, footnote = f"{chart.benchmark.name}-{chart.spec.name}{part}", footnote_of(chart)
+        contents = {**render(chart, style, formats), "csv": chart_csv(chart)}
+    else:
+        name, footnote = chart.name, chart.footnote
+        contents = {**render_drawing(chart, style, formats), "csv": chart.csv()}
+    return name, contents | ({} if style.footnote else caption_files(footnote))
 
 
 def _charts_across_runs(results: Results, options: argparse.Namespace) -> Sequence[Drawing]:

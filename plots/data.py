@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from .charts import Chart
 from .heatmap import HeatMap
+from .histogram import shares_above
 from .labels import backends_text
 from .model import DURABLE, Benchmark, Case
 from .places import is_pair, place_name
@@ -82,6 +83,7 @@ def durable_cell(benchmark: Benchmark, case: Case | None) -> list[bool | None]:
 def number_columns(chart: Chart) -> list[str]:
     return {
         "cdf": _CDF_COLUMNS,
+        "ccdf": [*_CDF_COLUMNS, "share_above"],
         "timeline": ["time", *_SUMMARY_COLUMNS],
         "scatter": [*_SUMMARY_COLUMNS, "x_metric", "x_unit", "x_median", "x_low", "x_high"],
     }.get(chart.spec.kind, _SUMMARY_COLUMNS) + (["computed"] if chart.has_reference else [])
@@ -90,6 +92,9 @@ def number_columns(chart: Chart) -> list[str]:
 def numbers(chart: Chart, case: Case) -> Iterator[tuple[object, ...]]:
     if chart.spec.kind == "cdf":
         yield from chart.distribution(case)
+    elif chart.spec.kind == "ccdf":
+        steps = chart.distribution(case)
+        yield from ((*step, above) for step, above in zip(steps, shares_above(steps), strict=True))
     elif chart.spec.kind == "timeline":
         yield from ((time, *_summary_cells(summary)) for time, summary in chart.timelines[case])
     elif chart.spec.kind == "scatter":

@@ -12,6 +12,7 @@ from .labels import (
     fidelity_text,
     heading,
     is_worth_stating,
+    phrases,
     value_rank,
     value_text,
     varying,
@@ -103,8 +104,17 @@ class HeatMap:
         return FigureSpec(name, f"{heading(self.metric)} by {words}", "heat", self.metric, "host")
 
     @property
+    def subject(self) -> str:
+        """What tells it from the figure's other parts: its first case, and its last."""
+        if self.parts == 1:
+            return ""
+        cases = [", ".join(phrases(self.benchmark, dict(s), self.swept)) for s in self.settings]
+        span = " to ".join(dict.fromkeys([cases[0], cases[-1]]))
+        return ", ".join(filter(None, [self.run.name if self.several_runs else "", span]))
+
+    @property
     def title(self) -> str:
-        return self.spec.title + (f" ({self.part} of {self.parts})" if self.parts > 1 else "")
+        return self.spec.title + (f": {self.subject}" if self.subject else "")
 
     @property
     def unit(self) -> str:

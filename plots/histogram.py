@@ -36,5 +36,11 @@ def cumulative(samples: Counter[float]) -> list[Step]:
     return [Step(v, samples[v], below / total) for v, below in zip(values, running, strict=True)]
 
 
+def shares_above(steps: list[Step]) -> list[float]:
+    """They are counted, since 1 - share would lose the digits of a far tail."""
+    below = list(accumulate(step.samples for step in steps))
+    return [(below[-1] - count) / below[-1] for count in below]
+
+
 def percentile(steps: list[Step], share: float) -> float:
     return next(step.value for step in steps if step.share >= share)

@@ -4,18 +4,32 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
-from .model import FIDELITIES, RIVAL_PARAMETERS, Benchmark, Case, Origin, Params, Run
+from .model import (
+    FIDELITIES,
+    RIVAL_PARAMETERS,
+    SYSTEM_PARAMETERS,
+    Benchmark,
+    Case,
+    Origin,
+    Params,
+    Run,
+)
 from .partition import grouped
 from .stops import percentage
-from .units import Value, counted, setting
+from .units import Value, counted, listed, setting
+from .words import choice_words, needs_its_name, setting_words
+from .words import heading as heading
 
 # These shape how a number is sampled, not what is measured.
 SAMPLING_PARAMETERS = ("duration", "warmup", "seed")
+# These only ask for more to be recorded.
+_RECORDING_PARAMETERS = ("trace", "diagnose", "breakdown")
 _ABSENT_AT_ZERO = "deleteproportion"  # It belongs to every store, though a case may lack it.
 _UNREMARKABLE_VALUES = ("auto", "none", "", 0)
 
+_MOST_NAMED = 6
+
 NOT_DURABLE = "not durable"
-_ACRONYMS = {"gpu": "GPU", "nvlink": "NVLink"}
 OVERSUBSCRIBED = "Includes cases with more threads than cores free to run them"
 
 Rank = tuple[int, float, str]
@@ -25,7 +39,7 @@ def value_rank(benchmark: Benchmark, name: str, value: Value | None) -> Rank:
     """Numbers ascending, then words as they are declared, then other text."""
     if not isinstance(value, str):
         return (-1, 0, "") if value is None else (0, value, "")
-    words = benchmark.parameters[name].words
+    words = (*benchmark.parameters[name].order, *benchmark.parameters[name].words)
     return (1, words.index(value) if value in words else len(words), value)
 
 
@@ -45,12 +59,17 @@ def rival_of(params: Params) -> tuple[Value | None, ...]:
 
 
 def varying(benchmark: Benchmark, settings: Sequence[Params]) -> list[str]:
-    """One rival's own parameter does not vary merely because the other rivals lack it."""
+    """One rival's own parameter does not vary merely because the other rivals lack it.
+
+    Neither does one that an import lacks, or one of the benchmarks in a panel.
+    """
     rivals = grouped(settings, rival_of).values()
 
     def varies(name: str) -> bool:
         values = [{params.get(name) for params in own} for own in rivals]
-        if name not in (*RIVAL_PARAMETERS, _ABSENT_AT_ZERO):
+        if name in benchmark.lacked_by:
+            values = [own - {None} for own in values]
+        elif name not in (*RIVAL_PARAMETERS, _ABSENT_AT_ZERO):
             values = [own for own in values if own != {None}]
         return len(set[Value | None]().union(*values)) > 1
 
@@ -82,6 +101,33 @@ def value_text(benchmark: Benchmark, name: str, value: Value) -> str:
     if parameter.path and isinstance(value, str):
         return benchmark.file_names.get(value, value)
     return setting(value, parameter.unit)
+
+
+def is_choice(benchmark: Benchmark, name: str, value: Value) -> bool:
+    """Whether the value is one of the declared words, and not the user's own text."""
+    return value in benchmark.parameters[name].words
+
+
+def value_words(benchmark: Benchmark, name: str, value: Value) -> str:
+    """For a place where the parameter is already named, as on an axis."""
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if is_choice(benchmark, name, value):
+        return choice_words(name, str(value))
+    return value_text(benchmark, name, value)
+
+
+def setting_phrase(benchmark: Benchmark, name: str, value: Value) -> str:
+    """For a legend or a title, where a bare number would not say what it counts."""
+    words = value_words(benchmark, name, value)
+    speaks = is_choice(benchmark, name, value) or name in SYSTEM_PARAMETERS
+    if speaks and isinstance(value, str) and not needs_its_name(value):
+        return words
+    return setting_words(name, value, words)
+
+
+def phrases(benchmark: Benchmark, params: Params, names: Iterable[str]) -> list[str]:
+    return [setting_phrase(benchmark, name, params[name]) for name in names if name in params]
 
 
 def assignments(benchmark: Benchmark, params: Params, names: Iterable[str]) -> list[str]:
@@ -117,42 +163,79 @@ def fidelity_words(fidelity: str, backends: Iterable[str], volatile: bool) -> st
 
 
 def fidelity_text(origin: Origin) -> str:
-    return fidelity_words(origin.fidelity, (name for _, name in origin.backends), origin.volatile)
+    # A back end that is called software must say of what, or it reads as the fidelity again.
+    names = (f"{name} {kind}" if name in FIDELITIES else name for kind, name in origin.backends)
+    return fidelity_words(origin.fidelity, names, origin.volatile)
 
 
-def heading(name: str) -> str:
-    """`round_trip_p50` as "Round trip p50"."""
-    words = name.replace("_p999", "_p99.9").replace("_", " ")
-    words = " ".join(_ACRONYMS.get(word, word) for word in words.split(" "))
-    return words[:1].upper() + words[1:]
+def trust(case: Case) -> tuple[str, bool]:
+    """Two values that differ in this do not describe the same kind of thing."""
+    return case.origin.fidelity, case.origin.volatile
+
+
+def fidelities_text(benchmark: Benchmark, cases: Sequence[Case]) -> str:
+    """A legend tells fidelities apart. Where only back ends differ, this says which had which."""
+    by_text = dict(sorted(grouped(cases, lambda case: fidelity_text(case.origin)).items()))
+    if len(by_text) > len(set(map(trust, cases))):
+        differing = varying(benchmark, [case.params for case in cases])
+        for name in sorted(differing, key=lambda name: name not in SYSTEM_PARAMETERS):
+            values = [dict.fromkeys(c.params.get(name) for c in own) for own in by_text.values()]
+            every = [value for own in values for value in own]
+            if None not in every and len(every) == len(set(every)):
+                return "; ".join(
+                    f"{text} with {name}="
+                    + listed(
+                        (value_text(benchmark, name, c.params[name]) for c in own), _MOST_NAMED
+                    )
+                    for text, own in by_text.items()
+                )
+    return ", ".join(by_text)
 
 
 def series_labels(benchmark: Benchmark, cases: Sequence[Case], names: Sequence[str]) -> list[str]:
     """One label for each case, from what differs among the named parameters and the origins."""
     differing = [n for n in varying(benchmark, [case.params for case in cases]) if n in names]
     runs_differ = len({case.origin.run for case in cases}) > 1
-    paths_differ = len({case.origin._replace(run=cases[0].origin.run) for case in cases}) > 1
 
-    def label(case: Case, shown: list[str]) -> str:
-        parts = [case.origin.run.name] if runs_differ else []
-        for name in shown:
-            value = case.params.get(name)
-            if value in benchmark.parameters[name].words and value not in _UNREMARKABLE_VALUES:
-                parts.append(str(value))
-            else:
-                parts += assignments(benchmark, case.params, [name])
-        return ", ".join([*parts, fidelity_text(case.origin)] if paths_differ else parts)
+    def labels(shown: list[str], with_origin: bool) -> list[str]:
+        return [
+            ", ".join(
+                [
+                    *([case.origin.run.name] if runs_differ else []),
+                    *phrases(benchmark, case.params, shown),
+                    *([fidelity_text(case.origin)] if with_origin else []),
+                ]
+            )
+            for case in cases
+        ]
 
+    # A system's back ends are part of it, and are left to the footnote.
+    by_system = grouped(cases, lambda case: tuple(map(case.params.get, SYSTEM_PARAMETERS)))
+    origins_differ = len(set(map(trust, cases))) > 1 or any(map(_clash, by_system.values()))
     # The back end taken says more than the one asked for, which is needed only to break a tie.
-    implied = benchmark.backend_kinds if paths_differ else set()
-    brief = [label(case, [n for n in differing if n not in implied]) for case in cases]
-    return brief if len(set(brief)) == len(cases) else [label(case, differing) for case in cases]
+    implied = benchmark.backend_kinds if origins_differ else set()
+    brief = labels([name for name in differing if name not in implied], origins_differ)
+    for candidate in (brief, labels(differing, origins_differ)):
+        if len(set(candidate)) == len(cases):
+            return candidate
+    return labels(differing, True)
+
+
+def _clash(cases: Iterable[Case]) -> bool:
+    """Whether the cases took different back ends of one kind."""
+    taken = {backend for case in cases for backend in case.origin.backends}
+    return len(taken) > len(dict(taken))
+
+
+def only_records(benchmark: Benchmark, name: str) -> bool:
+    return name in _RECORDING_PARAMETERS and not benchmark.parameters[name].path
 
 
 def is_worth_stating(benchmark: Benchmark, name: str, value: Value) -> bool:
     """Whether a figure should spend words on a parameter that no case varies."""
     return not (
         name in SAMPLING_PARAMETERS
+        or only_records(benchmark, name)
         or name in benchmark.backend_kinds
         or value in _UNREMARKABLE_VALUES
     )

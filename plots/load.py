@@ -72,6 +72,7 @@ def load_results(directories: Sequence[Path], names: Sequence[str] = ()) -> Resu
         _read_records(run, results.benchmarks)
     for benchmark in results.benchmarks.values():
         _spell_out_implied(benchmark)
+        _note_what_imports_lack(benchmark)
     for run in results.runs:
         _read_findings(run)
         _read_outliers(run, results.benchmarks)
@@ -181,7 +182,9 @@ def _read_manifest(name: str, directory: Path, results: Results) -> Run:
             if known.implied and not declared.implied:
                 declared.parameters.pop(STORE, None)  # It would forget the rivals' names.
             known.implied |= declared.implied
-            known.parameters |= declared.parameters
+            for parameter, own in declared.parameters.items():
+                words = (*known.parameters.get(parameter, own).words, *own.words)
+                known.parameters[parameter] = own._replace(words=tuple(dict.fromkeys(words)))
             known.metric_help |= declared.metric_help
         plan = manifest["plan"]
         run = Run(name, len(results.runs), directory, manifest, planned_records(plan))
@@ -236,6 +239,17 @@ def _spell_out_implied(benchmark: Benchmark) -> None:
     benchmark.implied |= named
     for case in benchmark.cases if named else ():
         case.params = named | case.params
+
+
+def _note_what_imports_lack(benchmark: Benchmark) -> None:
+    """Another tool knows few of our parameters, and that is no difference between its and ours."""
+    named: dict[Run, set[str]] = {}
+    for case in benchmark.cases:
+        if case.origin.run.imported:
+            named.setdefault(case.origin.run, set()).update(case.params)
+    for run, names in named.items():
+        for name in benchmark.parameters.keys() - names:
+            benchmark.lacked_by.setdefault(name, set()).add(run)
 
 
 def _read_findings(run: Run) -> None:

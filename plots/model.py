@@ -16,6 +16,10 @@ DURABLE = "durable"  # The metric that is 1 if acknowledged writes survive power
 STORE = "store"  # A case leaves this parameter out at its default, to match runs with no rival.
 # Each value of these has parameters of its own, which the cases of the other values lack.
 RIVAL_PARAMETERS = (STORE, "protocol", "scheduler")
+# A value of one of these is a system under comparison. A case's system is the first that it has.
+SYSTEM_PARAMETERS = ("index", "protocol", "scheduler", "policy", "mode", "method", "library", STORE)
+# A figure file can tell cases apart by these, as if they were parameters.
+RUN, METRIC, BENCHMARK = "run", "metric", "benchmark"
 
 Params = dict[str, Value]
 
@@ -27,6 +31,7 @@ class Parameter(NamedTuple):
     words: tuple[str, ...] = ()
     path: bool = False
     implied: Value | None = None  # A case that leaves the parameter out has this value.
+    order: tuple[str, ...] = ()  # These values come before the others, as a figure file asks.
 
 
 class FigureSpec(NamedTuple):
@@ -56,6 +61,8 @@ class Benchmark:
     # Each value that is a path has here the short name that labels show.
     file_names: dict[str, str] = field(default_factory=dict)
     implied: Params = field(default_factory=dict)  # A case has these unless it names others.
+    # By parameter, the imported runs that lack it, or the benchmarks, if this one joins several.
+    lacked_by: dict[str, set[Run | str]] = field(default_factory=dict)
 
     def lead_with_mean(self, percentile: str) -> None:
         """Prefers the mean to a percentile that is only a few steps of the clock."""

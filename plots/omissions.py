@@ -13,7 +13,8 @@ MAX_SETTINGS = 3
 
 def held_by(case: Case, kind: str) -> tuple[str, ...]:
     """The names of what a figure of this kind can draw of the case."""
-    return {"cdf": case.histograms, "timeline": case.timelines}.get(kind, tuple(case.metrics))
+    curves = {"cdf": case.histograms, "ccdf": case.histograms, "timeline": case.timelines}
+    return curves.get(kind, tuple(case.metrics))
 
 
 def without(benchmark: Benchmark, name: str, cases: Sequence[Case], drawn: Sequence[Case]) -> str:

@@ -2,7 +2,6 @@
 
 import json
 import math
-import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
-from .axes import characters_across, literal
+from .axes import inches_across, literal
 from .data import durable_cell, durable_column, table_csv
 from .errors import reading
 from .labels import assignments, fidelity_words, heading, is_worth_stating, value_rank, varying
@@ -80,11 +79,8 @@ class RatioChart:
 
     def figure(self, style: Style) -> Figure:
         rows = self.shown()
-        room = int(characters_across(style) * 0.55)
-        labels = [
-            textwrap.fill(label, room)
-            for label in all_shortened([*map(self._label, rows)], LONGEST_LABEL)
-        ]
+        names = all_shortened([*map(self._label, rows)], LONGEST_LABEL)
+        labels = style.ticks.all_wrapped(names, 0.55 * inches_across(style))
         text_lines = max(label.count("\n") + 1 for label in labels)
         line_height = (text_lines + 0.3) * style.font_size / 72
         style = style._replace(plot_height=max(len(rows) * line_height, 0.5))
@@ -97,7 +93,7 @@ class RatioChart:
             axes.set_xlabel("Ratio" + direction.get(rows[0]["better"], ""))
             return [_marker(verdict, [], []) for verdict in verdicts]
 
-        return lay_out(draw, verdicts, self._footnote(rows), style)
+        return lay_out(draw, verdicts, self.footnote, style)
 
     def csv(self) -> bytes:
         names = [n for n in self.benchmark.parameters if any(n in r["params"] for r in self.rows)]
@@ -134,7 +130,9 @@ class RatioChart:
         settings = assignments(self.benchmark, row["params"], self._swept())
         return ", ".join(s.replace(" ", "\u00a0") for s in settings) or self.benchmark.name
 
-    def _footnote(self, rows: list[Row]) -> str:
+    @property
+    def footnote(self) -> str:
+        rows = self.shown()
         params, swept = rows[0]["params"], self._swept()
         fixed = (
             name

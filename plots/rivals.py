@@ -22,6 +22,9 @@ def _owner(benchmark: Benchmark, cases: Sequence[Case], name: str) -> str:
     by_having = grouped(cases, lambda case: name in case.params)
     if len(by_having) < 2:
         return ""
+    runs = [{case.origin.run.name for case in by_having[having]} for having in (True, False)]
+    if name in benchmark.lacked_by and runs[0].isdisjoint(runs[1]):
+        return f"run={','.join(sorted(runs[0]))}"
     for choice, parameter in benchmark.parameters.items():
         if parameter.numeric or any(choice not in case.params for case in cases):
             continue

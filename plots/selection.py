@@ -1,14 +1,17 @@
 """Decides which figures a benchmark gets, and which cases each of them shows."""
 
+import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from operator import ne
 from typing import NamedTuple
 
-from .labels import Rank, first_values, heading, rival_of, value_rank, varying
-from .model import Benchmark, Case, FigureSpec
+from .labels import Rank, first_values, heading, only_records, rival_of, value_rank, varying
+from .model import SYSTEM_PARAMETERS, Benchmark, Case, FigureSpec
 from .omissions import held_by, name_cases, without
 from .partition import grouped
 from .scatter import scatter_sweeps
 from .units import Value, is_number
+from .words import noun
 
 _STATISTICS = ("_mean", "_p50", "_p99", "_p999")
 _FEWEST_X = {"line": 2, "bar": 2, "cdf": 1, "timeline": 1}
@@ -46,8 +49,15 @@ def select_figures(benchmark: Benchmark) -> list[Selection]:
         return []
     main_metric = headline_metrics(benchmark)[0]
     specs = [spec for spec in benchmark.figures if spec.kind in (*_FEWEST_X, "scatter")]
-    specs += _undeclared_sweeps(benchmark, main_metric)
     selections = [selection for spec in specs for selection in _with_data(benchmark, spec)]
+    declared = len(selections)
+    for spec in _undeclared_sweeps(benchmark, main_metric):
+        selections += _with_data(benchmark, spec)
+    selections = [
+        selection
+        for place, selection in enumerate(selections)
+        if not any(_repeats(selection, other, place < declared) for other in selections[:place])
+    ]
     shown = {c.origin.run for s in selections if s.spec.kind in ("line", "bar") for c in s.cases}
     if any(case.origin.run not in shown for case in benchmark.cases):
         overview = _select(benchmark, _overview(benchmark, main_metric))
@@ -89,7 +99,38 @@ def _with_data(benchmark: Benchmark, spec: FigureSpec) -> list[Selection]:
     if spec.kind == "scatter":
         return _scatters(benchmark, spec)
     selection = _select(benchmark, spec)
-    return [selection] if len(_values(selection.cases, spec.x)) >= _FEWEST_X[spec.kind] else []
+    values = len(_values(selection.cases, spec.x))
+    if values < _FEWEST_X[spec.kind]:
+        return []
+    if spec.kind == "bar":
+        return [_with_systems_side_by_side(benchmark, selection)]
+    if spec.kind == "cdf" and values == 1 and spec.x in spec.title.lower().split():
+        # The title promises a comparison that these cases do not hold.
+        title = f"Distribution of {noun(spec.metric)}"
+        return [selection._replace(spec=spec._replace(name=f"{spec.metric}_cdf", title=title))]
+    return [selection]
+
+
+def _with_systems_side_by_side(benchmark: Benchmark, selection: Selection) -> Selection:
+    """Systems are compared within a group of bars, so a workload that varies makes the groups."""
+    spec, cases = selection.spec, selection.cases
+    differing = varying(benchmark, [case.params for case in cases])
+    others = [n for n in differing if n != spec.x and not benchmark.parameters[n].numeric]
+    if spec.x not in SYSTEM_PARAMETERS or len(others) != 1 or others[0] in SYSTEM_PARAMETERS:
+        return selection
+    groups = grouped(cases, lambda case: case.params.get(others[0]))
+    if None in groups or any(len(_values(own, spec.x)) < 2 for own in groups.values()):
+        return selection
+    return selection._replace(spec=spec._replace(x=others[0]))
+
+
+def _repeats(selection: Selection, earlier: Selection, declared: bool) -> bool:
+    """Whether the earlier figure has all the same bars. A declared one may group them anew."""
+    ours, theirs = selection.spec, earlier.spec
+    if not ours.kind == theirs.kind == "bar" or not set(selection.cases) <= set(earlier.cases):
+        return False
+    alike = (ours.metric == theirs.metric, ours.x == theirs.x)
+    return all(alike) if declared else any(alike)
 
 
 def _scatters(benchmark: Benchmark, spec: FigureSpec) -> list[Selection]:
@@ -97,7 +138,7 @@ def _scatters(benchmark: Benchmark, spec: FigureSpec) -> list[Selection]:
     sweeps = list(scatter_sweeps(benchmark, cases, spec.x))
 
     def named(along: str) -> FigureSpec:
-        title = f"{spec.title}, by {along.replace('_', ' ')}"
+        title = f"{spec.title}, by {noun(along)}"
         return spec._replace(name=f"{spec.name}_by_{along}", title=title) if sweeps[1:] else spec
 
     return [Selection(named(along), chosen, {}, along) for along, chosen in sweeps]
@@ -120,11 +161,12 @@ def _swept(benchmark: Benchmark, cases: Iterable[Case], x: str) -> list[Case]:
 def _undeclared_sweeps(benchmark: Benchmark, metric: str) -> Iterator[FigureSpec]:
     declared = {spec.x for spec in benchmark.figures if spec.kind not in ("scatter", "timeline")}
     for x in varying(benchmark, [case.params for case in benchmark.cases]):
-        values = set() if x in declared else _values(_swept(benchmark, benchmark.cases, x), x)
-        if values:
+        if x in declared or only_records(benchmark, x):
+            continue
+        if values := _values(_swept(benchmark, benchmark.cases, x), x):
             kind = "line" if sum(map(is_number, values)) > 1 else "bar"
             log_y = kind == "line" and any(s.log_y for s in benchmark.figures if s.metric == metric)
-            title = f"{heading(metric)} by {x.replace('_', ' ')}"
+            title = f"{heading(metric)} by {noun(x)}"
             yield FigureSpec(f"{metric}_by_{x}", title, kind, metric, x, log_y)
 
 
@@ -166,7 +208,7 @@ def _hold(benchmark: Benchmark, spec: FigureSpec, cases: Sequence[Case]) -> Sele
     """Fixes the other numeric parameters at the setting that most x values share.
 
     They are fixed together, since separate sweeps do not hold every combination. An x value that
-    was never measured there, as an atomic has only one size, keeps the best setting that it has.
+    was never measured there, as an atomic has only one size, keeps the nearest setting that it has.
     So does each rival, since rivals have different parameters.
     """
     names = [
@@ -180,12 +222,33 @@ def _hold(benchmark: Benchmark, spec: FigureSpec, cases: Sequence[Case]) -> Sele
         return (case.origin.run, rival_of(case.params), case.params.get(spec.x))
 
     by_setting = grouped(cases, setting_of)
-    preferred = sorted(by_setting, key=lambda s: (-len(set(map(slot_of, by_setting[s]))), s))
+
+    def merit(setting: tuple[Rank, ...]) -> tuple[object, ...]:
+        # A bandwidth at the smallest size would only show the cost of each operation.
+        is_bandwidth = benchmark.units[spec.metric] == "B/s" and "size" in names
+        size = setting[names.index("size")][1] if is_bandwidth else 0
+        return -len(set(map(slot_of, by_setting[setting]))), -size, setting
+
+    best = min(by_setting, key=merit)
+
+    def distance(setting: tuple[Rank, ...]) -> tuple[object, ...]:
+        pairs = [(own[1], held[1]) for own, held in zip(setting, best, strict=True) if own != held]
+        return len(pairs), sum(abs(math.log(a / b)) for a, b in pairs if a * b > 0), merit(setting)
+
     chosen: dict[Hashable, list[Case]] = {}
-    for setting in preferred:
+    for setting in sorted(by_setting, key=distance):
         for slot, members in grouped(by_setting[setting], slot_of).items():
             chosen.setdefault(slot, members)
     kept = [case for members in chosen.values() for case in members]
+    # `auto` and `none` measured far from the others are other experiments, and no rivals of theirs.
+    strays = {
+        case
+        for case in kept
+        if case.params.get(spec.x) in ("auto", "none")
+        and sum(map(ne, setting_of(case), best)) > (case.params[spec.x] == "none")
+    }
+    if len(_values(set(kept) - strays, spec.x)) > 1:
+        kept = [case for case in kept if case not in strays]
     held = first_values(own[0] for own in grouped(kept, lambda c: rival_of(c.params)).values())
     of_series = _decided_by_rival(benchmark, kept, spec.x)
     return Selection(spec, kept, {name: held.get(name) for name in names if name not in of_series})

@@ -18,10 +18,14 @@ def shortened(text: str, limit: int) -> str:
 
 def all_shortened(texts: Sequence[str], limit: int) -> list[str]:
     """Texts that would come to read the same are numbered."""
-    short = {text: shortened(text, limit) for text in texts}
+    return numbered(texts, {text: shortened(text, limit) for text in texts}, " ")
+
+
+def numbered(texts: Sequence[str], short: dict[str, str], gap: str) -> list[str]:
+    """The short form of each text, with its place after it if another text has the same."""
     uses = Counter(short.values())
     return [
-        short[text] if uses[short[text]] == 1 else f"{short[text]} #{number}"
+        short[text] if uses[short[text]] == 1 else f"{short[text]}{gap}#{number}"
         for number, text in enumerate(texts, start=1)
     ]
 

@@ -2,6 +2,10 @@
 
 from typing import Any, NamedTuple
 
+from matplotlib.colors import to_hex, to_rgb
+
+from .lettering import Lettering
+
 
 class Style(NamedTuple):
     width: float  # Of the whole figure, in inches.
@@ -10,9 +14,24 @@ class Style(NamedTuple):
     font_size: float
     footnote: bool = True  # Without it, whoever shows the figure must show its footnote too.
     text_as_paths: bool = True  # If not, an SVG is far smaller, but its reader needs the font.
+    y_limits: tuple[float, float] | None = None  # Those that the panels of a figure share.
+
+    @property
+    def labels(self) -> Lettering:
+        return Lettering(self.font, self.font_size)
+
+    @property
+    def ticks(self) -> Lettering:
+        """Legends have it too."""
+        return Lettering(self.font, self.font_size - 1)
+
+    @property
+    def small(self) -> Lettering:
+        """For footnotes and the labels of values."""
+        return Lettering(self.font, self.font_size - 2)
 
     def settings(self) -> dict[str, Any]:
-        small = self.font_size - 1
+        small = self.ticks.points
         return {
             "font.family": self.font,
             "font.size": self.font_size,
@@ -30,6 +49,7 @@ class Pen(NamedTuple):
     colour: str
     marker: str
     dashes: tuple[float, ...]
+    face: str = "full"  # Of the marker: one of _FACES.
 
 
 class Fill(NamedTuple):
@@ -39,21 +59,49 @@ class Fill(NamedTuple):
 
 PENS = (
     Pen("#0b4f8a", "o", ()),
-    Pen("#d55e00", "s", (4, 1.5)),
+    Pen("#d55e00", "s", (4, 1.5), "hollow"),
     Pen("#00916a", "^", (1, 1.2)),
-    Pen("#000000", "D", (5, 1.3, 1, 1.3)),
+    Pen("#000000", "D", (5, 1.3, 1, 1.3), "hollow"),
     Pen("#c2629b", "v", (2.2, 1.2)),
-    Pen("#3d9fd6", "P", (8, 1.5)),
+    Pen("#3d9fd6", "P", (8, 1.5), "hollow"),
     Pen("#b58500", "X", (4, 1.2, 1, 1.2, 1, 1.2)),
-    Pen("#666666", "<", (1, 2.6)),
+    Pen("#666666", "<", (1, 2.6), "hollow"),
 )
+# Each has the hue of the pen in its place. Dots would add 250 kB to an SVG, so all are lines.
 FILLS = (
     Fill("#3f7cb4", ""),
     Fill("#f6c08c", "////"),
-    Fill("#6fc2a6", "...."),
-    Fill("#ffffff", "xxxx"),
-    Fill("#d9a0c2", "\\\\\\\\"),
+    Fill("#6fc2a6", "\\\\\\\\"),
+    Fill("#cfcfcf", "xxxx"),
+    Fill("#d9a0c2", "||||"),
+    Fill("#a9d8f2", "----"),
+    Fill("#e8cf6a", "++++"),
+    Fill("#9a9a9a", "///|||"),
 )
+_FACES = ("full", "hollow", "left", "bottom")
+_TINTS = (0, 0.7, -0.4, 0.35)  # Towards white, or towards black.
+VARIANTS = len(_FACES)
+
+
+class Look(NamedTuple):
+    """How a series is drawn, whether as a line or as bars."""
+
+    number: int  # Its place among the pens and fills.
+    variant: int | None = None  # Tells apart the series that share a number, if a chart has such.
+
+    @property
+    def pen(self) -> Pen:
+        pen = PENS[self.number]
+        if self.variant is None:
+            return pen
+        return pen._replace(dashes=PENS[self.variant].dashes, face=_FACES[self.variant])
+
+    @property
+    def fill(self) -> Fill:
+        fill, tint = FILLS[self.number], _TINTS[self.variant or 0]
+        red, green, blue = (c + abs(tint) * ((tint > 0) - c) for c in to_rgb(fill.colour))
+        return fill._replace(colour=to_hex((red, green, blue)))
+
 
 # Column and text widths in inches of the USENIX template, acmart's sigconf and IEEEtran.
 VENUES = {
@@ -74,6 +122,7 @@ _COMMON_SETTINGS = {
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "axes.labelpad": 3,
+    "axes.titley": 1.0,  # Otherwise every drawing measures the axes, to place a title they lack.
     "grid.color": "#dddddd",
     "grid.linewidth": 0.4,
     "hatch.linewidth": 0.4,

@@ -22,7 +22,7 @@ _FILLS = {
     "real_time": FILLS[0],
     "best_effort": FILLS[1],
     "padding": FILLS[2],
-    "evicted": FILLS[3],
+    "evicted": FILLS[3]._replace(colour="#ffffff"),
     "preemption": Fill("#000000", ""),
 }
 _MAX_TRACKS = 12

@@ -10,9 +10,8 @@ from typing import NamedTuple
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FixedLocator
 
-from .axes import characters_across, literal, log_limits, measurement_axis
+from .axes import characters_across, literal, log_limits, measurement_axis, minor_ticks
 from .data import durable_cell, durable_column, table_csv
 from .errors import reading
 from .labels import (
@@ -92,7 +91,7 @@ class TrendChart:
         return Summary(summarize(medians).median, min(medians), max(medians), len(cases))
 
     def figure(self, style: Style) -> Figure:
-        return lay_out(lambda axes: self._draw(axes, style), self.labels, self._footnote(), style)
+        return lay_out(lambda axes: self._draw(axes, style), self.labels, self.footnote, style)
 
     def csv(self) -> bytes:
         cases = [case for line in self.lines for members in line.values() for case in members]
@@ -171,11 +170,12 @@ class TrendChart:
         places = range((len(labels) - 1) % stride, len(labels), stride)  # The newest has one.
         axes.set_xticks(places, [literal(labels[place]) for place in places])
         if len(labels) <= _MAX_MARKERS:
-            axes.xaxis.set_minor_locator(FixedLocator(range(len(labels))))
+            minor_ticks(axes.xaxis, range(len(labels)))
         axes.set_xlim(-0.5, len(labels) - 0.5)
         axes.set_xlabel("Run" if labels is names else "Run, by its start (UTC)")
 
-    def _footnote(self) -> str:
+    @property
+    def footnote(self) -> str:
         params = self.examples[0].params
         differing = varying(self.benchmark, [case.params for case in self.examples])
         swept = varying(self.benchmark, [case.params for case in self.benchmark.cases])

@@ -49,8 +49,11 @@ def scales_named(unit: str) -> dict[str, Scale]:
     """What a user may ask a value in `unit` to be shown in, by each way to write it."""
     scales = [*(_SCALES.get(unit) or [Scale(1, unit)]), *_ON_REQUEST.get(unit, [])]
     named = {scale.symbol: scale for scale in scales if scale.symbol}
-    micro = ("us", "\N{GREEK SMALL LETTER MU}s") if unit == "s" else ()
-    return named | {spelling: named["µs"] for spelling in micro}
+    if unit == "1":
+        named["1"] = scales[0]
+    if unit == "s":
+        named |= dict.fromkeys(["us", "\N{GREEK SMALL LETTER MU}s"], named["µs"])
+    return named
 
 
 def rounded(value: float) -> str:

@@ -171,6 +171,7 @@ void declare_drawing_commands(Commands& commands) {
   plot.pass_on("--style", "usenix (the default), acm or ieee");
   plot.pass_on("--width", "column (the default) or page");
   plot.pass_on("--format", "Some of pdf,svg,png (all)");
+  plot.pass_on("--footnote", "full (the default), or none, which writes it to caption files");
   plot.pass_on("--only", "Of a figure file: some figures and tables, with commas, or numbers");
   declare_comparing_figures(plot);
 

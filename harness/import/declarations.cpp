@@ -32,9 +32,24 @@ bool names_a_version(const std::string& key) {
   });
 }
 
+/// Whether `text` names a system that the parameter does not list, as another's results would.
+bool names_a_rival(const Parameter& parameter, const std::string& text) {
+  constexpr std::array<std::string_view, 6> kSystems = {"store", "protocol", "scheduler",
+                                                        "index", "policy",   "library"};
+  const auto is_it = [&](const std::string& word) { return lower_case(word) == lower_case(text); };
+  return parameter.type == ParameterType::kChoice && !text.empty() &&
+         std::ranges::count(kSystems, parameter.name) > 0 &&
+         std::ranges::none_of(parameter.words, is_it);
+}
+
 void extend_parameters(Benchmark& declaration, const store::Record& record) {
   for (const auto& [key, value] : record.params) {
-    if (declaration.find_parameter(key) != nullptr) continue;
+    const auto known = std::ranges::find(declaration.parameters, key, &Parameter::name);
+    if (known != declaration.parameters.end()) {
+      const auto* word = std::get_if<std::string>(&value);
+      if (word != nullptr && names_a_rival(*known, *word)) known->words.push_back(*word);
+      continue;
+    }
     declaration.parameters.push_back({.name = key,
                                       .type = type_of_imported(key, value),
                                       .max = 0x1p53,
@@ -48,6 +63,7 @@ Value imported_value(const Benchmark* declared, const std::string& key, const st
   static const Parameter size{.type = ParameterType::kSize, .max = 0x1p53};
   const Parameter* parameter = declared != nullptr ? declared->find_parameter(key) : nullptr;
   if (parameter == nullptr && key == "size") parameter = &size;
+  if (parameter != nullptr && names_a_rival(*parameter, text)) return text;
   if (parameter != nullptr && parameter->type != ParameterType::kText) {
     return plan::blaming(key, [&] {
       const std::vector<Value> values = parameter->parse(text);

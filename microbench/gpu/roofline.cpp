@@ -244,7 +244,8 @@ Benchmark gpu_roofline() {
       .checks =
           {{"result_correct",
             "Every chain ends exactly as on the host, or the product passes Freivalds' test"}},
-      .figures = {{"intensity", "Roofline", FigureKind::kLine, "flop_rate", "intensity", true},
+      .figures = {{"intensity", "FLOP rate by arithmetic intensity", FigureKind::kLine, "flop_rate",
+                   "intensity", true},
                   {"precision", "Rate by precision", FigureKind::kBar, "flop_rate", "precision"}},
       .reconcile = reconcile_roofline,
       .demand = roofline_demand,

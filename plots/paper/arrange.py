@@ -2,27 +2,39 @@
 
 from collections.abc import Iterator
 
-from ..charts import CURVE_KINDS, MAX_SERIES, Context, in_order_of_x
+from ..charts import (
+    BAR_KINDS,
+    CURVE_KINDS,
+    DISTRIBUTION_KINDS,
+    MAX_SERIES,
+    Context,
+    by_back_end,
+    in_order_of_x,
+)
 from ..errors import InputError, unknown, within
 from ..labels import SAMPLING_PARAMETERS, value_rank, varying
-from ..model import FIDELITIES, Benchmark, Case, FigureSpec, Results
+from ..model import BENCHMARK, FIDELITIES, Benchmark, Case, FigureSpec, Results
 from ..omissions import without
 from ..partition import grouped
+from ..published import numeric_places
 from ..selection import Selection
 from ..units import counted, listed
 from .conditions import matching, meeting_all, unmeasured, values_of
 from .dimensions import METRIC, RUN, metric_of, require_dimension, with_dimensions
 from .naming import require_distinct, setting_label
+from .options import axis_choice, require_applicable, x_choice
 from .panel import Panel
 from .points import find_baselines, require_one_case_each
-from .quantities import quantity
+from .reference import add_references
 from .request import MAX_PANELS, PanelRequest
+from .stacks import StackedPanel
 
 
 def arrange_panels(results: Results, request: PanelRequest) -> list[Panel]:
     """One, or with `panel_by` one for each of its values."""
     benchmark, lacking = with_dimensions(results, request)
     request = request._replace(kind=_kind(benchmark, request))
+    require_applicable(request)
     for name in filter(None, [*request.series, request.along, request.panel_by]):
         require_dimension(benchmark, name)
     with within("where"):
@@ -34,6 +46,16 @@ def arrange_panels(results: Results, request: PanelRequest) -> list[Panel]:
         cases = [case for case in cases if request.x in case.metrics]
         if not cases:
             raise InputError(f"none of the chosen cases measured {request.x}; change x or where")
+    placed_by = [request.panel_by, request.along, request.x if request.kind != "scatter" else ""]
+    for name in filter(None, placed_by):
+        # A rival, an import or a run of another version may lack a parameter.
+        by_having = grouped(cases, lambda case: name in case.params)  # noqa: B023
+        if not (cases := by_having.get(True, [])):
+            raise InputError(
+                f"none of the chosen cases has {name}; choose another, or change where"
+            )
+        if False in by_having:
+            absent[name] = by_having[False]
     panels = _panels(results, benchmark, request, cases)
     # These are said of all the panels, since a whole panel may be what is missing.
     omissions = [
@@ -41,11 +63,18 @@ def arrange_panels(results: Results, request: PanelRequest) -> list[Panel]:
         for name, left_out in absent.items()
     ]
     omissions += _absent_runs(results, request, [*benchmark.cases, *lacking])
+    present = {c.params.get(BENCHMARK) for own in (cases, *absent.values()) for c in own}
+    if request.benchmarks[1:] and BENCHMARK not in request.where:
+        omissions += [
+            f"Not drawn, having no case that meets the filters: {name}"
+            for name in request.benchmarks
+            if name not in present
+        ]
     rest = unmeasured(results, benchmark, request.where) - sum(p.unmeasured for p in panels)
     if rest > 0:
         omissions.append(f"{counted(rest, 'case')} had skips or failures, and no panel")
     for panel in panels:
-        panel.omissions = omissions
+        panel.omissions = [*omissions, *panel.omissions]
     return panels
 
 
@@ -64,7 +93,7 @@ def _panels(
     if not request.panel_by:
         return [_panel(results, benchmark, request, cases)]
     name = request.panel_by
-    by_value = grouped(_having(cases, name), lambda case: case.params[name])
+    by_value = grouped(cases, lambda case: case.params[name])
     if len(by_value) > MAX_PANELS:
         raise InputError(
             f"{name} has {len(by_value)} values, and a figure holds {MAX_PANELS} panels; "
@@ -96,40 +125,24 @@ def _kind(benchmark: Benchmark, request: PanelRequest) -> str:
     else:
         require_dimension(benchmark, x)
         kind = kind or ("line" if benchmark.parameters[x].numeric else "bar")
-    if request.along and kind != "scatter":
-        raise InputError("along joins the points of a scatter; remove it, or make x a metric")
-    if request.baseline and kind in CURVE_KINDS:
-        raise InputError(f"a {kind} cannot be normalized; remove baseline, or draw lines or bars")
-    if kind == "cdf" and (request.log_y or request.y_range):
-        raise InputError("a cdf always runs from 0 to 100%; remove log_y and y_range")
     return kind
-
-
-def _having(cases: list[Case], name: str) -> list[Case]:
-    """A run of another version, or an imported one, may lack a parameter."""
-    for case in cases:
-        if name not in case.params:
-            raise InputError(
-                f"cases of {case.origin.run.name} have no {name}; leave them out with where"
-            )
-    return cases
 
 
 def _panel(
     results: Results, benchmark: Benchmark, request: PanelRequest, cases: list[Case]
 ) -> Panel:
     kind, x = request.kind, request.x
-    spec = FigureSpec("", "", kind, metric_of(cases[0]), x, bool(request.log_y))
+    spec = FigureSpec("", "", kind, metric_of(cases[0]), x)
     selection = Selection(spec, cases, {}, request.along)
     across = [selection.parameter] if selection.parameter else []
-    for name in across:
-        _having(cases, name)
     series_by = _series_by(benchmark, request, cases, across)
     require_one_case_each(benchmark, cases, [*across, *series_by])
     baselines = {}
     if request.baseline:
         baselines = find_baselines(benchmark, request, cases, [*across, *series_by])
-    panel = Panel(
+    as_shares = kind == "stacked" and request.y_axis.unit == "%"
+    is_ratio = baselines or as_shares or kind in DISTRIBUTION_KINDS
+    panel = (StackedPanel if kind == "stacked" else Panel)(
         benchmark=benchmark,
         selection=selection,
         context=Context(varying(benchmark, [case.params for case in benchmark.cases]), False),
@@ -140,10 +153,18 @@ def _panel(
         request=request,
         series_by=series_by,
         baselines=baselines,
-        y_limits=_y_limits(request, "1" if baselines else benchmark.units[spec.metric]),
+        x_choice=x_choice(benchmark, request, cases, spec.metric),
+        y_choice=axis_choice(
+            request.y_axis, "y", "1" if is_ratio else benchmark.units[spec.metric]
+        ),
         unmeasured=unmeasured(results, benchmark, request.where),
     )
-    _require_readable(panel)
+    _require_few_series(panel)
+    if isinstance(panel, StackedPanel):
+        panel.require_stackable()
+    add_references(results, panel)
+    _require_distinct_labels(panel)
+    _require_fitting_axes(panel)
     return panel
 
 
@@ -155,9 +176,15 @@ def _series_by(
     if request.series:
         if set(across) & set(request.series):
             raise InputError(f"{across[0]} is both the axis and a series; remove it from series")
-        return list(dict.fromkeys([*request.series, *({METRIC} & set(differing))]))
+        kept_apart = (name for name in (BENCHMARK, METRIC) if name in differing)
+        return list(dict.fromkeys([*request.series, *kept_apart]))
     # A longer measurement of one point is no other series, unless the point has both.
     essential = [name for name in differing if name not in SAMPLING_PARAMETERS]
+    if request.benchmarks[1:]:
+        # What differs only between the benchmarks adds words to a label, and no series.
+        own = grouped(cases, lambda case: case.params[BENCHMARK]).values()
+        inner = {name for alike in own for name in varying(benchmark, [c.params for c in alike])}
+        essential = [name for name in essential if name in {BENCHMARK, *inner}]
     points = grouped(cases, lambda case: tuple(map(case.params.get, [*across, *essential])))
     return essential if len(points) == len(cases) else differing
 
@@ -170,39 +197,38 @@ def _members(benchmark: Benchmark, selection: Selection, names: list[str]) -> li
         return (*own, FIDELITIES.index(case.origin.fidelity), case.origin.volatile)
 
     series = grouped(in_order_of_x(benchmark, selection, selection.cases), rank)
-    members = []
-    for cases in (series[key] for key in sorted(series)):
-        if len({case.params.get(selection.parameter) for case in cases}) == len(cases):
-            members.append(cases)
-        else:
-            by_backends = grouped(cases, lambda case: case.origin.backends)
-            members += [by_backends[key] for key in sorted(by_backends)]
-    return members
+    return [cases for key in sorted(series) for cases in by_back_end(series[key], selection)]
 
 
-def _y_limits(request: PanelRequest, unit: str) -> tuple[float, float] | None:
-    if not request.y_range:
-        return None
-    with within("y_range"):
-        low, high = (quantity(end, unit) for end in request.y_range)
-        if not low < high < float("inf"):
-            raise InputError("its ends are not in rising order; put the lower first")
-        if request.log_y and low <= 0:
-            raise InputError("a logarithmic axis cannot reach zero; raise the lower end")
-    return low, high
-
-
-def _require_readable(panel: Panel) -> None:
-    benchmark, kind = panel.benchmark, panel.spec.kind
-    if len(panel.members) > MAX_SERIES[kind]:
+def _require_few_series(panel: Panel) -> None:
+    benchmark, most = panel.benchmark, MAX_SERIES[panel.spec.kind]
+    if len(panel.series) > most:
         causes = (f"{name} ({values_of(benchmark, panel.cases, name)})" for name in panel.series_by)
         raise InputError(
-            f"it has {len(panel.members)} series, by {' and '.join(causes) or 'back end'}, and "
-            f"only {MAX_SERIES[kind]} can be told apart; pick fewer in where, or use panel_by"
+            f"it has {len(panel.series)} series, by {' and '.join(causes) or 'back end'}, and "
+            f"only {most} can be told apart; pick fewer in where, or use panel_by"
         )
+
+
+def _require_distinct_labels(panel: Panel) -> None:
     require_distinct(panel.legend, "series")
-    if kind == "bar":
+    if panel.spec.kind in BAR_KINDS:
         values = dict.fromkeys(case.params[panel.spec.x] for case in panel.cases)
         require_distinct([panel.x_text(value) for value in values], "groups of bars")
-    if panel.spec.log_y and min(panel.extent) <= 0:
+
+
+def _require_fitting_axes(panel: Panel) -> None:
+    across = panel.across
+    if panel.x_axis.limits and not any(map(panel.x_axis.holds, across)):
+        raise InputError("x_range holds none of the measured values; widen it, or give its unit")
+    if (
+        panel.x_axis.log
+        and not panel.x_axis.limits
+        and min(across + numeric_places(panel.published)) <= 0
+    ):
+        raise InputError("a logarithmic axis cannot show its zeros; remove log_x")
+    if panel.spec.kind not in DISTRIBUTION_KINDS and panel.y_axis.log and min(panel.extent) <= 0:
         raise InputError("a logarithmic axis cannot show its zeros; remove log_y")
+    limits = panel.y_axis.limits
+    if panel.spec.kind == "ccdf" and limits and not 0 <= limits[0] < limits[1] <= 1:
+        raise InputError('y_range: a ccdf shows shares; write them as in ["0.01%", "100%"]')

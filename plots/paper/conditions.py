@@ -5,7 +5,16 @@ from collections.abc import Callable, Iterable
 
 from ..errors import InputError, unknown, within
 from ..labels import value_rank, value_text
-from ..model import FIDELITIES, Benchmark, Case, Params, Results
+from ..model import (
+    BENCHMARK,
+    FIDELITIES,
+    RIVAL_PARAMETERS,
+    Benchmark,
+    Case,
+    Parameter,
+    Params,
+    Results,
+)
 from ..units import Value, is_number, listed, setting
 from .dimensions import FIDELITY, METRIC, RUN, require_dimension
 from .quantities import quantity
@@ -60,25 +69,53 @@ def matching(benchmark: Benchmark, conditions: Conditions) -> list[Case]:
     }
 
     def meeting(names: Iterable[str]) -> list[Case]:
-        return meeting_all(benchmark, {name: conditions[name] for name in names}, benchmark.cases)
+        return meeting_all(benchmark, conditions, benchmark.cases, names)
 
     names = list(tests)
     # In order first, which blames the condition that leaves nothing, and then against all others.
     for position, name in [*enumerate(names), *((len(names), name) for name in names)]:
         others = [other for other in names[:position] if other != name]
         candidates = meeting(others)
+        if candidates and all(_is_exempt(benchmark, conditions, name, c) for c in candidates):
+            continue
         for written, test in tests[name]:
             if not any(map(test, candidates)):
                 raise _unmatched(benchmark, candidates, name, written, others)
     return meeting(names)
 
 
-def meeting_all(benchmark: Benchmark, conditions: Conditions, cases: list[Case]) -> list[Case]:
-    """Those of `cases` that meet the conditions, which may be none."""
-    for name, values in conditions.items():
-        tests = [_case_test(benchmark, name, written) for written in values]
-        cases = [case for case in cases if any(test(case) for test in tests)]
+def meeting_all(
+    benchmark: Benchmark,
+    conditions: Conditions,
+    cases: list[Case],
+    names: Iterable[str] | None = None,
+) -> list[Case]:
+    """Those of `cases` that meet the conditions, or the ones on `names`. They may be none."""
+    for name in conditions if names is None else names:
+        tests = [_case_test(benchmark, name, written) for written in conditions[name]]
+        cases = [
+            case
+            for case in cases
+            if any(test(case) for test in tests) or _is_exempt(benchmark, conditions, name, case)
+        ]
     return cases
+
+
+def _is_exempt(benchmark: Benchmark, conditions: Conditions, name: str, case: Case) -> bool:
+    """A condition on one side's own parameter does not remove the other sides from a figure.
+
+    Those are an import, another benchmark of the panel, and a rival that the conditions name.
+    """
+    if name in case.params or name not in benchmark.parameters:
+        return False
+    if not benchmark.lacked_by.get(name, set()).isdisjoint([case.origin.run, _source(case)]):
+        return True
+    rivals = (rival for rival in RIVAL_PARAMETERS if len(conditions.get(rival, ())) > 1)
+    return any(case.params.get(rival) in conditions[rival] for rival in rivals)
+
+
+def _source(case: Case) -> str:
+    return str(case.params.get(BENCHMARK, ""))
 
 
 def _unmatched(
@@ -108,20 +145,23 @@ def unmeasured(results: Results, benchmark: Benchmark, conditions: Conditions) -
         if name not in (FIDELITY, METRIC)
     }
 
+    sources = benchmark.parameters.get(BENCHMARK, Parameter()).words or (benchmark.name,)
+
     def meets(params: Params) -> bool:
         return all(
             any(test(params.get(name)) for test in alternatives)
+            or params[BENCHMARK] in benchmark.lacked_by.get(name, ())
             or (name in benchmark.backend_kinds and params.get(name) == "auto")
             for name, alternatives in tests.items()
         )
 
     return len(
         {
-            (run, items)
+            (run, problem.benchmark, items)
             for run in results.runs
             for problem in run.problems.values()
-            if problem.benchmark == benchmark.name
+            if problem.benchmark in (*sources, benchmark.name)
             for items in problem.cases
-            if meets(dict(items) | {RUN: run.name})
+            if meets({BENCHMARK: problem.benchmark} | dict(items) | {RUN: run.name})
         }
     )

@@ -32,13 +32,16 @@ class Look(NamedTuple):
     style: str | None = None
     width: str | None = None
     formats: list[str] | None = None
+    footnote: str | None = None
 
     def require_used(self, requests: Iterable[Request]) -> None:
         kinds = set(map(_kind, requests))
         if self.formats and "figure" not in kinds:
             raise InputError("--format is for figures, and none is asked for; remove it")
-        if (self.style or self.width) and kinds == {"number"}:
-            raise InputError("--style and --width are for figures and tables; remove them")
+        if (self.style or self.width or self.footnote) and kinds == {"number"}:
+            raise InputError(
+                "--style, --width and --footnote are for figures and tables; remove them"
+            )
 
 
 @dataclass
@@ -117,6 +120,7 @@ def _overridden(request: Request, look: Look) -> Request:
         return request
     if isinstance(request, FigureRequest) and look.formats:
         request = request._replace(formats=look.formats)
+    request = request._replace(footnote=look.footnote or request.footnote)
     return request._replace(style=look.style or request.style, width=look.width or request.width)
 
 

@@ -3,16 +3,19 @@
 from collections.abc import Iterable, Iterator
 from string import ascii_lowercase
 
+from ..charts import DISTRIBUTION_KINDS
 from ..labels import (
     OVERSUBSCRIBED,
     SAMPLING_PARAMETERS,
+    fidelities_text,
     fidelity_text,
     first_values,
     is_worth_stating,
     varying,
 )
-from ..model import Case
+from ..model import BENCHMARK, Case
 from ..partition import grouped
+from ..published import numeric_places
 from ..rivals import attributed
 from ..units import counted
 from .dimensions import METRIC, RUN
@@ -40,14 +43,17 @@ def footnote(panels: list[Panel], brief: bool) -> str:
 
 
 def _topics(panel: Panel, brief: bool) -> list[Iterable[str]]:
-    essential = [[f"Fidelity: {_origins(panel.cases)}"], _of_baseline(panel), caveats(panel)]
+    fidelity = f"Fidelity: {fidelities_text(panel.benchmark, panel.cases)}"
+    essential = [[fidelity], _of_baseline(panel), _of_published(panel), caveats(panel)]
     if brief:
         return essential
     statistics = panel.statistics()
     if panel.baselines:
         scaling = "dividing" if panel.request.invert else "over"
-        statistics += f", {scaling} the baseline's median"
-    return [*essential, [_conditions(panel)], [statistics], panel.joining()]
+        statistics += (
+            f", {scaling} the baseline's {'sum' if panel.spec.kind == 'stacked' else 'median'}"
+        )
+    return [*essential, _conditions(panel), [statistics], panel.joining()]
 
 
 def _origins(cases: Iterable[Case]) -> str:
@@ -61,6 +67,12 @@ def _of_baseline(panel: Panel) -> Iterator[str]:
         yield f"Baseline: {panel.baseline_name}" + ("" if alike else f", {origins}")
 
 
+def _of_published(panel: Panel) -> Iterator[str]:
+    for curve in panel.published:
+        subject = "Published" if curve.label == curve.name else f"{curve.name} is as published"
+        yield f"{subject}, and not measured here: {curve.source.removesuffix('.')}"
+
+
 def caveats(panel: Panel) -> Iterator[str]:
     """What a reader could not tell from the marks."""
     cases = [*panel.cases, *panel.baselines.values()]
@@ -68,11 +80,14 @@ def caveats(panel: Panel) -> Iterator[str]:
         yield "Ratios are between different fidelities, and so compare unlike things"
     shown = {panel.selection.parameter, *panel.series_by, *panel.request.baseline}
     differing = varying(panel.benchmark, [case.params for case in cases])
-    if hidden := [name for name in differing if name not in {*shown, *SAMPLING_PARAMETERS}]:
+    shown |= {METRIC, *SAMPLING_PARAMETERS}
+    if hidden := [name for name in differing if name not in shown]:
         yield f"Cases also differ in {', '.join(hidden)}"
     yield from panel.omissions
     if panel.unmeasured:
         yield f"{counted(panel.unmeasured, 'case')} had skips or failures, which are not drawn"
+    if not all(map(panel.x_axis.holds, [*panel.across, *numeric_places(panel.published)])):
+        yield "Some values lie beyond the x axis"
     if _is_cut_off(panel):
         yield "Some values lie beyond the y axis"
     if any(case.oversubscribed for case in cases):
@@ -80,18 +95,26 @@ def caveats(panel: Panel) -> Iterator[str]:
 
 
 def _is_cut_off(panel: Panel) -> bool:
-    if panel.y_limits is None:
+    if panel.y_axis.limits is None or panel.spec.kind in DISTRIBUTION_KINDS:
         return False
-    if panel.spec.kind == "timeline":
-        summaries = [moment.summary for curve in panel.timelines.values() for moment in curve]
-    else:
-        summaries = [panel.summary(case) for case in panel.cases]
-    return any(not panel.y_limits[0] <= s.median <= panel.y_limits[1] for s in summaries)
+    heights = [s.median for x, s in panel.heights if x is None or panel.x_axis.holds(x)]
+    heights += [y for curve in panel.published for _, y in curve.points]
+    return not all(map(panel.y_axis.holds, heights))
 
 
-def _conditions(panel: Panel) -> str:
-    benchmark, params = panel.benchmark, first_values(panel.cases)
-    unsaid = {METRIC, panel.request.panel_by, *varying(benchmark, [c.params for c in panel.cases])}
+def _conditions(panel: Panel) -> Iterator[str]:
+    """A sentence for each of the panel's benchmarks."""
+    if len(panel.request.benchmarks) == 1:
+        yield _fixed(panel, panel.benchmark.name, panel.cases)
+        return
+    for name, cases in grouped(panel.cases, lambda case: str(case.params[BENCHMARK])).items():
+        yield _fixed(panel, name, cases)
+
+
+def _fixed(panel: Panel, subject: str, cases: list[Case]) -> str:
+    benchmark, params = panel.benchmark, first_values(cases)
+    unsaid = {METRIC, BENCHMARK, panel.request.panel_by}
+    unsaid.update(varying(benchmark, [case.params for case in cases]))
     swept = set(panel.context.parameters) - set(SAMPLING_PARAMETERS)
     names = (
         name
@@ -99,5 +122,5 @@ def _conditions(panel: Panel) -> str:
         if name not in unsaid
         and (name in swept or (name != RUN and is_worth_stating(benchmark, name, value)))
     )
-    conditions = ", ".join(attributed(benchmark, panel.cases, params, names))
-    return benchmark.name + (f": {conditions}" if conditions else "")
+    conditions = ", ".join(attributed(benchmark, cases, params, names))
+    return subject + (f": {conditions}" if conditions else "")

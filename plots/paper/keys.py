@@ -50,6 +50,9 @@ class Keys:
     def flag(self, key: str) -> bool:
         return bool(self._take(key, False, bool, "true or false"))
 
+    def optional_flag(self, key: str) -> bool | None:
+        return self.flag(key) if key in self.table else None
+
     def number(self, key: str, low: float, high: float) -> float | None:
         value = self.table.get(key)
         if value is not None and not (is_number(value) and low <= value <= high):

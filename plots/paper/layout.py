@@ -4,18 +4,20 @@ from typing import NamedTuple
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.text import Text
 
-from ..axes import measurement_axis
+from ..charts import DISTRIBUTION_KINDS
+from ..distributions import share_limits
 from ..errors import InputError
+from ..marks import y_limits
 from ..render import (
     DRAW,
     EDGE,
     add_footnote,
     add_legend,
+    blank_figure,
     extent,
     margins_of,
     set_wrapped,
@@ -25,6 +27,7 @@ from ..shorten import LONGEST_LABEL, shortened
 from ..styles import Style
 from .footnote import panel_mark
 from .panel import Panel
+from .stacks import StackedPanel, draw_stacks
 
 _GUTTER = 0.08  # Inches between panels.
 _NARROWEST_AXES = 0.4
@@ -40,27 +43,26 @@ def lay_out_panels(
     panels: list[Panel], columns: int, share_y: bool, footnote: str, style: Style
 ) -> Figure:
     """From the top: a shared legend, then rows of legends, axes and captions, then the footnote."""
-    figure = Figure(figsize=(style.width, style.plot_height), dpi=300)
-    FigureCanvasAgg(figure)
+    figure = blank_figure(style)
     narrow = style._replace(width=(style.width - (columns - 1) * _GUTTER) / columns)
+    if share_y:
+        narrow = narrow._replace(y_limits=_common_limits(panels, narrow))
     cells = []
     handles: dict[str, Artist] = {}
     for index, panel in enumerate(panels):
         axes = figure.add_axes((0.15, 0, 0.8 / columns, 1), label=str(index))
-        own = DRAW[panel.spec.kind](axes, panel, narrow)
+        own = _draw(axes, panel, narrow)
         handles |= zip(panel.legend, own, strict=True)
         needs_legend = any(panel.legend) and not panel.shared_legend
         legend = add_legend(figure, own, panel.legend, narrow) if needs_legend else None
         words = f"{panel_mark(index) if len(panels) > 1 else ''} {panel.title}".strip()
         cells.append(_Cell(axes, legend, _caption(figure, words, narrow) if words else None))
-    _finish_y_axes(panels, [cell.axes for cell in cells], share_y)
     for index, cell in enumerate(cells):
         if index % columns and _y_text(cell.axes) == _y_text(cells[index - 1].axes):
             cell.axes.yaxis.label.set_visible(False)
         else:
-            wrap_label(figure, cell.axes.yaxis.label, style.plot_height)
-        if extent(figure, cell.axes.xaxis.label).width > 0.8 * narrow.width:
-            wrap_label(figure, cell.axes.xaxis.label, 0.8 * narrow.width)
+            wrap_label(cell.axes.yaxis.label, max(style.plot_height + 0.1, 0.9), style)
+        wrap_label(cell.axes.xaxis.label, 0.8 * narrow.width, style)
     labels = panels[0].shared_legend
     shared = (
         add_legend(figure, [handles[n] for n in labels], labels, style) if any(labels) else None
@@ -79,23 +81,26 @@ def _y_text(axes: Axes) -> str:
 def _caption(figure: Figure, words: str, style: Style) -> Text:
     text = figure.text(0, 0, "", ha="center", va="top")
     text.set_transform(figure.dpi_scale_trans)
-    set_wrapped(figure, text, shortened(words, 2 * LONGEST_LABEL), style.width - 2 * EDGE)
+    set_wrapped(text, shortened(words, 2 * LONGEST_LABEL), style.labels, style.width - 2 * EDGE)
     return text
 
 
-def _finish_y_axes(panels: list[Panel], all_axes: list[Axes], share_y: bool) -> None:
-    drawn = [axes.get_ylim() for axes in all_axes]
-    common = (min(low for low, _ in drawn), max(high for _, high in drawn))
-    for panel, axes in zip(panels, all_axes, strict=True):
-        if panel.spec.kind != "cdf" and (panel.y_limits or share_y):
-            limits = panel.y_limits or common
-            axes.set_ylim(limits)
-            measurement_axis(axes.yaxis, panel.y_label, panel.unit, limits)
-        if panel.y_limits:
-            for line in axes.lines:
-                line.set_clip_on(True)
-        if panel.baselines:
-            axes.axhline(1, color="#555555", linewidth=0.6, zorder=1.7)
+def _draw(axes: Axes, panel: Panel, style: Style) -> list[Artist]:
+    if isinstance(panel, StackedPanel):
+        handles = draw_stacks(axes, panel, style)
+    else:
+        handles = DRAW[panel.spec.kind](axes, panel, style)
+    if panel.baselines:
+        axes.axhline(1, color="#555555", linewidth=0.6, zorder=1.7)
+    return handles
+
+
+def _common_limits(panels: list[Panel], style: Style) -> tuple[float, float]:
+    limits = [
+        share_limits(panel) if panel.spec.kind in DISTRIBUTION_KINDS else y_limits(panel, style)
+        for panel in panels
+    ]
+    return min(low for low, _ in limits), max(high for _, high in limits)
 
 
 def _height(figure: Figure, artist: Artist | None) -> float:

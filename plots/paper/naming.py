@@ -1,14 +1,15 @@
 """The words for values and series: the user's labels, or else the program's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ..errors import InputError
-from ..labels import fidelity_text, fidelity_words, heading, value_text
-from ..model import Benchmark, Case, Results
+from ..labels import fidelity_text, fidelity_words, heading, setting_phrase, value_words
+from ..model import BENCHMARK, Benchmark, Case, Results
+from ..pens import Pins
 from ..units import Value
+from ..words import needs_its_name
 from .conditions import value_test
 from .dimensions import METRIC, RUN
-from .points import trust
 from .request import Labels
 
 
@@ -30,26 +31,42 @@ def value_label(benchmark: Benchmark, labels: Labels, name: str, value: Value) -
     label = _own_label(benchmark, labels, name, value)
     if label is not None:
         return label
-    return heading(str(value)) if name == METRIC else value_text(benchmark, name, value)
+    if name == METRIC:
+        return heading(str(value))
+    return str(value) if name in (RUN, BENCHMARK) else value_words(benchmark, name, value)
 
 
 def setting_label(benchmark: Benchmark, labels: Labels, name: str, value: Value) -> str:
     """For a legend or a title, where a bare number would not say what it counts."""
-    label = value_label(benchmark, labels, name, value)
-    speaks = isinstance(value, str) and value not in ("auto", "none")
-    labelled = _own_label(benchmark, labels, name, value) is not None
-    return label if speaks or labelled else f"{name}={label}"
+    speaks = name in (RUN, METRIC) or (isinstance(value, str) and not needs_its_name(value))
+    if speaks or _own_label(benchmark, labels, name, value) is not None:
+        return value_label(benchmark, labels, name, value)
+    return setting_phrase(benchmark, name, value)
+
+
+def pinned(benchmark: Benchmark, pens: dict[str, dict[str, int]]) -> Pins:
+    """The file's pens, by the values that the benchmark's cases have."""
+    return {
+        (name, value): number
+        for name in pens
+        if name in benchmark.parameters
+        for value in dict.fromkeys(c.params[name] for c in benchmark.cases if name in c.params)
+        for written, number in pens[name].items()
+        if _is_named(benchmark, name, written, value)
+    }
 
 
 def series_labels(
-    benchmark: Benchmark, labels: Labels, firsts: Sequence[Case], names: Sequence[str]
+    benchmark: Benchmark, labels: Labels, firsts: Sequence[Case], names: Sequence[str], mixed: bool
 ) -> list[str]:
-    """No label of the user's can hide that series differ in fidelity."""
-    mixed = len({trust(case) for case in firsts}) > 1
+    """If the panel is of `mixed` fidelities, no label of the user's can hide it."""
 
     def label(case: Case, origin: str) -> str:
         present = (name for name in names if name in case.params)
         parts = [setting_label(benchmark, labels, name, case.params[name]) for name in present]
+        if not parts and any(name in benchmark.lacked_by for name in names):
+            source = BENCHMARK if BENCHMARK in case.params else RUN
+            parts = [setting_label(benchmark, labels, source, case.params[source])]
         return ", ".join(filter(None, [*parts, origin]))
 
     def brief_origin(case: Case) -> str:
@@ -68,12 +85,14 @@ def require_distinct(texts: Sequence[str], noun: str) -> None:
             raise InputError(f"two {noun} would be called {text!r}; give them different labels")
 
 
-def idle_labels(results: Results, labels: Labels) -> list[str]:
+def idle_labels(results: Results, labels: Mapping[str, Iterable[str]]) -> list[str]:
     """Those that name nothing in the runs, and so are probably misspelt."""
 
     def names_something(name: str, written: str) -> bool:
         if name == RUN:
             return any(run.name == written for run in results.runs)
+        if name == BENCHMARK and written in results.benchmarks:
+            return True
         if name == METRIC:
             return any(written in benchmark.units for benchmark in results.benchmarks.values())
         return any(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ..errors import InputError, within
 from ..labels import SAMPLING_PARAMETERS, assignments, fidelity_text, varying
+from ..labels import trust as trust
 from ..model import Benchmark, Case
 from ..partition import grouped
 from ..summary import Summary, summarize
@@ -14,11 +15,6 @@ from .request import PanelRequest
 
 def measured(case: Case) -> Summary:
     return summarize(case.metrics[metric_of(case)])
-
-
-def trust(case: Case) -> tuple[str, bool]:
-    """Two values that differ in this do not describe the same kind of thing."""
-    return case.origin.fidelity, case.origin.volatile
 
 
 def require_one_case_each(benchmark: Benchmark, cases: list[Case], names: Sequence[str]) -> None:
@@ -42,11 +38,17 @@ def find_baselines(
     with within("baseline"):
         candidates = matching(benchmark, request.where | request.baseline)
         shared = [name for name in dict.fromkeys([*names, METRIC]) if name not in request.baseline]
+        if request.kind == "stacked":
+            # A part is divided by the baseline's whole, which need not have that part.
+            shared = [name for name in shared if name != METRIC]
+            candidates = list({id(case.metrics): case for case in candidates}.values())
         by_point = grouped(candidates, lambda case: tuple(map(case.params.get, shared)))
         baselines = {}
         for case in cases:
             point = _point_name(benchmark, case, shared)
-            alike = by_point.get(tuple(map(case.params.get, shared)))
+            alike = by_point.get(tuple(map(case.params.get, shared))) or [
+                c for c in candidates if _agree(benchmark, case, c, shared)
+            ]
             if not alike:
                 raise InputError(
                     f"it was not measured at {point}; measure it, or leave that out with where"
@@ -56,13 +58,20 @@ def find_baselines(
         return baselines
 
 
+def _agree(benchmark: Benchmark, one: Case, other: Case, names: Sequence[str]) -> bool:
+    """What an import or another benchmark lacks is no difference."""
+    values = ((name, one.params.get(name), other.params.get(name)) for name in names)
+    return all(a == b or (name in benchmark.lacked_by and None in (a, b)) for name, a, b in values)
+
+
 def _the_one(
     benchmark: Benchmark, case: Case, alike: list[Case], request: PanelRequest, point: str
 ) -> Case:
     """Among several, that which is like the case in every parameter that the baseline leaves."""
     free = {*request.baseline, *SAMPLING_PARAMETERS}
+    free |= {METRIC} if request.kind == "stacked" else set()
     others = [name for name in benchmark.parameters if name not in free]
-    twins = [c for c in alike if all(c.params.get(n) == case.params.get(n) for n in others)]
+    twins = [c for c in alike if _agree(benchmark, case, c, others)]
     for closest in ([c for c in twins if c is case], twins, alike):
         if len(closest) == 1:
             return closest[0]
@@ -79,7 +88,8 @@ def _require_a_fair_ratio(case: Case, baseline: Case, request: PanelRequest, poi
             f"{fidelity_text(case.origin)}, so their ratio compares unlike things; pick one "
             "fidelity in where, or set mixed_fidelity = true, which marks the figure"
         )
-    if (measured(case).low if request.invert else measured(baseline).median) <= 0:
+    divisor = measured(case).low if request.invert else measured(baseline).median
+    if divisor <= 0 and request.kind != "stacked":
         raise InputError(
             f"the ratio at {point} would divide by zero or less; choose another baseline or metric"
         )

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from ..data import durable_cell, durable_column, number_columns, numbers, table_csv
 from ..labels import backends_text
-from ..model import Case
+from ..model import BENCHMARK, Case
+from ..published import PUBLISHED
 from .dimensions import METRIC, RUN, metric_of
 from .footnote import panel_mark
 from .panel import Panel
@@ -33,6 +34,8 @@ def _rows(panel: Panel, index: int) -> Iterator[tuple[Row, ...]]:
             identity: Row = {"panel": panel_mark(index).strip("()"), "series": series.label}
             identity |= {"run": case.origin.run.name, "benchmark": benchmark.name}
             params: Row = {n: value for n, value in case.params.items() if n not in (RUN, METRIC)}
+            if panel.request.benchmarks[1:]:
+                identity[BENCHMARK] = params.pop(BENCHMARK)
             origin: Row = {
                 "backends": backends_text(case.origin),
                 "fidelity": case.origin.fidelity,
@@ -43,15 +46,32 @@ def _rows(panel: Panel, index: int) -> Iterator[tuple[Row, ...]]:
                 values: Row = {"metric": metric_of(case), "unit": panel.unit}
                 values |= zip(number_columns(panel), cells, strict=True)
                 yield identity, params, origin, values, _ratio_columns(panel, case)
+    yield from _published_rows(panel, index)
+
+
+def _published_rows(panel: Panel, index: int) -> Iterator[tuple[Row, ...]]:
+    kind = panel.spec.kind
+    x_column = {"scatter": "x_median", "timeline": "time", "cdf": "value", "ccdf": "value"}.get(
+        kind
+    )
+    y_column = {"cdf": "cumulative_share", "ccdf": "share_above"}.get(kind, "median")
+    for curve in panel.published:
+        for x, y in curve.points:
+            identity: Row = {"panel": panel_mark(index).strip("()"), "series": curve.label}
+            params: Row = {} if x_column or x is None else {panel.spec.x: x}
+            values: Row = {"unit": panel.unit, y_column: y} | ({x_column: x} if x_column else {})
+            yield identity, params, {"fidelity": PUBLISHED}, values, {"source": curve.source}
 
 
 def _ratio_columns(panel: Panel, case: Case) -> Row:
     if not panel.baselines:
-        return {}
+        unit = panel.benchmark.units[metric_of(case)]
+        is_share = panel.unit != unit
+        return {"measured": measured(case).median, "measured_unit": unit} if is_share else {}
     baseline = panel.baselines[case]
     return {
         "measured": measured(case).median,
-        "baseline": measured(baseline).median,
+        "baseline": panel.divisor(case),
         "measured_unit": panel.benchmark.units[metric_of(case)],
         "baseline_backends": backends_text(baseline.origin),
         "baseline_fidelity": baseline.origin.fidelity,

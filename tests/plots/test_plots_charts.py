@@ -51,8 +51,8 @@ def test_bars_and_cdfs_hold_the_size_that_most_verbs_share(charts):
 
 def test_a_verb_that_lacks_the_held_size_is_kept_and_labelled(charts):
     bars, cdf = charts(run=sweep(verb=["read", "write"], size=64) + sweep(verb="cas", size=8))
-    assert [bars.group_label(case) for case in bars.cases] == ["read", "write", "cas\nsize=8 B"]
-    assert labels(cdf) == ["read", "write", "cas, size=8 B"]
+    assert [bars.group_label(case) for case in bars.cases] == ["read", "write", "CAS\n8 B"]
+    assert labels(cdf) == ["read", "write", "CAS, 8 B"]
 
 
 def test_runs_overlay_and_show_their_fidelities(charts):
@@ -98,7 +98,9 @@ def test_a_sweep_that_changes_fidelity_keeps_every_point(charts):
 def test_many_series_split_with_none_lost_and_runs_together(charts):
     records = sweep(repetitions=1, size=[8, 64], depth=list(range(1, 12)))
     parts = charts(figure="size", old=records, new=records)
-    assert [part.title[-8:] for part in parts] == ["(1 of 3)", "(2 of 3)", "(3 of 3)"]
+    assert [part.title for part in parts] == [
+        f"Round trip by size: depth {span}" for span in ("1 to 4", "5 to 8", "9 to 11")
+    ]
     assert sum(len(part.cases) for part in parts) == 2 * len(records)
     for part in parts:
         runs = [label.split(",")[0] for label in labels(part)]

@@ -41,7 +41,7 @@ def test_axes_carry_units(draw):
     (axes,) = draw(sweep(size=[64, 4 * KIB, MIB]), "size").axes
     assert (axes.get_xscale(), axes.get_yscale()) == ("log", "log")
     assert texts(axes.get_xticklabels()) == ["64 B", "4 KiB", "1 MiB"]
-    assert axes.get_ylabel() == "Round trip p50 (µs)"
+    assert axes.get_ylabel() == "Median round trip (µs)"
     assert axes.yaxis.get_major_formatter()(1e-5) == "10"
 
 
@@ -51,11 +51,11 @@ def test_points_are_medians_and_error_bars_their_intervals(draw):
         entry["metrics"]["round_trip_p50"] = metric([1, 2, 3, 5, 6, 90][entry["repetition"]])
     (axes,) = draw(records, "size").axes
     assert axes.lines[0].get_xydata().tolist() == [[8, 4], [64, 4]]
-    assert axes.collections[0].get_segments()[0].tolist() == [[8, 1], [8, 90]]
+    assert axes.lines[1].get_xydata()[:2].tolist() == [[8, 1], [8, 90]]
 
 
 def test_a_word_among_numbers_is_a_point_off_the_line(draw):
-    (axes,) = draw(sweep("net/bandwidth", depth=["auto", 4, 1]), "depth").axes
+    (axes,) = draw(sweep("net/bandwidth", 1, depth=["auto", 4, 1]), "depth").axes
     assert texts(axes.get_xticklabels()) == ["1", "4", "auto"]
     assert [list(line.get_xdata()) for line in axes.lines[:2]] == [[0, 1], [2]]
 
@@ -76,7 +76,7 @@ def test_one_stall_does_not_stretch_a_cdf(draw):
 
 def test_labels_stay_text(draw):
     figure = draw(sweep(size=[8, 64], adapter=[r"$\bad{$", "plain"]), "size")
-    assert texts(figure.legends[0].get_texts())[0] == r"adapter=\$\bad{\$"
+    assert texts(figure.legends[0].get_texts())[0] == r"adapter \$\bad{\$"
 
 
 @pytest.mark.parametrize(
@@ -95,5 +95,7 @@ def test_nothing_is_cut_off_or_overlaps(draw, records, name):
     boxes = [a.get_tightbbox(renderer) for a in [*figure.texts, axes, *figure.legends]]
     assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
     assert all(lower.y1 <= upper.y0 for lower, upper in pairwise(boxes))
-    ticks = [label.get_window_extent(renderer) for label in axes.get_xticklabels()]
+    # The boxes of slanted labels overlap where their letters do not.
+    level = [label for label in axes.get_xticklabels() if label.get_rotation() % 90 == 0]
+    ticks = [label.get_window_extent(renderer) for label in level]
     assert not any(left.overlaps(right) for left, right in pairwise(ticks))

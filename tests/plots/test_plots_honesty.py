@@ -86,7 +86,7 @@ def test_the_default_figures_name_what_they_leave_out(tmp_path):
     results = load_results([write_run(tmp_path / name, records) for name in ("a", "b")])
     charts = build_charts(results.benchmarks["net/latency"])
     footnotes = {chart.spec.name: chart.footnote for chart in charts}
-    for footnote in [*footnotes.values(), next(trend_charts(results, None))._footnote()]:
+    for footnote in [*footnotes.values(), next(trend_charts(results, None)).footnote]:
         assert ": verb=send" in footnote
         assert "2 cases of the benchmark had skips or failures" in footnote
     assert "Not drawn, as measured at other settings: verb=cas" in footnotes["size"]
@@ -121,26 +121,36 @@ KINDS = {
     "bar": {"x": "load"},
     "scatter": {"x": "cache_bytes"},
     "cdf": {},
+    "ccdf": {},
+    "stacked": {"x": "load", "series": "index"},
     "timeline": {},
 }
+BARS, CURVES = ["bar", "stacked"], ["cdf", "ccdf", "timeline"]
 # Each must change the picture, or be refused by the kinds that are listed.
 OPTIONS = {
-    "x": ("index", ["scatter", "cdf", "timeline"]),
-    "y": ({"cdf": "other", "timeline": "stalls"}, []),
-    "along": ("index", ["line", "bar", "cdf", "timeline"]),
+    "x": ("index", ["scatter", *CURVES, "stacked"]),
+    "y": ({"cdf": "other", "ccdf": "other", "timeline": "stalls"}, []),
+    "along": ("index", ["line", *BARS, *CURVES]),
     "where": ({"index": "rpc"}, []),
-    "series": (["workload", "index", "load"], ["line", "bar"]),
+    "series": (["workload", "index", "load"], ["line", *BARS]),
     "panel_by": ("index", []),
-    "baseline": ({"index": "rpc"}, ["cdf", "timeline"]),
+    "baseline": ({"index": "rpc"}, [*CURVES, "stacked"]),
     "invert": (True, list(KINDS)),
     "title": ("Title", []),
     "x_label": ("Across", []),
     "y_label": ("Upward", []),
     "labels": ({"index": {"rpc": "Ours"}}, []),
-    "log_y": (True, ["cdf"]),
-    "y_range": ([1, 1e7], ["cdf"]),
+    "log_y": (True, ["cdf", "stacked"]),
+    "y_range": ([1, 1e7], ["cdf", "ccdf"]),
     "height": (3, []),
     "footnote": ("brief", []),
+    "pens": ({"index": {"rpc": 8}}, []),
+    "error_bars": (False, []),
+    "value_labels": (True, CURVES),
+    "log_x": (True, [*BARS, "timeline"]),
+    "x_range": ([0, 1e6], BARS),
+    "x_unit": ({"line": "%", "scatter": "kB"}, BARS),
+    "y_unit": ("Gop/s", ["cdf", "ccdf"]),
 }
 
 
@@ -157,7 +167,7 @@ def figure_with(run, kind, **options):
 
 def test_the_audit_knows_every_key():
     of_whole_figures = {"name", "panel", "style", "width", "formats", "columns", "share_y"}
-    others = {"benchmark", "kind", "mixed_fidelity", *of_whole_figures}
+    others = {"benchmark", "kind", "mixed_fidelity", "reference", *of_whole_figures}
     assert set(request._FIGURE_KEYS) == {*OPTIONS, *others}
 
 
@@ -172,9 +182,21 @@ def test_every_option_changes_the_picture_or_is_refused(every_kind, kind):
     assert picture() == plain
     for key, (value, refusing) in OPTIONS.items():
         own = value.get(kind, "latency") if key == "y" else value
-        if (key, kind) == ("log_y", "scatter"):
-            own = False
-        if kind in refusing:
+        own = value.get(kind, "s") if key == "x_unit" else own
+        if (key, kind) == ("log_x", "line"):
+            continue  # Two points lie alike on any scale, so it has a test of its own.
+        if f"{key} {kind}" in (
+            "log_x scatter",
+            "log_y scatter",
+            "log_y ccdf",
+            "log_x cdf",
+            "log_x ccdf",
+        ):
+            own = False  # These are logarithmic unless the file says otherwise.
+        if key == "error_bars" and kind in [*CURVES, "stacked"]:
+            with pytest.raises(InputError, match="has none"):
+                picture(error_bars=True)
+        elif kind in refusing:
             with pytest.raises(InputError):
                 picture(**{key: own})
         else:
@@ -203,7 +225,7 @@ def test_options_that_cannot_be_obeyed_together_are_refused(every_kind):
 @pytest.mark.parametrize(("kind", "key"), [("line", "x"), ("scatter", "along")])
 def test_lines_that_are_asked_for_join_words(every_kind, kind, key):
     [axes] = drawn(figure_with(every_kind, kind, **{key: "index"})).axes
-    joined = [line for line in axes.lines if line.get_linestyle() != "None"]
+    joined = [line for line in axes.lines if line.get_marker() in ("o", "s")]
     assert [len(line.get_xdata()) for line in joined] == [2, 2]
 
 

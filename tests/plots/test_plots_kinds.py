@@ -70,14 +70,14 @@ def test_a_scatter_joins_points_in_order_of_the_parameter(charts):
 def test_a_narrow_scatter_is_linear_from_zero(charts):
     axes = axes_of(charts(store_sweep(levels=[0, 1]))["cache"])
     assert (axes.get_xscale(), axes.get_xlim()[0]) == ("linear", 0)
-    assert axes.get_xlabel() == "Cache bytes (KiB)"
+    assert axes.get_xlabel() == "Cache size (KiB)"
 
 
 def test_rivals_of_a_sweep_are_single_points_and_a_zero_has_a_place(charts):
     grid = store_sweep(workload=list("abdef"), index=["learned", "tree", "rpc"])
     rivals = store_sweep(index=["learned", "rpc"])
     chart = charts(store_sweep(levels=[0, 2, 4]) + rivals + grid, old=store_sweep())["cache"]
-    assert chart.legend == ["run, learned", "run, tree", "old, tree", "run, rpc"]
+    assert chart.legend == ["run, learned", "run, tree", "old, tree", "run, RPC"]
     axes = axes_of(chart)
     assert axes.get_xscale() == "symlog"
     assert [label.get_text() for label in axes.get_xticklabels()][:2] == ["0", "256 B"]
@@ -95,7 +95,7 @@ def test_each_sweep_that_moves_x_gets_a_scatter(charts):
 
 def test_a_scatter_without_a_numeric_sweep_has_points_alone(charts):
     chart = charts(store_sweep(index=["learned", "rpc"]))["cache"]
-    assert chart.legend == ["learned", "rpc"]
+    assert chart.legend == ["learned", "RPC"]
     assert "joined" not in chart.footnote
     assert [line.get_linestyle() for line in axes_of(chart).lines if len(line.get_xdata())] == [
         "None"
@@ -153,7 +153,7 @@ def test_a_reference_is_drawn_once_as_computed_and_fits_the_axis(charts):
     (line,) = computed_lines(axes)
     assert (line.get_xydata().tolist(), line.get_marker()) == ([[8, 5e7], [64, 5e7]], "None")
     assert axes.get_ylim()[1] > 5e7
-    assert chart.legend == ["tree", "rpc", "link limit (computed)"]
+    assert chart.legend == ["tree", "RPC", "link limit (computed)"]
     assert "computed, not measured" in chart.footnote
     assert {row["computed"] for row in rows_of(chart_csv(chart))} == {"50000000"}
 
@@ -205,7 +205,7 @@ def test_heat_maps_trends_and_ratios_say_not_durable(load, tmp_path):
 
 def test_a_path_is_labelled_by_its_file_name_and_stays_text(charts):
     built = charts(store_sweep(keys=["uniform", "/data/sosd/$fb$_uint64"], size=[8, 64]))
-    assert built["size"].legend == ["uniform", "keys=$fb$_uint64"]
+    assert built["size"].legend == ["uniform", "keys $fb$_uint64"]
     ticks = axes_of(built["throughput_by_keys"]).get_xticklabels()
     assert ticks[1].get_text() == r"\$fb\$_uint64"
     assert rows_of(chart_csv(built["size"]))[-1]["keys"] == "/data/sosd/$fb$_uint64"

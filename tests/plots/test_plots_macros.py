@@ -50,7 +50,7 @@ def test_the_macros_give_the_value_and_its_fidelity(desk):
         r"\newcommand{\it}{\mbox{1.60\,\ensuremath{\mu}s}}",
         r"\newcommand{\itFidelity}{software}",
     ]
-    assert lines[-3].startswith("% Round trip p50. Fidelity: software (shm). net/latency: ")
+    assert lines[-3].startswith("% Median round trip. Fidelity: software (shm). net/latency: ")
     [row] = desk.csv("numbers.csv")
     assert (row["number"], row["verb"], row["median"]) == ("it", "write", "1.6e-06")
     assert desk.said == ""

@@ -195,18 +195,18 @@ def test_a_misspelt_label_is_pointed_out(figure, capfd):
         ),
         (
             STORE + 'x = "cache_bytes"\nalong = "load"\nwhere.keys = "books"',
-            ["learned", "tree", "rpc"],
-            ("Cache bytes", "Throughput (Mop/s)"),
+            ["learned", "tree", "RPC"],
+            ("Cache size", "Throughput (Mop/s)"),
         ),
         (
             STORE + 'kind = "timeline"\nwhere.index = "rpc"',
-            ["load=0.25", "load=0.5"],
+            ["load 0.25", "load 0.5"],
             ("Time (ms)", "Progress (Mop/s)"),
         ),
         (
             'benchmark = "net/latency"\nx = "run"\nwhere = { size = 8, verb = "read" }',
-            ["fabric=auto, software", "verbs, hardware"],
-            ("Run", "Round trip p50 (ns)"),
+            ["fabric auto, software", "verbs, hardware"],
+            ("Run", "Median round trip (ns)"),
         ),
     ],
 )
@@ -247,7 +247,7 @@ def test_panels_and_their_text_neither_overlap_nor_leave_the_figure(figure, widt
         f'\n[[figure.panel]]\n{STORE}x = "index"\nbaseline.index = "rpc"'
         f'\n[[figure.panel]]\n{LATENCY}kind = "cdf"\nwhere.size = 8'
     )
-    assert "(d) Baseline: rpc" in made.footnote
+    assert "(d) Baseline: RPC" in made.footnote
     picture = drawn(made, width)
     assert len(picture.axes) == 5
     boxes = [extent(picture, part) for part in (*picture.axes, *picture.legends, *picture.texts)]

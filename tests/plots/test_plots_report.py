@@ -97,7 +97,7 @@ def test_only_what_varies_has_a_column(report, no_figures):
     records = sweep(repetitions=1, size=[64, 4096], depth=4)
     assert rows(part(report(records), "net-latency"))[0] == [
         "size",
-        "Round trip p50 lower is better",
+        "Median round trip lower is better",
     ]
     records = [*sweep(repetitions=2, size=64), record(size=8, fabric="verbs") | {"notes": ["Hot"]}]
     table = rows(part(report(records, name="mixed"), "net-latency"))

@@ -38,7 +38,7 @@ def test_both_stores_are_named_in_each_panel_whatever_parameters_they_lack(tmp_p
     run = write(tmp_path / "r", store_sweep(workload=["a", "c"]) + of_rival(), ["ours", "theirs"])
     drawn = series(run)
     assert drawn["bars"] == {"ours": 2, "theirs": 2}
-    assert set(drawn["time"]) == {"a, ours", "c, ours", "a, theirs", "c, theirs"}
+    assert set(drawn["time"]) == {f"workload {w}, {s}" for w in "AC" for s in ("ours", "theirs")}
     assert set(load_frame(run)["store"]) == {"ours", "theirs"}
 
 
@@ -56,7 +56,7 @@ def test_a_stores_parameter_is_in_the_legend_if_it_varies_and_else_in_the_footno
     run = write(tmp_path / "r", of_rival() + ours, ["theirs", "ours"])
     charts = build_charts(load_results([run]).benchmarks[NAME])
     (bars,) = (chart for chart in charts if chart.spec.name == "bars")
-    assert bars.legend == ["theirs", "ours, tree", "ours, rpc"]
+    assert bars.legend == ["theirs", "ours, tree", "ours, RPC"]
     assert "levels=2" in bars.footnote
 
 
@@ -76,8 +76,8 @@ def test_a_kind_of_back_end_named_store_hides_no_stores_name(tmp_path):
 def test_a_number_that_each_rival_decides_labels_its_series_and_splits_no_group(tmp_path):
     records = store_sweep(workload=["a", "c"], size=64) + of_rival()
     bars = bars_of(write(tmp_path / "r", records, ["ours", "theirs"]))
-    assert [bars.group_label(case) for case in bars.cases] == ["a", "a", "c", "c"]
-    assert bars.legend == ["ours, size=64 B", "theirs, size=8 B"]
+    assert [bars.group_label(case) for case in bars.cases] == ["A", "A", "C", "C"]
+    assert bars.legend == ["ours, 64 B", "theirs, 8 B"]
     assert "size=" not in bars.footnote
 
 

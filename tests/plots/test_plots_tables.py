@@ -26,7 +26,7 @@ def test_it_pivots_in_one_unit_and_bolds_the_best_verb_of_each_size(desk):
         ["64 B", "**0.80**", "1.60", "3.20"],
         ["4 KiB", "12.00", "**4.00**", "6.00"],
     ]
-    assert desk.read("it.md").startswith("Table: Round trip p50 (µs) ↓\n")
+    assert desk.read("it.md").startswith("Table: Median round trip (µs) ↓\n")
     assert desk.note.startswith("Fidelity: software (shm). Bold: the best verb. ↓ lower is better.")
     assert desk.note.endswith("Medians of 3 repetitions.")
     latex = desk.read("it.tex")
@@ -37,7 +37,7 @@ def test_it_pivots_in_one_unit_and_bolds_the_best_verb_of_each_size(desk):
 def test_each_metric_has_its_own_unit_and_direction(desk):
     body = BY_VERB + BOTH + 'where.size = "4KiB"\nunit.bandwidth = "Gb/s"\ndecimals.bandwidth = 1'
     assert desk.table(body) == [
-        ["Verb", "Round trip p50 (µs) ↓", "Bandwidth (Gb/s) ↑"],
+        ["Verb", "Median round trip (µs) ↓", "Bandwidth (Gb/s) ↑"],
         ["read", "12", "80.0"],
         ["write", "**4**", "**100.0**"],
         ["send", "6", "40.0"],
@@ -87,7 +87,7 @@ def test_nested_rows_and_columns_follow_the_order_of_where(desk):
     assert rows[0][:4] == [
         "Size",
         "Version",
-        *(f"Round trip p50, {v} (µs) ↓" for v in ("send", "read")),
+        *(f"Median round trip, {v} (µs) ↓" for v in ("send", "read")),
     ]
     assert [row[:2] for row in rows[1:3]] == [["64 B", "old"], ["64 B", "new"]]
     latex = desk.read("it.tex")

@@ -19,6 +19,6 @@ def test_a_change_of_the_input_files_is_in_the_footnote(tmp_path, fingerprints, 
         runs.append(write_run(tmp_path / f"day{day}", [record() | inputs], started=started))
     (chart,) = trend_charts(load_results(runs), None)
     if changed:
-        assert f"The input files changed at {changed}" in chart._footnote()
+        assert f"The input files changed at {changed}" in chart.footnote
     else:
-        assert "input files" not in chart._footnote()
+        assert "input files" not in chart.footnote

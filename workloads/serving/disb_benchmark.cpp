@@ -347,7 +347,8 @@ Benchmark disb_benchmark(std::vector<Policy> policies) {
                    "scheduler"},
                   {"queue_depth", "Throughput by the device queue's capacity", FigureKind::kLine,
                    "throughput", "queue_depth"},
-                  {"trace", "Timeline", FigureKind::kTrace, "trace", "scheduler"}},
+                  {"trace", "Kernels around a real-time request", FigureKind::kTrace, "trace",
+                   "scheduler"}},
       .reconcile = reconcile_disb,
       .demand = disb_demand,
       .set_up =

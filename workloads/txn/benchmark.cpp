@@ -136,6 +136,7 @@ Benchmark benchmark_of_rivals(Benchmark named, const WorkloadType& workload,
        "With history, the dependencies through the rows read and written have no cycle"}};
   named.figures = {
       {"protocol", "Throughput by protocol", FigureKind::kBar, "throughput", "protocol"},
+      {"latency_cdf", "Distribution of latency", FigureKind::kCdf, "latency", "protocol"},
       {"ranks", "Throughput by nodes", FigureKind::kLine, "throughput", "ranks"},
       {"threads", "Throughput by threads", FigureKind::kLine, "throughput", "threads"},
       {"remote", "Throughput by remote accesses", FigureKind::kLine, "throughput", "remote"}};

@@ -47,8 +47,6 @@ txn::ProtocolType protocol_type(Protocol protocol, const char* summary) {
           .headline = {"fallback_rate"},
           .figures = {{"logging", "Throughput with and without logging", FigureKind::kBar,
                        "throughput", "logging"},
-                      {"logging_cdf", "Latency with and without logging", FigureKind::kCdf,
-                       "latency", "logging"},
                       {"logging_capacity", "Capacity aborts with and without logging",
                        FigureKind::kBar, "capacity_abort_rate", "logging"},
                       {"logging_fallbacks", "Fallbacks with and without logging", FigureKind::kBar,

@@ -131,7 +131,8 @@ Benchmark phases_benchmark() {
        .checks = {{"work_done", "Every word was updated once in each run"}, nobody_left_early()},
        .figures = {{"elapsed", "Time for the same work", FigureKind::kLine, "elapsed", "phases",
                     true},
-                   {"latency", "One coordination", FigureKind::kBar, "latency_p50", "mode", true}}},
+                   {"latency", "Time of one coordination by mode", FigureKind::kBar, "latency_p50",
+                    "mode", true}}},
       [](const Params& params) {
         return Requirements{2 * params[kWork], static_cast<double>(params[kWork]) * 2e-9 +
                                                    static_cast<double>(params[kPhases]) * 1e-4};

@@ -176,12 +176,11 @@ Benchmark put_benchmark() {
                    time("get", "A get and its quiet")},
        .headline = {"latency_p50", "latency_p99", "completion_p50", "trigger_p50"},
        .checks = {{"payload_intact", "Each signal came with its payload, and all bytes arrived"}},
-       .figures = {{"latency", "Put with signal, one way", FigureKind::kLine, "latency_p50", "size",
-                    true},
-                   {"completion", "Put and quiet", FigureKind::kLine, "completion_p50", "size",
-                    true},
-                   {"get", "Get and quiet", FigureKind::kLine, "get_p50", "size", true},
-                   {"trigger", "Cost of a trigger", FigureKind::kBar, "trigger_p50", "mode"}}},
+       .figures =
+           {{"latency", "Put with signal, one way", FigureKind::kLine, "latency_p50", "size", true},
+            {"completion", "Put and quiet", FigureKind::kLine, "completion_p50", "size", true},
+            {"get", "Get and quiet", FigureKind::kLine, "get_p50", "size", true},
+            {"trigger", "Time to trigger a put by mode", FigureKind::kBar, "trigger_p50", "mode"}}},
       [](const Params& params) {
         return Requirements{6 * params[kTransferSize],
                             static_cast<double>(params[kTransferSize]) * 1e-7};

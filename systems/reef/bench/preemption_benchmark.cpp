@@ -214,7 +214,7 @@ Benchmark preemption_benchmark() {
     return Metric{name, Unit::kSeconds, Better::kLower, Combine::kDistribution, help};
   };
   const auto by = [](const char* parameter, const std::string& words, FigureKind kind) {
-    return Figure{parameter, "Preemption by " + words, kind, "preemption_p50",
+    return Figure{parameter, "Preemption time by " + words, kind, "preemption_p50",
                   parameter, kind == FigureKind::kLine};
   };
 
