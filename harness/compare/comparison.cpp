@@ -194,6 +194,11 @@ class Comparer {
                       "completes it.",
                       side, run->records, run->planned_records, shell_quoted(run->path.string())));
     }
+    if (base_.manifest.plan.until || fresh_.manifest.plan.until) {
+      notes.emplace_back(
+          "The intervals allow for the stopping of --until, so they are wider than those of as "
+          "many fixed repetitions.");
+    }
     bool has_single_alone = false;
     bool has_single_pooled = false;
     for (const MetricRow& row : result_.rows) {

@@ -1,6 +1,7 @@
 """`run --until`, on commands whose values the tests choose."""
 
 import json
+import os
 import re
 import signal
 import subprocess
@@ -51,7 +52,9 @@ def test_each_case_stops_by_itself_and_the_rest_stay_interleaved(desk):
     assert "repetitions ran" not in junit
     entries = json.loads(hetbench("export", desk.run, "--format=gbench").stdout)["benchmarks"]
     assert Counter(entry["repetitions"] for entry in entries) == {8: 8, 19: 19, 30: 30}
-    assert "planned records" not in hetbench("compare", desk.run, desk.run).stdout
+    compared = " ".join(hetbench("compare", desk.run, desk.run).stdout.split())
+    assert "planned records" not in compared
+    assert "allow for the stopping" in compared
 
 
 def test_every_reader_takes_the_confidence_sequence(desk, tmp_path):
@@ -160,6 +163,16 @@ def test_each_host_stops_by_itself(desk, tmp_path):
         "a": ("width", 8),
         "b": ("repetitions", 9),
     }
+
+
+def test_a_submitted_job_gets_the_rule(desk, tmp_path, monkeypatch):
+    write_suite(desk, [50])
+    desk.script("sbatch", 'for last; do :; done; case $last in */job.sh) exec bash "$last"; esac')
+    monkeypatch.setenv("PATH", f"{desk.folder}:{os.environ['PATH']}")
+    rule = ["--until=0.07%", "--max-repetitions=9", "--max-time=90min"]
+    assert len(desk.measure(*rule, "--submit", "--cluster", cluster_file(tmp_path, "local"))) == 9
+    until = manifest(desk.run)["plan"]["until"]
+    assert (until["width"], until["max_time"]) == (pytest.approx(0.0007), 5400)
 
 
 @pytest.mark.parametrize(
