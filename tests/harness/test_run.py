@@ -169,7 +169,8 @@ def test_progress_is_lines_in_a_log_and_a_bar_on_a_terminal(tmp_path):
     subprocess.run(command, stderr=terminal, env=os.environ | {"TERM": "xterm"}, check=True)
     drawn = os.read(reader, 65536).decode()
     assert re.search(r"\r\[#+ +\] 3/6, \d+ s left", drawn)
-    assert drawn.count("\n") == 1
+    assert re.search(r"estimated time: \d+ s\r\n", drawn)
+    assert drawn.count("\n") == 2
 
 
 def test_probe_agrees_with_the_system():
