@@ -13,13 +13,14 @@ from ..labels import (
     is_worth_stating,
     varying,
 )
-from ..model import BENCHMARK, Case
+from ..model import BENCHMARK, Benchmark, Case
 from ..partition import grouped
 from ..published import numeric_places
 from ..rivals import attributed
 from ..units import counted
 from .dimensions import METRIC, RUN
 from .panel import Panel
+from .request import PanelRequest
 
 
 def panel_mark(index: int) -> str:
@@ -56,15 +57,15 @@ def _topics(panel: Panel, brief: bool) -> list[Iterable[str]]:
     return [*essential, _conditions(panel), [statistics], panel.joining()]
 
 
-def _origins(cases: Iterable[Case]) -> str:
+def origins(cases: Iterable[Case]) -> str:
     return ", ".join(sorted({fidelity_text(case.origin) for case in cases}))
 
 
 def _of_baseline(panel: Panel) -> Iterator[str]:
     if panel.baselines:
-        origins = _origins(panel.baselines.values())
-        alike = origins == _origins(panel.cases)
-        yield f"Baseline: {panel.baseline_name}" + ("" if alike else f", {origins}")
+        theirs = origins(panel.baselines.values())
+        alike = theirs == origins(panel.cases)
+        yield f"Baseline: {panel.baseline_name}" + ("" if alike else f", {theirs}")
 
 
 def _of_published(panel: Panel) -> Iterator[str]:
@@ -103,19 +104,24 @@ def _is_cut_off(panel: Panel) -> bool:
 
 
 def _conditions(panel: Panel) -> Iterator[str]:
-    """A sentence for each of the panel's benchmarks."""
-    if len(panel.request.benchmarks) == 1:
-        yield _fixed(panel, panel.benchmark.name, panel.cases)
+    return fixed_settings(panel.benchmark, panel.request, panel.cases)
+
+
+def fixed_settings(benchmark: Benchmark, request: PanelRequest, cases: list[Case]) -> Iterator[str]:
+    """A sentence for each of the request's benchmarks, with what its cases have in common."""
+    if len(request.benchmarks) == 1:
+        yield _fixed(benchmark, request, benchmark.name, cases)
         return
-    for name, cases in grouped(panel.cases, lambda case: str(case.params[BENCHMARK])).items():
-        yield _fixed(panel, name, cases)
+    for name, own in grouped(cases, lambda case: str(case.params[BENCHMARK])).items():
+        yield _fixed(benchmark, request, name, own)
 
 
-def _fixed(panel: Panel, subject: str, cases: list[Case]) -> str:
-    benchmark, params = panel.benchmark, first_values(cases)
-    unsaid = {METRIC, BENCHMARK, panel.request.panel_by}
+def _fixed(benchmark: Benchmark, request: PanelRequest, subject: str, cases: list[Case]) -> str:
+    params = first_values(cases)
+    unsaid = {METRIC, BENCHMARK, request.panel_by}
     unsaid.update(varying(benchmark, [case.params for case in cases]))
-    swept = set(panel.context.parameters) - set(SAMPLING_PARAMETERS)
+    swept = {*varying(benchmark, [case.params for case in benchmark.cases])}
+    swept -= set(SAMPLING_PARAMETERS)
     names = (
         name
         for name, value in params.items()

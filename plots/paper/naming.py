@@ -10,7 +10,7 @@ from ..units import Value
 from ..words import needs_its_name
 from .conditions import value_test
 from .dimensions import METRIC, RUN
-from .request import Labels
+from .request import Labels, PanelRequest
 
 
 def _is_named(benchmark: Benchmark, name: str, written: str, value: Value | None) -> bool:
@@ -42,6 +42,15 @@ def setting_label(benchmark: Benchmark, labels: Labels, name: str, value: Value)
     if speaks or _own_label(benchmark, labels, name, value) is not None:
         return value_label(benchmark, labels, name, value)
     return setting_phrase(benchmark, name, value)
+
+
+def baseline_label(benchmark: Benchmark, request: PanelRequest, baseline: Case) -> str:
+    return ", ".join(
+        setting_label(benchmark, request.labels, name, baseline.params[name])
+        if name in baseline.params and (name, values[0]) not in baseline.origin.backends
+        else str(values[0])
+        for name, values in request.baseline.items()
+    )
 
 
 def pinned(benchmark: Benchmark, pens: dict[str, dict[str, int]]) -> Pins:

@@ -14,7 +14,7 @@ from ..summary import Summary
 from ..units import PERCENT, Value
 from ..words import is_share
 from .dimensions import METRIC, metric_of
-from .naming import pinned, series_labels, setting_label, value_label
+from .naming import baseline_label, pinned, series_labels, value_label
 from .points import measured, ratio, trust
 from .request import PanelRequest
 
@@ -101,14 +101,7 @@ class Panel(Chart):
 
     @property
     def baseline_name(self) -> str:
-        baseline = next(iter(self.baselines.values()))
-        labels, params = self.request.labels, baseline.params
-        return ", ".join(
-            setting_label(self.benchmark, labels, name, params[name])
-            if name in params and (name, values[0]) not in baseline.origin.backends
-            else str(values[0])
-            for name, values in self.request.baseline.items()
-        )
+        return baseline_label(self.benchmark, self.request, next(iter(self.baselines.values())))
 
     @property
     def mixes_fidelities(self) -> bool:

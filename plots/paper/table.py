@@ -1,10 +1,10 @@
 """The data of all of a figure's panels as one CSV file, in base units."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 from ..data import durable_cell, durable_column, number_columns, numbers, table_csv
 from ..labels import backends_text
-from ..model import BENCHMARK, Case
+from ..model import BENCHMARK, Benchmark, Case
 from ..published import PUBLISHED
 from .dimensions import METRIC, RUN, metric_of
 from .footnote import panel_mark
@@ -16,7 +16,13 @@ Row = dict[str, object]
 
 def panels_csv(panels: list[Panel]) -> bytes:
     """Panels of different benchmarks or kinds leave each other's columns empty."""
-    rows = [parts for index, panel in enumerate(panels) for parts in _rows(panel, index)]
+    return grouped_csv(
+        [parts for index, panel in enumerate(panels) for parts in _rows(panel, index)]
+    )
+
+
+def grouped_csv(rows: Sequence[Sequence[Mapping[str, object]]]) -> bytes:
+    """Each row has the same number of groups of columns, and may lack any column of a group."""
     groups = (dict.fromkeys(n for part in parts for n in part) for parts in zip(*rows, strict=True))
     columns = [list(group) for group in groups]
     cells = (
@@ -36,17 +42,21 @@ def _rows(panel: Panel, index: int) -> Iterator[tuple[Row, ...]]:
             params: Row = {n: value for n, value in case.params.items() if n not in (RUN, METRIC)}
             if panel.request.benchmarks[1:]:
                 identity[BENCHMARK] = params.pop(BENCHMARK)
-            origin: Row = {
-                "backends": backends_text(case.origin),
-                "fidelity": case.origin.fidelity,
-                "oversubscribed": case.oversubscribed,
-            }
-            origin |= zip(durable_column(benchmark), durable_cell(benchmark, case), strict=True)
+            origin = origin_columns(benchmark, case)
             for cells in numbers(panel, case):
                 values: Row = {"metric": metric_of(case), "unit": panel.unit}
                 values |= zip(number_columns(panel), cells, strict=True)
                 yield identity, params, origin, values, _ratio_columns(panel, case)
     yield from _published_rows(panel, index)
+
+
+def origin_columns(benchmark: Benchmark, case: Case) -> Row:
+    origin: Row = {
+        "backends": backends_text(case.origin),
+        "fidelity": case.origin.fidelity,
+        "oversubscribed": case.oversubscribed,
+    }
+    return origin | dict(zip(durable_column(benchmark), durable_cell(benchmark, case), strict=True))
 
 
 def _published_rows(panel: Panel, index: int) -> Iterator[tuple[Row, ...]]:

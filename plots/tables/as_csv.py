@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
-from ..data import durable_cell, durable_column, table_csv
 from ..labels import backends_text
 from ..paper.dimensions import METRIC, RUN, metric_of
 from ..paper.points import measured
+from ..paper.table import grouped_csv, origin_columns
 from .readings import Reading, Readings
 
 Fields = dict[str, object]
@@ -13,13 +13,7 @@ Fields = dict[str, object]
 
 def readings_csv(entries: Iterable[tuple[Mapping[str, object], Readings, Reading]]) -> bytes:
     """Each row starts with the fields that say where its value is printed."""
-    rows = [(own, *_fields(readings, reading)) for own, readings, reading in entries]
-    groups = [dict.fromkeys(n for part in parts for n in part) for parts in zip(*rows, strict=True)]
-    cells = (
-        [part.get(name, "") for part, names in zip(row, groups, strict=True) for name in names]
-        for row in rows
-    )
-    return table_csv([name for names in groups for name in names], cells)
+    return grouped_csv([(own, *_fields(readings, reading)) for own, readings, reading in entries])
 
 
 def _fields(readings: Readings, reading: Reading) -> tuple[Fields, ...]:
@@ -27,12 +21,6 @@ def _fields(readings: Readings, reading: Reading) -> tuple[Fields, ...]:
     benchmark, case, summary = readings.benchmark, reading.case, reading.summary
     params: Fields = {"run": case.origin.run.name, "benchmark": benchmark.name}
     params |= {name: value for name, value in case.params.items() if name not in (RUN, METRIC)}
-    origin: Fields = {
-        "backends": backends_text(case.origin),
-        "fidelity": case.origin.fidelity,
-        "oversubscribed": case.oversubscribed,
-    }
-    origin |= zip(durable_column(benchmark), durable_cell(benchmark, case), strict=True)
     values: Fields = {
         "metric": metric_of(case),
         "unit": readings.unit(reading),
@@ -50,4 +38,4 @@ def _fields(readings: Readings, reading: Reading) -> tuple[Fields, ...]:
             "baseline_backends": backends_text(reading.baseline.origin),
             "baseline_fidelity": reading.baseline.origin.fidelity,
         }
-    return params, origin, values
+    return params, origin_columns(benchmark, case), values

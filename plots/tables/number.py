@@ -8,6 +8,7 @@ from ..errors import InputError
 from ..labels import assignments, fidelity_words, heading
 from ..latex import latex_comment, latex_file, latex_text
 from ..model import Case, Results
+from ..paper.footnote import origins
 from ..paper.naming import value_label
 from ..paper.points import trust
 from ..paper.quantities import chosen_scale
@@ -18,7 +19,7 @@ from .as_latex import note_text, script_warnings
 from .as_markdown import markdown_rows, markdown_text
 from .noise import are_level, within_noise
 from .notation import TIMES, notation, usual_scale
-from .readings import Reading, Readings, origins, read_values
+from .readings import Reading, Readings, read_values
 from .request import NumberRequest
 
 NUMBERS = "numbers"  # All of a file's numbers are written under this name.
@@ -74,12 +75,14 @@ class PaperNumber:
             _MEANINGS[request.take] + (over if request.over else ""),
         ]
         sentences = [", ".join(filter(None, [what, *ways])), f"Fidelity: {origins(self.cases)}"]
-        sentences += [*_caveats(request, readings), readings.conditions(), readings.repetitions()]
+        sentences += [*_caveats(request, readings), *readings.conditions(), readings.repetitions()]
         return ". ".join(sentences) + "."
 
 
 def paper_number(results: Results, request: NumberRequest) -> PaperNumber:
     readings = _without_baselines(read_values(results, request.cases, request.over, "over"))
+    if len(readings.metrics) > 1:
+        raise InputError("value names several metrics; give each a [[number]] of its own")
     cases = [reading.case for reading in readings.values]
     if len({trust(case) for case in cases}) > 1 and not request.cases.mixed_fidelity:
         raise InputError(

@@ -6,9 +6,10 @@ from functools import cached_property
 from string import ascii_lowercase
 
 from ..errors import InputError, unknown, within
-from ..labels import heading, value_rank
+from ..labels import fidelities_text, heading, value_rank
 from ..model import FIDELITIES, Case, Results
 from ..paper.dimensions import METRIC, metric_of
+from ..paper.footnote import origins
 from ..paper.naming import require_distinct, setting_label, value_label
 from ..paper.points import trust
 from ..paper.quantities import chosen_scale
@@ -17,7 +18,7 @@ from ..units import Scale, Value
 from .best import Best, find_best
 from .grid import ARROWS, MISSING, Cell, Column, Grid, Row, unit_line
 from .notation import TIMES, Notation, notation, usual_scale
-from .readings import Reading, Readings, origins, read_values
+from .readings import Reading, Readings, read_values
 from .request import TableRequest
 
 MAX_ROWS, MAX_COLUMNS = 200, 40
@@ -87,7 +88,7 @@ class Pivot:
             sentences.append(f"± reaches the further end of the {' or '.join(kinds)}{scaled}")
         sentences += self.caveats()
         if not brief:
-            sentences += [self.readings.conditions(), self.readings.repetitions()]
+            sentences += [*self.readings.conditions(), self.readings.repetitions()]
         return ". ".join(sentences) + "."
 
     @cached_property
@@ -200,7 +201,7 @@ class Pivot:
     def _fidelities(self) -> str:
         by_kind = grouped((reading.case for reading in self.readings.values), trust)
         if not self._marks:
-            return origins(*by_kind.values())
+            return fidelities_text(self.readings.benchmark, *by_kind.values())
         return "; ".join(f"{mark} = {origins(by_kind[kind])}" for kind, mark in self._marks.items())
 
     def _baseline(self) -> Iterator[str]:

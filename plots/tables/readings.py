@@ -1,7 +1,7 @@
 """The values that a table or a number is made of, and what must be said of them."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,20 +10,17 @@ from ..labels import (
     OVERSUBSCRIBED,
     SAMPLING_PARAMETERS,
     assignments,
-    fidelity_text,
-    first_values,
-    is_worth_stating,
     varying,
 )
 from ..model import Benchmark, Case, Parameter, Params, Results
 from ..omissions import name_cases
 from ..paper.conditions import matching, meeting_all, unmeasured, values_of
 from ..paper.dimensions import FIDELITY, METRIC, RUN, metric_of, require_dimension, with_dimensions
-from ..paper.naming import setting_label
+from ..paper.footnote import fixed_settings, origins
+from ..paper.naming import baseline_label
 from ..paper.points import find_baselines, measured, ratio, trust
 from ..paper.request import PanelRequest
 from ..partition import grouped
-from ..rivals import attributed
 from ..summary import Summary
 from ..units import counted, listed
 
@@ -70,13 +67,7 @@ class Readings:
         return "1" if reading.baseline else self.benchmark.units[metric_of(reading.case)]
 
     def baseline_name(self) -> str:
-        baseline = self.baselines[0]
-        return ", ".join(
-            setting_label(self.benchmark, self.request.labels, name, baseline.params[name])
-            if name in baseline.params and (name, values[0]) not in baseline.origin.backends
-            else str(values[0])
-            for name, values in self.request.baseline.items()
-        )
+        return baseline_label(self.benchmark, self.request, self.baselines[0])
 
     def caveats(self) -> Iterator[str]:
         """What a reader could not tell from the values."""
@@ -99,20 +90,8 @@ class Readings:
         if any(case.oversubscribed for case in cases):
             yield OVERSUBSCRIBED
 
-    def conditions(self) -> str:
-        """The benchmark, and the settings that all the values share."""
-        benchmark, cases = self.benchmark, [reading.case for reading in self.values]
-        params = first_values(cases)
-        unsaid = {METRIC, *varying(benchmark, [case.params for case in cases])}
-        swept = varying(benchmark, [case.params for case in benchmark.cases])
-        names = (
-            name
-            for name, value in params.items()
-            if name not in {*unsaid, *SAMPLING_PARAMETERS}
-            and (name in swept or (name != RUN and is_worth_stating(benchmark, name, value)))
-        )
-        shared = ", ".join(attributed(benchmark, cases, params, names))
-        return benchmark.name + (f": {shared}" if shared else "")
+    def conditions(self) -> Iterator[str]:
+        return fixed_settings(self.benchmark, self.request, [r.case for r in self.values])
 
     def repetitions(self) -> str:
         counts = [measured(case).repetitions for case in self.cases]
@@ -130,7 +109,7 @@ def read_values(
     absolute: Sequence[str] = (),
 ) -> Readings:
     """There is one case for each metric and setting of `names`, which the file gives in `key`."""
-    benchmark, lacking = _with_metrics(results, request)
+    benchmark, lacking = _with_metrics(results, request._replace(series=list(names)))
     for name in names:
         require_dimension(benchmark, name)
     with within("where"):
@@ -153,16 +132,15 @@ def read_values(
     return Readings(benchmark, request, names, values, lacking, results)
 
 
-def origins(cases: Iterable[Case]) -> str:
-    return ", ".join(sorted({fidelity_text(case.origin) for case in cases}))
-
-
 def _with_metrics(results: Results, request: PanelRequest) -> tuple[Benchmark, list[Case]]:
     """Takes a metric at a time, since those of a table need not share a unit as an axis's do."""
     each = [[metric] for metric in request.y] or [[]]
     parts = [with_dimensions(results, request._replace(y=y)) for y in each]
     first = parts[0][0]
-    metrics = Parameter(words=tuple(request.y) or first.parameters[METRIC].words)
+    named = [word for benchmark, _ in parts for word in benchmark.parameters[METRIC].words]
+    if twice := [word for word in named if named.count(word) > 1]:
+        raise InputError(f"value names {twice[0]} twice, through a pattern; remove one")
+    metrics = Parameter(words=tuple(named))
     cases = [case for benchmark, _ in parts for case in benchmark.cases]
     whole = replace(first, parameters=first.parameters | {METRIC: metrics}, cases=cases)
     return whole, [case for _, lacking in parts for case in lacking]

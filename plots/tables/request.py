@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from ..errors import InputError, unknown, within
 from ..paper.keys import Keys
-from ..paper.request import PanelRequest, merged, read_panel
+from ..paper.request import FOOTNOTES, PanelRequest, merged, read_panel
 from ..styles import DEFAULT_VENUE, DEFAULT_WIDTH, VENUES, WIDTHS
 
 _CASE_KEYS = ("benchmark", "where", "baseline", "invert", "mixed_fidelity", "labels")
@@ -101,7 +101,7 @@ def read_table(top: Keys, table: dict[str, Any]) -> TableRequest:
         headings=words,
         style=keys.choice("style", VENUES, DEFAULT_VENUE),
         width=keys.choice("width", WIDTHS, DEFAULT_WIDTH),
-        footnote=keys.choice("footnote", ("full", "brief", "none"), "full"),
+        footnote=keys.choice("footnote", FOOTNOTES, "full"),
     )
 
 
@@ -117,8 +117,6 @@ def read_number(top: Keys, table: dict[str, Any]) -> NumberRequest:
         decimals=_decimals(keys, "decimals") if "decimals" in keys.table else None,
         bare=keys.flag("bare"),
     )
-    if len(request.cases.y) > 1:
-        raise InputError("value lists several metrics; give each a [[number]] of its own")
     if request.over and request.take in _TAKES_OF_ONE:
         raise InputError(f"over gives several values; set take to {', '.join(_TAKES_OF_SEVERAL)}")
     if not request.over and request.take in _TAKES_OF_SEVERAL:

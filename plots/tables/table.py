@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..latex import latex_file
 from ..model import Case, Results
+from ..render import caption_files
+from ..shorten import shortened_prose
 from ..styles import VENUES
 from .as_csv import Fields, readings_csv
-from .as_latex import LatexTable, note_text
+from .as_latex import LatexTable
 from .as_markdown import markdown_table
 from .pivot import Pivot, pivot
 from .readings import Reading, Readings
@@ -34,7 +35,7 @@ class PaperTable:
         note = self.pivot.note(brief=self.request.footnote == "brief")
         files = {"tex": self.latex.file("" if self.request.footnote == "none" else note)}
         if self.request.footnote == "none":
-            files["caption.tex"] = latex_file(note_text(note) + "%\n")
+            files |= caption_files(shortened_prose(note))
         markdown = markdown_table(self.pivot.grid, note)
         return files | {"md": markdown, "csv": readings_csv(self._entries())}
 

@@ -78,6 +78,16 @@ def test_ratios_of_several_metrics_share_a_column_and_keep_their_directions(desk
     assert bandwidth == ["Bandwidth ↑", "**2.00**", "1.00", "0.50"]
 
 
+def test_a_table_takes_several_benchmarks_and_a_pattern_of_metrics(desk):
+    other = [entry | {"benchmark": "net/bandwidth"} for entry in case(7.5) + case(2.5, verb="send")]
+    desk.measure(case(1.5) + case(3.5, verb="send") + other)
+    text = item("table", 'rows = "benchmark"\ncolumns = "verb"\nvalue = "round_*"')
+    assert desk.plot(text.replace('"net/latency"', '["net/latency", "net/bandwidth"]')) == 0
+    assert "net/bandwidth & 7.50 & \\textbf{2.50}" in desk.read("it.tex")
+    bold = [(row["benchmark"], row["verb"]) for row in desk.csv("it.csv") if row["bold"] == "true"]
+    assert bold == [("net/latency", "read"), ("net/bandwidth", "send")]
+
+
 def test_nested_rows_and_columns_follow_the_order_of_where(desk):
     desk.measure(verbs_by_size(), "old").measure(verbs_by_size(), "new")
     body = (
@@ -213,6 +223,7 @@ def test_the_size_of_a_table_has_warnings_and_limits(desk):
         (BY_VERB, "2 cases fall on verb=read, and differ in size (64 B, 4 KiB); pick one value"),
         (PIVOT + 'value = "bandwith"', "did you mean 'bandwidth'"),
         (PIVOT + 'where.verb = ["read", "cas"]', "no case measured round_trip_p50 with verb=cas"),
+        (PIVOT + 'value = ["round_*", "round_trip_p50"]', "names round_trip_p50 twice"),
         (PIVOT + 'where.metric = "bandwidth"', "name it in value"),
         (
             'rows = ["size", "metric"]\ncolumns = "verb"\n' + BOTH,
