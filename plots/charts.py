@@ -48,6 +48,7 @@ MAX_BAR_GROUPS = 6
 CDF_SHARE_SHOWN = 0.999
 # Over a narrower range, a logarithmic axis would only blow up differences, by not starting at zero.
 _LEAST_LOG_RANGE = 5
+_MOST_LABELLED_BARS = 20
 _LONGEST_DEPARTURES = 24  # Characters under a bar. Longer ones go to the footnote.
 
 
@@ -110,7 +111,10 @@ class Chart:
     @property
     def value_labels(self) -> bool:
         """A few bars have room for them, and a bar too short to see needs one."""
-        return self.spec.kind == "bar" and len(self.cases) <= MAX_BAR_GROUPS
+        if self.spec.kind != "bar" or len(self.cases) > _MOST_LABELLED_BARS:
+            return False
+        has_slivers = not self.log_y and is_wide(self.extent)
+        return has_slivers or len(self.cases) <= MAX_BAR_GROUPS
 
     def inches_for_values(self, style: Style) -> float:
         """The room that their labels need above the highest value."""

@@ -10,6 +10,8 @@ from .styles import PENS, VARIANTS, Look
 from .units import Value
 
 Pins = dict[tuple[str, Value], int]  # The pens that the user chose, by parameter and value.
+# The methods of gpu/preemption take the pens of the schedulers of reef/disb that use them.
+_METHOD_PLACES: dict[Value, int] = {"reset": 0, "evict": 2, "wait": 3}
 
 
 class Subject(NamedTuple):
@@ -63,6 +65,8 @@ def _declared_place(benchmark: Benchmark, subject: Subject, mixed: bool) -> int:
     if name == RUN:
         place = next(c.origin.run.position for c in benchmark.cases if c.origin.run.name == value)
         return len(PENS) - 1 - place % len(PENS) if mixed else place
+    if name == "method" and value in _METHOD_PLACES:
+        return _METHOD_PLACES[value]
     words = benchmark.parameters[name].words
     if value in words:
         place = words.index(value)

@@ -15,6 +15,9 @@ from .words import noun
 
 _STATISTICS = ("_mean", "_p50", "_p99", "_p999")
 _FEWEST_X = {"line": 2, "bar": 2, "cdf": 1, "timeline": 1}
+# A rate in one of these units is shown where this parameter is largest. At its smallest, a
+# bandwidth would only show the cost of each operation, and a FLOP rate the speed of the memory.
+_SATURATING = {"B/s": "size", "FLOP/s": "intensity"}
 
 
 class Selection(NamedTuple):
@@ -224,10 +227,9 @@ def _hold(benchmark: Benchmark, spec: FigureSpec, cases: Sequence[Case]) -> Sele
     by_setting = grouped(cases, setting_of)
 
     def merit(setting: tuple[Rank, ...]) -> tuple[object, ...]:
-        # A bandwidth at the smallest size would only show the cost of each operation.
-        is_bandwidth = benchmark.units[spec.metric] == "B/s" and "size" in names
-        size = setting[names.index("size")][1] if is_bandwidth else 0
-        return -len(set(map(slot_of, by_setting[setting]))), -size, setting
+        name = _SATURATING.get(benchmark.units[spec.metric], "")
+        load = setting[names.index(name)][1] if name in names else 0
+        return -len(set(map(slot_of, by_setting[setting]))), -load, setting
 
     best = min(by_setting, key=merit)
 

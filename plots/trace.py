@@ -17,6 +17,7 @@ from .partition import grouped
 from .render import lay_out
 from .shorten import LONGEST_TICK, all_shortened
 from .styles import FILLS, Fill, Style
+from .words import choice_words
 
 _FILLS = {
     "real_time": FILLS[0],
@@ -89,14 +90,20 @@ class TraceChart(CaseChart):
                     edgecolor="#222222",
                     linewidth=0.8 if kind == "preemption" else 0.2,
                 )
-        axes.set_yticks(
-            range(len(tracks)), [*map(literal, all_shortened(list(tracks), LONGEST_TICK))]
-        )
+        names = all_shortened(list(map(_track_words, tracks)), LONGEST_TICK)
+        axes.set_yticks(range(len(tracks)), list(map(literal, names)))
         limits = (min(s.start for s in self.spans), max(s.start + s.length for s in self.spans))
         measurement_axis(axes.xaxis, "Time", "s", limits)
         axes.set(xlim=limits, ylim=(len(tracks) - 0.5, -0.5))
         fills = (_FILLS[kind] for kind in self._kinds)
         return [Patch(facecolor=f.colour, hatch=f.hatch, edgecolor="#222222") for f in fills]
+
+
+def _track_words(track: str) -> str:
+    """A client of DISB is named after its model and its class, as in vgg19_rt."""
+    model, _, priority = track.rpartition("_")
+    is_client = model and priority in ("rt", "be")
+    return f"{choice_words('model', model)} ({priority.upper()})" if is_client else track
 
 
 def trace_charts(benchmark: Benchmark) -> Iterator[TraceChart]:

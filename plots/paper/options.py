@@ -1,7 +1,5 @@
 """Holds a panel's options against its kind and its data, and turns them into choices of axes."""
 
-import math
-
 from ..axes import AxisChoice
 from ..charts import BAR_KINDS, CURVE_KINDS, DISTRIBUTION_KINDS
 from ..errors import InputError, within
@@ -9,6 +7,8 @@ from ..model import Benchmark, Case
 from ..units import is_number
 from .quantities import chosen_scale, quantity
 from .request import AxisRequest, PanelRequest
+
+_LARGEST = 1e30  # Far beyond any measurement, and short of where ticks would overflow.
 
 
 def require_applicable(request: PanelRequest) -> None:
@@ -48,7 +48,9 @@ def axis_choice(asked: AxisRequest, axis: str, unit: str) -> AxisChoice:
     with within(f"{axis}_range"):
         factor = scale.factor if scale else 1
         low, high = (quantity(end, unit) * (factor if is_number(end) else 1) for end in asked.range)
-        if not (low < high and math.isfinite(high - low)):
+        if not all(not end or 1 / _LARGEST <= abs(end) <= _LARGEST for end in (low, high)):
+            raise InputError(f"an end lies beyond {_LARGEST:g} or {1 / _LARGEST:g}; mend it")
+        if not low < high:
             raise InputError("its ends are not in rising order; put the lower first")
         if asked.log and low <= 0:
             raise InputError("a logarithmic axis cannot reach zero; raise the lower end")

@@ -94,7 +94,7 @@ def _of_file(panel: Panel, asked: ReferenceRequest, path: Path) -> Published:
                     )
         if not points:
             raise InputError("no row meets where; add one, or remove the reference")
-        _require_plausible(panel, y, list(points.values()))
+        _require_plausible(panel, x, y, list(points.values()))
     source = asked.source or path.name
     return Published(asked.label or path.stem, source, list(points.values()))
 
@@ -155,19 +155,29 @@ def _x_value(panel: Panel, written: Value) -> Value:
     return quantity(written, x_unit(panel.benchmark, panel.request, panel.spec.metric))
 
 
-def _require_plausible(panel: Panel, y: Column, points: list[Point]) -> None:
-    heights = [abs(point.y) for point in points]
-    if panel.spec.kind in DISTRIBUTION_KINDS:
-        if not all(0 <= point.y <= 1 for point in points):
-            raise InputError(f"{y.name} is no share from 0 to 1; head its column {y.name} (%)")
+def _require_plausible(panel: Panel, x: Column, y: Column, points: list[Point]) -> None:
+    if panel.spec.kind not in BAR_KINDS:
+        unit = x_unit(panel.benchmark, panel.request, panel.spec.metric)
+        # A bare size is in bytes wherever it is written, however far from ours.
+        if panel.spec.kind != "line" or unit != "B":
+            theirs = [float(point.x or 0) for point in points if is_number(point.x)]
+            _require_near(x, theirs, panel.across, unit)
+    if panel.spec.kind not in DISTRIBUTION_KINDS:
+        ours = [summary.median for _, summary in panel.heights]
+        _require_near(y, [point.y for point in points], ours, panel.unit)
+    elif not all(0 <= point.y <= 1 for point in points):
+        raise InputError(f"{y.name} is no share from 0 to 1; head its column {y.name} (%)")
+
+
+def _require_near(column: Column, theirs: list[float], ours: list[float], unit: str) -> None:
+    theirs, ours = ([abs(value) for value in values if value] for values in (theirs, ours))
+    if not (column.is_bare and unit != "1" and theirs and ours):
         return
-    ours = [abs(summary.median) for _, summary in panel.heights if summary.median]
-    apart = ours and max(min(heights) / max(ours), min(ours) / (max(heights) or 1)) > _IMPLAUSIBLE
-    if apart and y.is_bare and panel.unit != "1":
-        typical = measurement(max(ours), panel.unit)
+    if max(min(theirs) / max(ours), min(ours) / max(theirs)) > _IMPLAUSIBLE:
+        typical = measurement(max(ours), unit)
         raise InputError(
-            f"{y.name} has no unit, and in {panel.unit} it is far from the measured {typical}; "
-            f"give the unit in its heading, as in {y.name} ({typical.partition(' ')[2]})"
+            f"{column.name} has no unit, and in {unit} it is far from the measured {typical}; "
+            f"give the unit in its heading, as in {column.name} ({typical.partition(' ')[2]})"
         )
 
 

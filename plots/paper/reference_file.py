@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,7 +61,9 @@ def read_sheet(path: Path) -> Sheet:
         lines = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
     except csv.Error as error:
         raise InputError(f"line {reader.line_num} is not CSV ({error}); mend it") from error
-    lines = [(number, row) for number, row in lines if _has_content("".join(row))]
+    # Only a title is a comment, since a spreadsheet's #N/A must not pass for one.
+    titled = dropwhile(lambda line: not _has_content("".join(line[1])), lines)
+    lines = [(number, row) for number, row in titled if any(row)]
     if len(lines) < 2:
         raise InputError("it has no points; give it a line of headings, then one for each point")
     (number, headings), rows = lines[0], lines[1:]

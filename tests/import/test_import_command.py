@@ -164,3 +164,14 @@ def test_google_benchmark_with_aggregates_only(imported):
         {"size": 64, "threads": 2},
     )
     assert record["values"]["real_time"] == pytest.approx(2e-3)
+
+
+def test_a_rival_that_we_do_not_list_is_imported_and_drawn(imported, tmp_path):
+    rows = "benchmark,index,workload,metric,value,unit\nxstore/ycsb,Sherman,{},throughput,2,Mop/s\n"
+    (stored,) = imported(rows.format("a"))
+    assert stored["params"]["index"] == "Sherman"
+    imported.append(rows.format("c"))
+    hetbench("plot", imported.run, "--out", tmp_path / "figures", "--format=svg")
+    assert "index=Sherman" in (tmp_path / "figures/xstore-ycsb-workload.svg").read_text()
+    imported.start([rows.format("z")], (), 2)
+    assert "workload" in imported.done.stderr

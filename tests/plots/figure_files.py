@@ -20,9 +20,10 @@ def figure_of(body, *runs):
     return paper_figures(figure_file(runs[0].parent, body), runs)[0]
 
 
-def drawn(figure):
-    with matplotlib.style.context(["default", STYLE.settings()]):
-        return figure.figure(STYLE)
+def drawn(figure, width="column"):
+    style = paper_style("usenix", width)
+    with matplotlib.style.context(["default", style.settings()]):
+        return figure.figure(style)
 
 
 def rows(figure):

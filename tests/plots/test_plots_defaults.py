@@ -61,6 +61,8 @@ def test_schedulers_stand_side_by_side_and_no_figure_is_against_trace():
     (fewer,) = of("quick", "reef/disb", "cdf")
     looks = [set(zip(chart.legend, chart.looks, strict=True)) for chart in (fewer, bars)]
     assert looks[0] < looks[1]
+    (methods,) = of("h100-reef", "gpu/preemption", "method")
+    assert (methods.legend[0], methods.looks[0]) in looks[1]
 
 
 def test_bars_compare_like_with_like_or_say_what_they_leave_out():

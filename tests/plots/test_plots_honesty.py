@@ -4,6 +4,7 @@ import json
 
 import matplotlib.style
 import pytest
+from figure_files import STYLE, drawn
 from store_runs import store_sweep, with_metric, write_store_run
 from synthetic_runs import declaration, metric, record, sweep, unmeasured, write_run
 
@@ -15,11 +16,9 @@ from plots.paper import request
 from plots.paper.figure import paper_figures
 from plots.render import build_figure, extent, render_drawing
 from plots.shorten import all_shortened
-from plots.styles import paper_style
 from plots.trend import trend_charts
 from tests.support.program import hetbench
 
-STYLE = paper_style("usenix", "column")
 WORKLOADS = list("abcde")
 
 
@@ -27,11 +26,6 @@ def figure_of(run, body):
     path = run.with_suffix(".toml")
     path.write_text(f'[runs]\nours = "{run.name}"\n[[figure]]\nname = "one"\n{body}\n')
     return paper_figures(path, [])[0]
-
-
-def drawn(figure):
-    with matplotlib.style.context(["default", STYLE.settings()]):
-        return figure.figure(STYLE)
 
 
 @pytest.fixture
@@ -183,10 +177,9 @@ def test_every_option_changes_the_picture_or_is_refused(every_kind, kind):
     for key, (value, refusing) in OPTIONS.items():
         own = value.get(kind, "latency") if key == "y" else value
         own = value.get(kind, "s") if key == "x_unit" else own
-        if (key, kind) == ("log_x", "line"):
+        if key == "log_x" and kind in ("line", "scatter"):
             continue  # Two points lie alike on any scale, so it has a test of its own.
         if f"{key} {kind}" in (
-            "log_x scatter",
             "log_y scatter",
             "log_y ccdf",
             "log_x cdf",

@@ -1,6 +1,7 @@
 """A figure file's captions, axes, tails, stacks, pens and lists of benchmarks."""
 
 import re
+from pathlib import Path
 
 import pytest
 from figure_files import drawn, figure_file, figure_of, rows, texts
@@ -11,6 +12,7 @@ from plots.cli import main
 from plots.errors import InputError
 from plots.styles import FILLS, PENS
 
+ROOT = Path(__file__).parents[2]
 LATENCY, BANDWIDTH = 'benchmark = "net/latency"\n', 'benchmark = "net/bandwidth"\n'
 SCHEDULERS = ["reef", "reset_only", "evict", "wait", "streams", "sequential", "rt_only", "mine"]
 PHASES = {"reef": {"lock": 1, "commit": 3}, "wait": {"lock": 2, "validate": 4, "commit": 2}}
@@ -102,6 +104,12 @@ def test_x_range_cuts_the_axis_fits_y_to_the_rest_and_says_so(net, capfd):
 def test_log_x_is_obeyed(net, log_x, scale):
     (axes,) = drawn(figure_of(f'{LATENCY}x = "size"\nlog_x = {log_x}', net)).axes
     assert (axes.get_xscale(), list(axes.lines[0].get_xdata())) == (scale, [8, 64, 4096])
+
+
+@pytest.mark.parametrize(("log_x", "scale"), [("true", "log"), ("false", "linear")])
+def test_log_x_is_obeyed_in_a_scatter(net, log_x, scale):
+    body = f'{BANDWIDTH}x = "bandwidth"\ny = "throughput"\nalong = "size"\nlog_x = {log_x}'
+    assert drawn(figure_of(body, net)).axes[0].get_xscale() == scale
 
 
 def test_a_tail_reaches_its_last_sample(tmp_path):
@@ -255,12 +263,23 @@ def test_what_an_import_lacks_is_no_difference(net):
     assert "Not drawn, having no verb: run theirs" in by_verb.footnote
 
 
+def test_the_guides_examples_are_drawn(tmp_path):
+    guide = (ROOT / "docs/guides/paper-figures.md").read_text()
+    examples = [text for text in re.findall(r"(?s)```toml\n(.*?)```", guide) if "[runs]" in text]
+    assert len(examples) == 3
+    for text in examples:
+        path = tmp_path / "figures.toml"
+        path.write_text(re.sub('"results/(runs|reference)', f'"{ROOT}/results/reference', text))
+        assert main(["plot", f"--out={tmp_path}", "--format=svg", str(path)]) == 0
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [
         ('x = "size"\ny_unit = "Gb/s"', "y_unit: values in s cannot be shown in 'Gb/s'; choose"),
         ('x = "size"\ny_unit = "%"', "choose from ns, µs, ms, s"),
         ('x = "size"\nx_range = [64]', "x_range needs its two ends"),
+        ('x = "size"\ny_range = [1e-300, 1]', "y_range: an end lies beyond"),
         ('x = "size"\nx_range = [64, 8]', "x_range: its ends are not in rising order"),
         ('x = "size"\nx_range = ["1MiB", "2MiB"]', "x_range holds none of the measured values"),
         ('x = "size"\nx_range = [0, 64]\nlog_x = true', "cannot reach zero"),

@@ -1,12 +1,11 @@
 """Figures from a TOML file."""
 
-import csv
 import re
 import statistics
 from itertools import combinations
 
-import matplotlib.style
 import pytest
+from figure_files import drawn, rows
 from store_runs import store_sweep, with_metric, write_store_run
 from synthetic_runs import metric, record, sweep, unmeasured, write_run
 
@@ -15,7 +14,6 @@ from plots.errors import InputError
 from plots.paper.figure import paper_figures
 from plots.paper.quantities import quantity
 from plots.render import extent
-from plots.styles import paper_style
 
 RUNS = '[runs]\nold = "old"\nnew = "new"\nreal = "real"\nkv = "kv"\n'
 LATENCY = 'benchmark = "net/latency"\nwhere.run = "old"\n'
@@ -53,16 +51,6 @@ def file(folder):
 @pytest.fixture
 def figure(file):
     return lambda *text: paper_figures(file(*text), [])[0]
-
-
-def rows(figure):
-    return list(csv.DictReader(figure.csv().decode().splitlines()))
-
-
-def drawn(figure, width="column"):
-    style = paper_style("usenix", width)
-    with matplotlib.style.context(["default", style.settings()]):
-        return figure.figure(style)
 
 
 def median(**params):
