@@ -289,7 +289,8 @@ class Chart:
         for case in self.cases if self.spec.kind == "bar" else ():
             departures = ", ".join(_departures(self.benchmark, self.selection, case))
             if len(departures) > _LONGEST_DEPARTURES:
-                yield f"{self.group_label(case)} is at {departures}"
+                run = f" of {case.origin.run.name}" if self.context.runs else ""
+                yield f"{self.group_label(case)}{run} is at {departures}"
 
     def _conditions(self) -> list[str]:
         first, swept = self.cases[0], self.context.parameters
@@ -383,6 +384,8 @@ def _subjects(
         if len(found) < 2:
             return "".join(phrases(benchmark, first_values(own), [name]))
         texts = [value_words(benchmark, name, value) for value in found]
+        if name in SYSTEM_PARAMETERS:
+            return listed(texts, 3)
         is_range = len(found) > 2 and all(map(is_number, found))
         return f"{noun(name)} {f'{texts[0]} to {texts[-1]}' if is_range else listed(texts, 3)}"
 

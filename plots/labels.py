@@ -214,8 +214,10 @@ def series_labels(benchmark: Benchmark, cases: Sequence[Case], names: Sequence[s
     origins_differ = len(set(map(trust, cases))) > 1 or any(map(_clash, by_system.values()))
     # The back end taken says more than the one asked for, which is needed only to break a tie.
     implied = benchmark.backend_kinds if origins_differ else set()
-    brief = labels([name for name in differing if name not in implied], origins_differ)
-    for candidate in (brief, labels(differing, origins_differ)):
+    brief = [name for name in differing if name not in implied]
+    # So is the length of a measurement.
+    briefest = [name for name in brief if name not in SAMPLING_PARAMETERS]
+    for candidate in (labels(shown, origins_differ) for shown in (briefest, brief, differing)):
         if len(set(candidate)) == len(cases):
             return candidate
     return labels(differing, True)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from .labels import varying
 from .model import BENCHMARK, METRIC, RUN, STORE, SYSTEM_PARAMETERS, Benchmark, Case
+from .partition import grouped
 from .styles import PENS, VARIANTS, Look
 from .units import Value
 
@@ -36,14 +37,12 @@ def series_looks(benchmark: Benchmark, members: Sequence[list[Case]], pins: Pins
     if not subjects:
         return [Look(number) for number in range(len(members))]
     numbers = pen_numbers(benchmark, subjects, pins)
-    seen = Counter[Subject]()
-    looks = []
-    for subject in subjects:
-        looks.append(
-            Look(numbers[subject], seen[subject] if len(numbers) < len(subjects) else None)
-        )
-        seen[subject] += 1
-    return looks
+    if len(numbers) == len(subjects):
+        return [Look(numbers[subject]) for subject in subjects]
+    # The first run has the plain variant, whatever the order of the series.
+    by_run = sorted(range(len(members)), key=lambda index: members[index][0].origin.run.position)
+    alike = grouped(by_run, subjects.__getitem__)
+    return [Look(numbers[s], alike[s].index(index)) for index, s in enumerate(subjects)]
 
 
 def pen_numbers(

@@ -256,7 +256,7 @@ def test_the_program_takes_the_commands_that_it_suggests(quick, look_at):
 def test_the_example_draws_a_run_of_quick(quick):
     hetbench("plot", ROOT / "examples/figures.toml", quick / "quick", "--out", quick / "example")
     drawn = {path.stem for path in (quick / "example").glob("*.pdf")}
-    assert drawn == {"fabric", "ycsb", "memory", "tpcc-latency"}
+    assert drawn == {"fabric", "ycsb", "memory", "tpcc-latency", "tpcc-tail", "transactions"}
 
 
 def test_a_troubled_run_still_fits_and_its_text_stays_text(tmp_path, look_at):
