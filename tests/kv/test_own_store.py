@@ -75,7 +75,7 @@ def test_redis_and_xstore_share_a_run_a_table_and_a_panel(redis, tmp_path):
         (data,) = figures.rglob(f"*{figure}.csv")
         drawn = list(csv.DictReader(data.read_text().splitlines()))
         assert {row["store"] for row in drawn} == {"xstore", "redis"}
-        assert all(row["store"] in row["series"].split(", ") for row in drawn)
+        assert all(row["store"] in row["series"].lower().split(", ") for row in drawn)
         assert not any("=" in row["series"] for row in drawn)
 
 

@@ -119,8 +119,8 @@ def test_own_scheduler_runs_beside_ours_and_is_drawn_in_one_panel(tmp_path):
     (figure,) = (tmp_path / "figures").glob("reef-disb-latency*.svg")
     drawing = figure.read_text()
     assert drawing.count('<g id="axes_') == 1
-    assert "<!-- shortest_first -->" in drawing  # Matplotlib writes each label as a comment too.
-    assert "<!-- reef -->" in drawing
+    assert "<!-- shortest first -->" in drawing  # Matplotlib writes each label as a comment too.
+    assert "<!-- REEF -->" in drawing
 
 
 @pytest.mark.installed
