@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 # TeX has no name for a Greek letter that looks like a Latin one.
 _GREEK = {
@@ -72,13 +72,16 @@ def one_line(text: str) -> str:
 def breakable_words(text: str) -> list[list[str]]:
     """Each word, in the pieces between which a line may end."""
 
-    def pieces(word: str) -> Iterator[str]:
-        # A long word is more likely a path or a setting, which is best broken at its punctuation.
-        for part in re.split(r"(?<=[/_=])(?=.)", word) if len(word) > _LONGEST_WORD else [word]:
-            step = _PIECE if len(part) > _LONGEST_WORD else _LONGEST_WORD
-            yield from (part[start : start + step] for start in range(0, len(part), step))
+    def pieces(word: str, marks: Sequence[str]) -> list[str]:
+        if len(word) <= _LONGEST_WORD:
+            return [word]
+        if not marks:
+            return [word[start : start + _PIECE] for start in range(0, len(word), _PIECE)]
+        parts = re.split(f"(?<=[{marks[0]}])(?=.)", word)
+        return [piece for part in parts for piece in pieces(part, marks[1:])]
 
-    return [list(pieces(word)) for word in one_line(text).split()]
+    # A long word is most likely a path or a setting, which is best broken at its punctuation.
+    return [pieces(word, ("/=", "_")) for word in one_line(text).split()]
 
 
 def beyond_pdflatex(text: str) -> list[str]:

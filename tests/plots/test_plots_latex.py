@@ -26,7 +26,7 @@ PAPER = r"""\documentclass[twocolumn,10pt,letterpaper]{article}
 """
 FLOAT = r"\begin{table}\input{out/it}\caption{A table.}\end{table}"
 TIMES = r"\usepackage[T1]{fontenc}\usepackage{mathptmx}"
-TROUBLE = r"Overfull|Float too large|Missing character|undefined|Package hetbench Warning"
+TROUBLE = r"Overfull|Float too large|Missing character|undefined|multiply defined|Package hetbench Warning"
 HOSTILE = [
     r"\input{/nonexistent} \end{tabular} $x^2$ & 100% #1 ~a_b",
     '[3pt] *star* <a|b> "quoted" -- --- ,, !` ?`',
@@ -79,6 +79,13 @@ def test_the_example_paper_uses_all_that_its_file_writes_and_nothing_else(tmp_pa
     assert all(name.endswith("Fidelity") for name in unused)
 
 
+def test_the_readme_shows_the_file_of_its_figure_and_the_file_still_draws(tmp_path, capfd):
+    file = ROOT / "examples/schedulers.toml"
+    assert f"```toml\n{file.read_text()}```" in (ROOT / "README.md").read_text()
+    assert main(["plot", str(file), "--out", str(tmp_path), "--format", "svg"]) == 0
+    assert capfd.readouterr().err == ""
+
+
 def test_no_text_becomes_a_command_or_leaves_its_group():
     dice = random.Random(1)
     for _ in range(500):
@@ -104,7 +111,7 @@ def test_the_example_paper_compiles_with_nothing_to_mend(tmp_path):
     assert "11.7–17.4" in squeezed(text)
     assert re.search(r"DenseNet-201 11\.7 14\.1 1216\.3", text)
     floats = len(re.findall(r"(?:Figure|Table) \d:", text))
-    assert squeezed(text).count("Fidelity:hardware") == floats > 3
+    assert squeezed(text.replace("-\n", "")).count("Fidelity:hardware") == floats > 3
     assert "Type 3" not in call("pdffonts", folder / "paper.pdf").stdout
 
 
