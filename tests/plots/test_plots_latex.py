@@ -26,7 +26,7 @@ PAPER = r"""\documentclass[twocolumn,10pt,letterpaper]{article}
 """
 FLOAT = r"\begin{table}\input{out/it}\caption{A table.}\end{table}"
 TIMES = r"\usepackage[T1]{fontenc}\usepackage{mathptmx}"
-TROUBLE = r"Overfull|Float too large|Missing character|undefined|multiply defined|Package hetbench Warning"
+TROUBLE = r"Overfull|Float too large|Missing character|undefined|multiply defined|hetbench Warn"
 HOSTILE = [
     r"\input{/nonexistent} \end{tabular} $x^2$ & 100% #1 ~a_b",
     '[3pt] *star* <a|b> "quoted" -- --- ,, !` ?`',
