@@ -10,7 +10,7 @@ from ..charts import Chart
 from ..heatmap import HeatMap
 from ..matrix import MatrixChart
 from ..parallel import in_parallel
-from ..render import render, render_drawing
+from ..render import footnote_of, render, render_drawing
 from ..roofline import RooflineChart
 from ..styles import SCREEN
 from ..trace import TraceChart
@@ -31,6 +31,10 @@ _FINE_DIGITS = re.compile(rb"(?<=\.\d\d)\d+")
 class Picture:
     chart: AnyChart
     svg_base64: str = ""  # Gallery.draw() sets it.
+
+    @property
+    def footnote(self) -> str:
+        return footnote_of(self.chart) if isinstance(self.chart, HeatMap) else self.chart.footnote
 
 
 class Gallery:

@@ -128,7 +128,7 @@ def test_a_table_sorts_by_value_across_units(browser, page):
     browser.open(page, fragment="#net-latency")
     rising = ["1 MiB", "64 B", "4 KiB", "8 B", "64 KiB"]
     for expected in ([*rising, "512 B"], [*rising[::-1], "512 B"], SIZES):
-        browser.click(f"{TABLE} th button", "Round trip")
+        browser.click(f"{TABLE} th button", "Median round trip")
         assert sizes_shown(browser) == expected
     for expected in (SIZES, SIZES[::-1]):
         browser.one(f"{TABLE} th:nth-child(2) button").send_keys("\n")
@@ -146,7 +146,7 @@ def test_a_table_sorts_by_value_across_units(browser, page):
         ("4KiB", ["4 KiB", "64 KiB"]),
         ("size=4KiB", ["4 KiB"]),
         ("size=8B,1MiB verb=write", ["1 MiB"]),
-        ("round_trip_p50=1.50us", ["4 KiB"]),
+        ("median_round_trip=1.50us", ["4 KiB"]),
         ("<b>(", []),
     ],
 )

@@ -81,6 +81,11 @@ def test_a_figure_has_whole_labels_and_its_footnote_once(report):
     assert ("Fidelity" in "".join(svg.itertext()), "Fidelity" in words(figure)) == (False, True)
 
 
+def test_a_heat_map_says_that_its_cells_were_merged(report):
+    page = report([record("net/bandwidth", host=f"n{number}") for number in range(200)])
+    assert "worst" in words(page.find(".//p[@class='footnote']"))
+
+
 def test_the_bar_leads_to_every_section_and_benchmark_whatever_its_name(report, no_figures):
     names = ["machine", "a/b", "a-b"]
     page = report(

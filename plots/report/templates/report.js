@@ -50,7 +50,7 @@ function makeSortable(table) {
 
 // Filtering
 
-// People type "4KiB" for "4 KiB", "us" for "µs", and "round_trip" for "Round trip".
+// People type "4KiB" for "4 KiB", "us" for "µs", and "abort_rate" for "Abort rate".
 const folded = (text) => text.toLowerCase().replace(/µ/g, "u").replace(/[\s_]+/g, "");
 const ownText = (cell) => folded(cell.firstChild?.textContent ?? "");
 
