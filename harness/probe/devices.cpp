@@ -6,6 +6,7 @@
 #include <hetbench/pmem.hpp>
 
 #include "hardware/ddio/ddio.hpp"
+#include "hardware/gpu/versions.hpp"
 #include "hardware/pcie/link.hpp"
 #include "hardware/pmem/survey.hpp"
 
@@ -59,6 +60,11 @@ store::HostProbe::Gpu probe_gpus(bool driver_hangs) {
                                  : gpu::survey_gpus();
   store::HostProbe::Gpu gpus{.backend = std::string(gpu::vendor().empty() ? "none" : gpu::vendor()),
                              .obstacle = survey.gpus.empty() ? survey.obstacle : ""};
+  if (!survey.gpus.empty()) {
+    const gpu::Versions versions = gpu::vendor_versions();
+    gpus.runtime_version = versions.runtime;
+    gpus.driver_api_version = versions.driver;
+  }
   for (const gpu::Properties& own : survey.gpus) {
     gpus.devices.push_back({{}, own.name, own.architecture, own.units, own.memory});
     probe_bus(own.bus_address, gpus.devices.back());

@@ -162,6 +162,10 @@ struct ProbeText {
            place.writable ? "" : ", not writable", place.description);
     }
     if (probe.gpu.devices.empty()) line("GPU", "none: {}", probe.gpu.obstacle);
+    if (!probe.gpu.runtime_version.empty()) {
+      line("GPU runtime", "{} {}; the driver supports {}", probe.gpu.backend,
+           probe.gpu.runtime_version, probe.gpu.driver_api_version);
+    }
     for (std::size_t index = 0; const store::HostProbe::GpuDevice& gpu : probe.gpu.devices) {
       line(fmt::format("GPU {}", index++), "{} ({}), {} compute units, {}", gpu.name,
            gpu.architecture, gpu.units, size_text(gpu.memory));

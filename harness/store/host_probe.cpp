@@ -108,6 +108,8 @@ void map_keys(auto& io, HostProbe::GpuDevice& gpu) {
 
 void map_keys(auto& io, HostProbe::Gpu& gpu) {
   io("backend", gpu.backend)("devices", gpu.devices).unless_empty("obstacle", gpu.obstacle);
+  io.unless_empty("runtime_version", gpu.runtime_version);
+  io.unless_empty("driver_api_version", gpu.driver_api_version);
 }
 
 void map_keys(auto& io, ProbeFact& fact) {

@@ -155,6 +155,9 @@ struct HostProbe {
     std::string backend;
     std::vector<GpuDevice> devices;
     std::string obstacle;  ///< This says why there is no device.
+    /// These are the version of CUDA or HIP in use, and the newest that the driver supports.
+    std::string runtime_version;
+    std::string driver_api_version;
   };
 
   /// What the rank of one GPU takes. Devices are named by their PCI addresses.
