@@ -37,7 +37,7 @@ install(DIRECTORY include/hetbench TYPE INCLUDE)
 # The program has its own copy. This one is for users' Python.
 install(DIRECTORY plots DESTINATION ${CMAKE_INSTALL_DATADIR}/hetbench/python
         PATTERN __pycache__ EXCLUDE)
-install(DIRECTORY examples results/claims results/reference results/schema
+install(DIRECTORY examples results/claims results/papers results/reference results/schema
         DESTINATION ${CMAKE_INSTALL_DATADIR}/hetbench)
 install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)

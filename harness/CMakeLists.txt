@@ -17,6 +17,7 @@ add_subdirectory(claims)
 add_subdirectory(import)
 add_subdirectory(run)
 add_subdirectory(accept)
+add_subdirectory(artifact)
 add_subdirectory(cli)
 
 hetbench_library(builtin

@@ -1,21 +1,21 @@
 """The commands `plot` and `report`."""
 
 import argparse
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
+from .artifact.commands import declare_artifact_commands
 from .charts import Chart, build_charts
 from .data import chart_csv
-from .errors import InputError, WriteError, reading, tell, within
+from .errors import IncompleteError, InputError, WriteError, reading, tell, within
 from .heatmap import HeatMap
 from .load import load_results
 from .matrix import matrix_charts
 from .model import Results
-from .output import file_stem, write_file
+from .output import deliver, file_stem
 from .paper.document import Look, arrange, files, read_document
 from .paper.figure import load_runs
 from .parallel import in_parallel
@@ -45,7 +45,7 @@ def main(argv: list[str], program: str = "hetbench") -> int:
     except InputError as error:
         tell(str(error))
         return 2
-    except WriteError as error:
+    except (WriteError, IncompleteError) as error:
         tell(str(error))
         return 1
     except KeyboardInterrupt:
@@ -60,7 +60,7 @@ def installed_main() -> int:
 
 def _parser(program: str) -> argparse.ArgumentParser:
     parser = _Parser(prog=program)
-    commands = parser.add_subparsers(required=True, metavar="plot|report")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
     plot = commands.add_parser("plot", help="draw figures for a paper, each with its data")
     plot.add_argument("--out", required=True, type=Path, metavar="DIR")
     plot.add_argument("--style", choices=list(VENUES), help="the venue; usenix by default")
@@ -90,6 +90,7 @@ def _parser(program: str) -> argparse.ArgumentParser:
     report.set_defaults(action=_report)
     for command in (plot, report):
         command.add_argument("runs", nargs="+", type=Path, metavar="RUN_DIR")
+    declare_artifact_commands(commands.add_parser, main)
     return parser
 
 
@@ -116,7 +117,7 @@ def _plot(options: argparse.Namespace) -> None:
     if described:
         # All are made first, so that a mistake in the last does not leave a mix of old and new.
         for name, content in _described_files(options).items():
-            _deliver(options.out / name, content)
+            deliver(options.out / name, content)
         return
     if options.only:
         raise InputError("--only names the figures of a figure file; give one before the runs")
@@ -124,7 +125,7 @@ def _plot(options: argparse.Namespace) -> None:
     for name, contents in _figures_of_runs(options):
         stem = file_stem(name, stems)
         for extension, content in contents.items():
-            _deliver(options.out / f"{stem}.{extension}", content)
+            deliver(options.out / f"{stem}.{extension}", content)
     if not stems:
         raise InputError("nothing to plot; `hetbench show` gives what was measured")
 
@@ -204,15 +205,4 @@ def _charts_across_runs(results: Results, options: argparse.Namespace) -> Sequen
 
 
 def _report(options: argparse.Namespace) -> None:
-    _deliver(options.out, report_page(options))
-
-
-def _deliver(path: Path, content: bytes) -> None:
-    write_file(path, content)
-    try:
-        # Unbuffered, so that a reader that has gone is met here and not again at exit.
-        os.write(sys.stdout.fileno(), os.fsencode(path) + b"\n")
-    except BrokenPipeError:
-        pass  # As after `| head`. The files are still wanted.
-    except OSError as error:
-        raise WriteError(f"cannot print to standard output: {error.strerror}") from error
+    deliver(options.out, report_page(options))

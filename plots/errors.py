@@ -16,6 +16,10 @@ class WriteError(Exception):
     """An output could not be written. The message gives cause and remedy."""
 
 
+class IncompleteError(Exception):
+    """Some outputs were written, and the others could not be drawn."""
+
+
 def unknown(noun: str, name: str, known: Iterable[str]) -> InputError:
     names = list(known)
     close = difflib.get_close_matches(name.lower(), names, n=1)

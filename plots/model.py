@@ -151,6 +151,7 @@ class Run:
     claims: list[dict[str, Any]] | None = None  # None until the report reads them.
     unreadable: list[str] = field(default_factory=list)  # The derived files that are left out.
     line_offsets: list[int] = field(default_factory=list)
+    is_rehearsal: bool = False  # Its records only stand for cases that have yet to run.
 
     @property
     def records(self) -> int:

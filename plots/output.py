@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -35,3 +36,15 @@ def write_file(path: Path, content: bytes) -> None:
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def deliver(path: Path, content: bytes) -> None:
+    """Writes the file, and prints its name."""
+    write_file(path, content)
+    try:
+        # Unbuffered, so that a reader that has gone is met here and not again at exit.
+        os.write(sys.stdout.fileno(), os.fsencode(path) + b"\n")
+    except BrokenPipeError:
+        pass  # As after `| head`. The files are still wanted.
+    except OSError as error:
+        raise WriteError(f"cannot print to standard output: {error.strerror}") from error

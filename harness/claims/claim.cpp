@@ -5,7 +5,7 @@
 
 #include "core/words.hpp"
 #include "hardware/counters/host_counts.hpp"
-#include "harness/plan/toml_file.hpp"
+#include "harness/claims/claim_table.hpp"
 
 namespace hetbench::harness::claims {
 namespace {
@@ -165,18 +165,7 @@ Claim claim_from(const toml::node& node, const std::string& system) {
 
 std::vector<Claim> claims_from(const toml::table& file) {
   const ClaimTable table(file, {"system", "claim"});
-  if (!table.at("claim").is_array_of_tables()) {
-    throw InputError("{}: write [[claim]], with two brackets",
-                     plan::origin_of(table.at("claim").source()));
-  }
-  std::vector<Claim> claims;
-  std::set<std::string> names;
-  for (const toml::node& node : *table.at("claim").as_array()) {
-    claims.push_back(claim_from(node, table.text("system")));
-    if (names.insert(claims.back().name).second) continue;
-    throw InputError("{}: an earlier claim has this name", plan::origin_of(node.source()));
-  }
-  return claims;
+  return claims_in(table.at("claim"), table.text("system"));
 }
 
 std::string command_for(const Quantity& quantity, const Needs& needs) {
@@ -196,6 +185,19 @@ std::string command_for(const Quantity& quantity, const Needs& needs) {
 
 }  // namespace
 
+std::vector<Claim> claims_in(const toml::node& tables, const std::string& system) {
+  if (!tables.is_array_of_tables())
+    throw InputError("{}: write [[claim]], with two brackets", plan::origin_of(tables.source()));
+  std::vector<Claim> claims;
+  std::set<std::string> names;
+  for (const toml::node& node : *tables.as_array()) {
+    claims.push_back(claim_from(node, system));
+    if (names.insert(claims.back().name).second) continue;
+    throw InputError("{}: an earlier claim has this name", plan::origin_of(node.source()));
+  }
+  return claims;
+}
+
 Range Claim::accepted() const {
   // A count that is exactly right may still differ in its last bits, being a quotient.
   const double slack = published * (tolerance + 1e-12);
@@ -209,16 +211,19 @@ bool Claim::is_met_by(double measured) const {
   return measured >= low && measured <= high;
 }
 
+std::vector<Quantity> Claim::all_quantities() const {
+  std::vector<Quantity> all = quantities;
+  for (const Control& control : controls)
+    all.insert(all.end(), control.quantities.begin(), control.quantities.end());
+  return all;
+}
+
 std::string Claim::command() const {
   std::vector<std::string> commands;
-  const auto add = [&](const std::vector<Quantity>& wanted) {
-    for (const Quantity& quantity : wanted) {
-      std::string line = command_for(quantity, needs);
-      if (std::ranges::count(commands, line) == 0) commands.push_back(std::move(line));
-    }
-  };
-  add(quantities);
-  for (const Control& control : controls) add(control.quantities);
+  for (const Quantity& quantity : all_quantities()) {
+    std::string line = command_for(quantity, needs);
+    if (std::ranges::count(commands, line) == 0) commands.push_back(std::move(line));
+  }
   return join(commands, " && ");
 }
 
@@ -235,6 +240,18 @@ const std::vector<Claim>& builtin_claims() {
     return all;
   }();
   return claims;
+}
+
+std::vector<Claim> builtin_claims_called(const std::string& name) {
+  std::vector<Claim> found;
+  std::set<std::string> names;
+  for (const Claim& claim : builtin_claims()) {
+    if (claim.system == name || claim.name == name) found.push_back(claim);
+    names.insert({claim.system, claim.name});
+  }
+  if (!found.empty()) return found;
+  throw InputError("{}",
+                   unknown_name("system or claim", name, std::vector(names.begin(), names.end())));
 }
 
 std::vector<Claim> read_claims(const std::string& path) {

@@ -69,12 +69,17 @@ struct Claim {
   /// Returns the values that meet the claim. One end is infinite unless it expects `about`.
   [[nodiscard]] Range accepted() const;
   [[nodiscard]] bool is_met_by(double measured) const;
+  /// Returns its own quantities, and then those of its controls.
+  [[nodiscard]] std::vector<Quantity> all_quantities() const;
   /// Returns the command, for a POSIX shell, that measures the claim and its controls.
   [[nodiscard]] std::string command() const;
 };
 
 /// Returns the claims under results/claims.
 const std::vector<Claim>& builtin_claims();
+/// Returns the built-in claims of that system, or the one of that name. Throws InputError if there
+/// is neither.
+std::vector<Claim> builtin_claims_called(const std::string& name);
 /// Throws InputError with file and line.
 std::vector<Claim> read_claims(const std::string& path);
 /// Throws InputError if the claim names a parameter, value or metric that its benchmark lacks.

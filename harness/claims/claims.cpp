@@ -5,7 +5,6 @@
 #include <hetbench/error.hpp>
 
 #include "core/names.hpp"
-#include "harness/claims/judge.hpp"
 #include "harness/output/table.hpp"
 
 namespace hetbench::harness::claims {
@@ -23,39 +22,6 @@ Json controls_json(const JudgedClaim& judged) {
                         {"measured", control ? Json(control->value) : Json()}});
   }
   return list;
-}
-
-std::string claims_json(const std::vector<JudgedClaim>& results) {
-  Json list = Json::array();
-  for (const JudgedClaim& judged : results) {
-    const Claim& claim = *judged.claim;
-    Json entry = {{"system", claim.system},
-                  {"name", claim.name},
-                  {"statement", claim.statement},
-                  {"source", claim.source},
-                  {"hardware", claim.hardware},
-                  {"published", claim.published},
-                  {"unit", to_string(claim.unit)},
-                  {"expect", kExpectationNames.at(static_cast<std::size_t>(claim.expect))},
-                  {"tolerance", claim.tolerance},
-                  {"measured", nullptr},
-                  {"verdict", reproduction_name(judged)}};
-    if (judged.measured) {
-      const Estimate& measured = *judged.measured;
-      entry["measured"] = measured.value;
-      entry["spread"] = Json::array({measured.spread.low, measured.spread.high});
-      entry["repetitions"] = measured.repetitions;
-      entry["records"] = measured.records;
-      entry["fidelity"] = to_string(measured.fidelity);
-      if (!judged.controls.empty()) entry["controls"] = controls_json(judged);
-    }
-    if (!judged.reason.empty()) {
-      entry["reason"] = judged.reason;
-      if (claim.not_comparable.empty()) entry["command"] = claim.command();
-    }
-    list.push_back(std::move(entry));
-  }
-  return store::dump({{"format", store::kFormatVersion}, {"claims", list}}, 1) + "\n";
 }
 
 std::string accepted_range(const Claim& claim) {
@@ -97,7 +63,56 @@ std::string details_of(const JudgedClaim& judged) {
   return text;
 }
 
-void print_claims_text(const std::vector<JudgedClaim>& results) {
+/// A run has a system if it has a benchmark of that family, or one that the system's claims name.
+std::vector<Claim> builtin_claims_about(const std::map<std::string, Benchmark>& benchmarks) {
+  std::set<std::string> systems;
+  for (const auto& entry : benchmarks) systems.insert(entry.first.substr(0, entry.first.find('/')));
+  for (const Claim& claim : builtin_claims()) {
+    for (const Quantity& quantity : claim.quantities) {
+      if (benchmarks.contains(quantity.benchmark)) systems.insert(claim.system);
+    }
+  }
+  std::vector<Claim> claims = builtin_claims();
+  std::erase_if(claims, [&](const Claim& claim) { return !systems.contains(claim.system); });
+  return claims;
+}
+
+}  // namespace
+
+std::string claims_json(const std::vector<JudgedClaim>& results) {
+  Json list = Json::array();
+  for (const JudgedClaim& judged : results) {
+    const Claim& claim = *judged.claim;
+    Json entry = {{"system", claim.system},
+                  {"name", claim.name},
+                  {"statement", claim.statement},
+                  {"source", claim.source},
+                  {"hardware", claim.hardware},
+                  {"published", claim.published},
+                  {"unit", to_string(claim.unit)},
+                  {"expect", kExpectationNames.at(static_cast<std::size_t>(claim.expect))},
+                  {"tolerance", claim.tolerance},
+                  {"measured", nullptr},
+                  {"verdict", reproduction_name(judged)}};
+    if (judged.measured) {
+      const Estimate& measured = *judged.measured;
+      entry["measured"] = measured.value;
+      entry["spread"] = Json::array({measured.spread.low, measured.spread.high});
+      entry["repetitions"] = measured.repetitions;
+      entry["records"] = measured.records;
+      entry["fidelity"] = to_string(measured.fidelity);
+      if (!judged.controls.empty()) entry["controls"] = controls_json(judged);
+    }
+    if (!judged.reason.empty()) {
+      entry["reason"] = judged.reason;
+      if (claim.not_comparable.empty()) entry["command"] = claim.command();
+    }
+    list.push_back(std::move(entry));
+  }
+  return store::dump({{"format", store::kFormatVersion}, {"claims", list}}, 1) + "\n";
+}
+
+std::string claims_table(const std::vector<JudgedClaim>& results) {
   output::TextTable table{.title = "Claims",
                           .columns = {{"claim"},
                                       {"published", true},
@@ -106,7 +121,6 @@ void print_claims_text(const std::vector<JudgedClaim>& results) {
                                       {"records", true},
                                       {"fidelity"},
                                       {"verdict"}}};
-  std::string details;
   for (const JudgedClaim& judged : results) {
     const Claim& claim = *judged.claim;
     const std::string name = claim.system + "/" + claim.name;
@@ -117,20 +131,20 @@ void print_claims_text(const std::vector<JudgedClaim>& results) {
                           measured ? std::to_string(measured->records) : "",
                           measured ? std::string(to_string(measured->fidelity)) : "",
                           reproduction_name(judged) + (once ? " (one repetition)" : "")});
-    details += details_of(judged);
   }
-  output::print(output::render(table, output::Markup::kText) + details);
+  return output::render(table, output::Markup::kText);
 }
 
-/// A benchmark may be ours, or known only from a run that imported it.
+std::string claims_text(const std::vector<JudgedClaim>& results) {
+  std::string text = claims_table(results);
+  for (const JudgedClaim& judged : results) text += details_of(judged);
+  return text;
+}
+
 void check_claims(const std::vector<Claim>& claims, const Catalog& catalog,
                   const std::map<std::string, Benchmark>& of_runs) {
   for (const Claim& claim : claims) {
-    std::vector<Quantity> quantities = claim.quantities;
-    for (const Control& control : claim.controls) {
-      quantities.insert(quantities.end(), control.quantities.begin(), control.quantities.end());
-    }
-    for (const Quantity& quantity : quantities) {
+    for (const Quantity& quantity : claim.all_quantities()) {
       const Benchmark* declaration = catalog.find(quantity.benchmark);
       if (declaration == nullptr && of_runs.contains(quantity.benchmark)) {
         declaration = &of_runs.at(quantity.benchmark);
@@ -145,29 +159,44 @@ void check_claims(const std::vector<Claim>& claims, const Catalog& catalog,
   }
 }
 
-}  // namespace
-
-void print_claims(const Catalog& catalog, const ClaimsRequest& request) {
-  std::vector<Claim> own;
-  for (const std::string& file : request.files) {
-    for (Claim& claim : read_claims(file)) own.push_back(std::move(claim));
-  }
-  ClaimJudge judge(request.files.empty() ? builtin_claims() : own);
-  std::map<std::string, Benchmark> declarations;
+std::vector<JudgedClaim> judge_runs(std::span<const Claim> claims,
+                                    const std::vector<std::string>& runs) {
+  ClaimJudge judge(claims);
   std::set<std::filesystem::path> seen;
-  for (const std::string& run : request.runs) {
-    store::Manifest manifest = store::read_manifest(run);
+  for (const std::string& run : runs) {
+    const store::Manifest manifest = store::read_manifest(run);
     if (seen.insert(std::filesystem::canonical(run)).second) judge.add_run(run, manifest);
-    declarations.merge(manifest.benchmarks);
   }
-  check_claims(own, catalog, declarations);
-  if (request.json) return output::print(claims_json(judge.results()));
-  print_claims_text(judge.results());
+  return judge.results();
 }
 
-void save_claims(store::RunDirectory& directory, const store::RunSummary& summary) {
-  ClaimJudge judge(builtin_claims());
-  judge.add_run(summary.path, summary.manifest);
+void print_claims(const Catalog& catalog, const ClaimsRequest& request) {
+  std::vector<Claim> claims;
+  for (const std::string& file : request.files) {
+    for (Claim& claim : read_claims(file)) claims.push_back(std::move(claim));
+  }
+  std::map<std::string, Benchmark> declarations;
+  for (const std::string& run : request.runs)
+    declarations.merge(store::read_manifest(run).benchmarks);
+  check_claims(claims, catalog, declarations);
+  if (request.files.empty())
+    claims = request.all ? builtin_claims() : builtin_claims_about(declarations);
+  const std::vector<JudgedClaim> results = judge_runs(claims, request.runs);
+  if (request.json) return output::print(claims_json(results));
+  output::print(results.empty() ? "No built-in claim is about these benchmarks; --all lists the "
+                                  "others, and --claims FILE takes your own.\n"
+                                : claims_text(results));
+}
+
+void save_claims(store::RunDirectory& directory, const store::Manifest& manifest,
+                 std::span<const Claim> own) {
+  std::vector<Claim> claims = builtin_claims_about(manifest.benchmarks);
+  for (const Claim& claim : own) {
+    std::erase_if(claims, [&](const Claim& other) { return other.name == claim.name; });
+    claims.push_back(claim);
+  }
+  ClaimJudge judge(claims);
+  judge.add_run(directory.path(), manifest);
   directory.replace("claims.json", claims_json(judge.results()));
 }
 

@@ -1,10 +1,11 @@
 hetbench_library(cli
   SOURCES cli.cpp comparing_commands.cpp drawing_commands.cpp export_options.cpp
           importing_commands.cpp measuring_commands.cpp reading_commands.cpp
-          check_command.cpp accept_command.cpp
+          check_command.cpp accept_command.cpp artifact_commands.cpp
   PUBLIC hetbench::benchmark
   PRIVATE hetbench::claims hetbench::compare hetbench::import hetbench::output hetbench::probe
-          hetbench::run hetbench::accept_jobs hetbench::accepted_run CLI11::CLI11)
+          hetbench::run hetbench::accept_jobs hetbench::accepted_run hetbench::artifact
+          CLI11::CLI11)
 
 file(GLOB_RECURSE python_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
      "${PROJECT_SOURCE_DIR}/plots/*.py" "${PROJECT_SOURCE_DIR}/plots/report/templates/*")

@@ -7,6 +7,7 @@
 #include <hetbench/command_line.hpp>
 
 #include "core/log.hpp"
+#include "harness/artifact/rehearsal.hpp"
 #include "harness/cli/commands.hpp"
 #include "harness/command/warden.hpp"
 #include "harness/launch/command_job.hpp"
@@ -67,6 +68,7 @@ int execute_command(const Catalog& catalog, int argc, char** argv) {
   cli::declare_claims(commands);
   cli::declare_import(commands);
   cli::declare_drawing_commands(commands);
+  cli::declare_artifact_commands(commands);
 
   if (argc < 2) {
     std::fputs(app.help().c_str(), stderr);
@@ -118,6 +120,8 @@ int run_command_line(int argc, char** argv, const Catalog& catalog) {
           catalog, std::stoul(words[2]), words[3], std::stod(words[4]),
           words[5] == "single" ? MpiThreads::kSingle : MpiThreads::kFunneled);
     }
+    if (words.size() > 2 && words[1] == artifact::kPlotsCommand)
+      cli::exec_plots_package({words.begin() + 2, words.end()});
     const int status = execute_command(catalog, argc, argv);
     output::finish_printing();
     return status;

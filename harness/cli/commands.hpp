@@ -21,6 +21,9 @@ struct Commands {
 /// Reads the value of an option that takes a time above 0. Throws InputError.
 double seconds_of_option(std::string_view option, const std::string& text, double most);
 
+/// Replaces this process with the plots package, under a Python that really has matplotlib.
+[[noreturn]] void exec_plots_package(const std::vector<std::string>& arguments);
+
 void declare_probe(Commands& commands);
 void declare_run(Commands& commands);
 void declare_accept(Commands& commands);
@@ -33,5 +36,6 @@ void declare_baseline(Commands& commands);
 void declare_claims(Commands& commands);
 void declare_import(Commands& commands);
 void declare_drawing_commands(Commands& commands);
+void declare_artifact_commands(Commands& commands);
 
 }  // namespace hetbench::harness::cli

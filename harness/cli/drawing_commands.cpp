@@ -46,8 +46,9 @@ std::string find_python(const std::vector<std::string>& modules) {
       join(modules, " and "), join(modules, " and python3-"));
 }
 
-/// Replaces this process with the plots package, under a Python that really has matplotlib.
-[[noreturn]] void exec_plots_package(const std::vector<std::string>& arguments) {
+}  // namespace
+
+void exec_plots_package(const std::vector<std::string>& arguments) {
   std::vector<std::string> modules = {"matplotlib"};
   if (arguments.front() == "report") modules.emplace_back("jinja2");
   const std::string python = find_python(modules);
@@ -61,6 +62,8 @@ std::string find_python(const std::vector<std::string>& modules) {
   replace_process(python, words);
   throw Error("cannot start {}: {}", python, last_error());
 }
+
+namespace {
 
 /// Declares a command of the Python package, which checks the options' values itself.
 struct Drawing {

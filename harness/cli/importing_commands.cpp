@@ -36,6 +36,8 @@ void declare_claims(Commands& commands) {
   command->add_option("DIR", request->runs, "Runs, which are judged together")->required();
   command->add_option("--claims", request->files, "A file of claims, in place of the built-in ones")
       ->allow_extra_args(false);
+  command->add_flag("--all", request->all, "Also the built-in claims of systems that the runs lack")
+      ->excludes("--claims");
   command->add_flag("--json", request->json, "Print the verdicts as JSON");
   command->callback(
       [request, &catalog = commands.catalog] { claims::print_claims(catalog, *request); });

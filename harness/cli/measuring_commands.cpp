@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "harness/artifact/like.hpp"
 #include "harness/cli/commands.hpp"
 #include "harness/output/table.hpp"
 #include "harness/plan/suite.hpp"
@@ -74,6 +75,11 @@ void declare_run(Commands& commands) {
       commands.app.add_subcommand("run", "Measure, store the records and show them");
   command->add_option("TARGET", run->plan.targets,
                       "A suite file, a built-in suite, a benchmark or a pattern");
+  CLI::Option* like =
+      command->add_option("--like", run->like, "In place of a target, repeat this run's plan")
+          ->type_name("RUN");
+  command->add_flag("--trust", run->trust, "Let someone else's plan start programs and write files")
+      ->needs(like);
   command->add_option("--set", run->plan.settings, "Set a parameter; several values make a sweep")
       ->type_name("KEY=V[,V...]")
       ->allow_extra_args(false);
@@ -109,8 +115,10 @@ void declare_run(Commands& commands) {
   command->add_flag("--wait", run->wait, "Wait for the submitted job, and exit with its status")
       ->needs("--submit");
   command->add_flag("--dry-run", run->dry_run, "Print the cases and an estimate of the time");
-  command->callback(
-      [run, &commands] { commands.status = run::run_benchmarks(commands.catalog, *run); });
+  command->callback([run, like, &commands] {
+    commands.status = *like ? artifact::run_like(commands.catalog, *run)
+                            : run::run_benchmarks(commands.catalog, *run);
+  });
 }
 
 }  // namespace hetbench::harness::cli

@@ -327,7 +327,7 @@ std::pair<store::Manifest, std::string> read_files(const Catalog& catalog,
 store::RunSummary judge_import(store::RunDirectory& directory) {
   store::RunSummary summary = store::summarize(directory.path());
   output::save_outliers(directory, summary);
-  claims::save_claims(directory, summary);
+  claims::save_claims(directory, summary.manifest);
   return summary;
 }
 

@@ -39,28 +39,6 @@ std::optional<Suite> builtin_command(const std::string& name) {
   return suite->entries.empty() ? std::nullopt : suite;
 }
 
-Suite suite_of_target(const Catalog& catalog, const std::string& target) {
-  if (std::optional<Suite> suite = builtin_suite(target)) return std::move(*suite);
-  if (!catalog.match(target).empty()) return {.entries = {{.pattern = target}}};
-  if (std::optional<Suite> suite = builtin_command(target)) return std::move(*suite);
-  std::error_code error;
-  const auto status = std::filesystem::status(target, error);
-  if (target.ends_with(".toml") || (exists(status) && !is_directory(status))) {
-    return read_suite(target);
-  }
-  if (target.find('=') != std::string::npos) {
-    throw InputError("'{0}' is no benchmark or suite; did you mean --set {0}?", target);
-  }
-  std::vector<std::string> names = catalog.names();
-  for (const auto& [name, suite] : builtin_suites()) {
-    names.push_back(name);
-    for (const SuiteEntry& entry : suite.entries) {
-      if (entry.command) names.push_back(entry.pattern);
-    }
-  }
-  throw InputError("{}", unknown_name("benchmark or suite", target, names));
-}
-
 void require_declared(const std::vector<Setting>& settings, const Benchmarks& benchmarks) {
   std::set<std::string> keys;
   for (const Benchmark* benchmark : benchmarks) {
@@ -112,7 +90,8 @@ void require_role_for_each_adapter(const Benchmark& benchmark, const Params& par
 
 class Planner {
  public:
-  Planner(Catalog catalog, const PlanRequest& request) : catalog_(std::move(catalog)) {
+  Planner(Catalog catalog, const PlanRequest& request, const std::vector<Suite>& suites = {})
+      : catalog_(std::move(catalog)) {
     for (const std::string& text : request.settings) {
       const Setting setting = parse_setting(text, "--set");
       if (std::ranges::count(flags_, setting.key, &Setting::key) > 0) {
@@ -122,13 +101,15 @@ class Planner {
     }
     std::optional<std::size_t> most;
     UntilRequest until;
-    for (const std::string& target : request.targets) {
-      const Suite suite = suite_of_target(catalog_, target);
+    const auto add = [&](const Suite& suite) {
       most = std::max(most.value_or(0), suite.repetitions.value_or(kDefaultRepetitions));
       until.merge(suite.until);
       add_commands(suite);
       add_sweeps(suite);
-    }
+      keep_text(suite);
+    };
+    for (const std::string& target : request.targets) add(suite_of_target(catalog_, target));
+    std::ranges::for_each(suites, add);
     require_declared(flags_, chosen_);
     plan_.repetitions = most.value_or(kDefaultRepetitions);
     apply_repetitions(plan_, {.until = until});
@@ -143,6 +124,14 @@ class Planner {
   [[nodiscard]] const Benchmarks& chosen() const { return chosen_; }
 
  private:
+  void keep_text(const Suite& suite) {
+    if (suite.text.empty()) return;
+    // Files of different folders may have one name.
+    std::string name = suite.file;
+    for (int copy = 2; plan_.suites.try_emplace(name, suite.text).first->second != suite.text;)
+      name = fmt::format("{}-{}", copy++, suite.file);
+  }
+
   void add_commands(const Suite& suite) {
     for (const SuiteEntry& entry : suite.entries) {
       if (!entry.command) continue;
@@ -272,6 +261,33 @@ std::size_t Plan::records() const {
   std::size_t count = 0;
   for (const Case& planned : cases) count += repetitions_of(planned.stop);
   return count;
+}
+
+Suite suite_of_target(const Catalog& catalog, const std::string& target) {
+  if (std::optional<Suite> suite = builtin_suite(target)) return std::move(*suite);
+  if (!catalog.match(target).empty()) return {.entries = {{.pattern = target}}};
+  if (std::optional<Suite> suite = builtin_command(target)) return std::move(*suite);
+  std::error_code error;
+  const auto status = std::filesystem::status(target, error);
+  if (target.ends_with(".toml") || (exists(status) && !is_directory(status))) {
+    return read_suite(target);
+  }
+  if (target.find('=') != std::string::npos) {
+    throw InputError("'{0}' is no benchmark or suite; did you mean --set {0}?", target);
+  }
+  std::vector<std::string> names = catalog.names();
+  for (const auto& [name, suite] : builtin_suites()) {
+    names.push_back(name);
+    for (const SuiteEntry& entry : suite.entries) {
+      if (entry.command) names.push_back(entry.pattern);
+    }
+  }
+  throw InputError("{}", unknown_name("benchmark or suite", target, names));
+}
+
+Plan make_plan(const Catalog& catalog, const PlanRequest& request,
+               const std::vector<Suite>& suites) {
+  return Planner(catalog, request, suites).expand();
 }
 
 Plan make_plan(const Catalog& catalog, const PlanRequest& request) {

@@ -46,6 +46,7 @@ struct Plan {
   std::set<std::string> remarks;      ///< These tell of cases that were corrected or left out.
   std::vector<std::string> counters;  ///< These tools are sampled for --counters.
   std::map<std::string, CommandSource> commands;  ///< The key is the benchmark's name.
+  std::map<std::string, std::string> suites;      ///< This is each suite's text, by file name.
 
   /// Returns how many records a case is to have. Until it has stopped, that is the most it may get.
   [[nodiscard]] std::size_t repetitions_of(const std::optional<Stop>& stop) const {

@@ -6,8 +6,9 @@
 #include <hetbench/parameter.hpp>
 
 #include "core/names.hpp"
+#include "core/text_file.hpp"
 #include "harness/plan/command_table.hpp"
-#include "harness/plan/toml_file.hpp"
+#include "harness/plan/suite_table.hpp"
 
 namespace hetbench::harness::plan {
 namespace {
@@ -30,7 +31,11 @@ SuiteEntry entry_from(const toml::table& table) {
                      origin_of(table.source()));
   }
   SuiteEntry entry{name->get(), origin_of(name->source()), settings_in(table)};
-  std::erase_if(entry.settings, [](const Setting& setting) { return setting.key == "name"; });
+  if (const toml::node* experiment = table.get("experiment"))
+    entry.experiment = as_setting(*experiment);
+  std::erase_if(entry.settings, [](const Setting& setting) {
+    return setting.key == "name" || setting.key == "experiment";
+  });
   return entry;
 }
 
@@ -42,6 +47,15 @@ SuiteEntry entry_from(Command command, const std::string& origin) {
   entry.command = std::move(command);
   return entry;
 }
+
+const std::map<std::string, std::string_view>& builtin_texts() {
+  static const std::map<std::string, std::string_view> texts = {
+#include "builtin_suites.inc"
+  };
+  return texts;
+}
+
+}  // namespace
 
 Suite suite_from(const toml::table& table, const std::string& name, const CommandSource& place) {
   Suite suite;
@@ -97,15 +111,6 @@ Suite suite_from(const toml::table& table, const std::string& name, const Comman
   return suite;
 }
 
-const std::map<std::string, std::string_view>& builtin_texts() {
-  static const std::map<std::string, std::string_view> texts = {
-#include "builtin_suites.inc"
-  };
-  return texts;
-}
-
-}  // namespace
-
 Setting parse_setting(const std::string& text, const std::string& flag) {
   const std::size_t equals = text.find('=');
   if (equals == std::string::npos) throw InputError("{} takes KEY=VALUE, not '{}'", flag, text);
@@ -121,22 +126,29 @@ std::size_t parse_repetitions(const std::string& text, const std::string& origin
 }
 
 Suite read_suite(const std::string& path) {
-  const toml::table table = read_toml(path);
-  // A pipe lies in no folder.
-  if (!std::filesystem::is_regular_file(path) || path.starts_with("/dev/fd/") ||
-      path == "/dev/stdin")
-    return suite_from(table, path, {.folder = std::filesystem::current_path()});
+  const TextFile content = blaming(path, [&] { return read_text(path, kMiB); });
   const std::filesystem::path file = std::filesystem::absolute(path);
-  const std::filesystem::path folder = std::filesystem::canonical(file.parent_path());
-  return suite_from(table, path, {folder / file.filename(), folder});
+  // A pipe lies in no folder.
+  const bool is_pipe = !std::filesystem::is_regular_file(path) || path.starts_with("/dev/fd/") ||
+                       path == "/dev/stdin";
+  const std::filesystem::path folder =
+      is_pipe ? std::filesystem::current_path() : std::filesystem::canonical(file.parent_path());
+  Suite suite = suite_from(parse_toml(content.text(), path), path,
+                           {is_pipe ? "" : folder / file.filename(), folder});
+  suite.file = is_pipe ? "suite.toml" : file.filename();
+  suite.text = content.bytes;
+  return suite;
 }
 
 std::optional<Suite> builtin_suite(const std::string& name) {
   const auto found = builtin_texts().find(name);
   if (found == builtin_texts().end()) return std::nullopt;
   std::error_code removed;
-  return suite_from(parse_toml(found->second, name), name,
-                    {.folder = std::filesystem::current_path(removed)});
+  Suite suite = suite_from(parse_toml(found->second, name), name,
+                           {.folder = std::filesystem::current_path(removed)});
+  suite.file = name + ".toml";
+  suite.text = found->second;
+  return suite;
 }
 
 std::map<std::string, Suite> builtin_suites() {

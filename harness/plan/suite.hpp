@@ -40,6 +40,7 @@ struct SuiteEntry {
   std::string origin;
   std::vector<Setting> settings;
   std::optional<Command> command;  ///< A [[command]] declares the benchmark that it names.
+  std::string experiment;          ///< A file for `reproduce` can choose entries by this name.
 };
 
 /// Holds a suite as written. The plan checks its names and values.
@@ -49,11 +50,21 @@ struct Suite {
   UntilRequest until;
   std::vector<Setting> settings;
   std::vector<SuiteEntry> entries;
+  /// A run keeps the text under this file name. Both are empty if the suite was never written.
+  std::string file;
+  std::string text;
 };
 
 Suite read_suite(const std::string& path);
 
 std::optional<Suite> builtin_suite(const std::string& name);
 std::map<std::string, Suite> builtin_suites();
+
+/// Returns the suite that `hetbench run` takes the target for. Throws InputError.
+Suite suite_of_target(const Catalog& catalog, const std::string& target);
+
+/// Plans these suites as well as the request's targets.
+Plan make_plan(const Catalog& catalog, const PlanRequest& request,
+               const std::vector<Suite>& suites);
 
 }  // namespace hetbench::harness::plan

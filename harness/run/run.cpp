@@ -117,10 +117,11 @@ void check_usage(const RunRequest& request) {
 
 void check_new_run(const RunRequest& request) {
   if (!request.out.empty() &&
-      (!request.reruns.empty() || (request.resume && request.plan.targets.empty()))) {
+      (!request.reruns.empty() ||
+       (request.resume && request.plan.targets.empty() && !request.given))) {
     throw InputError("{} holds no run to go on with", request.out);
   }
-  if (request.plan.targets.empty()) {
+  if (request.plan.targets.empty() && !request.given) {
     throw InputError("name what to run, such as `hetbench run quick`; `hetbench list` shows all");
   }
   if (!request.out.empty() && !request.dry_run && store::holds_run(request.out)) {
@@ -178,7 +179,8 @@ class Run {
     if (continuing_) manifest_ = store::read_manifest(out_);
     choose_cluster();
     if (continuing_) find_the_same_inputs();
-    manifest_.plan = continuing_
+    manifest_.plan = request.given ? *request.given
+                     : continuing_
                          ? continued_plan(catalog, manifest_.plan, request.plan, request.each)
                          : plan::make_plan(catalog, request.plan);
     catalog_ = plan::with_commands(catalog, manifest_.plan);
@@ -251,7 +253,7 @@ class Run {
     }
     const store::RunSummary summary = conclude(agenda);
     std::signal(SIGPIPE, on_closed_pipe);
-    output::show_run(summary, output::Markup::kText, output::Detail::kBrief);
+    if (request_.shows) output::show_run(summary, output::Markup::kText, output::Detail::kBrief);
     const bool has_failed = summary.count(store::Status::kFailed) > 0;
     return clean && !has_failed && summary.count(store::Status::kOk) > 0 ? 0 : 1;
   }
@@ -306,7 +308,7 @@ class Run {
       return std::filesystem::exists(input.first, error);
     });
     const std::string& before = manifest_.invocations.back().directory;
-    if (!all_here && request_.plan.targets.empty() &&
+    if (!all_here && request_.plan.targets.empty() && !request_.given &&
         std::filesystem::is_directory(before, error) &&
         !std::filesystem::equivalent(before, ".", error)) {
       warn("going on in {}, where the run's relative paths start", before);
@@ -330,7 +332,7 @@ class Run {
   void fingerprint_inputs() {
     fingerprints_ = inputs_.fingerprints_of(manifest_.plan);
     for (const auto& [name, fingerprint] : fingerprints_) {
-      if (manifest_.inputs && !manifest_.inputs->contains(name)) {
+      if (manifest_.inputs && !manifest_.inputs->contains(name) && !request_.given) {
         refuse_changed_input(name + " has become one of its inputs");
       }
       if (continuing_ && !manifest_.inputs) {
@@ -347,6 +349,7 @@ class Run {
 
   [[nodiscard]] std::filesystem::path run_path() const {
     if (!request_.out.empty()) return request_.out;
+    if (request_.given) return store::make_default_directory("like");
     const std::filesystem::path target = request_.plan.targets.front();
     return store::make_default_directory(target.extension() == ".toml" ? target.stem() : target);
   }
@@ -409,7 +412,10 @@ class Run {
         manifest_.invocations.emplace_back(this_invocation(request_.command, probes));
     invocation.launcher = to_string(cluster_.launcher);
     invocation.cluster_file = cluster_.file;
-    if (!continuing_) return directory_.emplace(run_path()).start(manifest_);
+    if (!continuing_) {
+      directory_.emplace(run_path()).start(manifest_);
+      return directory_->mark_as_begun_here();
+    }
     warn_of_changes(manifest_.invocations.front(), invocation);
     directory_->resume(manifest_,
                        [&](const store::Record& record) { return reruns_->keeps(record); });
@@ -434,7 +440,7 @@ class Run {
     store::RunSummary summary = store::summarize(directory_->path());
     directory_->replace("findings.json", store::to_text(store::derive_findings(catalog_, summary)));
     output::save_outliers(*directory_, summary);
-    claims::save_claims(*directory_, summary);
+    claims::save_claims(*directory_, summary.manifest);
     return summary;
   }
 

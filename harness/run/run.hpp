@@ -20,6 +20,11 @@ struct RunRequest {
   std::vector<std::string> exclusions;
   bool submit = false;
   bool wait = false;
+  std::string like;    ///< This is the run whose plan is repeated.
+  bool trust = false;  ///< That plan may start programs and write files, whoever made it.
+  /// This takes the place of the targets' plan, and of a resumed run's. It may add cases to that.
+  std::optional<plan::Plan> given;
+  bool shows = true;  ///< The run's tables are printed at its end.
 };
 
 /// Carries out `hetbench run`, and returns its exit status.

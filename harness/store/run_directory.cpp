@@ -43,7 +43,21 @@ std::string file_name_from(std::string text) {
   return text.substr(0, 100);
 }
 
+/// No copy of a file has its inode and the nanosecond of its last change, nor can an archive set
+/// them. The lock is never written, so both last.
+std::optional<std::string> identity_of_lock(const fs::path& directory) {
+  struct stat lock{};
+  if (lstat((directory / ".lock").c_str(), &lock) != 0 || lock.st_uid != geteuid())
+    return std::nullopt;
+  return fmt::format("{} {}.{:09}\n", lock.st_ino, lock.st_ctim.tv_sec, lock.st_ctim.tv_nsec);
+}
+
 }  // namespace
+
+bool was_begun_here(const fs::path& directory) {
+  const std::optional<std::string> identity = identity_of_lock(directory);
+  return identity && identity == read_file(directory / ".origin");
+}
 
 bool holds_run(const fs::path& directory) {
   std::error_code unreadable;
@@ -94,6 +108,17 @@ void RunDirectory::start(const Manifest& manifest) {
   refuse_to_overwrite();
   open_records();
   replace("run.json", to_text(manifest));
+  for (const auto& [name, text] : manifest.plan.suites) {
+    // The name may come from a stranger's run, and the directory may be a project with suites.
+    const fs::path copy = "suites" / fs::path(name).filename();
+    std::error_code in_the_way;
+    fs::create_directory(path_ / "suites", in_the_way);
+    if (!in_the_way && !fs::exists(fs::symlink_status(path_ / copy))) replace(copy, text);
+  }
+}
+
+void RunDirectory::mark_as_begun_here() {
+  if (const auto identity = identity_of_lock(path_)) replace(".origin", *identity);
 }
 
 void RunDirectory::resume(const Manifest& manifest,

@@ -24,6 +24,10 @@ inline void for_each_record(const std::filesystem::path& run,
 
 bool holds_run(const std::filesystem::path& directory);
 
+/// Says whether this user's `hetbench run` began the run in this very directory. It is false for a
+/// copy or an unpacked archive, whatever their files say.
+bool was_begun_here(const std::filesystem::path& directory);
+
 /// Creates a new directory under results/runs, named for the time and `label`.
 std::filesystem::path make_default_directory(const std::string& label);
 
@@ -36,7 +40,10 @@ class RunDirectory {
 
   /// Throws InputError if start() would overwrite anything.
   void refuse_to_overwrite() const;
+  /// Also writes a copy of each of the plan's suite files, where no file is in its way.
   void start(const Manifest& manifest);
+  /// Makes was_begun_here() true.
+  void mark_as_begun_here();
   /// Moves the records that `keep` refuses to superseded.jsonl, and drops a torn line.
   void resume(const Manifest& manifest, const std::function<bool(const Record&)>& keep);
 

@@ -219,7 +219,8 @@ def _require_distinct_labels(panel: Panel) -> None:
 
 def _require_fitting_axes(panel: Panel) -> None:
     across = panel.across
-    if panel.x_axis.limits and not any(map(panel.x_axis.holds, across)):
+    is_measured = not any(case.origin.run.is_rehearsal for case in panel.cases)
+    if is_measured and panel.x_axis.limits and not any(map(panel.x_axis.holds, across)):
         raise InputError("x_range holds none of the measured values; widen it, or give its unit")
     if (
         panel.x_axis.log

@@ -53,12 +53,26 @@ def _case_test(benchmark: Benchmark, name: str, written: Value) -> Callable[[Cas
     if name == FIDELITY:
         if written not in FIDELITIES:
             raise unknown(FIDELITY, str(written), FIDELITIES)
-        return lambda case: case.origin.fidelity == written
+        return lambda case: case.origin.fidelity == written or case.origin.run.is_rehearsal
     require_dimension(benchmark, name)
     with within(name):
         test = value_test(benchmark, name, written)
     # A back end is usually asked for as `auto`, and is better known by the one that was taken.
-    return lambda case: test(case.params.get(name)) or (name, written) in case.origin.backends
+    return lambda case: (
+        test(case.params.get(name))
+        or (name, written) in case.origin.backends
+        or (case.origin.run.is_rehearsal and _may_take(benchmark, case, name, written))
+    )
+
+
+def _may_take(benchmark: Benchmark, case: Case, name: str, written: Value) -> bool:
+    """Whether a case that has yet to run could choose that back end."""
+    is_backend = name in ("fabric", "device", "htm")
+    return (
+        is_backend
+        and case.params.get(name) == "auto"
+        and written in benchmark.parameters[name].words
+    )
 
 
 def matching(benchmark: Benchmark, conditions: Conditions) -> list[Case]:

@@ -35,7 +35,7 @@ class Look(NamedTuple):
     footnote: str | None = None
 
     def require_used(self, requests: Iterable[Request]) -> None:
-        kinds = set(map(_kind, requests))
+        kinds = set(map(kind_of, requests))
         if self.formats and "figure" not in kinds:
             raise InputError("--format is for figures, and none is asked for; remove it")
         if (self.style or self.width or self.footnote) and kinds == {"number"}:
@@ -83,7 +83,7 @@ def arrange(document: Document, results: Results, name: str) -> Item:
     if isinstance(request, FigureRequest):
         return paper_figure(path, results, request)
     item: PaperTable | PaperNumber
-    with within(place := f"{path}: {_kind(request)} {name!r}"):
+    with within(place := f"{path}: {kind_of(request)} {name!r}"):
         if isinstance(request, TableRequest):
             item = paper_table(results, request)
         else:
@@ -111,7 +111,7 @@ def files(items: Sequence[Item]) -> dict[str, bytes]:
     }
 
 
-def _kind(request: Request) -> str:
+def kind_of(request: Request) -> str:
     return {FigureRequest: "figure", TableRequest: "table", NumberRequest: "number"}[type(request)]
 
 
@@ -139,14 +139,14 @@ def _require_distinct(requests: list[Request]) -> None:
             together = claim == shared and isinstance(owner, NumberRequest)
             if owner is not request and not together:
                 raise InputError(
-                    f"{_kind(owner)} {owner.name!r} and {_kind(request)} {request.name!r} both "
+                    f"{kind_of(owner)} {owner.name!r} and {kind_of(request)} {request.name!r} both "
                     f"take {claim}; rename one"
                 )
 
 
 def _require_defaults_used(file: FigureFile, requests: list[Request]) -> None:
     taken = {"figure": DEFAULT_KEYS, "table": TABLE_DEFAULTS, "number": NUMBER_DEFAULTS}
-    used = {key for request in requests for key in taken[_kind(request)]}
+    used = {key for request in requests for key in taken[kind_of(request)]}
     for key in file.keys.table:
         if key in DEFAULT_KEYS and key not in used:
             raise InputError(

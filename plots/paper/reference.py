@@ -94,7 +94,8 @@ def _of_file(panel: Panel, asked: ReferenceRequest, path: Path) -> Published:
                     )
         if not points:
             raise InputError("no row meets where; add one, or remove the reference")
-        _require_plausible(panel, x, y, list(points.values()))
+        if not any(case.origin.run.is_rehearsal for case in panel.cases):
+            _require_plausible(panel, x, y, list(points.values()))
     source = asked.source or path.name
     return Published(asked.label or path.stem, source, list(points.values()))
 

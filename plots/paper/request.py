@@ -116,7 +116,8 @@ def read_figure_file(path: Path) -> FigureFile:
             if stem in figures:
                 raise InputError(f"an earlier figure is also written as {stem}; rename one")
             figures[stem] = figure
-    if not (figures or keys.tables("table", "table") or keys.tables("number", "number")):
+    others = keys.tables("table", "table") or keys.tables("number", "number")
+    if not (figures or others or keys.table.keys() & {"claim", "claims"}):
         raise InputError("it has no figure; start one with [[figure]], [[table]] or [[number]]")
     return FigureFile(directories, list(figures.values()), keys)
 

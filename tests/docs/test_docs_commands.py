@@ -82,6 +82,7 @@ def desk(tmp_path_factory):
         "ours.toml": toml_on("claims.md", "[[claim]]"),
         "figures.toml": toml_on("paper-figures.md", "[[figure]]"),
         "tables.toml": toml_on("paper-tables.md", "[[table]]"),
+        "paper.toml": toml_on("artifact.md", "[quick]"),
         "my.properties": "recordcount=3\n",
     }
     for name, text in texts.items():

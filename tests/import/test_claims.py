@@ -77,7 +77,7 @@ def is_large(claim):
 def test_every_built_in_claim_is_sound_and_its_command_measures_it(on_shm, tmp_path, large):
     files = [f"--claims={file}" for file in sorted((ROOT / "results/claims").glob("*.toml"))]
     claims = judged(on_shm, *files)
-    assert claims == judged(on_shm)
+    assert claims == judged(on_shm, "--all")
     for name, claim in claims.items():
         if claim["verdict"] == "not_comparable":
             continue
@@ -251,7 +251,7 @@ def test_every_one_sided_claim_on_a_system_is_held_against_a_rival():
 
 
 def test_the_stored_runs_on_an_h100_reproduce_no_more_than_they_show():
-    claims = judged(REFERENCE / "h100-reef")
+    claims = judged("--all", REFERENCE / "h100-reef")
     assert {name: c["verdict"] for name, c in claims.items() if c["system"] == "reef"} == {
         "reef_preemption": "reproduced",
         "reef_against_waiting": "inconclusive",

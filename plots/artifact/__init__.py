@@ -1,0 +1,1 @@
+"""The Python side of `reproduce`, and the archives that `pack` makes."""
