@@ -102,6 +102,8 @@ def test_a_bad_model_in_a_workload_is_named_before_the_run(tmp_path):
 def test_only_waiting_sends_the_whole_request_through_the_queue(tmp_path):
     for record in measure(tmp_path / "r", "gpu/preemption", "kernel_time=200us", "clients=2"):
         assert (values(record)["repeated_kernels"] > 8) == (record["params"]["method"] == "wait")
+        is_noise = any("restore is 0" in note for note in record.get("notes", []))
+        assert values(record)["restore"] == 0 if is_noise else values(record)["restore"] > 0
 
 
 @pytest.mark.installed

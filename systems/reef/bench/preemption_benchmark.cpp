@@ -49,6 +49,7 @@ constexpr param::Count kClients{.name = "clients",
                                 .help = "Best-effort clients, each with a stream"};
 
 constexpr std::size_t kLeastPreemptions = 12;
+constexpr std::size_t kRoundsForEachQuietOne = 3;
 
 serving::Policy policy_of(Method method) {
   return method == Method::kWait    ? wait_policy()
@@ -73,19 +74,20 @@ class Contest {
   Contest& operator=(const Contest&) = delete;
   ~Contest() { server_.stop(); }
 
-  /// Returns the seconds until every victim has finished one request. `gap`, if any, gives the time
-  /// between one intrusion and the next.
+  /// Returns the seconds until every victim has finished one request, and any intrusion has ended.
+  /// `gap`, if any, gives the time between one intrusion and the next.
   double round(const std::function<double()>& gap) {
     const double start = monotonic_seconds();
+    double end = start;
     for (CheckingClient& victim : victims_) victim.submit();
     while (gap && !deadline_.expired()) {
       std::this_thread::sleep_for(std::chrono::duration<double>(gap()));
       if (std::ranges::none_of(victims_, &CheckingClient::is_pending)) break;
       intruder_.submit();
-      intruder_.collect(deadline_);
+      // The caller subtracts all real-time work, so the round must include that which came last.
+      end = intruder_.collect(deadline_).ended;
       ++intrusions_;
     }
-    double end = start;
     for (CheckingClient& victim : victims_) end = std::max(end, victim.collect(deadline_).ended);
     return end - start;
   }
@@ -143,23 +145,28 @@ class PreemptionFixture final : public Fixture {
     Contest contest(*device_, policy_of(params[kMethod]),
                     serving::place_server(rank_, *device_, params), *victim_, intruder_, clients,
                     rank_.deadline);
-    double undisturbed = 0;
-    double added = 0;
+    double after_warmup = 0;
+    std::vector<double> quiet_rounds;
+    std::size_t rounds = 0;
+    double disturbed = 0;
     TimedWindow(rank_, params).on_this_thread([&](const Pass& pass) {
       if (!pass.timed) {
-        undisturbed = contest.median_quiet_round(pass);
+        after_warmup = contest.median_quiet_round(pass);
         return;
       }
       // A gap lets the longest kernel get through, and may end at any point within a kernel.
       const double longest = static_cast<double>(clients) * longest_kernel_;
-      const double shortest_gap = std::max(1.2 * longest, undisturbed / 32);
+      const double shortest_gap = std::max(1.2 * longest, after_warmup / 32);
       std::mt19937_64 random(params[param::kSeed]);
       std::uniform_real_distribution<double> gaps(shortest_gap, shortest_gap + 2 * longest);
-      for (std::size_t rounds = 0; !pass.is_over() || (contest.intrusions() < kLeastPreemptions &&
-                                                       rounds < 10 * kLeastPreemptions);
-           ++rounds) {
-        added += contest.round([&] { return gaps(random); }) - undisturbed;
+      // A preemption may add only a thousandth of a round. The device's speed can change by more
+      // after the warm-up, so the quiet rounds that it is held against are mixed in here.
+      while (!pass.is_over() ||
+             (contest.intrusions() < kLeastPreemptions && rounds < 10 * kLeastPreemptions)) {
+        if (rounds++ % kRoundsForEachQuietOne == 0) quiet_rounds.push_back(contest.round({}));
+        disturbed += contest.round([&] { return gaps(random); });
       }
+      quiet_rounds.push_back(contest.round({}));
     });
     const serving::Statistics& found = contest.stop();
     const auto count = static_cast<double>(found.preemption.count());
@@ -167,14 +174,23 @@ class PreemptionFixture final : public Fixture {
     if (count == 0)
       throw Unavailable(
           "the requests ended before they could be preempted; raise kernels or kernel_time");
-    return {.metrics = {{"restore", (added - found.real_time_seconds) / count},
+    const double undisturbed = median(quiet_rounds);
+    const double added =
+        disturbed - static_cast<double>(rounds) * undisturbed - found.real_time_seconds;
+    std::set<std::string> notes;
+    if (added <= 0) {
+      notes.insert(
+          "Where restore is 0, it was smaller than the noise between rounds; raise duration.");
+    }
+    return {.metrics = {{"restore", std::max(added, 0.0) / count},
                         {"repeated_kernels", static_cast<double>(found.repeated_kernels) / count},
                         {"undisturbed", undisturbed}},
             .distributions = {{"preemption", found.preemption},
                               {"host_queue", found.host_queue},
                               {"running_kernels", found.running_kernels},
                               {"device_queue", found.device_queue}},
-            .checks = {{"outputs_identical", true}}};
+            .checks = {{"outputs_identical", true}},
+            .notes = std::move(notes)};
   }
 
  private:
