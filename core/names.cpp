@@ -31,6 +31,13 @@ std::size_t typing_distance(std::string_view from, std::string_view to) {
   return cost.back().back();
 }
 
+std::string list_some(std::span<const std::string> names) {
+  constexpr std::size_t kMostListed = 40;
+  if (names.size() <= kMostListed) return join(names, ", ");
+  return fmt::format("{} and {} more", join(names.first(kMostListed), ", "),
+                     names.size() - kMostListed);
+}
+
 constexpr std::size_t kLongestName = 80;
 
 }  // namespace
@@ -43,7 +50,10 @@ std::string nearest_name(std::string_view word, std::span<const std::string> can
     std::size_t distance = typing_distance(typed, lower_case(candidate));
     // A part of a name is close to it however much is missing, as "latency" is to "rdma/latency".
     if (typed.size() >= 3 && candidate.find(typed) != std::string::npos) distance = 1;
-    if (distance < least) {
+    // Up to a third of the letters may be slips. With more, the user meant something else.
+    const bool is_alike = distance <= std::max(typed.size(), candidate.size()) / 3 ||
+                          (distance == 1 && typed.size() > 1);
+    if (is_alike && distance < least) {
       least = distance;
       nearest = candidate;
     }
@@ -55,7 +65,9 @@ std::string unknown_name(std::string_view kind, std::string_view word,
                          std::span<const std::string> candidates) {
   std::string message = fmt::format("unknown {} '{}'", kind, word.substr(0, kLongestName));
   if (candidates.empty()) return message;
-  message += fmt::format("; did you mean '{}'?", nearest_name(word, candidates));
+  const std::string nearest = nearest_name(word, candidates);
+  if (nearest.empty()) return message + fmt::format(" (one of: {})", list_some(candidates));
+  message += fmt::format("; did you mean '{}'?", nearest);
   if (candidates.size() > 1 && candidates.size() <= 8) {
     message += fmt::format(" (one of: {})", join(candidates, ", "));
   }

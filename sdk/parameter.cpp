@@ -39,6 +39,29 @@ Value checked_number(const Parameter& parameter, long double number, std::string
   return static_cast<std::int64_t>(std::round(number));
 }
 
+/// Says whether the parameter picks one of several numbered things, where doubling makes no sense.
+/// It goes by the name, so that a suite's command and a stored run's declaration agree with ours.
+bool is_index(const Parameter& parameter) {
+  constexpr std::array<std::string_view, 9> kIndices = {
+      "gpu",         "peer_gpu",   "row",           "column",       "numa",
+      "memory_numa", "pkey_index", "service_level", "traffic_class"};
+  return parameter.type == ParameterType::kCount &&
+         std::ranges::count(kIndices, parameter.name) > 0;
+}
+
+std::vector<Value> every_index(const Parameter& parameter, long double first, long double last,
+                               std::string_view text) {
+  constexpr std::int64_t kMostIndices = 65536;
+  const auto from = std::get<std::int64_t>(checked_number(parameter, first, text));
+  const auto to = std::get<std::int64_t>(checked_number(parameter, last, text));
+  if (to < from || to - from >= kMostIndices) {
+    throw InputError("the range '{}' must rise, and have at most {} values", text, kMostIndices);
+  }
+  std::vector<Value> values;
+  for (std::int64_t index = from; index <= to; ++index) values.emplace_back(index);
+  return values;
+}
+
 std::vector<Value> parse_numbers(const Parameter& parameter, std::string_view text) {
   const Unit unit = *parameter.unit();
   const std::size_t dots = text.find("..");
@@ -48,8 +71,12 @@ std::vector<Value> parse_numbers(const Parameter& parameter, std::string_view te
   // "1...8" would otherwise be read as 1 to 0.8.
   if (text.substr(dots).starts_with("...")) throw InputError("write '{}' with two dots", text);
   const long double last = parse_quantity(text.substr(dots + 2), unit);
+  if (is_index(parameter)) return every_index(parameter, first, last, text);
   if (first < 1e-12L || last < first) {
-    throw InputError("the range '{}' doubles, so it must start above 0 and rise", text);
+    throw InputError(
+        "the range '{}' doubles, so it must start above 0 and rise; list other values with "
+        "commas, as in 0,1..8",
+        text);
   }
   checked_number(parameter, last, text);
   std::vector<Value> values;

@@ -52,7 +52,14 @@ void prepare_process() {
 }
 
 int execute_command(const Catalog& catalog, int argc, char** argv) {
-  CLI::App app("Measures RDMA and memory, stores comparable results and draws them.", "hetbench");
+  CLI::App app(
+      "Benchmarks RDMA, memory, persistent memory, HTM, GPUs and collectives, the\n"
+      "systems built on them, and your own programs, on one machine or a cluster.\n"
+      "Accepts a GPU cluster, compares runs, and draws figures and tables for papers.",
+      "hetbench");
+  app.footer(
+      "To begin: `hetbench probe`, then `hetbench run quick`.\n"
+      "`hetbench COMMAND --help` gives a command's options.");
   app.set_version_flag("--version", run::version_text());
   app.require_subcommand(1);
   cli::Commands commands{app, catalog, {argv, argv + argc}};

@@ -27,6 +27,16 @@ TEST(Parameter, ReadsValuesAsPeopleWriteThem) {
   EXPECT_EQ(Parameter{.type = ParameterType::kFlag}.parse("on,True,0"), (Values{true, false}));
 }
 
+TEST(Parameter, TakesEveryValueInTheRangeOfAnIndex) {
+  const Parameter gpu{.name = "peer_gpu", .max = 1023};
+  EXPECT_EQ(gpu.parse("0..3"), (Values{0, 1, 2, 3}));
+  EXPECT_EQ(gpu.parse("1..4"), (Values{1, 2, 3, 4}));
+  EXPECT_ERROR(gpu.parse("3..1"), InputError, "must rise");
+  EXPECT_ERROR(gpu.parse("0..1024"), InputError, "out of range");
+  EXPECT_ERROR((Parameter{.name = "row", .max = 1e15}.parse("0..1G")), InputError, "at most");
+  EXPECT_EQ((Parameter{.name = "threads", .max = 8}.parse("1..4")), (Values{1, 2, 4}));
+}
+
 TEST(Parameter, NamesWhatIsWrong) {
   EXPECT_ERROR(sizes("4KiBs"), InputError, "such as 64, 4KiB");
   EXPECT_ERROR(sizes("0.5"), InputError, "whole number");
