@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <memory>
+#include <sstream>
 
 #include <hetbench/error.hpp>
 
@@ -17,6 +18,8 @@ struct ReadingOptions {
   std::string subject;
   ExportOptions exporting;
   std::string table;
+  output::SelectionRequest selecting;
+  bool summary = false;
   bool json = false;
   bool markdown = false;
   bool all = false;
@@ -25,6 +28,30 @@ struct ReadingOptions {
     return all ? output::Detail::kAll : output::Detail::kBrief;
   }
 };
+
+void declare_selection(CLI::App& command, output::SelectionRequest& request) {
+  command.add_option("BENCHMARK", request.benchmarks,
+                     "Only these benchmarks, families or patterns");
+  command
+      .add_option("--where", request.conditions,
+                  "Only records with one of these values of a parameter, or of a back end, "
+                  "fidelity, status or host; A..B takes all between")
+      ->type_name("KEY=V[,V...]")
+      ->allow_extra_args(false);
+  command
+      .add_option("--columns", request.columns,
+                  "These metrics in place of the main ones, and these parameters as well")
+      ->type_name("NAME[,NAME...]")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+}
+
+/// A list of hosts to drain stays on one line, so that it can be copied.
+void print_verdict(const accept::Verdict& verdict) {
+  std::istringstream lines(accept::verdict_text(verdict));
+  for (std::string line; std::getline(lines, line);)
+    output::print(line.starts_with("Drain: ") ? line + "\n" : output::render_line(line));
+}
 
 }  // namespace
 
@@ -52,15 +79,22 @@ void declare_show(Commands& commands) {
   const auto options = std::make_shared<ReadingOptions>();
   CLI::App* command = commands.app.add_subcommand("show", "Print a run as tables");
   command->add_option("DIR", options->subject, "A run")->required();
-  command->add_flag("--all", options->all, "Every metric and row, not only the main ones");
+  declare_selection(*command, options->selecting);
+  command->add_flag("--all", options->all,
+                    "Every metric, row and parameter, not only the main ones");
+  command->add_flag("--summary", options->summary, "One screen, as at the end of a large run")
+      ->excludes("--all", "--where", "--columns", "BENCHMARK");
   command->callback([options] {
+    const output::Selection selection(options->subject, options->selecting);
     if (const auto verdict = accept::read_verdict(options->subject)) {
-      output::print(accept::verdict_text(*verdict));
+      print_verdict(*verdict);
       // A fleet's tables would push the verdict off the screen.
-      if (!options->all) return;
+      if (!options->all && options->selecting.is_empty()) return;
       output::print("\n");
     }
-    output::show_run(store::summarize(options->subject), output::Markup::kText, options->detail());
+    const store::RunSummary summary = store::summarize(options->subject);
+    if (options->summary) return output::show_summary(summary);
+    output::show_run(summary, output::Markup::kText, options->detail(), selection);
   });
 }
 
@@ -74,6 +108,7 @@ void declare_export(Commands& commands) {
   const auto options = std::make_shared<ReadingOptions>();
   CLI::App* command = commands.app.add_subcommand("export", "Print a run in another format");
   command->add_option("DIR", options->subject, "A run")->required();
+  declare_selection(*command, options->selecting);
   options->exporting.declare(*command)->required()->description(
       "csv, gbench, latex, markdown, junit, prometheus, or perfetto for timelines");
   command->add_option("--table", options->table,
@@ -86,18 +121,31 @@ void declare_export(Commands& commands) {
     if (std::ranges::count(formats, format) == 0)
       throw InputError("{}", unknown_name("format", format, formats));
     if (!options->table.empty() && format != "csv") throw InputError("--table takes --format csv");
-    if ((format == "junit" || format == "prometheus") && options->exporting.wanted())
+    if ((format == "junit" || format == "prometheus") && options->exporting.wanted()) {
+      if (!options->selecting.is_empty()) {
+        throw InputError(
+            "{} reports on the whole run, since a part could pass while the run fails; drop the "
+            "benchmarks, --where and --columns",
+            format);
+      }
       return options->exporting.deliver(report_on(options->subject));
+    }
+    if (!options->selecting.columns.empty() &&
+        (format == "gbench" || format == "perfetto" || !options->table.empty())) {
+      throw InputError("--columns is for latex, markdown, and csv without --table; drop it");
+    }
     if (!options->exporting.out.empty() || !options->exporting.labels.empty())
       throw InputError("--out and --label are for junit and prometheus; redirect {} with >",
                        format);
-    if (!options->table.empty()) return output::export_table(options->subject, options->table);
-    if (format == "csv") return output::export_csv(options->subject);
-    if (format == "perfetto") return output::export_perfetto(options->subject);
-    if (format == "gbench") return output::export_gbench(options->subject);
+    const output::Selection selection(options->subject, options->selecting);
+    if (!options->table.empty())
+      return output::export_table(options->subject, options->table, selection);
+    if (format == "csv") return output::export_csv(options->subject, selection);
+    if (format == "perfetto") return output::export_perfetto(options->subject, selection);
+    if (format == "gbench") return output::export_gbench(options->subject, selection);
     output::show_run(store::summarize(options->subject),
                      format == "latex" ? output::Markup::kLatex : output::Markup::kMarkdown,
-                     options->detail());
+                     options->detail(), selection);
   });
 }
 

@@ -162,7 +162,8 @@ void list_baselines() {
   if (table.rows.empty()) {
     return warn("{}; make one with `hetbench baseline save NAME DIR`", no_such_baseline(""));
   }
-  output::print(output::render(table, output::Markup::kText));
+  // Scripts read this list, so each baseline stays on one line.
+  output::print(output::render_text(table, SIZE_MAX));
 }
 
 fs::path locate_run(const std::string& word) {

@@ -71,7 +71,7 @@ CompareResult compare(const CompareRequest& request) {
   const Strictness strictness = request.strict ? Strictness::kStrict : Strictness::kLenient;
   const output::Detail detail = request.everything ? output::Detail::kAll : output::Detail::kBrief;
   CompareResult result{request.json ? comparison_to_json(comparison, strictness)
-                                    : comparison_to_text(comparison, fresh, detail),
+                                    : comparison_to_text(comparison, base, fresh, detail),
                        comparison.failures(strictness)};
   if (request.report) result.report = comparison_to_report(comparison, fresh, strictness);
   return result;

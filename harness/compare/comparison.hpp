@@ -71,9 +71,10 @@ Comparison compare_runs(const RunSamples& base, const RunSamples& fresh, double 
 /// pooled across cases, and only if they have too few repetitions to be judged alone.
 void pool_noise(std::span<MetricRow* const> rows, Criteria criteria);
 
-/// In brief, long lists keep only their most pressing lines. `run` is NEW.
-std::string comparison_to_text(const Comparison& comparison, const RunSamples& run,
-                               output::Detail detail);
+/// In brief, long lists keep only their most pressing lines. `run` is NEW, and `base` is
+/// empty if that is only held against limits.
+std::string comparison_to_text(const Comparison& comparison, const RunSamples& base,
+                               const RunSamples& run, output::Detail detail);
 
 std::string comparison_to_json(const Comparison& comparison, Strictness strictness);
 

@@ -1,5 +1,7 @@
 #include "harness/compare/modes.hpp"
 
+#include "harness/output/case_names.hpp"
+
 namespace hetbench::harness::compare {
 namespace {
 
@@ -29,12 +31,8 @@ Params modes_of_tool(std::string_view benchmark) {
 }  // namespace
 
 Params default_modes(const store::Manifest& manifest, const std::string& benchmark) {
-  const Benchmark& declaration = manifest.declaration(benchmark);
-  Params modes = store::with_default_store(declaration, modes_of_tool(benchmark));
-  for (const Parameter& parameter : declaration.parameters) {
-    if (parameter.implied) modes.set(parameter.name, parameter.parse(parameter.fallback).front());
-  }
-  return modes;
+  return output::with_defaults(output::implied_defaults(manifest.declaration(benchmark)),
+                               modes_of_tool(benchmark));
 }
 
 }  // namespace hetbench::harness::compare

@@ -1,4 +1,5 @@
 hetbench_library(output
-  SOURCES csv.cpp gbench.cpp listing.cpp outlier_report.cpp progress.cpp run_report.cpp
-          show.cpp table.cpp tables.cpp
+  SOURCES benchmark_table.cpp case_names.cpp condition.cpp csv.cpp gbench.cpp grid.cpp listing.cpp
+          outlier_report.cpp progress.cpp run_report.cpp run_tables.cpp selection.cpp show.cpp
+          show_summary.cpp table.cpp tables.cpp width.cpp
   PUBLIC hetbench::health hetbench::monitoring)

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "harness/output/output.hpp"
@@ -49,7 +50,8 @@ void add_params(std::string& row, const store::Manifest& manifest,
 
 }  // namespace
 
-void export_table(const std::filesystem::path& run, const std::string& name) {
+void export_table(const std::filesystem::path& run, const std::string& name,
+                  const Selection& selection) {
   const store::Manifest manifest = store::read_manifest(run);
   const std::set<std::string> keys = parameter_columns(manifest);
   std::vector<std::string> columns;
@@ -57,7 +59,7 @@ void export_table(const std::filesystem::path& run, const std::string& name) {
     row.back() = '\n';
     print(row);
   };
-  read_tables(run, name, [&](const store::Record& record, const Table& table) {
+  read_tables(run, name, selection, [&](const store::Record& record, const Table& table) {
     if (std::exchange(columns, table.columns) != table.columns) {
       std::string heading = "benchmark,";
       for (const std::string& key : keys) add_text(heading, key);
@@ -80,7 +82,7 @@ void export_table(const std::filesystem::path& run, const std::string& name) {
   });
 }
 
-void export_csv(const std::filesystem::path& run) {
+void export_csv(const std::filesystem::path& run, const Selection& selection) {
   const store::Manifest manifest = store::read_manifest(run);
   const std::set<std::string> keys = parameter_columns(manifest);
   std::string heading = "benchmark,";
@@ -88,9 +90,11 @@ void export_csv(const std::filesystem::path& run) {
   print(heading +
         "repetition,status,reason,backends,fidelity,oversubscribed,metric,value,unit,better\n");
 
+  const std::vector<std::string>& asked = selection.metrics();
   std::string prefix;
   std::string rows;
   store::for_each_record(run, [&](store::Record& record) {
+    if (!selection.keeps(record)) return;
     prefix.clear();
     rows.clear();
     add_text(prefix, record.benchmark);
@@ -103,6 +107,7 @@ void export_csv(const std::filesystem::path& run) {
                    record.oversubscribed);
     if (record.metrics.empty()) rows = prefix + ",,,\n";
     for (const store::Measurement& metric : record.metrics) {
+      if (!asked.empty() && std::ranges::count(asked, metric.name) == 0) continue;
       add_text(rows.append(prefix), metric.name);
       fmt::format_to(std::back_inserter(rows), "{},", metric.value);
       add_text(rows, to_string(metric.unit));

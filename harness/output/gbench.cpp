@@ -55,7 +55,7 @@ std::string gbench_name(const Benchmark& declaration, const store::Record& recor
 
 }  // namespace
 
-void export_gbench(const std::filesystem::path& run) {
+void export_gbench(const std::filesystem::path& run, const Selection& selection) {
   const store::Manifest manifest = store::read_manifest(run);
   print("{\n\"context\": " + store::dump(gbench_context(manifest)) + ",\n\"benchmarks\": [");
   // Benchmarks, and the cases of each, are numbered as they first appear.
@@ -68,6 +68,7 @@ void export_gbench(const std::filesystem::path& run) {
   }
   const char* separator = "\n";
   store::for_each_record(run, [&](store::Record& record) {
+    if (!selection.keeps(record)) return;
     const Benchmark& declaration = manifest.declaration(record.benchmark);
     const std::string name = gbench_name(declaration, record);
     Numbers& instances = cases_of_family[record.benchmark];

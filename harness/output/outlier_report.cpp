@@ -246,7 +246,7 @@ TextTable outlier_table(const store::RunSummary& summary,
         fmt::format("Not judged for {} more reasons, which --all lists.", doubts.size() - told));
   }
   if (const std::string hosts = health::hosts_to_exclude(comparisons); !hosts.empty()) {
-    table.notes.push_back("To go on without these hosts: --exclude " + shell_quoted(hosts));
+    table.command = "To go on without these hosts: --exclude " + shell_quoted(hosts);
   }
   return table;
 }

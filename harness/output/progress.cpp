@@ -1,6 +1,5 @@
 #include "harness/output/progress.hpp"
 
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include <hetbench/error.hpp>
 
 #include "core/names.hpp"
+#include "harness/output/width.hpp"
 
 namespace hetbench::harness::output {
 namespace {
@@ -20,9 +20,9 @@ bool can_redraw() {
   return isatty(STDERR_FILENO) == 1 && (term == nullptr || std::string_view(term) != "dumb");
 }
 
-std::size_t terminal_columns() {
-  winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+/// Returns the columns of a line that the text leaves.
+std::size_t room_beside(const std::string& text, std::size_t width) {
+  return width - std::min(width, display_width(text));
 }
 
 }  // namespace
@@ -39,7 +39,7 @@ std::string Outlook::time(double passed) const {
   return least == most ? most : least + " to " + most;
 }
 
-Progress::Progress() : terminal_(can_redraw()) {}
+Progress::Progress(const CaseNames& names) : names_(names), terminal_(can_redraw()) {}
 
 void Progress::expect(Outlook left) {
   left_ = std::move(left);
@@ -52,26 +52,45 @@ std::string Progress::state() const {
                      left_.goal);
 }
 
-void Progress::redraw(const std::string& label) {
-  constexpr std::size_t kBarWidth = 20;
-  if (!terminal_ || monotonic_seconds() - drawn_at_ < 0.1) return;
-  drawn_at_ = monotonic_seconds();
-  const std::size_t filled =
-      kBarWidth * done_ / std::max<std::size_t>(done_ + left_.most_records, 1);
-  const std::string line = fmt::format("[{:<{}}] {}: {}", std::string(filled, '#'), kBarWidth,
-                                       state(), printable(label));
-  std::fputs(("\r" + line.substr(0, terminal_columns() - 1) + "\x1b[K").c_str(), stderr);
+std::string Progress::label(const plan::CaseKey& what, std::size_t repetition,
+                            std::size_t room) const {
+  const std::string tail = fmt::format(", repetition {}", repetition);
+  std::string whole = names_.name(what) + tail;
+  if (display_width(whole) <= room) return whole;
+  const std::string varying = names_.declaration(what.benchmark).describe(names_.varying(what));
+  return std::string(trim(what.benchmark + " " + varying)) + tail;
 }
 
-void Progress::end(const std::string& label, const store::Record& record) {
+void Progress::redraw(const plan::CaseKey& what, std::size_t repetition) {
+  if (!terminal_ || monotonic_seconds() - drawn_at_ < 0.1) return;
+  drawn_at_ = monotonic_seconds();
+  // Some terminals move to the next line after the last column, and a bar there would scroll.
+  const std::size_t width = terminal_width(STDERR_FILENO) - 1;
+  const std::size_t bar = std::min<std::size_t>(width / 8, 20);
+  const std::size_t filled = bar * done_ / std::max<std::size_t>(done_ + left_.most_records, 1);
+  std::string line = fmt::format("[{:<{}}] {}: ", std::string(filled, '#'), bar, state());
+  line += printable(label(what, repetition, room_beside(line, width)));
+  if (display_width(line) > width) line = std::string(start_within(line, width - 3)) + "...";
+  std::fputs(("\r" + line + "\x1b[K").c_str(), stderr);
+}
+
+void Progress::end(const plan::CaseKey& what, const store::Record& record) {
   ++done_;
-  if (terminal_ && (record.status == store::Status::kOk || record.reason == last_reason_)) return;
+  const bool is_ok = record.status == store::Status::kOk;
+  const bool is_news = !is_ok && told_.emplace(what.benchmark, record.reason).second;
+  const bool is_another_failure =
+      record.status == store::Status::kFailed && record.reason != last_reason_;
+  if (terminal_ && !is_news && !is_another_failure) return;
   last_reason_ = record.reason;
   clear();
-  const std::string line =
-      fmt::format("[{}] {}: {}{}\n", state(), printable(label), to_string(record.status),
-                  record.status == store::Status::kOk ? "" : ": " + printable(record.reason));
-  std::fputs(line.c_str(), stderr);
+  const std::size_t width = terminal_width(STDERR_FILENO);
+  const std::string before = "[" + state() + "] ";
+  const std::string after =
+      fmt::format(": {}{}", to_string(record.status), is_ok || is_news ? "" : ", as above");
+  const std::string line = before +
+                           label(what, record.repetition, room_beside(before + after, width)) +
+                           after + (is_news ? ": " + record.reason : "");
+  std::fputs(wrap(line, width).c_str(), stderr);
 }
 
 void Progress::clear() {

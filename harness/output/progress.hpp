@@ -1,7 +1,9 @@
 #pragma once
 
+#include <set>
 #include <string>
 
+#include "harness/output/case_names.hpp"
 #include "harness/store/record.hpp"
 
 namespace hetbench::harness::output {
@@ -24,27 +26,34 @@ struct Outlook {
 /// record in a log.
 class Progress {
  public:
-  Progress();
+  /// The names must outlive this.
+  explicit Progress(const CaseNames& names);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress() { clear(); }
 
   /// Call this at the start, and before each end().
   void expect(Outlook left);
-  void redraw(const std::string& label);
-  void end(const std::string& label, const store::Record& record);
+  void redraw(const plan::CaseKey& what, std::size_t repetition);
+  void end(const plan::CaseKey& what, const store::Record& record);
   /// Makes way for other output.
   void clear();
 
  private:
   [[nodiscard]] std::string state() const;
+  /// Names the case by what varies, and also by what was set if that fits in `room` columns.
+  [[nodiscard]] std::string label(const plan::CaseKey& what, std::size_t repetition,
+                                  std::size_t room) const;
 
+  const CaseNames& names_;
   bool terminal_;
   std::size_t done_ = 0;
   Outlook left_;
   double expected_at_ = 0;
   double drawn_at_ = 0;
   std::string last_reason_;
+  /// These are the reasons that have been printed, each with its benchmark.
+  std::set<std::pair<std::string, std::string>> told_;
 };
 
 }  // namespace hetbench::harness::output

@@ -1,5 +1,7 @@
 #include "harness/output/table.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <map>
@@ -8,6 +10,8 @@
 #include <hetbench/error.hpp>
 
 #include "core/names.hpp"
+#include "harness/output/grid.hpp"
+#include "harness/output/width.hpp"
 
 namespace hetbench::harness::output {
 namespace {
@@ -37,35 +41,10 @@ std::string joined(Row row, Markup markup, std::string_view separator) {
   return join(row, separator);
 }
 
-std::string text_grid(const TextTable& table) {
-  std::vector<std::size_t> widths;
-  widths.reserve(table.columns.size());
-  for (const TextTable::Column& column : table.columns) widths.push_back(column.name.size());
-  for (const Row& row : table.rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-  }
-  std::string text;
-  const auto add = [&](const Row& row) {
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      const std::size_t padding = widths[i] - row[i].size();
-      const bool right = table.columns[i].numeric;
-      text.append(2 + (right ? padding : 0), ' ').append(printable(row[i]));
-      text.append(right ? 0 : padding, ' ');
-    }
-    while (text.ends_with(' ')) text.pop_back();
-    text += '\n';
-  };
-  if (!table.rows.empty()) add(heading_of(table));
-  for (const Row& row : table.rows) add(row);
-  return text;
-}
-
-std::string render_text(const TextTable& table) {
-  std::string text = printable(join(Row{table.title, table.subtitle}, "  "));
-  text = text == "  " ? "" : std::string(trim(text)) + "\n";
-  text += text_grid(table);
-  for (const std::string& note : table.notes) text += "  " + printable(note) + "\n";
-  return text + "\n";
+Row notes_of(const TextTable& table) {
+  Row notes = table.notes;
+  if (!table.command.empty()) notes.push_back(table.command);
+  return notes;
 }
 
 std::string render_markdown(const TextTable& table) {
@@ -79,8 +58,9 @@ std::string render_markdown(const TextTable& table) {
     for (const Row& row : table.rows) text += "\n| " + joined(row, kMarkup, " | ") + " |";
     text += "\n\n";
   }
-  for (const std::string& note : table.notes) text += "- " + escape(note, kMarkup) + "\n";
-  return table.notes.empty() ? text : text + "\n";
+  const Row notes = notes_of(table);
+  for (const std::string& note : notes) text += "- " + escape(note, kMarkup) + "\n";
+  return notes.empty() ? text : text + "\n";
 }
 
 /// The result needs no LaTeX package.
@@ -95,7 +75,7 @@ std::string render_latex(const TextTable& table) {
     for (const Row& row : table.rows) text += joined(row, kMarkup, " & ") + " \\\\\n";
     text += "\\hline\n\\end{tabular}\n\n";
   }
-  for (const std::string& note : table.notes)
+  for (const std::string& note : notes_of(table))
     text += "\\noindent " + render_paragraph(note, kMarkup);
   return text + "\\bigskip\n\n";
 }
@@ -127,12 +107,28 @@ std::string escape(const std::string& text, Markup markup) {
   return escaped;
 }
 
+std::string render_line(const std::string& text, Markup markup) {
+  if (markup != Markup::kText) return escape(text, markup) + "\n";
+  const std::size_t indent = std::min(text.find_first_not_of(' '), text.size()) + 2;
+  return wrap(text, terminal_width(STDOUT_FILENO), indent);
+}
+
 std::string render_paragraph(const std::string& text, Markup markup) {
-  return escape(text, markup) + "\n\n";
+  return render_line(text, markup) + "\n";
+}
+
+std::string render_text(const TextTable& table, std::size_t width) {
+  constexpr std::size_t kIndent = 4;
+  const std::string heading(trim(table.title + "  " + std::string(trim(table.subtitle))));
+  std::string text = heading.empty() ? "" : wrap(heading, width, kIndent);
+  text += text_grid(table, width);
+  for (const std::string& note : table.notes) text += wrap("  " + note, width, kIndent);
+  if (!table.command.empty()) text += "  " + printable(table.command) + "\n";
+  return text + "\n";
 }
 
 std::string render(const TextTable& table, Markup markup) {
-  if (markup == Markup::kText) return render_text(table);
+  if (markup == Markup::kText) return render_text(table, terminal_width(STDOUT_FILENO));
   return markup == Markup::kMarkdown ? render_markdown(table) : render_latex(table);
 }
 

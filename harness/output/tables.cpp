@@ -12,12 +12,13 @@
 namespace hetbench::harness::output {
 
 void read_tables(const std::filesystem::path& run, const std::string& name,
+                 const Selection& selection,
                  const std::function<void(const store::Record&, const Table&)>& visit) {
   std::set<std::string> others;
   bool found = false;
   store::read_records(store::records_file(run), [&](store::Record& record, std::string_view line) {
     // Most records have none, and parsing them whole would be most of the work.
-    if (line.find("\"tables\"") == std::string_view::npos) return;
+    if (line.find("\"tables\"") == std::string_view::npos || !selection.keeps(record)) return;
     try {
       for (const auto& [own, table] :
            store::tables_from_json(Json::parse(line).value("tables", Json::object()))) {
@@ -33,21 +34,22 @@ void read_tables(const std::filesystem::path& run, const std::string& name,
   });
   if (found) return;
   throw InputError(
-      "{} has no table '{}'; {}", run.string(), name,
+      "{} has no table '{}'{}; {}", run.string(), name,
+      selection.has_conditions() ? " in the records that match" : "",
       name == "trace" ? "run reef/disb with --set trace=4000"
       : others.empty()
           ? "it has none at all"
           : "it has " + printable(join(std::vector(others.begin(), others.end()), ", ")));
 }
 
-void export_perfetto(const std::filesystem::path& run) {
+void export_perfetto(const std::filesystem::path& run, const Selection& selection) {
   const store::Manifest manifest = store::read_manifest(run);
   std::string separator = "{\"displayTimeUnit\": \"ns\", \"traceEvents\": [\n";
   const auto add = [&](const Json& event) {
     print(std::exchange(separator, ",\n") + store::dump(event));
   };
   std::size_t process = 0;
-  read_tables(run, "trace", [&](const store::Record& record, const Table& table) {
+  read_tables(run, "trace", selection, [&](const store::Record& record, const Table& table) {
     const auto label = [&](const char* what, std::size_t thread, const std::string& name) {
       add({{"ph", "M"},
            {"name", what},

@@ -4,5 +4,5 @@ hetbench_stamp(hetbench_provenance hetbench_library_stamp)
 hetbench_library(run
   SOURCES agenda.cpp commands.cpp execute.cpp forecast.cpp inputs.cpp memory_check.cpp
           probe_cluster.cpp resume.cpp run.cpp slurm.cpp stopping.cpp
-  PUBLIC hetbench::command_reader hetbench::launch hetbench::provenance
-  PRIVATE hetbench::claims hetbench::gpu_setup hetbench::import hetbench::output hetbench::probe)
+  PUBLIC hetbench::command_reader hetbench::launch hetbench::provenance hetbench::output
+  PRIVATE hetbench::claims hetbench::gpu_setup hetbench::import hetbench::probe)

@@ -38,7 +38,8 @@ class Executor {
         skipped_(execution.skipped),
         directory_(directory),
         interrupts_(interrupts),
-        available_(cluster_.hosts.begin(), cluster_.hosts.end()) {}
+        available_(cluster_.hosts.begin(), cluster_.hosts.end()),
+        progress_(execution.names) {}
 
   /// Tells the progress line what is left. The caller must hold the mutex while batches run.
   void look_ahead() {
@@ -75,10 +76,6 @@ class Executor {
           needs,
           {cluster::network_needs(cluster_, hosts, demand), launch::mpi_threads_for(demand)});
       if (needs != earlier_needs) finish(job);
-      const std::string label = fmt::format(
-          "{}, repetition {}",
-          trim(benchmark.name + " " + benchmark.describe(benchmark.notable(what.params))),
-          batch.repetition);
       const std::string time = store::utc_now();
       const double start = monotonic_seconds();
       const store::Fingerprints inputs = inputs_of(what);
@@ -86,7 +83,7 @@ class Executor {
       if (!fate_is_known && !is_skipped) {
         latest = run_on_same_inputs(job, hosts, what, inputs, [&] {
           const std::scoped_lock lock(mutex_);
-          progress_.redraw(label);
+          progress_.redraw(what, batch.repetition);
         });
         fate_is_known = std::ranges::any_of(latest, [](const launch::RankResult& rank) {
           return rank.never_started || (rank.report && rank.report->during_setup);
@@ -118,7 +115,7 @@ class Executor {
         agenda_.add(batch, index, {&record, 1}, monotonic_seconds() - start);
       }
       count_record();
-      progress_.end(label, record);
+      progress_.end(what, record);
     }
     const double start = monotonic_seconds();
     finish(own_job);

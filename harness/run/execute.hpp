@@ -3,6 +3,7 @@
 #include "harness/cluster/cluster.hpp"
 #include "harness/cluster/host_devices.hpp"
 #include "harness/ipc/interrupts.hpp"
+#include "harness/output/case_names.hpp"
 #include "harness/run/agenda.hpp"
 #include "harness/run/commands.hpp"
 #include "harness/run/inputs.hpp"
@@ -21,6 +22,7 @@ struct Execution {
   CommandCases& commands;
   /// The cases at these positions in the plan are not started, and their records get these reasons.
   const std::map<std::size_t, std::string>& skipped;
+  const output::CaseNames& names;
 };
 
 /// `devices` has an entry for each host, even before Slurm has chosen them. Unless `are_probed`,

@@ -58,7 +58,7 @@ void print_dry_run(const Execution& execution) {
     const cluster::Cluster& cluster = execution.cluster;
     const bool placed = cluster.launcher != cluster::Launcher::kLocal && !cluster.hosts.empty() &&
                         plan.each.empty();
-    output::print(printable(benchmark.name + " " + benchmark.describe(benchmark.notable(params)) +
+    output::print(printable(execution.names.name(plan.cases[index]) +
                             (placed ? " on " + compress_hosts(cluster.hosts_of(
                                                    benchmark.demand(params), params))
                                     : "")) +
@@ -222,8 +222,13 @@ class Run {
     }
     for (const auto& entry : too_large) agenda.expect_skip(entry.first);
     try_network_needs(agenda, interrupts);
-    const Execution execution{catalog_,      cluster_, plan,       agenda,   inputs_,
-                              fingerprints_, devices,  *commands_, too_large};
+    output::CaseNames case_names;
+    case_names.add_settings(plan,
+                            continuing_ ? manifest_.invocations.front().command : request_.command);
+    for (const plan::Case& planned : plan.cases)
+      case_names.add_case(*catalog_.find(planned.benchmark), planned);
+    const Execution execution{catalog_,      cluster_, plan,       agenda,    inputs_,
+                              fingerprints_, devices,  *commands_, too_large, case_names};
     if (request_.dry_run) {
       print_dry_run(execution);
       if (is_to_fan_out() && probes.empty()) explain_missing_devices(plan);
@@ -253,7 +258,7 @@ class Run {
     }
     const store::RunSummary summary = conclude(agenda);
     std::signal(SIGPIPE, on_closed_pipe);
-    if (request_.shows) output::show_run(summary, output::Markup::kText, output::Detail::kBrief);
+    if (request_.shows) output::show_outcome(summary);
     const bool has_failed = summary.count(store::Status::kFailed) > 0;
     return clean && !has_failed && summary.count(store::Status::kOk) > 0 ? 0 : 1;
   }

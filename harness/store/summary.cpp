@@ -75,13 +75,15 @@ std::vector<std::vector<const RunSummary::Entry*>> RunSummary::by_benchmark() co
   return groups;
 }
 
-RunSummary summarize(const std::filesystem::path& run) {
+RunSummary summarize(const std::filesystem::path& run,
+                     const std::function<bool(const Record&)>& keeps) {
   RunSummary summary{run, read_manifest(run)};
   for (const plan::Case& planned : summary.manifest.plan.cases) {
     summary.cases.try_emplace(planned,
                               CaseSummary{.position = summary.cases.size(), .stop = planned.stop});
   }
   for_each_record(run, [&](Record& record) {
+    if (keeps && !keeps(record)) return;
     ++summary.counts.at(static_cast<std::size_t>(record.status));
     CaseSummary& of_case =
         summary.cases.try_emplace(record, CaseSummary{summary.cases.size()}).first->second;

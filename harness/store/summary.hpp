@@ -76,8 +76,10 @@ struct RunSummary {
 };
 
 /// Memory grows with cases and metrics, not with the size of the file. Where a headline percentile
-/// is only a few steps of the clock, the summary's declaration has the mean before it.
-RunSummary summarize(const std::filesystem::path& run);
+/// is only a few steps of the clock, the summary's declaration has the mean before it. With
+/// `keeps`, it counts only the records that this accepts.
+RunSummary summarize(const std::filesystem::path& run,
+                     const std::function<bool(const Record&)>& keeps = nullptr);
 
 std::vector<Finding> derive_findings(const Catalog& catalog, const RunSummary& summary);
 

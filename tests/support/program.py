@@ -14,9 +14,14 @@ BUILD = Path(os.environ.get("HETBENCH_BUILD_DIR", ROOT / "build"))
 HETBENCH = BUILD / "hetbench"
 FAULTY = BUILD / "tests/hetbench_faulty"
 BRIEF = ["--set", "duration=5ms", "--set", "warmup=1ms"]
+# Most tests look for a phrase, which a line break could part at a place that varies with the paths.
+UNWRAPPED = 10000
 
 
-def call(program, *arguments, status=0, **options):
+def call(program, *arguments, status=0, columns=UNWRAPPED, **options):
+    """With `columns=None` the program chooses the width of its text."""
+    inherited = os.environ if options.get("env") is None else options["env"]
+    options["env"] = {**inherited, "COLUMNS": str(columns or "")}
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 240} | options
     done = subprocess.run([program, *map(str, arguments)], text=True, check=False, **options)
     assert done.returncode == status, f"{done.stdout}\n{done.stderr}"
