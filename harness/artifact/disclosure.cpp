@@ -19,7 +19,7 @@ bool changes_the_machine(const Parameter& parameter, const Value& value) {
 std::string line_with_variables(plan::Command command, const Params& params) {
   const auto prefix = [](plan::Program& program) {
     for (const auto& [name, value] : program.environment)
-      program.words.insert(program.words.begin(), name + "=" + value);
+      program.words.insert(program.words.begin(), fmt::format("{}={}", name, value));
   };
   prefix(command.client);
   if (command.server) prefix(*command.server);

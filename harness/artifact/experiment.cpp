@@ -63,7 +63,7 @@ class Origins {
  public:
   explicit Origins(const Experiment& experiment) : experiment_(experiment) {
     for (std::size_t index = 0; const plan::Case& planned : experiment.plan.cases) {
-      plan::CaseKey key = planned;
+      plan::CaseKey key{planned.benchmark, planned.params};
       std::vector<std::string> spread = cluster::left_to_spread(planned.params);
       for (const std::string& name : spread) key.params.erase(name);
       positions_[key].insert(index++);

@@ -84,7 +84,7 @@ class StoredSuite {
       throw InputError("{} has {}, which this program lacks; use the program that made the run",
                        origin_, key.benchmark);
     }
-    plan::SuiteEntry& entry = suite_.entries.emplace_back(key.benchmark, origin_);
+    plan::SuiteEntry& entry = suite_.entries.emplace_back(plan::SuiteEntry{key.benchmark, origin_});
     if (stored_.commands.contains(key.benchmark))
       entry.command = plan::read_command(stored_.commands.at(key.benchmark));
     for (const auto& [name, value] : key.params) {

@@ -5,7 +5,7 @@
 namespace hetbench::harness::artifact {
 
 /// Carries out `hetbench run --like`, and returns its exit status.
-int run_like(const Catalog& catalog, run::RunRequest request);
+int run_like(const Catalog& own, run::RunRequest request);
 
 /// Call this before leaving the working directory. If the cluster needs a Slurm allocation, it
 /// starts the command again inside one. Otherwise it makes the request's paths absolute.

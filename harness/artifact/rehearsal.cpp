@@ -40,6 +40,7 @@ class ScratchDirectory {
 /// The record has every metric that its benchmark declares, each with the value 1.
 store::Record placeholder_record(const Benchmark& benchmark) {
   store::Record record;
+  record.benchmark = benchmark.name;
   Histogram samples;
   for (int sample = 0; sample < 3000; ++sample) samples.record(1);  // These give every percentile.
   for (const Metric& metric : benchmark.metrics) {
@@ -68,7 +69,7 @@ void write_placeholder_run(const Experiment& experiment, std::span<const claims:
     const Benchmark& benchmark = *experiment.catalog.find(planned.benchmark);
     if (manifest.benchmarks.try_emplace(benchmark.name, benchmark).second)
       models[benchmark.name] = placeholder_record(benchmark);
-    static_cast<plan::CaseKey&>(records.emplace_back(models[benchmark.name])) = planned;
+    records.emplace_back(models[benchmark.name]).params = planned.params;
   }
   store::RunDirectory directory(path);
   directory.start(manifest);

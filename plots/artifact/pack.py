@@ -22,7 +22,7 @@ else:
     from importlib.abc import Traversable
 
 ROOT = "hetbench-artifact"  # It is fixed, so that the archive's name does not change its bytes.
-_PACKAGE_SUFFIXES = (".py", ".typed", ".html", ".css", ".js", ".md")
+_PACKAGE_SUFFIXES = (".py", ".html", ".css", ".js", ".md")
 
 
 def pack(directories: Sequence[Path], out: Path, logs: bool) -> None:
