@@ -173,5 +173,5 @@ def test_a_rival_that_we_do_not_list_is_imported_and_drawn(imported, tmp_path):
     imported.append(rows.format("c"))
     hetbench("plot", imported.run, "--out", tmp_path / "figures", "--format=svg")
     assert "index=Sherman" in (tmp_path / "figures/xstore-ycsb-workload.svg").read_text()
-    imported.start([rows.format("z")], (), 2)
-    assert "workload" in imported.done.stderr
+    imported.start([rows.format("zipf_ish").replace("workload", "distribution")], (), 2)
+    assert "distribution: unknown value" in imported.done.stderr
