@@ -75,6 +75,7 @@ def test_settings_apply_to_every_case_and_one_line_starts_and_resumes(first, tmp
     assert "has other cases" in other.stderr
 
 
+@pytest.mark.slow
 def test_the_rule_for_stopping_is_repeated(first, tmp_path):
     rule = ["--until=50%", "--max-repetitions=8", "--set=size=8"]
     hetbench("run", "--like", first, *rule, "--out", tmp_path / "a")
@@ -148,6 +149,7 @@ def test_a_strangers_plan_overwrites_nothing_without_trust(tmp_path):
     assert (tmp_path / "thesis").read_text() == "years of work"
 
 
+@pytest.mark.slow
 def test_inputs_are_found_where_the_run_was_and_must_be_the_same(tmp_path):
     workload = tmp_path / "w.properties"
     workload.write_text("recordcount=1000\n")

@@ -73,6 +73,7 @@ def test_it_is_deterministic_and_holds_nothing_of_its_owner(home, run, tmp_path)
         assert {(m.uid, m.uname, m.mtime, m.isfile()) for m in packed} == {(0, "", 0, True)}
 
 
+@pytest.mark.slow
 def test_nothing_is_overwritten(run, tmp_path):
     (tmp_path / "a.tar.gz").write_text("earlier")
     assert "exists" in hetbench("pack", run, "--out", tmp_path / "a.tar.gz", status=2).stderr

@@ -79,7 +79,7 @@ def test_a_mistake_anywhere_stops_it_before_anything_runs(paper, tmp_path, old, 
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--set=duration=3ms"], "have changed since it was measured"),
+        pytest.param(["--set=duration=3ms"], "have changed since it was measured", marks=SLOW),
         pytest.param(["--quick"], "was begun without --quick", marks=SLOW),
         pytest.param(["--figure=write"], "did you mean 'writes'", marks=SLOW),
     ],
