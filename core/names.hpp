@@ -7,11 +7,11 @@
 
 namespace hetbench {
 
-/// Returns the candidate with the least edit distance from `word`, or nothing if there is no
-/// candidate.
+/// Returns the candidate with the least edit distance from `word`, or nothing if none is close
+/// enough for `word` to be a slip.
 std::string nearest_name(std::string_view word, std::span<const std::string> candidates);
 
-/// Returns "unknown KIND 'word'; did you mean 'x'?", and lists all the candidates if they are few.
+/// Returns "unknown KIND 'word'; did you mean 'x'?". Lists the candidates if few, or none is close.
 std::string unknown_name(std::string_view kind, std::string_view word,
                          std::span<const std::string> candidates);
 

@@ -58,7 +58,8 @@ std::string Progress::label(const plan::CaseKey& what, std::size_t repetition,
   std::string whole = names_.name(what) + tail;
   if (display_width(whole) <= room) return whole;
   const std::string varying = names_.declaration(what.benchmark).describe(names_.varying(what));
-  return std::string(trim(what.benchmark + " " + varying)) + tail;
+  const std::string brief(trim(what.benchmark + " " + varying));
+  return display_width(brief + tail) <= room ? brief + tail : brief;
 }
 
 void Progress::redraw(const plan::CaseKey& what, std::size_t repetition) {

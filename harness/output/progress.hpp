@@ -41,7 +41,7 @@ class Progress {
 
  private:
   [[nodiscard]] std::string state() const;
-  /// Names the case by what varies, and also by what was set if that fits in `room` columns.
+  /// Names the case by what varies. Adds the repetition, and what was set, as `room` allows.
   [[nodiscard]] std::string label(const plan::CaseKey& what, std::size_t repetition,
                                   std::size_t room) const;
 

@@ -23,6 +23,7 @@ def test_show_gives_the_median_and_the_fidelity(run):
     stored = records(run)
     for record, rate in zip(stored, [9e6, 1e6, 2e6], strict=True):
         record["metrics"]["rate"]["value"] = rate
+        record["oversubscribed"] = False
     stored.append(stored[0] | {"fidelity": "hardware"})
     (run / "records.jsonl").write_text("".join(json.dumps(record) + "\n" for record in stored))
     rows = [" ".join(line.split()) for line in hetbench("show", run).stdout.splitlines()]
