@@ -162,6 +162,7 @@ void Condition::require_matches(const std::string& among) const {
   const auto missed = std::ranges::find(matched_, false);
   if (missed == matched_.end()) return;
   std::vector<std::string> present;
+  present.reserve(seen_.size());
   for (const auto& entry : seen_) present.push_back(entry.second);
   if (names_hosts(key_)) present = {compress_hosts(present)};
   if (present.size() > kMostValuesListed) {

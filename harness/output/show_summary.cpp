@@ -49,6 +49,7 @@ class MetricRange {
     if (medians_.empty()) return {"", "", "", ""};
     const auto [low, high] = std::ranges::minmax(medians_, {}, &Median::first);
     std::vector<std::string> fidelities;
+    fidelities.reserve(fidelities_.size());
     for (const Fidelity fidelity : fidelities_) fidelities.emplace_back(to_string(fidelity));
     return {low.second->name, format_cell(low.first, *low.second),
             format_cell(high.first, *high.second), join(fidelities, ", ")};
