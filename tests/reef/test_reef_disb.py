@@ -68,7 +68,7 @@ def test_the_timeline_is_exported_for_perfetto_and_drawn(traced, tmp_path):
         assert all(a["ts"] + a["dur"] <= b["ts"] for a, b in pairwise(own))
     hetbench("report", traced, "--out", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert "Timeline: REEF" in page
+    assert "Kernels around a real-time request: REEF" in page
     assert "=&lt;b&gt;_be" in page
 
 
