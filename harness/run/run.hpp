@@ -21,7 +21,7 @@ struct RunRequest {
   bool submit = false;
   bool wait = false;
   std::string like;    ///< This is the run whose plan is repeated.
-  bool trust = false;  ///< That plan may start programs and write files, whoever made it.
+  bool trust = false;  ///< The plan of `like` may start programs and write files, whoever made it.
   /// This takes the place of the targets' plan, and of a resumed run's. It may add cases to that.
   std::optional<plan::Plan> given;
   bool shows = true;  ///< The run's tables are printed at its end.
