@@ -38,7 +38,7 @@ hetbench_test(fabric
 if(ibverbs_FOUND)
   hetbench_test(imitated_verbs
     SOURCES hardware/imitated_verbs.cpp hardware/mlx5_driver_test.cpp hardware/paging_test.cpp
-    LIBRARIES hetbench::rank hetbench::topology)
+    LIBRARIES hetbench::rank hetbench::rpc hetbench::topology)
   if(CMAKE_READELF)
     add_test(NAME Verbs.NeedsNoSymbolAfterRdmaCore28
              COMMAND "${CMAKE_READELF}" --version-info "$<TARGET_FILE:hetbench>")

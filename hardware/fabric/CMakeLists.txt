@@ -9,7 +9,7 @@ hetbench_library(fabric
 if(ibverbs_FOUND)
   target_sources(hetbench_fabric PRIVATE
     verbs/mlx5.cpp verbs/verbs_endpoint.cpp verbs/verbs_fabric.cpp
-    verbs/connection.cpp verbs/mlx5_devx.cpp verbs/queues.cpp)
+    verbs/connection.cpp verbs/mlx5_devx.cpp verbs/queues.cpp verbs/thread_domains.cpp)
   target_link_libraries(hetbench_fabric PUBLIC PkgConfig::ibverbs PRIVATE ${CMAKE_DL_LIBS})
   target_compile_definitions(hetbench_fabric PUBLIC HETBENCH_HAS_VERBS)
 else()

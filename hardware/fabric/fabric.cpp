@@ -1,3 +1,4 @@
+#include <atomic>
 #include <bit>
 
 #include <hetbench/fabric.hpp>
@@ -71,6 +72,11 @@ std::unique_ptr<Region> Fabric::wrap(const ExternalMemory& memory, Access access
                       identity_.backend);
   }
   return register_memory(memory, access);
+}
+
+ThreadDomain::ThreadDomain() {
+  static std::atomic<std::uint64_t> made = 0;
+  number_ = made.fetch_add(1, std::memory_order_relaxed);
 }
 
 std::unique_ptr<Endpoint> Fabric::create_endpoint(const EndpointOptions& options) {

@@ -84,6 +84,9 @@ struct InitiatorOptions {
   bool allow_not_durable =
       false;               ///< Lets a weak flush method be timed, as WeakFlush::kAllow does.
   std::size_t depth = 16;  ///< The most writes in flight.
+  /// A thread that has several connections gives them all the same one. Without it, the initiator
+  /// has a domain to itself.
+  std::optional<fabric::ThreadDomain> thread_domain;
 };
 
 /// One thread's durable writes to one Target. Every call that uses the connection may throw
@@ -188,6 +191,7 @@ class Target {
   void close_connection(std::size_t index);
 
   fabric::Fabric& fabric_;
+  fabric::ThreadDomain domain_;
   pmem::Memory& memory_;
   Platform platform_;
   /// DDIO may be off only for another run, which must not switch it back under our initiators.

@@ -135,6 +135,19 @@ enum class Transport : std::uint8_t {
   kUd,
 };
 
+/// Names a set of endpoints that one thread at a time uses, all of them together. Where the adapter
+/// has thread domains, the set gets a doorbell of its own and takes no locks. A copy names the same
+/// set, and every other ThreadDomain a new one.
+class ThreadDomain {
+ public:
+  ThreadDomain();
+  /// Copies have the same number, and no two others in a process do.
+  [[nodiscard]] std::uint64_t number() const { return number_; }
+
+ private:
+  std::uint64_t number_;
+};
+
 /// The sizes and promises that an endpoint is asked for. The fabric chooses a setting that is left
 /// empty, and refuses one that it does not have.
 struct EndpointOptions {
@@ -158,6 +171,9 @@ struct EndpointOptions {
   /// kRc: how often a packet is sent again before the peer counts as dead. By default it is
   /// Capabilities::max_retry_count.
   std::optional<std::size_t> retry_count;
+  /// Give all the endpoints of a thread the same one. Without it, a group has a domain to itself,
+  /// and any other endpoint may share its doorbell, and that doorbell's lock, with other threads.
+  std::optional<ThreadDomain> thread_domain;
 };
 
 /// A request completed with an error.

@@ -50,7 +50,7 @@ namespace detail {
 /// needed.
 class Channel {
  public:
-  Channel(fabric::Fabric& fabric, const Options& options);
+  Channel(fabric::Fabric& fabric, const Options& options, fabric::ThreadDomain domain);
 
   [[nodiscard]] fabric::Endpoint& endpoint() const { return *endpoint_; }
   [[nodiscard]] const Options& options() const { return options_; }
@@ -152,8 +152,9 @@ struct Reply {
 class Client {
  public:
   /// Throws Error if `slots` is out of range, and Unavailable if the fabric has no messages so
-  /// long.
-  explicit Client(fabric::Fabric& fabric, const Options& options = {});
+  /// long. A thread that has several connections gives them all one `domain`.
+  explicit Client(fabric::Fabric& fabric, const Options& options = {},
+                  fabric::ThreadDomain domain = {});
   Client(Client&&) = default;
   /// Says goodbye, so that the server frees the connection at once. Like reset(), it waits a tenth
   /// of a second at most.
@@ -225,8 +226,9 @@ inline constexpr double kProbeInterval = 1;
 /// for any time.
 class Server {
  public:
-  /// Throws InputError unless `probe_interval` is above 0.
-  explicit Server(fabric::Fabric& fabric, double probe_interval = kProbeInterval);
+  /// Throws InputError unless `probe_interval` is above 0. All its connections are in `domain`.
+  explicit Server(fabric::Fabric& fabric, double probe_interval = kProbeInterval,
+                  fabric::ThreadDomain domain = {});
 
   /// Sets the handler of a method. Handlers run within poll().
   void handle(Method method, Handler handler);
@@ -296,6 +298,7 @@ class Server {
   void probe(Connection& channel, double now) const;
 
   fabric::Fabric& fabric_;
+  fabric::ThreadDomain domain_;
   double probe_interval_;
   double next_round_;
   std::uint64_t polls_ = 0;

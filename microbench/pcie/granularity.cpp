@@ -72,7 +72,7 @@ class AdapterInitiator final : public Fixture {
     const TransferShape shape(params);
     const auto region =
         fabric_->allocate(shape.streams * shape.bytes_per_stream(), {.relaxed_ordering = true});
-    std::vector<TransferStream> streams = connect_streams(*region, shape, params[param::kSeed]);
+    std::vector<TransferStream> streams = connect_streams(*region, shape, params);
     TimedWindow window(rank_, params);
     Outcome outcome;
     if (is_initiator(rank_)) {
@@ -97,15 +97,18 @@ class AdapterInitiator final : public Fixture {
 
  private:
   std::vector<TransferStream> connect_streams(const fabric::Region& region,
-                                              const TransferShape& shape, std::uint64_t seed) {
+                                              const TransferShape& shape, const Params& params) {
     std::vector<TransferStream> streams;
     std::vector<fabric::Endpoint*> endpoints;
     streams.reserve(shape.streams);
     endpoints.reserve(shape.streams);
     const auto end =
         is_initiator(rank_) ? TransferStream::End::kInitiator : TransferStream::End::kTarget;
+    const std::vector<fabric::ThreadDomain> domains(params[param::kThreads]);
     for (std::size_t i = 0; i < shape.streams; ++i) {
-      endpoints.push_back(&streams.emplace_back(*fabric_, region, shape, i, end, seed).endpoint());
+      streams.emplace_back(*fabric_, region, shape, i, end, params[param::kSeed],
+                           domains.at(i / params[kQueuePairs]));
+      endpoints.push_back(&streams.back().endpoint());
     }
     const std::vector<fabric::RemoteRegion> offers(shape.streams, region.remote());
     const fabric::RemoteRegion peer =

@@ -18,15 +18,18 @@ TransferShape::TransferShape(const Params& params)
 
 TransferStream::TransferStream(fabric::Fabric& fabric, const fabric::Region& region,
                                const TransferShape& shape, std::size_t index, End end,
-                               std::uint64_t seed)
+                               std::uint64_t seed, fabric::ThreadDomain domain)
     : region_(&region),
       shape_(shape),
       base_(index * shape.bytes_per_stream()),
       own_offset_(end == End::kInitiator ? 0 : shape.offset),
       seed_(mix(seed, index)),
       // Inlining would put a step of its own into the curve, at the inline limit.
-      endpoint_(fabric.create_endpoint(
-          {.send_depth = shape.depth, .receive_depth = 1, .inline_limit = 0, .ordered = false})) {
+      endpoint_(fabric.create_endpoint({.send_depth = shape.depth,
+                                        .receive_depth = 1,
+                                        .inline_limit = 0,
+                                        .ordered = false,
+                                        .thread_domain = domain})) {
   for (std::size_t slot = 0; slot < shape.slots && (end == End::kInitiator) == shape.writes;
        ++slot) {
     fill_pattern(region.bytes().subspan(start_of(slot) + own_offset_, shape.size),

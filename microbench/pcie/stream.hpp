@@ -36,7 +36,7 @@ class alignas(2 * kCacheLine) TransferStream {
 
   /// It takes the `index`th share of the region.
   TransferStream(fabric::Fabric& fabric, const fabric::Region& region, const TransferShape& shape,
-                 std::size_t index, End end, std::uint64_t seed);
+                 std::size_t index, End end, std::uint64_t seed, fabric::ThreadDomain domain);
 
   [[nodiscard]] fabric::Endpoint& endpoint() const { return *endpoint_; }
   void aim_at(const fabric::RemoteRegion& peer);

@@ -40,16 +40,17 @@ class alignas(2 * kCacheLine) RemoteClient {
         buffers_(fabric.allocate(kSourceStart + kSourceSlack + settings.layout.length,
                                  fabric::kRelaxedLocalAccess)),
         source_(buffers_->bytes().subspan(kSourceStart, kSourceSlack + settings.layout.length)),
-        calls_(fabric, settings.rpc_options()) {
+        calls_(fabric, settings.rpc_options(), domain_) {
     if (settings.two_sided) return;
-    initiator_.emplace(
-        fabric, durable::InitiatorOptions{
-                    .flush = settings.flush, .allow_not_durable = true, .depth = settings.depth});
+    initiator_.emplace(fabric, durable::InitiatorOptions{.flush = settings.flush,
+                                                         .allow_not_durable = true,
+                                                         .depth = settings.depth,
+                                                         .thread_domain = domain_});
     if (settings.atomics == Atomics::kNone) return;
     if (fabric.capabilities().atomicity == fabric::Atomicity::kNone) {
       throw Unavailable("this fabric has no atomics; set side=two, or use another");
     }
-    atomics_ = fabric.create_endpoint({.send_depth = settings.depth});
+    atomics_ = fabric.create_endpoint({.send_depth = settings.depth, .thread_domain = domain_});
   }
 
   [[nodiscard]] std::string address() const {
@@ -175,6 +176,7 @@ class alignas(2 * kCacheLine) RemoteClient {
   std::size_t lane_;
   std::unique_ptr<fabric::Region> buffers_;
   std::span<std::byte> source_;
+  fabric::ThreadDomain domain_;
   rpc::Client calls_;
   std::optional<durable::Initiator> initiator_;
   std::unique_ptr<fabric::Endpoint> atomics_;

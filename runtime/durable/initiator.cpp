@@ -23,10 +23,11 @@ InitiatorOptions with_valid_depth(const InitiatorOptions& options) {
 Initiator::Initiator(fabric::Fabric& fabric, const InitiatorOptions& options)
     : options_(with_valid_depth(options)),
       scratch_(fabric.allocate(options.depth * sizeof(FlushRequest), fabric::kNoRemoteAccess)),
-      endpoint_(
-          fabric.create_endpoint({.send_depth = options.depth * std::tuple_size_v<decltype(batch_)>,
-                                  .receive_depth = options.depth,
-                                  .inline_limit = 128})),
+      endpoint_(fabric.create_endpoint(
+          {.send_depth = options.depth * std::tuple_size_v<decltype(batch_)>,
+           .receive_depth = options.depth,
+           .inline_limit = 128,
+           .thread_domain = options.thread_domain.value_or(fabric::ThreadDomain())})),
       reads_(options.depth) {}
 
 fabric::Address Initiator::address() const {

@@ -23,7 +23,7 @@ fabric::ExternalMemory as_external(const pmem::Memory& memory) {
 }
 
 struct Target::Connection {
-  Connection(fabric::Fabric& fabric, std::size_t depth);
+  Connection(fabric::Fabric& fabric, std::size_t depth, fabric::ThreadDomain domain);
   [[nodiscard]] fabric::Receive receive(std::size_t slot) const {
     return {requests->slice(slot * sizeof(FlushRequest), sizeof(FlushRequest)), slot};
   }
@@ -34,9 +34,11 @@ struct Target::Connection {
   std::uint64_t number = 0;
 };
 
-Target::Connection::Connection(fabric::Fabric& fabric, std::size_t depth)
+Target::Connection::Connection(fabric::Fabric& fabric, std::size_t depth,
+                               fabric::ThreadDomain domain)
     : requests(fabric.allocate(depth * sizeof(FlushRequest), fabric::kNoRemoteAccess)),
-      endpoint(fabric.create_endpoint({.send_depth = 4 * depth, .receive_depth = depth})),
+      endpoint(fabric.create_endpoint(
+          {.send_depth = 4 * depth, .receive_depth = depth, .thread_domain = domain})),
       poster(*endpoint) {
   for (std::size_t slot = 0; slot < depth; ++slot) endpoint->post_receive(receive(slot));
 }
@@ -65,7 +67,7 @@ fabric::Address Target::accept(const fabric::Address& initiator, std::string nam
     std::memcpy(&greeting, initiator.data(), sizeof greeting);
   if (greeting.depth == 0 || greeting.depth > kMaxDepth)
     throw Error("{} gave no initiator's address", name);
-  auto connection = std::make_unique<Connection>(fabric_, greeting.depth);
+  auto connection = std::make_unique<Connection>(fabric_, greeting.depth, domain_);
   connection->endpoint->connect(initiator.substr(sizeof greeting), std::move(name));
   const Offer offer{region_->remote(), platform_};
   key_is_out_ = true;

@@ -30,14 +30,15 @@ std::size_t receive_depth(const Options& options) { return 2 * std::size_t{optio
 
 }  // namespace
 
-Channel::Channel(fabric::Fabric& fabric, const Options& options)
+Channel::Channel(fabric::Fabric& fabric, const Options& options, fabric::ThreadDomain domain)
     : options_(checked(options, fabric)),
       stride_(round_up(sizeof(Header) + options.max_message, kCacheLine)),
       region_(fabric.allocate((options.slots + receive_depth(options)) * stride_,
                               fabric::kRelaxedLocalAccess)),
       endpoint_(fabric.create_endpoint({.send_depth = 2 * std::size_t{options.slots} + 128,
                                         .receive_depth = receive_depth(options),
-                                        .inline_limit = options.inline_limit})),
+                                        .inline_limit = options.inline_limit,
+                                        .thread_domain = domain})),
       poster_(*endpoint_),
       arrivals_(std::min<std::size_t>(options.slots, 32)) {
   outgoing_.reserve(options.slots);

@@ -4,8 +4,8 @@
 
 namespace hetbench::rpc {
 
-Client::Client(fabric::Fabric& fabric, const Options& options)
-    : channel_(fabric, options), tags_(options.slots) {
+Client::Client(fabric::Fabric& fabric, const Options& options, fabric::ThreadDomain domain)
+    : channel_(fabric, options, domain), tags_(options.slots) {
   free_all_slots();
 }
 

@@ -17,8 +17,9 @@ constexpr double kVerbsConnectSeconds = 60;
 
 }  // namespace
 
-Server::Server(fabric::Fabric& fabric, double probe_interval)
+Server::Server(fabric::Fabric& fabric, double probe_interval, fabric::ThreadDomain domain)
     : fabric_(fabric),
+      domain_(domain),
       probe_interval_(probe_interval),
       next_round_(monotonic_seconds() + probe_interval) {
   if (!(probe_interval > 0)) {
@@ -93,7 +94,7 @@ void Server::handle(Method method, Handler handler) {
 }
 
 fabric::Address Server::prepare(const Options& options) {
-  if (!prepared_) prepared_ = std::make_unique<Connection>(fabric_, options);
+  if (!prepared_) prepared_ = std::make_unique<Connection>(fabric_, options, domain_);
   return prepared_->endpoint().address();
 }
 
@@ -102,7 +103,8 @@ fabric::Address Server::accept(const fabric::Address& client, std::string name,
   Options options;
   if (client.size() < sizeof options) throw Error("{} gave no RPC client's address", name);
   std::memcpy(&options, client.data(), sizeof options);
-  auto channel = prepared_ ? std::move(prepared_) : std::make_unique<Connection>(fabric_, options);
+  auto channel =
+      prepared_ ? std::move(prepared_) : std::make_unique<Connection>(fabric_, options, domain_);
   channel->companion = std::move(companion);
   channel->endpoint().connect(client.substr(sizeof options), std::move(name));
   channel->number = accepted_++;

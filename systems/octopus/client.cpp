@@ -13,7 +13,8 @@ class Client::State {
  public:
   struct Link {
     Link(fabric::Fabric& fabric, const ClientOptions& options)
-        : calls(fabric, kRpcOptions), data(fabric, options) {}
+        : calls(fabric, kRpcOptions, options.transfers.thread_domain.value()),
+          data(fabric, options) {}
     [[nodiscard]] const std::string& name() const { return calls.endpoint().peer(); }
 
     /// This is destroyed last, so that the transfers have ended when the server hears its goodbye.
@@ -26,10 +27,11 @@ class Client::State {
     Opened known;  ///< Another client may have made it longer since.
   };
 
-  State(fabric::Fabric& fabric, const ClientOptions& options) : patience_(options) {
+  State(fabric::Fabric& fabric, ClientOptions options) : patience_(options) {
     if (options.servers == 0 || !(options.timeout > 0)) {
       throw InputError("a client needs at least one server, and a timeout above 0");
     }
+    if (!options.transfers.thread_domain) options.transfers.thread_domain.emplace();
     for (std::size_t i = 0; i < options.servers; ++i) {
       links.push_back(std::make_unique<Link>(fabric, options));
     }

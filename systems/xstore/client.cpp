@@ -50,15 +50,18 @@ Client::Client(fabric::Fabric& fabric, Cache& cache, const ClientOptions& option
   if (options.depth == 0 || options.depth > kMaxDepth)
     throw InputError("a client has 1 to {} operations in flight, not {}", kMaxDepth, options.depth);
   const std::size_t slots = options.depth + 1;
+  const fabric::ThreadDomain domain;
   std::size_t max_value = 0;
   for (std::size_t server = 0; server < connections_.size(); ++server) {
     const Layout& layout = cache.layout(server);
     max_value = std::max(max_value, layout.max_value);
     connections_[server] = {
-        .reads = fabric.create_endpoint(
-            {.send_depth = slots * Remote::kMaxReads, .receive_depth = 1, .ordered = false}),
+        .reads = fabric.create_endpoint({.send_depth = slots * Remote::kMaxReads,
+                                         .receive_depth = 1,
+                                         .ordered = false,
+                                         .thread_domain = domain}),
         .calls = std::make_unique<rpc::Client>(
-            fabric, rpc::Options{static_cast<std::uint32_t>(slots), message_size(layout)}),
+            fabric, rpc::Options{static_cast<std::uint32_t>(slots), message_size(layout)}, domain),
         .layout = &layout};
   }
   // The buffers are an odd number of leaves apart, or the first leaf of every operation would share

@@ -1,6 +1,8 @@
 // What the verbs fabric asks of an mlx5 adapter's driver, which Soft-RoCE cannot show.
 #include <gmock/gmock.h>
 
+#include <hetbench/rpc.hpp>
+
 #include "hardware/fabric/preferred_node.hpp"
 #include "hardware/topology/affinity.hpp"
 #include "tests/hardware/imitated_verbs.hpp"
@@ -105,6 +107,42 @@ TEST_F(Mlx5Driver, EachGroupHasAThreadDomainWhileTheAdapterHasAny) {
     EXPECT_FALSE(groups[2]->has_thread_domain());
   }
   EXPECT_EQ(state().free_thread_domains, 2);
+}
+
+TEST_F(Mlx5Driver, EndpointsShareTheThreadDomainThatTheyName) {
+  state().free_thread_domains = 2;
+  VerbsFabric fabric = open();
+  {
+    const ThreadDomain mine;
+    auto first = fabric.create_endpoint({.thread_domain = mine});
+    const auto second = fabric.create_endpoint({.thread_domain = mine});
+    const auto group = fabric.create_group({.each = {.thread_domain = mine}});
+    const auto other = fabric.create_endpoint({.thread_domain = ThreadDomain()});
+    const auto too_many = fabric.create_endpoint({.thread_domain = ThreadDomain()});
+    const ibv_td* shared = queue_pair_of(*first).thread_domain;
+    EXPECT_NE(shared, nullptr);
+    EXPECT_EQ(queue_pair_of((*group)[0]).thread_domain, shared);
+    EXPECT_NE(queue_pair_of(*other).thread_domain, nullptr);
+    EXPECT_NE(queue_pair_of(*other).thread_domain, shared);
+    EXPECT_EQ(queue_pair_of(*too_many).thread_domain, nullptr);
+    first.reset();
+    second->reset();
+    EXPECT_EQ(queue_pair_of(*second).thread_domain, shared);
+  }
+  EXPECT_EQ(state().free_thread_domains, 2);
+}
+
+TEST_F(Mlx5Driver, AnRpcClientHasAThreadDomainUnlessItIsGivenOne) {
+  VerbsFabric fabric = open();
+  const ThreadDomain mine;
+  const rpc::Client first(fabric, {}, mine);
+  const rpc::Client second(fabric, {}, mine);
+  const rpc::Client own(fabric);
+  EXPECT_NE(queue_pair_of(own.endpoint()).thread_domain, nullptr);
+  EXPECT_NE(queue_pair_of(own.endpoint()).thread_domain,
+            queue_pair_of(first.endpoint()).thread_domain);
+  EXPECT_EQ(queue_pair_of(second.endpoint()).thread_domain,
+            queue_pair_of(first.endpoint()).thread_domain);
 }
 
 TEST_F(Mlx5Driver, AGroupHasOneCompletionQueueThatCannotOverflow) {

@@ -88,9 +88,7 @@ std::size_t take_from(std::deque<Completion>& backlog, std::optional<std::uint32
 
 }  // namespace
 
-int dealloc_thread_domain(ibv_td* domain) { return ibv_dealloc_td(domain); }
-
-Queues::Queues(const VerbsFabric& fabric, const GroupOptions& options, Doorbell doorbell)
+Queues::Queues(const VerbsFabric& fabric, const GroupOptions& options)
     : fabric_(fabric),
       transport_(options.each.transport),
       scatters_to_completions_(fabric.is_mlx5() && !fabric.expects_gpu_memory()),
@@ -100,7 +98,10 @@ Queues::Queues(const VerbsFabric& fabric, const GroupOptions& options, Doorbell 
       create_completion_queue(fabric, options.endpoints, options.each.send_depth));
   receive_completions_.reset(create_completion_queue(
       fabric, options.shared_receives > 0 ? 1 : options.endpoints, receive_depth_of(options)));
-  if (doorbell == Doorbell::kOwn) take_thread_domain();
+  if (options.each.thread_domain) {
+    parent_domain_ =
+        fabric.thread_domains().parent_of(*options.each.thread_domain, fabric.protection_domain());
+  }
   if (options.shared_receives > 0) {
     ibv_srq_init_attr attributes{
         .attr = {.max_wr = static_cast<std::uint32_t>(options.shared_receives),
@@ -117,16 +118,6 @@ Queues::Queues(const VerbsFabric& fabric, const GroupOptions& options, Doorbell 
       fill_sge(*work.sg_list, {header_sink_.data(), kRoutingHeader, header_registration_->lkey});
     }
   }
-}
-
-/// On mlx5, a thread domain has its own doorbell register, and its queue pairs take no locks. Most
-/// other providers have none, and their queue pairs work without.
-void Queues::take_thread_domain() {
-  ibv_td_init_attr thread{};
-  thread_domain_.reset(ibv_alloc_td(fabric_.context(), &thread));
-  if (!thread_domain_) return;
-  ibv_parent_domain_init_attr parent{.pd = fabric_.protection_domain(), .td = thread_domain_.get()};
-  parent_domain_.reset(ibv_alloc_parent_domain(fabric_.context(), &parent));
 }
 
 ibv_pd* Queues::domain() const {

@@ -23,18 +23,12 @@ inline constexpr std::uint64_t kUnasked = std::uint64_t{1} << 30;
 /// It is in a prepared batch but not the last, and so has no number.
 inline constexpr std::uint64_t kUnnumbered = std::uint64_t{1} << 29;
 
-/// ibv_dealloc_td() is static, so a class in a header must not have it in the type of a member.
-int dealloc_thread_domain(ibv_td* domain);
-
-/// Whether queue pairs get a doorbell of their own. An adapter has too few to give one to each.
-enum class Doorbell { kShared, kOwn };
-
 /// All that the endpoints of a group share, and that any other endpoint has to itself: completion
-/// queues, room to build work requests in, and perhaps a thread domain and a shared receive queue.
+/// queues, room to build work requests in, and perhaps a shared receive queue.
 class Queues {
  public:
   /// Throws Unavailable, naming the limit, if the adapter cannot hold what the endpoints need.
-  Queues(const VerbsFabric& fabric, const GroupOptions& options, Doorbell doorbell);
+  Queues(const VerbsFabric& fabric, const GroupOptions& options);
 
   [[nodiscard]] ibv_cq* send_completions() const { return send_completions_.get(); }
   [[nodiscard]] ibv_cq* receive_completions() const { return receive_completions_.get(); }
@@ -69,7 +63,6 @@ class Queues {
  private:
   using Entries = std::array<ibv_wc, 32>;
 
-  void take_thread_domain();
   [[nodiscard]] ibv_pd* domain() const;
   std::span<const ibv_wc> harvest(ibv_cq* queue, Entries& entries, std::size_t most) const;
   template <class Finish>
@@ -98,8 +91,7 @@ class Queues {
   Pages header_sink_;
   Handle<ibv_mr, ibv_dereg_mr> header_registration_;
 
-  Handle<ibv_td, dealloc_thread_domain> thread_domain_;
-  Handle<ibv_pd, ibv_dealloc_pd> parent_domain_;
+  std::shared_ptr<ibv_pd> parent_domain_;
   Handle<ibv_cq, ibv_destroy_cq> send_completions_;
   Handle<ibv_cq, ibv_destroy_cq> receive_completions_;
   Handle<ibv_srq, ibv_destroy_srq> shared_receives_;

@@ -30,9 +30,8 @@ bool lacks_chain(const PreparedBatch* batch) {
 }  // namespace
 
 VerbsEndpoint::VerbsEndpoint(const VerbsFabric& fabric, const EndpointOptions& options)
-    : VerbsEndpoint(
-          fabric, options,
-          std::make_shared<Queues>(fabric, GroupOptions{.each = options}, Doorbell::kShared), 0) {}
+    : VerbsEndpoint(fabric, options,
+                    std::make_shared<Queues>(fabric, GroupOptions{.each = options}), 0) {}
 
 VerbsEndpoint::VerbsEndpoint(const VerbsFabric& fabric, const EndpointOptions& options,
                              std::shared_ptr<Queues> queues, std::uint32_t index)
@@ -87,7 +86,7 @@ void VerbsEndpoint::renew() {
   fetching_ = 0;
   const PreferredNode preferred(fabric_.identity());
   // The queues are made anew, so that no completion of the old connection can surface in the next.
-  queues_ = std::make_shared<Queues>(fabric_, GroupOptions{.each = wanted_}, Doorbell::kShared);
+  queues_ = std::make_shared<Queues>(fabric_, GroupOptions{.each = wanted_});
   create_queue_pair();
 }
 

@@ -20,7 +20,7 @@ namespace {
 class VerbsGroup final : public EndpointGroup {
  public:
   VerbsGroup(const VerbsFabric& fabric, const GroupOptions& options)
-      : EndpointGroup(options), queues_(std::make_shared<Queues>(fabric, options, Doorbell::kOwn)) {
+      : EndpointGroup(options), queues_(std::make_shared<Queues>(fabric, options)) {
     for (std::uint32_t index = 0; index < options.endpoints; ++index) {
       adopt(std::make_unique<VerbsEndpoint>(fabric, member_options(options), queues_, index));
     }
@@ -272,9 +272,10 @@ std::unique_ptr<EndpointGroup> VerbsFabric::make_group(const GroupOptions& optio
     throw Unavailable("this needs {} queue pairs and {} has {}", options.endpoints,
                       identity_.adapter, most);
   }
+  EndpointOptions each = with_granted_inline(options.each);
+  if (!each.thread_domain) each.thread_domain.emplace();
   return std::make_unique<VerbsGroup>(
-      *this,
-      GroupOptions{options.endpoints, with_granted_inline(options.each), options.shared_receives});
+      *this, GroupOptions{options.endpoints, each, options.shared_receives});
 }
 
 std::unique_ptr<Fabric> open(const Adapter& adapter, const Options& options) {

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "hardware/fabric/verbs/paging.hpp"
+#include "hardware/fabric/verbs/thread_domains.hpp"
 #include "hardware/fabric/verbs/verbs.hpp"
 
 struct mlx5dv_qp_init_attr;  // NOLINT(readability-identifier-naming): it is libmlx5's
@@ -72,6 +73,7 @@ class VerbsFabric final : public Fabric {
 
   [[nodiscard]] ibv_context* context() const { return context_.get(); }
   [[nodiscard]] ibv_pd* protection_domain() const { return domain_.get(); }
+  [[nodiscard]] ThreadDomains& thread_domains() const { return thread_domains_; }
   [[nodiscard]] const ibv_device_attr& device() const { return device_; }
   [[nodiscard]] const ibv_port_attr& port() const { return port_; }
   [[nodiscard]] const Adapter& adapter() const { return adapter_; }
@@ -100,6 +102,7 @@ class VerbsFabric final : public Fabric {
   std::atomic<bool> expects_gpu_memory_;
   Handle<ibv_context, ibv_close_device> context_;
   Handle<ibv_pd, ibv_dealloc_pd> domain_;
+  mutable ThreadDomains thread_domains_;
   ibv_device_attr device_{};
   ibv_port_attr port_{};
   std::mutex paging_mutex_;

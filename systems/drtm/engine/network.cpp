@@ -48,14 +48,15 @@ Network::Link& Network::link_to(std::size_t node) {
   if (link) return *link;
   link = std::make_unique<Link>();
   link->number = ++connections_;
-  link->endpoint = node_.fabric.create_endpoint({.send_depth = kSendDepth, .receive_depth = 1});
+  link->endpoint = node_.fabric.create_endpoint(
+      {.send_depth = kSendDepth, .receive_depth = 1, .thread_domain = domain_});
   link->awaited.resize(coroutines_.size());
   if (node == node_.options.node) return *link;
-  link->calls.emplace(node_.fabric, rpc::Options{kCallSlots, kMessageSize});
+  link->calls.emplace(node_.fabric, rpc::Options{kCallSlots, kMessageSize}, domain_);
   link->sent.resize(kCallSlots);
   link->free_tags.resize(kCallSlots);
   std::iota(link->free_tags.begin(), link->free_tags.end(), 0);
-  rpc::Server& served = link->served.emplace(node_.fabric);
+  rpc::Server& served = link->served.emplace(node_.fabric, rpc::kProbeInterval, domain_);
   link->served_address = served.prepare({kCallSlots, kMessageSize});
   served.on_drop = [](const Error& error) { throw error; };
   served.handle(kOps, [this](rpc::Bytes message, std::span<std::byte> reply) {

@@ -137,6 +137,7 @@ class Network {
   void on_each_link(const Work& work);
 
   NodeState& node_;
+  fabric::ThreadDomain domain_;
   std::vector<Requester*> coroutines_;
   fabric::LocalBuffer probe_;
   std::vector<std::unique_ptr<Link>> links_;
