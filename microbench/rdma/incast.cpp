@@ -17,6 +17,8 @@ constexpr auto kIncastDepth =
     kQueueDepth.with_default("16").with_help("Writes that each sender keeps in flight");
 constexpr auto kIncastRanks = kPairedRanks.with_default("5").with_help(
     "Processes: the receiver, the senders and the bystander");
+constexpr auto kIncastBuffers = kPairedBuffers.with_help(
+    "Whose memory the adapters reach; gpu is GPUDirect, A/B the other ranks' and the receiver's");
 constexpr param::Choice<> kBystander{
     .name = "bystander",
     .fallback = "sender",
@@ -114,7 +116,10 @@ class IncastCase {
     });
   }
 
-  [[nodiscard]] const fabric::Endpoint& first_endpoint() const { return *flows_.front().endpoint; }
+  void describe(Outcome& outcome) const {
+    describe_connection(*flows_.front().endpoint, outcome);
+    outcome.details["pages"] = payloads_->kind();
+  }
 
  private:
   struct Flow {
@@ -225,7 +230,9 @@ void add_fairness(std::span<const IncastShare> shares, Outcome& outcome) {
 
 class IncastFixture final : public PayloadFixture {
  public:
-  using PayloadFixture::PayloadFixture;
+  IncastFixture(Rank& rank, const Params& params)
+      : PayloadFixture(rank, params, fabric::Fencing::kWaived,
+                       [](const Rank& own) { return own.index() != 0; }) {}
 
   Outcome measure(const Params& params) override {
     const IncastRoles roles(params);
@@ -236,7 +243,7 @@ class IncastFixture final : public PayloadFixture {
     const std::vector<IncastShare> shares = incast.time_loaded(TimedWindow(rank_, params), loaded);
 
     Outcome outcome{.checks = {{"payload_intact", incast.is_intact()}}};
-    describe_connection(incast.first_endpoint(), outcome);
+    incast.describe(outcome);
     if (roles.sends(rank_.index())) {
       // All senders divide by the same time, so that their rates add up to what the receiver got.
       const double window = std::ranges::max(shares, {}, &IncastShare::seconds).seconds;
@@ -291,7 +298,8 @@ Benchmark rdma_incast() {
       .name = "rdma/incast",
       .summary = "Many senders write to one receiver, beside a small flow that only stands by.",
       .needs = {kNeedsFabric, "A host for each rank, to load the switch"},
-      .parameters = with_payload_parameters({kIncastSize, kIncastDepth, kBystander, kIncastRanks}),
+      .parameters = with_payload_parameters({kIncastSize, kIncastDepth, kBystander, kIncastRanks},
+                                            kIncastBuffers),
       .metrics = {{"bandwidth", Unit::kBytesPerSecond, Better::kHigher, Combine::kSum,
                    "Payload bytes that reached the receiver"},
                   {"latency", Unit::kSeconds, Better::kLower, Combine::kDistribution,

@@ -5,7 +5,6 @@
 #include <hetbench/setup.hpp>
 
 #include "core/names.hpp"
-#include "microbench/rdma/pairs.hpp"
 
 namespace hetbench::microbench {
 
@@ -33,10 +32,11 @@ void reconcile_payloads(Params& params) {
   }
 }
 
-std::unique_ptr<gpu::Device> open_payload_device(Rank& rank, const Params& params) {
+std::unique_ptr<gpu::Device> open_payload_device(Rank& rank, const Params& params,
+                                                 IsInitiator initiates) {
   if (!uses_gpu_buffers(params)) return nullptr;
   const std::vector<std::string> ends = split(params[kBuffers], '/');
-  if ((is_initiator(rank) ? ends.front() : ends.back()) != "gpu") return nullptr;
+  if ((initiates(rank) ? ends.front() : ends.back()) != "gpu") return nullptr;
   std::unique_ptr<gpu::Device> device = open_real_gpu(rank, params, "GPUDirect");
   if (const gpu::Properties& own = device->properties(); own.is_gpu()) {
     rank.gpu_to_reach = {own.index, own.backend == "hip"};

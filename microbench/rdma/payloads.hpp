@@ -3,6 +3,7 @@
 #include <hetbench/setup.hpp>
 
 #include "hardware/gpu/gpu_direct.hpp"
+#include "microbench/rdma/pairs.hpp"
 
 /// The rdma benchmarks move either the host's memory or, by GPUDirect, a GPU's.
 namespace hetbench::microbench {
@@ -13,7 +14,7 @@ inline constexpr param::Choice<> kBuffers{
     .words = {"host", "gpu"},
     .phase = Phase::kSetup,
     .help = "Whose memory the adapters reach; gpu is GPUDirect"};
-/// Ranks that work in pairs may have one kind of memory at each end.
+/// A flow between two ranks may have one kind of memory at each end.
 inline constexpr param::Choice<> kPairedBuffers{
     .name = kBuffers.name,
     .fallback = "host",
@@ -32,17 +33,22 @@ bool uses_gpu_buffers(const Params& params);
 /// Whether nothing has landed in these bytes since they were cleared.
 bool is_untouched(std::span<const std::byte> bytes);
 
+/// Returns whether a rank is an initiator, whose memory is the A of buffers=A/B.
+using IsInitiator = bool (*)(const Rank&);
+
 /// Returns null if this rank has host buffers. Call it before opening the fabric, because the
 /// fabric must then be one that can reach this GPU.
-std::unique_ptr<gpu::Device> open_payload_device(Rank& rank, const Params& params);
+std::unique_ptr<gpu::Device> open_payload_device(Rank& rank, const Params& params,
+                                                 IsInitiator initiates = is_initiator);
 
 /// This is the set-up of a benchmark that moves its payloads through one adapter.
 class PayloadFixture : public Fixture {
  public:
   PayloadFixture(Rank& rank, const Params& params,
-                 fabric::Fencing fencing = fabric::Fencing::kWaived)
+                 fabric::Fencing fencing = fabric::Fencing::kWaived,
+                 IsInitiator initiates = is_initiator)
       : rank_(rank),
-        device_(open_payload_device(rank, params)),
+        device_(open_payload_device(rank, params, initiates)),
         fabric_(open_fabric(rank, params, fencing)) {}
 
  protected:

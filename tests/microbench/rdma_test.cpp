@@ -279,6 +279,26 @@ TEST(RdmaBuffers, MayBeOnTheHostAtOneEndAndOnADeviceAtTheOther) {
   }
 }
 
+TEST(RdmaBuffers, AnIncastHasOneKindAtItsReceiverAndTheOtherAtEveryOtherRank) {
+  for (const std::string buffers : {"host/gpu", "gpu/host"}) {
+    for (const char* bystander : {"sender", "receiver"}) {
+      const auto outcomes = run_in_threads(rdma_incast(), {{"buffers", buffers},
+                                                           {"device", "host"},
+                                                           {"fabric", "shm"},
+                                                           {"ranks", 4},
+                                                           {"bystander", bystander},
+                                                           {"size", 100}});
+      EXPECT_TRUE(all_checks_hold(outcomes));
+      ASSERT_EQ(outcomes.size(), 4U);
+      for (std::size_t rank = 0; rank < outcomes.size(); ++rank) {
+        EXPECT_EQ(outcomes[rank].details.at("pages") == "device",
+                  (rank == 0) == (buffers == "host/gpu"))
+            << buffers << ", rank " << rank;
+      }
+    }
+  }
+}
+
 /// This passes everything on to shm, and keeps the access that each region was given.
 class AccessLog final : public fabric::Fabric {
  public:
