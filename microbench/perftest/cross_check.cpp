@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -36,15 +38,19 @@ const Benchmark& own_benchmark(const Params& params) {
   return tests_latency(params) ? latency : tests_scaling(params) ? scaling : bandwidth;
 }
 
+/// perftest has no option for its working set. Each of its queue pairs cycles through a page, or
+/// keeps to one payload if that is larger.
+std::size_t footprint_of_perftest(const Params& params) {
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  return params[kQueuePairs] * std::max(page, round_up(params[kMessageSize], kCacheLine));
+}
+
 /// Returns the matching case of our own benchmark, with its defaults for whatever this case lacks.
 Params own_case(Params params) {
   // perftest watches the last byte of a write on any fabric.
   if (tests_latency(params)) params.set(kArrival.name, "last_byte");
-  // Each of its queue pairs cycles through a page, or keeps to one payload if that is larger.
   if (tests_scaling(params)) {
-    const std::size_t each =
-        std::max<std::size_t>(4 * kKiB, round_up(params[kMessageSize], kCacheLine));
-    params.set(kScalingFootprint.name, static_cast<std::int64_t>(params[kQueuePairs] * each));
+    params.set(kScalingFootprint.name, static_cast<std::int64_t>(footprint_of_perftest(params)));
   }
   for (const Parameter& parameter : own_benchmark(params).parameters) {
     if (params.find(parameter.name) == nullptr) {
@@ -107,6 +113,10 @@ class CrossCheckFixture final : public Fixture {
     const double theirs = run_until_calibrated(command, params, outcome);
 
     outcome.details["perftest"] = join(command, " ");
+    if (tests_scaling(params)) {
+      outcome.details[std::string(kScalingFootprint.name)] =
+          std::to_string(footprint_of_perftest(params));
+    }
     // perftest's --retry_count applies only with rdma_cm, which would ignore our port and GID.
     constexpr std::size_t kRetriesOfPerftest = 7;
     if (const auto retries = params[param::kRetryCount];

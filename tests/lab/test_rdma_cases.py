@@ -1,14 +1,16 @@
 """Judges the RDMA cases of tests/lab/verbs.toml, which tests/lab/in-guest ran."""
 
+import json
+
 import pytest
 
 from tests.support.program import BUILD, records, values
 
 
-def cases(benchmark, **params):
+def cases(benchmark, run="verbs", **params):
     found = [
         record
-        for record in records(BUILD / "lab/verbs")
+        for record in records(BUILD / "lab" / run)
         if record["benchmark"] == benchmark and params.items() <= record["params"].items()
     ]
     assert found
@@ -26,6 +28,19 @@ def test_the_settings_of_a_connection_are_in_force_for_us_and_for_perftest():
     assert "-m 512 -u 18 -o 1" in details["perftest"]
     assert "-t 2 -q 16 -Q 1" in details["perftest"]
     assert "Only our benchmark had retry_count=5; perftest keeps 7." in record["notes"]
+
+
+@pytest.mark.parametrize(("size", "each"), [(64, 4096), (20000, 20032), (512 << 10, 512 << 10)])
+def test_we_and_perftest_register_the_same_working_set(size, each):
+    (record,) = cases("rdma/perftest", run="working-sets", size=size)
+    assert values(record)["ratio"] > 0
+    footprint = int(record["ranks"][0]["details"]["footprint"])
+    assert footprint == 6 * each
+    listings = (BUILD / "lab/registrations.jsonl").read_text().splitlines()
+    seen = {(mr.get("comm"), mr["mrlen"]) for line in listings for mr in json.loads(line)}
+    # perftest's one region has a half that it sends from, and a half that its peer writes.
+    assert ("ib_write_bw", 2 * footprint) in seen
+    assert ("hetbench", footprint) in seen
 
 
 def test_datagrams_are_held_against_perftests_own():
