@@ -8,11 +8,13 @@
 #include <string>
 #include <vector>
 
+#include <hetbench/detail/silence.hpp>
 #include <hetbench/durable.hpp>
 
 /// A persistent, replicated write-ahead log with one writer. Link hetbench::log.
 namespace hetbench::wal {
 
+class ConfigurationFiles;
 struct CopyState;
 enum class RecordType : std::uint16_t;
 class Scan;
@@ -203,6 +205,28 @@ class CopyFailed : public Error {
   std::size_t copy;  ///< The index to give to Writer::drop().
 };
 
+/// What the operator knows of the copies that a recovery is not given.
+enum class MissingCopies : std::uint8_t {
+  /// Nothing. They may come back, or another writer may be using them.
+  kMayReturn,
+  /// Their writer has stopped, and they have not been recovered by themselves and never will be.
+  /// Half of the copies are then enough, since the writer cannot have gone on without those.
+  kLost,
+  /// The same, and records that only they hold are given up. Any one copy is then enough.
+  kLostWithRecords,
+};
+
+/// How a log outlives the loss of copies. By default its writer goes on, and it can be recovered,
+/// as long as more than half of its copies remain.
+struct Failover {
+  /// A directory that every writer of the log can reach, and that does not fail with a copy. The
+  /// log notes there which copies are up to date, so any one of those is enough. It must exist, and
+  /// many logs may share it.
+  std::string configuration_directory;
+  /// Set it for one recovery, when too few copies remain.
+  MissingCopies missing_copies = MissingCopies::kMayReturn;
+};
+
 /// The limits of a log, and the writer's hooks.
 struct Options {
   /// The most bytes in a record, up to kMaxPayload. A small log lowers it.
@@ -219,6 +243,15 @@ struct Options {
   /// It is called whenever the writer waits. A thread that also serves replicas of others' logs
   /// must do so here, or two such threads would wait for each other.
   std::function<void()> while_waiting;
+  /// With it, the log does the work of `configuration`, `on_configuration` and Writer::drop()
+  /// itself, and throws CopyFailed only if too few copies remain. Neither of those two may be set.
+  std::optional<Failover> failover;
+  /// With `failover`, a copy has failed once it has owed a flush for so many seconds. This then
+  /// bounds each wait for a flush, in place of the call's deadline, and poll() heeds it too.
+  double copy_timeout = 10;
+  /// The program may answer reads for so many seconds after the start of its last commit. The log
+  /// only keeps the number, until close(), and tells the next writer in Recovery::lease.
+  double lease = 0;
 };
 
 /// What Writer::recover() found.
@@ -228,6 +261,8 @@ struct Recovery {
   /// very last that were acknowledged and have since been damaged in every copy.
   bool torn_tail = false;
   std::vector<std::string> repaired;  ///< The copies that lacked something.
+  /// An earlier writer may answer reads for so many seconds after it was fenced.
+  double lease = 0;
 };
 
 /// The one writer of a log. One thread at a time may use it. A record is acknowledged once
@@ -296,6 +331,8 @@ class Writer {
   [[nodiscard]] std::size_t max_payload() const { return options_.max_payload; }
   /// The copies of the current epoch.
   [[nodiscard]] const Configuration& configuration() const;
+  /// The names of the copies that this writer has dropped.
+  [[nodiscard]] const std::vector<std::string>& dropped() const { return dropped_; }
   /// What recover() found. It is empty after create().
   [[nodiscard]] const Recovery& recovery() const { return recovery_; }
   /// What an acknowledged record survives.
@@ -303,11 +340,14 @@ class Writer {
 
  private:
   struct Member {
+    [[nodiscard]] bool has_failed() const { return !failure.empty(); }
+
     std::uint64_t id = 0;
     bool remote = false;
     std::size_t newest_slot = 0;
     std::size_t pending = 0;
     std::string failure;
+    hetbench::detail::Silence silence;
   };
   struct Group {
     Lsn end = 0;
@@ -324,6 +364,19 @@ class Writer {
   void write_superblocks(Superblock next, Deadline deadline);
   void promise_epoch(Deadline deadline);
   void establish_epoch(Deadline deadline);
+
+  // Going on without copies, in dropping.cpp.
+  [[nodiscard]] bool may_go_on_with(std::size_t copies) const;
+  void remove_copy(std::size_t copy);
+  void change_epoch(Deadline deadline);
+  void drop_failed_copies();
+
+  /// Runs a public call, and with failover runs it again after dropping the copies that failed.
+  template <class Work>
+  auto with_failover(const Work& work);
+  void submit_group(Deadline deadline);
+  void poll_copies();
+  void commit_group(Deadline deadline);
 
   void stage(RecordType type, std::span<const std::byte> first, std::span<const std::byte> second,
              Deadline deadline);
@@ -353,12 +406,16 @@ class Writer {
   Copies copies_;
   std::vector<Member> members_;
 
+  std::vector<std::string> dropped_;
+  std::unique_ptr<ConfigurationFiles> files_;
+
   std::unique_ptr<Superblock> log_;
   std::uint32_t salted_ = 0;
   std::uint32_t stamp_key_ = 0;  ///< Drawn anew by each writer.
   Position tail_;
   detail::Pad last_pad_;    ///< The ring has room for no second pad between head and tail.
   std::size_t offset_ = 0;  ///< The tail is here in the ring.
+  std::size_t ring_offset_ = 0;
   Lsn durable_ = 0;
   bool establishing_ = true;  ///< Nothing is acknowledged in an epoch until it is recorded.
   bool troubled_ = false;

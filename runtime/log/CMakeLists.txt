@@ -1,3 +1,4 @@
 hetbench_library(log
-  SOURCES copy.cpp format.cpp opening.cpp scan.cpp writer.cpp
+  SOURCES configuration_files.cpp copy.cpp dropping.cpp format.cpp membership.cpp opening.cpp
+          scan.cpp writer.cpp
   PUBLIC hetbench::durable)

@@ -26,12 +26,14 @@ std::optional<Superblock> Superblock::read(std::span<const std::byte> bytes,
   Superblock block;
   std::memcpy(&block, bytes.data(), sizeof block);
   if (block.magic != kMagic || block.crc != checksum_of_superblock(block)) return std::nullopt;
-  if (block.format != kFormat) {
-    throw InputError("the log in {} has format {}, and this program reads {}; use a later hetbench",
-                     name, block.format, kFormat);
+  if (block.format == 0 || block.format > kFormat) {
+    throw InputError(
+        "the log in {} has format {}, and this program reads 1 to {}; use a later hetbench", name,
+        block.format, kFormat);
   }
   const bool sound = block.capacity > 0 && block.capacity % kXpLine == 0 &&
-                     block.head_lsn % kCacheLine == 0 && block.configuration.size <= kMaxCopies;
+                     block.head_lsn % kCacheLine == 0 && block.configuration.size <= kMaxCopies &&
+                     block.rule <= Rule::kDirectory;
   return sound ? std::optional(block) : std::nullopt;
 }
 

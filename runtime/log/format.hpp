@@ -17,11 +17,26 @@ namespace hetbench::wal {
 
 static_assert(std::endian::native == std::endian::little);
 
-inline constexpr std::uint32_t kFormat = 1;
+inline constexpr std::uint32_t kFormat = 2;
 inline constexpr std::uint64_t kMagic = 0x31474f4c'42544548;  // "HETBLOG1"
-inline constexpr std::size_t kRingOffset = 4096;
 inline constexpr std::size_t kXpLine = 256;
-static_assert(kLeastSize == 2 * kRingOffset);
+inline constexpr std::size_t kPage = 4096;
+/// The ring of format 2 starts here, after a page for each superblock.
+inline constexpr std::size_t kRingOffset = 2 * kPage;
+/// A superblock of some format may lie at each of these offsets.
+inline constexpr std::array<std::size_t, 3> kSuperblockPlaces = {0, kXpLine, kPage};
+
+/// A copy with no page to spare gets format 1, whose superblocks share one.
+constexpr std::uint32_t format_for(std::size_t size) {
+  return size >= kRingOffset + kPage ? kFormat : 1;
+}
+
+/// Says when the writer of a configuration may go on without some of its members.
+enum class Rule : std::uint32_t {
+  kProgram,    ///< Its program decides, and keeps the configuration.
+  kMajority,   ///< It may while more than half of them remain.
+  kDirectory,  ///< It may once Failover::configuration_directory says so.
+};
 
 enum class RecordType : std::uint16_t {
   kData,
@@ -72,6 +87,10 @@ struct Superblock {
   void seal();
   [[nodiscard]] std::uint32_t salted() const { return crc32c(std::as_bytes(std::span(&salt, 1))); }
   [[nodiscard]] Position head() const { return {head_lsn, head_link}; }
+  [[nodiscard]] std::size_t ring_offset() const { return format == 1 ? kPage : kRingOffset; }
+  [[nodiscard]] std::size_t slot_offset(std::size_t slot) const {
+    return slot * (format == 1 ? kXpLine : kPage);
+  }
 
   std::uint64_t magic = kMagic;
   std::uint32_t crc = 0;  ///< This covers all the fields that follow it.
@@ -93,7 +112,10 @@ struct Superblock {
   /// This is the latest epoch whose configuration was reported, and so the latest that may have
   /// acknowledged records.
   std::uint32_t reported_epoch = 0;
-  std::array<std::byte, 36> reserved{};
+  Rule rule = Rule::kProgram;
+  /// This is the longest Options::lease of any writer since the log was last closed.
+  std::uint32_t lease_ms = 0;
+  std::array<std::byte, 28> reserved{};
 };
 static_assert(sizeof(Superblock) == kXpLine);
 

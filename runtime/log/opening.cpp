@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <random>
 #include <utility>
@@ -11,6 +12,17 @@
 
 namespace hetbench::wal {
 namespace {
+
+constexpr double kLongestLease = 3600;
+
+std::uint32_t milliseconds_of(double seconds) {
+  return static_cast<std::uint32_t>(std::ceil(seconds * 1e3));
+}
+
+Rule rule_of(const Options& options) {
+  if (!options.failover) return Rule::kProgram;
+  return options.failover->configuration_directory.empty() ? Rule::kMajority : Rule::kDirectory;
+}
 
 std::uint64_t random_id() {
   std::random_device device;
@@ -31,6 +43,15 @@ Writer::Writer(Copies copies, Options options)
     throw InputError("a record holds at most {} bytes, not {}; split it", kMaxPayload,
                      options_.max_payload);
   }
+  if (options_.failover && (options_.configuration || options_.on_configuration)) {
+    throw InputError(
+        "with failover the log keeps its configuration itself; leave out either that, or "
+        "configuration and on_configuration");
+  }
+  if (!(options_.copy_timeout > 0))
+    throw InputError("a log's timeout must be above 0 seconds, not {}", options_.copy_timeout);
+  if (!(options_.lease >= 0 && options_.lease <= kLongestLease))
+    throw InputError("a lease lasts 0 to {} seconds, not {}", kLongestLease, options_.lease);
   open_group_.reserve(durable::kMaxPieces);
   stamp_key_ = static_cast<std::uint32_t>(random_id());
 }
@@ -60,6 +81,7 @@ void Writer::allocate_buffer() {
     buffer_ = {pages_.data(), static_cast<std::uint32_t>(size)};
   }
   salted_ = log_->salted();
+  ring_offset_ = log_->ring_offset();
 }
 
 /// Takes over one copy. After a process has crashed, a superblock can be visible and not yet
@@ -75,9 +97,10 @@ void Writer::adopt(std::size_t copy, const CopyState& state, Deadline deadline) 
   };
   members_[copy].id = state.superblock ? state.superblock->copy_id : random_id();
   members_[copy].newest_slot = state.newest_slot;
-  if (state.superblock) return write(state.newest_slot * sizeof(Superblock), *state.superblock);
+  if (state.superblock) return write(log_->slot_offset(state.newest_slot), *state.superblock);
   write(0, kMagic);
   write(sizeof kMagic, std::array<std::byte, 2 * sizeof(Superblock) - sizeof kMagic>{});
+  write(kPage, std::array<std::byte, sizeof(Superblock)>{});
 }
 
 void Writer::write_superblocks(Superblock next, Deadline deadline) {
@@ -91,7 +114,8 @@ void Writer::write_superblocks(Superblock next, Deadline deadline) {
       next.seal();
       std::size_t& slot = members_[copy].newest_slot;
       slot = 1 - slot;
-      const durable::Piece piece{in_buffer(copy * sizeof next, sizeof next), slot * sizeof next};
+      const durable::Piece piece{in_buffer(copy * sizeof next, sizeof next),
+                                 next.slot_offset(slot)};
       std::memcpy(piece.from.data, &next, sizeof next);
       start_on(copy, {&piece, 1});
     }
@@ -103,18 +127,21 @@ void Writer::write_superblocks(Superblock next, Deadline deadline) {
 void Writer::promise_epoch(Deadline deadline) {
   establishing_ = true;
   ++log_->epoch;
+  log_->lease_ms = std::max(log_->lease_ms, milliseconds_of(options_.lease));
   write_superblocks(*log_, deadline);
 }
 
 void Writer::establish_epoch(Deadline deadline) {
   // In a ring with no room at all there is no place for a stale record either.
   if (has_room(0)) stage(RecordType::kEpochStart, {}, {}, deadline);
-  commit(deadline);
+  commit_group(deadline);
   Superblock next = *log_;
+  next.rule = rule_of(options_);
   next.configuration = {log_->epoch, static_cast<std::uint32_t>(members_.size())};
   std::ranges::transform(members_, next.configuration.members.begin(), &Member::id);
   write_superblocks(next, deadline);
   try {
+    if (files_) files_->add(*log_);
     if (options_.on_configuration) options_.on_configuration(log_->configuration);
   } catch (...) {
     troubled_ = fenced_ = true;
@@ -144,7 +171,7 @@ void Writer::repair(Scan& scan, Deadline deadline) {
       const Lsn first = std::max(start, from[copy]);
       if (first >= start + filled) continue;
       const durable::Piece piece{in_buffer(first - start, start + filled - first),
-                                 kRingOffset + first % log_->capacity};
+                                 ring_offset_ + first % log_->capacity};
       start_on(copy, {&piece, 1});
     }
     await_all(deadline);
@@ -178,8 +205,13 @@ void Writer::repair(Scan& scan, Deadline deadline) {
 std::unique_ptr<Writer> Writer::create(Copies copies, const Options& options, Deadline deadline) {
   std::unique_ptr<Writer> writer(new Writer(std::move(copies), options));
   Superblock& log = *writer->log_;
-  log = {.log_id = random_id(), .salt = random_id(), .capacity = UINT64_MAX};
+  log = {.log_id = random_id(), .salt = random_id()};
   log.head_link = log.salted();
+  if (rule_of(options) == Rule::kDirectory) {
+    writer->files_ =
+        std::make_unique<ConfigurationFiles>(options.failover->configuration_directory, log.log_id);
+  }
+  std::size_t smallest = SIZE_MAX;
   for (const auto& copy : writer->copies_) {
     if (copy->size() < kLeastSize)
       throw InputError("{} is too small for a log, which needs {} bytes", copy->name(), kLeastSize);
@@ -187,9 +219,10 @@ std::unique_ptr<Writer> Writer::create(Copies copies, const Options& options, De
       throw InputError("{} holds a log or other data; recover it, or let it be overwritten",
                        copy->name());
     }
-    log.capacity =
-        std::min<std::uint64_t>(log.capacity, (copy->size() - kRingOffset) / kXpLine * kXpLine);
+    smallest = std::min(smallest, copy->size());
   }
+  log.format = format_for(smallest);
+  log.capacity = (smallest - log.ring_offset()) / kXpLine * kXpLine;
   writer->allocate_buffer();
   writer->tail_ = log.head();
   for (std::size_t copy = 0; copy < writer->copies_.size(); ++copy)
@@ -202,10 +235,13 @@ std::unique_ptr<Writer> Writer::create(Copies copies, const Options& options, De
 std::unique_ptr<Writer> Writer::recover(Copies copies, const Options& options, const Visitor& visit,
                                         Deadline deadline) {
   std::unique_ptr<Writer> writer(new Writer(std::move(copies), options));
-  Scan scan(writer->copies_, {options.configuration, options.overwrite}, deadline);
+  Scan scan(writer->copies_, {options.configuration, options.overwrite, options.failover},
+            deadline);
   scan.run(visit);
   *writer->log_ = scan.log;
-  writer->recovery_ = {scan.records, scan.torn_tail};
+  if (scan.files) writer->files_ = std::make_unique<ConfigurationFiles>(*scan.files);
+  writer->recovery_ = {
+      .records = scan.records, .torn_tail = scan.torn_tail, .lease = scan.log.lease_ms / 1e3};
   writer->allocate_buffer();
   for (std::size_t copy = 0; copy < writer->copies_.size(); ++copy)
     writer->adopt(copy, scan.states[copy], deadline);
@@ -217,21 +253,6 @@ std::unique_ptr<Writer> Writer::recover(Copies copies, const Options& options, c
   writer->durable_ = scan.end.lsn;
   writer->establish_epoch(deadline);
   return writer;
-}
-
-void Writer::drop(std::size_t copy, Deadline deadline) {
-  if (fenced_) require_healthy();
-  if (copy >= copies_.size() || copies_.size() == 1) {
-    throw Error("cannot drop copy {} of {}: one must remain", copy, copies_.size());
-  }
-  copies_.erase(copies_.begin() + static_cast<std::ptrdiff_t>(copy));
-  members_.erase(members_.begin() + static_cast<std::ptrdiff_t>(copy));
-  troubled_ =
-      std::ranges::any_of(members_, [](const Member& member) { return !member.failure.empty(); });
-  establishing_ = true;
-  commit(deadline);
-  promise_epoch(deadline);
-  establish_epoch(deadline);
 }
 
 }  // namespace hetbench::wal

@@ -19,14 +19,15 @@ bool same_bytes(std::span<const std::byte> left, std::span<const std::byte> righ
 /// survive.
 bool holds_nothing_else(Copy& copy, Deadline deadline) {
   const auto magic = std::as_bytes(std::span(&kMagic, 1));
-  const std::span<const std::byte> start = copy.view(0, kRingOffset, deadline);
-  return same_bytes(magic, start) || same_bytes(magic, start.subspan(sizeof(Superblock))) ||
-         is_blank(copy, deadline);
+  const auto has_magic = [&](std::size_t place) {
+    return same_bytes(magic, copy.view(place, magic.size(), deadline));
+  };
+  return std::ranges::any_of(kSuperblockPlaces, has_magic) || is_blank(copy, deadline);
 }
 
-RecordHeader header_in(Copy& copy, std::size_t offset, Deadline deadline) {
+RecordHeader header_in(Copy& copy, const Superblock& log, std::size_t offset, Deadline deadline) {
   RecordHeader header;
-  std::memcpy(&header, copy.view(kRingOffset + offset, sizeof header, deadline).data(),
+  std::memcpy(&header, copy.view(log.ring_offset() + offset, sizeof header, deadline).data(),
               sizeof header);
   return header;
 }
@@ -42,7 +43,7 @@ std::optional<Scan::Found> whole_record(Copy& copy, const Superblock& log, std::
     return std::nullopt;
   }
   const std::span<const std::byte> bytes =
-      copy.view(kRingOffset + offset, header.written_size(), deadline);
+      copy.view(log.ring_offset() + offset, header.written_size(), deadline);
   if (checksum_of(bytes.first(header.checked_size()), salted) != header.crc) return std::nullopt;
   return Scan::Found{header, bytes};
 }
@@ -51,7 +52,7 @@ std::optional<Scan::Found> whole_record(Copy& copy, const Superblock& log, std::
 
 bool has_record_at(Copy& copy, const Superblock& log, Position position, Deadline deadline) {
   if (position.lsn % kCacheLine != 0) return false;
-  const RecordHeader header = header_in(copy, position.lsn % log.capacity, deadline);
+  const RecordHeader header = header_in(copy, log, position.lsn % log.capacity, deadline);
   return header.lsn == position.lsn && header.link == position.link &&
          whole_record(copy, log, log.salted(), header, deadline).has_value();
 }
@@ -59,13 +60,18 @@ bool has_record_at(Copy& copy, const Superblock& log, Position position, Deadlin
 Scan::Scan(const Copies& copies, const ScanOptions& options, Deadline deadline)
     : states(copies.size()), copies_(copies), deadline_(deadline) {
   read_superblocks(options);
-  choose_configuration(options.configuration);
-  choose_members(options);
+  merge_superblocks();
+  const std::optional<Configuration> given =
+      options.failover ? filed_configuration(*options.failover) : options.configuration;
+  choose_configuration(given);
+  const std::size_t present = choose_members();
+  if (!given) require_enough(present, options.failover);
   for (const auto& copy : copies) {
-    if (copy->size() >= kRingOffset && copy->size() - kRingOffset >= log.capacity) continue;
+    if (copy->size() >= log.ring_offset() && copy->size() - log.ring_offset() >= log.capacity)
+      continue;
     throw InputError(
         "{} has {} bytes, and the log needs {}; give it the size that the log was created with",
-        copy->name(), copy->size(), kRingOffset + log.capacity);
+        copy->name(), copy->size(), log.ring_offset() + log.capacity);
   }
   salted_ = log.salted();
   end = settled = log.head();
@@ -77,11 +83,13 @@ void Scan::read_superblocks(const ScanOptions& options) {
     Copy& copy = *copies_[i];
     if (copy.size() < kLeastSize)
       throw InputError("{} is too small for a log, which needs {} bytes", copy.name(), kLeastSize);
-    const std::span<const std::byte> start = copy.view(0, kRingOffset, deadline_);
     CopyState& state = states[i];
-    for (std::size_t slot = 0; slot < 2; ++slot) {
-      const auto block = Superblock::read(start.subspan(slot * sizeof(Superblock)), copy.name());
-      if (block && (!state.superblock || block->generation > state.superblock->generation))
+    for (const std::size_t place : kSuperblockPlaces) {
+      const auto block =
+          Superblock::read(copy.view(place, sizeof(Superblock), deadline_), copy.name());
+      const std::size_t slot = place == 0 ? 0 : 1;
+      if (!block || block->slot_offset(slot) != place) continue;
+      if (!state.superblock || block->generation > state.superblock->generation)
         state = {block, slot};
     }
     if (state.superblock && !first) first = i;
@@ -108,74 +116,6 @@ void Scan::read_superblocks(const ScanOptions& options) {
   log = *states[*first].superblock;
 }
 
-void Scan::choose_configuration(const std::optional<Configuration>& given) {
-  for (const CopyState& state : states) {
-    if (!state.superblock) continue;
-    const Superblock& own = *state.superblock;
-    log.epoch = std::max(log.epoch, own.epoch);
-    log.generation = std::max(log.generation, own.generation);
-    log.reported_epoch = std::max(log.reported_epoch, own.reported_epoch);
-    if (own.configuration.epoch > log.configuration.epoch) log.configuration = own.configuration;
-  }
-  if (given && given->epoch < log.reported_epoch) {
-    throw InputError(
-        "the configuration given is of epoch {}, and a writer has reported one of epoch {}; give "
-        "the latest",
-        given->epoch, log.reported_epoch);
-  }
-  if (given) {
-    log.configuration = *given;
-    log.epoch = std::max(log.epoch, given->epoch);
-    return;
-  }
-  for (std::size_t i = 0; i < states.size(); ++i) {
-    if (!states[i].superblock) continue;
-    const Configuration& own = states[i].superblock->configuration;
-    const auto in_latest = [&](std::uint64_t member) { return log.configuration.includes(member); };
-    if (own.size == 0 || std::ranges::any_of(std::span(own.members).first(own.size), in_latest))
-      continue;
-    throw InputError(
-        "{} has been recovered apart from the other copies, so either side may have acknowledged "
-        "records; give the configuration that was reported last",
-        copies_[i]->name());
-  }
-}
-
-void Scan::choose_members(const ScanOptions& options) {
-  log.acknowledged = 0;
-  std::vector<std::uint64_t> present;
-  for (std::size_t i = 0; i < states.size(); ++i) {
-    if (!states[i].superblock) continue;
-    const Superblock& own = *states[i].superblock;
-    // A log that has no configuration yet has no records either.
-    states[i].member = log.configuration.size == 0 || log.configuration.includes(own.copy_id);
-    if (!states[i].member) continue;
-    if (std::ranges::count(present, own.copy_id) > 0) {
-      throw InputError("{} is the same copy as another of those given; leave it out, or empty it",
-                       copies_[i]->name());
-    }
-    if (present.empty() || own.head_lsn > log.head_lsn) {
-      log.head_lsn = own.head_lsn;
-      log.head_link = own.head_link;
-    }
-    log.acknowledged = std::max(log.acknowledged, own.acknowledged);
-    present.push_back(own.copy_id);
-  }
-  if (present.empty()) {
-    throw InputError(
-        "no copy given was a member in epoch {}, so each may lack acknowledged records; add one "
-        "that was",
-        log.configuration.epoch);
-  }
-  if (!options.configuration && present.size() < log.configuration.size) {
-    throw InputError(
-        "only {} of the log's {} copies are here, and the writer may have gone on without them; "
-        "add the rest, or give "
-        "the configuration that it reported last",
-        present.size(), log.configuration.size);
-  }
-}
-
 std::optional<Scan::Found> Scan::record_at(Position position, std::uint32_t epoch) {
   const std::size_t offset = position.lsn % log.capacity;
   std::optional<Found> best;
@@ -183,7 +123,7 @@ std::optional<Scan::Found> Scan::record_at(Position position, std::uint32_t epoc
   // Members agree on all that was acknowledged. Beyond that, the latest epoch wins.
   for (std::size_t i = 0; i < copies_.size(); ++i) {
     if (!states[i].member) continue;
-    const RecordHeader header = header_in(*copies_[i], offset, deadline_);
+    const RecordHeader header = header_in(*copies_[i], log, offset, deadline_);
     if (header.lsn != position.lsn || header.link != position.link || header.epoch < epoch ||
         (best && header.epoch <= best->header.epoch))
       continue;
@@ -195,7 +135,7 @@ std::optional<Scan::Found> Scan::record_at(Position position, std::uint32_t epoc
   for (std::size_t i = 0; best && i < copies_.size(); ++i) {
     if (i == source || states[i].differs_from) continue;
     const std::span<const std::byte> theirs =
-        copies_[i]->view(kRingOffset + offset, best->header.checked_size(), deadline_);
+        copies_[i]->view(log.ring_offset() + offset, best->header.checked_size(), deadline_);
     if (!same_bytes(theirs, best->bytes)) states[i].differs_from = position;
   }
   return best;
@@ -232,13 +172,13 @@ void Scan::report_damage(Lsn acknowledged) const {
       "the log is damaged at LSN {} (byte {} of {}), and records up to LSN {} were acknowledged; "
       "nothing has been "
       "changed, so add a replica that has them, or restore a backup",
-      end.lsn, kRingOffset + end.lsn % log.capacity, copies_.front()->name(), acknowledged);
+      end.lsn, log.ring_offset() + end.lsn % log.capacity, copies_.front()->name(), acknowledged);
 }
 
 void Scan::look_beyond_end(Copy& copy, std::uint32_t epoch) {
   std::size_t offset = end.lsn % log.capacity;
   for (Lsn lsn = end.lsn; lsn - log.head_lsn < log.capacity; lsn += kCacheLine) {
-    const RecordHeader header = header_in(copy, offset, deadline_);
+    const RecordHeader header = header_in(copy, log, offset, deadline_);
     if (lsn == end.lsn && header.link == end.link) torn_tail = true;
     if (header.lsn == lsn && header.epoch >= epoch) {
       torn_tail = true;

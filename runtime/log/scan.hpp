@@ -5,6 +5,7 @@
 
 #include <hetbench/log.hpp>
 
+#include "runtime/log/configuration_files.hpp"
 #include "runtime/log/format.hpp"
 
 namespace hetbench::wal {
@@ -16,6 +17,7 @@ struct ScanOptions {
   std::optional<Configuration> configuration;
   /// If this is true, a copy may be taken that holds another log, or other data.
   bool overwrite = false;
+  std::optional<Failover> failover;
 };
 
 /// What one copy was found to hold.
@@ -54,6 +56,8 @@ class Scan {
   /// This has the latest head, epoch, generation and configuration of any copy.
   Superblock log;
   std::vector<CopyState> states;
+  /// The failover's directory held these when the superblocks were read.
+  std::optional<ConfigurationFiles> files;
   Position end;
   /// All records before this are known to be durable, and not merely visible.
   Position settled;
@@ -65,8 +69,14 @@ class Scan {
 
  private:
   void read_superblocks(const ScanOptions& options);
+  // These decide which copies can be trusted, in membership.cpp.
+  void merge_superblocks();
+  std::optional<Configuration> filed_configuration(const Failover& failover);
   void choose_configuration(const std::optional<Configuration>& given);
-  void choose_members(const ScanOptions& options);
+  /// Returns how many are present.
+  std::size_t choose_members();
+  void require_enough(std::size_t present, const std::optional<Failover>& failover) const;
+
   [[noreturn]] void report_damage(Lsn acknowledged) const;
   void look_beyond_end(Copy& copy, std::uint32_t epoch);
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include <hetbench/log.hpp>
@@ -19,6 +20,18 @@ std::size_t extent_of(Lsn lsn, std::size_t payload) {
 
 }  // namespace
 
+template <class Work>
+auto Writer::with_failover(const Work& work) {
+  while (true) {
+    try {
+      return work();
+    } catch (const CopyFailed&) {
+      if (!options_.failover) throw;
+    }
+    drop_failed_copies();
+  }
+}
+
 bool Writer::has_room(std::size_t payload) const {
   Lsn lsn = tail_.lsn;
   if (offset_ + extent_of(lsn, payload) > log_->capacity) lsn += log_->capacity - offset_;
@@ -28,24 +41,26 @@ bool Writer::has_room(std::size_t payload) const {
 Position Writer::append(std::span<const std::byte> first, std::span<const std::byte> second,
                         Deadline deadline) {
   const std::size_t length = first.size() + second.size();
-  require_healthy();
   if (length > options_.max_payload) [[unlikely]] {
     throw InputError(
         "a record of {} bytes exceeds this log's limit of {}; raise max_payload, or enlarge the "
         "log",
         length, options_.max_payload);
   }
-  if (!has_room(length)) [[unlikely]] {
-    throw Full("the log of {} bytes is full; truncate it, or make it larger", log_->capacity);
-  }
-  if (offset_ + extent_of(tail_.lsn, length) > log_->capacity)
-    stage(RecordType::kPad, {}, {}, deadline);
-  stage(RecordType::kData, first, second, deadline);
-  return tail();
+  return with_failover([&] {
+    require_healthy();
+    if (!has_room(length)) [[unlikely]] {
+      throw Full("the log of {} bytes is full; truncate it, or make it larger", log_->capacity);
+    }
+    if (offset_ + extent_of(tail_.lsn, length) > log_->capacity)
+      stage(RecordType::kPad, {}, {}, deadline);
+    stage(RecordType::kData, first, second, deadline);
+    return tail();
+  });
 }
 
 std::size_t Writer::reserve_buffer(std::size_t bytes, Deadline deadline) {
-  if (open_group_.size() == durable::kMaxPieces) submit(deadline);
+  if (open_group_.size() == durable::kMaxPieces) submit_group(deadline);
   const std::size_t size = buffer_.length;
   while (true) {
     // An empty staging buffer starts over, which keeps a serial writer in the same few cache lines.
@@ -56,7 +71,7 @@ std::size_t Writer::reserve_buffer(std::size_t bytes, Deadline deadline) {
       staged_to_ += skipped + bytes;
       return skipped > 0 ? 0 : offset;
     }
-    submit(deadline);
+    submit_group(deadline);
     await_groups(groups_started_ - groups_done_ - 1, deadline);
   }
 }
@@ -87,10 +102,10 @@ void Writer::stage(RecordType type, std::span<const std::byte> first,
 
   durable::Piece* last = open_group_.empty() ? nullptr : &open_group_.back();
   if (last != nullptr && last->from.data + last->from.length == staged.data &&
-      last->offset + last->from.length == kRingOffset + offset_) {
+      last->offset + last->from.length == ring_offset_ + offset_) {
     last->from.length += staged.length;
   } else {
-    open_group_.push_back({staged, kRingOffset + offset_});
+    open_group_.push_back({staged, ring_offset_ + offset_});
   }
   offset_ += header.end() - tail_.lsn;
   if (offset_ == log_->capacity) offset_ = 0;
@@ -102,7 +117,7 @@ void Writer::stage(RecordType type, std::span<const std::byte> first,
 template <class Work>
 void Writer::on_copy(std::size_t copy, const Work& work) {
   Member& member = members_[copy];
-  if (troubled_ && !member.failure.empty()) return;
+  if (troubled_ && member.has_failed()) return;
   try {
     work(*copies_[copy]);
   } catch (const Error& error) {
@@ -115,6 +130,7 @@ void Writer::on_copy(std::size_t copy, const Work& work) {
 
 void Writer::start_on(std::size_t copy, std::span<const durable::Piece> pieces) {
   on_copy(copy, [&](Copy& target) { target.start(pieces); });
+  ++members_[copy].pending;
 }
 
 void Writer::require_healthy() const {
@@ -122,12 +138,11 @@ void Writer::require_healthy() const {
     return;
   }
   if (fenced_) throw Fenced("another writer has taken the log over; this one must stop");
-  const auto failed =
-      std::ranges::find_if(members_, [](const Member& member) { return !member.failure.empty(); });
+  const auto failed = std::ranges::find_if(members_, &Member::has_failed);
   throw CopyFailed(failed - members_.begin(), failed->failure);
 }
 
-void Writer::submit(Deadline deadline) {
+void Writer::submit_group(Deadline deadline) {
   if (open_group_.empty()) return;
   require_healthy();
   if (groups_started_ - groups_done_ == kMaxGroups) await_groups(kMaxGroups - 1, deadline);
@@ -141,11 +156,17 @@ void Writer::submit(Deadline deadline) {
   open_group_.clear();
 }
 
-Lsn Writer::poll() {
+void Writer::poll_copies() {
   std::size_t most = 0;
   for (std::size_t copy = 0; copy < copies_.size(); ++copy) {
-    on_copy(copy, [&](Copy& target) { members_[copy].pending = target.poll(); });
-    most = std::max(most, members_[copy].pending);
+    Member& member = members_[copy];
+    on_copy(copy, [&](Copy& target) {
+      const std::size_t before = std::exchange(member.pending, target.poll());
+      if (member.pending == 0 || member.pending < before) return member.silence.end();
+      if (options_.failover && member.silence.exceeds(options_.copy_timeout, monotonic_seconds()))
+        throw Timeout("timed out waiting for a flush by {}", target.name());
+    });
+    most = std::max(most, member.pending);
   }
   require_healthy();
   if (groups_done_ + most < groups_started_) {
@@ -154,18 +175,19 @@ Lsn Writer::poll() {
     staged_from_ = last.staged_end;
     if (!establishing_) durable_ = last.end;
   }
-  return durable_;
 }
 
 template <class Condition>
 void Writer::poll_until(const Condition& condition, Deadline deadline) {
   try {
-    Waiter(deadline, "a flush of", "the log").until([&] {
-      poll();
-      if (condition()) return true;
-      if (options_.while_waiting) options_.while_waiting();
-      return false;
-    });
+    // With failover, poll_copies() times each copy.
+    Waiter(options_.failover ? Deadline::once_waiting(HUGE_VAL) : deadline, "a flush of", "the log")
+        .until([&] {
+          poll_copies();
+          if (condition()) return true;
+          if (options_.while_waiting) options_.while_waiting();
+          return false;
+        });
   } catch (const Timeout&) {
     for (std::size_t copy = 0; copy < copies_.size(); ++copy) {
       if (members_[copy].pending == 0) continue;
@@ -190,9 +212,22 @@ void Writer::await_all(Deadline deadline) {
       deadline);
 }
 
-void Writer::commit(Deadline deadline) {
-  submit(deadline);
+void Writer::commit_group(Deadline deadline) {
+  submit_group(deadline);
   await_all(deadline);
+}
+
+void Writer::submit(Deadline deadline) {
+  with_failover([&] { submit_group(deadline); });
+}
+
+Lsn Writer::poll() {
+  with_failover([&] { poll_copies(); });
+  return durable_;
+}
+
+void Writer::commit(Deadline deadline) {
+  with_failover([&] { commit_group(deadline); });
 }
 
 bool Writer::is_boundary(Position position, Deadline deadline) {
@@ -201,6 +236,7 @@ bool Writer::is_boundary(Position position, Deadline deadline) {
   if (position.stamp == stamp_for(position)) return true;
   // A record that a crash lost can lie whole under a pad. Anywhere else it has been overwritten.
   if (position.lsn > last_pad_.start && position.lsn < last_pad_.end) return false;
+  if (options_.failover) deadline = Deadline::once_waiting(options_.copy_timeout);
   bool found = false;
   for (std::size_t copy = 0; copy < copies_.size() && !found; ++copy)
     on_copy(copy, [&](Copy& source) { found = has_record_at(source, *log_, position, deadline); });
@@ -212,7 +248,7 @@ void Writer::truncate(Position head, Deadline deadline) {
   if (head.lsn <= log_->head_lsn) return;
   commit(deadline);
   // A scan starts from the head and follows the links, so a wrong head would hide every record.
-  if (!is_boundary(head, deadline)) {
+  if (!with_failover([&] { return is_boundary(head, deadline); })) {
     throw InputError(
         "cannot truncate {} to LSN {}, {}: that position is of another log, or of a record that a "
         "crash has lost; give one that append() or the visitor has given since the last recover()",
@@ -220,15 +256,20 @@ void Writer::truncate(Position head, Deadline deadline) {
         head.lsn > tail_.lsn ? "which is past the log's end" : "where no such record ends");
   }
   // The room is not used until every copy knows that it is free.
-  Superblock truncated = *log_;
-  truncated.head_lsn = head.lsn;
-  truncated.head_link = head.link;
-  write_superblocks(truncated, deadline);
+  with_failover([&] {
+    Superblock truncated = *log_;
+    truncated.head_lsn = head.lsn;
+    truncated.head_link = head.link;
+    write_superblocks(truncated, deadline);
+  });
 }
 
 void Writer::close(Deadline deadline) {
-  commit(deadline);
-  write_superblocks(*log_, deadline);
+  with_failover([&] {
+    commit_group(deadline);
+    log_->lease_ms = 0;
+    write_superblocks(*log_, deadline);
+  });
 }
 
 Writer::~Writer() = default;

@@ -20,7 +20,7 @@ std::size_t StoreLog::max_record(std::size_t max_value) { return max_value + 8 *
 std::size_t StoreLog::size_for(std::uint64_t live_bytes, std::size_t max_value) {
   return wal::kRingOffset +
          round_up(std::max(kLogPerLiveByte * live_bytes, kLeastRecords * max_record(max_value)),
-                  wal::kRingOffset);
+                  wal::kPage);
 }
 
 StoreLog::StoreLog(std::unique_ptr<wal::Writer> writer, const Progress& progress,
@@ -31,7 +31,7 @@ StoreLog::StoreLog(std::unique_ptr<wal::Writer> writer, const Progress& progress
       timeout_(timeout) {
   const std::size_t needed = size_for(progress.live_bytes, max_value) - wal::kRingOffset;
   if (writer_->capacity() < kLogPerLiveByte * progress.live_bytes ||
-      writer_->capacity() < kLeastRecords * max_record_) {
+      wal::kRingOffset + writer_->capacity() < kLeastRecords * max_record_) {
     throw InputError(
         "a log of {} bytes is too small for its pairs and for values of {}; give it {}",
         wal::kRingOffset + writer_->capacity(), max_value, wal::kRingOffset + needed);

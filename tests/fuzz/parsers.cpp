@@ -84,7 +84,7 @@ void feed_log(std::string_view input) {
     bytes[place % bytes.size()] = static_cast<std::byte>(input[2]);
   }
   wal::Superblock block;
-  for (const std::size_t at : {std::size_t{0}, sizeof block}) {
+  for (const std::size_t at : {std::size_t{0}, wal::kPage}) {
     std::memcpy(&block, &bytes[at], sizeof block);
     block.seal();
     std::memcpy(&bytes[at], &block, sizeof block);

@@ -85,11 +85,40 @@ TEST(LogFormat, VersionOneOpensWhole) {
   EXPECT_FALSE(writer->recovery().torn_tail);
 }
 
+TEST(LogFormat, VersionTwoOutlivesTheLossOfEitherPageOfSuperblocks) {
+  for (const std::size_t page : {0, 4096}) {
+    ShadowMemory memory(12 * kKiB);
+    append_numbered(*wal::Writer::create(wal::local_copy(memory), {}, soon()), 0, 5);
+    EXPECT_EQ(memory.data()[page + 12], std::byte{2});
+    for (const std::size_t lost : {page, 4096 - page}) {
+      fill_pattern(memory.bytes().subspan(lost, 4096), 1);
+      Replay replay;
+      wal::Writer::recover(wal::local_copy(memory), {}, replay.visitor(), soon());
+      EXPECT_TRUE(replay.is(0, 5));
+    }
+  }
+}
+
+TEST(LogFormat, ACopyOfOneFormatThatIsOverwrittenKeepsNothingOfIt) {
+  FormatOne old;
+  old.add(0, "first", 5, 6);
+  ShadowMemory larger(12 * kKiB);
+  const auto writer = wal::Writer::create(wal::local_copy(larger), {}, soon());
+  for (int i = 0; i < 20; ++i) writer->close(soon());
+  const wal::Configuration both =
+      wal::Writer::recover(local_copies({&old.memory, &larger}), {.overwrite = true}, {}, soon())
+          ->configuration();
+  const auto alone =
+      wal::Writer::recover(wal::local_copy(larger), {.configuration = both}, {}, soon());
+  EXPECT_EQ(alone->id(), 77U);
+  EXPECT_EQ(alone->recovery().records, 1U);
+}
+
 TEST(LogFormat, ALaterVersionIsRefusedAndLeftAlone) {
-  FormatOne log(2);
+  FormatOne log(3);
   const Payload before(log.memory.bytes().begin(), log.memory.bytes().end());
   EXPECT_ERROR(wal::Writer::recover(wal::local_copy(log.memory), {}, {}, soon()), InputError,
-               "has format 2");
+               "has format 3");
   EXPECT_TRUE(std::ranges::equal(before, log.memory.bytes()));
 }
 

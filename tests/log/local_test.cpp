@@ -36,7 +36,7 @@ TEST(LocalLog, SurvivesReopeningAFileAndLocksOutASecondWriter) {
 }
 
 TEST(LocalLog, WrapsAroundAndRefusesWhenFull) {
-  ShadowMemory memory(12 * kKiB);
+  ShadowMemory memory(16 * kKiB);
   auto writer = create_on({&memory});
   std::uint64_t first = 0;
   std::uint64_t next = 0;
@@ -57,7 +57,7 @@ TEST(LocalLog, WrapsAroundAndRefusesWhenFull) {
 }
 
 TEST(LocalLog, AFullLogCanBeRecoveredAnyNumberOfTimes) {
-  ShadowMemory memory(wal::kLeastSize);
+  ShadowMemory memory(kSmallLog);
   append_numbered(*create_on({&memory}), 0, 3);
   Replay replay;
   for (int i = 0; i < 80; ++i) recover_from({&memory}, replay)->close(soon());
@@ -144,7 +144,7 @@ TEST(LocalLog, InANamelessPoolSurvivesNothing) {
 }
 
 TEST(LogDamage, EveryDamagedByteOfAClosedLogIsReportedAndNothingIsChanged) {
-  ShadowMemory memory(wal::kLeastSize);
+  ShadowMemory memory(kSmallLog);
   const auto writer = create_on({&memory});
   wal::Lsn start = writer->tail().lsn;
   const std::vector<wal::Position> ends = append_numbered(*writer, 0, 3);
@@ -165,7 +165,7 @@ TEST(LogDamage, EveryDamagedByteOfAClosedLogIsReportedAndNothingIsChanged) {
 
 TEST(LogDamage, ToTheLastRecordOfACrashedLogIsReportedAsATornTail) {
   for (const std::size_t byte : {0, 8, 24, 35}) {
-    ShadowMemory memory(wal::kLeastSize);
+    ShadowMemory memory(kSmallLog);
     flip(memory, append_numbered(*create_on({&memory}), 0, 3)[1].lsn + byte);
     Replay replay;
     EXPECT_TRUE(recover_from({&memory}, replay)->recovery().torn_tail);
@@ -180,7 +180,7 @@ TEST(LogDamage, IsRepairedEvenIfEveryCopyHasSome) {
   flip(one, ends[2].lsn + 33);
   flip(two, ends[8].lsn + 9);
   two.data()[20] ^= std::byte{1};
-  one.data()[256 + 20] ^= std::byte{1};
+  one.data()[wal::kPage + 20] ^= std::byte{1};
   Replay replay;
   const auto writer = recover_from({&one, &two}, replay);
   EXPECT_TRUE(replay.is(0, 10));

@@ -140,7 +140,7 @@ class Life {
   }
 
   [[nodiscard]] std::uint64_t id_of(std::size_t machine) const {
-    for (const std::size_t offset : {0, 256}) {
+    for (const std::size_t offset : wal::kSuperblockPlaces) {
       if (const auto block = wal::Superblock::read(machines_[machine]->bytes().subspan(offset), ""))
         return block->copy_id;
     }
@@ -220,9 +220,10 @@ CutTally cut_power(const CutScenario& scenario, std::size_t cuts) {
   for (std::uint64_t seed = 1; tally.cuts < cuts && tally.losses == 0; ++seed) {
     std::mt19937_64 random(seed);
     Machines machines;
+    // The least size gives format 1.
+    const std::size_t size = seed % 2 == 0 ? wal::kLeastSize : kSmallLog;
     while (machines.size() < scenario.remote + (scenario.local ? 1 : 0)) {
-      machines.push_back(
-          std::make_unique<ShadowMemory>(wal::kLeastSize, std::to_string(machines.size())));
+      machines.push_back(std::make_unique<ShadowMemory>(size, std::to_string(machines.size())));
     }
     Life life(scenario, machines, {}, random, tally, 0);
     life.create();

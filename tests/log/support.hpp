@@ -16,6 +16,9 @@ namespace hetbench::test {
 
 using Payload = std::vector<std::byte>;
 
+/// The smallest copy that has a page for each superblock.
+inline constexpr std::size_t kSmallLog = 12 * kKiB;
+
 /// A record that names itself, of a length that follows from its number.
 inline Payload numbered(std::uint64_t number, std::size_t longest = 600) {
   Payload payload(8 + mix(number) % (longest - 7));

@@ -39,6 +39,20 @@ TEST_F(StoredFormat1, ALogWithTwoCopiesGivesItsRecords) {
   expect_records(*this, {"log-copy-0", "log-copy-1"}, expected);
 }
 
+TEST_F(StoredFormat1, OneOfALogsTwoCopiesFillsAReplacement) {
+  const auto survivor = open("log-copy-1");
+  const auto blank = pmem::Pool::create({.size = survivor->bytes().size()});
+  const auto recover = [](wal::Copies copies, wal::MissingCopies missing) {
+    return wal::Writer::recover(std::move(copies), {.failover = {{.missing_copies = missing}}}, {},
+                                Deadline::after(60));
+  };
+  EXPECT_ERROR(recover(wal::local_copy(*survivor), {}), InputError, "missing_copies to kLost");
+  wal::Copies both = wal::local_copy(*survivor);
+  both.push_back(std::move(wal::local_copy(*blank).front()));
+  recover(std::move(both), wal::MissingCopies::kLost);
+  EXPECT_EQ(recover(wal::local_copy(*blank), wal::MissingCopies::kLost)->recovery().records, 5U);
+}
+
 TEST_F(StoredFormat1, TheClosedLogMissesALostRecord) {
   lose_last_record("log");
   EXPECT_THROW(expect_records(*this, {"log"}, {}), wal::Damaged);

@@ -32,7 +32,7 @@ class StoredFormat1 : public testing::Test {
     wal::Scan scan(copies, {}, Deadline::after(60));
     wal::Lsn last = 0;
     scan.run([&](const wal::Record& record) { last = record.start.lsn; });
-    std::fill_n(pool->data() + wal::kRingOffset + last % scan.log.capacity, kCacheLine,
+    std::fill_n(pool->data() + scan.log.ring_offset() + last % scan.log.capacity, kCacheLine,
                 std::byte{});
   }
 
