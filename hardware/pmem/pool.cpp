@@ -13,6 +13,7 @@
 #include <hetbench/units.hpp>
 
 #include "core/words.hpp"
+#include "hardware/pmem/scattered.hpp"
 #include "hardware/pmem/survey.hpp"
 
 namespace hetbench::pmem {
@@ -71,6 +72,29 @@ void sync_directory_of(const std::string& path) {
   const FileDescriptor directory(::open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!directory || fsync(directory.get()) != 0)
     throw Error("cannot sync {}: {}", parent, last_error());
+}
+
+/// Syncs the changed pages of a file in the page cache, from the lowest range to the highest.
+void sync_pages(Memory& memory, std::span<const std::span<const std::byte>> ranges) {
+  const std::size_t page = memory.medium().alignment;
+  std::byte* lowest = nullptr;
+  std::byte* highest = nullptr;
+  for (const std::span<const std::byte> range : ranges) {
+    if (range.empty()) continue;
+    std::byte* const start = memory.data() + (range.data() - memory.data());
+    const std::size_t lead = reinterpret_cast<std::uintptr_t>(start) % page;
+    // The kernel does not see an adapter's writes to a pinned page, and syncs only what it has
+    // seen.
+    for (std::size_t offset = 0; offset < range.size();
+         offset = round_up(lead + offset + 1, page) - lead) {
+      __atomic_fetch_or(reinterpret_cast<volatile unsigned char*>(start + offset), 0,
+                        __ATOMIC_RELAXED);
+    }
+    if (lowest == nullptr || start - lead < lowest) lowest = start - lead;
+    if (highest == nullptr || start + range.size() > highest) highest = start + range.size();
+  }
+  if (lowest != nullptr && msync(lowest, highest - lowest, MS_SYNC) != 0)
+    throw Error("cannot sync {}: {}", memory.name(), last_error());
 }
 
 }  // namespace
@@ -227,19 +251,13 @@ Pmem2Map map_again_plainly(const Memory& memory) {
 
 void Pool::flush(std::span<const std::byte> range) {
   if (library_.flush != nullptr) return library_.flush(range.data(), range.size());
-  if (range.empty()) return;
-  const std::size_t page = medium_.alignment;
-  const std::size_t start = range.data() - data();
-  const std::size_t end = start + range.size();
-  // The kernel does not see an adapter's writes to a pinned page, and syncs only what it has seen.
-  for (std::size_t offset = start; offset < end; offset = round_up(offset + 1, page)) {
-    __atomic_fetch_or(reinterpret_cast<volatile unsigned char*>(data() + offset), 0,
-                      __ATOMIC_RELAXED);
-  }
-  const std::size_t first_page = start / page * page;
-  if (msync(data() + first_page, end - first_page, MS_SYNC) != 0) {
-    throw Error("cannot sync {}: {}", name_, last_error());
-  }
+  sync_pages(*this, {&range, 1});
+}
+
+void persist_scattered(Memory& memory, std::span<const std::span<const std::byte>> ranges) {
+  if (memory.medium().kind == Kind::kFile) return sync_pages(memory, ranges);
+  for (const std::span<const std::byte> range : ranges) memory.flush(range);
+  memory.drain();
 }
 
 void Pool::copy(std::byte* to, std::span<const std::byte> from) {

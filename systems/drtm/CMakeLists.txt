@@ -6,7 +6,7 @@ hetbench_library(drtm
           engine/recovery.cpp engine/remote_access.cpp engine/scheduler.cpp engine/served_ops.cpp
           engine/worker_log.cpp
           protocols/calvin.cpp protocols/drtm.cpp protocols/occ.cpp
-          store/hash_index.cpp store/ordered_index.cpp store/store.cpp
+          store/free_entries.cpp store/hash_index.cpp store/ordered_index.cpp store/store.cpp
   PUBLIC hetbench::log hetbench::txn
   PRIVATE hetbench::group hetbench::htm hetbench::rpc hetbench::tasks)
 

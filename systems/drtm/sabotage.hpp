@@ -8,7 +8,6 @@
 namespace hetbench::drtm {
 
 class Store;
-class SpareEntries;
 struct Slot;
 
 /// Where tests pause, kill or mislead a worker, to show that their checks can fail. The tests
@@ -52,10 +51,9 @@ enum class Flaw : std::uint8_t {
 struct Hooks {
   Flaw flaw = Flaw::kNone;
   std::function<void(std::size_t node, std::size_t worker, Step)> at_step;
-  /// Stands in for RTM. It runs the region, undoes its changes to the other three arguments if that
+  /// Stands in for RTM. It runs the region, undoes its changes to the other two arguments if that
   /// returns false, and returns what htm::begin() would.
-  std::function<unsigned(const std::function<bool()>& region, Store&, SpareEntries&, Slot&)>
-      emulate_htm;
+  std::function<unsigned(const std::function<bool()>& region, Store&, Slot&)> emulate_htm;
   std::string boot_id;  ///< Unless it is empty, it stands in for the kernel's.
 };
 

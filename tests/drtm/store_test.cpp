@@ -92,8 +92,8 @@ TEST(DrtmStore, MapsAheadInProportionToItsGrowthAndKeepsItsRows) {
     EXPECT_EQ(mincore(reinterpret_cast<void*>(start), 1, &resident), 0);
     return resident % 2 != 0;
   };
-  std::vector<drtm::EntryId> taken;
-  table.take_entries(taken, 10'000);
+  std::vector<drtm::EntryId> taken(10'000);
+  std::ranges::generate(taken, [&] { return table.free_entries.take(0); });
   for (const drtm::EntryId id : taken)
     std::memset(static_cast<void*>(&table.entry(id)), 1, table.layout.stride);
   EXPECT_FALSE(is_mapped(100'000));
@@ -108,11 +108,23 @@ TEST(DrtmStore, MapsAheadInProportionToItsGrowthAndKeepsItsRows) {
   EXPECT_EQ(std::ranges::count(rows, 1), rows.size());
 }
 
+TEST(DrtmStore, OtherNodesCanReachTheHashedTablesAndNothingElse) {
+  const Toy toy;
+  const drtm::Options options;
+  const auto pool = pmem::Pool::create({.size = drtm::Node::memory_size(toy.schema, options)});
+  const auto fabric = fabric::open({.backend = "shm"});
+  drtm::Store store(*fabric, toy.schema, options, drtm::Checksums::kNone, pool.get());
+  EXPECT_EQ(store.rows().data(), std::to_address(store.htm_record(0).end()));
+  EXPECT_EQ(static_cast<void*>(std::to_address(store.rows().bytes().end())),
+            &store.table(Toy::kMembers).entry(0));
+}
+
 /// Recovery reads these from memory and logs that earlier releases wrote.
 TEST(DrtmFormat, VersionOneKeepsItsPlacesAndWords) {
   const drtm::Layout layout(Toy().schema, {.nodes = 2}, drtm::Checksums::kOnHashedRows);
-  EXPECT_EQ(layout.tables[0].entry_at(1), 4096 + 65536 + (40 + 28) * 128 + 64);
-  EXPECT_EQ(layout.tables[1].entry_at(1), 94208 + 40);
+  EXPECT_EQ(layout.first_table, 4096 + 65536);
+  EXPECT_EQ(layout.tables[0].entry_at(1), (40 + 28) * 128 + 64);
+  EXPECT_EQ(layout.first_table + layout.tables[1].entry_at(1), 94208 + 40);
   EXPECT_EQ(layout.fingerprint, 5768295722355905625U);
   EXPECT_EQ(drtm::state::lock(2, 3, 4, 5), 0x50200605);
   EXPECT_EQ(drtm::version::reincarnated(0), 0x1'0000'0000'0003);

@@ -6,36 +6,6 @@
 
 namespace hetbench::drtm {
 
-void SpareEntries::refill(Table& table, TableId id) {
-  if (!entries_[id].empty()) return;
-  in_use_.set(id);
-  table.take_entries(entries_[id], kBatch);
-}
-
-EntryId SpareEntries::take(Table& table, TableId id) {
-  std::vector<EntryId>& own = entries_[id];
-  if (own.empty()) return 0;
-  const EntryId entry = own.back();
-  own.pop_back();
-  if (own.size() >= 4) prefetch_lines(&table.entry(own[own.size() - 4]), table.layout.stride);
-  return entry;
-}
-
-void SpareEntries::give(Table& table, TableId id, EntryId entry) {
-  std::vector<EntryId>& own = entries_[id];
-  own.push_back(entry);
-  if (own.size() < 3 * kBatch) return;
-  table.return_entries(std::span(own).last(kBatch));
-  own.resize(own.size() - kBatch);
-}
-
-void SpareEntries::top_up(Store& store) {
-  for (std::size_t id = 0; id < entries_.size(); ++id) {
-    if (in_use_[id] && entries_[id].size() < kBatch / 2)
-      store.table(static_cast<TableId>(id)).take_entries(entries_[id], kBatch);
-  }
-}
-
 void Context::begin(txn::Call& call, std::span<const txn::Piece> pieces, std::uint64_t own_lock) {
   call_ = &call;
   first_output_ = call.output_words;
@@ -203,8 +173,9 @@ void* Context::insert_row(TableId table, Key key) {
   }
   const bool allowed = is_local(key) && !into.spec.read_only;
   const bool is_new = allowed && own == nullptr;
-  if (is_new && !in_place_) spares_.refill(into, table);
-  const EntryId id = is_new ? spares_.take(into, table) : 0;
+  const EntryId id = !is_new     ? 0
+                     : in_place_ ? into.free_entries.take_spare(worker_)
+                                 : into.free_entries.take(worker_);
   if (id == 0) [[unlikely]] {
     verdict_ = own != nullptr ? Verdict::kExists : Verdict::kFull;
     if (!allowed)
@@ -212,6 +183,8 @@ void* Context::insert_row(TableId table, Key key) {
                          into.spec.name));
     return std::memset(allocate(into.layout.value_size), 0, into.layout.value_size);
   }
+  // A growing table is filled in order, so a later insert is likely to take this entry.
+  if (id + 4 <= into.layout.capacity) prefetch_lines(&into.entry(id + 4), into.layout.stride);
   LocalRow& row = write_set.emplace_back(into, table, id, LocalRow::Mode::kInsert);
   maybe_written_.set(filter_bit(table, key));
   if (in_place_) [[unlikely]] {
@@ -231,7 +204,7 @@ bool Context::erase(TableId table, Key key) {
   } else if (in_place_) {
     doomed = true;  // Erasing its own insert is so rare that it is left to the software path.
   } else {
-    spares_.give(*own.table, table, own.id);
+    own.table->free_entries.give(worker_, own.id);
     write_set.erase(write_set.begin() + (&own - write_set.data()));
     if (const EntryId id = look_up(table, key);
         id != 0 && take(table, id, key, 0, Intent::kRead) != nullptr)

@@ -64,6 +64,7 @@ struct RemoteRow {
   FetchBuffer* fetched = nullptr;
   Bucket* bucket = nullptr;
   std::uint32_t next_bucket = 0;
+  MissCheck miss;
   Hold hold = Hold::kNone;     ///< It is kLock also while the outcome of a swap is not known.
   bool is_stale = false;       ///< Its cached location was wrong.
   bool is_acquired = false;    ///< It is locked or leased, and was fetched after that.
@@ -97,27 +98,6 @@ struct LocalRow {
   bool linked = false;  ///< Its key has been inserted into the index.
 };
 
-/// Entries that one worker has set aside for inserts.
-class SpareEntries {
- public:
-  explicit SpareEntries(std::size_t tables) : entries_(tables) {}
-
-  /// Takes more entries from the table if it has none. That locks a mutex, so it must not be called
-  /// in an HTM region.
-  void refill(Table& table, TableId id);
-  /// Returns 0 if it has none.
-  EntryId take(Table& table, TableId id);
-  void give(Table& table, TableId id, EntryId entry);
-  /// Takes enough entries for an HTM region from each table that it has inserted into.
-  void top_up(Store& store);
-
- private:
-  static constexpr std::size_t kBatch = 64;
-
-  std::vector<std::vector<EntryId>> entries_;
-  std::bitset<kMaxTables> in_use_;
-};
-
 /// One transaction's read and write sets, and the steps that need only this node's CPU. Local rows
 /// are buffered, and then locked, validated and installed. In an HTM region they are used in place.
 class Context final : public txn::Transaction {
@@ -125,8 +105,8 @@ class Context final : public txn::Transaction {
   static constexpr std::size_t kArenaSize = 192 * kKiB;
   static constexpr std::size_t kMaxRemotes = 64;
 
-  Context(NodeState& node, SpareEntries& spares, std::size_t worker, std::span<std::byte> arena)
-      : node_(node), store_(node.store), spares_(spares), worker_(worker), arena_(arena) {}
+  Context(NodeState& node, std::size_t worker, std::span<std::byte> arena)
+      : node_(node), store_(node.store), worker_(worker), arena_(arena) {}
   virtual ~Context() = default;
 
   /// Begins a transaction that consists of these pieces, and lists their remote rows in key order.
@@ -237,7 +217,6 @@ class Context final : public txn::Transaction {
 
   NodeState& node_;
   Store& store_;
-  SpareEntries& spares_;
   std::size_t worker_;
   std::span<std::byte> arena_;
   std::size_t used_ = 0;

@@ -133,7 +133,7 @@ void Context::recycle_entries(Decision decision) {
       decision == Decision::kCommit ? LocalRow::Mode::kErase : LocalRow::Mode::kInsert;
   for (LocalRow& row : write_set) {
     if (row.mode != freed) continue;
-    spares_.give(*row.table, row.table_id, row.id);
+    row.table->free_entries.give(worker_, row.id);
     row.id = 0;
     row.mode = LocalRow::Mode::kModify;
   }

@@ -47,6 +47,7 @@ Task<Progress> RemoteAccess::locate(Slot& slot, Via via) {
     if (!network_.is_up(row.node())) co_return Progress::kNodeDown;
     if (row.entry != 0) continue;
     ++scheduler_.stats.lookups;
+    row.miss = {};
     row.next_bucket = HashIndex::bucket_of(row.key, layout_of(row).main_buckets);
     if (!std::exchange(row.is_stale, false))
       row.entry = node_.locations.find(row.table, row.key, row.next_bucket);
@@ -66,9 +67,15 @@ Task<Progress> RemoteAccess::locate(Slot& slot, Via via) {
     for (RemoteRow& row : rows) {
       if (row.entry != 0) continue;
       node_.locations.keep(row.table, row.key, row.next_bucket, *row.bucket);
+      const std::uint32_t main = HashIndex::bucket_of(row.key, layout_of(row).main_buckets);
+      if (row.next_bucket == main) row.miss.note(*row.bucket);
       row.entry = row.bucket->find(row.key);
       row.next_bucket = row.bucket->next;
-      if (row.entry == 0 && row.next_bucket == 0) co_return Progress::kRowMissing;
+      if (row.entry == 0 && row.next_bucket == 0) {
+        if (row.miss.chain_has_changed()) co_return Progress::kConflict;
+        if (row.miss.is_proved()) co_return Progress::kRowMissing;
+        row.next_bucket = main;
+      }
       if (row.entry <= layout_of(row).capacity && row.next_bucket < layout_of(row).all_buckets)
         continue;
       // The bucket was torn.

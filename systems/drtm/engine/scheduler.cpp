@@ -10,25 +10,24 @@ constexpr std::size_t kExtraSlots = 3;
 
 }  // namespace
 
-Slot::Slot(NodeState& node, SpareEntries& spares, std::size_t worker, std::uint32_t own_number,
+Slot::Slot(NodeState& node, std::size_t worker, std::uint32_t own_number,
            std::span<std::byte> buffers)
     : Requester{.number = own_number},
       // The arenas are staggered, so that their first rows fall into different cache sets.
       arena(buffers.subspan(own_number * Context::kArenaSize + 4 * kCacheLine * (own_number % 16),
                             Context::kArenaSize - 4 * kKiB)),
-      context(node, spares, worker, arena),
+      context(node, worker, arena),
       logged_as(own_number) {}
 
 Scheduler::Scheduler(NodeState& node, std::size_t worker, std::size_t own_slots)
-    : spares(node.store.tables()),
-      node_(node),
+    : node_(node),
       own_slots_(own_slots),
       buffers_(node.fabric.allocate((own_slots + kExtraSlots) * Context::kArenaSize,
                                     fabric::kRelaxedLocalAccess)),
       network_(node, own_slots + kExtraSlots, *buffers_),
       random_(mix(node.options.node, worker)) {
   for (std::uint32_t number = 0; number < own_slots + kExtraSlots; ++number)
-    slots_.push_back(std::make_unique<Slot>(node, spares, worker, number, buffers_->bytes()));
+    slots_.push_back(std::make_unique<Slot>(node, worker, number, buffers_->bytes()));
   for (const auto& slot : slots_) free_slot(*slot);
 }
 

@@ -31,8 +31,7 @@ struct Job {
 
 /// The state of one coroutine, which runs one job at a time.
 struct Slot : Requester {
-  Slot(NodeState& node, SpareEntries& spares, std::size_t worker, std::uint32_t own_number,
-       std::span<std::byte> buffers);
+  Slot(NodeState& node, std::size_t worker, std::uint32_t own_number, std::span<std::byte> buffers);
 
   std::span<std::byte> arena;  ///< The context keeps its rows in this registered memory.
   Context context;
@@ -113,7 +112,6 @@ class Scheduler {
   std::size_t in_flight = 0;  ///< This many of the worker's own calls have no result yet.
   std::vector<Result> results;
   Stats stats;
-  SpareEntries spares;
 
  private:
   void resume(Slot& slot);

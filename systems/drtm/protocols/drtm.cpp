@@ -105,7 +105,7 @@ class DrtmEngine final : public Engine {
   /// Tries HTM regions until one commits, a lease lapses, or the software path must take over.
   Htm run_in_htm(Slot& slot) {
     Stats& stats = scheduler.stats;
-    scheduler.spares.top_up(node.store);
+    node.store.top_up_spares(worker);
     for (htm::RetryPolicy policy;;) {
       const Ticks ticks = scheduler.clock.now();
       const std::uint64_t time = node.now();
@@ -152,8 +152,7 @@ class DrtmEngine final : public Engine {
     };
     if constexpr (sabotage::kEnabled) {
       if (sabotage::emulates_htm()) {
-        const unsigned status =
-            sabotage::hooks.emulate_htm(region, node.store, scheduler.spares, slot);
+        const unsigned status = sabotage::hooks.emulate_htm(region, node.store, slot);
         return code == kNone ? status : htm::kExplicitBit | unsigned{code} << 24;
       }
     }

@@ -4,12 +4,14 @@
 #include <vector>
 
 #include "core/pattern.hpp"
+#include "runtime/tasks/spin_lock.hpp"
 #include "systems/drtm/store/record.hpp"
 
 namespace hetbench::drtm {
 
-/// One remote read fetches one bucket. A key never leaves its slot, so a torn bucket can point to a
-/// wrong entry, which then shows its own key, but cannot hide a key that is there.
+/// One remote read fetches one bucket. A bucket that is torn can point to a wrong entry, which then
+/// shows its own key. An erase moves a key within its chain, so a search that finds nothing counts
+/// only if the chain's version has not changed meanwhile.
 struct Bucket {
   static constexpr std::size_t kSlots = 10;
 
@@ -32,12 +34,33 @@ struct Bucket {
 };
 static_assert(sizeof(Bucket) == 128);
 
+/// Tells another node when a key that it does not find is absent. One read has no order among its
+/// bytes, so it walks the chain three times. If the version is the same in the first walk and the
+/// third, nothing has moved during the second.
+class MissCheck {
+ public:
+  /// Call it with the main bucket of each walk.
+  void note(const Bucket& main) {
+    has_changed_ |= main.version % 2 != 0 || (walks_ > 0 && main.version != version_);
+    version_ = main.version;
+    ++walks_;
+  }
+  [[nodiscard]] bool chain_has_changed() const { return has_changed_; }
+  [[nodiscard]] bool is_proved() const { return walks_ >= 3 && !has_changed_; }
+
+ private:
+  std::uint32_t version_ = 0;
+  std::uint8_t walks_ = 0;
+  bool has_changed_ = false;
+};
+
 /// DrTM-KV's cluster chaining. The main buckets come first, and their chains share the indirect
-/// buckets after them.
+/// buckets after them. All buckets of a chain but the last are full, so one indirect bucket for
+/// every ten keys is always enough.
 class HashIndex {
  public:
   HashIndex(std::span<Bucket> buckets, std::size_t main_buckets)
-      : buckets_(buckets), main_(main_buckets), used_(main_buckets) {}
+      : buckets_(buckets), main_(main_buckets), indirect_{.unused = main_buckets} {}
 
   static std::uint32_t bucket_of(Key key, std::size_t main_buckets) {
     return static_cast<std::uint32_t>((mix(key) >> 32) * main_buckets >> 32);
@@ -45,6 +68,31 @@ class HashIndex {
 
   void prefetch(Key key) const { prefetch_lines(&buckets_[bucket_of(key, main_)], sizeof(Bucket)); }
   EntryId find(Key key, IndexVersion& searched) const {
+    const EntryId entry = search(key, searched);
+    return entry != 0 || load(*searched.word) == searched.seen ? entry
+                                                               : search_again(key, searched);
+  }
+
+  /// Returns 0, the entry that has the key already, or kIndexFull.
+  EntryId link(Key key, EntryId entry, std::vector<IndexVersion>& index_versions);
+  /// The key must be there.
+  void unlink(Key key);
+
+  /// Returns what link() and unlink() change, apart from the buckets.
+  [[nodiscard]] std::span<std::byte> memory() {
+    return std::as_writable_bytes(std::span(&indirect_, 1));
+  }
+
+ private:
+  struct IndirectBuckets {
+    SpinLock lock{};
+    std::size_t unused = 0;  ///< No chain has ever had this bucket, or any after it.
+    /// The buckets that chains have given back are linked through keys[0], since a reader may
+    /// still follow `next`.
+    std::uint32_t free = 0;
+  };
+
+  EntryId search(Key key, IndexVersion& searched) const {
     const Bucket* bucket = &buckets_[bucket_of(key, main_)];
     searched = {&bucket->version, load(bucket->version) & ~1U};
     while (true) {
@@ -54,19 +102,17 @@ class HashIndex {
       bucket = &buckets_[next];
     }
   }
-
-  /// Returns 0, the entry that has the key already, or kIndexFull.
-  EntryId link(Key key, EntryId entry, std::vector<IndexVersion>& index_versions);
-  void unlink(Key key);
-
- private:
+  EntryId search_again(Key key, IndexVersion& searched) const;
   /// Locks a chain, and returns the version that it had.
   static std::uint32_t lock(Bucket& main);
   EntryId link_locked(Bucket& main, Key key, EntryId entry);
+  /// Returns 0 if there is none.
+  std::uint32_t take_indirect();
+  void give_indirect(std::uint32_t id);
 
   std::span<Bucket> buckets_;
   std::size_t main_;
-  std::atomic<std::size_t> used_;
+  IndirectBuckets indirect_;
 };
 
 }  // namespace hetbench::drtm

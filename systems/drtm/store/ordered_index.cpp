@@ -29,36 +29,45 @@ void OrderedIndex::Node::erase(std::size_t place) {
   store(version, version + 1);
 }
 
-// Nodes are not merged, only removed when empty. This allows for leaves a quarter full, and costs
-// nothing until it is used.
+void OrderedIndex::Node::share_with(Node& right, std::size_t wanted) {
+  const auto move = [&](auto& own, auto& theirs) {
+    if (wanted > count) {
+      std::copy_n(theirs.begin(), wanted - count, own.begin() + count);
+      std::shift_left(theirs.begin(), theirs.end(), static_cast<std::ptrdiff_t>(wanted - count));
+    } else {
+      std::shift_right(theirs.begin(), theirs.end(), static_cast<std::ptrdiff_t>(count - wanted));
+      std::copy_n(own.begin() + wanted, count - wanted, theirs.begin());
+    }
+  };
+  move(keys, right.keys);
+  move(slots, right.slots);
+  right.count = static_cast<std::uint16_t>(right.count + count - wanted);
+  count = static_cast<std::uint16_t>(wanted);
+  store(version, version + 1);
+  store(right.version, right.version + 1);
+}
+
+// There are nodes for the sparsest trees that can occur. They cost nothing until they are used.
 OrderedIndex::OrderedIndex(const txn::Table& table)
     : table_(table),
-      capacity_(table.capacity / (kFanout / 4) + (kMaxDepth + 2) * table.partitions + 1),
+      capacity_(table.capacity / (kLeastKeys - 1) + 3 * table.partitions + 2),
       pages_(capacity_ * sizeof(Node), {.populate = false}),
       trees_(table.partitions) {
-  for (Tree& tree : trees_) {
-    reserve(tree, 1);
-    tree.root = tree.last_leaf = take_node(tree, 0);
-  }
+  for (Tree& tree : trees_) tree.root = tree.last_leaf = take_node(0);
 }
 
-bool OrderedIndex::reserve(Tree& tree, std::size_t nodes) {
-  while (tree.free_count < nodes) {
-    const std::size_t id = used_++;
-    if (id >= capacity_) return false;
-    give_node(tree, static_cast<std::uint32_t>(id));
-  }
-  return true;
+void OrderedIndex::give_node(std::uint32_t id) {
+  const std::scoped_lock lock(nodes_.lock);
+  node(id).slots[0] = std::exchange(nodes_.given, id);
 }
 
-void OrderedIndex::give_node(Tree& tree, std::uint32_t id) {
-  node(id).slots[0] = std::exchange(tree.free, id);
-  ++tree.free_count;
-}
-
-std::uint32_t OrderedIndex::take_node(Tree& tree, std::size_t level) {
-  const std::uint32_t id = std::exchange(tree.free, node(tree.free).slots[0]);
-  --tree.free_count;
+std::uint32_t OrderedIndex::take_node(std::size_t level) {
+  const std::scoped_lock lock(nodes_.lock);
+  if (nodes_.given == 0 && nodes_.unused == capacity_)
+    throw Error("the index of {} has more keys than the table has rows", table_.name);
+  const std::uint32_t id = nodes_.given != 0
+                               ? std::exchange(nodes_.given, node(nodes_.given).slots[0])
+                               : static_cast<std::uint32_t>(nodes_.unused++);
   node(id).count = 0;
   node(id).level = static_cast<std::uint16_t>(level);
   return id;
@@ -112,7 +121,7 @@ void OrderedIndex::scan(Key first, Key last, std::size_t most, std::vector<Hit>&
 std::uint32_t OrderedIndex::split(Tree& tree, std::uint32_t id, std::size_t place, Key key,
                                   std::uint32_t slot) {
   Node& left = node(id);
-  const std::uint32_t sibling = take_node(tree, left.level);
+  const std::uint32_t sibling = take_node(left.level);
   Node& right = node(sibling);
   // Keys that come in order leave full leaves behind them.
   const std::size_t kept = id == tree.last_leaf && place == kFanout ? kFanout : kFanout / 2;
@@ -149,7 +158,6 @@ EntryId OrderedIndex::link(Key key, EntryId entry, std::vector<IndexVersion>& in
     follow_insert(index_versions, leaf.version, before, leaf.version);
     return 0;
   }
-  if (path.depth + 1 == kMaxDepth || !reserve(tree, path.depth + 2)) return kIndexFull;
   std::uint32_t sibling = split(tree, path.leaf, rank, key, entry);
   if (follow_insert(index_versions, leaf.version, before, leaf.version))
     index_versions.push_back({&node(sibling).version, node(sibling).version});
@@ -161,10 +169,26 @@ EntryId OrderedIndex::link(Key key, EntryId entry, std::vector<IndexVersion>& in
     }
     sibling = split(tree, parent, place + 1, node(sibling).keys[0], sibling);
   }
-  const std::uint32_t root = take_node(tree, node(sibling).level + std::size_t{1});
+  const std::uint32_t root = take_node(node(sibling).level + std::size_t{1});
   node(root).insert(0, 0, std::exchange(tree.root, root));
   node(root).insert(1, node(sibling).keys[0], sibling);
   return 0;
+}
+
+void OrderedIndex::rebalance(Tree& tree, Node& parent, std::size_t place) {
+  const std::uint32_t right_id = parent.slots[place + 1];
+  Node& left = node(parent.slots[place]);
+  Node& right = node(right_id);
+  if (right.level > 0) right.keys[0] = parent.keys[place + 1];
+  const std::size_t total = left.count + right.count;
+  left.share_with(right, total <= kFanout ? total : total / 2);
+  if (right.count > 0) {
+    parent.keys[place + 1] = right.keys[0];
+    return;
+  }
+  if (right_id == tree.last_leaf) tree.last_leaf = parent.slots[place];
+  parent.erase(place + 1);
+  give_node(right_id);
 }
 
 void OrderedIndex::unlink(Key key) {
@@ -172,13 +196,14 @@ void OrderedIndex::unlink(Key key) {
   const std::scoped_lock lock(tree.lock);
   Path path = descend(tree, key);
   node(path.leaf).erase(node(path.leaf).rank_of(key, 0) - 1);
-  // Empty nodes are removed, or the scan of a queue would cross every leaf that it has ever
-  // emptied.
-  for (std::uint32_t id = path.leaf; node(id).count == 0 && id != tree.last_leaf;) {
-    give_node(tree, id);
+  for (std::uint32_t id = path.leaf;
+       path.depth > 0 && node(id).count < kLeastKeys && id != tree.last_leaf;) {
     const auto [parent, place] = path.steps[--path.depth];
-    node(id = parent).erase(place);
+    id = parent;
+    rebalance(tree, node(id), std::min<std::size_t>(place, node(id).count - 2));
   }
+  if (const Node& root = node(tree.root); root.level > 0 && root.count == 1)
+    give_node(std::exchange(tree.root, root.slots[0]));
 }
 
 }  // namespace hetbench::drtm

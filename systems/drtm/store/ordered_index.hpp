@@ -27,20 +27,24 @@ class OrderedIndex {
   /// crosses.
   void scan(Key first, Key last, std::size_t most, std::vector<Hit>& hits,
             std::vector<IndexVersion>& index_versions);
-  /// Returns 0, the entry that has the key already, or kIndexFull.
+  /// Returns 0, or the entry that has the key already. There is room for as many keys as the table
+  /// has for rows.
   EntryId link(Key key, EntryId entry, std::vector<IndexVersion>& index_versions);
   void unlink(Key key);
 
   /// Returns the memory that no tree node has used yet.
   [[nodiscard]] std::span<std::byte> unused() const {
-    return pages_.bytes().subspan(std::min(used_.load(), capacity_) * sizeof(Node));
+    return pages_.bytes().subspan(nodes_.unused * sizeof(Node));
   }
-  [[nodiscard]] std::array<std::span<std::byte>, 2> memory() {
-    return {pages_.bytes(), std::as_writable_bytes(std::span(trees_))};
+  [[nodiscard]] std::array<std::span<std::byte>, 3> memory() {
+    return {pages_.bytes(), std::as_writable_bytes(std::span(trees_)),
+            std::as_writable_bytes(std::span(&nodes_, 1))};
   }
 
  private:
   static constexpr std::size_t kFanout = 31;
+  /// Every node but a root and a tree's last leaf has at least this many keys.
+  static constexpr std::size_t kLeastKeys = kFanout / 4;
   static constexpr std::size_t kMaxDepth = 16;
 
   /// In an inner node, keys[i] is the lowest key under slots[i]. keys[0] is not used.
@@ -49,6 +53,8 @@ class OrderedIndex {
     [[nodiscard]] std::size_t rank_of(Key key, std::size_t skipped) const;
     void insert(std::size_t place, Key key, std::uint32_t slot);
     void erase(std::size_t place);
+    /// Moves keys to or from the next node of its level, until it has `wanted` of them.
+    void share_with(Node& right, std::size_t wanted);
 
     std::uint32_t version;
     std::uint16_t count;
@@ -60,9 +66,14 @@ class OrderedIndex {
   struct Tree {
     SpinLock lock;
     std::uint32_t root = 0;
-    std::uint32_t last_leaf = 0;  ///< It is never removed.
-    std::uint32_t free = 0;       ///< The free nodes are linked through slots[0].
-    std::uint32_t free_count = 0;
+    std::uint32_t last_leaf = 0;
+  };
+
+  /// All trees take their nodes from here.
+  struct FreeNodes {
+    SpinLock lock;
+    std::size_t unused = 1;   ///< No tree has ever had this node, or any after it.
+    std::uint32_t given = 0;  ///< The nodes that trees have given back are linked through slots[0].
   };
 
   struct Path {
@@ -77,17 +88,18 @@ class OrderedIndex {
     return reinterpret_cast<Node*>(pages_.data())[id];
   }
   [[nodiscard]] Path descend(const Tree& tree, Key key) const;
-  bool reserve(Tree& tree, std::size_t nodes);
-  std::uint32_t take_node(Tree& tree, std::size_t level);
-  void give_node(Tree& tree, std::uint32_t id);
+  std::uint32_t take_node(std::size_t level);
+  void give_node(std::uint32_t id);
+  /// Merges the children at `place` and after it, or gives each half of their keys.
+  void rebalance(Tree& tree, Node& parent, std::size_t place);
   /// Inserts into a full node, and returns its new sibling.
   std::uint32_t split(Tree& tree, std::uint32_t id, std::size_t place, Key key, std::uint32_t slot);
 
   const txn::Table& table_;
   std::size_t capacity_;
   Pages pages_;
-  std::atomic<std::size_t> used_{1};
   std::vector<Tree> trees_;
+  FreeNodes nodes_;
 };
 
 }  // namespace hetbench::drtm

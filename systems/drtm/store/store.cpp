@@ -60,35 +60,35 @@ struct Store::Header {
 };
 
 Layout::Layout(const txn::Schema& schema, const Options& options, Checksums checksums)
-    : size(kHeaderSize + options.workers * kHtmRecordSize) {
+    : first_table(kHeaderSize + options.workers * kHtmRecordSize), size(first_table) {
   if (schema.tables.size() > kMaxTables)
     throw InputError("a schema has at most {} tables", kMaxTables);
   for (const txn::Table& table : schema.tables) tables.push_back(plan_table(table, checksums));
   for (const bool hashed : {true, false}) {
     for (TableLayout& table : tables) {
       if (table.hashed != hashed) continue;
-      table.buckets = size;
+      table.buckets = size - first_table;
       table.states = table.entries = table.buckets + table.all_buckets * sizeof(Bucket);
       table.state_stride = table.stride;
-      size = round_up(table.entries + (table.capacity + 1) * table.stride, 4 * kKiB);
-      fingerprint = mix(fingerprint,
-                        mix(table.entries, table.stride + table.value_size * table.main_buckets));
+      size = round_up(first_table + table.entries + (table.capacity + 1) * table.stride, 4 * kKiB);
+      fingerprint = mix(fingerprint, mix(first_table + table.entries,
+                                         table.stride + table.value_size * table.main_buckets));
       if (!hashed || !options.locks_in_dram) continue;
       table.states = std::exchange(locks_size, locks_size + (table.capacity + 1) * 8);
       table.state_stride = 8;
     }
-    if (hashed) shared_size = size;
+    if (hashed) shared_size = size - first_table;
   }
   fingerprint = mix(fingerprint, mix(size, mix(options.nodes, locks_size)));
 }
 
 Table::Table(const txn::Table& declared, const TableLayout& planned, std::byte* memory,
-             std::byte* states, std::uint64_t& used)
+             std::byte* states, std::size_t workers, std::uint64_t& high_water)
     : spec(declared),
       layout(planned),
+      free_entries(planned.capacity, workers, high_water),
       entries_(memory + (planned.entries - planned.buckets)),
-      states_(states != nullptr ? states : entries_),
-      used_(used) {
+      states_(states != nullptr ? states : entries_) {
   if (layout.hashed) {
     hash.emplace(std::span(reinterpret_cast<Bucket*>(memory), layout.all_buckets),
                  layout.main_buckets);
@@ -97,57 +97,49 @@ Table::Table(const txn::Table& declared, const TableLayout& planned, std::byte* 
   }
 }
 
-void Table::take_entries(std::vector<EntryId>& into, std::size_t most) {
-  const std::scoped_lock lock(mutex_);
-  for (; most > 0 && !free_.empty(); --most, free_.pop_back()) into.push_back(free_.back());
-  // It gives fewer near the end, so that the table is not full while other workers still have
-  // entries.
-  const std::size_t left = layout.capacity - used_;
-  const std::size_t fresh = std::min({most, left, left / 64 + 1});
-  for (std::size_t i = fresh; i > 0; --i) into.push_back(static_cast<EntryId>(used_ + i));
-  store(used_, used_ + fresh);
-}
-
-void Table::return_entries(std::span<const EntryId> entries) {
-  const std::scoped_lock lock(mutex_);
-  free_.insert(free_.end(), entries.begin(), entries.end());
-}
-
 Store::Store(fabric::Fabric& fabric, const txn::Schema& schema, const Options& options,
              Checksums checksums, pmem::Memory* memory)
     : layout_(schema, options, checksums), node_(options.node), memory_(memory) {
   if (memory == nullptr) {
-    rows_ = fabric.allocate(layout_.shared_size);
-    ordered_rows_ = Pages(layout_.size - layout_.shared_size, {.populate = false});
+    front_in_dram_ = Pages(layout_.first_table, {.huge = false, .populate = false});
+    ordered_rows_ =
+        Pages(layout_.size - layout_.first_table - layout_.shared_size, {.populate = false});
   } else if (memory->bytes().size() < layout_.size) {
     throw InputError("{} has {} bytes, and the tables need {}", memory->name(),
                      memory->bytes().size(), layout_.size);
-  } else {
+  } else if (layout_.shared_size > 0) {
     fabric::ExternalMemory shared = durable::as_external(*memory);
-    shared.bytes = shared.bytes.first(layout_.shared_size);
+    shared.bytes = shared.bytes.subspan(layout_.first_table, layout_.shared_size);
+    shared.offset += layout_.first_table;
     rows_ = fabric.wrap(shared);
   }
+  front_ = memory != nullptr ? memory->data() : front_in_dram_.data();
+  // Other nodes read the first word to see that this one is alive, even if it has no hashed table.
+  if (!rows_) rows_ = fabric.allocate(std::max<std::size_t>(layout_.shared_size, kCacheLine));
   if (layout_.locks_size > 0) locks_ = fabric.allocate(layout_.locks_size);
   for (const TableLayout& table : layout_.tables) {
-    std::byte* const start = table.hashed || memory != nullptr
+    std::byte* const start = memory != nullptr ? front_ + layout_.first_table + table.buckets
+                             : table.hashed
                                  ? rows_->data() + table.buckets
                                  : ordered_rows_.data() + (table.buckets - layout_.shared_size);
     std::byte* const states = table.hashed && locks_ ? locks_->data() + table.states : nullptr;
     tables_.push_back(std::make_unique<Table>(schema.tables[tables_.size()], table, start, states,
-                                              header().used[tables_.size()]));
+                                              options.workers, header().used[tables_.size()]));
   }
 }
 
-Store::Header& Store::header() const { return *reinterpret_cast<Header*>(rows_->data()); }
+Store::Header& Store::header() const { return *reinterpret_cast<Header*>(front_); }
 
 std::span<std::byte> Store::htm_record(std::size_t worker) const {
-  return rows_->bytes().subspan(kHeaderSize + worker * kHtmRecordSize, kHtmRecordSize);
+  return {front_ + kHeaderSize + worker * kHtmRecordSize, kHtmRecordSize};
 }
 
 std::vector<std::span<std::byte>> Store::all_memory() {
   std::vector<std::span<std::byte>> all = {memory_ != nullptr ? memory_->bytes() : rows_->bytes(),
                                            ordered_rows_.bytes()};
   for (const auto& table : tables_) {
+    all.push_back(table->free_entries.memory());
+    if (table->hash) all.push_back(table->hash->memory());
     if (table->ordered) std::ranges::copy(table->ordered->memory(), std::back_inserter(all));
   }
   return all;
@@ -278,7 +270,7 @@ void Store::rebuild() {
                          entry.image.key, table->spec.name, memory_->name());
       }
     }
-    table->return_entries(free);
+    table->free_entries.add(free);
   }
 }
 

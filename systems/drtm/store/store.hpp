@@ -1,13 +1,13 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <vector>
 
 #include <hetbench/fabric.hpp>
 #include <hetbench/pmem.hpp>
 
+#include "systems/drtm/store/free_entries.hpp"
 #include "systems/drtm/store/hash_index.hpp"
 #include "systems/drtm/store/ordered_index.hpp"
 
@@ -21,8 +21,8 @@ inline constexpr std::size_t kHtmRecordSize = 64 * kKiB;
 /// A protocol that reads remote rows without a lock or a lease needs checksums to tell torn ones.
 enum class Checksums : std::uint8_t { kNone, kOnHashedRows };
 
-/// Where a table lies in a node's memory. It is the same on every node, so each can compute the
-/// others' addresses.
+/// Where a table lies, counted from the start of the first table. It is the same on every node, so
+/// each can compute the others' addresses.
 struct TableLayout {
   [[nodiscard]] std::uint64_t entry_at(EntryId entry) const {
     return entries + std::uint64_t{entry} * stride;
@@ -56,15 +56,16 @@ struct TableLayout {
   bool checksummed = false;
 };
 
-/// A node's memory starts with a header, the HTM records and the hashed tables, which other nodes
-/// can reach. The rows of the ordered tables follow. The indexes are rebuilt from the rows at
-/// recovery.
+/// A node's memory starts with a header and the HTM records. The hashed tables follow, which are
+/// all that other nodes can reach, and then the rows of the ordered tables. The indexes are rebuilt
+/// from the rows at recovery.
 struct Layout {
   /// Throws InputError for a table that cannot be made.
   Layout(const txn::Schema& schema, const Options& options, Checksums checksums);
 
   std::vector<TableLayout> tables;
-  std::uint64_t shared_size = 0;
+  std::uint64_t first_table = 0;
+  std::uint64_t shared_size = 0;  ///< The hashed tables take this many bytes.
   std::uint64_t size = 0;
   std::uint64_t locks_size = 0;
   std::uint64_t fingerprint = 0;
@@ -74,7 +75,7 @@ struct Layout {
 class Table {
  public:
   Table(const txn::Table& declared, const TableLayout& planned, std::byte* memory,
-        std::byte* states, std::uint64_t& used);
+        std::byte* states, std::size_t workers, std::uint64_t& high_water);
 
   [[nodiscard]] Entry& entry(EntryId id) const {
     return *reinterpret_cast<Entry*>(entries_ + id * layout.stride);
@@ -83,7 +84,7 @@ class Table {
     return *reinterpret_cast<std::uint64_t*>(states_ + id * layout.state_stride);
   }
   /// No entry above this has ever been taken.
-  [[nodiscard]] EntryId high_water() const { return static_cast<EntryId>(load(used_)); }
+  [[nodiscard]] EntryId high_water() const { return free_entries.high_water(); }
 
   EntryId find(Key key, IndexVersion& searched) {
     return hash ? hash->find(key, searched) : ordered->find(key, searched);
@@ -93,21 +94,15 @@ class Table {
   }
   void unlink(Key key) { hash ? hash->unlink(key) : ordered->unlink(key); }
 
-  /// Workers take and return entries some at a time.
-  void take_entries(std::vector<EntryId>& into, std::size_t most);
-  void return_entries(std::span<const EntryId> entries);
-
   const txn::Table& spec;
   const TableLayout layout;
   std::optional<HashIndex> hash;
   std::optional<OrderedIndex> ordered;
+  FreeEntries free_entries;
 
  private:
   std::byte* entries_;
   std::byte* states_;
-  std::uint64_t& used_;
-  std::mutex mutex_;
-  std::vector<EntryId> free_;
 };
 
 /// What stored tables say of themselves. Each word is stored on its own, so no failure tears it.
@@ -155,6 +150,10 @@ class Store {
   void rebuild();
   /// Takes the page faults of `times` the growth since populate(). No worker may be running.
   void map_ahead(double times);
+  /// Gives a worker enough spare entries for an HTM region.
+  void top_up_spares(std::size_t worker) {
+    for (const auto& table : tables_) table->free_entries.top_up(worker);
+  }
 
   [[nodiscard]] Table& table(TableId id) { return *tables_[id]; }
   [[nodiscard]] std::size_t tables() const { return tables_.size(); }
@@ -180,6 +179,8 @@ class Store {
   pmem::Memory* memory_;
   Stage stage_ = Stage::kNotOpen;
   std::uint64_t opening_ = 0;  ///< open() put this in the header.
+  Pages front_in_dram_;
+  std::byte* front_ = nullptr;  ///< The header and the HTM records are here.
   std::unique_ptr<fabric::Region> rows_;
   std::unique_ptr<fabric::Region> locks_;
   Pages ordered_rows_;
