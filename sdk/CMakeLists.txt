@@ -4,8 +4,9 @@ hetbench_library(benchmark
   PUBLIC hetbench::core)
 
 hetbench_library(rank
-  SOURCES connect.cpp ddio_setup.cpp endpoint_cost.cpp fabric_setup.cpp placement.cpp rank.cpp
-          rail_choice.cpp rail_in_use.cpp reference_load.cpp timed_conditions.cpp timed_window.cpp
+  SOURCES connect.cpp ddio_setup.cpp endpoint_cost.cpp fabric_setup.cpp phase_clock.cpp
+          placement.cpp rank.cpp rail_choice.cpp rail_in_use.cpp reference_load.cpp
+          timed_conditions.cpp timed_window.cpp
   PUBLIC hetbench::benchmark hetbench::fabric hetbench::group hetbench::ddio hetbench::topology)
 
 hetbench_library(htm_setup

@@ -12,6 +12,7 @@ struct Contribution {
   std::optional<double> value;
   const Histogram* samples = nullptr;
   double clock_step = 0;
+  double weight = 1;
 };
 
 /// Returns the time from the first start to the last end among the ranks that gave `metric` and a
@@ -40,6 +41,7 @@ std::vector<Contribution> contributions_to(const Metric& metric,
   for (const RankResult& rank : ranks) {
     const Outcome& outcome = rank.report->outcome;
     Contribution& own = contributions.emplace_back(Contribution{.clock_step = outcome.clock_step});
+    if (metric.combine == Combine::kPerOperation) own.weight = outcome.operations;
     if (const auto found = outcome.metrics.find(metric.name); found != outcome.metrics.end()) {
       own.value =
           found->second * (common > 0 && outcome.window ? outcome.window->seconds() / common : 1);
@@ -58,12 +60,12 @@ std::optional<Histogram> add_metric(const Metric& metric,
                                     std::vector<store::Measurement>& metrics) {
   std::optional<Histogram> merged;
   double sum = 0;
-  double contributors = 0;
+  double weights = 0;
   double step = 0;
   for (const Contribution& contribution : contributions) {
     if (contribution.value) {
-      sum += *contribution.value;
-      ++contributors;
+      sum += *contribution.value * contribution.weight;
+      weights += contribution.weight;
     }
     if (contribution.samples != nullptr && contribution.samples->count() > 0) {
       if (!merged) merged.emplace();
@@ -71,8 +73,8 @@ std::optional<Histogram> add_metric(const Metric& metric,
       step = std::max(step, contribution.clock_step);
     }
   }
-  if (contributors > 0) {
-    metrics.push_back({metric.name, metric.combine == Combine::kSum ? sum : sum / contributors,
+  if (weights > 0) {
+    metrics.push_back({metric.name, metric.combine == Combine::kSum ? sum : sum / weights,
                        metric.unit, metric.better});
   }
   if (!merged) return merged;

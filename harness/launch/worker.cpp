@@ -29,7 +29,7 @@ void require_declared(const Benchmark& benchmark, const Outcome& outcome) {
     if (!std::isfinite(value)) throw Error("{} came out as {}", name, value);
   };
   for (const auto& [name, value] : outcome.metrics) {
-    require_metric(name, {Combine::kMean, Combine::kSum});
+    require_metric(name, {Combine::kMean, Combine::kSum, Combine::kPerOperation});
     require_finite(name, value);
   }
   for (const auto& distribution : outcome.distributions) {

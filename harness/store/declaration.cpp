@@ -7,8 +7,8 @@
 namespace hetbench::harness::store {
 namespace {
 
-constexpr std::array<std::string_view, 7> kFigureKinds = {"line",     "bar",      "cdf",  "scatter",
-                                                          "timeline", "roofline", "trace"};
+constexpr std::array<std::string_view, 8> kFigureKinds = {
+    "line", "bar", "cdf", "scatter", "timeline", "roofline", "trace", "stacked"};
 
 Json parameter_to_json(const Parameter& parameter) {
   Json json = {{"name", parameter.name},

@@ -36,6 +36,7 @@ enum class Combine {
   kSum,           ///< The ranks' values are added.
   kDistribution,  ///< Histograms are merged, and stored as NAME_mean, NAME_p50 and so on.
   kTimeline,      ///< A value for each interval of the timed part, summed over ranks.
+  kPerOperation,  ///< The ranks' values are averaged, each weighted by its Outcome::operations.
 };
 
 /// Declares something that a benchmark measures.
@@ -54,8 +55,9 @@ struct Check {
   std::string help;  ///< What holds if it passes.
 };
 
-/// How a figure is drawn. A roofline and a trace are drawn from a Table.
-enum class FigureKind { kLine, kBar, kCdf, kScatter, kTimeline, kRoofline, kTrace };
+/// How a figure is drawn. A roofline and a trace are drawn from a Table. Stacked bars have a part
+/// for each metric whose name begins with Figure::metric.
+enum class FigureKind { kLine, kBar, kCdf, kScatter, kTimeline, kRoofline, kTrace, kStacked };
 
 /// Declares a figure that `hetbench plot` and `report` draw by default.
 struct Figure {
@@ -105,6 +107,9 @@ struct Outcome {
   std::optional<Window> window;
   /// If a device's clock timed the distributions, and not Clock, this is its step in seconds.
   double clock_step = 0;
+  /// The operations that this rank ended in the timed part, by which `--counters=perf` divides. A
+  /// rank that only serves others leaves it at 0.
+  double operations = 0;
 };
 
 /// One rank's state between set-up and exit. It runs every case that shares the set-up, so

@@ -214,8 +214,9 @@ class Worker {
   /// Queues a call, whose result a later poll() returns with `tag`. The call runs on this node, or
   /// is shipped to `home`, which is how a row is inserted into or erased from another node. Throws
   /// Error if room() is 0, and InputError if the call names a procedure or a node that does not
-  /// exist, or a prelude that is not read-only.
-  void start(const txn::Call& call, std::uint64_t tag, std::optional<std::size_t> home = {});
+  /// exist, or a prelude that is not read-only. The call's phases are marked on `timer`.
+  void start(const txn::Call& call, std::uint64_t tag, std::optional<std::size_t> home = {},
+             PhaseTimer timer = {});
   /// Advances this worker's calls, and serves the other nodes. Returns the calls that have ended,
   /// which stay valid until the next poll. Throws Timeout after Options::timeout, InputError if a
   /// body breaks the rules of txn::Transaction, Error if the log fails or the clocks are too far

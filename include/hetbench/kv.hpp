@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <hetbench/benchmark.hpp>
+#include <hetbench/breakdown.hpp>
 #include <hetbench/error.hpp>
 #include <hetbench/ycsb.hpp>
 
@@ -66,6 +67,8 @@ struct Request {
   std::uint32_t count = 0;  ///< A scan returns at most this many pairs.
   Key key = 0;              ///< A scan starts here, whether or not the key is present.
   Bytes value;              ///< An insert or an update writes this.
+  PhaseTimer
+      timer;  ///< The store may mark the request's phases on this, until it gives the result.
 };
 
 /// The answer to one request.
@@ -216,6 +219,9 @@ struct StoreType {
   /// Runs once in each rank, with the set-up parameters only. It should name what the store runs on
   /// by Rank::use_backend(), as open_fabric() does.
   std::function<std::unique_ptr<Store>(Rank&, const Params&)> set_up;
+  /// The store marks these on Request::timer. A request is in the first until it is marked. If
+  /// there are none, all its time in the store is `time_in_store`.
+  std::vector<TimedPhase> phases;
 };
 
 /// Makes `store` a further value of the parameter `store` in the catalog's YCSB benchmarks, such as

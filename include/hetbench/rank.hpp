@@ -89,6 +89,9 @@ class Rank {
   /// It is told at once when a thread throws, since the others may be waiting for that one. Call it
   /// from any thread that the benchmark starts by itself.
   std::function<void(const std::exception_ptr&)> on_thread_error;
+  /// The launcher may set this, in all ranks or in none, to count or profile. It is called with
+  /// true just before a timed part and with false just after, and does not throw.
+  std::function<void(bool)> on_timed_part;
 };
 
 /// Marks the timed part of a case by its lifetime, which is when `--counters` samples and when a

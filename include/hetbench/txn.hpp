@@ -15,6 +15,7 @@
 #include <vector>
 
 #include <hetbench/benchmark.hpp>
+#include <hetbench/breakdown.hpp>
 
 namespace hetbench::fabric {
 class Fabric;
@@ -386,6 +387,7 @@ class Client {
   struct Request {
     Call call;              ///< The protocol may work on the call in place.
     std::uint64_t tag = 0;  ///< The protocol gives this back to finish().
+    PhaseTimer timer;       ///< The protocol may mark the call's phases on this, until finish().
   };
   /// The benchmark's own state.
   struct State;
@@ -476,6 +478,9 @@ struct ProtocolType {
   /// All ranks call this at once for each case, so it may connect them. It throws Unavailable to
   /// skip the case.
   std::function<std::unique_ptr<Protocol>(const ProtocolSetup&)> make;
+  /// The protocol marks these on Client::Request::timer. A call is in the first until it is marked.
+  /// If there are none, all its time in the protocol is `time_in_protocol`.
+  std::vector<TimedPhase> phases;
 };
 
 /// Makes `protocol` a further value of the parameter `protocol` in the catalog's transaction

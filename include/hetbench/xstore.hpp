@@ -102,6 +102,28 @@ class XTree;
 struct PendingWrite;
 struct Request;
 
+/// The phases of an operation, which Remote marks as it waits and resumes.
+namespace phase {
+
+/// An operation is in this phase before its first step and after its last.
+inline constexpr TimedPhase kBatch{
+    "batch", "Time that an operation waits for the rest of its batch to start or to end"};
+/// An operation's first step is in this phase.
+inline constexpr TimedPhase kPredict{"predict",
+                                     "Time in the client's cache, until the first request is made"};
+/// An index gives this to Remote::arrival() when it reads inner nodes.
+inline constexpr TimedPhase kTraverse{"traverse", "Time for one-sided reads of inner nodes"};
+/// This is the default of Remote::arrival().
+inline constexpr TimedPhase kReadLeaf{"read_leaf", "Time for one-sided reads of leaves"};
+/// An index gives this to Remote::arrival() when it reads a value alone.
+inline constexpr TimedPhase kReadValue{"read_value", "Time for one-sided reads of values"};
+/// Remote::call() waits in this phase.
+inline constexpr TimedPhase kRpc{"rpc", "Time for calls to the server: writes and fallbacks"};
+/// Every step after a wait is in this phase.
+inline constexpr TimedPhase kSearch{"search", "Time to check, search and copy what has arrived"};
+
+}  // namespace phase
+
 /// One operation's access to a server, as an Index is given it. Reads are queued, and leave with
 /// those of other operations under one doorbell. Only that operation's coroutine may use it.
 class Remote {
@@ -159,10 +181,12 @@ class Remote {
     Remote* remote;                                        ///< This is the access that waits.
   };
   /// Await the result to make one round trip with the queued reads. Throws Error if there is none.
-  Suspension arrival() {
+  /// A breakdown counts the wait as `phase`.
+  Suspension arrival(const TimedPhase& phase = phase::kReadLeaf) {
     if (unsent_ == 0) [[unlikely]] {
       throw Error("an operation waits for no read");
     }
+    timer_.enter(phase);
     connection_->queued.back().signalled = true;
     cost.reads += std::exchange(unsent_, 0);
     ++cost.round_trips;
@@ -171,6 +195,7 @@ class Remote {
   /// Calls the server. Awaiting the result gives the reply, which lasts until the operation next
   /// waits or ends.
   Suspension call(Method method, Bytes request) {
+    timer_.enter(phase::kRpc);
     connection_->calls->start(method, request, id_);
     connection_->has_calls_queued = true;
     ++cost.calls;
@@ -214,6 +239,7 @@ class Remote {
   std::coroutine_handle<> waiting_;
   Bytes reply_;
   Bytes value_;
+  PhaseTimer timer_;
 };
 
 /// How one attempt of Index::get() has ended.
@@ -423,7 +449,7 @@ class alignas(2 * kCacheLine) Client final : public kv::Session {
   Operation& take_ended();
   Result release_ended();
   void advance();
-  void resume(Operation& operation);
+  void resume(Operation& operation, const TimedPhase& phase = phase::kSearch);
   void start_refresh();
   void end_refresh();
   void send(Remote::Connection& connection) const;

@@ -17,7 +17,7 @@ PUBLIC = Path("include/hetbench")
 DETAIL = PUBLIC / "detail"
 
 _HEADERS_OF = {
-    "core": "clock error histogram units",
+    "core": "breakdown clock error histogram units",
     "hardware": "fabric gpu kernel pmem",
     "runtime": "durable group inference log rpc serving task",
     "sdk": "benchmark parameter rank setup",

@@ -233,8 +233,9 @@ const std::string& Worker::trouble_with(std::size_t node) const {
   return engine_->scheduler.network().trouble(node);
 }
 
-void Worker::start(const txn::Call& call, std::uint64_t tag, std::optional<std::size_t> home) {
-  engine_->start(call, tag, home.value_or(engine_->options.node));
+void Worker::start(const txn::Call& call, std::uint64_t tag, std::optional<std::size_t> home,
+                   PhaseTimer timer) {
+  engine_->start(call, tag, home.value_or(engine_->options.node), timer);
 }
 
 std::span<const Result> Worker::poll() { return engine_->poll(); }

@@ -165,6 +165,7 @@ std::size_t Client::exchange(std::span<const kv::Request> requests, std::span<kv
     } else {
       start_write(static_cast<Method>(request.method), request.key, request.value, tag);
     }
+    ready_.back()->remote.timer_ = request.timer;
   }
   advance();
   const std::size_t count = std::min(ended_.size(), results.size());
@@ -186,9 +187,11 @@ std::size_t Client::exchange(std::span<const kv::Request> requests, std::span<kv
   return count;
 }
 
-void Client::resume(Operation& operation) {
+void Client::resume(Operation& operation, const TimedPhase& phase) {
+  operation.remote.timer_.enter(phase);
   operation.remote.waiting_.resume();
   if (!operation.task.done()) return;
+  std::exchange(operation.remote.timer_, {}).enter(phase::kBatch);
   if (&operation != operations_.back().get()) return ended_.push_back(&operation);
   std::exchange(operation.task, {}).result();
   end_refresh();
@@ -276,7 +279,7 @@ void Client::advance() {
     operation->remote.value_ = {};
     operation->remote.waiting_ = operation->task.handle();
     operation->pairs.clear();
-    resume(*operation);
+    resume(*operation, phase::kPredict);
   }
   ready_.clear();
   if (!refreshing_) start_refresh();

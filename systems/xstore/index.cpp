@@ -30,7 +30,7 @@ Task<Lookup> fetch_value(Remote& remote, Key key, const Cell& cell) {
   if (!heap_holds(remote.layout(), cell)) co_return Lookup::kTorn;
   const Bytes value(remote.read(remote.layout().heap + cell.heap_offset(), cell.length()),
                     cell.length());
-  co_await remote.arrival();
+  co_await remote.arrival(phase::kReadValue);
   remote.found(value);
   co_return cell.vouches_for(key, value) ? Lookup::kFound : Lookup::kTorn;
 }

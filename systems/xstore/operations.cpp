@@ -152,7 +152,7 @@ Task<bool> Operation::fetch_long_values(std::size_t first) {
       if (!remote.can_read(cell.length())) break;
       blocks[reads++] = remote.read(layout.heap + cell.heap_offset(), cell.length());
     }
-    if (reads > 0) co_await remote.arrival();
+    if (reads > 0) co_await remote.arrival(phase::kReadValue);
     for (reads = 0; first < end; ++first) {
       const auto [key, cell] = cells_[first];
       std::optional<Bytes> value = cell->inline_value(key);

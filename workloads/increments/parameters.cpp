@@ -51,6 +51,7 @@ std::unique_ptr<txn::Workload> make_remote_gets(const Params& params) {
 
 txn::WorkloadType workload_type() {
   return {.parameters = {kRecords, kTouched, kReads, kRemote},
+          .transactions = {"increment", "read"},
           .figures = {{"reads", "Throughput by share of reads", FigureKind::kLine, "throughput",
                        "reads"}},
           .make = make_increments};

@@ -1,6 +1,7 @@
 #include <hetbench/kv.hpp>
 
 #include "sdk/fit.hpp"
+#include "sdk/phase_clock.hpp"
 #include "sdk/rivals.hpp"
 #include "workloads/kv/case.hpp"
 
@@ -22,6 +23,7 @@ void admit(Benchmark& benchmark, const StoreType& store) {
   if (store.name.empty() || !store.set_up) throw Error("a store needs a name and a set_up");
   Rivals<StoreType>& stores = benchmark.set_up.target<Contest>()->stores;
   stores.admit(benchmark, store);
+  declare_phases(benchmark, phases_of(store));
   benchmark.needs.insert(benchmark.needs.end(), store.needs.begin(), store.needs.end());
   benchmark.demand = [stores](const Params& params) { return demand(stores.of(params), params); };
   benchmark.reconcile = [stores](Params& params) {
@@ -41,7 +43,7 @@ std::vector<Parameter> driver_parameters() {
                                 distribution, kRate,    kMaxScanLength};
   for (const auto& [name, member] : ycsb::kProportions) all.push_back(weight_parameter(name));
   all.insert(all.end(),
-             {kStore, kDepth, kClientThreads, kRanks,
+             {kStore, kDepth, kClientThreads, kRanks, kBreakdown,
               fit::kFit.with_help(
                   "Lowers records and threads to suit this host, or one like it for each rank")});
   return all;
@@ -87,6 +89,13 @@ std::vector<Figure> driver_figures(const std::string& variant) {
 }
 
 }  // namespace
+
+std::vector<TimedPhase> phases_of(const StoreType& store) {
+  std::vector<TimedPhase> phases = store.phases;
+  if (phases.empty()) phases.push_back({"store", "Time in a store that declares no phases"});
+  phases.insert(phases.end(), {kDriverPhase, kQueuePhase});
+  return phases;
+}
 
 Benchmark ycsb_benchmark(std::string name, std::string summary,
                          const std::vector<StoreType>& stores) {

@@ -87,6 +87,10 @@ Demand demand(const StoreType& store, const Params& params);
 /// Returns one rank's side of YCSB on this store, whether the rank is a server or a client.
 std::unique_ptr<Fixture> set_up(const StoreType& store, Rank& rank, const Params& params);
 
+/// Returns the phases of an operation: the store's, of which there is at least one, and then the
+/// driver's.
+std::vector<TimedPhase> phases_of(const StoreType& store);
+
 /// Lists the properties of the workload's file that have no effect on a case.
 std::string unused_properties(const ycsb::Workload& workload);
 

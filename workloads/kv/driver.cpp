@@ -38,10 +38,11 @@ void Tally::merge(const Tally& other) {
   absent += other.absent;
   late += other.late;
   unserved += other.unserved;
+  phases.merge(other.phases);
 }
 
 Driver::Driver(std::unique_ptr<Session> session, const Case& what, const keys::KeySet& keys,
-               std::size_t number, Deadline deadline)
+               std::size_t number, Deadline deadline, std::vector<TimedPhase> phases)
     : session_(std::move(session)),
       keys_(keys),
       generator_(what.workload, keys.size(), number, what.client_threads(),
@@ -57,7 +58,8 @@ Driver::Driver(std::unique_ptr<Session> session, const Case& what, const keys::K
       arrivals_(mix(what.params[param::kSeed], number)),
       number_(number),
       client_threads_(what.client_threads()),
-      deadline_(deadline) {
+      deadline_(deadline),
+      phases_(std::move(phases)) {
   std::iota(free_.begin(), free_.end(), 0);
   if (what.workload.proportions.erase > 0) deletions_.emplace(generator_, keys.size());
 }
@@ -94,13 +96,33 @@ Driver::Driver(std::unique_ptr<Session> session, const Case& what, const keys::K
   return slots_[result.tag];
 }
 
-inline void Driver::issue(Ticks since) {
+std::span<const Result> Driver::traced_exchange() {
+  for (Request& request : std::span(requests_).first(queued_)) {
+    request.timer = PhaseTimer(slots_[request.tag].trace);
+    request.timer.enter(phases_.front());
+  }
+  const std::span<const Result> results = exchange();
+  for (const Result& result : results) {
+    if (result.tag < depth_) PhaseTimer(slots_[result.tag].trace).enter(kDriverPhase);
+  }
+  return results;
+}
+
+template <bool kTraces>
+inline void Driver::issue(Ticks since, Ticks now) {
   const std::size_t slot = free_.back();
   free_.pop_back();
   InFlight& step = slots_[slot];
   step.operation = generator_.next();
   step.key = keys_.key_of(step.operation.record);
   step.since = since;
+  if constexpr (kTraces) {
+    step.trace = phase_clock_->start(kQueuePhase, since);
+    if (step.trace != nullptr) [[unlikely]] {
+      step.trace->enter_at(kDriverPhase, now);
+      ++traced_;
+    }
+  }
   if (deletions_) note_start(step);
   queue(slot, kMethodOfKind[static_cast<std::size_t>(step.operation.kind)]);
 }
@@ -224,6 +246,15 @@ inline void Driver::take_result(const Result& result, Tally& tally) {
 }
 
 Tally Driver::run(Pass& pass, double rate) {
+  if (phases_.empty()) return run_loop<false>(pass, rate);
+  phase_clock_.emplace(phases_, pass.start, arrivals_);
+  Tally tally = run_loop<true>(pass, rate);
+  tally.phases = phase_clock_->times();
+  return tally;
+}
+
+template <bool kTraces>
+Tally Driver::run_loop(Pass& pass, double rate) {
   const Clock clock = pass.clock;
   const Ticks start = pass.start;
   const Ticks window = std::max<Ticks>(pass.end - start, 1);
@@ -243,13 +274,13 @@ Tally Driver::run(Pass& pass, double rate) {
                       : elapsed < window || issued < kSamplesForMedian;
     };
     for (; !free_.empty() && has_more() && arrival <= static_cast<double>(elapsed); ++issued) {
-      issue(rate > 0 ? start + static_cast<Ticks>(arrival) : now);
+      issue<kTraces>(rate > 0 ? start + static_cast<Ticks>(arrival) : now, now);
       if (rate == 0) continue;
       arrival += mean_gap * next_gap();
       tally.late += elapsed >= window ? 1 : 0;
     }
     if (free_.size() == depth_ && !has_more() && (elapsed >= window || store_is_full)) break;
-    const std::span<const Result> results = exchange();
+    const std::span<const Result> results = kTraces && traced_ > 0 ? traced_exchange() : exchange();
     for (const Result& result : results) take_result(result, tally);
     now = clock.now();
     if (results.empty()) {
@@ -260,6 +291,10 @@ Tally Driver::run(Pass& pass, double rate) {
     for (const std::size_t slot : ended_) {
       tally.latency[static_cast<std::size_t>(slots_[slot].operation.kind)].record(
           clock.picoseconds(now - slots_[slot].since));
+      if constexpr (kTraces) {
+        traced_ -= slots_[slot].trace != nullptr ? 1 : 0;
+        phase_clock_->end(slots_[slot].trace, slots_[slot].since, now);
+      }
       free_.push_back(slot);
     }
     tally

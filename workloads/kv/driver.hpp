@@ -12,6 +12,7 @@
 #include <hetbench/kv.hpp>
 #include <hetbench/rank.hpp>
 
+#include "sdk/phase_clock.hpp"
 #include "workloads/kv/update_log.hpp"
 #include "workloads/kv/values.hpp"
 
@@ -43,14 +44,16 @@ struct Tally {
   std::uint64_t absent = 0;  ///< So many operations found their record deleted.
   std::uint64_t late = 0;    ///< So many arrivals were started only after the window.
   double unserved = 0;       ///< So many arrivals were never started.
+  PhaseTimes phases;
 };
 
 /// Runs one client thread's YCSB on a session, and checks every answer.
 class alignas(2 * kCacheLine) Driver {
  public:
-  /// `number` counts the threads of all clients.
+  /// `number` counts the threads of all clients. `phases` is as phases_of() gives it, or is empty
+  /// for no breakdown.
   Driver(std::unique_ptr<Session> session, const Case& what, const keys::KeySet& keys,
-         std::size_t number, Deadline deadline);
+         std::size_t number, Deadline deadline, std::vector<TimedPhase> phases = {});
 
   /// Inserts this thread's share of the records. Throws Error if the store refuses one.
   void load();
@@ -85,10 +88,16 @@ class alignas(2 * kCacheLine) Driver {
     ycsb::Deletions::Known known = ycsb::Deletions::Known::kPerhapsLive;
     std::uint32_t update = 0;         ///< An update has this number in the UpdateLog.
     std::uint64_t deletes_ended = 0;  ///< `deleted_keys_` had this size when a scan started.
+    PhaseClock::Trace* trace = nullptr;
   };
   using Visitor = std::function<void(std::uint64_t record, const Result&)>;
 
-  void issue(Ticks since);
+  /// It is compiled twice, so that a case without a breakdown pays nothing for one.
+  template <bool kTraces>
+  Tally run_loop(Pass& pass, double rate);
+  template <bool kTraces>
+  void issue(Ticks since, Ticks now);
+  std::span<const Result> traced_exchange();
   void queue(std::size_t slot, Method method);
   std::span<const Result> exchange();
   InFlight& slot_of(const Result& result);
@@ -136,6 +145,9 @@ class alignas(2 * kCacheLine) Driver {
   std::size_t client_threads_;
   Deadline deadline_;
   std::vector<std::string> faults_;
+  std::vector<TimedPhase> phases_;
+  std::optional<PhaseClock> phase_clock_;
+  std::size_t traced_ = 0;  ///< So many of the operations in flight are traced.
 };
 
 /// Returns the entries of a thread's UpdateLog, which has only one if the workload has no updates.

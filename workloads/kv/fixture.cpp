@@ -16,6 +16,7 @@ void report(const Tally& tally, const TimedWindow& window, const Case& what, Out
   const ycsb::Proportions& weights = what.workload.proportions;
   const double duration = what.params[param::kDuration];
   const double operations = operations_in(tally);
+  outcome.operations = operations;
   const auto share = [&](const char* metric, std::uint64_t count) {
     if (operations > 0) outcome.metrics[metric] = static_cast<double>(count) / operations;
   };
@@ -174,8 +175,9 @@ class YcsbFixture final : public Fixture {
     Drivers drivers;
     for (std::unique_ptr<Session>& session : sessions) {
       const std::size_t number = (rank_.index() - what.servers) * what.threads + drivers.size();
-      drivers.push_back(
-          std::make_unique<Driver>(std::move(session), what, *keys_, number, rank_.deadline));
+      drivers.push_back(std::make_unique<Driver>(
+          std::move(session), what, *keys_, number, rank_.deadline,
+          what.params[kBreakdown] ? phases_of(type_) : std::vector<TimedPhase>()));
     }
     rank_.group.barrier();
     return drivers;
@@ -220,6 +222,7 @@ class YcsbFixture final : public Fixture {
       store_->report({operations_in(tally), total.added.count - total.deleted.count}, outcome);
       if (!drivers.empty()) report(tally, window, what, outcome);
       qualify(total, what, *keys_, outcome);
+      tally.phases.report(outcome);
       check_contents(drivers, total, outcome);
     }
     // The faults of one thread are enough to start from, and those of all would fill the screen.

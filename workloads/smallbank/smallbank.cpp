@@ -199,7 +199,10 @@ txn::WorkloadType workload_type() {
       .max = 1,
       .help =
           "Share of the transactions between two customers in which the second is on another rank"};
-  return {.parameters = {kAccounts, kRemote}, .make = [](const Params& params) {
+  return {.parameters = {kAccounts, kRemote},
+          .transactions = {"balance", "deposit_checking", "transact_savings", "write_check",
+                           "send_payment", "amalgamate"},
+          .make = [](const Params& params) {
             const std::size_t ranks = params[txn::kRanks];
             const std::size_t accounts =
                 params[kAccounts].value_or(Options{}.accounts * ranks * params[param::kThreads]);

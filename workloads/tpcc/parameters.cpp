@@ -58,6 +58,7 @@ txn::WorkloadType workload_type() {
                           Combine::kSum, "Committed new-orders"};
   return {.parameters = {kWarehouseCount, kRemoteLine, kRemotePayment, kRoom},
           .procedure_rates = {{new_orders, kNewOrder}},
+          .transactions = {"new_order", "payment", "order_status", "delivery", "stock_level"},
           .make = make_workload};
 }
 

@@ -3,6 +3,6 @@ hetbench_library(txn
   PUBLIC hetbench::benchmark)
 
 hetbench_library(txn_bench
-  SOURCES benchmark.cpp driver.cpp
+  SOURCES benchmark.cpp call_breakdown.cpp driver.cpp
   PUBLIC hetbench::rank hetbench::txn
   PRIVATE hetbench::topology)

@@ -6,6 +6,7 @@
 
 #include "core/names.hpp"
 #include "sdk/fit.hpp"
+#include "sdk/phase_clock.hpp"
 #include "sdk/rivals.hpp"
 #include "workloads/txn/driver.hpp"
 
@@ -75,6 +76,7 @@ void admit(Benchmark& benchmark, const ProtocolType& protocol) {
     throw Error("the protocol '{}' lacks make or summary", protocol.name);
   Contest& contest = *benchmark.set_up.target<Contest>();
   contest.protocols.admit(benchmark, protocol);
+  declare_phases(benchmark, phases_of(protocol));
   benchmark.reconcile = std::bind_front(&Contest::reconcile, contest);
   benchmark.demand = std::bind_front(&Contest::demand, contest);
   for (const Check& check : protocol.checks) {
@@ -108,13 +110,18 @@ Benchmark completed(Benchmark benchmark, const WorkloadType& workload,
   std::vector<Parameter> parameters = workload.parameters;
   parameters.insert(
       parameters.end(),
-      {ranks, param::kThreads,
+      {ranks, param::kThreads, kBreakdown,
        fit::kFit.with_help(
            "Lowers ranks and threads to suit this host, or one like it for each rank")});
   std::ranges::move(benchmark.parameters, std::back_inserter(parameters));
   benchmark.parameters = with_fabric_parameters(std::move(parameters));
   for (const auto& rate : workload.procedure_rates) benchmark.metrics.push_back(rate.first);
   std::ranges::move(common_metrics(), std::back_inserter(benchmark.metrics));
+  for (const std::string& name : workload.transactions) {
+    benchmark.metrics.push_back({name + "_latency", Unit::kSeconds, Better::kLower,
+                                 Combine::kDistribution,
+                                 "With breakdown, the latency of that transaction alone"});
+  }
   benchmark.checks.push_back({kConsistent,
                               "The workload's invariants hold over all ranks, every commit has "
                               "counted, and no lock is left"});

@@ -18,6 +18,8 @@ struct WorkloadType {
   std::size_t least_ranks = 1;
   /// Each of these metrics is the commit rate of the procedure beside it.
   std::vector<std::pair<Metric, std::uint8_t>> procedure_rates;
+  /// With a breakdown, each of these procedures has a latency of its own.
+  std::vector<std::string> transactions;
   std::vector<Figure> figures;
   /// This throws InputError if the parameters contradict each other.
   std::function<std::unique_ptr<Workload>(const Params&)> make;

@@ -6,6 +6,8 @@
 
 #include <hetbench/setup.hpp>
 
+#include "workloads/txn/call_breakdown.hpp"
+
 namespace hetbench::txn {
 
 /// What one thread counted in one pass.
@@ -15,12 +17,14 @@ struct Tally {
     for (std::size_t i = 0; i < commits.size(); ++i) commits[i] += other.commits[i];
     rolled_back += other.rolled_back;
     distributed += other.distributed;
+    breakdown.merge(other.breakdown);
   }
 
   Histogram latency;
   std::uint64_t rolled_back = 0;
   std::uint64_t distributed = 0;
   std::array<std::uint64_t, 256> commits{};  ///< Each procedure has a count.
+  CallTimes breakdown;
 };
 
 struct alignas(2 * kCacheLine) Client::State {
@@ -37,6 +41,7 @@ struct alignas(2 * kCacheLine) Client::State {
   std::vector<Ticks> untimed;  ///< The calls that committed in this poll started at these times.
   Request request;
   Tally tally;
+  std::optional<CallBreakdown> breakdown;  ///< If there is one, it takes the place of `untimed`.
 };
 
 Client::Request* Client::next() {
@@ -47,6 +52,7 @@ Client::Request* Client::next() {
   ++state_.started;
   state_.terminal->next(state_.request.call);
   state_.request.tag = state_.now;
+  if (state_.breakdown) state_.breakdown->start(state_.request);
   return &state_.request;
 }
 
@@ -55,11 +61,13 @@ void Client::finish(const Call& call, std::uint64_t tag, Verdict verdict, Scope 
     throw Error("the protocol finished more calls than it took; finish each call once");
   if (verdict == Verdict::kCommitted) {
     state_.terminal->committed(call);
-    state_.untimed.push_back(tag);
+    state_.breakdown ? state_.breakdown->commit(tag, call.procedure)
+                     : state_.untimed.push_back(tag);
     ++state_.tally.commits[call.procedure];
     state_.tally.distributed += scope == Scope::kDistributed ? 1 : 0;
   } else if (verdict == Verdict::kRolledBack) {
     ++state_.tally.rolled_back;
+    if (state_.breakdown) state_.breakdown->roll_back(tag);
   } else {
     throw Error("a transaction could not commit: {}{}", to_string(verdict),
                 verdict == Verdict::kFull ? "; raise room" : "");
@@ -89,11 +97,17 @@ Tally drive(Protocol& protocol, Client::State& state, Pass& pass, Deadline deadl
     for (const Ticks start : state.untimed)
       state.tally.latency.record(clock.picoseconds(state.now - start));
     state.untimed.clear();
+    if (state.breakdown) state.breakdown->end_poll(state.now);
   }
   waiter.until([&] {
     protocol.poll(thread, client);
     return protocol.is_idle(thread);
   });
+  if (state.breakdown) {
+    state.tally.breakdown = state.breakdown->times();
+    for (const Histogram& latency : state.tally.breakdown.latencies)
+      state.tally.latency.merge(latency);
+  }
   return std::exchange(state.tally, {});
 }
 
@@ -104,6 +118,7 @@ void report_tally(const Tally& tally, const TimedWindow& window, const WorkloadT
   window.report_rate(outcome, "throughput", committed);
   for (const auto& [metric, procedure] : workload_type.procedure_rates)
     window.report_rate(outcome, metric.name, static_cast<double>(tally.commits[procedure]));
+  outcome.operations = committed;
   outcome.distributions["latency"] = tally.latency;
   outcome.metrics["rollback_share"] = rolled_back / (committed + rolled_back);
   if (committed > 0)
@@ -190,8 +205,14 @@ class ProtocolFixture final : public Fixture {
       Client client(states[thread]);
       protocol->poll(thread, client);
     };
+    const std::vector<TimedPhase> phases =
+        params[kBreakdown] ? phases_of(protocol_type_) : std::vector<TimedPhase>();
     std::atomic<std::uint64_t> commits_since_loading = 0;
     const Tally tally = window.on_each_thread([&](Pass& pass) {
+      if (!phases.empty()) {
+        states[pass.thread].breakdown.emplace(phases, workload->schema.procedures.size(), pass,
+                                              rank_.index() * threads + pass.thread);
+      }
       Tally own = drive(*protocol, states[pass.thread], pass, rank_.deadline);
       commits_since_loading += own.latency.count();
       return own;
@@ -200,6 +221,7 @@ class ProtocolFixture final : public Fixture {
     Outcome outcome;
     protocol->report({tally.latency.count(), tally.rolled_back}, outcome);
     report_tally(tally, window, workload_type_, outcome);
+    tally.breakdown.report(workload->schema, workload_type_.transactions, outcome);
     std::vector<Balances> terms = {workload->audit(rank_.index(), protocol->inspector()),
                                    {{"no lock stays held", protocol->locks_held()}}};
     for (const Client::State& state : states) terms.push_back(state.terminal->balances());
@@ -216,6 +238,13 @@ class ProtocolFixture final : public Fixture {
 };
 
 }  // namespace
+
+std::vector<TimedPhase> phases_of(const ProtocolType& protocol) {
+  std::vector<TimedPhase> phases = protocol.phases;
+  if (phases.empty()) phases.push_back({"protocol", "Time in a protocol that declares no phases"});
+  phases.push_back(kDriverPhase);
+  return phases;
+}
 
 std::unique_ptr<Fixture> set_up(Rank& rank, const Params& params, const WorkloadType& workload,
                                 const ProtocolType& protocol) {

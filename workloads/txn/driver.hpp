@@ -18,6 +18,10 @@ inline bool records_history(const Params& params) {
   return params.find(kHistory.name) != nullptr && params[kHistory];
 }
 
+/// Returns the phases of a call: the protocol's, of which there is at least one, and then the
+/// driver's.
+std::vector<TimedPhase> phases_of(const ProtocolType& protocol);
+
 /// Collective. For each case, the fixture loads a new node, drives it through the warm-up and the
 /// timed part, and checks it.
 std::unique_ptr<Fixture> set_up(Rank& rank, const Params& params, const WorkloadType& workload,

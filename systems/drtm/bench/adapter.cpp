@@ -82,7 +82,7 @@ class Adapter final : public txn::Protocol {
     while (worker.room() > 0) {
       const txn::Client::Request* request = client.next();
       if (request == nullptr) break;
-      worker.start(request->call, request->tag);
+      worker.start(request->call, request->tag, {}, request->timer);
       // Calvin needs full batches. The others take one call for each poll, so that a call starts
       // only while the earlier ones wait, and none is timed while it merely queues.
       if (settings_.options.protocol != drtm::Protocol::kCalvin) break;

@@ -4,6 +4,7 @@
 
 #include "sdk/htm_setup.hpp"
 #include "systems/drtm/bench/settings.hpp"
+#include "systems/drtm/phases.hpp"
 #include "workloads/increments/increments.hpp"
 #include "workloads/smallbank/smallbank.hpp"
 #include "workloads/tpcc/tpcc.hpp"
@@ -39,6 +40,18 @@ std::vector<Metric> node_metrics() {
       durable_metric()};
 }
 
+std::vector<TimedPhase> phases_marked_by(Protocol protocol) {
+  using namespace phase;  // NOLINT(google-build-using-namespace)
+  if (protocol == Protocol::kCalvin) {
+    return {kDispatch,  kShipping, kReconnaissance, kSequencing, kScheduling,
+            kExecution, kLock,     kValidation,     kCommit,     kAbort};
+  }
+  return {kDispatch,  kShipping, protocol == Protocol::kDrtm ? kStart : kRemoteRead,
+          kExecution, kLock,     kValidation,
+          kLogging,   kCommit,   kAbort,
+          kFallback};
+}
+
 txn::ProtocolType protocol_type(Protocol protocol, const char* summary) {
   return {.name = std::string(kProtocolNames.at(static_cast<std::size_t>(protocol))),
           .summary = summary,
@@ -64,7 +77,8 @@ txn::ProtocolType protocol_type(Protocol protocol, const char* summary) {
                 settings.options.rtm =
                     protocol == Protocol::kDrtm && choose_rtm(setup.rank, setup.params);
                 return bench::make_node(setup, std::move(settings));
-              }};
+              },
+          .phases = phases_marked_by(protocol)};
 }
 
 Benchmark named(const char* name, const char* summary) {
@@ -122,7 +136,8 @@ Benchmark kv_benchmark() {
       .make =
           [settings](const txn::ProtocolSetup& setup) {
             return bench::make_node(setup, settings(setup.params));
-          }};
+          },
+      .phases = phases_marked_by(Protocol::kDrtm)};
   return txn::benchmark_of_one(
       named("drtm/kv", "Gets from other ranks' DrTM-KV, each a lookup, a lease and a read."),
       increments::remote_gets_type(), store);

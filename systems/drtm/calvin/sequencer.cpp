@@ -107,6 +107,7 @@ void Sequencer::receive(std::size_t node, rpc::Bytes bytes) {
 }
 
 void Sequencer::schedule(Sequenced& call) {
+  call.job.timer.enter(phase::kScheduling);
   for (LockTable::Request& request : call.locks) {
     request.owner = &call;
     if (!locks_.acquire(request)) ++call.awaited;
@@ -141,6 +142,7 @@ void Sequencer::drain_granted() {
     Sequenced& call = *granted_[i];
     if (--call.awaited > 0) continue;
     if (call.home == self_) {
+      call.job.timer.enter(phase::kDispatch);
       ready_.push_back(&call);
     } else {
       send_rows(call);
@@ -186,6 +188,7 @@ Sequenced* Sequencer::take_ready() {
 }
 
 void Sequencer::put_back(Sequenced* call) {
+  call->job.timer.enter(phase::kDispatch);
   const std::scoped_lock lock(mutex_);
   ready_.push_back(call);
 }
@@ -210,6 +213,7 @@ void Sequencer::complete(Sequenced* call, const Context* committed) {
   release(*call);
   drain_granted();
   --own_under_way_;
+  call->job.timer.enter(phase::kDispatch);
   ended_[call->worker].push_back(std::move(live_.extract(name_of(self_, call->id)).mapped()));
 }
 

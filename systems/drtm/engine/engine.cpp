@@ -29,7 +29,7 @@ void Engine::close() {
     scheduler.network().disconnect(other, "this node is closed");
 }
 
-void Engine::start(const txn::Call& call, std::uint64_t tag, std::size_t home) {
+void Engine::start(const txn::Call& call, std::uint64_t tag, std::size_t home, PhaseTimer timer) {
   const std::vector<txn::Procedure>& procedures = node.schema.procedures;
   if (room() == 0) throw Error("a worker has no room for another call; poll() first");
   if (call.procedure >= procedures.size() || call.piece != 0 || home >= options.nodes ||
@@ -41,7 +41,8 @@ void Engine::start(const txn::Call& call, std::uint64_t tag, std::size_t home) {
   }
   ++scheduler.in_flight;
   clock_watch.resume();
-  jobs_[Scheduler::kOwn].push_back({.result = {.tag = tag, .call = call}, .home = home});
+  jobs_[Scheduler::kOwn].push_back(
+      {.result = {.tag = tag, .call = call}, .home = home, .timer = timer});
 }
 
 std::span<const Result> Engine::poll() {
@@ -117,6 +118,7 @@ Task<void> Engine::run_job(Slot& slot) {
 }
 
 Task<Verdict> Engine::ship(Slot& slot, std::size_t to, txn::Call& call) {
+  slot.enter(phase::kShipping);
   Shipment shipment{.call = call, .is_prelude = &call != &slot.job.result.call};
   const bool may_commit = shipment.is_prelude == 0 && scheduler.network().is_up(to);
   scheduler.network().queue_shipment(slot, to, std::as_writable_bytes(std::span(&shipment, 1)));
@@ -135,7 +137,10 @@ Task<Verdict> Engine::run_pieces(Slot& slot, txn::Call& call) {
         options.chopping ? call.piece + std::size_t{1} : procedure.pieces.size();
     begin_transaction(slot, call, end);
     slot.job.result.distributed |= !slot.context.remote_rows.empty();
-    if (!recovering_ && log.must_wait(slot)) co_await log.make_room(slot);
+    if (!recovering_ && log.must_wait(slot)) {
+      slot.enter(phase::kLogging);
+      co_await log.make_room(slot);
+    }
     log.pin(slot);
     for (;; ++slot.attempt) {
       slot.verdict = Verdict::kCommitted;
@@ -192,6 +197,7 @@ std::optional<Verdict> Engine::conclude_attempt(Slot& slot, Progress progress) {
 }
 
 Progress Engine::execute(Slot& slot) {
+  slot.enter(phase::kExecution);
   slot.verdict = slot.context.execute(slot.context);
   slot.context.reach(Step::kExecuted);
   return slot.context.doomed ? Progress::kConflict : Progress::kDone;
@@ -200,6 +206,7 @@ Progress Engine::execute(Slot& slot) {
 Task<Progress> Engine::lock_and_validate_locally(Slot& slot) {
   Context& context = slot.context;
   if (slot.verdict == Verdict::kCommitted) {
+    slot.enter(phase::kLock);
     if (!context.lock_write_set()) co_return Progress::kConflict;
     if (!context.loopback_rows.empty()) {
       const Progress locked = co_await remote.acquire(slot, context.loopback_rows, {});
@@ -208,11 +215,14 @@ Task<Progress> Engine::lock_and_validate_locally(Slot& slot) {
     slot.verdict = context.link_inserts();
   }
   context.reach(Step::kLocked);
+  slot.enter(phase::kValidation);
   co_return context.validate() ? Progress::kDone : Progress::kConflict;
 }
 
 Decision Engine::decide(const Slot& slot, Progress progress) {
-  if (progress != Progress::kDone || slot.verdict != Verdict::kCommitted) return Decision::kAbort;
+  const bool commits = progress == Progress::kDone && slot.verdict == Verdict::kCommitted;
+  slot.enter(commits ? phase::kCommit : phase::kAbort);
+  if (!commits) return Decision::kAbort;
   slot.context.reach(Step::kValidated);
   return Decision::kCommit;
 }

@@ -25,7 +25,7 @@ class Engine {
   /// Drops every connection, and refuses to be polled again.
   void close();
 
-  void start(const txn::Call& call, std::uint64_t tag, std::size_t home);
+  void start(const txn::Call& call, std::uint64_t tag, std::size_t home, PhaseTimer timer);
   std::span<const Result> poll();
   [[nodiscard]] std::size_t room() const {
     return recovering_ ? 0 : options.depth - scheduler.in_flight;
@@ -73,7 +73,8 @@ class Engine {
   /// Locks the local write set, links the inserts, and validates the local read and write sets.
   /// Even a verdict that writes nothing counts only after that.
   Task<Progress> lock_and_validate_locally(Slot& slot);
-  /// An attempt commits if all its phases are done and its body wants to.
+  /// An attempt commits if all its phases are done and its body wants to. This starts the phase
+  /// of committing or of aborting.
   static Decision decide(const Slot& slot, Progress progress);
   /// Records a commit or unlinks an abort's inserts, and releases the locks that the CPU took.
   void unlock_locally(Slot& slot, Decision decision);

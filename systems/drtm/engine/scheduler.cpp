@@ -79,6 +79,7 @@ void Scheduler::check_timeout(const Slot& slot, std::string_view waiting_for) co
 
 void Scheduler::report(Job& job, Verdict verdict) {
   job.result.verdict = verdict;
+  std::exchange(job.timer, {}).enter(phase::kDispatch);
   if (job.shipper) {
     const Shipment shipment{job.result.call, static_cast<std::uint32_t>(verdict)};
     return network_.answer(*job.shipper, std::as_bytes(std::span(&shipment, 1)));

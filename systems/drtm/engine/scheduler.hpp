@@ -9,6 +9,7 @@
 
 #include "systems/drtm/engine/context.hpp"
 #include "systems/drtm/engine/network.hpp"
+#include "systems/drtm/phases.hpp"
 
 namespace hetbench::drtm {
 
@@ -27,11 +28,15 @@ struct Job {
   std::size_t home = 0;
   std::optional<Network::Shipper> shipper;  ///< It is set if another node has shipped the call.
   bool is_prelude = false;
+  PhaseTimer timer;  ///< Only the copy of a job that will give its result may keep this.
 };
 
 /// The state of one coroutine, which runs one job at a time.
 struct Slot : Requester {
   Slot(NodeState& node, std::size_t worker, std::uint32_t own_number, std::span<std::byte> buffers);
+
+  /// Marks the start of a phase of its job.
+  void enter(const TimedPhase& phase) const { job.timer.enter(phase); }
 
   std::span<std::byte> arena;  ///< The context keeps its rows in this registered memory.
   Context context;

@@ -50,6 +50,7 @@ class CalvinEngine final : public Engine {
       co_await scheduler.pause(slot);
     }
     slot.owes_result = false;
+    slot.job.timer = {};
     co_return Verdict::kUnknown;
   }
 
@@ -57,6 +58,7 @@ class CalvinEngine final : public Engine {
   /// The call then asks for those locks, and for those that its earlier executions have `missed`.
   /// Returns false, with nothing submitted, if the body met a row that was being written.
   bool reconnoitre_and_submit(Slot& slot, const Job& job, std::span<const calvin::Access> missed) {
+    job.timer.enter(phase::kReconnaissance);
     Context& context = slot.context;
     txn::Call trial = job.result.call;
     begin_transaction(slot, trial, node.procedure_of(trial).pieces.size());
@@ -74,6 +76,7 @@ class CalvinEngine final : public Engine {
     for (const RemoteRow& row : context.remote_rows)
       call->remote_rows.push_back({row.table, row.key, row.modifies});
     call->job.result.distributed |= !context.remote_rows.empty();
+    job.timer.enter(phase::kSequencing);
     sequencer_->submit(std::move(call));
     return true;
   }
@@ -101,6 +104,7 @@ class CalvinEngine final : public Engine {
 
   /// Executes a call that has its locks and its remote rows.
   void execute_in_order(Sequenced& call) {
+    call.job.timer.enter(phase::kExecution);
     Slot& slot = scheduler.upkeep_slot();
     Context& context = slot.context;
     txn::Call run = call.job.result.call;
@@ -111,6 +115,7 @@ class CalvinEngine final : public Engine {
       return sequencer_->complete(&call, nullptr);
     }
     slot.verdict = recorder_.execute(context);
+    call.job.timer.enter(phase::kCommit);
     check_prediction(call);
 
     // The order leaves only false conflicts, such as a neighbour's insert into the same bucket.

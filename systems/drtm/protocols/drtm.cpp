@@ -69,7 +69,11 @@ class DrtmEngine final : public Engine {
       log_htm_record(slot);
     } else if (decision == Decision::kCommit) {
       context.stamp_versions();
-      if (log.needs_write_ahead(slot)) co_await log.write_ahead(slot);
+      if (log.needs_write_ahead(slot)) {
+        slot.enter(phase::kLogging);
+        co_await log.write_ahead(slot);
+        slot.enter(phase::kCommit);
+      }
       context.install();
     }
     unlock_locally(slot, decision);
@@ -80,9 +84,14 @@ class DrtmEngine final : public Engine {
 
   /// Locks the remote write set and leases the remote read set, with a read behind each swap.
   Task<Progress> start_phase(Slot& slot) {
+    slot.enter(phase::kStart);
     Progress progress = co_await remote.locate(slot);
     if (progress != Progress::kDone) co_return progress;
-    if (needs_lock_ahead(slot)) co_await log.lock_ahead(slot);
+    if (needs_lock_ahead(slot)) {
+      slot.enter(phase::kLogging);
+      co_await log.lock_ahead(slot);
+      slot.enter(phase::kStart);
+    }
     progress = co_await remote.acquire(slot, slot.context.remote_rows, lease_request(slot));
     if (progress != Progress::kDone) co_return progress;
     for (const RemoteRow& row : slot.context.remote_rows) {
@@ -95,15 +104,21 @@ class DrtmEngine final : public Engine {
   }
 
   Task<Progress> fallback_handler(Slot& slot) {
+    slot.enter(phase::kFallback);
     slot.fell_back = true;
     const Progress located = co_await remote.locate(slot);
     if (located != Progress::kDone) co_return located;
-    if (needs_lock_ahead(slot)) co_await log.lock_ahead(slot);
+    if (needs_lock_ahead(slot)) {
+      slot.enter(phase::kLogging);
+      co_await log.lock_ahead(slot);
+      slot.enter(phase::kFallback);
+    }
     co_return co_await remote.lock_in_global_order(slot);
   }
 
   /// Tries HTM regions until one commits, a lease lapses, or the software path must take over.
   Htm run_in_htm(Slot& slot) {
+    slot.enter(phase::kExecution);
     Stats& stats = scheduler.stats;
     node.store.top_up_spares(worker);
     for (htm::RetryPolicy policy;;) {
@@ -210,7 +225,9 @@ class DrtmEngine final : public Engine {
   }
 
   void log_htm_record(const Slot& slot) {
+    if (log.is_open()) slot.enter(phase::kLogging);
     const std::size_t bytes = log.log_staged();
+    slot.enter(phase::kCommit);
     scheduler.stats.logged_bytes += bytes;
     if (bytes > 0) slot.context.reach(Step::kLogged);
   }

@@ -27,6 +27,7 @@ class OccEngine final : public Engine {
     // The execution phase fetches the remote rows, and runs the body.
     Progress progress = Progress::kDone;
     if (slot.fell_back) {
+      slot.enter(phase::kFallback);
       progress = co_await remote.locate(slot);
       if (progress == Progress::kDone) progress = co_await remote.lock_in_global_order(slot);
     } else if (reads_unlocked) {
@@ -46,7 +47,11 @@ class OccEngine final : public Engine {
     const Decision decision = decide(slot, progress);
     if (decision == Decision::kCommit) {
       context.stamp_versions();
-      if (log.needs_write_ahead(slot)) co_await log.write_ahead(slot);
+      if (log.needs_write_ahead(slot)) {
+        slot.enter(phase::kLogging);
+        co_await log.write_ahead(slot);
+        slot.enter(phase::kCommit);
+      }
       context.install();
     }
     unlock_locally(slot, decision);
@@ -56,6 +61,7 @@ class OccEngine final : public Engine {
 
   /// A read may meet a writer, so each row's checksum must show that it is whole.
   Task<Progress> read_remote_rows(Slot& slot) {
+    slot.enter(phase::kRemoteRead);
     const Via via = options.phases.read;
     Progress progress = co_await remote.locate(slot, via);
     if (progress != Progress::kDone) co_return progress;
@@ -95,6 +101,7 @@ class OccEngine final : public Engine {
   }
 
   Task<Progress> lock_remote_write_set(Slot& slot) {
+    slot.enter(phase::kLock);
     return remote.acquire(slot, slot.context.remote_rows, {.fetch = RemoteAccess::Fetch::kVersion});
   }
 

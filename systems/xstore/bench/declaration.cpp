@@ -78,6 +78,8 @@ kv::StoreType store_type(const Indexes& own) {
                 std::size_t threads) { fit::lower(params, kServerThreads.name, threads); },
       .demand = add_demand,
       .set_up = [own](Rank& rank, const Params& params) { return set_up(rank, params, own); },
+      .phases = {phase::kBatch, phase::kPredict, phase::kTraverse, phase::kReadLeaf,
+                 phase::kReadValue, phase::kRpc, phase::kSearch},
   };
 }
 

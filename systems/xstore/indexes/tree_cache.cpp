@@ -42,7 +42,7 @@ class TreeCacheIndex final : public Index {
       if (node == nullptr) {
         remote.rewind();
         node = remote.read<Inner>(inner_at(remote.layout(), id));
-        co_await remote.arrival();
+        co_await remote.arrival(phase::kTraverse);
         if (!node->is_whole()) {
           ++detours;
           continue;

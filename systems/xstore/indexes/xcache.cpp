@@ -49,7 +49,7 @@ class XCache final : public Index {
     if (!seen.slot) co_return co_await fall_back(remote, key);
     remote.rewind();
     const Cell& cell = *remote.read<Cell>(cell_at(remote.layout(), seen.leaf, *seen.slot));
-    co_await remote.arrival();
+    co_await remote.arrival(phase::kReadValue);
     co_return co_await fetch_value(remote, key, cell);
   }
 
