@@ -39,6 +39,8 @@ if(ibverbs_FOUND)
   hetbench_test(imitated_verbs
     SOURCES hardware/imitated_verbs.cpp hardware/mlx5_driver_test.cpp hardware/paging_test.cpp
     LIBRARIES hetbench::rank hetbench::rpc hetbench::topology)
+  add_library(registration_log MODULE lab/registration_log.cpp)
+  target_link_libraries(registration_log PRIVATE ${CMAKE_DL_LIBS})
   if(CMAKE_READELF)
     add_test(NAME Verbs.NeedsNoSymbolAfterRdmaCore28
              COMMAND "${CMAKE_READELF}" --version-info "$<TARGET_FILE:hetbench>")

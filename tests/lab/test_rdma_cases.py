@@ -1,7 +1,5 @@
 """Judges the RDMA cases of tests/lab/verbs.toml, which tests/lab/in-guest ran."""
 
-import json
-
 import pytest
 
 from tests.support.program import BUILD, records, values
@@ -36,11 +34,10 @@ def test_we_and_perftest_register_the_same_working_set(size, each):
     assert values(record)["ratio"] > 0
     footprint = int(record["ranks"][0]["details"]["footprint"])
     assert footprint == 6 * each
-    listings = (BUILD / "lab/registrations.jsonl").read_text().splitlines()
-    seen = {(mr.get("comm"), mr["mrlen"]) for line in listings for mr in json.loads(line)}
+    seen = (BUILD / "lab/registrations.txt").read_text().splitlines()
     # perftest's one region has a half that it sends from, and a half that its peer writes.
-    assert ("ib_write_bw", 2 * footprint) in seen
-    assert ("hetbench", footprint) in seen
+    assert f"ib_write_bw {2 * footprint}" in seen
+    assert f"hetbench {footprint}" in seen
 
 
 def test_datagrams_are_held_against_perftests_own():
