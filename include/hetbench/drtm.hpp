@@ -134,7 +134,8 @@ struct Options {
   /// If true, Node::recover() opens tables that it would refuse as torn, so that their rows can be
   /// copied out.
   bool accept_torn_tables = false;
-  /// A call, or a worker's recovery, that takes longer than this makes Worker::poll() throw.
+  /// A call that has waited this long for other transactions' rows ends as kUnavailable. A node
+  /// that has not answered for half as long counts as down, until it answers.
   double timeout = 10;
   /// If set, a worker calls this in each poll and while it waits for its log. A thread that keeps a
   /// wal::Replica of another node's log polls it here, so that two nodes never wait for each other.
@@ -176,6 +177,8 @@ struct Result {
   Verdict verdict = Verdict::kCommitted;  ///< This says whether it committed, or why not.
   bool distributed = false;               ///< This is true if the call involved another node.
   txn::Call call;                         ///< This is the call, with its output.
+  /// If this is not 0, Worker::explain() can say more than the verdict does.
+  std::uint32_t reason = 0;
 };
 
 /// Bounds on the difference between two nodes' clocks, as round trips can tell it.
@@ -207,9 +210,14 @@ class Worker {
   void connect(std::size_t node, const fabric::Address& address, const std::string& name);
   /// Drops the connection to a node, so that its worker can no longer touch this node. After a
   /// node has crashed, call this before it recovers, and then exchange new addresses with it.
-  void disconnect(std::size_t node);
-  /// Returns why a node counts as down, or an empty string if it is connected.
+  /// Throws Timeout if that node is stopped in the middle of an access, and Unavailable if the
+  /// fabric lacks `reset_fences`. Then make sure that its process has ended, and waive the fencing.
+  void disconnect(std::size_t node, fabric::Fencing fencing = fabric::Fencing::kRequired);
+  /// Returns why a node counts as down, or an empty string if it is up. One that has only stopped
+  /// answering is up again once it answers. Any other must be disconnected and connected anew.
   [[nodiscard]] const std::string& trouble_with(std::size_t node) const;
+  /// Counts the rows that this worker may have to write back or unlock once that node is up.
+  [[nodiscard]] std::size_t unsettled_rows(std::size_t node) const;
 
   /// Queues a call, whose result a later poll() returns with `tag`. The call runs on this node, or
   /// is shipped to `home`, which is how a row is inserted into or erased from another node. Throws
@@ -218,18 +226,23 @@ class Worker {
   void start(const txn::Call& call, std::uint64_t tag, std::optional<std::size_t> home = {},
              PhaseTimer timer = {});
   /// Advances this worker's calls, and serves the other nodes. Returns the calls that have ended,
-  /// which stay valid until the next poll. Throws Timeout after Options::timeout, InputError if a
-  /// body breaks the rules of txn::Transaction, Error if the log fails or the clocks are too far
-  /// apart, and whatever a body throws. After any of those the worker refuses to be polled, and
-  /// its node must be recovered.
+  /// which stay valid until the next poll. A bad call, or a node that is down, shows in a verdict.
+  /// Throws Error only if the worker's log fails. The worker then refuses to be polled, and its
+  /// node must be recovered.
   std::span<const Result> poll();
   /// Starts one call, and polls until it has ended. Throws what start() and poll() throw, and Error
-  /// if another call is in flight or the worker is still recovering.
+  /// if another call is in flight or the worker is still recovering. Throws Timeout if a later
+  /// piece of a chopped call has waited Options::timeout for a node; the call goes on even so.
   Result run(const txn::Call& call, std::optional<std::size_t> home = {});
+  /// Says why one of this worker's latest 1,024 calls has ended as it has, such as which rule it
+  /// broke or which node is down. For an older one it returns the verdict in words.
+  [[nodiscard]] std::string explain(const Result& result) const;
 
-  /// Returns how many more calls may be started. It is 0 until the worker has finished recovering.
+  /// Returns how many more calls may be started. It is 0 until the worker has finished recovering
+  /// with the nodes that are up.
   [[nodiscard]] std::size_t room() const;
-  /// Returns whether no call, recovery or message of this worker is under way.
+  /// Returns whether no call, recovery or message of this worker is under way. Work that no
+  /// caller waits for, and that needs a node which is down, does not count.
   [[nodiscard]] bool is_idle() const;
   /// Polls until it has compared this node's clock with every other's, and returns the largest
   /// bounds. No call may be in flight, and the other nodes must be polling. Throws what poll()

@@ -144,13 +144,17 @@ class Transaction {
 
 /// How a call ended. A conflict is no verdict, since the protocol aborts and tries again.
 enum class Verdict : std::uint8_t {
-  kCommitted,    ///< All its writes have taken effect.
-  kRolledBack,   ///< The body chose to undo its work.
-  kMissing,      ///< A row that it needs is absent.
-  kExists,       ///< A key that it inserts is taken.
-  kFull,         ///< A table that it inserts into is full.
-  kUnavailable,  ///< A node that it needs is down. It has had no effect.
-  kUnknown,      ///< The node that it was shipped to went down, and may have committed it.
+  kCommitted,   ///< All its writes have taken effect.
+  kRolledBack,  ///< The body chose to undo its work.
+  kMissing,     ///< A row that it needs is absent.
+  kExists,      ///< A key that it inserts is taken.
+  kFull,        ///< A table that it inserts into is full.
+  /// A node that it needs is down, or a row stayed locked for too long. It has had no effect.
+  kUnavailable,
+  /// The node that it was shipped to may have committed it, or may yet, but cannot tell.
+  kUnknown,
+  kFailed,      ///< It broke a rule or passed a limit, or its body threw. It has had no effect.
+  kIncomplete,  ///< It was chopped, and a piece failed after earlier ones had committed writes.
 };
 
 /// Returns a few words for a message, such as "a row is missing".

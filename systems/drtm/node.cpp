@@ -25,6 +25,7 @@ void validate(const txn::Schema& schema, const Options& options, const Durabilit
           "the depth is 1 to 256, or with calvin to 65536");
   require(options.lease >= 1e-6 && options.lease <= kLongestLease && options.skew_allowance >= 0,
           "a lease takes 1us to 50ms, and the allowance for skew is not negative");
+  require(options.timeout > 0, "the timeout must be above 0 seconds");
   require(options.separate_clocks || options.skew == 0, "an injected skew needs separate_clocks");
   require(options.phases.lock != Via::kHybrid && options.phases.validate != Via::kHybrid &&
               options.phases.commit != Via::kHybrid,
@@ -163,7 +164,7 @@ std::unique_ptr<Node> Node::recover(fabric::Fabric& fabric, const txn::Schema& s
   node->record_log_epochs();
   // A lock may have been taken over a lease, whose readers rely on it until it ends.
   std::this_thread::sleep_for(std::chrono::duration<double>(kLongestLease) +
-                              std::chrono::microseconds(4 * node_state.allowance));
+                              std::chrono::microseconds(4 * node_state.clock.allowance));
   node_state.store.rebuild();
   return node;
 }
@@ -177,8 +178,8 @@ bool Node::may_be_torn() const {
 }
 
 void Node::set_skew_allowance(double seconds) {
-  state_->allowance = static_cast<std::uint64_t>(std::ceil(seconds * 1e6));
-  state_->clocks_trusted_until = 0;
+  state_->clock.allowance = static_cast<std::uint64_t>(std::ceil(seconds * 1e6));
+  if (state_->options.separate_clocks) state_->clock.trusted_until = 0;
 }
 
 txn::Inspector Node::inspector() const {
@@ -225,8 +226,26 @@ void Worker::connect(std::size_t node, const fabric::Address& address, const std
   engine_->scheduler.network().connect(node, address, name);
 }
 
-void Worker::disconnect(std::size_t node) {
-  engine_->scheduler.network().disconnect(node, "it was disconnected");
+void Worker::disconnect(std::size_t node, fabric::Fencing fencing) {
+  Network& network = engine_->scheduler.network();
+  if (fencing == fabric::Fencing::kRequired) {
+    if (!engine_->node.fabric.capabilities().reset_fences) {
+      throw Unavailable(
+          "on this fabric node {} keeps its keys after a disconnection; make sure that its process "
+          "has ended, and disconnect it with Fencing::kWaived",
+          node);
+    }
+    network.fence(node);
+  }
+  network.disconnect(node, "it was disconnected");
+}
+
+std::size_t Worker::unsettled_rows(std::size_t node) const {
+  return engine_->unsettled.rows_on(node);
+}
+
+std::string Worker::explain(const Result& result) const {
+  return engine_->scheduler.explain(result);
 }
 
 const std::string& Worker::trouble_with(std::size_t node) const {
@@ -241,12 +260,22 @@ void Worker::start(const txn::Call& call, std::uint64_t tag, std::optional<std::
 std::span<const Result> Worker::poll() { return engine_->poll(); }
 
 Result Worker::run(const txn::Call& call, std::optional<std::size_t> home) {
-  if (room() != engine_->options.depth)
+  if (room() != engine_->options.depth || engine_->parked.has_callers())
     throw Error("a worker has calls in flight, or is recovering; poll() first");
   start(call, 0, home);
   std::span<const Result> results;
-  // The call has its own limit, which names what it waits for.
-  Waiter(Deadline::after(HUGE_VAL), "", "").until([&] { return !(results = poll()).empty(); });
+  // Every other wait of a call has a limit of its own.
+  Deadline patience = Deadline::after(HUGE_VAL);
+  bool was_parked = false;
+  Waiter(patience, "", "").until([&] {
+    if (!was_parked && engine_->parked.has_callers()) {
+      was_parked = true;
+      patience = Deadline::after(engine_->options.timeout);
+    }
+    if (was_parked && patience.expired())
+      throw Timeout("a chopped call waits for a node to come back; poll() for its result");
+    return !(results = poll()).empty();
+  });
   return results.front();
 }
 

@@ -54,6 +54,8 @@ struct Hooks {
   /// Stands in for RTM. It runs the region, undoes its changes to the other two arguments if that
   /// returns false, and returns what htm::begin() would.
   std::function<unsigned(const std::function<bool()>& region, Store&, Slot&)> emulate_htm;
+  /// Returns the microseconds by which a node's real-time clock has been stepped.
+  std::function<std::int64_t(std::size_t node)> clock_step;
   std::string boot_id;  ///< Unless it is empty, it stands in for the kernel's.
 };
 

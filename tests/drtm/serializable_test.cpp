@@ -100,17 +100,17 @@ TEST(SerializableOnHostileFabric, WithSkewAndLeasesThatLapseInMidTransaction) {
   EXPECT_GT(stats.lapsed_leases, 0);
 }
 
-TEST(SerializableOnHostileFabric, SkewBeyondTheBoundStopsTheNode) {
+TEST(SerializableOnHostileFabric, SkewBeyondTheBoundStopsTheLeases) {
   const increments::Increments counters({.nodes = 2, .rows = 4, .touched = 3, .remote = 0.5});
   Nodes nodes({.backend = "hostile"}, counters, {.nodes = 2, .history = true},
               [](drtm::Options& options) {
                 options.separate_clocks = true;
                 options.skew = options.node == 0 ? 0 : 2;
               });
-  EXPECT_ERROR(nodes.work(1'000'000), Error, "leases are safe only up to 400 us");
-  EXPECT_EQ(nodes[0].worker(0).take_stats().lapsed_leases +
-                nodes[1].worker(0).take_stats().blocked_by_lease,
-            0);
+  nodes.work(300);
+  EXPECT_GT(nodes.stats.remote_reads, 0);
+  EXPECT_EQ(nodes.stats.leased_reads, 0);
+  EXPECT_EQ(nodes.anomaly(), std::nullopt);
 }
 
 TEST(Phantoms, NeverLetTooManyJoin) {

@@ -233,6 +233,7 @@ class Nodes {
         const std::span<const drtm::Result> results = worker.poll();
         for (const drtm::Result& result : results) {
           if (result.verdict == Verdict::kCommitted) terminal->committed(result.call);
+          if (result.verdict == Verdict::kUnavailable) throw Timeout("{}", worker.explain(result));
           if (result.verdict > Verdict::kRolledBack) throw Error("{}", to_string(result.verdict));
         }
         ended += results.size();

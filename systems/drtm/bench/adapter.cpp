@@ -40,7 +40,7 @@ class Adapter final : public txn::Protocol {
     Options& options = settings_.options;
     options.node = rank_.index();
     options.history = setup.records_history;
-    options.timeout = rank_.deadline.seconds_left();
+    options.timeout = std::max(rank_.deadline.seconds_left(), 1.0);
     options.skew = rank_.index() % 2 == 1 ? settings_.skew : 0;
     options.separate_clocks =
         settings_.skew > 0 ||
@@ -88,6 +88,9 @@ class Adapter final : public txn::Protocol {
       if (settings_.options.protocol != drtm::Protocol::kCalvin) break;
     }
     for (const Result& result : worker.poll()) {
+      if (result.reason != 0) [[unlikely]] {
+        throw Error("a transaction could not commit: {}", worker.explain(result));
+      }
       client.finish(result.call, result.tag, result.verdict,
                     result.distributed ? txn::Scope::kDistributed : txn::Scope::kLocal);
     }

@@ -5,6 +5,7 @@
 
 #include "sdk/ddio_setup.hpp"
 #include "sdk/htm_setup.hpp"
+#include "systems/drtm/engine/scheduler.hpp"
 #include "systems/drtm/protocols/definition.hpp"
 #include "workloads/txn/benchmark.hpp"
 
@@ -169,8 +170,11 @@ txn::NodeDemand Settings::demand(const txn::Schema& schema) const {
   const Layout layout(schema, options, definition_of(options).checksums);
   const std::size_t tables =
       logging ? pool_size(schema) : layout.shared_size + (layout.size - layout.shared_size) * 2 / 3;
-  const std::size_t worker = (std::min<std::size_t>(options.depth, 256) + 3) * 192 * kKiB +
-                             options.nodes * std::max<std::size_t>(3 * endpoint_memory, 4 * kMiB);
+  const std::size_t arenas =
+      (std::min<std::size_t>(options.depth, 256) + Scheduler::kExtraSlots) * Context::kArenaSize;
+  const std::size_t link =
+      std::max<std::size_t>(3 * endpoint_memory, Network::memory_per_peer(layout, options.nodes));
+  const std::size_t worker = round_up(arenas, kHugePage) + options.nodes * link;
   return {.memory = tables + options.location_cache + options.workers * worker,
           .extra_seconds = static_cast<double>(tables) / 7e8};
 }

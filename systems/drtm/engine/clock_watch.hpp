@@ -13,16 +13,16 @@ class ClockWatch {
   /// No check is due until this has been called.
   void enable() { is_enabled_ = true; }
   [[nodiscard]] bool is_due() const { return is_enabled_ && scheduler_.polled_at >= next_check_; }
-  /// Lets the node take leases for a while if the clocks are proved to agree. Throws Error if they
-  /// are proved not to.
+  /// Lets the node take leases for a while if every other node's clock is proved to agree with its
+  /// own. A node that does not answer could be breaking leases, so none is taken meanwhile.
   Task<void> check(Slot& slot);
   /// Puts the checks off until resume(), so that the allowance can be chosen from a measurement.
   void suspend() { next_check_ = kNever; }
   void resume() {
     if (next_check_ == kNever) next_check_ = 0;
   }
-  /// Leaves the largest bounds of all nodes in `worst`.
-  Task<void> measure(Slot& slot, std::size_t samples, Skew& worst);
+  /// Leaves the largest bounds of the nodes that answer in `worst`. Returns whether all have.
+  Task<bool> measure(Slot& slot, std::size_t samples, Skew& worst);
 
  private:
   static constexpr Ticks kNever = UINT64_MAX;

@@ -15,9 +15,24 @@ void Context::begin(txn::Call& call, std::span<const txn::Piece> pieces, std::ui
   remote_rows.clear();
   read_set.clear();
   write_set.clear();
+  failure_.clear();
+  first_verdict_ = Verdict::kCommitted;
+  try {
+    if (node_.options.nodes > 1) declare_remote_rows();
+  } catch (...) {
+    fail_with_exception();
+    first_verdict_ = Verdict::kFailed;
+    pieces_ = {};
+    remote_rows.clear();
+    used_ = 0;
+  }
+  kept_ = used_;
+}
+
+void Context::declare_remote_rows() {
   uses_.clear();
-  for (const txn::Piece& piece : pieces) {
-    if (piece.declare != nullptr && node_.options.nodes > 1) piece.declare(call, uses_);
+  for (const txn::Piece& piece : pieces_) {
+    if (piece.declare != nullptr) piece.declare(*call_, uses_);
   }
   std::erase_if(uses_, [&](const txn::RemoteUse& use) { return is_local(use.key); });
   // A row that is named twice would block on itself.
@@ -41,11 +56,13 @@ void Context::begin(txn::Call& call, std::span<const txn::Piece> pieces, std::ui
         allocate(sizeof(FetchBuffer) + store_.table(use.table).layout.image_size()));
     row.bucket = static_cast<Bucket*>(allocate(sizeof(Bucket)));
   }
-  kept_ = used_;
+  // The fallback handler must find room for the buffer of its loopback rows.
+  allocate(sizeof(FetchBuffer));
+  used_ -= sizeof(FetchBuffer);
 }
 
 Verdict Context::run_body(txn::Transaction& view) {
-  call_->output_words = first_output_;
+  restore_output();
   read_set.clear();
   write_set.clear();
   index_versions_.clear();
@@ -53,12 +70,15 @@ Verdict Context::run_body(txn::Transaction& view) {
   maybe_written_.reset();
   for (RemoteRow& row : remote_rows) row.dirty = false;
   doomed = false;
-  misuse_.clear();
-  verdict_ = Verdict::kCommitted;
-  for (const txn::Piece& piece : pieces_) {
-    const Verdict verdict = piece.run(view, *call_);
-    if (verdict_ == Verdict::kCommitted) verdict_ = verdict;
-    if (verdict_ != Verdict::kCommitted || doomed) break;
+  verdict_ = first_verdict_;
+  try {
+    for (const txn::Piece& piece : pieces_) {
+      const Verdict verdict = piece.run(view, *call_);
+      if (verdict_ == Verdict::kCommitted) verdict_ = verdict;
+      if (verdict_ != Verdict::kCommitted || doomed) break;
+    }
+  } catch (...) {
+    fail_with_exception();
   }
   return verdict_;
 }
@@ -70,19 +90,35 @@ Verdict Context::execute(txn::Transaction& view) {
   return run_body(view);
 }
 
-void Context::throw_if_misused() const {
-  if (!misuse_.empty()) throw InputError("{} {}", node_.procedure_of(*call_).name, misuse_);
+Verdict Context::fail(std::string_view what) {
+  failure_ = fmt::format("{} {}", node_.procedure_of(*call_).name, what);
+  return verdict_ = Verdict::kFailed;
 }
 
-RemoteRow& Context::add_loopback_row(TableId table, EntryId id) {
-  return loopback_rows.emplace_back(RemoteRow::at_entry(
-      node_.options.node, table, id, static_cast<FetchBuffer*>(allocate(sizeof(FetchBuffer)))));
+void Context::fail_with_exception() {
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    fail(fmt::format("failed: {}", error.what()));
+  } catch (...) {
+    fail("threw something that is no std::exception");
+  }
 }
 
-[[gnu::noinline]] void* Context::refuse(std::string what) {
-  misuse_ = std::move(what);
-  verdict_ = Verdict::kMissing;
+RemoteRow& Context::add_loopback_row(TableId table, EntryId id, FetchBuffer* buffer) {
+  if (buffer == nullptr) buffer = static_cast<FetchBuffer*>(allocate(sizeof(FetchBuffer)));
+  return loopback_rows.emplace_back(RemoteRow::at_entry(node_.options.node, table, id, buffer));
+}
+
+[[gnu::noinline]] void* Context::refuse(std::string_view what) {
+  fail(what);
   return nullptr;
+}
+
+[[gnu::noinline]] void Context::lock_gaps(TableId table, Key first, Key last) {
+  const txn::Table& spec = store_.table(table).spec;
+  for (std::size_t at = spec.partition_of(first); at <= spec.partition_of(last); ++at)
+    node_.gap_lock.add(table, at);
 }
 
 void* Context::remote_row(TableId table, Key key, Intent intent) {
@@ -104,11 +140,14 @@ inline LocalRow* Context::own_write(TableId table, Key key) {
 }
 
 inline EntryId Context::look_up(TableId table, Key key) {
-  Table& in = store_.table(table);
+  Table& in = table_at(table);
   if (!announced_.empty()) prefetch_rows();
   IndexVersion searched;
   const EntryId id = in.find(key, searched);
-  if (id == 0 && !in.spec.read_only) index_versions_.push_back(searched);
+  if (id == 0 && !in.spec.read_only) {
+    index_versions_.push_back(searched);
+    if (holds_gap_lock) lock_gaps(table, key, key);
+  }
   return id;
 }
 
@@ -165,7 +204,7 @@ void* Context::modify_row(TableId table, Key key) {
 }
 
 void* Context::insert_row(TableId table, Key key) {
-  Table& into = store_.table(table);
+  Table& into = table_at(table);
   LocalRow* const own = own_write(table, key);
   if (own != nullptr && own->mode == LocalRow::Mode::kErase) {
     own->mode = LocalRow::Mode::kModify;
@@ -177,7 +216,7 @@ void* Context::insert_row(TableId table, Key key) {
                      : in_place_ ? into.free_entries.take_spare(worker_)
                                  : into.free_entries.take(worker_);
   if (id == 0) [[unlikely]] {
-    verdict_ = own != nullptr ? Verdict::kExists : Verdict::kFull;
+    if (verdict_ != Verdict::kFailed) verdict_ = own != nullptr ? Verdict::kExists : Verdict::kFull;
     if (!allowed)
       refuse(fmt::format("inserts key {:x} into {}, which is read-only or another node's", key,
                          into.spec.name));
@@ -215,12 +254,15 @@ bool Context::erase(TableId table, Key key) {
 
 std::span<txn::Row> Context::scan(TableId table, Key first, Key last, std::span<txn::Row> rows,
                                   Intent intent) {
-  Table& in = store_.table(table);
-  if (!in.ordered || !is_local(first) || !is_local(last))
+  Table& in = table_at(table);
+  if (!in.ordered || !is_local(first) || !is_local(last)) {
     refuse(fmt::format("scans {}, which is hashed or another node's", in.spec.name));
+    return {};
+  }
+  if (holds_gap_lock) lock_gaps(table, first, last);
   std::size_t count = 0;
   // The loop repeats only if the transaction has erased some of the rows that it finds.
-  for (bool more = misuse_.empty() && first <= last; more && count < rows.size();) {
+  for (bool more = first <= last; more && count < rows.size();) {
     hits_.clear();
     in.ordered->scan(first, last, rows.size() - count, hits_, index_versions_);
     more = hits_.size() == rows.size() - count && hits_.back().key < last;
@@ -243,7 +285,7 @@ std::span<txn::Row> Context::scan(TableId table, Key first, Key last, std::span<
 // Only the buckets are prefetched here. The next lookup prefetches the rows, by which time all the
 // buckets are on their way.
 void Context::prefetch(TableId table, std::span<const Key> keys, std::size_t bytes) {
-  const Table& in = store_.table(table);
+  const Table& in = table_at(table);
   if (!in.hash || in_place_) return;
   for (const Key key : keys) {
     in.hash->prefetch(key);

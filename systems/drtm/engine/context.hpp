@@ -105,11 +105,18 @@ class Context final : public txn::Transaction {
   static constexpr std::size_t kArenaSize = 192 * kKiB;
   static constexpr std::size_t kMaxRemotes = 64;
 
+  /// The arena is full. Outside the body, lock_write_set() and link_inserts() may throw this.
+  class TooLarge : public Error {
+   public:
+    using Error::Error;
+  };
+
   Context(NodeState& node, std::size_t worker, std::span<std::byte> arena)
       : node_(node), store_(node.store), worker_(worker), arena_(arena) {}
   virtual ~Context() = default;
 
   /// Begins a transaction that consists of these pieces, and lists their remote rows in key order.
+  /// If they cannot be declared, the transaction has none, and its body fails.
   void begin(txn::Call& call, std::span<const txn::Piece> pieces, std::uint64_t own_lock);
   [[nodiscard]] const txn::Call& call() const { return *call_; }
   /// Empties the local read and write sets, and frees their buffers.
@@ -119,14 +126,18 @@ class Context final : public txn::Transaction {
     used_ = kept_;
   }
   /// Runs the body afresh, on buffered rows. The body is given `view`, which is this context or
-  /// passes each operation on to it.
+  /// passes each operation on to it. If it throws or breaks a rule, the verdict is kFailed. That
+  /// too counts only after validation, since a body that saw rows that do not fit together may do
+  /// anything.
   Verdict execute(txn::Transaction& view);
   /// Runs the body inside an HTM region, which must abort if it is doomed or does not commit.
   /// `time` is from before the region.
   Verdict execute_in_place(std::uint64_t time);
-  /// Throws InputError if the body has broken a rule. Call it only after validation, since a body
-  /// that saw rows that do not fit together may do anything.
-  void throw_if_misused() const;
+  /// Returns kFailed, and keeps `what` the procedure did for failure().
+  Verdict fail(std::string_view what);
+  [[nodiscard]] const std::string& failure() const { return failure_; }
+  /// Takes back what the attempts have put in the call's output.
+  void restore_output() const { call_->output_words = first_output_; }
 
   const void* read_row(TableId table, Key key, std::size_t bytes) override;
   void* modify_row(TableId table, Key key) override;
@@ -141,7 +152,8 @@ class Context final : public txn::Transaction {
   [[nodiscard]] bool locks_by_loopback(const Table& table) const {
     return table.layout.hashed && node_.options.locking == Locking::kLoopback;
   }
-  RemoteRow& add_loopback_row(TableId table, EntryId id);
+  /// Without a `buffer`, it allocates one.
+  RemoteRow& add_loopback_row(TableId table, EntryId id, FetchBuffer* buffer = nullptr);
   /// Tries once to lock a local row, and returns whether it has. If the row has a lease that has
   /// not expired, it sets `blocked_until`.
   bool lock_by_cpu(Table& table, EntryId id, OnLease on_lease);
@@ -179,6 +191,7 @@ class Context final : public txn::Transaction {
   std::vector<LocalRow> write_set;
   bool doomed = false;              ///< The body met a row that was locked or changing.
   std::uint64_t blocked_until = 0;  ///< A lease that was in the way ends at this time.
+  bool holds_gap_lock = false;      ///< It adds the partitions that it searches to the gap lock.
 
  private:
   struct Announced {
@@ -190,7 +203,8 @@ class Context final : public txn::Transaction {
   void* allocate(std::size_t bytes) {
     bytes = round_up(bytes, 8);
     if (bytes > arena_.size() - used_) [[unlikely]] {
-      throw Error("a transaction's rows exceed {} bytes; split it", kArenaSize);
+      throw TooLarge("its rows exceed the {} KiB that a transaction may have; split it",
+                     arena_.size() / kKiB);
     }
     return arena_.data() + std::exchange(used_, used_ + bytes);
   }
@@ -204,6 +218,17 @@ class Context final : public txn::Transaction {
     return (key + table) * 0x9e3779b97f4a7c15 >> 54;
   }
 
+  Table& table_at(TableId id) {
+    if (id >= table_count_) [[unlikely]] {
+      throw Error("there is no table {}", id);
+    }
+    return store_.table(id);
+  }
+
+  void declare_remote_rows();
+  void fail_with_exception();
+  void lock_gaps(TableId table, Key first, Key last);
+  [[nodiscard]] bool is_kept_out_by_gap_lock() const;
   void prefetch_rows();
   void* remote_row(TableId table, Key key, Intent intent);
   LocalRow* own_write(TableId table, Key key);
@@ -212,11 +237,12 @@ class Context final : public txn::Transaction {
   Image* take(TableId table, EntryId id, Key key, std::size_t bytes, Intent intent);
   Image* take_in_place(LocalRow& row, Key key, Intent intent);
   void* insert_in_place(LocalRow& row, Key key);
-  void* refuse(std::string what);
+  void* refuse(std::string_view what);
   Verdict run_body(txn::Transaction& view);
 
   NodeState& node_;
   Store& store_;
+  std::size_t table_count_ = store_.tables();
   std::size_t worker_;
   std::span<std::byte> arena_;
   std::size_t used_ = 0;
@@ -225,7 +251,8 @@ class Context final : public txn::Transaction {
   decltype(txn::Call::output_words) first_output_{};
   std::span<const txn::Piece> pieces_;
   Verdict verdict_ = Verdict::kCommitted;
-  std::string misuse_;
+  Verdict first_verdict_ = Verdict::kCommitted;  ///< It is kFailed if begin() has failed.
+  std::string failure_;
   bool in_place_ = false;
   std::uint64_t time_before_htm_ = 0;
   std::bitset<1024> maybe_written_;  ///< This filter spares most searches of the write set.

@@ -10,17 +10,35 @@ Engine::Engine(NodeState& node_state, std::size_t number, const Settings& settin
       worker(number),
       scheduler(node, number, settings.coroutines),
       log(node, scheduler, number),
-      remote(node, scheduler, settings.phases),
+      unsettled(node, scheduler.network(), log),
+      parked(scheduler, log),
+      remote(node, number, scheduler, unsettled, settings.phases),
       clock_watch(node, scheduler),
-      polls_between_calls_(settings.polls_between_calls && options.nodes > 1) {
-  scheduler.network().on_shipped = [this](const Network::Shipper& shipper, rpc::Bytes message) {
-    Shipment shipment;
-    if (message.size() == sizeof shipment) std::memcpy(&shipment, message.data(), sizeof shipment);
-    jobs_[Scheduler::kShipped].push_back({.result = {.call = shipment.call},
-                                          .home = options.node,
-                                          .shipper = shipper,
-                                          .is_prelude = shipment.is_prelude != 0});
+      polls_between_calls_(settings.polls_between_calls && options.nodes > 1),
+      logs_lock_ahead_(settings.logs_lock_ahead) {
+  scheduler.network().on_shipped = std::bind_front(&Engine::receive_shipment, this);
+  log.before_truncating = [this] {
+    unsettled.log_again();
+    parked.log_again();
   };
+}
+
+bool Engine::is_well_formed(const txn::Call& call) const {
+  const std::vector<txn::Procedure>& procedures = node.schema.procedures;
+  return call.procedure < procedures.size() && call.piece == 0 &&
+         (call.prelude == txn::Call::kNoPrelude ||
+          (call.prelude < procedures.size() && procedures[call.prelude].read_only &&
+           call.prelude_node < options.nodes));
+}
+
+void Engine::receive_shipment(const Network::Shipper& shipper, rpc::Bytes message) {
+  Shipment shipment;
+  if (message.size() != sizeof shipment) throw Error("a shipped call has the wrong size");
+  std::memcpy(&shipment, message.data(), sizeof shipment);
+  jobs_[Scheduler::kShipped].push_back({.result = {.call = shipment.call},
+                                        .home = options.node,
+                                        .shipper = shipper,
+                                        .is_prelude = shipment.is_prelude != 0});
 }
 
 void Engine::close() {
@@ -30,12 +48,8 @@ void Engine::close() {
 }
 
 void Engine::start(const txn::Call& call, std::uint64_t tag, std::size_t home, PhaseTimer timer) {
-  const std::vector<txn::Procedure>& procedures = node.schema.procedures;
   if (room() == 0) throw Error("a worker has no room for another call; poll() first");
-  if (call.procedure >= procedures.size() || call.piece != 0 || home >= options.nodes ||
-      (call.prelude != txn::Call::kNoPrelude &&
-       (call.prelude >= procedures.size() || !procedures[call.prelude].read_only ||
-        call.prelude_node >= options.nodes))) {
+  if (!is_well_formed(call) || home >= options.nodes) {
     throw InputError(
         "a call names a procedure or a node that does not exist, or a prelude that writes");
   }
@@ -51,13 +65,12 @@ std::span<const Result> Engine::poll() {
     throw Error("this worker {}; its node must be recovered", closed_ ? "is closed" : "has failed");
   scheduler.begin_poll();
   if (options.serve) options.serve(worker);
-  if (Slot& upkeep = scheduler.upkeep_slot(); !upkeep.task.handle()) {
-    if (recovering_) {
-      scheduler.launch(upkeep, finish_recovery(upkeep));
-    } else if (clock_watch.is_due()) {
-      scheduler.launch(upkeep, clock_watch.check(upkeep));
-    }
+  if (!unsettled.is_empty() || !parked.is_empty()) [[unlikely]] {
+    catch_up();
   }
+  if (Slot& upkeep = scheduler.upkeep_slot();
+      clock_watch.is_due() && !upkeep.task.handle() && !recovering_)
+    scheduler.launch(upkeep, clock_watch.check(upkeep));
   for (const Scheduler::Origin origin : {Scheduler::kShipped, Scheduler::kOwn}) {
     while (!jobs_[origin].empty() && !recovering_) {
       Slot* const slot = scheduler.take_free_slot(origin);
@@ -71,12 +84,41 @@ std::span<const Result> Engine::poll() {
   scheduler.run_ready();
   advance();
   scheduler.end_poll();
+  recovering_ = recovering_ && !has_caught_up();
   failed_ = false;
   return scheduler.results;
 }
 
+/// Starts on the work that has been waiting for a node to come back.
+void Engine::catch_up() {
+  if (Slot& slot = scheduler.settling_slot(); !slot.task.handle()) {
+    if (const auto other = unsettled.due_node())
+      scheduler.launch(slot, remote.settle(slot, *other));
+  }
+  ParkedCalls::Parked* const call = parked.due();
+  if (Slot* const slot =
+          call != nullptr ? scheduler.take_free_slot(Scheduler::kShipped) : nullptr) {
+    call->is_claimed = true;
+    scheduler.launch(*slot, resume_parked(*slot, *call));
+  }
+}
+
+Task<void> Engine::resume_parked(Slot& slot, const ParkedCalls::Parked& call) {
+  if (log.must_wait(slot)) co_await log.make_room(slot);
+  parked.resume(call, slot);
+  const Verdict verdict = co_await run_pieces(slot, slot.job.result.call);
+  if (slot.owes_result) scheduler.report(slot.job, verdict, slot.reason);
+  slot.reason.clear();
+}
+
+/// Returns whether all that is left to do waits for a node that is down.
+bool Engine::has_caught_up() const {
+  return scheduler.is_idle() && !unsettled.due_node() && !parked.has_untried();
+}
+
 bool Engine::is_idle() const {
-  return !recovering_ && jobs_[Scheduler::kShipped].empty() && scheduler.is_idle();
+  return !recovering_ && jobs_[Scheduler::kShipped].empty() && has_caught_up() &&
+         !parked.has_callers();
 }
 
 Skew Engine::measure_skew() {
@@ -89,7 +131,8 @@ Skew Engine::measure_skew() {
   };
   waiter.until(has_ended);
   Skew skew;
-  scheduler.launch(slot, clock_watch.measure(slot, 32, skew));
+  const auto measure = [&]() -> Task<void> { co_await clock_watch.measure(slot, 32, skew); };
+  scheduler.launch(slot, measure());
   waiter.until(has_ended);
   return skew;
 }
@@ -99,7 +142,11 @@ Task<void> Engine::run_job(Slot& slot) {
   Job& job = slot.job;
   txn::Call& call = job.result.call;
   Verdict verdict = Verdict::kCommitted;
-  if (call.prelude != txn::Call::kNoPrelude) {
+  if (job.shipper && !is_well_formed(call)) {
+    verdict = Verdict::kFailed;
+    slot.reason = fmt::format("node {} has no procedure {}; give all nodes the same schema",
+                              options.node, call.procedure);
+  } else if (call.prelude != txn::Call::kNoPrelude) {
     txn::Call prelude{.procedure = std::exchange(call.prelude, txn::Call::kNoPrelude),
                       .input_words = call.input_words};
     if (call.prelude_node == options.node) {
@@ -114,7 +161,8 @@ Task<void> Engine::run_job(Slot& slot) {
   } else if (verdict == Verdict::kCommitted) {
     verdict = co_await ship(slot, job.home, call);
   }
-  if (slot.owes_result) scheduler.report(job, verdict);
+  if (slot.owes_result) scheduler.report(job, verdict, slot.reason);
+  slot.reason.clear();
 }
 
 Task<Verdict> Engine::ship(Slot& slot, std::size_t to, txn::Call& call) {
@@ -124,7 +172,8 @@ Task<Verdict> Engine::ship(Slot& slot, std::size_t to, txn::Call& call) {
   scheduler.network().queue_shipment(slot, to, std::as_writable_bytes(std::span(&shipment, 1)));
   slot.job.result.distributed = true;
   const bool answered = co_await scheduler.round_trip(slot);
-  call = shipment.call;
+  call.output_words = shipment.call.output_words;
+  slot.reason = answered ? std::string(shipment.reason()) : scheduler.troubles();
   if (answered) co_return static_cast<Verdict>(shipment.verdict);
   co_return may_commit ? Verdict::kUnknown : Verdict::kUnavailable;
 }
@@ -132,12 +181,14 @@ Task<Verdict> Engine::ship(Slot& slot, std::size_t to, txn::Call& call) {
 Task<Verdict> Engine::run_pieces(Slot& slot, txn::Call& call) {
   const txn::Procedure& procedure = node.procedure_of(call);
   std::optional<Verdict> verdict = Verdict::kCommitted;
+  const bool chops = slot.has_written || (options.chopping && procedure.pieces.size() > 1 &&
+                                          &call == &slot.job.result.call && parked.reserve());
+  Progress progress = Progress::kDone;
   while (verdict == Verdict::kCommitted && call.piece < procedure.pieces.size()) {
-    const std::size_t end =
-        options.chopping ? call.piece + std::size_t{1} : procedure.pieces.size();
+    const std::size_t end = chops ? call.piece + std::size_t{1} : procedure.pieces.size();
     begin_transaction(slot, call, end);
     slot.job.result.distributed |= !slot.context.remote_rows.empty();
-    if (!recovering_ && log.must_wait(slot)) {
+    if (log.must_wait(slot)) {
       slot.enter(phase::kLogging);
       co_await log.make_room(slot);
     }
@@ -146,22 +197,38 @@ Task<Verdict> Engine::run_pieces(Slot& slot, txn::Call& call) {
       slot.verdict = Verdict::kCommitted;
       slot.lease_end = kNoLease;
       slot.context.blocked_until = 0;
-      const Progress progress = co_await attempt(slot);
+      progress = co_await attempt(slot);
       verdict = conclude_attempt(slot, progress);
       if (verdict) break;
       co_await scheduler.back_off(slot, slot.attempt);
     }
-    if (verdict != Verdict::kCommitted && slot.has_written) {
-      if (log.is_open()) co_await log.give_up(slot);
-      throw Error("piece {} of {} failed, though those before it have committed: {}", call.piece,
-                  procedure.name, to_string(*verdict));
-    }
-    call.piece = static_cast<std::uint8_t>(end);
+    if (verdict == Verdict::kCommitted) call.piece = static_cast<std::uint8_t>(end);
+  }
+  if (verdict != Verdict::kCommitted && slot.has_written) [[unlikely]] {
+    verdict = co_await end_unfinished(slot, call, progress, *verdict);
+  } else if (chops) {
+    parked.cancel_reservation();
   }
   call.piece = 0;
   slot.has_written = false;
   log.unpin(slot);
   co_return *verdict;
+}
+
+/// Deals with a piece that has not committed, though those before it have.
+Task<Verdict> Engine::end_unfinished(Slot& slot, txn::Call& call, Progress progress,
+                                     Verdict verdict) {
+  slot.context.restore_output();
+  if (progress != Progress::kDone && verdict == Verdict::kUnavailable) {
+    parked.park(slot);
+    co_return verdict;
+  }
+  parked.cancel_reservation();
+  slot.reason = fmt::format("piece {} of {} failed, though those before it have committed: {}",
+                            call.piece, node.procedure_of(call).name,
+                            slot.reason.empty() ? to_string(verdict) : slot.reason);
+  if (log.is_open()) co_await log.give_up(slot);
+  co_return Verdict::kIncomplete;
 }
 
 void Engine::begin_transaction(Slot& slot, txn::Call& call, std::size_t end) {
@@ -182,13 +249,26 @@ std::optional<Verdict> Engine::conclude_attempt(Slot& slot, Progress progress) {
   context.recycle_entries(committed ? Decision::kCommit : Decision::kAbort);
   if (committed) context.reach(Step::kWrittenBack);
 
-  if (!slot.owes_result || (progress == Progress::kNodeDown && !slot.has_written))
-    return Verdict::kUnavailable;
-  if (progress == Progress::kDone) context.throw_if_misused();
-  if (progress == Progress::kDone || progress == Progress::kRowMissing) {
+  const bool has_unsettled = std::exchange(slot.has_unsettled, false);
+  std::optional<Verdict> verdict;
+  if (progress == Progress::kDone || progress == Progress::kRowMissing) [[likely]] {
     scheduler.stats.fallbacks += slot.fell_back ? 1 : 0;
-    return progress == Progress::kDone ? slot.verdict : Verdict::kMissing;
+    verdict = progress == Progress::kDone ? slot.verdict : Verdict::kMissing;
+    if (verdict == Verdict::kFailed) slot.reason = context.failure();
+  } else if (progress == Progress::kNodeDown || has_unsettled || scheduler.is_overdue(slot)) {
+    verdict = Verdict::kUnavailable;
+    slot.reason = scheduler.troubles();
+    if (slot.reason.empty())
+      slot.reason = scheduler.is_overdue(slot) ? "it timed out waiting for other transactions' rows"
+                                               : "a node was down meanwhile";
   }
+  if (verdict) {
+    if (std::exchange(context.holds_gap_lock, false)) node.gap_lock.release();
+    return verdict;
+  }
+  // The fallback handler has locked every row that it knew of, so inserts are what is in its way.
+  if (slot.attempt > kAttemptsBeforeFallback && !context.holds_gap_lock)
+    context.holds_gap_lock = node.gap_lock.try_acquire();
   ++scheduler.stats.aborts;
   context.reach(Step::kRetrying);
   // Readers can keep renewing a lease, and only the fallback handler gets past that.
@@ -207,12 +287,16 @@ Task<Progress> Engine::lock_and_validate_locally(Slot& slot) {
   Context& context = slot.context;
   if (slot.verdict == Verdict::kCommitted) {
     slot.enter(phase::kLock);
-    if (!context.lock_write_set()) co_return Progress::kConflict;
-    if (!context.loopback_rows.empty()) {
-      const Progress locked = co_await remote.acquire(slot, context.loopback_rows, {});
-      if (locked != Progress::kDone) co_return locked;
+    try {
+      if (!context.lock_write_set()) co_return Progress::kConflict;
+      if (!context.loopback_rows.empty()) {
+        const Progress locked = co_await remote.acquire(slot, context.loopback_rows, {});
+        if (locked != Progress::kDone) co_return locked;
+      }
+      slot.verdict = context.link_inserts();
+    } catch (const Context::TooLarge& error) {
+      slot.verdict = context.fail(fmt::format("failed: {}", error.what()));
     }
-    slot.verdict = context.link_inserts();
   }
   context.reach(Step::kLocked);
   slot.enter(phase::kValidation);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "systems/drtm/engine/clock_watch.hpp"
+#include "systems/drtm/engine/parked_calls.hpp"
 #include "systems/drtm/engine/remote_access.hpp"
 #include "systems/drtm/engine/worker_log.hpp"
 
@@ -38,6 +39,8 @@ class Engine {
   const std::size_t worker;
   Scheduler scheduler;
   WorkerLog log;
+  Unsettled unsettled;
+  ParkedCalls parked;
   RemoteAccess remote;
   ClockWatch clock_watch;
   txn::History history;
@@ -49,6 +52,8 @@ class Engine {
     /// If true, it exchanges messages after starting each call, so that none holds its remote
     /// locks while all the others run.
     bool polls_between_calls = true;
+    /// If false, the other nodes must search their tables for its locks after it has crashed.
+    bool logs_lock_ahead = true;
   };
 
   Engine(NodeState& node_state, std::size_t number, const Settings& settings);
@@ -61,10 +66,9 @@ class Engine {
   virtual Task<Verdict> run_at_home(Slot& slot) { return run_pieces(slot, slot.job.result.call); }
   /// Does the protocol's own work, once in each poll.
   virtual void advance() {}
-  /// Releases the remote locks from before a crash that no log record names.
-  virtual Task<void> release_unlogged_locks(Slot& /*slot*/) { co_return; }
 
-  /// Runs the call's remaining pieces, as one transaction or with chopping as one each.
+  /// Runs the call's remaining pieces, as one transaction or with chopping as one each. If it
+  /// parks the call, it clears `slot.owes_result`.
   Task<Verdict> run_pieces(Slot& slot, txn::Call& call);
   /// Begins a transaction of the pieces from `call.piece` up to `end`, with a new lock word.
   void begin_transaction(Slot& slot, txn::Call& call, std::size_t end);
@@ -83,11 +87,16 @@ class Engine {
   Task<void> run_job(Slot& slot);
   Task<Verdict> ship(Slot& slot, std::size_t to, txn::Call& call);
   std::optional<Verdict> conclude_attempt(Slot& slot, Progress progress);
-  Task<void> finish_recovery(Slot& slot);
+  void receive_shipment(const Network::Shipper& shipper, rpc::Bytes message);
+  [[nodiscard]] bool is_well_formed(const txn::Call& call) const;
+  Task<Verdict> end_unfinished(Slot& slot, txn::Call& call, Progress progress, Verdict verdict);
+  void catch_up();
+  Task<void> resume_parked(Slot& slot, const ParkedCalls::Parked& call);
+  [[nodiscard]] bool has_caught_up() const;
 
   bool polls_between_calls_;
+  bool logs_lock_ahead_;
   std::array<std::deque<Job>, 2> jobs_;  ///< They are indexed by Scheduler::Origin.
-  std::vector<LoggedTransaction> unfinished_;
   std::uint64_t sequence_ = 0;
   bool recovering_ = false;
   bool failed_ = false;

@@ -11,7 +11,7 @@ Image* Context::take_in_place(LocalRow& row, Key key, Intent intent) {
   const std::uint64_t word = *row.state;
   // A time from before the region is safe for telling that a lease has expired.
   const bool leased = intent == Intent::kModify && word != 0 &&
-                      !node_.has_expired(state::end_of(word), time_before_htm_);
+                      !node_.clock.has_expired(state::end_of(word), time_before_htm_);
   doomed |= state::is_lock(word) || leased || row.entry->handshake != 0 || row.image->key != key ||
             version::is_present(row.seen) == (row.mode == LocalRow::Mode::kInsert);
   return doomed ? nullptr : row.image;

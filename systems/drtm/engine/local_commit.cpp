@@ -14,7 +14,7 @@ bool Context::lock_by_cpu(Table& table, EntryId id, OnLease on_lease) {
       return true;
     }
     if (state::is_lock(state_word)) return false;
-    if (node_.has_expired(state::end_of(state_word), node_.now())) return true;
+    if (!node_.clock.is_in_force(state::end_of(state_word))) return true;
     blocked_until = state::end_of(state_word);
     return on_lease == OnLease::kLockOver;
   };
@@ -31,7 +31,15 @@ bool Context::lock_by_cpu(Table& table, EntryId id, OnLease on_lease) {
   return true;
 }
 
+[[gnu::noinline]] bool Context::is_kept_out_by_gap_lock() const {
+  return !holds_gap_lock && std::ranges::any_of(write_set, [&](const LocalRow& row) {
+    return row.mode != LocalRow::Mode::kModify &&
+           node_.gap_lock.covers(row.table_id, row.table->spec.partition_of(row.image->key));
+  });
+}
+
 bool Context::lock_write_set() {
+  if (node_.gap_lock.covers_any() && is_kept_out_by_gap_lock()) return false;
   for (const LocalRow& row : write_set) {
     if (locks_by_loopback(*row.table)) {
       if (load(*row.state) != lock) add_loopback_row(row.table_id, row.id);
@@ -133,7 +141,13 @@ void Context::recycle_entries(Decision decision) {
       decision == Decision::kCommit ? LocalRow::Mode::kErase : LocalRow::Mode::kInsert;
   for (LocalRow& row : write_set) {
     if (row.mode != freed) continue;
-    row.table->free_entries.give(worker_, row.id);
+    if (decision == Decision::kAbort && state::is_lock(load(*row.state))) {
+      // A stale location has led another node to this free entry, and that node may be down. As
+      // the worker's next spare, the entry would stop every insert.
+      row.table->free_entries.add({&row.id, 1});
+    } else {
+      row.table->free_entries.give(worker_, row.id);
+    }
     row.id = 0;
     row.mode = LocalRow::Mode::kModify;
   }

@@ -76,6 +76,20 @@ std::size_t encode_write_ahead(const Context& context, const Layout& layout, std
   return encoder.finish();
 }
 
+std::size_t encode_kept(const LoggedTransaction& kept, std::span<std::byte> room) {
+  using enum LogRecordHeader::Type;
+  const auto type = kept.rest                       ? kWriteAhead
+                    : kept.rows.at(0).image.empty() ? kUnsettledLocks
+                                                    : kUnsettledWrites;
+  Encoder encoder({.type = type, .has_call = kept.rest.has_value(), .lock = kept.lock}, room);
+  if (kept.rest) encoder.add(&*kept.rest, sizeof(txn::Call));
+  for (const LoggedTransaction::Row& row : kept.rows) {
+    encoder.add_row(row.node, row.table, row.entry);
+    if (!row.image.empty()) encoder.add(row.image.data(), 8 * row.image.size());
+  }
+  return encoder.finish();
+}
+
 LoggedTransaction decode_record(const Layout& layout, std::span<const std::byte> record) {
   const LogRecordHeader header = decode_header(record);
   LoggedTransaction one{header.lock};
@@ -85,7 +99,9 @@ LoggedTransaction decode_record(const Layout& layout, std::span<const std::byte>
     decode(record, static_cast<LogRecordRow*>(&row), sizeof(LogRecordRow));
     if (row.table >= layout.tables.size() || row.entry > layout.tables[row.table].capacity)
       refuse_log();
-    if (header.type == LogRecordHeader::Type::kLockAhead) continue;
+    if (header.type == LogRecordHeader::Type::kLockAhead ||
+        header.type == LogRecordHeader::Type::kUnsettledLocks)
+      continue;
     row.image.resize(layout.tables[row.table].image_size() / 8);
     decode(record, row.image.data(), 8 * row.image.size());
   }
@@ -96,7 +112,10 @@ LoggedTransaction decode_record(const Layout& layout, std::span<const std::byte>
 void Replay::add(std::span<const std::byte> record) {
   std::span<const std::byte> rest = record;
   const LogRecordHeader header = decode_header(rest);
-  last_[{header.type == LogRecordHeader::Type::kLockAhead, state::slot_of(header.lock)}].assign(
+  const bool is_unsettled = header.type >= LogRecordHeader::Type::kUnsettledLocks;
+  LogRecordRow first;
+  if (is_unsettled) decode(rest, &first, sizeof first);
+  last_[{header.type, is_unsettled ? header.lock : state::slot_of(header.lock), first.node}].assign(
       record.begin(), record.end());
   last_sequence = std::max(last_sequence, state::sequence_of(header.lock));
 }

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <tuple>
 #include <vector>
 
 #include <hetbench/log.hpp>
@@ -17,7 +18,8 @@ inline constexpr std::size_t kMaxLogRecord = 256 * kKiB;
 /// A record consists of this header, the call if it has more pieces, and the rows. In a write-ahead
 /// record each row is followed by its image.
 struct LogRecordHeader {
-  enum class Type : std::uint8_t { kLockAhead, kWriteAhead };
+  /// The last two have the bodies of the first two, and no later record supersedes them.
+  enum class Type : std::uint8_t { kLockAhead, kWriteAhead, kUnsettledLocks, kUnsettledWrites };
 
   std::uint8_t format = 1;
   Type type = Type::kLockAhead;
@@ -48,24 +50,28 @@ struct LoggedTransaction {
   std::optional<txn::Call> rest;  ///< This call has pieces left to run.
 };
 
+/// Encodes unsettled rows, of which all or none have an image, or else a parked call.
+std::size_t encode_kept(const LoggedTransaction& kept, std::span<std::byte> room);
+
 /// Throws InputError unless the record is one of tables with this layout.
 LoggedTransaction decode_record(const Layout& layout, std::span<const std::byte> record);
 
 /// Finds the transactions that a crash may have cut short. A coroutine finishes one transaction
-/// before it starts the next, so only its last record of each type matters.
+/// before it starts the next, or logs its rows as unsettled, so only its last record of each type
+/// matters beside those.
 class Replay {
  public:
   explicit Replay(const Layout& layout) : layout_(layout) {}
 
   void add(std::span<const std::byte> record);
-  /// The write-ahead records come first, so that a row is redone before it could be unlocked.
   [[nodiscard]] std::vector<LoggedTransaction> unfinished() const;
 
   std::uint64_t last_sequence = 0;
 
  private:
   const Layout& layout_;
-  std::map<std::pair<bool, std::size_t>, std::vector<std::byte>> last_;
+  std::map<std::tuple<LogRecordHeader::Type, std::uint64_t, std::size_t>, std::vector<std::byte>>
+      last_;
 };
 
 }  // namespace hetbench::drtm

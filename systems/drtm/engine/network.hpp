@@ -19,7 +19,7 @@ struct Op {
     kWrite,
     kSwap,
     kFetch,    ///< It looks up the key that is in `offset`, and returns the entry and its image.
-    kTime,     ///< It returns the node's clock.
+    kTime,     ///< It returns the node's clock, or 0 while that is about to step.
     kLocksOf,  ///< It lists the rows that the worker named by the lock word `expected` has locked.
   };
 
@@ -61,10 +61,16 @@ struct Requester {
 
 /// One worker's connections. Operations that go to the same node in the same way take effect in
 /// order, and those of all coroutines leave under one doorbell.
+///
+/// A node is up, silent or disconnected. A silent node has left an RPC unanswered for too long.
+/// Nothing waits for it any more, and no further RPC is sent to it, but its adapter is still used.
+/// It is up again once it has answered all that it was sent, so none of that can take effect later.
 class Network {
  public:
   enum Method : rpc::Method { kOps, kShip, kStream };
-  static constexpr std::size_t kMessageSize = 16 * kKiB;
+
+  /// Returns the bytes of the buffers that a worker has for each other node.
+  static std::size_t memory_per_peer(const Layout& layout, std::size_t nodes);
 
   /// The local memory of one-sided operations must be in `buffers`, whose last word it uses itself.
   Network(NodeState& node_state, std::size_t coroutines, const fabric::Region& buffers);
@@ -72,8 +78,27 @@ class Network {
   [[nodiscard]] fabric::Address address(std::size_t node);
   void connect(std::size_t node, const fabric::Address& address, const std::string& name);
   void disconnect(std::size_t node, std::string why);
+  /// Waits until that node can no longer use its connection. Throws Timeout if it is stopped in the
+  /// middle of an access. Call disconnect() next.
+  void fence(std::size_t node);
+  [[nodiscard]] bool is_connected(std::size_t node) const {
+    return links_[node] && links_[node]->is_connected;
+  }
   [[nodiscard]] bool is_up(std::size_t node) const { return trouble(node).empty(); }
   [[nodiscard]] const std::string& trouble(std::size_t node) const { return troubles_.at(node); }
+  /// Returns a number that differs for each connection to that node, or 0 if there is none.
+  [[nodiscard]] std::uint64_t connection(std::size_t node) const {
+    return is_connected(node) ? links_[node]->number : 0;
+  }
+  /// Counts the times that any node has come up.
+  [[nodiscard]] std::uint64_t returns() const { return returns_; }
+  /// No RPC has more bytes than this.
+  [[nodiscard]] std::size_t message_size() const { return message_size_; }
+  /// Has the next watch() find out whether a node that is up still answers.
+  void ask_after(std::size_t node) { links_[node]->is_asked_after = true; }
+  /// Gives up on the nodes that have kept it waiting for too long. `seconds` have passed since the
+  /// last call.
+  void watch(double seconds);
 
   void queue(Requester& who, std::size_t node, Via via, const Op& op, void* local,
              Fence fence = Fence::kNo);
@@ -102,12 +127,29 @@ class Network {
   std::function<void(std::size_t node, rpc::Bytes)> on_stream;
 
  private:
-  /// One RPC carries some of a coroutine's operations, or a part of a stream.
+  /// One RPC carries some of a coroutine's operations, a shipped call, or a part of a stream.
   struct Message {
-    Requester* who = nullptr;
+    Requester* who = nullptr;  ///< It is null if nothing waits for the reply.
     Method method = kOps;
     std::size_t first = 0;
     std::size_t end = 0;
+  };
+
+  /// Tells for how long answers have been due without any coming.
+  struct Patience {
+    /// Returns the length of the wait so far.
+    double after(double seconds) {
+      waited = due == 0 || std::exchange(has_heard, false) ? 0 : waited + seconds;
+      return waited;
+    }
+    void hear() {
+      --due;
+      has_heard = true;
+    }
+
+    std::size_t due = 0;
+    bool has_heard = false;
+    double waited = 0;
   };
 
   struct Link {
@@ -120,10 +162,14 @@ class Network {
     fabric::RemoteRegion locks;
     std::vector<fabric::Request> queued;
     std::deque<Message> unsent;
+    std::deque<Message> unsent_shipments;
     std::vector<Message> sent;  ///< They are indexed by the tag of the RPC.
     std::vector<std::size_t> free_tags;
     bool has_calls_queued = false;
-    std::uint32_t silent_polls = 0;
+    bool is_connected = false;
+    bool is_asked_after = false;
+    Patience for_adapter;
+    Patience for_worker;  ///< It leaves out the shipped calls, which may take long.
     /// Each coroutine awaits this many completions and replies.
     std::vector<std::uint32_t> awaited;
   };
@@ -131,8 +177,13 @@ class Network {
   Link& link_to(std::size_t node);
   void expect(Requester& who, Link& link);
   void arrived(Requester& who, Link& link);
+  void come_up(std::size_t node);
+  void fall_silent(std::size_t node);
+  void start_rpc(Link& link, const Message& message, rpc::Bytes bytes);
+  void send_first_of(Link& link, std::deque<Message>& messages);
   void send(Link& link);
-  void receive(Link& link);
+  void receive(std::size_t node);
+  void take_reply(Link& link, const rpc::Reply& reply);
   template <class Work>
   void on_each_link(const Work& work);
 
@@ -143,6 +194,8 @@ class Network {
   std::vector<std::unique_ptr<Link>> links_;
   std::vector<std::string> troubles_;
   std::uint64_t connections_ = 0;
+  std::uint64_t returns_ = 0;
+  std::size_t message_size_;
   std::vector<std::byte> message_;
   std::array<fabric::Completion, 16> completions_;
 };

@@ -44,7 +44,11 @@ void collect_fallback_rows(Slot& slot) {
 Task<Progress> RemoteAccess::locate(Slot& slot, Via via) {
   std::vector<RemoteRow>& rows = slot.context.remote_rows;
   for (RemoteRow& row : rows) {
-    if (!network_.is_up(row.node())) co_return Progress::kNodeDown;
+    while (unsettled_.is_suspect(row.node())) {
+      if (!network_.is_up(row.node())) co_return Progress::kNodeDown;
+      co_await scheduler_.pause(slot);
+    }
+    if (!network_.is_connected(row.node())) co_return Progress::kNodeDown;
     if (row.entry != 0) continue;
     ++scheduler_.stats.lookups;
     row.miss = {};
@@ -119,10 +123,14 @@ Task<Progress> RemoteAccess::acquire(Slot& slot, std::span<RemoteRow> rows, Requ
 
 void RemoteAccess::queue_swap(Slot& slot, RemoteRow& row, const Request& request) {
   if (request.lease > 0 && !row.modifies) {
-    // Whatever the clocks say, a lease must not cut short the one that it replaces.
-    row.desired =
-        state::lease(std::max(node_.now() + node_.allowance + to_microseconds(request.lease) + 1,
-                              state::end_of(row.expected) + 1));
+    const LeaseClock& clock = node_.clock;
+    std::uint64_t end =
+        clock.to_shared(LeaseClock::now()) + clock.allowance + to_microseconds(request.lease) + 1;
+    // A lease must not cut short the one that it replaces, unless no reader can be relying on that.
+    if (const std::uint64_t replaced = state::end_of(row.expected);
+        replaced >= end && !clock.is_beyond_reach(replaced))
+      end = replaced + 1;
+    row.desired = state::lease(end);
   } else {
     row.desired = slot.context.lock;
     row.hold = Hold::kLock;
@@ -153,9 +161,12 @@ void RemoteAccess::queue_fetch(Slot& slot, RemoteRow& row, Fetch fetch) {
 Progress RemoteAccess::examine_swap(Slot& slot, RemoteRow& row, const Request& request) {
   const std::uint64_t found = row.fetched->state;
   const bool wants_lease = !state::is_lock(row.desired);
+  const LeaseClock& clock = node_.clock;
   const auto rely_on = [&](std::uint64_t lease) {
     row.hold = Hold::kLease;
-    slot.lease_end = std::min(slot.lease_end, state::end_of(lease));
+    slot.lease_end = std::min(slot.lease_end, clock.to_steady(state::end_of(lease)));
+    if (request.trusted_until != UINT64_MAX)
+      slot.lease_end = std::min(slot.lease_end, request.trusted_until + clock.allowance);
   };
   if (found == row.expected) {
     if (wants_lease) rely_on(row.desired);
@@ -164,12 +175,14 @@ Progress RemoteAccess::examine_swap(Slot& slot, RemoteRow& row, const Request& r
   row.hold = Hold::kNone;
   row.expected = state::is_lock(found) ? 0 : found;
   if (state::is_lock(found)) return Progress::kConflict;
-  const std::uint64_t time = node_.now();
-  if (wants_lease) {
-    if (node_.is_valid(state::end_of(found), time + to_microseconds(request.least_to_share)))
-      rely_on(found);
-  } else if (!node_.has_expired(state::end_of(found), time)) {
-    slot.context.blocked_until = state::end_of(found);
+  const std::uint64_t end = state::end_of(found);
+  if (wants_lease && clock.is_beyond_reach(end)) {
+    if (clock.is_in_force(end)) return Progress::kConflict;
+  } else if (wants_lease) {
+    const std::uint64_t needed = LeaseClock::now() + to_microseconds(request.least_to_share);
+    if (clock.to_shared(needed) + clock.allowance < end) rely_on(found);
+  } else if (found != 0 && clock.is_in_force(end)) {
+    slot.context.blocked_until = end;
     if (request.on_lease == OnLease::kGiveUp) return Progress::kConflict;
   }
   return Progress::kDone;
@@ -190,10 +203,14 @@ Task<Progress> RemoteAccess::lock_in_global_order(Slot& slot) {
 
   const Request over_leases{.on_lease = OnLease::kLockOver};
   Progress progress = Progress::kDone;
-  std::uint64_t last_lease_end = 0;
+  std::vector<std::uint64_t> lease_ends;
+  // It locks one row at a time, so all can share a buffer, which leaves the arena to the body.
+  FetchBuffer* buffer = nullptr;
   for (auto [node, table, entry, row] : order) {
-    if (row == nullptr && context.locks_by_loopback(node_.store.table(table)))
-      row = &context.add_loopback_row(table, entry);
+    if (row == nullptr && context.locks_by_loopback(node_.store.table(table))) {
+      row = &context.add_loopback_row(table, entry, buffer);
+      buffer = row->fetched;
+    }
     for (std::size_t tries = 0;; ++tries) {
       context.blocked_until = 0;
       if (row != nullptr) {
@@ -206,16 +223,35 @@ Task<Progress> RemoteAccess::lock_in_global_order(Slot& slot) {
                        ? Progress::kDone
                        : Progress::kConflict;
       }
-      last_lease_end = std::max(last_lease_end, std::exchange(context.blocked_until, 0));
+      if (context.blocked_until != 0) lease_ends.push_back(std::exchange(context.blocked_until, 0));
       if (progress != Progress::kConflict || (row != nullptr && row->is_stale)) break;
+      const std::uint64_t holder = row == nullptr ? load(node_.store.table(table).state(entry))
+                                   : row->hold == Hold::kNone ? row->fetched->state
+                                                              : row->fetched->handshake;
+      if (!is_worth_waiting(slot, node, holder)) {
+        progress = Progress::kNodeDown;
+        break;
+      }
       co_await scheduler_.back_off(slot, std::min<std::size_t>(tries, 7));
     }
     if (progress != Progress::kDone) break;
   }
   // Before any row is written or unlocked, all the leases that it has locked over must have ended.
-  if (last_lease_end != 0) co_await scheduler_.wait_for_expiry(slot, last_lease_end);
+  for (const std::uint64_t end : lease_ends) co_await scheduler_.wait_for_expiry(slot, end);
   if (progress == Progress::kDone) context.reach(Step::kRemoteRowsLocked);
   co_return progress;
+}
+
+/// `holder` is the word that keeps the slot from locking a row of `node`.
+bool RemoteAccess::is_worth_waiting(const Slot& slot, std::size_t node, std::uint64_t holder) {
+  const std::size_t owner = state::is_lock(holder) ? state::node_of(holder) : node;
+  // This node's own lock on a row of a silent node is likely to be an unsettled one.
+  const std::size_t awaited = owner == node_.options.node ? node : owner;
+  if (awaited != node_.options.node && awaited < node_.options.nodes) {
+    if (!network_.is_up(awaited)) return false;
+    network_.ask_after(awaited);
+  }
+  return !scheduler_.is_overdue(slot);
 }
 
 /// The key is left out, since it never changes under a lock.
@@ -265,53 +301,16 @@ Task<void> RemoteAccess::write_back_and_unlock(Slot& slot, Decision decision) {
     }
   }
   const bool unlocked = co_await scheduler_.round_trip(slot);
+  if (!written || !unlocked) {
+    unsettled_.add_locked_rows(context, decision);
+    slot.has_unsettled = true;
+  }
   context.loopback_rows.clear();
-  if (!written || !unlocked) co_await resolve_all(slot, decision);
   for (RemoteRow& row : context.remote_rows) {
     if (row.is_stale) row.entry = 0;
     row.hold = Hold::kNone;
     row.is_acquired = false;
     row.expected = 0;
-  }
-}
-
-/// Finishes an attempt whose write-back or unlocking met a node that was down.
-Task<void> RemoteAccess::resolve_all(Slot& slot, Decision decision) {
-  // A call that has had no effect need not keep its caller waiting for that node.
-  if (decision == Decision::kAbort && !slot.has_written && std::exchange(slot.owes_result, false))
-    scheduler_.report(slot.job, Verdict::kUnavailable);
-  // The nodes that are up come first, so that their rows do not stay locked meanwhile.
-  for (const bool only_if_up : {true, false}) {
-    for (RemoteRow& row : slot.context.remote_rows) {
-      if (row.hold != Hold::kLock || (only_if_up && !network_.is_up(row.node()))) continue;
-      co_await resolve(slot, row, slot.context.lock, row.dirty ? decision : Decision::kAbort);
-      row.hold = Hold::kNone;
-    }
-  }
-}
-
-Task<bool> RemoteAccess::resolve(Slot& slot, const RemoteRow& row, std::uint64_t lock,
-                                 Decision decision) {
-  while (true) {
-    while (!network_.is_up(row.node())) {
-      scheduler_.check_timeout(slot, "a node to come back");
-      co_await scheduler_.pause(slot);
-    }
-    network_.queue(slot, row.node(), phases_.lock,
-                   {.in_locks = true, .offset = layout_of(row).state_at(row.entry)},
-                   &row.fetched->state);
-    bool answered = co_await scheduler_.round_trip(slot);
-    if (!answered) continue;
-    if (row.fetched->state != lock) co_return false;
-    if (decision == Decision::kCommit) {
-      queue_write_back(slot, row, phases_.lock);
-    } else {
-      // The lock may have been taken over a lease, whose readers rely on it until it ends.
-      co_await scheduler_.wait_for_expiry(slot, state::end_of(row.expected));
-    }
-    queue_unlock(slot, row, lock, phases_.lock);
-    answered = co_await scheduler_.round_trip(slot);
-    if (answered) co_return true;
   }
 }
 

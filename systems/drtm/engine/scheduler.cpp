@@ -1,14 +1,19 @@
 #include "systems/drtm/engine/scheduler.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 namespace hetbench::drtm {
-namespace {
 
-/// Two slots are for shipped calls, and the last is for upkeep.
-constexpr std::size_t kExtraSlots = 3;
+void Shipment::set_reason(std::string_view reason) {
+  call.input_words = {};
+  reason.copy(reinterpret_cast<char*>(call.input_words.data()), sizeof call.input_words);
+}
 
-}  // namespace
+std::string_view Shipment::reason() const {
+  const auto* const text = reinterpret_cast<const char*>(call.input_words.data());
+  return {text, strnlen(text, sizeof call.input_words)};
+}
 
 Slot::Slot(NodeState& node, std::size_t worker, std::uint32_t own_number,
            std::span<std::byte> buffers)
@@ -33,7 +38,7 @@ Scheduler::Scheduler(NodeState& node, std::size_t worker, std::size_t own_slots)
 
 Scheduler::Suspension Scheduler::round_trip(Slot& slot) {
   network_.dispatch(slot);
-  stats.round_trips += slot.pending > 0 && &slot != &upkeep_slot() ? 1 : 0;
+  stats.round_trips += slot.pending > 0 && slot.number < settling_slot().number ? 1 : 0;
   return {&slot, slot.pending == 0};
 }
 
@@ -43,7 +48,6 @@ Scheduler::Suspension Scheduler::pause(Slot& slot) {
 }
 
 Task<void> Scheduler::back_off(Slot& slot, std::size_t attempt) {
-  check_timeout(slot, "a row that another transaction holds");
   if (slot.context.blocked_until != 0) {
     ++stats.blocked_by_lease;
     // The fallback handler locks over the lease first, and waits then.
@@ -60,37 +64,68 @@ Task<void> Scheduler::back_off(Slot& slot, std::size_t attempt) {
 }
 
 Task<void> Scheduler::wait_for_expiry(Slot& slot, std::uint64_t lease_end) {
-  while (!node_.has_expired(lease_end, node_.now())) {
-    check_timeout(slot, "a lease to end, which only a clock far ahead can have taken");
-    co_await pause(slot);
+  while (node_.clock.is_in_force(lease_end)) co_await pause(slot);
+}
+
+std::string Scheduler::troubles() const {
+  std::string text;
+  for (std::size_t node = 0; node < node_.options.nodes; ++node) {
+    if (network_.is_up(node) || node_.options.nodes == 1) continue;
+    text += fmt::format("{}node {} is down: {}", text.empty() ? "" : "; ", node,
+                        network_.trouble(node));
   }
+  return text;
 }
 
 void Scheduler::check_timeout(const Slot& slot, std::string_view waiting_for) const {
-  const Options& options = node_.options;
-  if (clock.seconds(clock.now() - slot.started) < options.timeout) return;
-  std::string message = fmt::format("node {} timed out waiting for {}", options.node, waiting_for);
-  for (std::size_t node = 0; node < options.nodes; ++node) {
-    if (!network_.is_up(node))
-      message += fmt::format("; node {} is down: {}", node, network_.trouble(node));
-  }
-  throw Timeout("{}", message);
+  if (!is_overdue(slot)) return;
+  const std::string down = troubles();
+  throw Timeout("node {} timed out waiting for {}{}{}", node_.options.node, waiting_for,
+                down.empty() ? "" : "; ", down);
 }
 
-void Scheduler::report(Job& job, Verdict verdict) {
+void Scheduler::report(Job& job, Verdict verdict, std::string_view reason) {
   job.result.verdict = verdict;
   std::exchange(job.timer, {}).enter(phase::kDispatch);
   if (job.shipper) {
-    const Shipment shipment{job.result.call, static_cast<std::uint32_t>(verdict)};
+    Shipment shipment{job.result.call, static_cast<std::uint32_t>(verdict)};
+    shipment.set_reason(reason);
     return network_.answer(*job.shipper, std::as_bytes(std::span(&shipment, 1)));
   }
+  if (!reason.empty()) [[unlikely]] {
+    reasons_.emplace_back(reason);
+    job.result.reason = ++last_reason_;
+    if (reasons_.size() > std::max<std::size_t>(node_.options.depth, 1024)) reasons_.pop_front();
+  }
   results.push_back(job.result);
-  --in_flight;
+  in_flight -= job.takes_room ? 1 : 0;
+}
+
+std::string Scheduler::explain(const Result& result) const {
+  const std::uint32_t age = last_reason_ - result.reason;
+  return result.reason != 0 && age < reasons_.size() ? reasons_[reasons_.size() - 1 - age]
+                                                     : std::string(to_string(result.verdict));
+}
+
+void Scheduler::watch() {
+  constexpr double kLongestInterval = 0.1;
+  const double timeout = node_.options.timeout;
+  const double passed = clock.seconds(polled_at - std::min(watched_at_, polled_at));
+  // The others may have answered while this worker was not polled, or was stopped.
+  const double counted = std::min(passed, timeout / 8);
+  for (const auto& slot : slots_)
+    slot->started = std::min(slot->started + clock.ticks(passed - counted), polled_at);
+  network_.watch(counted);
+  watched_at_ = polled_at;
+  next_watch_ = polled_at + clock.ticks(std::min(kLongestInterval, timeout / 16));
 }
 
 void Scheduler::begin_poll() {
   results.clear();
   polled_at = clock.now();
+  if (polled_at >= next_watch_) [[unlikely]] {
+    watch();
+  }
   network_.ready.insert(network_.ready.end(), paused_.begin(), paused_.end());
   paused_.clear();
 }
@@ -103,7 +138,8 @@ Slot* Scheduler::take_free_slot(Origin origin) {
 }
 
 void Scheduler::free_slot(Slot& slot) {
-  if (&slot != &upkeep_slot()) free_[slot.number < own_slots_ ? kOwn : kShipped].push_back(&slot);
+  if (slot.number < settling_slot().number)
+    free_[slot.number < own_slots_ ? kOwn : kShipped].push_back(&slot);
 }
 
 void Scheduler::launch(Slot& slot, Task<void> task) {
@@ -129,14 +165,6 @@ void Scheduler::run_ready() {
   running_.swap(network_.ready);
   for (Requester* requester : running_) resume(static_cast<Slot&>(*requester));
   running_.clear();
-}
-
-void Scheduler::end_poll() {
-  network_.flush();
-  if (++polls_ % 1024 != 0) return;
-  for (const auto& slot : slots_) {
-    if (slot->pending > 0) check_timeout(*slot, "an answer from another node");
-  }
 }
 
 }  // namespace hetbench::drtm

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -28,7 +29,9 @@ struct Job {
   std::size_t home = 0;
   std::optional<Network::Shipper> shipper;  ///< It is set if another node has shipped the call.
   bool is_prelude = false;
-  PhaseTimer timer;  ///< Only the copy of a job that will give its result may keep this.
+  bool has_caller = true;  ///< Something waits for its result.
+  bool takes_room = true;  ///< Unless it was shipped, it counts in Scheduler::in_flight.
+  PhaseTimer timer;        ///< Only the copy of a job that will give its result may keep this.
 };
 
 /// The state of one coroutine, which runs one job at a time.
@@ -44,8 +47,9 @@ struct Slot : Requester {
   Task<void> task;
   Ticks started = 0;
   bool owes_result = false;
-  /// The slot that its lock words and log records name. It differs from `number` only while
-  /// recovery finishes the call of another slot.
+  std::string reason;  ///< If its job has failed, this may say why.
+  /// The slot that its lock words and log records name. It differs from `number` once a call
+  /// has been parked under that name.
   std::size_t logged_as = 0;
   std::optional<wal::Position> first_logged;  ///< The log must be kept from here on.
   bool has_written = false;  ///< An earlier piece has written, so the later ones must commit.
@@ -58,7 +62,8 @@ struct Slot : Requester {
 
   // These describe the current attempt.
   Verdict verdict = Verdict::kCommitted;
-  std::uint64_t lease_end = kNoLease;  ///< The earliest of its leases ends at this time.
+  std::uint64_t lease_end = kNoLease;  ///< The earliest of its leases ends at this steady time.
+  bool has_unsettled = false;          ///< It has left unsettled rows, so its lock word is used up.
 };
 
 /// Runs one worker's coroutines, which take turns whenever one waits.
@@ -78,6 +83,9 @@ class Scheduler {
     bool is_over;
   };
 
+  /// Two more slots are for shipped calls, one for settling and one for upkeep.
+  static constexpr std::size_t kExtraSlots = 4;
+
   Scheduler(NodeState& node, std::size_t worker, std::size_t own_slots);
 
   /// Sends the operations that the slot has queued, and waits until all are done.
@@ -87,13 +95,23 @@ class Scheduler {
   /// Waits for a random time that grows with `attempt`, and first for a lease that was in the way.
   Task<void> back_off(Slot& slot, std::size_t attempt);
   Task<void> wait_for_expiry(Slot& slot, std::uint64_t lease_end);
-  /// Throws Timeout if the slot's job has taken too long.
+  /// Returns whether the slot's job has taken too long. A long gap between two polls, as when this
+  /// process was stopped, does not count.
+  [[nodiscard]] bool is_overdue(const Slot& slot) const {
+    return clock.seconds(polled_at - std::min(slot.started, polled_at)) >= node_.options.timeout;
+  }
+  /// Throws Timeout if it is overdue, which fails the worker.
   void check_timeout(const Slot& slot, std::string_view waiting_for) const;
 
   /// Hands a job's result to the caller of poll(), or to the node that shipped it.
-  void report(Job& job, Verdict verdict);
+  void report(Job& job, Verdict verdict, std::string_view reason = {});
+  /// Returns the result's verdict in words, with its reason if that is one of the latest.
+  [[nodiscard]] std::string explain(const Result& result) const;
+  /// Says which nodes are down, and why.
+  [[nodiscard]] std::string troubles() const;
 
-  /// Forgets the last poll's results, and wakes the coroutines that have paused.
+  /// Forgets the last poll's results, wakes the coroutines that have paused, and now and then
+  /// looks for nodes that do not answer.
   void begin_poll();
   /// Returns null if all slots for that origin are busy.
   Slot* take_free_slot(Origin origin);
@@ -101,10 +119,10 @@ class Scheduler {
   void launch(Slot& slot, Task<void> task);
   /// Exchanges messages, and resumes the coroutines whose waits are over.
   void run_ready();
-  /// Sends what is left, and now and then looks for a request that was never answered.
-  void end_poll();
+  void end_poll() { network_.flush(); }
 
-  /// The slot for recovery and for watching the clocks, which never runs a job.
+  /// The slots for settling with other nodes and for watching the clocks never run a job.
+  [[nodiscard]] Slot& settling_slot() const { return *slots_[slots_.size() - 2]; }
   [[nodiscard]] Slot& upkeep_slot() const { return *slots_.back(); }
   [[nodiscard]] std::span<const std::unique_ptr<Slot>> slots() const { return slots_; }
   [[nodiscard]] Network& network() { return network_; }
@@ -121,6 +139,7 @@ class Scheduler {
  private:
   void resume(Slot& slot);
   void free_slot(Slot& slot);
+  void watch();
 
   const NodeState& node_;
   std::size_t own_slots_;
@@ -132,11 +151,18 @@ class Scheduler {
   std::vector<Requester*> running_;
   std::size_t busy_slots_ = 0;
   std::uint64_t random_;
-  std::uint64_t polls_ = 0;
+  Ticks watched_at_ = clock.now();
+  Ticks next_watch_ = 0;
+  std::deque<std::string> reasons_;
+  std::uint32_t last_reason_ = 0;  ///< This is the number of the last of `reasons_`.
 };
 
-/// What is sent to ship a call, and sent back with its verdict and output.
+/// What is sent to ship a call, and sent back with its verdict and output. On the way back, the
+/// input gives way to the reason for the verdict.
 struct Shipment {
+  void set_reason(std::string_view reason);
+  [[nodiscard]] std::string_view reason() const;
+
   txn::Call call;
   std::uint32_t verdict = 0;
   std::uint32_t is_prelude = 0;

@@ -65,7 +65,7 @@ std::size_t serve_ops(NodeState& node_state, rpc::Bytes message, std::span<std::
     } else if (op.kind == Op::Kind::kFetch) {
       fetch(store, op, result);
     } else if (op.kind == Op::Kind::kTime) {
-      *result = node_state.now();
+      *result = node_state.clock.reading().value_or(0);
     } else {
       list_locks(store, op, result);
     }

@@ -39,11 +39,21 @@ Task<void> WorkerLog::make_room(Slot& slot) {
       if (other->first_logged && other->first_logged->lsn < oldest.lsn)
         oldest = *other->first_logged;
     }
-    writer_->truncate(oldest, deadline());
+    truncate(oldest);
     if (has_room()) co_return;
     scheduler_.check_timeout(slot, "room in its log");
     co_await scheduler_.pause(slot);
   }
+}
+
+void WorkerLog::truncate(wal::Position head) {
+  if (head.lsn <= writer_->head().lsn) return;
+  before_truncating();
+  writer_->truncate(head, deadline());
+}
+
+void WorkerLog::keep(const LoggedTransaction& kept) {
+  if (is_open()) submit(encode_kept(kept, record_));
 }
 
 void WorkerLog::pin(Slot& slot) {

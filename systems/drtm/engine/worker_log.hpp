@@ -20,7 +20,12 @@ class WorkerLog {
   void recover(wal::Copies copies, Replay& replay);
   [[nodiscard]] bool is_open() const { return writer_ != nullptr; }
   [[nodiscard]] const wal::Writer& writer() const { return *writer_; }
-  void truncate_all() { writer_->truncate(writer_->tail(), deadline()); }
+  void truncate_all() { truncate(writer_->tail()); }
+  /// Logs unsettled rows or a parked call, if the log is open. It need not wait, because the record
+  /// that this one replaces is superseded or truncated only by what comes after it.
+  void keep(const LoggedTransaction& kept);
+  /// This must keep() all that is still needed of the records which no slot has pinned.
+  std::function<void()> before_truncating;
 
   /// A new call must wait while an old one keeps the log from being truncated, so that the calls
   /// under way have room to finish.
@@ -63,6 +68,7 @@ class WorkerLog {
   /// Starts making the first bytes of `record_` durable, and returns their end in the log.
   wal::Lsn submit(std::size_t length);
   bool is_durable(const Slot& slot, wal::Lsn end);
+  void truncate(wal::Position head);
 
   NodeState& node_;
   Scheduler& scheduler_;

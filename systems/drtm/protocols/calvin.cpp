@@ -133,7 +133,7 @@ class CalvinEngine final : public Engine {
     context.recycle_entries(decision);
 
     if (is_valid) {
-      context.throw_if_misused();
+      if (slot.verdict == Verdict::kFailed) throw InputError("{}", context.failure());
       call.job.result.verdict = slot.verdict;
       call.job.result.call = run;
     } else {

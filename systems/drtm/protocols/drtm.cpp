@@ -53,7 +53,9 @@ class DrtmEngine final : public Engine {
     // in the serial order when its leases are confirmed, since all its locks are then held and all
     // its reads are current. A region confirms them itself, as its last act.
     const Htm in_htm =
-        progress == Progress::kDone && transaction.tries_htm ? run_in_htm(slot) : Htm::kUnused;
+        progress == Progress::kDone && transaction.tries_htm && !node.gap_lock.covers_any()
+            ? run_in_htm(slot)
+            : Htm::kUnused;
     if (in_htm == Htm::kLeaseLapsed) progress = Progress::kLeaseLapsed;
     if (in_htm != Htm::kCommitted) {
       ++scheduler.stats.attempts;
@@ -123,8 +125,8 @@ class DrtmEngine final : public Engine {
     node.store.top_up_spares(worker);
     for (htm::RetryPolicy policy;;) {
       const Ticks ticks = scheduler.clock.now();
-      const std::uint64_t time = node.now();
-      if (!node.is_valid(slot.lease_end, time + 1)) return Htm::kLeaseLapsed;
+      const std::uint64_t time = LeaseClock::now();
+      if (!node.clock.is_valid(slot.lease_end, time + 1)) return Htm::kLeaseLapsed;
       const unsigned status = run_one_region(slot, time, last_valid_tick(slot, time, ticks));
       ++stats.htm_attempts;
       if (status == htm::kStarted) {
@@ -185,12 +187,12 @@ class DrtmEngine final : public Engine {
   /// ticks beforehand. It is brought forward by 2%, in case the two clocks' rates differ.
   [[nodiscard]] Ticks last_valid_tick(const Slot& slot, std::uint64_t time, Ticks ticks) const {
     if (slot.lease_end == kNoLease) return UINT64_MAX;
-    const std::uint64_t microseconds_left = slot.lease_end - node.allowance - time - 1;
+    const std::uint64_t microseconds_left = slot.lease_end - node.clock.allowance - time - 1;
     return ticks + scheduler.clock.ticks(0.98e-6 * static_cast<double>(microseconds_left));
   }
 
   [[nodiscard]] Progress confirm_leases(const Slot& slot) const {
-    return slot.lease_end == kNoLease || node.is_valid(slot.lease_end, node.now())
+    return slot.lease_end == kNoLease || node.clock.is_valid(slot.lease_end, LeaseClock::now())
                ? Progress::kDone
                : Progress::kLeaseLapsed;
   }
@@ -198,10 +200,14 @@ class DrtmEngine final : public Engine {
   /// Without trusted clocks it asks for no lease, and the rows that are read are locked.
   [[nodiscard]] RemoteAccess::Request lease_request(const Slot& slot) const {
     constexpr double kReadOnlyFactor = 2.5;
-    if (!node.may_lease()) return {};
+    const std::uint64_t trusted_until = node.clock.trusted_until;
+    if (!options.leases || (options.separate_clocks && LeaseClock::now() >= trusted_until))
+      return {};
     const double lease = options.lease * lease_scale_;
     const double factor = node.procedure_of(slot.job.result.call).read_only ? kReadOnlyFactor : 1;
-    return {.lease = std::min(lease * factor, kLongestLease), .least_to_share = lease / 4};
+    return {.lease = std::min(lease * factor, kLongestLease),
+            .least_to_share = lease / 4,
+            .trusted_until = trusted_until};
   }
 
   /// On a slow link or a busy host, a lease of fixed length could lapse in every attempt.

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 
 #include "systems/drtm/engine/engine.hpp"
 #include "systems/drtm/protocols/definition.hpp"
@@ -14,7 +13,9 @@ class OccEngine final : public Engine {
  public:
   OccEngine(NodeState& node_state, std::size_t number)
       : Engine(node_state, number,
-               {.coroutines = node_state.options.depth, .phases = node_state.options.phases}) {}
+               {.coroutines = node_state.options.depth,
+                .phases = node_state.options.phases,
+                .logs_lock_ahead = false}) {}
 
  private:
   Task<Progress> attempt(Slot& slot) override {
@@ -138,36 +139,6 @@ class OccEngine final : public Engine {
       read({.offset = layout.handshake_at(row.entry)}, &row.fetched->handshake);
     read({.offset = layout.version_at(row.entry)}, &row.fetched->version,
          by_adapter ? Fence::kYes : Fence::kNo);
-  }
-
-  /// It writes no lock-ahead log, so after a crash the other nodes must search their tables.
-  Task<void> release_unlogged_locks(Slot& slot) override {
-    for (std::size_t other = 0; other < options.nodes; ++other) {
-      if (other != options.node) co_await release_locks_on(slot, other);
-    }
-  }
-
-  Task<void> release_locks_on(Slot& slot, std::size_t other) {
-    constexpr std::size_t kAtOnce = 256;
-    std::array<std::uint64_t, 2 * kAtOnce> found{};
-    while (true) {
-      scheduler.network().queue(slot, other, Via::kRpc,
-                                {.kind = Op::Kind::kLocksOf,
-                                 .length = sizeof found,
-                                 .expected = state::lock(options.node, worker, 0, 0)},
-                                found.data());
-      const bool answered = co_await scheduler.round_trip(slot);
-      if (answered && found[0] == 0) co_return;
-      for (std::size_t i = 0; answered && i < found.size() && found[i] != 0; i += 2) {
-        const RemoteRow row = RemoteRow::at_entry(
-            other, static_cast<TableId>(found[i] >> 32), static_cast<EntryId>(found[i]),
-            reinterpret_cast<FetchBuffer*>(slot.arena.data()));
-        co_await remote.resolve(slot, row, found[i + 1], Decision::kAbort);
-        slot.context.reach(Step::kResolvedOne);
-      }
-      scheduler.check_timeout(slot, "a node to come back");
-      co_await scheduler.pause(slot);
-    }
   }
 };
 

@@ -30,7 +30,7 @@ class FreeEntries {
     return spare != 0 ? spare : refill_and_take(worker);
   }
   void give(std::size_t worker, EntryId entry);
-  /// Adds the entries that recovery has found free.
+  /// Adds the entries that recovery has found free, or that are not to be taken again soon.
   void add(std::span<const EntryId> entries);
   /// Gives a worker that has inserted into this table enough spares for an HTM region.
   void top_up(std::size_t worker);
