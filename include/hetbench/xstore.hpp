@@ -16,6 +16,7 @@
 #include <utility>
 #include <vector>
 
+#include <hetbench/detail/silence.hpp>
 #include <hetbench/error.hpp>
 #include <hetbench/fabric.hpp>
 #include <hetbench/kv.hpp>
@@ -72,11 +73,13 @@ struct Layout {
   std::uint64_t max_value = 0;   ///< No value has more bytes than this.
   Key first_key = 0;             ///< The server's range starts with this key.
   Key last_key = kMaxKey;        ///< The server's range ends with this key.
-  fabric::RemoteRegion region;   ///< Clients may only read it.
+  /// It is 1 if another server could take this one's logs over, so that a read needs a lease.
+  std::uint64_t has_lease = 0;
+  fabric::RemoteRegion region;  ///< Clients may only read it.
 };
 
 /// The remote procedure calls of a server. Client::start_write() takes one of the first three.
-enum Method : rpc::Method { kInsert, kUpdate, kErase, kGet, kGetWithModel, kScan, kModel };
+enum Method : rpc::Method { kInsert, kUpdate, kErase, kGet, kGetWithModel, kScan, kModel, kLease };
 
 /// What operations have taken. The counts are the same on any fabric.
 struct Cost {
@@ -95,6 +98,7 @@ struct Cost {
   std::uint64_t bytes = 0;        ///< So much payload travelled, in both directions together.
 };
 
+class Index;
 class Operation;
 class StoreLog;
 class Trainer;
@@ -123,6 +127,16 @@ inline constexpr TimedPhase kRpc{"rpc", "Time for calls to the server: writes an
 inline constexpr TimedPhase kSearch{"search", "Time to check, search and copy what has arrived"};
 
 }  // namespace phase
+
+namespace detail {
+
+/// The index for one life of one server. It lasts until no client is connected to that life.
+struct CachedServer {
+  Layout layout;
+  std::unique_ptr<Index> index;
+};
+
+}  // namespace detail
 
 /// One operation's access to a server, as an Index is given it. Reads are queued, and leave with
 /// those of other operations under one doorbell. Only that operation's coroutine may use it.
@@ -190,14 +204,19 @@ class Remote {
     connection_->queued.back().signalled = true;
     cost.reads += std::exchange(unsent_, 0);
     ++cost.round_trips;
+    awaits_ = Awaited::kReads;
     return {{}, this};
   }
   /// Calls the server. Awaiting the result gives the reply, which lasts until the operation next
   /// waits or ends.
   Suspension call(Method method, Bytes request) {
     timer_.enter(phase::kRpc);
-    connection_->calls->start(method, request, id_);
-    connection_->has_calls_queued = true;
+    // Otherwise the client ends the operation before its poll() returns.
+    if (connection_->state == State::kUp) [[likely]] {
+      connection_->calls->start(method, request, id_);
+      connection_->has_calls_queued = true;
+    }
+    awaits_ = Awaited::kReply;
     ++cost.calls;
     ++cost.round_trips;
     cost.bytes += request.size();
@@ -220,13 +239,43 @@ class Remote {
   friend class Client;
   friend class Operation;
 
+  enum class State : std::uint8_t {
+    kUp,
+    kSilent,  ///< The server has yet to answer calls that timed out.
+    kUnconnected,
+    kLost,
+  };
+  enum class Awaited : std::uint8_t { kNothing, kReads, kReply };
+  struct Watch {
+    bool has_answered = false;
+    double quiet_since = 0;
+    hetbench::detail::Silence silence;
+  };
+  /// No other server answers anything until the lease has ended, by this client's clock.
+  struct Lease {
+    double ends_at = 0;
+    double renews_at = 0;
+    double requested_at = 0;
+    bool is_requested = false;
+    /// So many of the queued reads are older than the request, whose reply lets them go however
+    /// late it comes.
+    std::size_t vouched = 0;
+  };
   /// One thread's two endpoints to one server.
   struct Connection {
     std::unique_ptr<fabric::Endpoint> reads;
     std::unique_ptr<rpc::Client> calls;
     std::vector<fabric::Request> queued;
     bool has_calls_queued = false;
+    State state = State::kUnconnected;
     const Layout* layout = nullptr;
+    Index* index = nullptr;
+    std::shared_ptr<const detail::CachedServer> cached;  ///< It owns `layout` and `index`.
+    std::exception_ptr failure;                          ///< It is set unless the state is kUp.
+    Watch read_watch;
+    Watch call_watch;
+    bool is_probing = false;
+    Lease lease;
   };
 
   Remote(fabric::LocalBuffer buffer, std::uint64_t id) : buffer_(buffer), id_(id) {}
@@ -236,6 +285,7 @@ class Remote {
   std::uint64_t id_;
   std::size_t used_ = 0;
   std::size_t unsent_ = 0;
+  Awaited awaits_ = Awaited::kNothing;
   std::coroutine_handle<> waiting_;
   Bytes reply_;
   Bytes value_;
@@ -252,8 +302,8 @@ enum class Lookup {
 
 /// How a client finds the leaf of a key on one server. An index of your own needs only the first
 /// three functions. Leaves name their own range, so a wrong guess costs round trips and never gives
-/// a wrong result, unless get() is overridden. Whatever an index throws comes out of
-/// Client::poll().
+/// a wrong result, unless get() is overridden. What an index throws fails that operation, and what
+/// refresh() throws comes out of Client::poll(). A coroutine may be destroyed at any `co_await`.
 ///
 /// All threads of a client share one. To replace what others may be reading, swap an atomic pointer
 /// and give the old object to Epochs::retire(); pointers are then good until the next `co_await`.
@@ -320,29 +370,38 @@ class Cache {
  public:
   /// Takes each server's Server::layout(), in order of key. Throws InputError unless every key has
   /// exactly one server.
-  explicit Cache(std::vector<Layout> servers, const IndexFactory& make_index = learned_index());
+  explicit Cache(const std::vector<Layout>& servers,
+                 const IndexFactory& make_index = learned_index());
 
   /// Returns the number of servers.
-  [[nodiscard]] std::size_t servers() const { return layouts_.size(); }
+  [[nodiscard]] std::size_t servers() const { return last_keys_.size(); }
   /// Returns the number of the server that has this key.
   [[nodiscard]] std::size_t server_of(Key key) const {
-    return layouts_.size() == 1
-               ? 0
-               : std::ranges::lower_bound(layouts_, key, {}, &Layout::last_key) - layouts_.begin();
+    return last_keys_.size() == 1 ? 0
+                                  : std::ranges::lower_bound(last_keys_, key) - last_keys_.begin();
   }
-  /// Returns one server's layout.
-  [[nodiscard]] const Layout& layout(std::size_t server) const { return layouts_[server]; }
+  /// Returns one server's layout. It and the index last until Client::reset() is given another.
+  [[nodiscard]] const Layout& layout(std::size_t server) const { return current(server)->layout; }
   /// Returns the index for one server.
-  [[nodiscard]] Index& index(std::size_t server) const { return *indexes_[server]; }
+  [[nodiscard]] Index& index(std::size_t server) const { return *current(server)->index; }
   /// Returns what the indexes retire their old parts to.
   [[nodiscard]] Epochs& epochs() { return epochs_; }
   /// Returns the memory that all the indexes take.
   [[nodiscard]] std::size_t bytes();
 
  private:
-  std::vector<Layout> layouts_;
+  friend class Client;
+
+  std::shared_ptr<const detail::CachedServer> make_cached(const Layout& layout);
+  [[nodiscard]] std::shared_ptr<const detail::CachedServer> current(std::size_t server) const;
+  /// The first client to bring a new layout starts its index, and the others share that.
+  std::shared_ptr<const detail::CachedServer> renew(std::size_t server, const Layout& layout);
+
+  std::vector<Key> last_keys_;
+  IndexFactory make_index_;
   Epochs epochs_;
-  std::vector<std::unique_ptr<Index>> indexes_;
+  mutable std::mutex mutex_;
+  std::vector<std::shared_ptr<const detail::CachedServer>> cached_;
 };
 
 /// The settings of a Client.
@@ -373,9 +432,9 @@ struct Counters {
 /// linearizable, and those in flight together may take effect in any order. A scan is in order, has
 /// every key that was present throughout, and is no snapshot.
 ///
-/// Every function that polls or waits throws Timeout if a server stays silent,
-/// fabric::CompletionError if it has died, and rpc::RemoteError if it no longer serves. The client
-/// is then good for nothing more, and writes that were in flight may or may not have happened.
+/// An operation fails with Timeout if its server stays silent, fabric::CompletionError if that has
+/// died, and rpc::RemoteError if it refuses. The other operations and the client go on. A write
+/// that has failed may have happened, or may yet.
 class alignas(2 * kCacheLine) Client final : public kv::Session {
  public:
   /// The fabric and the cache must outlive the client. Throws InputError for a bad depth.
@@ -387,6 +446,13 @@ class alignas(2 * kCacheLine) Client final : public kv::Session {
   /// Takes what that worker has returned. Error messages call the server `name`. Throws Error if
   /// the address is not a worker's, or cannot be reached.
   void connect(std::size_t server, const fabric::Address& worker, const std::string& name);
+  /// Returns false before connect(), and once an operation has found the server dead or no longer
+  /// serving. A server that is only silent stays connected, and is used again when it answers.
+  [[nodiscard]] bool is_connected(std::size_t server) const;
+  /// Ends the connection to one server, which fails the operations that wait for it, so that
+  /// address() and connect() can be called again. `layout` is that of the server as it is now.
+  /// Throws InputError if it has other keys, or longer values than any server had at first.
+  void reset(std::size_t server, const Layout& layout);
 
   /// Starts a get, though nothing is sent until poll(). Throws Error if room() is 0.
   void start_get(Key key, std::uint64_t tag);
@@ -396,22 +462,39 @@ class alignas(2 * kCacheLine) Client final : public kv::Session {
   /// Starts a scan likewise, of at most `count` pairs from the key `from` on.
   void start_scan(Key from, std::size_t count, std::uint64_t tag);
 
-  /// Calls `on_result(const Result&)` for each operation that has ended, and returns how many have.
-  /// The callback may start other operations.
-  template <class Callback>
-  std::size_t poll(Callback&& on_result) {
+  /// Calls `on_result(const Result&)` for each operation that has ended, or `on_failure(tag,
+  /// std::exception_ptr)` if it has failed, and returns how many have ended. The callbacks may
+  /// start other operations.
+  template <class OnResult, class OnFailure>
+  std::size_t poll(OnResult&& on_result, OnFailure&& on_failure) {
     advance();
-    const std::size_t count = ended_.size();
-    while (!ended_.empty()) on_result(release_ended());
+    std::size_t count = 0;
+    for (std::exception_ptr error; !ended_.empty(); ++count) {
+      const Result result = release_ended(error);
+      if (error) [[unlikely]] {
+        on_failure(result.tag, std::exchange(error, nullptr));
+      } else {
+        on_result(result);
+      }
+    }
+    throw_refresh_error();
     return count;
   }
+  /// Does the same, but throws the error of an operation that has failed. The next poll() goes on
+  /// with the other operations.
+  template <class OnResult>
+  std::size_t poll(OnResult&& on_result) {
+    return poll(on_result, [](std::uint64_t /*tag*/, const std::exception_ptr& error) {
+      std::rethrow_exception(error);
+    });
+  }
   /// Starts a batch and polls once, as kv::Session describes. No operation that was started in
-  /// another way may be in flight.
+  /// another way may be in flight. It throws the error of an operation that has failed.
   std::size_t exchange(std::span<const kv::Request> requests,
                        std::span<kv::Result> results) override;
 
-  /// Gets one value and waits for it. This and the next four throw Error if an operation is in
-  /// flight.
+  /// Gets one value and waits for it. This and the next four throw the operation's error if it
+  /// fails, and Error if another is in flight.
   Result get(Key key);
   /// Adds a key and waits. Returns kOk, kExists or kFull.
   Status insert(Key key, Bytes value) { return write(kInsert, key, value); }
@@ -424,6 +507,7 @@ class alignas(2 * kCacheLine) Client final : public kv::Session {
 
   /// Waits for the indexes' pending work, which at first is to fill the cache. Without it that
   /// happens during the first operations. Call it too before this thread stops polling for long.
+  /// It passes over servers that are away.
   void settle() override;
 
   /// Returns how many more operations can be started.
@@ -436,36 +520,42 @@ class alignas(2 * kCacheLine) Client final : public kv::Session {
   Counters counters;  ///< exchange() adds to these, and the caller may reset them.
 
  private:
-  struct Watch {
-    std::uint64_t reads = 0;
-    std::uint64_t replies = 0;
-  };
-  struct Silence {
-    std::uint64_t answers = UINT64_MAX;
-    double since = 0;
-  };
-
   Operation& next_operation(Key key, std::uint64_t tag);
   Operation& take_ended();
-  Result release_ended();
+  Result release_ended(std::exception_ptr& error);
   void advance();
   void resume(Operation& operation, const TimedPhase& phase = phase::kSearch);
   void start_refresh();
   void end_refresh();
-  void send(Remote::Connection& connection) const;
-  void receive(std::size_t server);
-  void watch_for_silence();
-  void require_idle() const;
+  void throw_refresh_error() {
+    if (refresh_error_) [[unlikely]] {
+      std::rethrow_exception(std::exchange(refresh_error_, nullptr));
+    }
+  }
+  void require_idle();
   Result finish_alone();
   Status write(Method method, Key key, Bytes value);
 
+  // These are in connections.cpp. None throws for a server's failure.
+  [[nodiscard]] Remote::Connection make_connection(
+      std::size_t server, std::shared_ptr<const detail::CachedServer> cached) const;
+  void send(Remote::Connection& connection);
+  /// Returns how many of the queued reads may leave, and asks for a lease in good time.
+  std::size_t leased_reads(Remote::Connection& connection) const;
+  void receive(Remote::Connection& connection);
+  void take_reply(Remote::Connection& connection, const rpc::Reply& reply);
+  void watch_for_silence(Remote::Connection& connection, double now);
+  void lose(Remote::Connection& connection, const std::exception_ptr& error);
+  void abandon_stranded(Remote::Connection& connection);
+  void abandon(Operation& operation, const std::exception_ptr& error);
+
+  fabric::Fabric& fabric_;
+  fabric::ThreadDomain domain_;
   Cache& cache_;
   ClientOptions options_;
   Epochs::Reader reader_;
   std::unique_ptr<fabric::Region> buffers_;
   std::vector<Remote::Connection> connections_;
-  std::vector<Watch> answers_;
-  std::vector<std::array<Silence, 2>> silences_;
   std::vector<std::unique_ptr<Operation>> operations_;  ///< The last is for refreshing.
   std::vector<Operation*> free_;
   std::vector<Operation*> ready_;
@@ -475,7 +565,8 @@ class alignas(2 * kCacheLine) Client final : public kv::Session {
   std::optional<std::size_t> refreshing_;
   std::size_t next_to_refresh_ = 0;
   bool refresh_again_ = false;
-  bool failed_ = false;
+  std::exception_ptr refresh_error_;
+  std::size_t max_value_ = 0;
   std::uint64_t polls_ = 0;
 };
 
@@ -503,6 +594,11 @@ struct ServerOptions {
   /// At intervals of so many seconds the server checks that no other has taken over a log's
   /// replica.
   double fence_interval = 0.1;
+  /// With a replica, clients read for at most so many seconds after the latest such check. A server
+  /// that takes over waits as long before it serves, so no read is stale.
+  double lease = 0.5;
+  /// It says which copies of each log are enough to go on with, and to recover from.
+  wal::Failover failover;
 };
 
 /// Serves one range of keys. It starts no thread: give each serving thread a Worker. Any thread may
@@ -517,8 +613,9 @@ class Server {
   /// InputError for bad options, unsorted keys, or a log that is too small or holds other data.
   static std::unique_ptr<Server> load(fabric::Fabric& fabric, const ServerOptions& options,
                                       const Pairs& pairs = {}, std::vector<wal::Copies> logs = {});
-  /// Makes a server from all the logs that load() was given, in any order. Throws InputError if
-  /// they are not those of one server, and wal::Damaged.
+  /// Makes a server from all the logs that load() was given, in any order. Each needs the
+  /// copies that `failover` asks for, and blank ones beside them are filled. Throws InputError if
+  /// those are too few, or the logs are not those of one server, and wal::Damaged.
   static std::unique_ptr<Server> recover(fabric::Fabric& fabric, const ServerOptions& options,
                                          std::vector<wal::Copies> logs);
   ~Server();
@@ -543,6 +640,8 @@ class Server {
   void for_each(const std::function<void(Key, Bytes)>& visit) const;
   /// Returns what an acknowledged write survives.
   [[nodiscard]] pmem::Survives survives() const;
+  /// Returns the names of the copies that its logs have gone on without, once for each log.
+  [[nodiscard]] std::vector<std::string> dropped_copies() const;
   /// Returns the seconds of load() or recover() that went into allocating and registering memory.
   [[nodiscard]] double allocation_seconds() const { return allocation_seconds_; }
   /// Ends the logs cleanly, and throws what they throw. Another server may then recover them, so
@@ -599,11 +698,17 @@ class Server {
   std::unique_ptr<fabric::Region> allocate_region();
   /// `failure` is null when the server is merely closed.
   void stop_serving(std::string_view why, const std::exception_ptr& failure);
-  void check_fences();
+  /// Shows that no other server had taken over at `now`, or stops serving.
+  void check_fences(double now);
+  void check_fences_when_due();
+  /// Returns for how many more seconds no other server will serve. It first checks the fences, if
+  /// that is less than `share` of a whole lease.
+  double lease_left(double share);
 
   fabric::Fabric& fabric_;
   double probe_interval_;
   double fence_interval_;
+  double lease_;
   double allocation_seconds_ = 0;
   Layout layout_;
   std::unique_ptr<fabric::Region> region_;
@@ -611,7 +716,7 @@ class Server {
   std::unique_ptr<Trainer> trainer_;
   std::vector<std::unique_ptr<StoreLog>> logs_;
   std::atomic<std::size_t> workers_{0};
-  bool has_replicas_ = false;
+  std::atomic<double> lease_ends_at_{0};
   std::atomic<double> next_fence_check_{0};
 
   std::mutex stopping_;  ///< It is held until the region is revoked.

@@ -1,5 +1,6 @@
 hetbench_library(xstore
-  SOURCES client.cpp heap.cpp index.cpp logging.cpp nodes.cpp operations.cpp recovery.cpp
+  SOURCES cache.cpp client.cpp connections.cpp
+          heap.cpp index.cpp logging.cpp nodes.cpp operations.cpp recovery.cpp
           server.cpp trainer.cpp worker.cpp xmodel.cpp xtree.cpp xtree_growth.cpp
           indexes/learned.cpp indexes/tree_cache.cpp indexes/xcache.cpp
   PUBLIC hetbench::log hetbench::rpc hetbench::tasks

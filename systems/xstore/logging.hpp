@@ -56,7 +56,14 @@ class StoreLog {
   void check_fence(const XTree& tree);
   void close();
 
-  [[nodiscard]] pmem::Survives survives() const { return writer_->survives(); }
+  [[nodiscard]] pmem::Survives survives() const {
+    const std::scoped_lock lock(mutex_);
+    return writer_->survives();
+  }
+  [[nodiscard]] std::vector<std::string> dropped() const {
+    const std::scoped_lock lock(mutex_);
+    return writer_->dropped();
+  }
 
  private:
   enum class Content { kWrites, kSweep };
@@ -76,7 +83,7 @@ class StoreLog {
   }
   [[nodiscard]] Deadline deadline() const { return Deadline::once_waiting(timeout_); }
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::unique_ptr<wal::Writer> writer_;
   Progress progress_;
   std::size_t max_record_;

@@ -59,7 +59,7 @@ Task<Status> Operation::scan(Key from, std::size_t count) {
   for (std::size_t server = cache_.server_of(from);
        server < cache_.servers() && pairs.size() < count; ++server) {
     Index& index = turn_to(server);
-    Cursor cursor{std::max(from, cache_.layout(server).first_key), count};
+    Cursor cursor{std::max(from, remote.layout().first_key), count};
     for (int failures = 0; !cursor.at_end && pairs.size() < count;) {
       std::array<LeafId, Remote::kMaxReads> ids;
       const std::span<LeafId> wanted = std::span(ids).first(leaves_for(count - pairs.size()));

@@ -23,10 +23,18 @@ class Operation {
   Task<Status> scan(Key from, std::size_t count);
   /// Sets `again` if the index has more to do.
   Task<Status> refresh(std::size_t server, bool& again);
+  /// Returns how the operation has ended, or throws why it has failed.
+  Status take_status() {
+    if (error) [[unlikely]] {
+      std::rethrow_exception(std::exchange(error, nullptr));
+    }
+    return std::exchange(task, {}).result();
+  }
 
   Remote remote;
   Task<Status> task;
   std::uint64_t tag = 0;
+  std::exception_ptr error;  ///< It is set when the client abandons the operation, and its task.
   std::vector<std::byte> message;
   std::vector<Pair> pairs;
 
@@ -42,7 +50,7 @@ class Operation {
   Index& turn_to(std::size_t server) {
     remote.connection_ = &connections_[server];
     remote.rewind();
-    return cache_.index(server);
+    return *remote.connection_->index;
   }
   [[nodiscard]] std::size_t leaves_for(std::size_t wanted) const;
   /// These return whether they got any further.

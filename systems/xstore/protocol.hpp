@@ -16,7 +16,11 @@
 ///   page of the XModel, from the key's sub-model on.
 /// - kScan sends a Request, and gets a Reply and pairs: a key, a 32-bit length and the value.
 /// - kModel sends a PageRequest, and gets a page.
+/// - kLease sends nothing, and gets the seconds for which the client may read, as a double.
 namespace hetbench::xstore {
+
+/// Every error reply starts so once the server has stopped for good.
+inline constexpr std::string_view kStoppedServing = "the server has stopped serving";
 
 inline constexpr LeafId kNoHint = UINT32_MAX;
 

@@ -34,7 +34,9 @@ void Recovered::keep_latest() {
   versions_.resize(keys_.size());
 }
 
-Recovered::Recovered(std::vector<wal::Copies> copies, std::size_t max_value, double timeout) {
+Recovered::Recovered(std::vector<wal::Copies> copies, const wal::Options& options,
+                     std::size_t max_value) {
+  const double timeout = options.copy_timeout;
   std::vector<std::unique_ptr<wal::Writer>> writers(copies.size());
   std::vector<StoreLog::Progress> progresses(copies.size());
   std::optional<std::uint64_t> store;
@@ -61,8 +63,7 @@ Recovered::Recovered(std::vector<wal::Copies> copies, std::size_t max_value, dou
       replay(payload);
     };
     auto writer =
-        wal::Writer::recover(std::move(own), {.max_payload = StoreLog::max_record(max_value)},
-                             visit, Deadline::once_waiting(timeout));
+        wal::Writer::recover(std::move(own), options, visit, Deadline::once_waiting(timeout));
     const Sweep& sweep = progress.sweep;
     if (!loaded)
       throw InputError(
@@ -78,6 +79,7 @@ Recovered::Recovered(std::vector<wal::Copies> copies, std::size_t max_value, dou
     }
     store = sweep.store;
     torn_tail |= writer->recovery().torn_tail;
+    lease = std::max(lease, writer->recovery().lease);
     writers[sweep.log] = std::move(writer);
     progresses[sweep.log] = progress;
   }

@@ -12,12 +12,13 @@ class Recovered {
  public:
   /// The logs may come in any order. Throws InputError unless they are all of one server's, and
   /// wal::Damaged.
-  Recovered(std::vector<wal::Copies> copies, std::size_t max_value, double timeout);
+  Recovered(std::vector<wal::Copies> copies, const wal::Options& options, std::size_t max_value);
 
   [[nodiscard]] Pairs pairs() const;
 
   std::vector<std::unique_ptr<StoreLog>> logs;
   bool torn_tail = false;
+  double lease = 0;  ///< An earlier server may have granted one of so many seconds.
 
  private:
   struct Version {

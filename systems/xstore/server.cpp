@@ -1,4 +1,5 @@
 #include <random>
+#include <thread>
 
 #include <hetbench/xstore.hpp>
 
@@ -10,6 +11,8 @@ namespace hetbench::xstore {
 namespace {
 
 constexpr std::size_t kMaxLogs = 1024;
+/// A takeover waits this much longer than a lease, since two hosts' clocks differ in rate.
+constexpr double kClockDrift = 1.01;
 
 void validate(const ServerOptions& options, std::size_t logs) {
   if (options.fill == 0 || options.fill > kSlots)
@@ -22,6 +25,9 @@ void validate(const ServerOptions& options, std::size_t logs) {
     throw InputError("a server's first key is above its last");
   if (!(options.probe_interval > 0) || !(options.fence_interval > 0))
     throw InputError("probe_interval and fence_interval must be above 0 seconds");
+  if (logs == 0 && !options.failover.configuration_directory.empty())
+    throw InputError("a configuration_directory is for a server with logs; give it some");
+  if (!(options.lease >= 0)) throw InputError("lease must be at least 0 seconds");
   if (logs > kMaxLogs) throw InputError("a server has at most {} logs, not {}", kMaxLogs, logs);
 }
 
@@ -63,6 +69,13 @@ bool has_replicas(const std::vector<wal::Copies>& logs) {
   });
 }
 
+wal::Options log_options(const ServerOptions& options, bool has_replicas) {
+  return {.max_payload = StoreLog::max_record(options.max_value),
+          .failover = options.failover,
+          .copy_timeout = options.log_timeout,
+          .lease = has_replicas ? options.lease : 0};
+}
+
 }  // namespace
 
 std::uint64_t Server::bytes_for(const ServerOptions& options, std::uint64_t keys,
@@ -80,6 +93,7 @@ Server::Server(fabric::Fabric& fabric, const ServerOptions& options, const Pairs
     : fabric_(fabric),
       probe_interval_(options.probe_interval),
       fence_interval_(options.fence_interval),
+      lease_(options.lease),
       layout_(layout_for(options, pairs.keys.size(), heap_for(options, pairs), logs)),
       region_(allocate_region()),
       tree_(std::make_unique<XTree>(region_->bytes(), layout_, pairs, options.fill)),
@@ -105,7 +119,9 @@ std::unique_ptr<Server> Server::load(fabric::Fabric& fabric, const ServerOptions
                                      const Pairs& pairs, std::vector<wal::Copies> logs) {
   validate(options, logs.size());
   std::unique_ptr<Server> server(new Server(fabric, options, pairs, logs.size()));
-  server->has_replicas_ = has_replicas(logs);
+  server->layout_.has_lease = has_replicas(logs) ? 1 : 0;
+  wal::Options chosen = log_options(options, has_replicas(logs));
+  chosen.overwrite = options.overwrite;
   std::vector<std::uint64_t> live(logs.size());
   for (std::size_t index = 0; index < pairs.keys.size() && !logs.empty(); ++index) {
     live[log_of(pairs.keys[index], logs.size())] += kPairOverhead + pairs.value_at(index).size();
@@ -113,8 +129,6 @@ std::unique_ptr<Server> Server::load(fabric::Fabric& fabric, const ServerOptions
   std::random_device device;
   const std::uint64_t store = std::uniform_int_distribution<std::uint64_t>()(device);
   for (std::size_t log = 0; log < logs.size(); ++log) {
-    const wal::Options chosen{.max_payload = StoreLog::max_record(options.max_value),
-                              .overwrite = options.overwrite};
     const StoreLog::Progress fresh{.sweep = {.store = store,
                                              .log = static_cast<std::uint16_t>(log),
                                              .logs = static_cast<std::uint16_t>(logs.size())},
@@ -133,16 +147,20 @@ std::unique_ptr<Server> Server::recover(fabric::Fabric& fabric, const ServerOpti
   validate(options, logs.size());
   if (logs.empty()) throw InputError("recovery needs the server's logs");
   const bool replicated = has_replicas(logs);
-  Recovered recovered(std::move(logs), options.max_value, options.log_timeout);
+  // Connecting to the replicas has fenced the old server, so its last lease began before now.
+  const double fenced_at = monotonic_seconds();
+  Recovered recovered(std::move(logs), log_options(options, replicated), options.max_value);
   if (recovered.torn_tail)
     warn(
         "a log of the store ends in an incomplete record, as after a crash in mid-write; it is "
         "dropped");
   std::unique_ptr<Server> server(
       new Server(fabric, options, recovered.pairs(), recovered.logs.size()));
-  server->has_replicas_ = replicated;
+  server->layout_.has_lease = replicated ? 1 : 0;
   server->logs_ = std::move(recovered.logs);
   for (const auto& log : server->logs_) log->resume(*server->tree_);
+  std::this_thread::sleep_for(std::chrono::duration<double>(
+      fenced_at + kClockDrift * recovered.lease - monotonic_seconds()));
   return server;
 }
 
@@ -163,10 +181,16 @@ pmem::Survives Server::survives() const {
   return least;
 }
 
+std::vector<std::string> Server::dropped_copies() const {
+  std::vector<std::string> names;
+  for (const auto& log : logs_) std::ranges::copy(log->dropped(), std::back_inserter(names));
+  return names;
+}
+
 void Server::stop_serving(std::string_view why, const std::exception_ptr& failure) {
   const std::scoped_lock lock(stopping_);
   if (stopped_) return;
-  refusal_ = fmt::format("the server has stopped serving: {}", why);
+  refusal_ = fmt::format("{}: {}", kStoppedServing, why);
   failure_ = failure;
   stopped_ = true;
   try {
@@ -177,15 +201,27 @@ void Server::stop_serving(std::string_view why, const std::exception_ptr& failur
   }
 }
 
-void Server::check_fences() {
-  const double now = monotonic_seconds();
-  double due = next_fence_check_.load(std::memory_order_relaxed);
-  if (now < due || !next_fence_check_.compare_exchange_strong(due, now + fence_interval_)) return;
+void Server::check_fences(double now) {
   try {
     for (const auto& log : logs_) log->check_fence(*tree_);
   } catch (const Error& error) {
-    stop_serving(error.what(), std::current_exception());
+    return stop_serving(error.what(), std::current_exception());
   }
+  // Of two workers that race here, either leaves a time that is safe.
+  lease_ends_at_ = now + lease_;
+}
+
+void Server::check_fences_when_due() {
+  const double now = monotonic_seconds();
+  double due = next_fence_check_.load(std::memory_order_relaxed);
+  if (now >= due && next_fence_check_.compare_exchange_strong(due, now + fence_interval_))
+    check_fences(now);
+}
+
+double Server::lease_left(double share) {
+  const double now = monotonic_seconds();
+  if (lease_ends_at_ - now <= share * lease_ && !stopped_) check_fences(now);
+  return lease_ends_at_ - now;
 }
 
 void Server::close() {

@@ -29,6 +29,12 @@ Server::Worker::Worker(Server& server)
   calls_.handle(kModel, [this](Bytes message, Room reply) {
     return server_.trainer_->write_page(take<PageRequest>(message), reply);
   });
+  if (server.layout_.has_lease != 0) {
+    calls_.handle(kLease, [this](Bytes /*message*/, Room reply) {
+      put(reply, server_.lease_left(0.5));
+      return sizeof(double);
+    });
+  }
   if (!by_log_.empty()) calls_.before_replies = [this] { finish_calls(); };
 }
 
@@ -41,7 +47,8 @@ fabric::Address Server::Worker::accept(const fabric::Address& client, std::strin
       theirs[0] !=
           std::string_view(reinterpret_cast<const char*>(&server_.layout_), sizeof(Layout))) {
     throw Error(
-        "{} has the layout of another server, or of this one before a restart; make its cache anew",
+        "{} has the layout of another server, or of this one before a restart; make its cache "
+        "anew, or reset() it",
         name);
   }
   std::shared_ptr<fabric::Endpoint> reads =
@@ -97,6 +104,8 @@ void Server::Worker::commit_writes() {
 void Server::Worker::finish_calls() {
   if (!server_.stopped_) commit_writes();
   pending_.clear();
+  // These calls came before now, so their answers are not stale if no other server serves yet.
+  if (server_.layout_.has_lease != 0) server_.lease_left(0);
   // This comes after the handlers, so no reply leaves with what was read after the server stopped.
   if (server_.stopped_) calls_.fail_replies(server_.refusal_);
 }
@@ -104,7 +113,7 @@ void Server::Worker::finish_calls() {
 void Server::Worker::watch_logs(std::size_t calls) {
   constexpr double kSecondsForRefusals = 1;
   // This is checked in every poll, since a server may be polled seldom and find work each time.
-  if (server_.has_replicas_ && !server_.stopped_) server_.check_fences();
+  if (server_.layout_.has_lease != 0 && !server_.stopped_) server_.check_fences_when_due();
   if (!server_.stopped_ || !server_.failure_) [[likely]] {
     return;
   }

@@ -1,4 +1,5 @@
 hetbench_test(xstore
-  SOURCES bench_test.cpp crash_test.cpp departure_test.cpp history_test.cpp index_test.cpp
+  SOURCES availability_test.cpp
+          bench_test.cpp crash_test.cpp departure_test.cpp history_test.cpp index_test.cpp
           store_test.cpp
   LIBRARIES hetbench::topology hetbench::xstore_bench)

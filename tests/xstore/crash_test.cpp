@@ -187,7 +187,6 @@ TEST(XStoreCrash, AKilledServerIsAnErrorInTimeAndRecoversEveryAcknowledgedWrite)
           }(),
           Error, "the doomed server");
     }
-    EXPECT_ERROR(client.poll([](const xstore::Result& /*result*/) {}), Error, "make a new one");
     process.kill_and_wait();
     const auto pools = open_log();
     const Content found =

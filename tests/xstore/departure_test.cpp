@@ -9,7 +9,7 @@ namespace {
 
 using Worker = xstore::Server::Worker;
 
-constexpr xstore::ServerOptions kTinyServer{.room = 100, .max_value = 8};
+const xstore::ServerOptions kTinyServer{.room = 100, .max_value = 8, .lease = 0.02};
 
 /// A client of one operation at a time, whose server is polled by `serve`.
 struct Caller {

@@ -67,6 +67,7 @@ void Peer::map_region(std::uint64_t key) {
     window.pages =
         attach(slot.file, slot.offset - lead, round_up(lead + slot.length, slot.alignment));
   } catch (const Error&) {
+    if (!is_current(key)) return;
     // A process loses its descriptors while it dies, perhaps before its life sign changes. The
     // empty window then makes this an error completion; anything else is this process's fault.
     const Deadline deadline = Deadline::after(1);
@@ -79,6 +80,8 @@ void Peer::map_region(std::uint64_t key) {
   window.length = slot.length;
   window.data = window.pages->data() + lead;
   window.opcodes = permitted_opcodes(slot.access);
+  // The region may have been freed meanwhile, and its slot given to another.
+  if (!is_current(key)) window = {.current_key = &slot.key};
 }
 
 }  // namespace hetbench::fabric::shm

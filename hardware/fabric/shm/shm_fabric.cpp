@@ -20,6 +20,12 @@ class ShmRegion final : public Region {
         file_(std::move(file)) {}
 
   ~ShmRegion() override {
+    // Pages that go with the region are never looked at again, so a late access harms nothing. A
+    // peer that is stopped in the middle of one would otherwise hold up the freeing of any region.
+    if (file_ && pages().data() != nullptr) {
+      fabric_.withdraw(remote().key);
+      return;
+    }
     try {
       revoke();
     } catch (const Timeout& stuck) {
@@ -149,6 +155,12 @@ void ShmFabric::revoke(std::uint64_t key) {
   directory_->regions[key % kMaxRegions].key.store(0);
   const std::scoped_lock lock(mutex_);
   for (const auto& gate : gates_) gate->await_exit(options_.revoke_timeout);
+  free_slots_.push_back(key % kMaxRegions);
+}
+
+void ShmFabric::withdraw(std::uint64_t key) {
+  directory_->regions[key % kMaxRegions].key.store(0);
+  const std::scoped_lock lock(mutex_);
   free_slots_.push_back(key % kMaxRegions);
 }
 

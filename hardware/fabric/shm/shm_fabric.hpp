@@ -39,6 +39,8 @@ class ShmFabric final : public Fabric {
 
   /// Only this fabric's regions and endpoints call the functions from here on.
   void revoke(std::uint64_t key);
+  /// Lets no new access begin, and does not wait for those in progress.
+  void withdraw(std::uint64_t key);
   void open_gate(std::shared_ptr<const Gate> gate);
   /// Shuts the peer out and waits for it to leave.
   void close_gate(const std::shared_ptr<const Gate>& gate);
