@@ -22,6 +22,10 @@ TEST(Linearizability, TellsGoodHistoriesFromBad) {
   EXPECT_FALSE(
       is_linearizable({{Kind::kInsert, 1, true, 1, 4}, {Kind::kInsert, 2, true, 2, 3}}, 0));
   EXPECT_TRUE(is_linearizable({{Kind::kInsert, 1, false, 1, 2}, {Kind::kErase, 0, true, 3, 4}}, 7));
+  const Observed lost{Kind::kUpdate, 2, false, 1, 99, false};
+  const Observed sees_it{Kind::kRead, 2, true, 4, 5};
+  EXPECT_TRUE(is_linearizable({lost, {Kind::kRead, 1, true, 2, 3}, sees_it}, 1));
+  EXPECT_FALSE(is_linearizable({lost, sees_it, {Kind::kRead, 1, true, 6, 7}}, 1));
 }
 
 constexpr std::uint64_t kLoadedValue = UINT32_MAX;

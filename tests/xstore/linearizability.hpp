@@ -15,8 +15,9 @@ struct Observed {
   /// Whether it can take effect on this state, which it then changes.
   bool apply(std::uint64_t& state) const {
     if (kind == Kind::kRead) return state == value;
-    if (succeeded != ((state == 0) == (kind == Kind::kInsert))) return false;
-    if (succeeded) state = kind == Kind::kErase ? 0 : value;
+    const bool would_succeed = (state == 0) == (kind == Kind::kInsert);
+    if (is_answered && succeeded != would_succeed) return false;
+    if (would_succeed) state = kind == Kind::kErase ? 0 : value;
     return true;
   }
 
@@ -25,6 +26,8 @@ struct Observed {
   bool succeeded = true;
   std::uint64_t start = 0;  ///< On one clock that never gives the same time twice.
   std::uint64_t end = 0;
+  /// A write without an answer may have had any outcome. Let it end after all else.
+  bool is_answered = true;
 };
 
 /// Follows every state that the key can be in, with the running steps that have taken effect.
