@@ -132,7 +132,7 @@ struct Options {
   /// If true, Node::create() may destroy what its memory and logs hold.
   bool overwrite = false;
   /// If true, Node::recover() opens tables that it would refuse as torn, so that their rows can be
-  /// copied out.
+  /// copied out. After a power cut the node then does without the other nodes' logs.
   bool accept_torn_tables = false;
   /// A call that has waited this long for other transactions' rows ends as kUnavailable. A node
   /// that has not answered for half as long counts as down, until it answers.
@@ -152,12 +152,13 @@ struct Stats {
   std::uint64_t fallbacks = 0;     ///< This many transactions left HTM or ran the fallback handler.
   std::uint64_t remote_reads = 0;  ///< DrTM's start phase took this many rows only to read.
   std::uint64_t leased_reads = 0;  ///< This many of those rows were leased, and not locked.
-  std::uint64_t lapsed_leases = 0;        ///< This many attempts outlasted one of their leases.
-  std::uint64_t blocked_by_lease = 0;     ///< This many attempts met another transaction's lease.
-  std::uint64_t lookups = 0;              ///< This many remote rows had to be located.
-  std::uint64_t bucket_reads = 0;         ///< Locating them took this many reads or RPCs.
-  std::uint64_t round_trips = 0;          ///< Calls waited for this many, not counting the log's.
-  std::uint64_t logged_bytes = 0;         ///< The records that were logged had this many bytes.
+  std::uint64_t lapsed_leases = 0;     ///< This many attempts outlasted one of their leases.
+  std::uint64_t blocked_by_lease = 0;  ///< This many attempts met another transaction's lease.
+  std::uint64_t lookups = 0;           ///< This many remote rows had to be located.
+  std::uint64_t bucket_reads = 0;      ///< Locating them took this many reads or RPCs.
+  std::uint64_t round_trips = 0;       ///< Calls waited for this many, not counting the log's.
+  std::uint64_t logged_bytes = 0;      ///< The records that were logged had this many bytes.
+  std::uint64_t checkpoints = 0;  ///< The worker flushed its rows and truncated its log this often.
   std::uint64_t htm_attempts = 0;         ///< This many HTM regions were begun.
   std::uint64_t htm_commits = 0;          ///< This many HTM regions committed.
   std::uint64_t htm_conflict_aborts = 0;  ///< This many HTM regions met a conflicting access.
@@ -206,7 +207,8 @@ class Worker {
   /// Connects to the worker of the same number on `node`, given what its address() returned for
   /// this node. Connect every node, this one included, and start no call until the other ends have
   /// connected too. `name` stands for that node in messages. Throws InputError if that node has
-  /// another number, schema or protocol options, and Error if the fabric cannot reach it.
+  /// another number, schema or protocol options, and Error if the fabric cannot reach it. Throws
+  /// TornTables if this node has lost power, and that one no longer has the logs that it had.
   void connect(std::size_t node, const fabric::Address& address, const std::string& name);
   /// Drops the connection to a node, so that its worker can no longer touch this node. After a
   /// node has crashed, call this before it recovers, and then exchange new addresses with it.
@@ -248,6 +250,8 @@ class Worker {
   /// bounds. No call may be in flight, and the other nodes must be polling. Throws what poll()
   /// throws.
   Skew measure_skew();
+  /// Returns the names of the copies of its log that have failed, and that it has gone on without.
+  [[nodiscard]] std::vector<std::string> dropped_log_copies() const;
   /// Returns the counts since the last call of this method.
   Stats take_stats();
   /// Returns what the committed transactions read and wrote, if Options::history is set.
@@ -265,13 +269,16 @@ struct Durability {
   /// The tables live in this memory, which has at least Node::memory_size() bytes.
   pmem::Memory* memory = nullptr;
   /// There is one log for each worker, in the order of the workers, such as wal::local_copy() of a
-  /// pool with kLeastLog bytes or more.
+  /// pool with kLeastLog bytes or more. A worker makes a checkpoint whenever it has filled half.
   std::vector<wal::Copies> logs;
+  /// This says how the logs outlive the loss of copies. By default more than half must remain.
+  wal::Failover failover{};
 };
 
-/// One node's tables and workers. Any thread may call worker(), locking(), survives() and
-/// may_be_torn() at any time. The other methods need a node at rest: no thread is using one of its
-/// workers, and no other node has a call in flight. A method throws only what its comment says.
+/// One node's tables and workers. Any thread may call worker(), locking(), survives(),
+/// may_be_torn() and awaits_other_nodes() at any time. The other methods need a node at rest: no
+/// thread is using one of its workers, and no other node has a call in flight. A method throws only
+/// what its comment says.
 class Node {
  public:
   /// A function that gives each of the node's first rows to the loader.
@@ -286,9 +293,9 @@ class Node {
                                       Durability durability = {});
   /// Opens the tables and logs of a node that has crashed or was closed, and repairs its own rows.
   /// Then connect the workers, and poll each until Worker::is_idle(): they finish or undo what the
-  /// crash left on other nodes. Throws TornTables if the tables cannot be trusted, wal::Damaged if
-  /// a log cannot, InputError if the tables, logs, schema and options do not belong together, and
-  /// Unavailable as create() does.
+  /// crash left on other nodes. After a power cut that takes all other nodes. Throws TornTables if
+  /// the tables cannot be trusted, wal::Damaged if a log cannot, InputError if the tables, logs,
+  /// schema and options do not belong together, and Unavailable as create() does.
   static std::unique_ptr<Node> recover(fabric::Fabric& fabric, const txn::Schema& schema,
                                        const Options& options, Durability durability);
   /// Returns the bytes that Durability::memory needs. Throws InputError for a bad table.
@@ -297,24 +304,30 @@ class Node {
   ~Node();
 
   /// Stops the workers, shuts the other nodes out, flushes the tables and marks them as closed, so
-  /// that they can be recovered after the machine has restarted. No thread may be using a worker,
-  /// but calls may be in flight: they are left as a crash would leave them. Throws Error if the
-  /// flush fails or another node has recovered the tables, which then still count as open.
+  /// that after a restart of the machine they need no other node and no particular medium. No
+  /// thread may be using a worker, but calls may be in flight: they are left as a crash would leave
+  /// them. Throws Error if the flush fails or another node has recovered the tables, which then
+  /// still count as open.
   void close();
 
   /// Returns a worker. Throws std::out_of_range unless `number` is below Options::workers.
   [[nodiscard]] Worker& worker(std::size_t number) const { return *workers_.at(number); }
   /// Returns the way of locking that is in force, which is never Locking::kAuto.
   [[nodiscard]] Locking locking() const;
-  /// Returns the worst failure that a committed call survives.
+  /// Returns the worst failure that a committed call survives. That is power loss if the tables and
+  /// logs survive it, every node that has connected has logs too, and RTM is off or has eADR.
   [[nodiscard]] pmem::Survives survives() const;
   /// Returns whether recover() has ever opened these tables without proof that they were whole,
   /// because they had format 1 or by Options::accept_torn_tables.
   [[nodiscard]] bool may_be_torn() const;
+  /// Returns whether the node has lost power, and has yet to be sent the writes to its rows that
+  /// the other nodes have logged. Until then it runs no call, and they count it as down.
+  [[nodiscard]] bool awaits_other_nodes() const;
   /// Replaces Options::skew_allowance. Give every node the same.
   void set_skew_allowance(double seconds);
 
-  /// Returns a function that visits the node's rows. It must not outlive the node.
+  /// Returns a function that visits the node's rows. It must not outlive the node. Throws Error
+  /// while the node awaits the others.
   [[nodiscard]] txn::Inspector inspector() const;
   /// Counts the rows that are locked. It is 0 once all nodes are idle.
   [[nodiscard]] std::size_t locks_held() const;
@@ -325,7 +338,6 @@ class Node {
  private:
   Node(fabric::Fabric& fabric, const txn::Schema& schema, const Options& options,
        const Durability& durability);
-  void record_log_epochs();
 
   std::unique_ptr<NodeState> state_;
   std::vector<std::unique_ptr<Worker>> workers_;

@@ -3,11 +3,13 @@ hetbench_library(drtm
           calvin/lock_table.cpp calvin/sequencer.cpp
           engine/clock_watch.cpp engine/context.cpp engine/engine.cpp engine/handshake.cpp
           engine/in_place.cpp engine/local_commit.cpp engine/log_record.cpp engine/network.cpp
+          engine/open_records.cpp engine/remote_durability.cpp
           engine/recovery.cpp engine/remote_access.cpp engine/scheduler.cpp engine/served_ops.cpp
           engine/worker_log.cpp
           engine/lease_clock.cpp engine/parked_calls.cpp engine/settlement.cpp engine/unsettled.cpp
           protocols/calvin.cpp protocols/drtm.cpp protocols/occ.cpp
-          store/free_entries.cpp store/hash_index.cpp store/ordered_index.cpp store/store.cpp
+          store/free_entries.cpp store/hash_index.cpp store/ordered_index.cpp store/persistence.cpp
+          store/repair.cpp store/store.cpp
   PUBLIC hetbench::log hetbench::txn
   PRIVATE hetbench::group hetbench::htm hetbench::rpc hetbench::tasks)
 

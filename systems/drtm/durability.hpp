@@ -13,11 +13,14 @@ pmem::Survives survival_of(const Durability& durability, const Options& options)
 
 /// Returns what the header is to say while new tables are open. The ids are in the order of the
 /// workers.
-Provenance provenance_of_new(const NodeState& node_state, std::span<const std::uint64_t> log_ids);
+Opening opening_of_new(const NodeState& node_state, std::span<const std::uint64_t> log_ids);
 
 /// Returns what the header is to say while stored tables are open again. It reads them and all
 /// their logs, and writes nothing. Throws TornTables, wal::Damaged, or InputError if they do not
 /// belong together.
-Provenance examine_stored(NodeState& node_state, const Durability& durability);
+Opening examine_stored(NodeState& node_state, const Durability& durability);
+
+/// Returns the number of other workers' logs that opened tables must wait for.
+std::size_t logs_of_peers_to_redo(const NodeState& node_state);
 
 }  // namespace hetbench::drtm

@@ -87,8 +87,9 @@ Stats& Stats::operator+=(const Stats& more) {
   for (const auto count :
        {&Stats::attempts, &Stats::aborts, &Stats::fallbacks, &Stats::remote_reads,
         &Stats::leased_reads, &Stats::lapsed_leases, &Stats::blocked_by_lease, &Stats::lookups,
-        &Stats::bucket_reads, &Stats::round_trips, &Stats::logged_bytes, &Stats::htm_attempts,
-        &Stats::htm_commits, &Stats::htm_conflict_aborts, &Stats::htm_capacity_aborts}) {
+        &Stats::bucket_reads, &Stats::round_trips, &Stats::logged_bytes, &Stats::checkpoints,
+        &Stats::htm_attempts, &Stats::htm_commits, &Stats::htm_conflict_aborts,
+        &Stats::htm_capacity_aborts}) {
     this->*count += more.*count;
   }
   return *this;
@@ -116,12 +117,6 @@ Node::~Node() {
   }
 }
 
-void Node::record_log_epochs() {
-  std::uint64_t sum = 0;
-  for (const auto& worker : workers_) sum += worker->engine_->log.writer().epoch();
-  state_->store.set_log_epochs(sum);
-}
-
 void Node::close() {
   for (const auto& worker : workers_) worker->engine_->close();
   state_->store.close();
@@ -141,13 +136,12 @@ std::unique_ptr<Node> Node::create(fabric::Fabric& fabric, const txn::Schema& sc
   std::vector<std::uint64_t> log_ids;
   for (std::size_t worker = 0; worker < durability.logs.size(); ++worker) {
     WorkerLog& log = node->worker(worker).engine_->log;
-    log.create(std::move(durability.logs[worker]));
+    log.create(std::move(durability.logs[worker]), durability.failover);
     log_ids.push_back(log.writer().id());
   }
   node_state.store.populate(populate);
   if (durability.memory == nullptr) return node;
-  node_state.store.open(provenance_of_new(node_state, log_ids));
-  node->record_log_epochs();
+  node_state.store.open(opening_of_new(node_state, log_ids));
   return node;
 }
 
@@ -160,22 +154,28 @@ std::unique_ptr<Node> Node::recover(fabric::Fabric& fabric, const txn::Schema& s
   NodeState& node_state = *node->state_;
   node_state.store.open(examine_stored(node_state, durability));
   for (std::size_t worker = 0; worker < options.workers; ++worker)
-    node->worker(worker).engine_->recover(std::move(durability.logs[worker]));
-  node->record_log_epochs();
-  // A lock may have been taken over a lease, whose readers rely on it until it ends.
-  std::this_thread::sleep_for(std::chrono::duration<double>(kLongestLease) +
-                              std::chrono::microseconds(4 * node_state.clock.allowance));
-  node_state.store.rebuild();
+    node->worker(worker).engine_->recover(std::move(durability.logs[worker]), durability.failover);
+  // A lock may have been taken over a lease, or a lease lost, whose readers rely on it until it
+  // ends.
+  if (options.nodes > 1 && !sabotage::skips_wait_for_leases()) {
+    std::this_thread::sleep_for(std::chrono::duration<double>(kLongestLease) +
+                                std::chrono::microseconds(4 * node_state.clock.allowance));
+  }
+  node_state.store.finish_redo(logs_of_peers_to_redo(node_state));
   return node;
 }
 
 Locking Node::locking() const { return state_->options.locking; }
 
-pmem::Survives Node::survives() const { return state_->survives; }
-
-bool Node::may_be_torn() const {
-  return state_->store.provenance().value_or(Provenance()).may_be_torn != 0;
+pmem::Survives Node::survives() const {
+  const Store& store = state_->store;
+  return store.header().is_covered != 0 && store.has_unlogged_peer() ? pmem::Survives::kProcessCrash
+                                                                     : state_->survives;
 }
+
+bool Node::may_be_torn() const { return state_->store.header().may_be_torn != 0; }
+
+bool Node::awaits_other_nodes() const { return state_->store.awaits_redo(); }
 
 void Node::set_skew_allowance(double seconds) {
   state_->clock.allowance = static_cast<std::uint64_t>(std::ceil(seconds * 1e6));
@@ -183,6 +183,8 @@ void Node::set_skew_allowance(double seconds) {
 }
 
 txn::Inspector Node::inspector() const {
+  if (awaits_other_nodes())
+    throw Error("the tables await the other nodes' logs; connect and poll all nodes first");
   return [this](TableId id, const std::function<void(const txn::Row&)>& visit) {
     Table& table = state_->store.table(id);
     std::vector<OrderedIndex::Hit> hits;
@@ -284,6 +286,10 @@ std::size_t Worker::room() const { return engine_->room(); }
 bool Worker::is_idle() const { return engine_->is_idle(); }
 
 Skew Worker::measure_skew() { return engine_->measure_skew(); }
+
+std::vector<std::string> Worker::dropped_log_copies() const {
+  return engine_->log.is_open() ? engine_->log.writer().dropped() : std::vector<std::string>();
+}
 
 Stats Worker::take_stats() { return std::exchange(engine_->scheduler.stats, {}); }
 

@@ -57,6 +57,10 @@ struct Hooks {
   /// Returns the microseconds by which a node's real-time clock has been stepped.
   std::function<std::int64_t(std::size_t node)> clock_step;
   std::string boot_id;  ///< Unless it is empty, it stands in for the kernel's.
+  /// Unless it is 0, a worker that is made now checkpoints and asks for flushes after so many
+  /// bytes.
+  std::size_t checkpoint_interval = 0;
+  bool skips_wait_for_leases = false;  ///< Recovery then does not wait for old leases to end.
 };
 
 /// The tests define this, and change it only while no worker is running.
@@ -64,6 +68,16 @@ extern Hooks hooks;
 
 inline bool has([[maybe_unused]] Flaw flaw) {
   if constexpr (kEnabled) return hooks.flaw == flaw;
+  return false;
+}
+
+inline std::size_t checkpoint_interval(std::size_t usual) {
+  if constexpr (kEnabled) return hooks.checkpoint_interval != 0 ? hooks.checkpoint_interval : usual;
+  return usual;
+}
+
+inline bool skips_wait_for_leases() {
+  if constexpr (kEnabled) return hooks.skips_wait_for_leases;
   return false;
 }
 

@@ -4,8 +4,8 @@
 #include <hetbench/pmem.hpp>
 
 #include "tests/drtm/support.hpp"
-#include "tests/support/sanitized.hpp"
 #include "tests/support/scratch.hpp"
+#include "tests/support/shadowed_file.hpp"
 
 namespace hetbench::test {
 namespace {
@@ -98,45 +98,44 @@ class DrtmPowerCut : public testing::Test {
   SimulatedFabric fabric{SimulatedFabric::kDdioOn};
   ShadowMemory tables{drtm::Node::memory_size(toy.schema, in_boot("")), "the tables"};
   ShadowMemory log{drtm::kLeastLog, "the log"};
+  Relabelled volatile_log{log, {}};
   std::mt19937_64 random{1};
   std::uint64_t acknowledged = 0;
 };
 
-TEST_F(DrtmPowerCut, AtEveryOrderingPointLeavesTablesThatAreWholeOrRefused) {
+TEST_F(DrtmPowerCut, WhileTablesAreCreatedLeavesAllOfThemOrNone) {
   int whole = 0;
   int refused = 0;
-  const auto cut = [&] {
+  tables.at_ordering_point = [&] {
     const auto cut_tables = tables.after_power_cut(random);
     const auto cut_log = log.after_power_cut(random);
-    const auto before = std::pair(snapshot_of(*cut_tables), snapshot_of(*cut_log));
     try {
-      EXPECT_EQ(count_in(*recover(on(*cut_tables, {cut_log.get()}), in_boot("after"))),
-                acknowledged);
+      std::size_t cells = 0;
+      recover(on(*cut_tables, {cut_log.get()}), in_boot("after"))
+          ->inspector()(Toy::kCells, [&](const txn::Row& /*row*/) { ++cells; });
+      EXPECT_EQ(cells, Toy::kLoadedCells);
       ++whole;
     } catch (const InputError& error) {
-      // The mark alone must refuse them, since a log that has been truncated could not.
-      EXPECT_THAT(error.what(), testing::AnyOf(testing::HasSubstr(kLeftOpen),
-                                               testing::HasSubstr("loaded to the end")));
-      EXPECT_TRUE(before == std::pair(snapshot_of(*cut_tables), snapshot_of(*cut_log)));
+      EXPECT_THAT(error.what(), testing::HasSubstr("loaded to the end"));
       ++refused;
     }
   };
-  tables.at_ordering_point = [&] {
-    for (int i = 0; i < (kSanitized ? 1 : 4); ++i) cut();
-  };
-  auto node = create(on(tables, {&log}), in_boot("first"));
-  log.at_ordering_point = cut;
-  count_to(*node, 3);
-  node->close();
-  node = recover(on(tables, {&log}), in_boot("second"));
-  count_to(*node, 6);
-  node.reset();
-  EXPECT_GE(whole, 2);
-  EXPECT_GE(refused, 20);
+  create(on(tables, {&log}), in_boot("first"));
+  EXPECT_GE(whole, 4);
+  EXPECT_GE(refused, 4);
 }
 
-TEST_F(DrtmPowerCut, ACrashOfTheProcessIsRecoveredAndTheSameBytesAfterARestartAreNot) {
-  const auto node = create(on(tables, {&log}), in_boot("first"));
+TEST_F(DrtmPowerCut, TablesThatWereNotCoveredByTheirLogsAreFlushedBeforeTheyRelyOnThem) {
+  const auto first = create(on(tables, {&volatile_log}), in_boot("first"));
+  count_to(*first, 5);
+  first->worker(0).run(Toy::call(Toy::kInsert, {9, 77}));
+  const auto second = recover(on(tables, {&log}), in_boot("first"));
+  const auto cut_tables = tables.after_power_cut(random);
+  EXPECT_EQ(count_in(*recover(on(*cut_tables, {&log}), in_boot("second"))), 77);
+}
+
+TEST_F(DrtmPowerCut, WithAVolatileLogACrashOfTheProcessIsRecoveredAndARestartIsNot) {
+  const auto node = create(on(tables, {&volatile_log}), in_boot("first"));
   count_to(*node, 5);
   const auto left = crashed_tables();
   EXPECT_ERROR(recover(on(*left, {&log}), in_boot("second")), drtm::TornTables, kLeftOpen);
@@ -149,7 +148,7 @@ TEST_F(DrtmPowerCut, ACrashOfTheProcessIsRecoveredAndTheSameBytesAfterARestartAr
 }
 
 TEST_F(DrtmPowerCut, TablesThatAreAcceptedAsTornSaySoFromThenOn) {
-  const auto node = create(on(tables, {&log}), in_boot("first"));
+  const auto node = create(on(tables, {&volatile_log}), in_boot("first"));
   count_to(*node, 5);
   const auto left = crashed_tables();
   InBoot salvaging = in_boot("second");
@@ -160,7 +159,7 @@ TEST_F(DrtmPowerCut, TablesThatAreAcceptedAsTornSaySoFromThenOn) {
   EXPECT_TRUE(later->may_be_torn());
 }
 
-TEST_F(DrtmPowerCut, OnlyRealEadrUnderTablesAndLogsNeedsNoClose) {
+TEST_F(DrtmPowerCut, OnlyRealMediaUnderTablesAndLogsNeedNoClose) {
   using pmem::Survives;
   const pmem::Medium eadr{.kind = pmem::Kind::kDeviceDax, .domain = pmem::Domain::kCpuCache};
   pmem::Medium emulated = eadr;
@@ -169,6 +168,7 @@ TEST_F(DrtmPowerCut, OnlyRealEadrUnderTablesAndLogsNeedsNoClose) {
   first.overwrite = true;
   for (const auto& [of_tables, of_log, survives] :
        {std::tuple(eadr, eadr, Survives::kPowerLoss),
+        std::tuple(tables.medium(), log.medium(), Survives::kPowerLoss),
         std::tuple(emulated, eadr, Survives::kProcessCrash),
         std::tuple(eadr, pmem::Medium{}, Survives::kProcessCrash)}) {
     Relabelled own_tables(tables, of_tables);
@@ -188,12 +188,46 @@ TEST_F(DrtmPowerCut, OnlyRealEadrUnderTablesAndLogsNeedsNoClose) {
   }
 }
 
+TEST_F(DrtmPowerCut, RtmOnAdrSurvivesOnlyACrashOfTheProcess) {
+  const Sabotage sabotage(emulated_rtm());
+  const auto shm = fabric::open({.backend = "shm"});
+  const drtm::Options options{.rtm = true};
+  ShadowedFile memory(std::make_unique<ShadowMemory>(drtm::Node::memory_size(toy.schema, options)));
+  const auto node = drtm::Node::create(
+      *shm, toy.schema, options, [&](const txn::Loader& add) { toy.load(0, add); },
+      on(memory, {&log}));
+  EXPECT_EQ(node->survives(), pmem::Survives::kProcessCrash);
+  const Sabotage restart({.boot_id = "second"});
+  const auto left = memory.after_power_cut(random);
+  EXPECT_ERROR(drtm::Node::recover(*shm, toy.schema, {}, on(*left, {&log})), drtm::TornTables,
+               "used RTM");
+}
+
+TEST_F(DrtmPowerCut, TablesThatANodeWithoutALogHasUsedAreRefusedAfterARestart) {
+  const auto shm = fabric::open({.backend = "shm"});
+  drtm::Options options{.nodes = 2, .separate_clocks = false};
+  ShadowedFile memory(std::make_unique<ShadowMemory>(drtm::Node::memory_size(toy.schema, options)));
+  const auto nothing = [](const txn::Loader& /*add*/) {};
+  const auto node = drtm::Node::create(*shm, toy.schema, options, nothing, on(memory, {&log}));
+  EXPECT_EQ(node->survives(), pmem::Survives::kPowerLoss);
+  options.node = 1;
+  const auto peer = drtm::Node::create(*shm, toy.schema, options, nothing);
+  connect_workers(node->worker(0), 0, peer->worker(0), 1);
+  EXPECT_EQ(node->survives(), pmem::Survives::kProcessCrash);
+  options.node = 0;
+  const Sabotage restart({.boot_id = "second"});
+  const auto left = memory.after_power_cut(random);
+  EXPECT_ERROR(drtm::Node::recover(*shm, toy.schema, options, on(*left, {&log})), drtm::TornTables,
+               "a node without a log");
+}
+
 TEST_F(DrtmPowerCut, AnOlderCopyOfTheTablesIsRefused) {
   create(on(tables, {&log}), in_boot("first"))->close();
   const auto older = crashed_tables();
   count_to(*recover(on(tables, {&log}), in_boot("first")), 2);
   EXPECT_ERROR(recover(on(*older, {&log}), in_boot("first")), drtm::TornTables,
                "lack rows that the log has committed");
+  EXPECT_EQ(count_in(*recover(on(tables, {&log}), in_boot("first"))), 2U);
 }
 
 TEST_F(DrtmPowerCut, TablesAndLogsOfDifferentOpeningsAreRefusedEvenWithNoRecordToShowIt) {
@@ -244,8 +278,8 @@ TEST_F(DrtmPowerCut, AnotherStoresLogsAndSwappedLogsAreRefusedUntouched) {
 }
 
 TEST_F(DrtmPowerCut, ANodeThatHasBeenReplacedDoesNotMarkTheTablesAsClosed) {
-  auto replaced = create(on(tables, {&log}), in_boot("first"));
-  const auto node = recover(on(tables, {&log}), in_boot("first"));
+  auto replaced = create(on(tables, {&volatile_log}), in_boot("first"));
+  const auto node = recover(on(tables, {&volatile_log}), in_boot("first"));
   EXPECT_ERROR(replaced->close(), Error, "another node has recovered");
   replaced.reset();
   EXPECT_ERROR(recover(on(*crashed_tables(), {&log}), in_boot("second")), drtm::TornTables,
@@ -254,7 +288,7 @@ TEST_F(DrtmPowerCut, ANodeThatHasBeenReplacedDoesNotMarkTheTablesAsClosed) {
 
 TEST_F(DrtmPowerCut, ACloseThatHasFailedIsNotTriedAgain) {
   Relabelled failing(tables, tables.medium());
-  auto node = create(on(failing, {&log}), in_boot("first"));
+  auto node = create(on(failing, {&volatile_log}), in_boot("first"));
   failing.fails = true;
   EXPECT_ERROR(node->close(), Error, "the medium has failed");
   failing.fails = false;
@@ -303,7 +337,7 @@ TEST_F(DrtmPowerCut, ANodeOnANamelessPoolSurvivesNothing) {
   const auto nameless = pmem::Pool::create({.size = drtm::kLeastLog});
   InBoot options = in_boot("first");
   options.overwrite = true;
-  EXPECT_EQ(create(on(tables, {&log}), options)->survives(), pmem::Survives::kProcessCrash);
+  EXPECT_EQ(create(on(tables, {&log}), options)->survives(), pmem::Survives::kPowerLoss);
   EXPECT_EQ(create(on(*nameless, {&log}), options)->survives(), pmem::Survives::kNothing);
   EXPECT_EQ(create(on(tables, {nameless.get()}), options)->survives(), pmem::Survives::kNothing);
 }

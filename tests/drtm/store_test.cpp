@@ -114,7 +114,7 @@ TEST(DrtmStore, OtherNodesCanReachTheHashedTablesAndNothingElse) {
   const auto pool = pmem::Pool::create({.size = drtm::Node::memory_size(toy.schema, options)});
   const auto fabric = fabric::open({.backend = "shm"});
   drtm::Store store(*fabric, toy.schema, options, drtm::Checksums::kNone, pool.get());
-  EXPECT_EQ(store.rows().data(), std::to_address(store.htm_record(0).end()));
+  EXPECT_EQ(store.rows().data(), store.htm_record(0).data() + drtm::kHtmRecordSize);
   EXPECT_EQ(static_cast<void*>(std::to_address(store.rows().bytes().end())),
             &store.table(Toy::kMembers).entry(0));
 }
@@ -127,7 +127,7 @@ TEST(DrtmFormat, VersionOneKeepsItsPlacesAndWords) {
   EXPECT_EQ(layout.first_table + layout.tables[1].entry_at(1), 94208 + 40);
   EXPECT_EQ(layout.fingerprint, 5768295722355905625U);
   EXPECT_EQ(drtm::state::lock(2, 3, 4, 5), 0x50200605);
-  EXPECT_EQ(drtm::version::reincarnated(0), 0x1'0000'0000'0003);
+  EXPECT_EQ(drtm::version::inserted(0, 1), 0x1'0000'0000'0003);
   EXPECT_EQ((drtm::Image{1, 3}.checksum(0)), 11334243037709499898U);
 }
 

@@ -2,7 +2,10 @@
 
 #include <hetbench/drtm.hpp>
 
+#include "core/pattern.hpp"
+#include "systems/drtm/store/header.hpp"
 #include "tests/stored/support.hpp"
+#include "tests/support/shadowed_file.hpp"
 
 namespace hetbench::test::format_1 {
 namespace {
@@ -89,7 +92,10 @@ txn::Call call_of(Procedure procedure, const Input& input) {
 struct StoredNode {
   StoredNode(const StoredFormat1& files, const std::string& name, const txn::Schema& schema,
              const drtm::Options& options)
-      : tables(files.open(name + "-tables")), log(files.open(name + "-log")) {
+      : StoredNode(files.open(name + "-tables"), files.open(name + "-log"), schema, options) {}
+  StoredNode(std::unique_ptr<pmem::Memory> own_tables, std::unique_ptr<pmem::Memory> own_log,
+             const txn::Schema& schema, const drtm::Options& options)
+      : tables(std::move(own_tables)), log(std::move(own_log)) {
     drtm::Durability durability{tables.get()};
     durability.logs.push_back(wal::local_copy(*log));
     node = drtm::Node::recover(*fabric, schema, options, std::move(durability));
@@ -97,8 +103,8 @@ struct StoredNode {
   [[nodiscard]] drtm::Worker& worker() const { return node->worker(0); }
 
   std::unique_ptr<fabric::Fabric> fabric = fabric::open({.backend = "shm"});
-  std::unique_ptr<pmem::Pool> tables;
-  std::unique_ptr<pmem::Pool> log;
+  std::unique_ptr<pmem::Memory> tables;
+  std::unique_ptr<pmem::Memory> log;
   std::unique_ptr<drtm::Node> node;
 };
 
@@ -161,6 +167,87 @@ TEST_F(StoredFormat1, DrtmFinishesTheLoggedTransferAndTakesMore) {
     ASSERT_EQ(nodes[0].worker().run(call_of(kTransfer, transfer_number(done))).verdict,
               txn::Verdict::kCommitted);
   }
+}
+
+drtm::StoredHeader& header_in(pmem::Memory& tables) {
+  return *reinterpret_cast<drtm::StoredHeader*>(tables.data());
+}
+
+/// The tables and the log of node 0, and then those of node 1.
+using BankMemory = std::array<std::unique_ptr<ShadowedFile>, 4>;
+
+std::array<StoredNode, 2> recover_bank(BankMemory memory) {
+  const auto recover = [&](std::size_t node) {
+    return StoredNode(std::move(memory.at(2 * node)), std::move(memory.at(2 * node + 1)),
+                      kBankSchema,
+                      {.node = node, .nodes = 2, .separate_clocks = false, .timeout = 60});
+  };
+  std::array<StoredNode, 2> nodes = {recover(0), recover(1)};
+  finish_recovery(nodes);
+  return nodes;
+}
+
+TEST_F(StoredFormat1, DrtmLosesNothingIfThePowerFailsWhileItChangesTheFormat) {
+  BankMemory memory;
+  std::array<ShadowedFile*, 4> in_use{};
+  for (std::size_t i = 0; i < memory.size(); ++i) {
+    const auto file = open(fmt::format("drtm-{}-{}", i / 2, i % 2 == 0 ? "tables" : "log"));
+    ShadowMemory::Words words(file->bytes().size() / 8);
+    std::memcpy(words.data(), file->data(), file->bytes().size());
+    memory[i] = std::make_unique<ShadowedFile>(std::make_unique<ShadowMemory>(words, file->name()));
+    in_use[i] = memory[i].get();
+  }
+  std::mt19937_64 random(1);
+  std::map<int, int> cuts_in_format;
+  const auto cut = [&] {
+    BankMemory left;
+    for (std::size_t i = 0; i < left.size(); ++i) {
+      left[i] = in_use[i]->after_power_cut(random);
+      if (i % 2 != 0) continue;
+      ++cuts_in_format[header_in(*left[i]).format()];
+      // The machine has restarted, so tables that were open are of another boot.
+      std::uint64_t& state = header_in(*left[i]).state;
+      if (state >= drtm::StoredHeader::kBootBit) state ^= 2;
+    }
+    const std::array<StoredNode, 2> nodes = recover_bank(std::move(left));
+    EXPECT_EQ(balances_seen_by(nodes[0].worker()), balances_after(kTransfers));
+  };
+  // Each recovery waits for old leases, so it cuts only before the tables' drains, and at the end.
+  int points = 0;
+  for (ShadowedFile* tables : {in_use[0], in_use[2]}) {
+    tables->shadow->at_ordering_point = [&] {
+      if (points++ % 2 == 0) cut();
+    };
+  }
+  const std::array<StoredNode, 2> nodes = recover_bank(std::move(memory));
+  for (ShadowedFile* tables : {in_use[0], in_use[2]}) tables->shadow->at_ordering_point = nullptr;
+  cut();
+  EXPECT_GE(cuts_in_format[1], 6);
+  EXPECT_GE(cuts_in_format[drtm::StoredHeader::kFormat], 6);
+}
+
+/// Format 2 differs from format 1 only in its header.
+TEST_F(StoredFormat1, DrtmOpensFormat2IfItWasClosedAndNotIfItWasOpenInAnotherBoot) {
+  const auto turn_into_format_2 = [&](std::uint64_t state) {
+    for (const std::string name : {"drtm-0", "drtm-1"}) {
+      const auto tables = open(name + "-tables");
+      const auto log = open(name + "-log");
+      const wal::Copies copies = wal::local_copy(*log);
+      const wal::Scan scan(copies, {}, Deadline::after(60));
+      drtm::StoredHeader& header = header_in(*tables);
+      header.magic = drtm::StoredHeader::magic_of(2);
+      header.logs = mix(0, scan.log.log_id);
+      header.log_epochs = scan.log.epoch;
+      header.state = state;
+    }
+  };
+  turn_into_format_2(drtm::StoredHeader::kBootBit);
+  EXPECT_ERROR(recover_bank(*this), drtm::TornTables, "an earlier format");
+  turn_into_format_2(drtm::StoredHeader::kClosed);
+  const std::array<StoredNode, 2> nodes = recover_bank(*this);
+  EXPECT_EQ(balances_seen_by(nodes[0].worker()), balances_after(kTransfers));
+  EXPECT_FALSE(nodes[0].node->may_be_torn());
+  EXPECT_EQ(text_in(nodes[0].tables->bytes().first(8)), "HETDRTM3");
 }
 
 TEST_F(StoredFormat1, DrtmGivesOtherBalancesIfARecordIsLost) {

@@ -31,6 +31,7 @@ void Context::begin(txn::Call& call, std::span<const txn::Piece> pieces, std::ui
 
 void Context::declare_remote_rows() {
   uses_.clear();
+  std::size_t values_size = 0;
   for (const txn::Piece& piece : pieces_) {
     if (piece.declare != nullptr) piece.declare(*call_, uses_);
   }
@@ -55,7 +56,10 @@ void Context::declare_remote_rows() {
     row.fetched = static_cast<FetchBuffer*>(
         allocate(sizeof(FetchBuffer) + store_.table(use.table).layout.image_size()));
     row.bucket = static_cast<Bucket*>(allocate(sizeof(Bucket)));
+    row.before =
+        std::exchange(values_size, values_size + store_.table(use.table).layout.value_size);
   }
+  if (values_before_.size() < values_size) values_before_.resize(values_size);
   // The fallback handler must find room for the buffer of its loopback rows.
   allocate(sizeof(FetchBuffer));
   used_ -= sizeof(FetchBuffer);
@@ -125,7 +129,10 @@ void* Context::remote_row(TableId table, Key key, Intent intent) {
   const bool modifies = intent == Intent::kModify;
   for (RemoteRow& row : remote_rows) {
     if (row.key != key || row.table != table || (modifies && !row.modifies)) continue;
-    row.dirty |= modifies;
+    if (modifies && !std::exchange(row.dirty, true)) {
+      std::memcpy(&values_before_[row.before], row.image().value(),
+                  store_.table(table).layout.value_size);
+    }
     return row.image().value();
   }
   return refuse(fmt::format("uses key {:x} of another node without having declared that", key));

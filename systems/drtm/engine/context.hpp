@@ -72,6 +72,7 @@ struct RemoteRow {
   std::uint64_t expected = 0;  ///< The next swap expects this state word.
   std::uint64_t desired = 0;   ///< The swap in flight stores this word; 0 if there is none.
   std::uint64_t seen = 0;      ///< The body saw this version.
+  std::size_t before = 0;      ///< The context keeps the value that the body saw at this offset.
 };
 
 /// A row of the local read or write set.
@@ -259,6 +260,7 @@ class Context final : public txn::Transaction {
   std::vector<IndexVersion> index_versions_;
   std::vector<std::uint64_t*> locked_words_;
   std::vector<txn::RemoteUse> uses_;
+  std::vector<std::byte> values_before_;  ///< The remote rows that the body changes had these.
   std::vector<OrderedIndex::Hit> hits_;
   std::vector<Announced> announced_;
 };

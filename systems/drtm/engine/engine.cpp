@@ -10,17 +10,14 @@ Engine::Engine(NodeState& node_state, std::size_t number, const Settings& settin
       worker(number),
       scheduler(node, number, settings.coroutines),
       log(node, scheduler, number),
+      remote_durability(node, scheduler, log),
       unsettled(node, scheduler.network(), log),
-      parked(scheduler, log),
+      parked(scheduler),
       remote(node, number, scheduler, unsettled, settings.phases),
       clock_watch(node, scheduler),
       polls_between_calls_(settings.polls_between_calls && options.nodes > 1),
       logs_lock_ahead_(settings.logs_lock_ahead) {
   scheduler.network().on_shipped = std::bind_front(&Engine::receive_shipment, this);
-  log.before_truncating = [this] {
-    unsettled.log_again();
-    parked.log_again();
-  };
 }
 
 bool Engine::is_well_formed(const txn::Call& call) const {
@@ -65,6 +62,7 @@ std::span<const Result> Engine::poll() {
     throw Error("this worker {}; its node must be recovered", closed_ ? "is closed" : "has failed");
   scheduler.begin_poll();
   if (options.serve) options.serve(worker);
+  log.checkpoint_if_due();
   if (!unsettled.is_empty() || !parked.is_empty()) [[unlikely]] {
     catch_up();
   }
@@ -83,8 +81,9 @@ std::span<const Result> Engine::poll() {
   }
   scheduler.run_ready();
   advance();
+  if (options.nodes > 1) remote_durability.poll();
   scheduler.end_poll();
-  recovering_ = recovering_ && !has_caught_up();
+  recovering_ = recovering_ && (node.store.awaits_redo() || !has_caught_up());
   failed_ = false;
   return scheduler.results;
 }
@@ -95,7 +94,7 @@ void Engine::catch_up() {
     if (const auto other = unsettled.due_node())
       scheduler.launch(slot, remote.settle(slot, *other));
   }
-  ParkedCalls::Parked* const call = parked.due();
+  ParkedCalls::Parked* const call = node.store.awaits_redo() ? nullptr : parked.due();
   if (Slot* const slot =
           call != nullptr ? scheduler.take_free_slot(Scheduler::kShipped) : nullptr) {
     call->is_claimed = true;
@@ -104,7 +103,6 @@ void Engine::catch_up() {
 }
 
 Task<void> Engine::resume_parked(Slot& slot, const ParkedCalls::Parked& call) {
-  if (log.must_wait(slot)) co_await log.make_room(slot);
   parked.resume(call, slot);
   const Verdict verdict = co_await run_pieces(slot, slot.job.result.call);
   if (slot.owes_result) scheduler.report(slot.job, verdict, slot.reason);
@@ -113,7 +111,8 @@ Task<void> Engine::resume_parked(Slot& slot, const ParkedCalls::Parked& call) {
 
 /// Returns whether all that is left to do waits for a node that is down.
 bool Engine::has_caught_up() const {
-  return scheduler.is_idle() && !unsettled.due_node() && !parked.has_untried();
+  return scheduler.is_idle() && remote_durability.is_idle() && !unsettled.due_node() &&
+         !parked.has_untried();
 }
 
 bool Engine::is_idle() const {
@@ -192,7 +191,6 @@ Task<Verdict> Engine::run_pieces(Slot& slot, txn::Call& call) {
       slot.enter(phase::kLogging);
       co_await log.make_room(slot);
     }
-    log.pin(slot);
     for (;; ++slot.attempt) {
       slot.verdict = Verdict::kCommitted;
       slot.lease_end = kNoLease;
@@ -211,7 +209,6 @@ Task<Verdict> Engine::run_pieces(Slot& slot, txn::Call& call) {
   }
   call.piece = 0;
   slot.has_written = false;
-  log.unpin(slot);
   co_return *verdict;
 }
 

@@ -8,6 +8,7 @@
 #include "systems/drtm/engine/clock_watch.hpp"
 #include "systems/drtm/engine/parked_calls.hpp"
 #include "systems/drtm/engine/remote_access.hpp"
+#include "systems/drtm/engine/remote_durability.hpp"
 #include "systems/drtm/engine/worker_log.hpp"
 
 namespace hetbench::drtm {
@@ -22,7 +23,7 @@ class Engine {
   virtual ~Engine() = default;
 
   /// Opens the log of a worker that has crashed, and redoes its writes to this node's rows.
-  void recover(wal::Copies copies);
+  void recover(wal::Copies copies, const wal::Failover& failover);
   /// Drops every connection, and refuses to be polled again.
   void close();
 
@@ -39,6 +40,7 @@ class Engine {
   const std::size_t worker;
   Scheduler scheduler;
   WorkerLog log;
+  RemoteDurability remote_durability;
   Unsettled unsettled;
   ParkedCalls parked;
   RemoteAccess remote;

@@ -92,18 +92,25 @@ bool Context::validate() {
 }
 
 void Context::stamp_versions() {
-  const auto stamp = [](Image& image, std::uint64_t next, const TableLayout& layout) {
-    image.version = next;
-    if (layout.checksummed) image.word_at(layout.value_size) = image.checksum(layout.value_size);
-  };
   for (const LocalRow& row : write_set) {
-    stamp(*row.image,
-          row.mode == LocalRow::Mode::kModify ? version::updated(row.seen)
-                                              : version::reincarnated(row.seen),
-          row.table->layout);
+    const TableLayout& layout = row.table->layout;
+    Image& image = *row.image;
+    if (row.mode == LocalRow::Mode::kInsert) {
+      image.version = version::inserted(row.seen, layout.value_size / 8);
+    } else if (row.mode == LocalRow::Mode::kErase) {
+      image.version = version::erased(row.seen);
+    } else if (in_place_) {
+      image.version = version::updated(row.seen, layout.value_size / 8);
+    } else {
+      image.version = layout.next_version(row.seen, row.entry->image.value(), image);
+    }
+    layout.seal(image);
   }
   for (const RemoteRow& row : remote_rows) {
-    if (row.dirty) stamp(row.image(), version::updated(row.seen), store_.table(row.table).layout);
+    if (!row.dirty) continue;
+    const TableLayout& layout = store_.table(row.table).layout;
+    row.image().version = layout.next_version(row.seen, &values_before_[row.before], row.image());
+    layout.seal(row.image());
   }
 }
 
@@ -115,10 +122,12 @@ void Context::install() {
     if (way == WriteBack::kStreamed) [[unlikely]] {
       store_.memory()->copy(target.data(),
                             {reinterpret_cast<const std::byte*>(row.image), target.size()});
-    } else {
+    } else if (way == WriteBack::kFlushed) [[unlikely]] {
       store_words(target.data(), row.image, target.size());
+      store_.memory()->flush(target);
+    } else {
+      row.table->layout.copy_changes(row.entry->image, *row.image);
     }
-    if (way == WriteBack::kFlushed) store_.memory()->flush(target);
     if (row.mode == LocalRow::Mode::kErase) row.table->unlink(row.image->key);
     reach(Step::kInstalledOne);
   }

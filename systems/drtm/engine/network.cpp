@@ -25,6 +25,8 @@ struct Introduction {
   std::uint64_t node = 0;
   fabric::RemoteRegion rows;
   fabric::RemoteRegion locks;
+  std::uint64_t store = 0;  ///< This is Store::name().
+  std::uint64_t awaits_redo = 0;
 };
 
 /// Returns a hash of all that two nodes must agree on before they may connect.
@@ -99,13 +101,18 @@ Network::Link& Network::link_to(std::size_t node) {
     on_stream(node, message);
     return std::size_t{0};
   });
+  served.handle(kNotice, [this, node](rpc::Bytes message, std::span<std::byte> /*reply*/) {
+    on_notice(node, message);
+    return std::size_t{0};
+  });
   return *link;
 }
 
 fabric::Address Network::address(std::size_t node) {
   Link& link = link_to(node);
-  const Introduction own{agreement_of(node_), node_.options.node, node_.store.rows().remote(),
-                         node_.store.locks().remote()};
+  const Introduction own{agreement_of(node_),         node_.options.node,
+                         node_.store.rows().remote(), node_.store.locks().remote(),
+                         node_.store.name(),          node_.store.awaits_redo()};
   std::vector<std::string> parts = {std::string(reinterpret_cast<const char*>(&own), sizeof own),
                                     link.endpoint->address()};
   if (link.calls) parts.insert(parts.end(), {link.calls->address(), link.served_address});
@@ -121,6 +128,7 @@ void Network::connect(std::size_t node, const fabric::Address& address, const st
   if (theirs.agreement != agreement_of(node_) || theirs.node != node) {
     throw InputError("{} is not node {} with the same schema and options as this one", name, node);
   }
+  node_.store.meet_peer(node, theirs.store);
   link.rows = theirs.rows;
   link.locks = theirs.locks;
   link.endpoint->connect(parts[1], name);
@@ -129,7 +137,13 @@ void Network::connect(std::size_t node, const fabric::Address& address, const st
     link.calls->connect(parts[3], name);
   }
   link.is_connected = true;
-  come_up(node);
+  link.awaits_redo = theirs.awaits_redo != 0 && node != node_.options.node;
+  if (!link.awaits_redo) return come_up(node);
+  troubles_[node] = "it is recovering from a power cut, for which it needs every other node";
+}
+
+void Network::note_open(std::size_t node) {
+  if (std::exchange(links_[node]->awaits_redo, false)) come_up(node);
 }
 
 void Network::come_up(std::size_t node) {
@@ -203,7 +217,7 @@ void Network::arrived(Requester& who, Link& link) {
 void Network::queue(Requester& who, std::size_t node, Via via, const Op& op, void* local,
                     Fence fence) {
   const bool by_rpc = via == Via::kRpc && node != node_.options.node;
-  if (by_rpc ? !is_up(node) : !is_connected(node)) {
+  if (by_rpc ? !is_up(node) : !is_reachable(node)) {
     who.lost = true;
   } else if (by_rpc) {
     who.by_rpc.push_back({op, local, node});
@@ -254,12 +268,12 @@ void Network::dispatch(Requester& who) {
   }
 }
 
-void Network::stream(std::size_t node, std::vector<std::byte>& bytes) {
+void Network::stream(std::size_t node, std::vector<std::byte>& bytes, Method method) {
   Link& link = *links_[node];
   std::size_t sent = 0;
   while (sent < bytes.size() && !link.free_tags.empty()) {
     const std::size_t part = std::min(bytes.size() - sent, message_size_);
-    start_rpc(link, {.method = kStream}, std::span(bytes).subspan(sent, part));
+    start_rpc(link, {.method = method}, std::span(bytes).subspan(sent, part));
     sent += part;
   }
   bytes.erase(bytes.begin(), bytes.begin() + static_cast<std::ptrdiff_t>(sent));
@@ -321,7 +335,7 @@ void Network::receive(std::size_t node) {
   if (link.served->clients() == 0) throw Error("it has closed the connection");
   if (link.calls->in_flight() == 0) return;
   link.calls->poll([&](const rpc::Reply& reply) { take_reply(link, reply); });
-  if (link.for_worker.due == 0 && !is_up(node)) come_up(node);
+  if (link.for_worker.due == 0 && !is_up(node) && !link.awaits_redo) come_up(node);
 }
 
 void Network::take_reply(Link& link, const rpc::Reply& reply) {

@@ -67,7 +67,7 @@ struct Requester {
 /// It is up again once it has answered all that it was sent, so none of that can take effect later.
 class Network {
  public:
-  enum Method : rpc::Method { kOps, kShip, kStream };
+  enum Method : rpc::Method { kOps, kShip, kStream, kNotice };
 
   /// Returns the bytes of the buffers that a worker has for each other node.
   static std::size_t memory_per_peer(const Layout& layout, std::size_t nodes);
@@ -86,6 +86,15 @@ class Network {
   }
   [[nodiscard]] bool is_up(std::size_t node) const { return trouble(node).empty(); }
   [[nodiscard]] const std::string& trouble(std::size_t node) const { return troubles_.at(node); }
+  /// A node that is recovering from a power cut takes only notices, until note_open() is called.
+  [[nodiscard]] bool awaits_redo(std::size_t node) const {
+    return links_[node] && links_[node]->awaits_redo;
+  }
+  void note_open(std::size_t node);
+  /// Returns whether one-sided operations may go to that node.
+  [[nodiscard]] bool is_reachable(std::size_t node) const {
+    return is_connected(node) && !links_[node]->awaits_redo;
+  }
   /// Returns a number that differs for each connection to that node, or 0 if there is none.
   [[nodiscard]] std::uint64_t connection(std::size_t node) const {
     return is_connected(node) ? links_[node]->number : 0;
@@ -106,9 +115,9 @@ class Network {
   void queue_shipment(Requester& who, std::size_t node, std::span<std::byte> exchange);
   /// Sends what `who` has queued. It comes to `ready` once `pending` is 0 again.
   void dispatch(Requester& who);
-  /// Sends as many of the bytes as it can to that node's `on_stream`, in order, and removes them.
-  /// The node must be up.
-  void stream(std::size_t node, std::vector<std::byte>& bytes);
+  /// Sends as many of the bytes as it can to that node's `on_stream` or `on_notice`, in order, and
+  /// removes them. The node must be up.
+  void stream(std::size_t node, std::vector<std::byte>& bytes, Method method = kStream);
 
   void flush();
   void poll();
@@ -125,6 +134,7 @@ class Network {
   std::vector<Requester*> ready;
   std::function<void(const Shipper&, rpc::Bytes)> on_shipped;
   std::function<void(std::size_t node, rpc::Bytes)> on_stream;
+  std::function<void(std::size_t node, rpc::Bytes)> on_notice;
 
  private:
   /// One RPC carries some of a coroutine's operations, a shipped call, or a part of a stream.
@@ -167,6 +177,7 @@ class Network {
     std::vector<std::size_t> free_tags;
     bool has_calls_queued = false;
     bool is_connected = false;
+    bool awaits_redo = false;
     bool is_asked_after = false;
     Patience for_adapter;
     Patience for_worker;  ///< It leaves out the shipped calls, which may take long.

@@ -4,7 +4,7 @@
 
 namespace hetbench::drtm {
 
-ParkedCalls::ParkedCalls(Scheduler& scheduler, WorkerLog& log) : scheduler_(scheduler), log_(log) {
+ParkedCalls::ParkedCalls(Scheduler& scheduler) : scheduler_(scheduler) {
   for (std::size_t name = std::size_t{1} << state::kSlotBits; name-- > scheduler.slots().size();)
     spare_names_.push_back(name);
 }
@@ -50,14 +50,6 @@ void ParkedCalls::restore(const LoggedTransaction& logged) {
   spare_names_.pop_back();
 }
 
-void ParkedCalls::log(const Parked& call) {
-  log_.keep({.lock = call.lock, .rest = call.job.result.call});
-}
-
-void ParkedCalls::log_again() {
-  for (const Parked& call : calls_) log(call);
-}
-
 ParkedCalls::Parked* ParkedCalls::due() {
   const auto found = std::ranges::find_if(calls_, [&](const Parked& call) {
     return !call.is_claimed && (call.returns != scheduler_.network().returns() ||
@@ -81,9 +73,6 @@ void ParkedCalls::resume(const Parked& call, Slot& slot) {
   slot.job = call.job;
   slot.has_written = true;
   slot.owes_result = call.job.has_caller;
-  // Its last record is older than the pin, so it needs another.
-  log_.pin(slot);
-  log(call);
   calls_.remove_if([&](const Parked& other) { return &other == &call; });
 }
 

@@ -3,7 +3,8 @@
 #include <list>
 #include <vector>
 
-#include "systems/drtm/engine/worker_log.hpp"
+#include "systems/drtm/engine/log_record.hpp"
+#include "systems/drtm/engine/scheduler.hpp"
 
 namespace hetbench::drtm {
 
@@ -22,7 +23,7 @@ class ParkedCalls {
     bool is_claimed = false;
   };
 
-  ParkedCalls(Scheduler& scheduler, WorkerLog& log);
+  explicit ParkedCalls(Scheduler& scheduler);
 
   /// Reserves a spare name for a call that is about to be chopped. If there is none it returns
   /// false, and the call must run whole.
@@ -32,8 +33,6 @@ class ParkedCalls {
   void park(Slot& slot);
   /// Adds the call of a record that is in the log already. No slot may be busy.
   void restore(const LoggedTransaction& logged);
-  /// Logs all the calls anew, so that the log can be truncated.
-  void log_again();
 
   [[nodiscard]] bool is_empty() const { return calls_.empty(); }
   /// Returns a call that is worth trying again, or null.
@@ -41,14 +40,11 @@ class ParkedCalls {
   /// Returns whether a call has not been tried since a node came back.
   [[nodiscard]] bool has_untried() const;
   [[nodiscard]] bool has_callers() const;
-  /// Moves a call into a slot, with a reservation. The log must have room for another call.
+  /// Moves a call into a slot, with a reservation.
   void resume(const Parked& call, Slot& slot);
 
  private:
-  void log(const Parked& call);
-
   Scheduler& scheduler_;
-  WorkerLog& log_;
   std::list<Parked> calls_;
   std::vector<std::size_t> spare_names_;
   std::size_t reserved_ = 0;

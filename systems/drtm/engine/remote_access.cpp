@@ -48,7 +48,7 @@ Task<Progress> RemoteAccess::locate(Slot& slot, Via via) {
       if (!network_.is_up(row.node())) co_return Progress::kNodeDown;
       co_await scheduler_.pause(slot);
     }
-    if (!network_.is_connected(row.node())) co_return Progress::kNodeDown;
+    if (!network_.is_reachable(row.node())) co_return Progress::kNodeDown;
     if (row.entry != 0) continue;
     ++scheduler_.stats.lookups;
     row.miss = {};

@@ -51,7 +51,6 @@ struct Slot : Requester {
   /// The slot that its lock words and log records name. It differs from `number` once a call
   /// has been parked under that name.
   std::size_t logged_as = 0;
-  std::optional<wal::Position> first_logged;  ///< The log must be kept from here on.
   bool has_written = false;  ///< An earlier piece has written, so the later ones must commit.
 
   // These describe the current transaction.

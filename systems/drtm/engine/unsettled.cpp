@@ -25,7 +25,7 @@ void Unsettled::add_locked_rows(const Context& context, Decision decision) {
     }
   }
   Transactions parts = split(locked);
-  log(parts);
+  log_.keep_lock_ahead(state::slot_of(context.lock));
   transactions_.merge(parts);
 }
 
@@ -42,15 +42,6 @@ void Unsettled::suspect_all_nodes() {
     if (other != node_.options.node) suspects_.insert(other);
   }
 }
-
-// Recovery releases all locks that a node has on its own rows, so those need no record.
-void Unsettled::log(const Transactions& transactions) {
-  for (const auto& [place, transaction] : transactions) {
-    if (std::get<0>(place) != node_.options.node) log_.keep(transaction);
-  }
-}
-
-void Unsettled::log_again() { log(transactions_); }
 
 std::optional<std::size_t> Unsettled::due_node() const {
   for (auto first = transactions_.begin(); first != transactions_.end();) {

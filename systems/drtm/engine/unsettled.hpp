@@ -16,14 +16,12 @@ class Unsettled {
   Unsettled(const NodeState& node, const Network& network, WorkerLog& log)
       : node_(node), network_(network), log_(log) {}
 
-  /// Adds and logs the rows that an attempt may still have locked.
+  /// Adds the rows that an attempt may still have locked, and keeps its records open in the log.
   void add_locked_rows(const Context& context, Decision decision);
   /// Adds the rows of other nodes from a record that is in the log already.
   void restore(const LoggedTransaction& logged);
   /// Notes that the other nodes may have locks of this worker which no log record names.
   void suspect_all_nodes();
-  /// Logs all the rows anew, so that the log can be truncated.
-  void log_again();
 
   [[nodiscard]] bool is_empty() const { return transactions_.empty() && suspects_.empty(); }
   /// Returns a node that is up and has something to settle, if there is one.
@@ -46,7 +44,6 @@ class Unsettled {
   /// The rows of each entry are on one node, and either all or none of them have an image.
   using Transactions = std::map<Place, LoggedTransaction>;
   static Transactions split(const LoggedTransaction& whole);
-  void log(const Transactions& transactions);
 
   const NodeState& node_;
   const Network& network_;

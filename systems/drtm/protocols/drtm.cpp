@@ -14,7 +14,7 @@ class DrtmEngine final : public Engine {
  public:
   DrtmEngine(NodeState& node_state, std::size_t number)
       : Engine(node_state, number, {.coroutines = node_state.options.depth}),
-        transactions_(scheduler.slots().size()) {
+        tries_htm_(scheduler.slots().size()) {
     if (worker == 0 && options.leases && options.separate_clocks && options.nodes > 1)
       clock_watch.enable();
   }
@@ -25,25 +25,16 @@ class DrtmEngine final : public Engine {
   /// The codes with which a region aborts itself.
   enum AbortCode : unsigned char { kNone, kRowLocked = 0x73, kLeaseLapsed, kNotCommitted };
 
-  /// What a slot remembers from one attempt at a transaction to the next.
-  struct Transaction {
-    bool tries_htm = false;
-    std::vector<EntryId> locked_ahead;  ///< Its last lock-ahead record names these entries.
-  };
-
   Task<Progress> attempt(Slot& slot) override {
     Context& context = slot.context;
-    Transaction& transaction = transactions_[slot.number];
-    if (slot.attempt == 0) {
-      transaction.tries_htm = options.rtm && !node.procedure_of(context.call()).read_only;
-      transaction.locked_ahead.clear();
-    }
+    if (slot.attempt == 0)
+      tries_htm_[slot.number] = options.rtm && !node.procedure_of(context.call()).read_only;
 
     // The start phase locks or leases the remote rows, and prefetches them. If the transaction has
     // failed too often, the fallback handler locks all its rows instead, and it stays out of HTM.
     Progress progress = Progress::kDone;
     if (slot.attempt >= kAttemptsBeforeFallback) {
-      transaction.tries_htm = false;
+      tries_htm_[slot.number] = false;
       progress = co_await fallback_handler(slot);
     } else if (!context.remote_rows.empty()) {
       progress = co_await start_phase(slot);
@@ -52,10 +43,10 @@ class DrtmEngine final : public Engine {
     // The local transaction runs in an HTM region or, failing that, in software. It takes its place
     // in the serial order when its leases are confirmed, since all its locks are then held and all
     // its reads are current. A region confirms them itself, as its last act.
-    const Htm in_htm =
-        progress == Progress::kDone && transaction.tries_htm && !node.gap_lock.covers_any()
-            ? run_in_htm(slot)
-            : Htm::kUnused;
+    const Htm in_htm = progress == Progress::kDone && tries_htm_[slot.number] &&
+                               !node.gap_lock.covers_any() && log.has_room_for_htm(slot)
+                           ? run_in_htm(slot)
+                           : Htm::kUnused;
     if (in_htm == Htm::kLeaseLapsed) progress = Progress::kLeaseLapsed;
     if (in_htm != Htm::kCommitted) {
       ++scheduler.stats.attempts;
@@ -66,17 +57,18 @@ class DrtmEngine final : public Engine {
 
     // The commit phase writes the write-ahead log and the local rows, which a region has changed
     // already. Then it writes the remote rows back, and unlocks.
-    const Decision decision = decide(slot, progress);
+    Decision decision = decide(slot, progress);
     if (in_htm == Htm::kCommitted) {
       log_htm_record(slot);
     } else if (decision == Decision::kCommit) {
       context.stamp_versions();
       if (log.needs_write_ahead(slot)) {
         slot.enter(phase::kLogging);
-        co_await log.write_ahead(slot);
-        slot.enter(phase::kCommit);
+        progress = co_await log.write_ahead(slot);
+        if (progress != Progress::kDone) decision = Decision::kAbort;
+        slot.enter(decision == Decision::kCommit ? phase::kCommit : phase::kAbort);
       }
-      context.install();
+      if (decision == Decision::kCommit) context.install();
     }
     unlock_locally(slot, decision);
     adapt_lease(slot, progress, decision);
@@ -89,9 +81,10 @@ class DrtmEngine final : public Engine {
     slot.enter(phase::kStart);
     Progress progress = co_await remote.locate(slot);
     if (progress != Progress::kDone) co_return progress;
-    if (needs_lock_ahead(slot)) {
+    if (log.needs_lock_ahead(slot)) {
       slot.enter(phase::kLogging);
-      co_await log.lock_ahead(slot);
+      progress = co_await log.lock_ahead(slot);
+      if (progress != Progress::kDone) co_return progress;
       slot.enter(phase::kStart);
     }
     progress = co_await remote.acquire(slot, slot.context.remote_rows, lease_request(slot));
@@ -110,9 +103,10 @@ class DrtmEngine final : public Engine {
     slot.fell_back = true;
     const Progress located = co_await remote.locate(slot);
     if (located != Progress::kDone) co_return located;
-    if (needs_lock_ahead(slot)) {
+    if (log.needs_lock_ahead(slot)) {
       slot.enter(phase::kLogging);
-      co_await log.lock_ahead(slot);
+      const Progress logged = co_await log.lock_ahead(slot);
+      if (logged != Progress::kDone) co_return logged;
       slot.enter(phase::kFallback);
     }
     co_return co_await remote.lock_in_global_order(slot);
@@ -149,7 +143,7 @@ class DrtmEngine final : public Engine {
       slot.fell_back = true;
       break;
     }
-    transactions_[slot.number].tries_htm = false;
+    tries_htm_[slot.number] = false;
     return Htm::kUnused;
   }
 
@@ -220,25 +214,14 @@ class DrtmEngine final : public Engine {
     }
   }
 
-  /// A later attempt needs a lock-ahead record of its own only if it has found other entries.
-  bool needs_lock_ahead(const Slot& slot) {
-    const std::vector<RemoteRow>& rows = slot.context.remote_rows;
-    std::vector<EntryId>& logged = transactions_[slot.number].locked_ahead;
-    if (!log.is_open() || std::ranges::equal(rows, logged, {}, &RemoteRow::entry)) return false;
-    logged.clear();
-    for (const RemoteRow& row : rows) logged.push_back(row.entry);
-    return true;
-  }
-
   void log_htm_record(const Slot& slot) {
     if (log.is_open()) slot.enter(phase::kLogging);
-    const std::size_t bytes = log.log_staged();
+    const std::size_t bytes = log.log_staged(slot);
     slot.enter(phase::kCommit);
-    scheduler.stats.logged_bytes += bytes;
     if (bytes > 0) slot.context.reach(Step::kLogged);
   }
 
-  std::vector<Transaction> transactions_;  ///< There is one for each slot.
+  std::vector<bool> tries_htm_;  ///< Each slot remembers this from one attempt to the next.
   double lease_scale_ = 1;
 };
 

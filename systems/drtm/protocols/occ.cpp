@@ -45,15 +45,16 @@ class OccEngine final : public Engine {
       progress = co_await validate_remote_read_set(slot);
 
     // The logging phase makes the write set durable, and the commit phase writes it and unlocks.
-    const Decision decision = decide(slot, progress);
+    Decision decision = decide(slot, progress);
     if (decision == Decision::kCommit) {
       context.stamp_versions();
       if (log.needs_write_ahead(slot)) {
         slot.enter(phase::kLogging);
-        co_await log.write_ahead(slot);
-        slot.enter(phase::kCommit);
+        progress = co_await log.write_ahead(slot);
+        if (progress != Progress::kDone) decision = Decision::kAbort;
+        slot.enter(decision == Decision::kCommit ? phase::kCommit : phase::kAbort);
       }
-      context.install();
+      if (decision == Decision::kCommit) context.install();
     }
     unlock_locally(slot, decision);
     if (context.uses_network()) co_await remote.write_back_and_unlock(slot, decision);

@@ -84,15 +84,29 @@ constexpr std::uint64_t end_of(std::uint64_t lease) { return lease >> 9; }
 }  // namespace state
 
 /// The lowest bit of a version word says whether the row is present, and the next 47 count the
-/// writes to its entry. The top 16 are the incarnation, which each insert and each erase raises.
+/// writes to its entry, including inserts and erases.
+///
+/// The top 16 say how many words at the start of the value have changed since the row was loaded.
+/// Only those are logged, installed and flushed. The number never falls while the row is present,
+/// so a row's last record has all its changes, and the logs can be redone in any order.
 namespace version {
+
+/// This is the version of a row that has been loaded.
+inline constexpr std::uint64_t kLoaded = 3;
 
 constexpr bool is_present(std::uint64_t word) { return word % 2 != 0; }
 constexpr std::uint64_t writes(std::uint64_t word) { return word << 16 >> 17; }
-constexpr std::uint64_t updated(std::uint64_t word) { return word + 2; }
-constexpr std::uint64_t reincarnated(std::uint64_t word) {
-  return (word + 2 + (std::uint64_t{1} << 48)) ^ 1;
+constexpr std::size_t changed_words(std::uint64_t word) { return word >> 48; }
+constexpr std::uint64_t with_changed_words(std::uint64_t word, std::size_t words) {
+  return word << 16 >> 16 | std::uint64_t{words} << 48;
 }
+constexpr std::uint64_t updated(std::uint64_t word, std::size_t changed) {
+  return with_changed_words(word + 2, changed);
+}
+constexpr std::uint64_t inserted(std::uint64_t word, std::size_t words) {
+  return updated(word, words) | 1;
+}
+constexpr std::uint64_t erased(std::uint64_t word) { return updated(word, 0) & ~std::uint64_t{1}; }
 
 }  // namespace version
 

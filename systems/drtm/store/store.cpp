@@ -3,21 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <random>
 #include <utility>
 
 #include <hetbench/durable.hpp>
 
-#include "hardware/pmem/blank.hpp"
-
 namespace hetbench::drtm {
 namespace {
-
-constexpr std::uint64_t kFormat1Magic = 0x314d5452'44544548;  // "HETDRTM1"
-/// A program that knows only format 1 would change the rows and leave them marked as closed, so it
-/// must refuse these.
-constexpr std::uint64_t kStoreMagic = 0x324d5452'44544548;  // "HETDRTM2"
-constexpr std::size_t kHeaderSize = 4 * kKiB;
 
 TableLayout plan_table(const txn::Table& table, Checksums checksums) {
   if (table.row_size == 0 || table.row_size > txn::kMaxRow || table.capacity >= INT32_MAX ||
@@ -47,17 +38,6 @@ TableLayout plan_table(const txn::Table& table, Checksums checksums) {
 }
 
 }  // namespace
-
-struct Store::Header {
-  std::uint64_t magic;  ///< It is set once the tables are loaded. Its last byte is the format.
-  std::uint64_t fingerprint;
-  std::uint64_t node;
-  std::array<std::uint64_t, kMaxTables> used;
-  // Format 1 ends here.
-  Provenance provenance;
-  /// Each store that opens the tables draws this anew, and only that store may close them.
-  std::uint64_t opening;
-};
 
 Layout::Layout(const txn::Schema& schema, const Options& options, Checksums checksums)
     : first_table(kHeaderSize + options.workers * kHtmRecordSize), size(first_table) {
@@ -99,7 +79,10 @@ Table::Table(const txn::Table& declared, const TableLayout& planned, std::byte* 
 
 Store::Store(fabric::Fabric& fabric, const txn::Schema& schema, const Options& options,
              Checksums checksums, pmem::Memory* memory)
-    : layout_(schema, options, checksums), node_(options.node), memory_(memory) {
+    : layout_(schema, options, checksums),
+      node_(options.node),
+      workers_(options.workers),
+      memory_(memory) {
   if (memory == nullptr) {
     front_in_dram_ = Pages(layout_.first_table, {.huge = false, .populate = false});
     ordered_rows_ =
@@ -114,6 +97,7 @@ Store::Store(fabric::Fabric& fabric, const txn::Schema& schema, const Options& o
     rows_ = fabric.wrap(shared);
   }
   front_ = memory != nullptr ? memory->data() : front_in_dram_.data();
+  header_ = reinterpret_cast<StoredHeader*>(front_);
   // Other nodes read the first word to see that this one is alive, even if it has no hashed table.
   if (!rows_) rows_ = fabric.allocate(std::max<std::size_t>(layout_.shared_size, kCacheLine));
   if (layout_.locks_size > 0) locks_ = fabric.allocate(layout_.locks_size);
@@ -124,14 +108,13 @@ Store::Store(fabric::Fabric& fabric, const txn::Schema& schema, const Options& o
                                  : ordered_rows_.data() + (table.buckets - layout_.shared_size);
     std::byte* const states = table.hashed && locks_ ? locks_->data() + table.states : nullptr;
     tables_.push_back(std::make_unique<Table>(schema.tables[tables_.size()], table, start, states,
-                                              options.workers, header().used[tables_.size()]));
+                                              options.workers,
+                                              header_->high_water[tables_.size()]));
   }
 }
 
-Store::Header& Store::header() const { return *reinterpret_cast<Header*>(front_); }
-
 std::span<std::byte> Store::htm_record(std::size_t worker) const {
-  return {front_ + kHeaderSize + worker * kHtmRecordSize, kHtmRecordSize};
+  return {front_ + kHeaderSize + worker * kHtmRecordSize, kHtmRecordSize - 8};
 }
 
 std::vector<std::span<std::byte>> Store::all_memory() {
@@ -145,26 +128,12 @@ std::vector<std::span<std::byte>> Store::all_memory() {
   return all;
 }
 
-void Store::prepare_for_new_tables(const Options& options) {
-  if (memory_ == nullptr) return;
-  if (!options.overwrite && !pmem::is_blank(memory_->bytes().first(layout_.size))) {
-    throw InputError("{} holds tables or other data; recover it, or let it be overwritten",
-                     memory_->name());
-  }
-  persist_word(header().magic, 0);
-}
-
-void Store::persist_word(std::uint64_t& word, std::uint64_t value) {
-  store(word, value);
-  memory_->persist(std::as_bytes(std::span(&word, 1)));
-}
-
 void Store::populate(const std::function<void(const txn::Loader&)>& population) {
   if (memory_ != nullptr) std::memset(memory_->data(), 0, layout_.size);
   std::vector<IndexVersion> none;
   population([&](TableId id, Key key, const void* row) {
     Table& to = *tables_.at(id);
-    std::uint64_t& used = header().used[id];
+    std::uint64_t& used = header_->high_water[id];
     if (txn::node_of(key) != node_)
       throw InputError("key {:x} of {} is not of node {}", key, to.spec.name, node_);
     const EntryId obstacle =
@@ -173,14 +142,13 @@ void Store::populate(const std::function<void(const txn::Loader&)>& population) 
       throw InputError("table {} is full after {} rows; raise its capacity", to.spec.name, used);
     if (obstacle != 0) throw InputError("key {:x} of {} is loaded twice", key, to.spec.name);
     Image& image = to.entry(static_cast<EntryId>(++used)).image;
-    image = {key, version::reincarnated(0)};
+    image = {key, version::kLoaded};
     std::memcpy(image.value(), row, to.spec.row_size);
-    if (to.layout.checksummed)
-      image.word_at(to.layout.value_size) = image.checksum(to.layout.value_size);
+    to.layout.seal(image);
   });
-  header().fingerprint = layout_.fingerprint;
-  header().node = node_;
-  if (memory_ != nullptr) memory_->persist(memory_->bytes().first(layout_.size));
+  header_->fingerprint = layout_.fingerprint;
+  header_->node = node_;
+  if (memory_ != nullptr) persist_all();
   unused_when_populated_ = unused();
 }
 
@@ -204,73 +172,6 @@ void Store::map_ahead(double times) {
     const double grown = static_cast<double>(unused_when_populated_[i].size()) - left;
     // The room is generous, and all of it might not fit in memory.
     touch_pages(ends[i].first(static_cast<std::size_t>(std::min(times * grown, left / 2))));
-  }
-}
-
-void Store::require_populated() const {
-  if (header().magic != kStoreMagic && header().magic != kFormat1Magic) {
-    throw InputError("{} holds no tables that were loaded to the end, or those of a later hetbench",
-                     memory_->name());
-  }
-  if (header().fingerprint != layout_.fingerprint || header().node != node_) {
-    throw InputError(
-        "{} holds the tables of node {} with another schema or options; give those that it was "
-        "created with",
-        memory_->name(), header().node);
-  }
-}
-
-std::optional<Provenance> Store::provenance() const {
-  return header().magic == kStoreMagic ? std::optional(header().provenance) : std::nullopt;
-}
-
-void Store::open(const Provenance& provenance) {
-  Header& stored = header();
-  opening_ = stored.opening = std::random_device()();
-  store(stored.provenance.may_be_torn, provenance.may_be_torn);
-  store(stored.provenance.logs, provenance.logs);
-  store(stored.provenance.log_epochs, 0);
-  store(stored.provenance.state, provenance.state);
-  memory_->persist(std::as_bytes(std::span(&stored, 1)));
-  persist_word(stored.magic, kStoreMagic);
-  stage_ = Stage::kOpen;
-}
-
-void Store::set_log_epochs(std::uint64_t sum) { persist_word(header().provenance.log_epochs, sum); }
-
-void Store::close() {
-  if (stage_ == Stage::kNotOpen) return;
-  // After a sync has failed, the kernel may drop the pages and let the next sync succeed.
-  if (std::exchange(stage_, Stage::kFailedToClose) == Stage::kFailedToClose)
-    throw Error("closing {} has failed before, so its tables still count as open", memory_->name());
-  rows_->revoke();
-  if (load(header().opening) != opening_)
-    throw Error("another node has recovered the tables in {}; close that one", memory_->name());
-  memory_->persist(memory_->bytes().first(layout_.size));
-  persist_word(header().provenance.state, Provenance::kClosed);
-  stage_ = Stage::kNotOpen;
-}
-
-void Store::rebuild() {
-  std::vector<IndexVersion> none;
-  for (const auto& table : tables_) {
-    const TableLayout& layout = table->layout;
-    if (layout.hashed)
-      std::memset(rows_->data() + layout.buckets, 0, layout.entries - layout.buckets);
-    std::vector<EntryId> free;
-    for (EntryId id = 1; id <= table->high_water(); ++id) {
-      Entry& entry = table->entry(id);
-      // Other nodes' locks stay, until those come back to finish their work.
-      if (!state::is_lock(entry.state) || state::node_of(entry.state) == node_) entry.state = 0;
-      entry.handshake = 0;
-      if (!version::is_present(entry.image.version)) {
-        free.push_back(id);
-      } else if (table->link(entry.image.key, id, none) != 0) {
-        throw InputError("key {:x} of {} is in {} twice, so that is damaged; load it again",
-                         entry.image.key, table->spec.name, memory_->name());
-      }
-    }
-    table->free_entries.add(free);
   }
 }
 

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <algorithm>
+#include <atomic>
+#include <cstring>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -9,13 +13,13 @@
 
 #include "systems/drtm/store/free_entries.hpp"
 #include "systems/drtm/store/hash_index.hpp"
+#include "systems/drtm/store/header.hpp"
 #include "systems/drtm/store/ordered_index.hpp"
 
 namespace hetbench::drtm {
 
-inline constexpr std::size_t kMaxTables = 64;
 /// Each worker has this many bytes in which an HTM region leaves its write-ahead record. The first
-/// word is the length.
+/// word is the length. The last word is no part of it, and marks the worker's last checkpoint.
 inline constexpr std::size_t kHtmRecordSize = 64 * kKiB;
 
 /// A protocol that reads remote rows without a lock or a lease needs checksums to tell torn ones.
@@ -41,6 +45,31 @@ struct TableLayout {
   }
   [[nodiscard]] std::size_t image_size() const {
     return sizeof(Image) + value_size + (checksummed ? 8 : 0);
+  }
+  /// Returns the length of the start of an image that has all its changes, but for the checksum.
+  [[nodiscard]] std::size_t changed_size(std::uint64_t image_version) const {
+    return sizeof(Image) + std::min(8 * version::changed_words(image_version), value_size);
+  }
+  /// Returns the version of an image that replaces the value `before`, whose version is `seen`.
+  [[nodiscard]] std::uint64_t next_version(std::uint64_t seen, const std::byte* before,
+                                           const Image& after) const {
+    std::size_t changed = changed_size(seen) - sizeof(Image);
+    if (changed < value_size &&
+        std::memcmp(before + changed, after.value() + changed, value_size - changed) != 0) {
+      changed = value_size;
+      while (changed > 0 && std::memcmp(before + changed - 8, after.value() + changed - 8, 8) == 0)
+        changed -= 8;
+    }
+    return version::updated(seen, changed / 8);
+  }
+  /// Gives an image its checksum, if it has one.
+  void seal(Image& image) const {
+    if (checksummed) image.word_at(value_size) = image.checksum(value_size);
+  }
+  /// Makes a stored image equal to its successor. Others may be reading it.
+  void copy_changes(Image& stored, Image& next) const {
+    store_words(&stored, &next, changed_size(next.version));
+    if (checksummed) store_words(&stored.word_at(value_size), &next.word_at(value_size), 8);
   }
 
   std::uint64_t buckets = 0;
@@ -105,23 +134,6 @@ class Table {
   std::byte* states_;
 };
 
-/// What stored tables say of themselves. Each word is stored on its own, so no failure tears it.
-struct Provenance {
-  static constexpr std::uint64_t kClosed = 1;
-  static constexpr std::uint64_t kOpenWithEadr = 2;
-  static constexpr std::uint64_t kBootBit = std::uint64_t{1} << 63;
-
-  std::uint64_t logs = 0;  ///< This is a hash of the ids of the workers' logs.
-  /// This is kClosed, kOpenWithEadr, or kBootBit with a hash of the boot in which they are open.
-  std::uint64_t state = 0;
-  /// This is 1 once they have been opened without proof that they were whole.
-  std::uint64_t may_be_torn = 0;
-  /// This is the sum of the logs' epochs, which every opening raises, so that tables and logs from
-  /// different openings are told apart. It is 0 from the start of an opening until its logs are
-  /// open too.
-  std::uint64_t log_epochs = 0;
-};
-
 /// One node's tables.
 class Store {
  public:
@@ -129,25 +141,48 @@ class Store {
   Store(fabric::Fabric& fabric, const txn::Schema& schema, const Options& options,
         Checksums checksums, pmem::Memory* memory);
 
+  /// Loads new tables, which can be recovered only after open(). Throws InputError for a bad row.
+  void populate(const std::function<void(const txn::Loader&)>& population);
+
+  // These are for tables in persistent memory, and are in persistence.cpp.
+
   /// Marks the memory as holding no tables. Throws InputError if it holds any data, unless the
   /// options allow overwriting it.
   void prepare_for_new_tables(const Options& options);
-  /// Loads new tables, which can be recovered only after open(). Throws InputError for a bad row.
-  void populate(const std::function<void(const txn::Loader&)>& population);
   /// Throws InputError unless the memory holds these tables.
   void require_populated() const;
-  /// Returns nothing for tables of format 1.
-  [[nodiscard]] std::optional<Provenance> provenance() const;
-  /// Marks tables in persistent memory as open. The mark is durable when this returns, and no row
-  /// of tables that were closed may change before.
-  void open(const Provenance& provenance);
-  /// Call it once the logs are open, and before any call runs. It is durable when this returns.
-  void set_log_epochs(std::uint64_t sum);
+  [[nodiscard]] const StoredHeader& header() const { return *header_; }
+  /// Marks the tables as open, in the latest format. The mark is durable when this returns, and no
+  /// row of tables that were closed may change before.
+  void open(const Opening& opening);
   /// Takes the rows from the other nodes, flushes them, and only then marks the tables as closed.
   void close();
   [[nodiscard]] bool is_open() const { return stage_ == Stage::kOpen; }
-  /// Releases this node's own locks and builds the indexes again. Call it after redoing the logs.
-  void rebuild();
+  void persist_word(std::uint64_t& word, std::uint64_t value);
+  /// Notes that a worker is flushing all that it has logged before an LSN. Returns the parts of the
+  /// header that it must flush with those rows.
+  std::array<std::span<const std::byte>, 2> mark_checkpoint(std::size_t worker, std::uint64_t lsn);
+  /// Returns that LSN, or nothing if the worker has made no checkpoint since an earlier format.
+  [[nodiscard]] std::optional<std::uint64_t> last_checkpoint(std::size_t worker) const;
+  /// Returns what other nodes know these tables and their logs by.
+  [[nodiscard]] std::uint64_t name() const;
+  /// Notes whose logs will hold another node's writes to these tables. Throws TornTables if the
+  /// tables await the redo of logs which that node no longer has.
+  void meet_peer(std::size_t node, std::uint64_t its_name);
+  [[nodiscard]] bool has_unlogged_peer() const;
+
+  // These bring the tables back after a crash, and are in repair.cpp.
+
+  /// Stores the start of an image, unless the row has a later version.
+  void redo(TableId id, EntryId entry, std::span<const std::byte> image);
+  /// Call it after redoing this node's logs. The tables are ready once count_redo() has been called
+  /// for `more_logs` further ones.
+  void finish_redo(std::size_t more_logs);
+  void count_redo();
+  [[nodiscard]] bool was_cut() const { return was_cut_; }
+  /// No transaction may use the tables while this is true.
+  [[nodiscard]] bool awaits_redo() const { return awaits_redo_.load(std::memory_order_acquire); }
+
   /// Takes the page faults of `times` the growth since populate(). No worker may be running.
   void map_ahead(double times);
   /// Gives a worker enough spare entries for an HTM region.
@@ -168,19 +203,27 @@ class Store {
  private:
   enum class Stage : std::uint8_t { kNotOpen, kOpen, kFailedToClose };
 
-  struct Header;
-  [[nodiscard]] Header& header() const;
-  void persist_word(std::uint64_t& word, std::uint64_t value);
+  [[nodiscard]] std::uint64_t& checkpoint_word(std::size_t worker) const;
+  void persist_all() { memory_->persist(memory_->bytes().first(layout_.size)); }
+  void enter_latest_format(const Opening& opening);
+  /// Releases the locks that nobody will come back for, and builds the indexes again.
+  void rebuild();
   /// Returns the ends of the ordered tables and their indexes, which may have no pages yet.
   [[nodiscard]] std::vector<std::span<std::byte>> unused() const;
 
   Layout layout_;
   std::size_t node_;
+  std::size_t workers_;
   pmem::Memory* memory_;
   Stage stage_ = Stage::kNotOpen;
   std::uint64_t opening_ = 0;  ///< open() put this in the header.
+  bool was_cut_ = false;
+  std::atomic<bool> awaits_redo_ = false;
+  std::atomic<std::size_t> logs_to_redo_ = 0;
+  std::mutex mutex_;  ///< Workers hold it to redo a row, or to meet a peer.
   Pages front_in_dram_;
   std::byte* front_ = nullptr;  ///< The header and the HTM records are here.
+  StoredHeader* header_ = nullptr;
   std::unique_ptr<fabric::Region> rows_;
   std::unique_ptr<fabric::Region> locks_;
   Pages ordered_rows_;
