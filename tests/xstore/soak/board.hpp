@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tests/support/soak.hpp"
 #include "tests/xstore/linearizability.hpp"
+#include "tests/xstore/soak/children.hpp"
 #include "tests/xstore/support.hpp"
 
 /// The soak runs two servers. The first has two logs, with a copy of each on three hosts, and
@@ -82,7 +82,8 @@ struct Stage {
     return fmt::format("{}/host-{}", directory, host);
   }
 
-  const Soak& soak;
+  const Children& children;
+  std::uint64_t seed;
   Board& board;
   fabric::Options fabric;
   std::string directory;

@@ -57,7 +57,7 @@ class HotUser {
         cache_(cache),
         habits_(kHabits[number]),
         own_(stage.board.users[number]),
-        random_(mix(stage.soak.seed(), stage.board.round * kUsers + number)) {}
+        random_(mix(stage.seed, stage.board.round * kUsers + number)) {}
 
   [[noreturn]] void run() {
     for (;; sleep_seconds(kPauseSeconds)) {
@@ -276,12 +276,12 @@ void run_clients(const Stage& stage, std::size_t process) {
   std::vector<std::jthread> threads;
   for (const std::size_t user : {2 * process, 2 * process + 1}) {
     threads.emplace_back([&, user] {
-      stage.soak.guarded(fmt::format("user {}", user),
-                         [&] { HotUser(stage, *fabric, cache, user).run(); });
+      stage.children.guarded(fmt::format("user {}", user),
+                             [&] { HotUser(stage, *fabric, cache, user).run(); });
     });
   }
   if (process == 0)
-    stage.soak.guarded("the steward", [&] { Steward(stage, *fabric, cache).run(); });
+    stage.children.guarded("the steward", [&] { Steward(stage, *fabric, cache).run(); });
 }
 
 }  // namespace hetbench::test::xstore_soak

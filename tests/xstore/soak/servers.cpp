@@ -97,7 +97,7 @@ void run_server(const Stage& stage, std::size_t server, std::uint64_t life) {
   std::deque<SoakWorker> workers;
   while (workers.size() < kLogs) {
     std::thread([&, served = &workers.emplace_back(*running)] {
-      stage.soak.guarded("a worker", [&] { serve_calls(stage, *served, server, life); });
+      stage.children.guarded("a worker", [&] { serve_calls(stage, *served, server, life); });
     }).detach();
   }
   const Door door(stage.door_of_server(server));
