@@ -164,12 +164,14 @@ struct Attempt final : txn::Transaction {
   }
   std::span<txn::Row> scan(TableId table, Key first, Key last, std::span<txn::Row> rows,
                            Intent intent) override {
+    const txn::Gap range{table, first, last};
     std::size_t found = 0;
     while (found < rows.size() && first <= last) {
       Message& copy = lock(table, first, last, intent);
       if (void* row = use(copy, intent)) rows[found++] = {copy.head.key, row};
       first = copy.head.key + 1;
     }
+    txn::list_gaps(range, rows.first(found), rows.size(), gaps);
     return rows.first(found);
   }
   void prefetch(TableId /*table*/, std::span<const Key> /*keys*/, std::size_t /*bytes*/) override {}
@@ -180,6 +182,7 @@ struct Attempt final : txn::Transaction {
     Message reply =
         thread.ask(txn::node_of(first), {Kind::kLockAndRead, intent, table, first, last});
     if (reply.head.kind == Kind::kRefused) throw Abort{};
+    if (!reply.row.empty()) existed.emplace(table, reply.head.key);
     return copies.try_emplace({table, reply.head.key}, std::move(reply)).first->second;
   }
   /// Returns a copy's bytes. A copy that may be modified becomes the request that will write it.
@@ -192,6 +195,8 @@ struct Attempt final : txn::Transaction {
   Thread& thread;
   std::map<std::pair<TableId, Key>, Message> copies;  // These are the read set and the write set.
   std::set<std::size_t> nodes;                        // These nodes may have locks to release.
+  std::set<std::pair<TableId, Key>> existed;          // With these two, the history shows phantoms.
+  std::vector<txn::Gap> gaps;
 };
 
 class TwoPhaseLocking final : public txn::Protocol {
@@ -270,15 +275,24 @@ class TwoPhaseLocking final : public txn::Protocol {
 
   /// Writes while all locks are held. No node can refuse, and none may fail, so there is no vote.
   void commit(Thread& thread, const Attempt& attempt) const {
-    thread.recorder.begin_transaction();
+    for (const auto& [name, copy] : attempt.copies) {
+      if (copy.head.kind == Kind::kWrite)
+        thread.ask(txn::node_of(copy.head.key), copy.head, copy.row);
+    }
+    if (setup_.records_history) record(thread.recorder, attempt);
+  }
+
+  static void record(txn::HistoryRecorder& recorder, const Attempt& attempt) {
+    recorder.begin_transaction();
     for (const auto& [name, copy] : attempt.copies) {
       const Message::Header& head = copy.head;
-      const bool writes = head.kind == Kind::kWrite;
-      if (writes) thread.ask(txn::node_of(head.key), head, copy.row);
-      if (setup_.records_history)
-        thread.recorder.add(head.table, head.key, head.version,
-                            writes ? Intent::kModify : Intent::kRead);
+      recorder.add(head.table, head.key, head.version,
+                   head.kind == Kind::kWrite ? Intent::kModify : Intent::kRead);
+      const bool existed = attempt.existed.contains(name);
+      if (!existed && !copy.row.empty()) recorder.mark_insert(head.table, head.key);
+      if (existed && copy.row.empty()) recorder.mark_erase(head.table, head.key);
     }
+    for (const txn::Gap& gap : attempt.gaps) recorder.add_gap(gap);
   }
 
   const txn::ProtocolSetup& setup_;

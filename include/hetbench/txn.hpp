@@ -216,6 +216,20 @@ struct RemoteUse {
   bool modifies = false;  ///< The row is in the write set, and not only in the read set.
 };
 
+/// A member of a call's lock set, for protocols that take all locks before the body runs.
+struct Lock {
+  /// What the lock covers.
+  enum class Extent : std::uint8_t {
+    kRow,        ///< It covers the key. In an ordered table it covers the key's partition even so.
+    kPartition,  ///< It covers every key of the partition that holds the key.
+  };
+
+  TableId table = 0;             ///< The key is in this table.
+  Key key = 0;                   ///< The key need not have a row.
+  bool modifies = false;         ///< The call may also modify, insert or erase, and not only read.
+  Extent extent = Extent::kRow;  ///< This says whether it covers more than the key.
+};
+
 /// Data that a piece may use in any call. require_legal_chopping() finds conflicts from these.
 struct Use {
   /// What the piece does to the data. Two reads commute, and so do two additions.
@@ -247,6 +261,14 @@ struct Procedure {
   std::string name;           ///< Error messages call the procedure by this name.
   std::vector<Piece> pieces;  ///< There is at least one.
   bool read_only = false;     ///< The procedure's write set is always empty.
+  /// This lists all that a call may use in the tables of the node that runs it, for protocols such
+  /// as Calvin. Keys of other nodes and of read-only tables are ignored. If it is null, such a
+  /// protocol must run the body an extra time to find them.
+  ///
+  /// If the keys depend on data, it may read through the Transaction, which holds no locks. That is
+  /// a reconnaissance query, and a call that it misleads is tried again. Any other call that uses
+  /// a key outside its list ends as Verdict::kFailed.
+  void (*declare_locks)(Transaction&, const Call&, std::vector<Lock>&) = nullptr;
 };
 
 /// All that a protocol needs to know about a workload. It is the same on every node.
@@ -306,13 +328,37 @@ class Workload {
   Schema schema;  ///< The derived class's constructor fills this in.
 };
 
-/// One row of a committed transaction's read set or write set.
+/// Keys of one table at which a transaction has found no row.
+struct Gap {
+  TableId table = 0;  ///< The keys are in this table.
+  Key first = 0;      ///< This is the lowest.
+  Key last = 0;       ///< This is the highest, which is `first` after a read of one key.
+};
+
+/// Appends the gaps that a scan has seen before, between and after the rows that it has `found`.
+/// The scan was of `range`, and had `room` for so many rows. If it filled that, it saw nothing
+/// after its last row.
+void list_gaps(const Gap& range, std::span<const Row> found, std::size_t room,
+               std::vector<Gap>& gaps);
+
+/// One entry in the record of a committed transaction. HistoryRecorder makes them.
 struct Operation {
+  /// What the entry says, and what its `row` and `version` then hold.
+  enum class Kind : std::uint8_t {
+    kRow,      ///< The row is in the read set or the write set.
+    kInsert,   ///< The write of the entry before has inserted the key `row` into table `version`.
+    kErase,    ///< The write of the entry before has erased the key `row` from table `version`.
+    kGapFrom,  ///< A Gap of table `version` starts at the key `row`.
+    kGapTo,    ///< The Gap of the entry before ends at the key `row`.
+    kClock,    ///< It committed at about the time `row`, which only guides the search for an order.
+  };
+
   std::uint64_t row = 0;  ///< No other row, on any node or in any table, has this number.
   /// The transaction saw this version. Each committed write adds 1 to a row's version.
-  std::uint64_t version : 62 = 0;
+  std::uint64_t version : 59 = 0;
   std::uint64_t wrote : 1 = 0;               ///< The transaction wrote the next version.
   std::uint64_t starts_transaction : 1 = 0;  ///< This is the transaction's first operation.
+  Kind kind : 3 = Kind::kRow;                ///< The other fields are described for Kind::kRow.
 };
 
 /// The operations of committed transactions, with those of each transaction together. The order of
@@ -320,22 +366,33 @@ struct Operation {
 using History = std::vector<Operation>;
 
 /// Says why no serial order explains the history, or returns nothing if one does. It finds lost
-/// updates, reads of versions that were never committed, and cycles of dependencies. It sees rows
-/// and not ranges, so it does not find phantoms.
+/// updates, reads of versions that were never committed, and cycles of dependencies. From the gaps,
+/// inserts and erasures it also finds phantoms: rows that a scan or a read should have found. If
+/// its search for an order takes too long, it says that the history proves nothing.
 std::optional<std::string> find_anomaly(std::span<const Operation> history);
 
 /// Writes one thread's History, for a protocol that knows its rows by table and key.
 class HistoryRecorder {
  public:
-  /// Starts the record of a transaction. Call it only for one that is sure to commit.
+  /// Starts the record of a transaction. Call it only for one that is sure to commit, and best
+  /// while it still holds its locks.
   void begin_transaction() { is_first_ = true; }
   /// Records a row once for the transaction, with the version that the transaction saw. An insert
   /// and an erasure each modify the row.
   void add(TableId table, Key key, std::uint64_t version, Transaction::Intent intent);
+  /// Says that the write which add() has just recorded gave a row to a key that had none.
+  void mark_insert(TableId table, Key key);
+  /// Says that the write which add() has just recorded removed the key's row.
+  void mark_erase(TableId table, Key key);
+  /// Records keys at which a scan or a read found no row. It may include the transaction's own
+  /// inserts and erasures.
+  void add_gap(const Gap& gap);
   /// Returns all that has been recorded.
   [[nodiscard]] const History& history() const { return history_; }
 
  private:
+  void append(const Operation& operation);
+
   History history_;
   bool is_first_ = true;
 };

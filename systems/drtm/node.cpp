@@ -293,6 +293,6 @@ std::vector<std::string> Worker::dropped_log_copies() const {
 
 Stats Worker::take_stats() { return std::exchange(engine_->scheduler.stats, {}); }
 
-const txn::History& Worker::history() const { return engine_->history; }
+const txn::History& Worker::history() const { return engine_->history.history(); }
 
 }  // namespace hetbench::drtm

@@ -45,7 +45,8 @@ enum class Flaw : std::uint8_t {
   kVersionBeforeState,
   kInstallUnlocked,
   kCpuLocksOnAnyAdapter,
-  kNoHandshakeWait
+  kNoHandshakeWait,
+  kNoPhantomProtection,
 };
 
 struct Hooks {

@@ -105,6 +105,15 @@ TEST(DrtmFlaws, AHandshakeWithoutTheWaitLosesAnUpdate) {
                               DrtmFlaw::kNoHandshakeWait);
 }
 
+TEST(DrtmFlaws, NotValidatingTheIndexLetsTwoScansMissEachOthersInsert) {
+  for (const auto protocol : {drtm::Protocol::kDrtm, drtm::Protocol::kOcc}) {
+    expect_only_the_flaw_breaks({{.workers = 2, .protocol = protocol},
+                                 {Toy::call(Toy::kJoin, {1}), Toy::call(Toy::kJoin, {2})},
+                                 {{0, Step::kExecuted}, {1, Step::kWrittenBack}}},
+                                DrtmFlaw::kNoPhantomProtection);
+  }
+}
+
 // The window is inside the adapter, where no step can pause, so this one takes many tries.
 TEST(DrtmFlaws, CpuLocksOnAnAdapterThatSplitsItsAtomicsGoWrong) {
   const increments::Increments counters(

@@ -36,6 +36,12 @@ void declare_touches(const txn::Call& call, std::vector<txn::RemoteUse>& uses) {
     uses.push_back({Counter::kTable, in.keys[i], in.increments(i)});
 }
 
+void lock_touches(txn::Transaction& /*tx*/, const txn::Call& call, std::vector<txn::Lock>& locks) {
+  const auto in = call.input<Touches>();
+  for (std::size_t i = 0; i < in.count; ++i)
+    locks.push_back({Counter::kTable, in.keys[i], in.increments(i)});
+}
+
 txn::Verdict touch(txn::Transaction& tx, txn::Call& call) {
   const auto in = call.input<Touches>();
   if (in.count > 1)
@@ -98,10 +104,13 @@ Increments::Increments(const Options& options) : options_(options) {
               .row_size = options.row_size,
               .capacity = options.rows,
               .occupancy = options.occupancy}},
-            {{"increment", {{touch, declare_touches, {{"counters", txn::Use::Mode::kWrite}}}}},
+            {{.name = "increment",
+              .pieces = {{touch, declare_touches, {{"counters", txn::Use::Mode::kWrite}}}},
+              .declare_locks = lock_touches},
              {.name = "read",
               .pieces = {{touch, declare_touches, {{"counters", txn::Use::Mode::kRead}}}},
-              .read_only = true}}};
+              .read_only = true,
+              .declare_locks = lock_touches}}};
 }
 
 void Increments::load(std::size_t node, const txn::Loader& add) const {

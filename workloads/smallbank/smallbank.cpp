@@ -97,6 +97,20 @@ void declare_payee(const Call& call, std::vector<txn::RemoteUse>& uses) {
   uses.push_back({Checking::kTable, call.input<Input>().second, true});
 }
 
+/// How a procedure uses an account.
+enum Access : std::uint8_t { kUnused, kRead, kModified };
+
+template <Access OwnSavings, Access OwnChecking, Access PayeesChecking = kUnused>
+void lock_accounts(Transaction& /*tx*/, const Call& call, std::vector<txn::Lock>& locks) {
+  const auto in = call.input<Input>();
+  const auto lock = [&](txn::TableId table, Key key, Access access) {
+    if (access != kUnused) locks.push_back({table, key, access == kModified});
+  };
+  lock(Savings::kTable, in.first, OwnSavings);
+  lock(Checking::kTable, in.first, OwnChecking);
+  lock(Checking::kTable, in.second, PayeesChecking);
+}
+
 std::int64_t opening_balance(txn::TableId table, Key key) {
   return 1'000'000 + static_cast<std::int64_t>(mix(table, key) % 4'000'001);
 }
@@ -147,16 +161,30 @@ SmallBank::SmallBank(const Options& options) : options_(options) {
   if (options.accounts < 2) throw InputError("each node needs two accounts; raise accounts");
   const std::vector<txn::Use> reads = {{"accounts", txn::Use::Mode::kRead}};
   const std::vector<txn::Use> writes = {{"accounts", txn::Use::Mode::kWrite}};
-  schema = {
-      {{.name = "savings", .capacity = options.accounts},
-       {.name = "checking", .capacity = options.accounts}},
-      {{.name = "balance", .pieces = {{balance, nullptr, reads}}, .read_only = true},
-       {"deposit_checking", {{deposit<Checking>, nullptr, writes}}},
-       {"transact_savings", {{deposit<Savings>, nullptr, writes}}},
-       {"write_check", {{write_check, nullptr, writes}}},
-       {"amalgamate", {{amalgamate, declare_payee, writes}}},
-       {"send_payment",
-        {{.run = send_payment, .declare = declare_payee, .uses = writes, .may_roll_back = true}}}}};
+  schema = {{{.name = "savings", .capacity = options.accounts},
+             {.name = "checking", .capacity = options.accounts}},
+            {{.name = "balance",
+              .pieces = {{balance, nullptr, reads}},
+              .read_only = true,
+              .declare_locks = lock_accounts<kRead, kRead>},
+             {.name = "deposit_checking",
+              .pieces = {{deposit<Checking>, nullptr, writes}},
+              .declare_locks = lock_accounts<kUnused, kModified>},
+             {.name = "transact_savings",
+              .pieces = {{deposit<Savings>, nullptr, writes}},
+              .declare_locks = lock_accounts<kModified, kUnused>},
+             {.name = "write_check",
+              .pieces = {{write_check, nullptr, writes}},
+              .declare_locks = lock_accounts<kRead, kModified>},
+             {.name = "amalgamate",
+              .pieces = {{amalgamate, declare_payee, writes}},
+              .declare_locks = lock_accounts<kModified, kModified, kModified>},
+             {.name = "send_payment",
+              .pieces = {{.run = send_payment,
+                          .declare = declare_payee,
+                          .uses = writes,
+                          .may_roll_back = true}},
+              .declare_locks = lock_accounts<kUnused, kModified, kModified>}}};
 }
 
 void SmallBank::load(std::size_t node, const txn::Loader& add) const {

@@ -253,6 +253,61 @@ Verdict stock_level(Transaction& tx, Call& call) {
   return Verdict::kCommitted;
 }
 
+// The lock sets. An ordered table is locked by district, so no key of an order need be predicted.
+
+using Locks = std::vector<txn::Lock>;
+constexpr txn::Lock::Extent kPartition = txn::Lock::Extent::kPartition;
+
+void lock_new_order(Transaction& /*tx*/, const Call& call, Locks& locks) {
+  const auto in = call.input<NewOrderInput>();
+  locks.insert(locks.end(), {{kWarehouses, warehouse_key(warehouse_of(in.district))},
+                             {kCustomers, in.district | in.customer}});
+  for (const txn::TableId table : {kDistricts, kOrders, kNewOrders, kOrdersByCustomer, kOrderLines})
+    locks.push_back({table, in.district, true});
+  for (const NewOrderInput::Line& line : std::span(in.lines).first(in.count))
+    locks.push_back({kStocks, stock_key(line.supplier, line.item), true});
+}
+
+/// A name is looked up in an index that never changes, so the answer cannot go stale.
+void lock_payment(Transaction& tx, const Call& call, Locks& locks) {
+  const auto in = call.input<PaymentInput>();
+  const std::uint64_t found = call.output<PaymentOutput>().customer;
+  const Key customer = in.customer.district | (found != 0 ? found : customer_of(tx, in.customer));
+  locks.insert(locks.end(), {{kWarehouses, warehouse_key(warehouse_of(in.district)), true},
+                             {kDistricts, in.district, true},
+                             {kCustomers, customer, true},
+                             {kHistories, in.district, true}});
+}
+
+/// Reconnaissance could find the ten customers, but would be wrong whenever an earlier delivery is
+/// still waiting. So it locks all of the warehouse's.
+void lock_delivery(Transaction& /*tx*/, const Call& call, Locks& locks) {
+  const WarehouseId warehouse = call.input<DeliveryInput>().warehouse;
+  locks.push_back({kCustomers, warehouse_key(warehouse), true, kPartition});
+  for (std::uint32_t number = 0; number < kDistrictsInWarehouse; ++number) {
+    for (const txn::TableId table : {kNewOrders, kOrders, kOrderLines})
+      locks.push_back({table, district_key(warehouse, number), true});
+  }
+}
+
+void lock_order_status(Transaction& tx, const Call& call, Locks& locks) {
+  const auto in = call.input<CustomerChoice>();
+  locks.push_back({kCustomers, in.district | customer_of(tx, in)});
+  for (const txn::TableId table : {kOrdersByCustomer, kOrders, kOrderLines})
+    locks.push_back({table, in.district});
+}
+
+/// Any new-order of the district that is still waiting changes which items it reads. So it locks
+/// all of the warehouse's stock.
+void lock_stock_level(Transaction& /*tx*/, const Call& call, Locks& locks) {
+  const Key district = call.input<StockLevelInput>().district;
+  locks.insert(locks.end(), {{kDistricts, district},
+                             {kOrderLines, district},
+                             {kStocks, warehouse_key(warehouse_of(district)), false, kPartition}});
+}
+
+void lock_nothing(Transaction& /*tx*/, const Call& /*call*/, Locks& /*locks*/) {}
+
 }  // namespace
 
 // Order-status and stock-level tie a new order's rows together, and two deliveries tie the
@@ -260,29 +315,39 @@ Verdict stock_level(Transaction& tx, Call& call) {
 std::vector<txn::Procedure> procedures() {
   using enum txn::Use::Mode;
   return {
-      {"new_order",
-       {{price_order, nullptr, {{"constants", kRead}}},
-        {.run = enter_order,
-         .declare = declare_stock,
-         .uses = {{"next order", kWrite}, {"stock", kWrite}, {"orders", kWrite}},
-         .may_roll_back = true}}},
-      {"payment",
-       {{debit_customer,
-         declare_customer,
-         {{"constants", kRead}, {"district ytd", kAdd}, {"balance", kWrite}, {"history", kWrite}}},
-        {credit_warehouse, nullptr, {{"warehouse ytd", kAdd}}}}},
-      {"delivery", {{deliver, nullptr, {{"orders", kWrite}, {"balance", kWrite}}}}},
+      {.name = "new_order",
+       .pieces = {{price_order, nullptr, {{"constants", kRead}}},
+                  {.run = enter_order,
+                   .declare = declare_stock,
+                   .uses = {{"next order", kWrite}, {"stock", kWrite}, {"orders", kWrite}},
+                   .may_roll_back = true}},
+       .declare_locks = lock_new_order},
+      {.name = "payment",
+       .pieces = {{debit_customer,
+                   declare_customer,
+                   {{"constants", kRead},
+                    {"district ytd", kAdd},
+                    {"balance", kWrite},
+                    {"history", kWrite}}},
+                  {credit_warehouse, nullptr, {{"warehouse ytd", kAdd}}}},
+       .declare_locks = lock_payment},
+      {.name = "delivery",
+       .pieces = {{deliver, nullptr, {{"orders", kWrite}, {"balance", kWrite}}}},
+       .declare_locks = lock_delivery},
       {.name = "order_status",
        .pieces = {{order_status, nullptr, {{"orders", kRead}, {"balance", kRead}}}},
-       .read_only = true},
+       .read_only = true,
+       .declare_locks = lock_order_status},
       {.name = "stock_level",
        .pieces = {{stock_level,
                    nullptr,
                    {{"next order", kRead}, {"orders", kRead}, {"stock", kRead}}}},
-       .read_only = true},
+       .read_only = true,
+       .declare_locks = lock_stock_level},
       {.name = "find_customer",
        .pieces = {{find_customer, nullptr, {{"constants", kRead}}}},
-       .read_only = true},
+       .read_only = true,
+       .declare_locks = lock_nothing},
   };
 }
 

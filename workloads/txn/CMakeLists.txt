@@ -1,5 +1,5 @@
 hetbench_library(txn
-  SOURCES chopping.cpp history.cpp plain_tables.cpp procedure.cpp
+  SOURCES chopping.cpp history.cpp plain_tables.cpp procedure.cpp serial_order.cpp
   PUBLIC hetbench::benchmark)
 
 hetbench_library(txn_bench

@@ -140,7 +140,7 @@ Benchmark benchmark_of_rivals(Benchmark named, const WorkloadType& workload,
   named.headline = {"throughput", "latency_p50", "abort_rate", "distributed_share"};
   named.checks = {
       {kSerializable,
-       "With history, the dependencies through the rows read and written have no cycle"}};
+       "With history, some serial order explains the rows read and written, and has no phantom"}};
   named.figures = {
       {"protocol", "Throughput by protocol", FigureKind::kBar, "throughput", "protocol"},
       {"latency_cdf", "Distribution of latency", FigureKind::kCdf, "latency", "protocol"},

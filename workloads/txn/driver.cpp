@@ -149,7 +149,8 @@ void check_invariants(Group& group, std::span<const Balances> terms, Outcome& ou
 
 /// Collective. Sets the check `serializable` in rank 0. This rank has committed `commits` calls
 /// since loading.
-void check_history(Rank& rank, const Protocol& protocol, std::uint64_t commits, Outcome& outcome) {
+void check_history(Rank& rank, const Schema& schema, const Protocol& protocol,
+                   std::uint64_t commits, Outcome& outcome) {
   History history;
   for (std::size_t thread = 0; thread < rank.cpus.size(); ++thread)
     std::ranges::copy(protocol.history(thread), std::back_inserter(history));
@@ -171,6 +172,18 @@ void check_history(Rank& rank, const Protocol& protocol, std::uint64_t commits, 
                        : find_anomaly(history);
   if (anomaly) outcome.notes.insert(fmt::format("Not serializable: {}.", *anomaly));
   outcome.checks[kSerializable] = !anomaly;
+  const auto can_have_phantoms = [](const Table& table) {
+    return table.kind == Table::Kind::kOrdered && !table.read_only;
+  };
+  const auto has_any = [&](Operation::Kind kind) {
+    return std::ranges::any_of(history, [&](const Operation& each) { return each.kind == kind; });
+  };
+  if (std::ranges::any_of(schema.tables, can_have_phantoms) &&
+      !(has_any(Operation::Kind::kGapFrom) && has_any(Operation::Kind::kInsert))) {
+    outcome.notes.insert(
+        "The history lacks the scans' gaps or the inserts, so the check serializable could not "
+        "look for phantoms.");
+  }
 }
 
 class ProtocolFixture final : public Fixture {
@@ -226,7 +239,8 @@ class ProtocolFixture final : public Fixture {
                                    {{"no lock stays held", protocol->locks_held()}}};
     for (const Client::State& state : states) terms.push_back(state.terminal->balances());
     check_invariants(rank_.group, terms, outcome);
-    if (setup.records_history) check_history(rank_, *protocol, commits_since_loading, outcome);
+    if (setup.records_history)
+      check_history(rank_, workload->schema, *protocol, commits_since_loading, outcome);
     return outcome;
   }
 

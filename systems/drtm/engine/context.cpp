@@ -71,6 +71,7 @@ Verdict Context::run_body(txn::Transaction& view) {
   write_set.clear();
   index_versions_.clear();
   announced_.clear();
+  gaps_.clear();
   maybe_written_.reset();
   for (RemoteRow& row : remote_rows) row.dirty = false;
   doomed = false;
@@ -154,6 +155,7 @@ inline EntryId Context::look_up(TableId table, Key key) {
   if (id == 0 && !in.spec.read_only) {
     index_versions_.push_back(searched);
     if (holds_gap_lock) lock_gaps(table, key, key);
+    if (node_.options.history) gaps_.push_back({table, key, key});
   }
   return id;
 }
@@ -267,6 +269,7 @@ std::span<txn::Row> Context::scan(TableId table, Key first, Key last, std::span<
     return {};
   }
   if (holds_gap_lock) lock_gaps(table, first, last);
+  const txn::Gap range{table, first, last};
   std::size_t count = 0;
   // The loop repeats only if the transaction has erased some of the rows that it finds.
   for (bool more = first <= last; more && count < rows.size();) {
@@ -286,6 +289,8 @@ std::span<txn::Row> Context::scan(TableId table, Key first, Key last, std::span<
       rows[count++] = {hit.key, image->value()};
     }
   }
+  if (node_.options.history && !in.spec.read_only)
+    txn::list_gaps(range, rows.first(count), rows.size(), gaps_);
   return rows.first(count);
 }
 

@@ -169,7 +169,7 @@ class Context final : public txn::Transaction {
   /// Copies the local write set into the tables.
   void install();
   void unlink_inserts();
-  void record(txn::History& history) const;
+  void record(txn::HistoryRecorder& history) const;
   void unlock_by_cpu();
   /// Frees the entries of a commit's erases or an abort's inserts. They must be unlocked by then.
   void recycle_entries(Decision decision);
@@ -262,6 +262,7 @@ class Context final : public txn::Transaction {
   std::vector<txn::RemoteUse> uses_;
   std::vector<std::byte> values_before_;  ///< The remote rows that the body changes had these.
   std::vector<OrderedIndex::Hit> hits_;
+  std::vector<txn::Gap> gaps_;  ///< They are kept only for the history.
   std::vector<Announced> announced_;
 };
 

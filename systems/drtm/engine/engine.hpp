@@ -45,7 +45,7 @@ class Engine {
   ParkedCalls parked;
   RemoteAccess remote;
   ClockWatch clock_watch;
-  txn::History history;
+  txn::HistoryRecorder history;
 
  protected:
   struct Settings {

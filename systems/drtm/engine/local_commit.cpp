@@ -87,7 +87,8 @@ bool Context::validate() {
   return !doomed && std::ranges::all_of(read_set, is_current) &&
          std::ranges::all_of(write_set, is_current) &&
          std::ranges::all_of(index_versions_, [](const IndexVersion& searched) {
-           return load(*searched.word) == searched.seen;
+           return load(*searched.word) == searched.seen ||
+                  sabotage::has(sabotage::Flaw::kNoPhantomProtection);
          });
 }
 
@@ -162,20 +163,24 @@ void Context::recycle_entries(Decision decision) {
   }
 }
 
-void Context::record(txn::History& history) const {
-  const std::size_t first = history.size();
+void Context::record(txn::HistoryRecorder& history) const {
+  // Versions belong to entries, so an entry's number stands for the key.
   const auto add = [&](std::size_t node, TableId table, EntryId id, std::uint64_t seen,
                        bool wrote) {
-    history.push_back({node << 48 | std::uint64_t{table} << 32 | id,
-                       version::writes(seen) % (std::uint64_t{1} << 62), wrote,
-                       history.size() == first});
+    history.add(table, txn::key_on(node, id), version::writes(seen),
+                wrote ? Intent::kModify : Intent::kRead);
   };
+  history.begin_transaction();
   for (const LocalRow& row : read_set)
     add(node_.options.node, row.table_id, row.id, row.seen, false);
-  for (const LocalRow& row : write_set)
+  for (const LocalRow& row : write_set) {
     add(node_.options.node, row.table_id, row.id, row.seen, true);
+    if (row.mode == LocalRow::Mode::kInsert) history.mark_insert(row.table_id, row.image->key);
+    if (row.mode == LocalRow::Mode::kErase) history.mark_erase(row.table_id, row.image->key);
+  }
   for (const RemoteRow& row : remote_rows)
     add(row.node(), row.table, row.entry, row.seen, row.dirty);
+  for (const txn::Gap& gap : gaps_) history.add_gap(gap);
 }
 
 }  // namespace hetbench::drtm
