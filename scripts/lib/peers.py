@@ -95,6 +95,30 @@ def silo(program: Path) -> Callable[[list[int]], float]:
     return lambda _: float(output_of("env", huge_pages, *command).splitlines()[-1].split()[0])
 
 
+def stov2(program: Path) -> Callable[[list[int]], float]:
+    """One worker on one warehouse, under OCC. It pins itself to the first core."""
+    command = ["env", "MALLOC_CONF=thp:always,metadata_thp:always", str(program)]
+    command += ["-idefault", "-w1", "-t1", "-l2"]
+
+    def rate(_: list[int]) -> float:
+        # It takes the clock of a CPU whose name has no frequency for 1 GHz, so its own seconds
+        # may be wrong. Its run is timed here, between two lines that it prints.
+        lines: dict[str, tuple[float, str]] = {}
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        ) as process:
+            for line in process.stdout or []:
+                label, _colon, value = line.partition(":")
+                lines[label] = time.perf_counter(), value
+        if process.returncode != 0 or "Throughput" not in lines:
+            raise SystemExit(f"{program} printed no throughput; name STOv2's tpcc_bench")
+        own_rate, own_ms = (float(lines[key][1].split()[0]) for key in ("Throughput", "Real time"))
+        seconds = lines["Elapsed time"][0] - lines["Garbage collection"][0]
+        return own_rate * own_ms / 1000 / seconds
+
+    return rate
+
+
 @dataclass
 class Contest:
     work: str
@@ -216,6 +240,13 @@ CONTESTS = [
         lambda _: ours(TPCC, "throughput")[0],
     ),
     Contest(
+        "TPC-C under `calvin`, one rank",
+        f"{TPCC} protocol=calvin ranks=1",
+        "throughput",
+        "drtm/tpcc protocol=drtm",
+        lambda _: ours(f"{TPCC} ranks=1", "throughput")[0],
+    ),
+    Contest(
         "ResNet-50 on `host`, one thread",
         "reef/model model=resnet50 device=host diagnose=false",
         "latency_p50",
@@ -259,13 +290,13 @@ CONTESTS = [
 ]
 
 
-def beside_silo(program: Path) -> Contest:
+def beside_other_tpcc(name: str, peer: Callable[[list[int]], float]) -> Contest:
     return Contest(
         "TPC-C, one thread: no RDMA, lease or HTM",
         "drtm/tpcc fabric=shm htm=software ranks=1 threads=1 duration=1s",
         "throughput",
-        "Silo",
-        silo(program),
+        name,
+        peer,
     )
 
 
@@ -352,14 +383,22 @@ COMMAND_COSTS = [CommandCost(1), CommandCost(6)]
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/peers")
     parser.add_argument("--silo", type=Path)
+    parser.add_argument("--sto", type=Path)
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("words", nargs="?", default="")
     request = parser.parse_args()
     if request.rounds < 3:
         parser.error("quartiles need --rounds 3 or more")
-    if request.silo and not (request.silo.is_file() and os.access(request.silo, os.X_OK)):
-        parser.error(f"{request.silo} is no program; name the dbtest of a build of Silo")
-    contests = [*CONTESTS, *([beside_silo(request.silo)] if request.silo else [])]
+    contests = list(CONTESTS)
+    for name, program, expected, peer in (
+        ("STOv2", request.sto, "tpcc_bench", stov2),
+        ("Silo", request.silo, "dbtest", silo),
+    ):
+        if program is None:
+            continue
+        if not (program.is_file() and os.access(program, os.X_OK)):
+            parser.error(f"{program} is no program; name the {expected} of a build of {name}")
+        contests.append(beside_other_tpcc(name, peer(program)))
     chosen = [contest for contest in contests if request.words in contest.arguments]
     counts = [count for count in INSTRUCTION_COUNTS if request.words in count.arguments]
     costs = [cost for cost in COMMAND_COSTS if request.words in cost.arguments]
