@@ -163,6 +163,8 @@ struct Stats {
   std::uint64_t htm_commits = 0;          ///< This many HTM regions committed.
   std::uint64_t htm_conflict_aborts = 0;  ///< This many HTM regions met a conflicting access.
   std::uint64_t htm_capacity_aborts = 0;  ///< This many HTM regions overflowed the cache.
+  /// Protocol::kCalvin read rows without locks this often, to predict a call's lock set.
+  std::uint64_t reconnaissances = 0;
 };
 
 /// Node::recover() throws this if the tables may hold parts of transactions, or lack some that were
@@ -229,8 +231,9 @@ class Worker {
              PhaseTimer timer = {});
   /// Advances this worker's calls, and serves the other nodes. Returns the calls that have ended,
   /// which stay valid until the next poll. A bad call, or a node that is down, shows in a verdict.
-  /// Throws Error only if the worker's log fails. The worker then refuses to be polled, and its
-  /// node must be recovered.
+  /// Throws Error only if the worker's log fails, or with Protocol::kCalvin if its calls wait
+  /// for four times Options::timeout because another worker is not polled. The worker then refuses
+  /// to be polled, and its node must be recovered.
   std::span<const Result> poll();
   /// Starts one call, and polls until it has ended. Throws what start() and poll() throw, and Error
   /// if another call is in flight or the worker is still recovering. Throws Timeout if a later
@@ -264,12 +267,14 @@ class Worker {
 };
 
 /// Where a node keeps what it needs to be recovered after a crash. The memory of the tables and of
-/// the logs must outlive the node. Protocol::kCalvin cannot be given any.
+/// the logs must outlive the node.
 struct Durability {
-  /// The tables live in this memory, which has at least Node::memory_size() bytes.
+  /// The tables live in this memory, which has at least Node::memory_size() bytes. Those of
+  /// Protocol::kCalvin are in DRAM, and this has their checkpoints.
   pmem::Memory* memory = nullptr;
   /// There is one log for each worker, in the order of the workers, such as wal::local_copy() of a
   /// pool with kLeastLog bytes or more. A worker makes a checkpoint whenever it has filled half.
+  /// Protocol::kCalvin has one log for the whole node, and makes a checkpoint when that is full.
   std::vector<wal::Copies> logs;
   /// This says how the logs outlive the loss of copies. By default more than half must remain.
   wal::Failover failover{};
@@ -301,6 +306,7 @@ class Node {
   /// Returns the bytes that Durability::memory needs. Throws InputError for a bad table.
   static std::size_t memory_size(const txn::Schema& schema, const Options& options);
   /// Calls close() if the tables are in a file with a name, but cannot report a failure.
+  /// Protocol::kCalvin needs no closing, and is left as a crash would leave it.
   ~Node();
 
   /// Stops the workers, shuts the other nodes out, flushes the tables and marks them as closed, so

@@ -1,6 +1,8 @@
 hetbench_library(drtm
   SOURCES durability.cpp node.cpp
-          calvin/lock_table.cpp calvin/sequencer.cpp
+          calvin/checkpoints.cpp calvin/executor.cpp calvin/journal.cpp calvin/lock_manager.cpp
+          calvin/lock_set.cpp calvin/lock_table.cpp calvin/membership.cpp calvin/peer.cpp
+          calvin/sequencer.cpp
           engine/clock_watch.cpp engine/context.cpp engine/engine.cpp engine/handshake.cpp
           engine/in_place.cpp engine/local_commit.cpp engine/log_record.cpp engine/network.cpp
           engine/open_records.cpp engine/remote_durability.cpp

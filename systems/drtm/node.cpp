@@ -35,6 +35,11 @@ void validate(const txn::Schema& schema, const Options& options, const Durabilit
           "calvin runs each call whole, so it takes no chopping");
   require(options.write_back == WriteBack::kPlain || (durability.memory != nullptr && !options.rtm),
           "flushing the rows needs persistent memory, and no RTM");
+  require(
+      protocol.input_logging == nullptr || (options.write_back == WriteBack::kPlain &&
+                                            !options.locks_in_dram && !options.accept_torn_tables),
+      "calvin's tables are in DRAM, so it takes no write_back, locks_in_dram or "
+      "accept_torn_tables");
   require(schema.procedures.size() < txn::Call::kNoPrelude, "a schema has at most 254 procedures");
   for (const txn::Procedure& procedure : schema.procedures)
     require(!procedure.pieces.empty() && procedure.pieces.size() < 256,
@@ -61,10 +66,11 @@ Locking locking_for(fabric::Fabric& fabric, const Options& options) {
 }
 
 void require_logs(const Durability& durability, const Options& options) {
-  if (durability.memory == nullptr || durability.logs.size() != options.workers ||
-      !definition_of(options).can_log) {
+  const std::size_t logs = definition_of(options).input_logging != nullptr ? 1 : options.workers;
+  if (durability.memory == nullptr || durability.logs.size() != logs) {
     throw InputError(
-        "logging takes persistent memory for the tables, a log for each worker, and drtm or occ");
+        "logging takes persistent memory for the tables, and a log for each worker or, with "
+        "calvin, one for the node");
   }
   for (const wal::Copies& copies : durability.logs) {
     for (const auto& copy : copies) {
@@ -89,7 +95,7 @@ Stats& Stats::operator+=(const Stats& more) {
         &Stats::leased_reads, &Stats::lapsed_leases, &Stats::blocked_by_lease, &Stats::lookups,
         &Stats::bucket_reads, &Stats::round_trips, &Stats::logged_bytes, &Stats::checkpoints,
         &Stats::htm_attempts, &Stats::htm_commits, &Stats::htm_conflict_aborts,
-        &Stats::htm_capacity_aborts}) {
+        &Stats::htm_capacity_aborts, &Stats::reconnaissances}) {
     this->*count += more.*count;
   }
   return *this;
@@ -101,8 +107,9 @@ Node::Node(fabric::Fabric& fabric, const txn::Schema& schema, const Options& opt
   Options resolved = options;
   resolved.locking = locking_for(fabric, options);
   const ProtocolDefinition protocol = definition_of(options);
-  state_ = std::make_unique<NodeState>(fabric, schema, std::move(resolved), protocol.checksums,
-                                       durability.memory);
+  state_ =
+      std::make_unique<NodeState>(fabric, schema, std::move(resolved), protocol.checksums,
+                                  protocol.input_logging != nullptr ? nullptr : durability.memory);
   state_->survives = survival_of(durability, options);
   for (std::unique_ptr<Engine>& engine : protocol.make_engines(*state_))
     workers_.push_back(std::make_unique<Worker>(std::move(engine)));
@@ -123,7 +130,11 @@ void Node::close() {
 }
 
 std::size_t Node::memory_size(const txn::Schema& schema, const Options& options) {
-  return Layout(schema, options, definition_of(options).checksums).size;
+  const ProtocolDefinition protocol = definition_of(options);
+  const Layout layout(schema, options, protocol.checksums);
+  return protocol.input_logging != nullptr
+             ? protocol.input_logging->memory_size(layout, options.nodes)
+             : layout.size;
 }
 
 std::unique_ptr<Node> Node::create(fabric::Fabric& fabric, const txn::Schema& schema,
@@ -131,6 +142,11 @@ std::unique_ptr<Node> Node::create(fabric::Fabric& fabric, const txn::Schema& sc
                                    Durability durability) {
   if (durability.memory != nullptr || !durability.logs.empty()) require_logs(durability, options);
   std::unique_ptr<Node> node(new Node(fabric, schema, options, durability));
+  if (const InputLogging* const own = definition_of(options).input_logging;
+      own != nullptr && durability.memory != nullptr) {
+    own->create(*node->worker(0).engine_, std::move(durability), populate);
+    return node;
+  }
   NodeState& node_state = *node->state_;
   node_state.store.prepare_for_new_tables(options);
   std::vector<std::uint64_t> log_ids;
@@ -151,6 +167,10 @@ std::unique_ptr<Node> Node::recover(fabric::Fabric& fabric, const txn::Schema& s
   if (options.locks_in_dram)
     throw InputError("a node whose locks were in DRAM cannot be recovered");
   std::unique_ptr<Node> node(new Node(fabric, schema, options, durability));
+  if (const InputLogging* const own = definition_of(options).input_logging) {
+    own->recover(*node->worker(0).engine_, std::move(durability));
+    return node;
+  }
   NodeState& node_state = *node->state_;
   node_state.store.open(examine_stored(node_state, durability));
   for (std::size_t worker = 0; worker < options.workers; ++worker)
@@ -206,6 +226,7 @@ void Node::map_ahead(double times) { state_->store.map_ahead(times); }
 
 std::size_t Node::locks_held() const {
   std::size_t held = 0;
+  for (const auto& worker : workers_) held += worker->engine_->own_locks_held();
   for (std::size_t id = 0; id < state_->store.tables(); ++id) {
     const Table& table = state_->store.table(static_cast<TableId>(id));
     for (EntryId entry = 1; entry <= table.high_water(); ++entry)

@@ -13,6 +13,7 @@ hetbench_test(drtm
   SOURCES absent_node_test.cpp bad_call_test.cpp clock_step_test.cpp starvation_test.cpp
           bench_test.cpp checkpoint_test.cpp churn_test.cpp log_room_test.cpp
           crash_test.cpp flaw_test.cpp ordering_test.cpp power_cut_test.cpp
+          calvin_locks_test.cpp calvin_recovery_test.cpp
           sabotage.cpp serializable_test.cpp store_test.cpp transaction_test.cpp
   LIBRARIES drtm_with_sabotage hetbench::increments hetbench::drtm_bench hetbench::smallbank
             hetbench::topology hetbench::tpcc)

@@ -18,7 +18,13 @@ class BadCall : public OnBothFabrics {
 };
 HETBENCH_ON_BOTH_FABRICS(BadCall);
 
-TEST_P(BadCall, FailsOnlyItselfWhereverItRuns) {
+class BadCallOnAnyProtocol : public BadCall {};
+HETBENCH_ON_BOTH_FABRICS(BadCallOnAnyProtocol);
+INSTANTIATE_TEST_SUITE_P(Calvin, BadCallOnAnyProtocol,
+                         testing::Values(std::tuple(drtm::Protocol::kCalvin, std::string("shm"))),
+                         [](const auto& /*each*/) { return "calvin_shm"; });
+
+TEST_P(BadCallOnAnyProtocol, FailsOnlyItselfWhereverItRuns) {
   constexpr std::size_t kTooMany = 8100;
   Cluster nodes = make_cluster({.nodes = 2}, kTooMany);
   for (const std::size_t home : {0, 1}) {

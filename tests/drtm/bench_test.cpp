@@ -28,6 +28,7 @@ TEST(DrtmBenchmark, PassesItsChecksWithReplicatedLogsAndHints) {
        {Params{{"protocol", "occ"s}, {"logging", true}, {"flush", "cpu"s}, {"threads", 2}},
         Params{{"protocol", "occ"s}, {"logging", true}, {"hints", "none"s}},
         Params{{"protocol", "occ"s}, {"logging", true}, {"hints", "chained"s}},
+        Params{{"protocol", "calvin"s}, {"logging", true}, {"replicas", 1}, {"threads", 2}},
         Params{{"logging", true}, {"skew", 1e-3}}}) {
     const std::vector<Outcome> outcomes = run_bank(settings);
     EXPECT_TRUE(all_checks_hold(outcomes));
@@ -47,10 +48,10 @@ TEST(DrtmBenchmark, EachLogReachesTwoReplicasAmongThreeRanks) {
                                                                    {"location_cache", 4096}})));
 }
 
-TEST(DrtmBenchmark, OnlyCalvinSaysThatItIsHandicapped) {
-  const auto admits = testing::Contains(testing::HasSubstr("handicapped"));
-  EXPECT_THAT(run_bank({{"protocol", "calvin"s}})[0].notes, admits);
-  EXPECT_THAT(run_bank({{"protocol", "occ"s}})[0].notes, testing::Not(admits));
+TEST(DrtmBenchmark, CalvinNeedsNoReconnaissanceForDeclaredLocks) {
+  const Outcome outcome = run_bank({{"protocol", "calvin"s}})[0];
+  EXPECT_EQ(outcome.metrics.at("reconnaissance_share"), 0);
+  EXPECT_EQ(outcome.metrics.at("abort_rate"), 0);
 }
 
 TEST(DrtmBenchmark, BothChecksFailWithAFlawedCommit) {

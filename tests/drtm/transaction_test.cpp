@@ -76,10 +76,6 @@ TEST_P(ToyStore, ATransactionSeesItsOwnWrites) {
 }
 
 TEST_P(ToyStore, AnUndeclaredRemoteRowIsAnError) {
-  if (GetParam().options.protocol == Protocol::kCalvin) {
-    EXPECT_ERROR(verdict_of(0, Toy::kPeek, {key_on(1, 0)}), InputError, "without having declared");
-    return;
-  }
   const drtm::Result result = nodes.run(0, Toy::call(Toy::kPeek, {key_on(1, 0)}));
   EXPECT_EQ(result.verdict, Verdict::kFailed);
   EXPECT_THAT(nodes[0].worker(0).explain(result), testing::HasSubstr("without having declared"));

@@ -6,25 +6,9 @@
 #include "runtime/inference/diagnosis.hpp"
 #include "systems/reef/bench/benchmarks.hpp"
 #include "tests/inference/support.hpp"
+#include "tests/support/allocations.hpp"
 #include "tests/support/in_threads.hpp"
 #include "tests/support/sanitized.hpp"
-
-namespace {
-std::atomic<std::size_t> allocations_so_far = 0;
-}
-
-// A sanitizer brings its own.
-#if !defined(HETBENCH_ASAN) && !defined(HETBENCH_TSAN)
-[[gnu::noinline]] void* operator new(std::size_t bytes) {
-  ++allocations_so_far;
-  if (void* memory = std::malloc(bytes)) return memory;
-  throw std::bad_alloc();
-}
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t /*bytes*/) noexcept {
-  std::free(memory);
-}
-#endif
 
 namespace hetbench::inference {
 namespace {
@@ -36,10 +20,10 @@ TEST(Instances, AllocateNothingForARequest) {
   const auto stream = device->create_stream();
   Instance instance(model);
   const Tensor ids = sample_input(model.inputs()[0], 1);
-  const std::size_t before = allocations_so_far;
+  const std::size_t before = test::allocations_so_far();
   instance.set_input(0, ids);
   instance.infer(*stream, in_time());
-  EXPECT_EQ(allocations_so_far, before);
+  EXPECT_EQ(test::allocations_so_far(), before);
   EXPECT_GT(before, 0U);
 }
 

@@ -20,6 +20,8 @@ void report_stats(Protocol protocol, const Stats& stats, const txn::Totals& tota
   ratio("abort_rate", stats.aborts, stats.attempts);
   ratio("fallback_rate", stats.fallbacks, ended);
   if (protocol != Protocol::kCalvin) ratio("round_trips_per_op", stats.round_trips, ended);
+  if (protocol == Protocol::kCalvin)
+    ratio("reconnaissance_share", stats.reconnaissances, stats.attempts);
   ratio("reads_per_lookup", stats.bucket_reads, stats.lookups);
   ratio("leased_share", stats.leased_reads, stats.remote_reads);
   ratio("lease_abort_rate", stats.lapsed_leases, stats.attempts);
@@ -114,14 +116,6 @@ class Adapter final : public txn::Protocol {
           "Many reads took locks, as the clocks could not be shown to agree within skew_allowance; "
           "see leased_share.");
     }
-    if (settings_.options.protocol == drtm::Protocol::kCalvin) {
-      outcome.notes.insert(
-          "This calvin is handicapped, so a ratio against it overstates the other protocol's gain. "
-          "It runs every body twice, once to find its locks; has one mutex for each node; "
-          "allocates "
-          "for every call; and after one wrong guess locks whole partitions of that table for that "
-          "procedure from then on.");
-    }
     if (!settings_.logging) return;
     ddio_->add_details(outcome);
     mark_durability(outcome, node_->survives());
@@ -158,10 +152,10 @@ class Adapter final : public txn::Protocol {
   /// A worker's log is kept by the same worker of the next ranks.
   std::vector<wal::Copies> connect_logs() {
     const std::size_t ranks = rank_.group.size();
-    std::vector<wal::Copies> logs(settings_.options.workers);
+    std::vector<wal::Copies> logs(settings_.logs());
     std::vector<Link> links;
     for (std::size_t worker = 0; worker < logs.size(); ++worker) {
-      if (settings_.replicas == 0) logs[worker] = wal::local_copy(next_slice(kLogSize));
+      if (settings_.replicas == 0) logs[worker] = wal::local_copy(next_slice(settings_.log_size()));
       // Every rank goes through the pairs in the same order, which is how their links are matched.
       for (std::size_t writer = 0; writer < ranks; ++writer) {
         for (std::size_t step = 1; step <= settings_.replicas; ++step) {
@@ -173,7 +167,7 @@ class Adapter final : public txn::Protocol {
             logs[worker].push_back(std::move(copy));
           } else if (keeper == rank_.index()) {
             const auto& replica = replicas_[worker].emplace_back(
-                std::make_unique<wal::Replica>(fabric_, next_slice(kLogSize)));
+                std::make_unique<wal::Replica>(fabric_, next_slice(settings_.log_size())));
             links.push_back(
                 {.peer = writer, .connect = std::bind_front(&wal::Replica::admit, replica.get())});
           }

@@ -23,6 +23,8 @@ std::vector<Metric> node_metrics() {
       ratio(
           "round_trips_per_op", Better::kLower,
           "Round trips that a transaction waited for, without the log's; not measured for calvin"),
+      ratio("reconnaissance_share", Better::kLower,
+            "Share of calvin's attempts whose locks had to be predicted, and were not declared"),
       ratio("reads_per_lookup", Better::kLower,
             "Buckets read, or calls made, to find a remote row"),
       ratio("leased_share", Better::kNeither,
@@ -43,8 +45,8 @@ std::vector<Metric> node_metrics() {
 std::vector<TimedPhase> phases_marked_by(Protocol protocol) {
   using namespace phase;  // NOLINT(google-build-using-namespace)
   if (protocol == Protocol::kCalvin) {
-    return {kDispatch,  kShipping, kReconnaissance, kSequencing, kScheduling,
-            kExecution, kLock,     kValidation,     kCommit,     kAbort};
+    return {kDispatch,   kShipping,  kReconnaissance, kSequencing,
+            kScheduling, kExecution, kCommit,         kLogging};
   }
   return {kDispatch,  kShipping, protocol == Protocol::kDrtm ? kStart : kRemoteRead,
           kExecution, kLock,     kValidation,

@@ -154,8 +154,8 @@ Settings::Settings(Protocol protocol, const Params& params)
 }
 
 void Settings::validate() const {
-  if (options.protocol == Protocol::kCalvin && (logging || options.chopping))
-    throw InputError("calvin has neither logging nor chopping");
+  if (options.protocol == Protocol::kCalvin && options.chopping)
+    throw InputError("calvin runs each call whole, so it takes no chopping");
   if (options.protocol != Protocol::kCalvin && options.depth > 256)
     throw InputError("only calvin takes a depth above 256");
   if (replicas >= options.nodes) throw InputError("replicas must be fewer than ranks");
@@ -168,8 +168,9 @@ std::size_t Settings::tables_size(const txn::Schema& schema) const {
 txn::NodeDemand Settings::demand(const txn::Schema& schema) const {
   // Without logging, the room for inserts takes memory only as it is used, and is generous.
   const Layout layout(schema, options, definition_of(options).checksums);
-  const std::size_t tables =
-      logging ? pool_size(schema) : layout.shared_size + (layout.size - layout.shared_size) * 2 / 3;
+  const std::size_t in_dram = layout.shared_size + (layout.size - layout.shared_size) * 2 / 3;
+  const std::size_t tables = (logging ? pool_size(schema) : 0) +
+                             (!logging || options.protocol == Protocol::kCalvin ? in_dram : 0);
   const std::size_t arenas =
       (std::min<std::size_t>(options.depth, 256) + Scheduler::kExtraSlots) * Context::kArenaSize;
   const std::size_t link =

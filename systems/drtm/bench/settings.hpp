@@ -43,6 +43,11 @@ struct Settings {
   void validate() const;
   /// Returns the bytes of the pool that a node with logging gives to its tables.
   [[nodiscard]] std::size_t tables_size(const txn::Schema& schema) const;
+  /// Calvin has one log for the node, which is as large as all those of the other protocols.
+  [[nodiscard]] std::size_t logs() const {
+    return options.protocol == Protocol::kCalvin ? 1 : options.workers;
+  }
+  [[nodiscard]] std::size_t log_size() const { return options.workers / logs() * kLogSize; }
   /// Adds to those the node's own logs, or its replicas of other nodes' logs.
   [[nodiscard]] std::size_t pool_size(const txn::Schema& schema) const {
     return tables_size(schema) + options.workers * std::max<std::size_t>(replicas, 1) * kLogSize;

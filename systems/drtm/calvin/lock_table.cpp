@@ -1,87 +1,109 @@
 #include "systems/drtm/calvin/lock_table.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace hetbench::drtm::calvin {
+namespace {
 
-bool LockTable::Queue::admits(Mode mode) const {
-  const auto none = [&](Mode held) { return holders.at(static_cast<std::size_t>(held)) == 0; };
-  if (!none(Mode::kWrite)) return false;
-  if (mode == Mode::kIntendRead) return true;
-  if (mode == Mode::kIntendWrite) return none(Mode::kRead);
-  return none(Mode::kIntendWrite) &&
-         (mode == Mode::kRead || (none(Mode::kRead) && none(Mode::kIntendRead)));
+std::uint8_t bit_of(LockMode mode) {
+  return static_cast<std::uint8_t>(1U << static_cast<unsigned>(mode));
 }
 
-// Partitions and rows have a half of the locks each.
-std::uint32_t LockTable::partition_lock(const Access& access) const {
-  return static_cast<std::uint32_t>(
-      mix(access.table, schema_.tables[access.table].partition_of(access.key)) % (kLocks / 2));
+/// Returns whether a mode conflicts with any of those whose bits are in `held`.
+bool conflicts(LockMode mode, std::uint8_t held) {
+  constexpr std::array<std::uint8_t, 4> kConflicts = {0b1000, 0b1100, 0b1010, 0b1111};
+  return (kConflicts[static_cast<std::size_t>(mode)] & held) != 0;
 }
 
-std::uint32_t LockTable::row_lock(const Access& access) {
-  return static_cast<std::uint32_t>(
-      kLocks / 2 + mix(access.key + access.table * 0x2545f4914f6cdd1dU) % (kLocks / 2));
+void grant(LockQueue& queue, LockRequest& request) {
+  ++queue.holders[static_cast<std::size_t>(request.mode)];
+  queue.held |= bit_of(request.mode);
+  request.is_granted = true;
 }
 
-std::vector<LockTable::Request> LockTable::requests_for(std::span<const Access> accesses,
-                                                        const CoarseTables& coarse) const {
-  std::vector<Request> requests;
-  requests.reserve(32);
-  const auto add = [&](std::uint32_t lock, Mode mode) {
-    const auto place = std::ranges::lower_bound(requests, lock, {}, &Request::lock);
-    if (place == requests.end() || place->lock != lock)
-      return void(requests.insert(place, {lock, mode}));
-    const auto [weaker, stronger] = std::minmax(place->mode, mode);
-    place->mode =
-        weaker == Mode::kIntendWrite && stronger == Mode::kRead ? Mode::kWrite : Mode{stronger};
-  };
-  for (const Access& access : accesses) {
-    const Mode whole = access.writes ? Mode::kWrite : Mode::kRead;
-    if (schema_.tables[access.table].kind == txn::Table::Kind::kOrdered || coarse[access.table]) {
-      add(partition_lock(access), whole);
-    } else {
-      add(partition_lock(access), access.writes ? Mode::kIntendWrite : Mode::kIntendRead);
-      add(row_lock(access), whole);
+void withdraw(LockQueue& queue, const LockRequest& request) {
+  LockRequest* before = nullptr;
+  for (LockRequest* each = queue.first; each != &request; each = each->next) before = each;
+  (before == nullptr ? queue.first : before->next) = request.next;
+  if (queue.last == &request) queue.last = before;
+}
+
+}  // namespace
+
+inline void LockTable::chain(LockQueue& queue) {
+  queue.chained = std::exchange(chains_[chain_of(queue.name)], &queue);
+}
+
+inline LockQueue& LockTable::open(std::uint64_t name) {
+  for (LockQueue* queue = chains_[chain_of(name)]; queue != nullptr; queue = queue->chained) {
+    if (queue->name == name) return *queue;
+  }
+  if (++size_ > chains_.size() / 2) [[unlikely]] {
+    chains_.assign(2 * chains_.size(), nullptr);
+    for (LockQueue& queue : queues_) {
+      if (queue.held != 0) chain(queue);
     }
   }
-  return requests;
+  LockQueue& queue =
+      free_ == nullptr ? queues_.emplace_back() : *std::exchange(free_, free_->chained);
+  queue.name = name;
+  chain(queue);
+  return queue;
 }
 
-bool LockTable::covers(std::span<const Request> requests, const Access& access) const {
-  const auto mode_of = [&](std::uint32_t lock) {
-    const auto found = std::ranges::lower_bound(requests, lock, {}, &Request::lock);
-    return found != requests.end() && found->lock == lock ? std::optional(found->mode)
-                                                          : std::nullopt;
-  };
-  const auto suffices = [&](std::optional<Mode> mode) {
-    return mode == Mode::kWrite || (mode == Mode::kRead && !access.writes);
-  };
-  const std::optional<Mode> partition = mode_of(partition_lock(access));
-  if (suffices(partition)) return true;
-  return schema_.tables[access.table].kind == txn::Table::Kind::kHashed && partition &&
-         (!access.writes || partition == Mode::kIntendWrite) && suffices(mode_of(row_lock(access)));
+inline void LockTable::close(LockQueue& queue) {
+  LockQueue** link = &chains_[chain_of(queue.name)];
+  while (*link != &queue) link = &(*link)->chained;
+  *link = std::exchange(queue.chained, std::exchange(free_, &queue));
+  --size_;
 }
 
-bool LockTable::acquire(Request& request) {
-  Queue& queue = queues_[request.lock];
-  if (queue.first == nullptr && queue.admits(request.mode)) {
-    ++queue.holders.at(static_cast<std::size_t>(request.mode));
-    return true;
+void LockTable::acquire(Sequenced& call) {
+  for (LockRequest& request : call.locks.requests()) {
+    LockQueue& queue = open(request.name);
+    request.queue = &queue;
+    if (queue.first == nullptr && !conflicts(request.mode, queue.held)) {
+      grant(queue, request);
+      continue;
+    }
+    request.owner = &call;
+    (queue.first == nullptr ? queue.first : queue.last->next) = &request;
+    queue.last = &request;
+    ++call.awaited;
   }
-  (queue.first == nullptr ? queue.first : queue.last->next) = &request;
-  queue.last = &request;
-  return false;
 }
 
-void LockTable::release(const Request& request, std::vector<Sequenced*>& granted) {
-  Queue& queue = queues_[request.lock];
-  --queue.holders.at(static_cast<std::size_t>(request.mode));
-  for (; queue.first != nullptr && queue.admits(queue.first->mode);
-       queue.first = queue.first->next) {
-    ++queue.holders.at(static_cast<std::size_t>(queue.first->mode));
-    granted.push_back(queue.first->owner);
+void LockTable::release(Sequenced& call, std::vector<Sequenced*>& granted) {
+  for (const LockRequest& request : call.locks.requests()) {
+    LockQueue& queue = *request.queue;
+    if (!request.is_granted) {
+      withdraw(queue, request);
+    } else if (--queue.holders[static_cast<std::size_t>(request.mode)] == 0) {
+      queue.held ^= bit_of(request.mode);
+    }
+    for (; queue.first != nullptr && !conflicts(queue.first->mode, queue.held);
+         queue.first = queue.first->next) {
+      grant(queue, *queue.first);
+      count_down(*queue.first->owner, granted);
+    }
+    if (queue.held == 0) close(queue);
   }
+}
+
+void LockTable::list_waiters_for(Sequenced& holder, std::vector<Sequenced*>& waiters) {
+  for (const LockRequest& held : holder.locks.requests()) {
+    for (LockRequest* request = held.queue->first; request != nullptr; request = request->next) {
+      if (conflicts(request->mode, bit_of(held.mode))) waiters.push_back(request->owner);
+    }
+  }
+}
+
+bool LockTable::are_in_conflict(Sequenced& holder, const Sequenced& call) {
+  return std::ranges::any_of(holder.locks.requests(), [&](const LockRequest& held) {
+    const LockRequest* const wanted = call.locks.find(held.name);
+    return wanted != nullptr && conflicts(wanted->mode, bit_of(held.mode));
+  });
 }
 
 }  // namespace hetbench::drtm::calvin

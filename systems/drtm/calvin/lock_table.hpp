@@ -1,71 +1,62 @@
 #pragma once
 
 #include <array>
-#include <bitset>
-#include <span>
+#include <deque>
 #include <vector>
 
-#include "systems/drtm/store/store.hpp"
+#include "systems/drtm/calvin/sequenced.hpp"
 
 namespace hetbench::drtm::calvin {
 
-struct Sequenced;
-
-/// One key of a read or write set.
-struct Access {
-  TableId table = 0;
-  Key key = 0;
-  bool writes = false;
+/// The holders of one lock, and the requests that wait for it.
+struct LockQueue {
+  std::uint64_t name = 0;
+  LockQueue* chained = nullptr;
+  LockRequest* first = nullptr;
+  LockRequest* last = nullptr;
+  std::array<std::uint32_t, 4> holders{};  ///< Each mode has a count.
+  std::uint8_t held = 0;                   ///< This has a bit for each mode that has a holder.
 };
 
-/// The tables that a procedure locks by whole partitions, because its reconnaissance has once
-/// mispredicted their rows.
-using CoarseTables = std::bitset<kMaxTables>;
-
-/// Locks that are granted strictly in the order of asking. A hashed row has its own, under an
-/// intention lock on its partition. An ordered table has only those of its partitions, which keep
-/// phantoms out and spare a transaction from predicting the keys that it will insert.
+/// Locks that are granted strictly in the order of asking. It has only those that are held, so it
+/// stays in the CPU's cache. Only the lock manager's thread uses it.
 class LockTable {
  public:
-  enum class Mode : std::uint8_t { kIntendRead, kIntendWrite, kRead, kWrite };
+  LockTable() : chains_(kLeastChains) {}
 
-  struct Request {
-    std::uint32_t lock = 0;
-    Mode mode = Mode::kRead;
-    Sequenced* owner = nullptr;
-    Request* next = nullptr;
-  };
-
-  explicit LockTable(const txn::Schema& schema) : schema_(schema), queues_(kLocks) {}
-
-  /// Returns the locks that cover the accesses, sorted and each once. Any thread may call it.
-  [[nodiscard]] std::vector<Request> requests_for(std::span<const Access> accesses,
-                                                  const CoarseTables& coarse) const;
-  /// Returns whether those locks permit an access. Any thread may call it.
-  [[nodiscard]] bool covers(std::span<const Request> requests, const Access& access) const;
-
-  /// Returns whether it is granted at once.
-  bool acquire(Request& request);
-  /// Adds the owner of each request that this lets through.
-  void release(const Request& request, std::vector<Sequenced*>& granted);
+  /// Asks for all of a call's locks, and adds those that it must wait for to `call.awaited`.
+  void acquire(Sequenced& call);
+  /// Releases a call's locks, and withdraws its other requests. Adds each call that then awaits
+  /// nothing more to `granted`.
+  void release(Sequenced& call, std::vector<Sequenced*>& granted);
+  /// Adds each call that waits for a lock which conflicts with one of this holder's to `waiters`.
+  static void list_waiters_for(Sequenced& holder, std::vector<Sequenced*>& waiters);
+  /// Returns whether any lock that the call asks for conflicts with one of this holder's.
+  static bool are_in_conflict(Sequenced& holder, const Sequenced& call);
+  /// Counts the locks that are held.
+  [[nodiscard]] std::size_t size() const { return size_; }
 
  private:
-  /// Names that collide share a lock, which costs only some concurrency.
-  static constexpr std::size_t kLocks = 1 << 17;
+  static constexpr std::size_t kLeastChains = 2048;
 
-  struct Queue {
-    [[nodiscard]] bool admits(Mode mode) const;
+  LockQueue& open(std::uint64_t name);
+  void close(LockQueue& queue);
+  void chain(LockQueue& queue);
+  [[nodiscard]] std::size_t chain_of(std::uint64_t name) const {
+    return name & (chains_.size() - 1);
+  }
 
-    std::array<std::uint32_t, 4> holders{};
-    Request* first = nullptr;
-    Request* last = nullptr;
-  };
-
-  [[nodiscard]] std::uint32_t partition_lock(const Access& access) const;
-  static std::uint32_t row_lock(const Access& access);
-
-  const txn::Schema& schema_;
-  std::vector<Queue> queues_;
+  std::vector<LockQueue*> chains_;
+  std::deque<LockQueue> queues_;
+  LockQueue* free_ = nullptr;
+  std::size_t size_ = 0;
 };
+
+/// Counts one thing that a call awaits as done, and adds the call to `granted` if it was the last.
+inline void count_down(Sequenced& call, std::vector<Sequenced*>& granted) {
+  if (--call.awaited > 0) return;
+  call.stage = Sequenced::Stage::kGranted;
+  granted.push_back(&call);
+}
 
 }  // namespace hetbench::drtm::calvin

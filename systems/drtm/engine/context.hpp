@@ -119,7 +119,7 @@ class Context final : public txn::Transaction {
   /// Begins a transaction that consists of these pieces, and lists their remote rows in key order.
   /// If they cannot be declared, the transaction has none, and its body fails.
   void begin(txn::Call& call, std::span<const txn::Piece> pieces, std::uint64_t own_lock);
-  [[nodiscard]] const txn::Call& call() const { return *call_; }
+  [[nodiscard]] txn::Call& call() const { return *call_; }
   /// Empties the local read and write sets, and frees their buffers.
   void forget_local_rows() {
     read_set.clear();

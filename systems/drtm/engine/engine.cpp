@@ -39,9 +39,11 @@ void Engine::receive_shipment(const Network::Shipper& shipper, rpc::Bytes messag
 }
 
 void Engine::close() {
+  const bool was_sound = !failed_;
   failed_ = closed_ = true;
   for (std::size_t other = 0; other < options.nodes; ++other)
     scheduler.network().disconnect(other, "this node is closed");
+  if (was_sound) wind_up();
 }
 
 void Engine::start(const txn::Call& call, std::uint64_t tag, std::size_t home, PhaseTimer timer) {

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <array>
-#include <deque>
 #include <memory>
 #include <vector>
 
 #include "systems/drtm/engine/clock_watch.hpp"
+#include "systems/drtm/engine/job_queue.hpp"
 #include "systems/drtm/engine/parked_calls.hpp"
 #include "systems/drtm/engine/remote_access.hpp"
 #include "systems/drtm/engine/remote_durability.hpp"
@@ -33,6 +33,8 @@ class Engine {
     return recovering_ ? 0 : options.depth - scheduler.in_flight;
   }
   [[nodiscard]] virtual bool is_idle() const;
+  /// Counts the locks that the protocol keeps apart from the rows.
+  [[nodiscard]] virtual std::size_t own_locks_held() const { return 0; }
   Skew measure_skew();
 
   NodeState& node;
@@ -68,6 +70,8 @@ class Engine {
   virtual Task<Verdict> run_at_home(Slot& slot) { return run_pieces(slot, slot.job.result.call); }
   /// Does the protocol's own work, once in each poll.
   virtual void advance() {}
+  /// Does the protocol's own part of close(), unless the worker has failed.
+  virtual void wind_up() {}
 
   /// Runs the call's remaining pieces, as one transaction or with chopping as one each. If it
   /// parks the call, it clears `slot.owes_result`.
@@ -98,7 +102,7 @@ class Engine {
 
   bool polls_between_calls_;
   bool logs_lock_ahead_;
-  std::array<std::deque<Job>, 2> jobs_;  ///< They are indexed by Scheduler::Origin.
+  std::array<JobQueue, 2> jobs_;  ///< They are indexed by Scheduler::Origin.
   std::uint64_t sequence_ = 0;
   bool recovering_ = false;
   bool failed_ = false;
