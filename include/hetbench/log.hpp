@@ -133,10 +133,25 @@ class RemoteCopy final : public Copy {
   std::span<const std::byte> view(std::size_t offset, std::size_t length,
                                   Deadline deadline) override;
   void start(std::span<const durable::Piece> pieces) override;
-  std::size_t poll() override { return initiator_.started() - initiator_.poll(); }
+  std::size_t poll() override {
+    const std::size_t pending = initiator_.started() - initiator_.poll();
+    if (pending == 0) {
+      vain_polls_ = 0;
+    } else if (++vain_polls_ % kPollsPerLook == 0) [[unlikely]] {
+      probe_when_due();
+    }
+    return pending;
+  }
 
  private:
+  static constexpr std::uint64_t kPollsPerLook = 256;
+
+  void probe_when_due();
+
   fabric::Fabric& fabric_;
+  std::uint64_t vain_polls_ = 0;
+  std::uint64_t started_at_look_ = 0;
+  double next_probe_ = 0;
   std::unique_ptr<fabric::Region> window_;
   std::size_t window_offset_ = 0;
   std::size_t window_length_ = 0;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include <hetbench/log.hpp>
 #include <hetbench/units.hpp>
@@ -71,6 +72,22 @@ std::span<const std::byte> RemoteCopy::view(std::size_t offset, std::size_t leng
     window_length_ = wanted;
   }
   return window_->bytes().subspan(offset - window_offset_, length);
+}
+
+// A replica that dies before it has answered a flush looks merely slow, until some request reaches
+// for it. The probe has no completion unless it fails, so the initiator counts nothing amiss.
+void RemoteCopy::probe_when_due() {
+  constexpr double kProbeSeconds = 0.1;
+  constexpr std::size_t kMostProbes = 16;
+  const double now = monotonic_seconds();
+  const bool is_stalled =
+      std::exchange(started_at_look_, initiator_.started()) == initiator_.started();
+  if (is_stalled && now < next_probe_) return;
+  next_probe_ = now + kProbeSeconds;
+  fabric::Endpoint& endpoint = initiator_.endpoint();
+  if (is_stalled && initiator_.flush() == durable::Flush::kCpu &&
+      endpoint.outstanding() < kMostProbes)
+    endpoint.post({.opcode = fabric::Opcode::kRead, .signalled = false});
 }
 
 void RemoteCopy::start(std::span<const durable::Piece> pieces) {

@@ -1,5 +1,6 @@
 #include "runtime/log/format.hpp"
 #include "tests/log/support.hpp"
+#include "tests/support/scratch.hpp"
 
 namespace hetbench::test {
 namespace {
@@ -133,6 +134,21 @@ TEST_P(ReplicatedLog, ASilentReplicaIsNamedDroppedAndLaterBroughtBack) {
   wal::Writer::recover(copies(*first_fabric, durable::Flush::kCpu), {.configuration = both},
                        replay.visitor(), soon());
   EXPECT_TRUE(replay.is(0, 12));
+}
+
+TEST_P(ReplicatedLog, AReplicaThatDiesWithAFlushInHandIsDroppedWithoutATimeout) {
+  if (GetParam() == "ofi") GTEST_SKIP() << "there only peer_timeout shows a death";
+  const Scratch scratch;
+  const auto writer =
+      wal::Writer::create(copies(*first_fabric, durable::Flush::kCpu),
+                          {.failover = {{scratch.path()}}, .copy_timeout = 1000}, soon());
+  replicas[1]->pause();
+  const wal::Position end = writer->append(numbered(0), soon());
+  writer->submit(soon());
+  for (const Deadline sent = Deadline::after(0.02); !sent.expired();) writer->poll();
+  replicas[1].reset();
+  Waiter(soon(), "the drop of", "replica 1").until([&] { return writer->poll() >= end.lsn; });
+  EXPECT_THAT(writer->dropped(), testing::ElementsAre("replica 1"));
 }
 
 TEST_P(ReplicatedLog, ReplicasAreReadToCheckThatTheyAreBlankAndThatAPositionIsReal) {
