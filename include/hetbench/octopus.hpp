@@ -158,8 +158,10 @@ struct ClientOptions {
 ///
 /// Every function that takes a path or a File throws Refused for a request that cannot be met, and
 /// the client can then go on. Every function that waits or polls may also throw Timeout,
-/// fabric::CompletionError or another Error. That ends all the client's connections, and each later
-/// call throws Error. Transfers that were in flight may or may not have happened.
+/// fabric::CompletionError or another Error. That ends the connection to the server that is to
+/// blame, and later calls that need that server throw Error until reset(). The other servers are
+/// used as before. After such an error no transfer is in flight, and any that poll() had not
+/// counted before it may or may not have happened.
 class Client {
  public:
   /// Makes a client that is not yet connected. The fabric must outlive it. Throws InputError if an
@@ -176,6 +178,11 @@ class Client {
   /// InputError if the flush method is not durable there, or if that server's pool was formatted
   /// for another place among the servers.
   void connect(std::size_t server, const fabric::Address& address, std::string name);
+  /// Returns false before connect(), and once that server's connection has failed.
+  [[nodiscard]] bool is_connected(std::size_t server) const;
+  /// Waits for all transfers and ends the connection to one server, so that address() and connect()
+  /// can be called again. The files that were open there are then good only for close().
+  void reset(std::size_t server);
 
   /// Creates a file durably, and opens it. Its `size` bytes read as zeros.
   File create(std::string_view path, std::uint64_t size = 0);
@@ -219,7 +226,8 @@ class Client {
   [[nodiscard]] durable::Flush flush_of(File file) const;
   /// Returns the worst failure that this file's finished writes survive.
   [[nodiscard]] pmem::Survives survives(File file) const;
-  /// Returns the traffic of reads, writes and their flushes. Calls about metadata are not counted.
+  /// Returns the traffic of reads, writes and their flushes. Calls about metadata, and connections
+  /// that have ended, are not counted.
   [[nodiscard]] fabric::Counters counters() const;
 
  private:

@@ -13,82 +13,121 @@ class Client::State {
  public:
   struct Link {
     Link(fabric::Fabric& fabric, const ClientOptions& options)
-        : calls(fabric, kRpcOptions, options.transfers.thread_domain.value()),
-          data(fabric, options) {}
-    [[nodiscard]] const std::string& name() const { return calls.endpoint().peer(); }
+        : calls(std::in_place, fabric, kRpcOptions, options.transfers.thread_domain.value()),
+          data(std::in_place, fabric, options) {}
+    [[nodiscard]] const std::string& name() const { return calls->endpoint().peer(); }
+    [[nodiscard]] bool is_lost() const { return !data; }
+    void require_good() const {
+      if (!is_lost()) return;
+      throw Error(
+          "a connection of this client has ended ({}); reset() it and open its files again, or "
+          "make a new one",
+          failure);
+    }
+    void lose(std::string_view why) {
+      failure = why;
+      connected = false;
+      data.reset();
+      calls.reset();
+    }
 
     /// This is destroyed last, so that the transfers have ended when the server hears its goodbye.
-    rpc::Client calls;
-    ClientActiveIo data;
+    std::optional<rpc::Client> calls;
+    std::optional<ClientActiveIo> data;
     bool connected = false;
+    std::string failure;
   };
   struct OpenFile {
-    Link* link = nullptr;
-    Opened known;  ///< Another client may have made it longer since.
+    std::shared_ptr<Link> link;  ///< A file stays with the connection that opened it.
+    Opened known;                ///< Another client may have made it longer since.
   };
 
-  State(fabric::Fabric& fabric, ClientOptions options) : patience_(options) {
+  State(fabric::Fabric& fabric, const ClientOptions& options)
+      : fabric_(fabric), options_(options), patience_(options) {
     if (options.servers == 0 || !(options.timeout > 0)) {
       throw InputError("a client needs at least one server, and a timeout above 0");
     }
-    if (!options.transfers.thread_domain) options.transfers.thread_domain.emplace();
-    for (std::size_t i = 0; i < options.servers; ++i) {
-      links.push_back(std::make_unique<Link>(fabric, options));
-    }
+    if (!options_.transfers.thread_domain) options_.transfers.thread_domain.emplace();
+    while (links.size() < options.servers)
+      links.push_back(std::make_shared<Link>(fabric, options_));
     transfers_.resize(options.transfers.depth);
   }
 
-  void require_good() const {
-    if (links.empty()) throw Error("this client has failed ({}); make a new one", failure_);
-  }
-
-  /// A failure drops the connections, so that nothing touches the caller's buffers afterwards.
+  /// Runs work that fails if the link does. It must run within guarded().
   template <class Work>
-  auto guarded(const Work& work) {
-    require_good();
+  auto blaming(Link& link, const Work& work) {
     try {
       return work();
     } catch (const Refused&) {
       throw;
-    } catch (const std::exception& error) {
-      failure_ = error.what();
-      links.clear();
+    } catch (const std::exception&) {
+      if (culprit_ == nullptr) culprit_ = &link;
       throw;
     }
   }
 
+  /// A failure ends the connection that is to blame, and waits for the others' transfers, so that
+  /// nothing touches the caller's buffers afterwards.
+  template <class Work>
+  auto guarded(const Work& work) {
+    try {
+      return work();
+    } catch (const std::exception& error) {
+      for (std::string why = error.what(); culprit_ != nullptr;) {
+        std::exchange(culprit_, nullptr)->lose(why);
+        try {
+          await(0);
+        } catch (const std::exception& next) {
+          why = next.what();
+        }
+      }
+      throw;
+    }
+  }
+  template <class Work>
+  auto guarded(Link& link, const Work& work) {
+    return guarded([&] { return blaming(link, work); });
+  }
+
+  void reset(std::size_t server) {
+    Link& old = link(server);
+    auto fresh = std::make_shared<Link>(fabric_, options_);
+    guarded([&] { await(0); });
+    if (!old.is_lost()) old.lose("it was reset");
+    links[server] = std::move(fresh);
+  }
+
   [[nodiscard]] Link& link(std::size_t server) const {
-    require_good();
     if (server < links.size()) return *links[server];
     throw InputError("there is no server {} among {}; count from 0", server, links.size());
   }
 
   [[nodiscard]] Link& connected(std::size_t server) const {
+    link(server).require_good();
     if (link(server).connected) return link(server);
     throw Refused(Refused::Cause::kInvalid, fmt::format("server {} is not connected", server));
   }
 
   [[nodiscard]] Link& home_of(std::string_view path) const {
-    require_good();
     return connected(server_of(path, links.size()));
   }
 
   OpenFile& opened(File file) {
-    require_good();
     const auto found = files.find(file);
     if (found == files.end()) throw Refused(Refused::Cause::kInvalid, "the file is not open");
+    found->second.link->require_good();
     return found->second;
   }
 
   /// Makes a call about metadata, and returns what follows the reply's header. That lasts until the
   /// next call.
   rpc::Bytes call(Link& link, Method method, const Call& request) {
-    return guarded([&] {
-      link.calls.start(method, bytes_of(request), 0);
-      link.calls.flush(patience_.deadline());
+    return guarded(link, [&] {
+      link.calls->start(method, bytes_of(request), 0);
+      link.calls->flush(patience_.deadline());
       rpc::Reply reply;
       patience_.until("a reply from", link.name(), [&] {
-        return link.calls.poll([&](const rpc::Reply& arrived) { reply = arrived; }) > 0;
+        return link.calls->poll([&](const rpc::Reply& arrived) { reply = arrived; }) > 0;
       });
       const auto complaint = [&] {
         const auto* text = reinterpret_cast<const char*>(reply.payload.data());
@@ -103,7 +142,7 @@ class Client::State {
 
   Opened call_for_extents(Link& link, Method method, const Call& request) {
     rpc::Bytes reply = call(link, method, request);
-    return guarded([&] {
+    return guarded(link, [&] {
       const auto known = take<Opened>(reply);
       if (known.inode.extent_count > kMaxExtents ||
           known.inode.size > known.inode.blocks() * kBlock) {
@@ -116,7 +155,8 @@ class Client::State {
   File open(Method method, std::string_view path, std::uint64_t size) {
     Link& home = home_of(path);
     const Opened known = call_for_extents(home, method, {.size = size, .path = Path::of(path)});
-    return files.emplace(File{++handles_}, OpenFile{&home, known}).first->first;
+    return files.emplace(File{++handles_}, OpenFile{links[server_of(path, links.size())], known})
+        .first->first;
   }
 
   void grow(OpenFile& file, std::uint64_t size) {
@@ -139,7 +179,10 @@ class Client::State {
     }
     guarded([&] {
       await(transfers_.size() - 1);
-      transfer(started_) = {file.link, file.link->data.start(direction, inode, offset, buffer)};
+      blaming(*file.link, [&] {
+        transfer(started_) = {file.link.get(),
+                              file.link->data->start(direction, inode, offset, buffer)};
+      });
       ++started_;
     });
   }
@@ -147,7 +190,7 @@ class Client::State {
   std::uint64_t poll() {
     if (finished_ == started_) return finished_;
     for (const auto& link : links) {
-      if (link->data.is_busy()) link->data.poll();
+      if (!link->is_lost() && link->data->is_busy()) blaming(*link, [&] { link->data->poll(); });
     }
     while (finished_ < started_ && transfer(finished_).is_done()) ++finished_;
     return finished_;
@@ -156,17 +199,22 @@ class Client::State {
   void await(std::uint64_t most_in_flight) {
     while (started_ - finished_ > most_in_flight) {
       const std::uint64_t oldest = finished_;
-      patience_.until("a transfer with", transfer(oldest).link->name(),
-                      [&] { return poll() > oldest; });
+      Link& awaited = *transfer(oldest).link;
+      blaming(awaited, [&] {
+        patience_.until("a transfer with", awaited.is_lost() ? std::string_view() : awaited.name(),
+                        [&] { return poll() > oldest; });
+      });
     }
   }
 
-  std::vector<std::unique_ptr<Link>> links;  ///< It is empty after a failure.
+  std::vector<std::shared_ptr<Link>> links;
   std::unordered_map<File, OpenFile> files;
 
  private:
   struct Transfer {
-    [[nodiscard]] bool is_done() const { return link->data.finished() >= last_batch; }
+    [[nodiscard]] bool is_done() const {
+      return link->is_lost() || link->data->finished() >= last_batch;
+    }
 
     Link* link = nullptr;
     std::uint64_t last_batch = 0;
@@ -174,12 +222,14 @@ class Client::State {
 
   Transfer& transfer(std::uint64_t number) { return transfers_[number % transfers_.size()]; }
 
+  fabric::Fabric& fabric_;
+  ClientOptions options_;
   Patience patience_;
   std::vector<Transfer> transfers_;
   std::uint64_t started_ = 0;
   std::uint64_t finished_ = 0;
   std::uint64_t handles_ = 0;
-  std::string failure_;
+  Link* culprit_ = nullptr;
 };
 
 Client::Client(fabric::Fabric& fabric, const ClientOptions& options)
@@ -189,12 +239,14 @@ Client::~Client() = default;
 
 fabric::Address Client::address(std::size_t server) const {
   const State::Link& link = state_->link(server);
-  return Addresses{.calls = link.calls.address(), .data = link.data.initiator.address()}.pack();
+  link.require_good();
+  return Addresses{.calls = link.calls->address(), .data = link.data->initiator.address()}.pack();
 }
 
 void Client::connect(std::size_t server, const fabric::Address& address, std::string name) {
   State::Link& link = state_->link(server);
-  state_->guarded([&] {
+  link.require_good();
+  state_->guarded(link, [&] {
     const Addresses theirs = Addresses::unpack(address, name);
     if (theirs.server != server || theirs.servers != state_->links.size()) {
       throw InputError(
@@ -202,11 +254,15 @@ void Client::connect(std::size_t server, const fabric::Address& address, std::st
           "wrong place; connect the servers as they were formatted",
           name, theirs.server, theirs.servers, server, state_->links.size());
     }
-    link.data.initiator.connect(theirs.data, name);
-    link.calls.connect(theirs.calls, std::move(name));
+    link.data->initiator.connect(theirs.data, name);
+    link.calls->connect(theirs.calls, std::move(name));
     link.connected = true;
   });
 }
+
+bool Client::is_connected(std::size_t server) const { return state_->link(server).connected; }
+
+void Client::reset(std::size_t server) { state_->reset(server); }
 
 File Client::create(std::string_view path, std::uint64_t size) {
   return state_->open(kCreate, path, size);
@@ -215,6 +271,12 @@ File Client::create(std::string_view path, std::uint64_t size) {
 File Client::open(std::string_view path) { return state_->open(kOpen, path, 0); }
 
 void Client::close(File file) {
+  // A server closes the files of a connection that has ended.
+  if (const auto found = state_->files.find(file);
+      found != state_->files.end() && found->second.link->is_lost()) {
+    state_->files.erase(found);
+    return;
+  }
   const State::OpenFile& open = state_->opened(file);
   // The server may give the extents to another file as soon as it hears of this.
   wait();
@@ -243,7 +305,6 @@ std::optional<FileInfo> Client::stat(std::string_view path) {
 }
 
 std::vector<FileInfo> Client::list(std::string_view prefix) {
-  state_->require_good();
   std::vector<FileInfo> found;
   for (std::size_t server = 0; server < state_->links.size(); ++server) {
     Call call{.path = Path::of(prefix)};
@@ -278,18 +339,18 @@ void Client::wait() {
 }
 
 durable::Flush Client::flush_of(File file) const {
-  return state_->opened(file).link->data.initiator.flush();
+  return state_->opened(file).link->data->initiator.flush();
 }
 
 pmem::Survives Client::survives(File file) const {
-  return state_->opened(file).link->data.initiator.survives();
+  return state_->opened(file).link->data->initiator.survives();
 }
 
 fabric::Counters Client::counters() const {
-  state_->require_good();
   fabric::Counters sum;
   for (const auto& link : state_->links) {
-    const fabric::Counters& own = link->data.initiator.endpoint().counters();
+    if (link->is_lost()) continue;
+    const fabric::Counters& own = link->data->initiator.endpoint().counters();
     sum = {sum.requests + own.requests, sum.round_trips + own.round_trips,
            sum.bytes_out + own.bytes_out, sum.bytes_in + own.bytes_in};
   }
