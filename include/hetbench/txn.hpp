@@ -344,7 +344,7 @@ void list_gaps(const Gap& range, std::span<const Row> found, std::size_t room,
 /// One entry in the record of a committed transaction. HistoryRecorder makes them.
 struct Operation {
   /// What the entry says, and what its `row` and `version` then hold.
-  enum class Kind : std::uint8_t {
+  enum Kind : std::uint8_t {
     kRow,      ///< The row is in the read set or the write set.
     kInsert,   ///< The write of the entry before has inserted the key `row` into table `version`.
     kErase,    ///< The write of the entry before has erased the key `row` from table `version`.
@@ -358,7 +358,8 @@ struct Operation {
   std::uint64_t version : 59 = 0;
   std::uint64_t wrote : 1 = 0;               ///< The transaction wrote the next version.
   std::uint64_t starts_transaction : 1 = 0;  ///< This is the transaction's first operation.
-  Kind kind : 3 = Kind::kRow;                ///< The other fields are described for Kind::kRow.
+  /// This is a Kind. The other fields are described for kRow.
+  std::uint64_t kind : 3 = kRow;
 };
 
 /// The operations of committed transactions, with those of each transaction together. The order of
