@@ -25,6 +25,9 @@ constexpr param::Flag kShared{.name = "redis_shared",
                               .fallback = "false",
                               .help = "Permits a server that holds data, which it may evict"};
 
+constexpr TimedPhase kEncode{"encode", "Time until the request is in the client's buffer"};
+constexpr TimedPhase kServer{"server", "Time from then until Redis's reply has been read"};
+
 using Context = std::unique_ptr<redisContext, decltype(&redisFree)>;
 using Reply = std::unique_ptr<redisReply, decltype(&freeReplyObject)>;
 
@@ -66,7 +69,7 @@ class RedisSession final : public kv::Session {
                         request.method == kInsert ? "NX" : "XX"};
     const std::array<std::size_t, 4> lengths = {3, key_.size(), request.value.size(), 2};
     require(redisAppendCommandArgv(redis_.get(), sets ? 4 : 2, words.data(), lengths.data()));
-    sent_.push_back(request);
+    sent_.emplace_back(request).timer.enter(kServer);
   }
 
   static kv::Status status_of(const redisReply& reply, kv::Method method) {
@@ -133,7 +136,8 @@ int main(int argc, char** argv) {
                                   if (!params[kPort])
                                     throw InputError("store=redis needs --set redis_port=PORT");
                                 },
-                            .set_up = std::make_unique<RedisStore, Rank&, const Params&>};
+                            .set_up = std::make_unique<RedisStore, Rank&, const Params&>,
+                            .phases = {kEncode, kServer}};
   Catalog catalog = builtin_benchmarks();
   kv::add_store(catalog, redis);
   return harness::run_command_line(argc, argv, catalog);

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from .artifact.commands import declare_artifact_commands
+from .breakdown import breakdown_charts
 from .charts import Chart, build_charts
 from .data import chart_csv
 from .errors import IncompleteError, InputError, WriteError, reading, tell, within
@@ -168,6 +169,7 @@ def _declared(results: Results) -> Iterator[Chart | HeatMap | Drawing]:
     for entry in results.benchmarks.values():
         yield from build_charts(entry)
     for entry in results.benchmarks.values():
+        yield from breakdown_charts(entry)
         yield from matrix_charts(entry)
         yield from roofline_charts(entry)
         yield from trace_charts(entry)

@@ -11,7 +11,7 @@ from .stops import Limited
 from .units import Value
 
 FIDELITIES = ("hardware", "software", "modelled")
-FIGURE_KINDS = ("line", "bar", "cdf", "scatter", "timeline", "roofline", "trace")
+FIGURE_KINDS = ("line", "bar", "cdf", "scatter", "timeline", "roofline", "trace", "stacked")
 DURABLE = "durable"  # The metric that is 1 if acknowledged writes survive power loss.
 STORE = "store"  # A case leaves this parameter out at its default, to match runs with no rival.
 # Each value of these has parameters of its own, which the cases of the other values lack.

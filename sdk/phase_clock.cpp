@@ -18,7 +18,6 @@ constexpr double kMostUntraced = 0.05;
 
 std::string metric_of(const TimedPhase& phase) { return fmt::format("time_in_{}", phase.name); }
 
-/// Returns the ticks that a mark adds to an operation.
 double measure_mark_cost() {
   constexpr int kMarks = 256;
   static constexpr std::array<TimedPhase, 4> kPhases{};
@@ -35,15 +34,13 @@ double measure_mark_cost() {
   return static_cast<double>(least) / kMarks;
 }
 
-double mark_cost_once() {
-  static const double cost = measure_mark_cost();
-  return cost;
-}
-
 }  // namespace
 
 void declare_phases(Benchmark& benchmark, std::span<const TimedPhase> phases) {
-  for (const TimedPhase& phase : phases) {
+  // Going backwards, each new metric is put before that of the next phase, which a rival may share.
+  auto next = benchmark.metrics.end();
+  for (auto each = phases.rbegin(); each != phases.rend(); ++each) {
+    const TimedPhase& phase = *each;
     if (phase.name.empty() || phase.name.find_first_not_of(
                                   "abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
       throw Error("the phase '{}' needs a name of lower-case letters, digits and underscores",
@@ -51,11 +48,13 @@ void declare_phases(Benchmark& benchmark, std::span<const TimedPhase> phases) {
     }
     if (std::ranges::count(phases, phase.name, &TimedPhase::name) > 1)
       throw Error("the phase '{}' is listed twice, or is the driver's own; rename it", phase.name);
-    const Metric* known = benchmark.find_metric(metric_of(phase));
-    if (known == nullptr) {
-      benchmark.metrics.push_back({metric_of(phase), Unit::kSeconds, Better::kNeither,
-                                   Combine::kPerOperation, std::string(phase.help)});
-    } else if (known->combine != Combine::kPerOperation) {
+    const auto known = std::ranges::find(benchmark.metrics, metric_of(phase), &Metric::name);
+    if (known == benchmark.metrics.end()) {
+      next = benchmark.metrics.insert(next, {metric_of(phase), Unit::kSeconds, Better::kNeither,
+                                             Combine::kPerOperation, std::string(phase.help)});
+    } else if (known->combine == Combine::kPerOperation) {
+      next = known;
+    } else {
       throw Error("the phase '{}' needs the metric {}, which means something else in {}; rename it",
                   phase.name, known->name, benchmark.name);
     }
@@ -122,8 +121,14 @@ void PhaseTimes::report(Outcome& outcome) const {
     outcome.metrics[metric_of(phases_[phase])] = *latency->second.mean() * ticks[phase] / explained;
 }
 
-PhaseClock::PhaseClock(std::vector<TimedPhase> phases, Ticks start, std::uint64_t seed)
-    : times_(std::move(phases)), mark_cost_(mark_cost_once()), start_(start), random_(mix(seed)) {}
+double PhaseClock::measured_mark_cost() {
+  static const double cost = measure_mark_cost();
+  return cost;
+}
+
+PhaseClock::PhaseClock(std::vector<TimedPhase> phases, Ticks start, std::uint64_t seed,
+                       double mark_cost)
+    : times_(std::move(phases)), mark_cost_(mark_cost), start_(start), random_(mix(seed)) {}
 
 double PhaseClock::affordable_period(Ticks now) const {
   // Until a trace has ended, nothing is known of the operations.

@@ -25,8 +25,13 @@ inline constexpr TimedPhase kDriverPhase{
 inline constexpr TimedPhase kQueuePhase{
     "queue", "With a rate, the time from when an operation was due until it was started"};
 
-/// Declares a metric for each phase that has none yet. Throws Error if a name is not legal, is
-/// listed twice, or belongs to another kind of metric.
+inline Figure breakdown_figure() {
+  return {"breakdown", "Where the time of an operation goes", FigureKind::kStacked, "time_in_",
+          std::string(kBreakdown.name)};
+}
+
+/// Declares a metric for each phase that has none yet, in the order of `phases`. Throws Error if a
+/// name is not legal, is listed twice, or belongs to another kind of metric.
 void declare_phases(Benchmark& benchmark, std::span<const TimedPhase> phases);
 
 /// What the operations of one pass spent in each phase.
@@ -71,7 +76,11 @@ class PhaseClock {
     Ticks started = 0;
   };
 
-  PhaseClock(std::vector<TimedPhase> phases, Ticks start, std::uint64_t seed);
+  /// Returns the ticks that a mark adds to an operation, which it measures on the first call.
+  static double measured_mark_cost();
+
+  PhaseClock(std::vector<TimedPhase> phases, Ticks start, std::uint64_t seed,
+             double mark_cost = measured_mark_cost());
 
   /// Call it for every operation, which is in `phase` from `since` on. It returns null for one that
   /// is not to be traced.

@@ -14,9 +14,15 @@ double warmup_of(const Params& params) {
   return params[param::kWarmup];
 }
 
+/// The launcher is told before the cores are watched, since a profiler that it wakes may take one.
+Rank& announced(Rank& rank) {
+  if (rank.on_timed_part) rank.on_timed_part(true);
+  return rank;
+}
+
 }  // namespace
 
-TimedPart::TimedPart(Rank& rank) : rank_(rank), watch_(rank.cpus.size()) {
+TimedPart::TimedPart(Rank& rank) : rank_(announced(rank)), watch_(rank.cpus.size()) {
   fabric::take_host_work();
   rank.timed_from = monotonic_seconds();
 }
@@ -27,6 +33,7 @@ TimedPart::~TimedPart() {
   fabric::HostWork work = fabric::take_host_work();
   rank_.timed_emulations.merge(work.emulations);  // A case may have several timed parts.
   rank_.timed_crowding = work.crowding;
+  if (rank_.on_timed_part) rank_.on_timed_part(false);
 }
 
 Window window_between(Ticks start, Ticks end) {
@@ -65,7 +72,10 @@ void TimedWindow::run_pass(std::size_t threads, const std::function<void(Pass&)>
   std::optional<TimedPart> timed_part;
   const auto line_up_ranks = [&] {
     rank_.group.barrier();
-    if (common.timed) timed_part.emplace(rank_);
+    if (!common.timed) return;
+    timed_part.emplace(rank_);
+    // Starting a profiler takes longer in some ranks than in others.
+    if (rank_.on_timed_part) rank_.group.barrier();
   };
   ThreadBarrier barrier(threads);
   std::vector<Ticks> finished(threads);

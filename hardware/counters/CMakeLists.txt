@@ -1,3 +1,3 @@
 hetbench_library(counters
-  SOURCES host_counts.cpp ipmctl.cpp pcm.cpp port_counters.cpp
+  SOURCES cpu_events.cpp host_counts.cpp ipmctl.cpp pcm.cpp port_counters.cpp
   PUBLIC hetbench::core hetbench::gpu_state)

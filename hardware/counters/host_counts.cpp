@@ -7,6 +7,11 @@
 
 namespace hetbench::counters {
 
+std::vector<std::string> sampled_tools(std::vector<std::string> tools) {
+  std::erase(tools, to_string(Tool::kPerf));
+  return tools;
+}
+
 void Average::add(const Sample& sample) {
   rejected_ = rejected_.value_or(0) + sample.rejected;
   for (const auto& [name, count] : sample.counts) {
@@ -32,6 +37,27 @@ std::optional<double> CounterMetric::value_in(const Counts& counts) const {
   return count->second / whole->second;
 }
 
+std::span<const CounterMetric> cpu_metrics() {
+  static constexpr auto kMetrics = std::to_array<CounterMetric>({
+      {"cycles_per_op", Unit::kOne, true, "cycles", "operations"},
+      {"instructions_per_op", Unit::kOne, true, "instructions", "operations"},
+      {"instructions_per_cycle", Unit::kOne, true, "instructions", "cycles"},
+      {"cache_misses_per_op", Unit::kOne, true, "cache_misses", "operations"},
+      {"branch_misses_per_op", Unit::kOne, false, "branch_misses", "operations"},
+      {"cpu_time_per_op", Unit::kSeconds, true, "cpu_time", "operations"},
+      {"page_faults_per_op", Unit::kOne, true, "page_faults", "operations"},
+      {"context_switches_per_op", Unit::kOne, true, "context_switches", "operations"},
+      {"cycles_per_second", Unit::kOne, true, "cycles", "seconds"},
+      {"instructions_per_second", Unit::kOne, false, "instructions", "seconds"},
+      {"cache_misses_per_second", Unit::kOne, true, "cache_misses", "seconds"},
+      {"branch_misses_per_second", Unit::kOne, false, "branch_misses", "seconds"},
+      {"cpu_time_per_second", Unit::kSeconds, true, "cpu_time", "seconds"},
+      {"page_faults_per_second", Unit::kOne, true, "page_faults", "seconds"},
+      {"context_switches_per_second", Unit::kOne, true, "context_switches", "seconds"},
+  });
+  return kMetrics;
+}
+
 std::span<const CounterMetric> counter_metrics() {
   static constexpr auto kMetrics = std::to_array<CounterMetric>({
       {"ddio_write_hit_rate", Unit::kOne, true, "pcie_write_hits", "pcie_line_writes"},
@@ -54,14 +80,15 @@ std::span<const CounterMetric> counter_metrics() {
       {"pmem_reads_per_write", Unit::kOne, false, "read_requests", "write_requests"},
       {kRejected},
   });
-  static const std::vector<CounterMetric> with_gpus = [] {
+  static const std::vector<CounterMetric> with_others = [] {
     std::vector<CounterMetric> all(kMetrics.begin(), kMetrics.end());
+    all.insert(all.end(), cpu_metrics().begin(), cpu_metrics().end());
     for (const gpu_state::LoadMetric& metric : gpu_state::load_metrics()) {
       all.push_back({metric.name, metric.unit, metric.headline});
     }
     return all;
   }();
-  return with_gpus;
+  return with_others;
 }
 
 bool is_counter_metric(std::string_view name) {

@@ -6,19 +6,23 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <hetbench/units.hpp>
 
 /// The events that Intel PCM and ipmctl count on a whole host, and the metrics derived from them.
 namespace hetbench::counters {
 
-enum class Tool { kPcmPcie, kPcmIio, kPcmMemory, kIpmctl, kGpu };
-inline constexpr std::array<std::string_view, 5> kToolNames = {"pcm-pcie", "pcm-iio", "pcm-memory",
-                                                               "ipmctl", "gpu"};
+enum class Tool { kPcmPcie, kPcmIio, kPcmMemory, kIpmctl, kGpu, kPerf };
+inline constexpr std::array<std::string_view, 6> kToolNames = {"pcm-pcie", "pcm-iio", "pcm-memory",
+                                                               "ipmctl",   "gpu",     "perf"};
 
 inline std::string_view to_string(Tool tool) {
   return kToolNames.at(static_cast<std::size_t>(tool));
 }
+
+/// Returns the tools that a sampler runs for a whole host, which are all but perf.
+std::vector<std::string> sampled_tools(std::vector<std::string> tools);
 
 /// Rates by name, in events or bytes per second. Unlike their ratios, they can be summed over
 /// hosts.
@@ -63,7 +67,10 @@ struct CounterMetric {
   [[nodiscard]] std::optional<double> value_in(const Counts& counts) const;
 };
 
-/// These include the metrics of GPUs, which come from gpu_state::Load and never from Counts.
+/// These are the metrics of --counters=perf. They divide the totals of CpuCounts by `operations`,
+/// or for a benchmark that counts none by `seconds`.
+std::span<const CounterMetric> cpu_metrics();
+/// These include cpu_metrics(), and the metrics of GPUs, which come from gpu_state::Load.
 std::span<const CounterMetric> counter_metrics();
 bool is_counter_metric(std::string_view name);
 

@@ -15,11 +15,13 @@
 
 namespace hetbench {
 
-void confine_this_thread(std::span<const int> cpus) {
+void confine_this_thread(std::span<const int> cpus) { confine_thread(0, cpus); }
+
+void confine_thread(int thread, std::span<const int> cpus) {
   std::vector<cpu_set_t> mask(std::ranges::max(cpus) / CPU_SETSIZE + 1);
   const std::size_t bytes = mask.size() * sizeof(cpu_set_t);
   for (const int cpu : cpus) CPU_SET_S(cpu, bytes, mask.data());
-  if (sched_setaffinity(0, bytes, mask.data()) != 0) {
+  if (sched_setaffinity(thread, bytes, mask.data()) != 0) {
     const std::string cause = last_error();
     throw Error("cannot pin a thread to CPU {}: {}", fmt::join(cpus, ","), cause);
   }

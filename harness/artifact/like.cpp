@@ -216,6 +216,8 @@ int run_like(const Catalog& own, run::RunRequest request) {
   }
   if (request.each.empty()) request.each = stored.plan.each;
   if (request.counters.empty()) request.counters = stored.plan.counters;
+  if (stored.plan.profile && !request.profile)
+    warn("that run was profiled; to profile this one too, add --profile");
   if ((request.resume || !request.reruns.empty()) && store::holds_run(request.out))
     return resume_like(own, std::move(request), plan);
   request.given = std::move(plan);

@@ -129,6 +129,7 @@ std::string objection_to(const store::Record& record, Unit unit, const Needs& ne
           record.backends.empty() ? "" : " (" + store::describe(record.backends) + ")");
     }
     if (record.oversubscribed) return "busy threads outnumbered the cores, or lost theirs";
+    if (record.backends.contains(store::kProfiler)) return "it was slowed by --profile";
   }
   for (const auto& [kind, name] : needs.backends) {
     const auto used = record.backends.find(kind);

@@ -108,9 +108,10 @@ void declare_run(Commands& commands) {
       ->add_option("--exclude", run->exclusions, "Go on without these hosts, such as 'node[03,07]'")
       ->type_name("HOSTS")
       ->allow_extra_args(false);
-  command->add_flag(
-      "--counters{all}", run->counters,
-      "Sample Intel PCM, ipmctl and GPUs on every host; --counters=gpu,... for only some");
+  command->add_flag("--counters{all}", run->counters,
+                    "Add the counters of CPUs, Intel PCM, ipmctl and GPUs; --counters=perf,gpu,... "
+                    "for only some");
+  command->add_flag("--profile", run->profile, "Run perf record over the timed part of each rank");
   command->add_flag("--submit", run->submit, "Queue the run with sbatch");
   command->add_flag("--wait", run->wait, "Wait for the submitted job, and exit with its status")
       ->needs("--submit");

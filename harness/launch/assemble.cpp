@@ -172,6 +172,7 @@ store::Record assemble_record(const Benchmark& benchmark, const plan::Case& what
     return record;
   }
   add_counter_metrics(benchmark, ranks, record);
+  add_cpu_metrics(benchmark, ranks, record);
   sampling::add_gpu_metrics(benchmark, record);
   return record;
 }

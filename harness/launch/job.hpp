@@ -48,6 +48,11 @@ std::string combine_outcomes(const Benchmark& benchmark, const std::vector<RankR
 void add_counter_metrics(const Benchmark& benchmark, const std::vector<RankResult>& ranks,
                          store::Record& record);
 
+/// Adds the metrics of --counters=perf. Each rank's counts are divided by the operations of all, so
+/// that a server has its part too, and the ranks' values sum to the record's.
+void add_cpu_metrics(const Benchmark& benchmark, const std::vector<RankResult>& ranks,
+                     store::Record& record);
+
 /// Turns the ranks' results into a record, leaving time, build and logs to the caller.
 store::Record assemble_record(const Benchmark& benchmark, const plan::Case& what,
                               const std::vector<RankResult>& ranks);

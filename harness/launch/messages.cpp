@@ -22,7 +22,8 @@ std::string encode(const Order& order) {
                       {"counter_tools", order.counter_tools},
                       {"own_params", own_params},
                       {"sets_up_anew", order.sets_up_anew},
-                      {"command", order.command}});
+                      {"command", order.command},
+                      {"profile", order.profile}});
 }
 
 Order decode_order(std::string_view text) {
@@ -39,6 +40,7 @@ Order decode_order(std::string_view text) {
     order.own_params.push_back(store::params_from_json(own));
   order.sets_up_anew = json.at("sets_up_anew");
   order.command = json.at("command");
+  order.profile = json.at("profile");
   return order;
 }
 
@@ -52,6 +54,7 @@ std::string encode(const Report& report) {
     timelines[name] = {{"interval", timeline.interval}, {"values", timeline.values}};
   }
   const std::optional<Window>& window = report.outcome.window;
+  const std::optional<counters::CpuCounts>& cpu = report.cpu;
   return store::dump({{"status", report.status},
                       {"reason", report.reason},
                       {"during_setup", report.during_setup},
@@ -80,6 +83,8 @@ std::string encode(const Report& report) {
                       {"loss", {report.loss.watched, report.loss.lost, report.loss.stopped}},
                       {"reference", report.reference},
                       {"counters", report.counters},
+                      {"cpu", cpu ? Json::array({cpu->totals, cpu->seconds, cpu->notes}) : Json()},
+                      {"profiled", report.profiled},
                       {"probe", report.probe ? store::probe_to_json(*report.probe) : Json()},
                       {"counted", report.counted ? encode(*report.counted) : ""}});
 }
@@ -104,7 +109,10 @@ Report decode_report(std::string_view text) {
                 .distance = json.at("distance"),
                 .ports = json.at("ports"),
                 .whereabouts = {json.at("machine"), json.at("network")},
-                .execution = json.at("execution")};
+                .execution = json.at("execution"),
+                .profiled = json.at("profiled")};
+  if (const Json& cpu = json.at("cpu"); !cpu.is_null())
+    report.cpu = {cpu.at(0), cpu.at(1), cpu.at(2)};
   if (const Json& numa = json.at("numa"); !numa.is_null()) report.numa = numa.get<int>();
   const Json& loss = json.at("loss");
   report.loss = {loss.at(0), loss.at(1), loss.at(2)};

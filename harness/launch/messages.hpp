@@ -5,6 +5,7 @@
 
 #include <hetbench/rank.hpp>
 
+#include "hardware/counters/cpu_events.hpp"
 #include "hardware/topology/topology.hpp"
 #include "harness/sampling/sampler.hpp"
 #include "harness/store/host_probe.hpp"
@@ -35,7 +36,13 @@ struct Order {
   /// The ranks drop the fixture of their earlier cases, so that one job can run many benchmarks.
   bool sets_up_anew = false;
   std::string command;  ///< For a suite's command, this is an encoded command::Assignment.
+  /// Unless this is empty, each rank profiles its timed part into profile_file() of it.
+  std::string profile;
 };
+
+inline std::string profile_file(const std::string& stem, std::size_t rank) {
+  return fmt::format("{}rank{}.data", stem, rank);
+}
 
 /// Tells hosts that are machines of their own from containers that pose as hosts.
 struct Whereabouts {
@@ -62,6 +69,8 @@ struct Report {
   std::vector<std::string> ports;  ///< These are the hardware adapters that it has opened.
   Whereabouts whereabouts;         ///< Only a probe gives this.
   std::string execution;           ///< If it ran a command, this is an encoded command::Execution.
+  std::optional<counters::CpuCounts> cpu;  ///< Without a timed part, this has no totals.
+  bool profiled = false;
 };
 
 std::string encode(const Order& order);

@@ -77,6 +77,7 @@ Report Worker::run(Order order) {
     if (starts_counting) return start_counting(order, spare);
     order.what.params = params_of_rank(order, rank_.index());
     if (!fixture_) fixture_ = benchmark->make_fixture(rank_, order.what.params);
+    observe_timed_part(order, spare);
     const std::map<std::string, double> reference = time_reference_loads(rank_);
     const counters::PortCounters ports(rank_.conditions.adapter);
     rank_.timed_from = rank_.timed_until = rank_.timed_crowding = 0;
@@ -97,6 +98,9 @@ Report Worker::run(Order order) {
     report.reference = reference;
     report.counters = ports.rises();
     if (counting_) report.counted = counts_of_timed_part();
+    report.cpu = cpu_counts_;
+    report.profiled = profiler_ && profiler_->finish();
+    profiler_.reset();
     return report;
   } catch (...) {
     abandon(std::current_exception());
@@ -112,12 +116,35 @@ void Worker::forget_set_up() {
 }
 
 Report Worker::start_counting(const Order& order, const sampling::SpareCpus& spare) {
-  counting_ = true;
+  const std::vector<std::string> sampled = counters::sampled_tools(order.counter_tools);
+  counting_ = !sampled.empty();
   const auto first_here = std::ranges::find(rank_.hosts, rank_.hosts.at(rank_.index()));
-  if (static_cast<std::size_t>(first_here - rank_.hosts.begin()) == rank_.index()) {
-    sampler_.emplace(order.counter_tools, spare);
+  if (counting_ && static_cast<std::size_t>(first_here - rank_.hosts.begin()) == rank_.index()) {
+    sampler_.emplace(sampled, spare);
   }
+  // The counters come after the sampler, which would inherit them, and before the set-up, whose
+  // threads must.
+  if (sampled != order.counter_tools && !command_) cpu_counters_.emplace();
   return report_of(rank_.conditions);
+}
+
+void Worker::observe_timed_part(const Order& order, const sampling::SpareCpus& spare) {
+  if (cpu_counters_) cpu_counts_.emplace();
+  if (!order.profile.empty()) {
+    const std::filesystem::path file = profile_file(order.profile, rank_.index());
+    if (!std::filesystem::is_directory(file.parent_path())) {
+      throw Error(
+          "--profile needs the run on a file system that all hosts share, and {} is not here",
+          file.parent_path().string());
+    }
+    profiler_.emplace(file, spare.cpus);
+  }
+  if (!cpu_counters_ && !profiler_) return;
+  rank_.on_timed_part = [this](bool begins) {
+    if (profiler_) profiler_->sample(begins);
+    if (cpu_counters_ && begins) cpu_counters_->start();
+    if (cpu_counters_ && !begins) cpu_counts_ = cpu_counters_->stop();
+  };
 }
 
 std::optional<sampling::HostCounts> Worker::counts_of_timed_part() {

@@ -6,6 +6,7 @@
 #include "harness/command/runner.hpp"
 #include "harness/launch/messages.hpp"
 #include "harness/launch/placer.hpp"
+#include "harness/sampling/profiler.hpp"
 
 namespace hetbench::harness::launch {
 
@@ -22,6 +23,8 @@ class Worker {
   void forget_set_up();
   Report run_command(Order order);
   Report start_counting(const Order& order, const sampling::SpareCpus& spare);
+  /// Has the CPU's counters and the profiler, where they are asked for, follow the timed part.
+  void observe_timed_part(const Order& order, const sampling::SpareCpus& spare);
   /// Every rank must call this.
   std::optional<sampling::HostCounts> counts_of_timed_part();
   /// Returns a report that has no outcome yet.
@@ -32,8 +35,11 @@ class Worker {
   std::function<void(const Report&)> give_up_;
   Rank rank_;
   std::optional<Placer> placer_{rank_};
-  bool counting_ = false;
+  bool counting_ = false;  ///< The first rank of each host has a sampler.
   std::optional<sampling::Sampler> sampler_;
+  std::optional<counters::CpuCounters> cpu_counters_;
+  std::optional<counters::CpuCounts> cpu_counts_;
+  std::optional<sampling::Profiler> profiler_;
   std::unique_ptr<Fixture> fixture_;
   std::optional<command::Runner> command_;
 };

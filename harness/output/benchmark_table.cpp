@@ -271,6 +271,47 @@ TextTable benchmark_table(const Benchmark& declaration, const health::Entries& e
   return table;
 }
 
+std::vector<TextTable> breakdown_tables(Benchmark declaration, const health::Entries& entries,
+                                        const TableStyle& style) {
+  constexpr std::string_view kPhase = "time_in_", kKind = "_latency";
+  health::Entries broken_down = entries;
+  std::erase_if(broken_down, [](const store::RunSummary::Entry* entry) {
+    const Value* asked = entry->first.params.find("breakdown");
+    return asked == nullptr || *asked != Value(true) || entry->second.measured.empty();
+  });
+  std::vector<std::string> phases, kinds;
+  for (const Metric& metric : declaration.metrics) {
+    if (metric.name.starts_with(kPhase)) phases.push_back(metric.name);
+    if (metric.name.ends_with(kKind)) kinds.push_back(metric.name + "_mean");
+  }
+  const auto took_no_time = [&](const std::string& name) {
+    return std::ranges::none_of(broken_down, [&](const store::RunSummary::Entry* entry) {
+      return std::ranges::any_of(entry->second.measured, [&](const store::Measured& measured) {
+        const store::Series* series = measured.find(name);
+        return series != nullptr && std::ranges::max(series->values) > 0;
+      });
+    });
+  };
+  std::vector<TextTable> tables;
+  for (auto [title, metrics] : {std::pair(" by phase", phases), {" by operation", kinds}}) {
+    std::erase_if(metrics, took_no_time);
+    if (metrics.size() < 2) continue;
+    declaration.headline = {"latency_mean"};
+    declaration.headline.insert(declaration.headline.end(), metrics.begin(), metrics.end());
+    TextTable& table = tables.emplace_back(benchmark_table(declaration, broken_down, style));
+    table.title += title;
+    // With whole names, a row would not fit on one line.
+    for (TextTable::Column& column : table.columns) {
+      if (std::ranges::count(metrics, column.name) == 0) continue;
+      column.name = column.name.starts_with(kPhase)
+                        ? column.name.substr(kPhase.size())
+                        : column.name.substr(0, column.name.rfind(kKind));
+    }
+    table.notes.clear();
+  }
+  return tables;
+}
+
 TextTable counted_table(Benchmark declaration, const health::Entries& entries,
                         const TableStyle& style) {
   declaration.headline.clear();
@@ -288,7 +329,15 @@ TextTable counted_table(Benchmark declaration, const health::Entries& entries,
   if (declaration.headline.empty()) return {};
   TextTable table = benchmark_table(declaration, entries, style);
   table.title += " counters";
-  table.notes = {"These count the whole of each host; --all gives the other counters."};
+  const auto of_cpu = std::ranges::count_if(declaration.headline, [](const std::string& name) {
+    return std::ranges::count(counters::cpu_metrics(), name, &counters::CounterMetric::name) > 0;
+  });
+  table.notes = {fmt::format("{}; --all gives the other counters.",
+                             of_cpu == 0 ? "These count the whole of each host"
+                             : of_cpu == std::ssize(declaration.headline)
+                                 ? "These count all threads of all ranks, busy waiting included"
+                                 : "Those of the CPU count all threads of all ranks, and the rest "
+                                   "the whole of each host")};
   return table;
 }
 

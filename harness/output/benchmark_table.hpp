@@ -23,6 +23,10 @@ struct TableStyle {
 TextTable benchmark_table(const Benchmark& declaration, const health::Entries& entries,
                           const TableStyle& style);
 
+/// Tabulates the cases that have a breakdown: by phase, and by the kind of operation.
+std::vector<TextTable> breakdown_tables(Benchmark declaration, const health::Entries& entries,
+                                        const TableStyle& style);
+
 /// Tabulates the main metrics of --counters, which no benchmark declares. There may be no rows.
 TextTable counted_table(Benchmark declaration, const health::Entries& entries,
                         const TableStyle& style);

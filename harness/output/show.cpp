@@ -8,6 +8,7 @@
 #include "harness/output/benchmark_table.hpp"
 #include "harness/output/outlier_report.hpp"
 #include "harness/output/output.hpp"
+#include "harness/output/profile_table.hpp"
 #include "harness/output/run_tables.hpp"
 #include "harness/store/stops.hpp"
 
@@ -105,6 +106,7 @@ class RunWriter {
     write_table(findings());
     write_table(counter_table(shown_, selection_));
     write_table(outliers());
+    write_table(profile_table(shown_));
     for (const std::string& sentence : store::limits_reached(shown_))
       print(render_paragraph(sentence, markup_));
     print(render_line(totals(), markup_));
@@ -155,10 +157,10 @@ class RunWriter {
         table.notes.insert(table.notes.end(), notes->second.begin(), notes->second.end());
       }
     }
-    if (detail_ == Detail::kAll || !selection_.metrics().empty() ||
-        shown_.manifest.plan.counters.empty()) {
-      return;
-    }
+    if (detail_ == Detail::kAll || !selection_.metrics().empty()) return;
+    for (TextTable& more : breakdown_tables(declaration, entries, style))
+      tables.push_back(std::move(more));
+    if (shown_.manifest.plan.counters.empty()) return;
     if (TextTable counted = counted_table(declaration, entries, style); !counted.rows.empty())
       tables.push_back(std::move(counted));
   }

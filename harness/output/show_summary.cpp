@@ -176,7 +176,9 @@ void show_summary(const store::RunSummary& summary) {
       crowded > 0 ? fmt::format(" Oversubscribed cases: {} of {}.", crowded, summary.cases.size())
                   : "",
       describe_missing(summary))));
-  print(render_line("For all tables and notes: hetbench show " + shell_quoted(summary.path)));
+  print(render_line(fmt::format("For all tables{} and notes: hetbench show ",
+                                summary.manifest.plan.profile ? ", profiles" : "") +
+                    shell_quoted(summary.path)));
 }
 
 void show_outcome(const store::RunSummary& summary) {

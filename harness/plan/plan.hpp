@@ -45,6 +45,7 @@ struct Plan {
   std::string each;  ///< This names what --each has fanned the cases out over, if anything.
   std::set<std::string> remarks;      ///< These tell of cases that were corrected or left out.
   std::vector<std::string> counters;  ///< These tools are sampled for --counters.
+  bool profile = false;               ///< Every record is measured under `perf record`.
   std::map<std::string, CommandSource> commands;  ///< The key is the benchmark's name.
   std::map<std::string, std::string> suites;      ///< This is each suite's text, by file name.
 

@@ -18,6 +18,7 @@
 #include "harness/output/progress.hpp"
 #include "harness/plan/schedule.hpp"
 #include "harness/run/invocation.hpp"
+#include "harness/run/profiling.hpp"
 
 namespace hetbench::harness::run {
 namespace {
@@ -80,11 +81,13 @@ class Executor {
       const double start = monotonic_seconds();
       const store::Fingerprints inputs = inputs_of(what);
       const bool is_skipped = skipped_.contains(index);
+      const CaseProfiles profiles(plan_, index, batch.repetition, directory_);
       if (!fate_is_known && !is_skipped) {
-        latest = run_on_same_inputs(job, hosts, what, inputs, [&] {
-          const std::scoped_lock lock(mutex_);
-          progress_.redraw(what, batch.repetition);
-        });
+        latest =
+            run_on_same_inputs(job, hosts, {.what = what, .profile = profiles.stem()}, inputs, [&] {
+              const std::scoped_lock lock(mutex_);
+              progress_.redraw(what, batch.repetition);
+            });
         fate_is_known = std::ranges::any_of(latest, [](const launch::RankResult& rank) {
           return rank.never_started || (rank.report && rank.report->during_setup);
         });
@@ -103,6 +106,7 @@ class Executor {
       if (record.status != store::Status::kOk && !is_skipped) job.reset();
       if (!is_ruled_out && !is_skipped && !launch::skip_if_refused(cluster_, needs.first, record))
         fail_if_required(record);
+      profiles.attach(results, record);
 
       const std::scoped_lock lock(mutex_);
       if (of_command) {
@@ -185,11 +189,11 @@ class Executor {
   /// The inputs are looked at afterwards too, since the ranks read them in between.
   std::vector<launch::RankResult> run_on_same_inputs(std::unique_ptr<launch::Job>& job,
                                                      const std::vector<std::string>& hosts,
-                                                     const plan::Case& what,
+                                                     const launch::Order& order,
                                                      const store::Fingerprints& inputs,
                                                      const std::function<void()>& tick) const {
     std::vector<launch::RankResult> results;
-    if (!inputs_.first_change(inputs)) results = run_case(job, hosts, what, tick);
+    if (!inputs_.first_change(inputs)) results = run_case(job, hosts, order, tick);
     const std::optional<std::string> change = inputs_.first_change(inputs);
     if (!change && !results.empty()) return results;
     return job_failed(
@@ -200,9 +204,10 @@ class Executor {
   /// Starts the job if there is none. The counting tools start outside the case's timeout.
   std::vector<launch::RankResult> run_case(std::unique_ptr<launch::Job>& job,
                                            const std::vector<std::string>& hosts,
-                                           const plan::Case& what,
+                                           const launch::Order& order,
                                            const std::function<void()>& tick) const {
-    if (job) return job->run({.what = what}, tick);
+    const plan::Case& what = order.what;
+    if (job) return job->run(order, tick);
     try {
       job = commands_.find(what.benchmark) == nullptr
                 ? launch::start_job(cluster_, hosts, demand_of(what), interrupts_)
@@ -216,7 +221,7 @@ class Executor {
     if (!plan_.counters.empty()) {
       if (auto failure = launch::start_counting(*job, what, plan_.counters, tick)) return *failure;
     }
-    return job->run({.what = what}, tick);
+    return job->run(order, tick);
   }
 
   [[nodiscard]] Demand demand_of(const plan::Case& what) const {
@@ -294,10 +299,12 @@ class Executor {
 
 Venue venue_of(const cluster::Cluster& cluster, const plan::Plan& plan,
                const std::vector<cluster::HostDevices>& devices, bool are_probed) {
-  constexpr double kSecondsOfLauncher = 0.5, kSecondsOfEachTool = 2;
+  constexpr double kSecondsOfLauncher = 0.5, kSecondsOfEachTool = 2, kSecondsOfPerf = 0.2;
   Venue venue{.launch_seconds =
                   (cluster.launcher == cluster::Launcher::kLocal ? 0 : kSecondsOfLauncher) +
-                  kSecondsOfEachTool * static_cast<double>(plan.counters.size())};
+                  kSecondsOfEachTool *
+                      static_cast<double>(counters::sampled_tools(plan.counters).size()) +
+                  (plan.profile ? kSecondsOfPerf : 0)};
   if (!plan.each.empty()) {
     const std::size_t hosts_in_batch = plan.each == "pair" || plan.each == "rail" ? 2 : 1;
     venue.batches_at_once =

@@ -22,6 +22,7 @@
 #include "harness/run/execute.hpp"
 #include "harness/run/invocation.hpp"
 #include "harness/run/memory_check.hpp"
+#include "harness/run/profiling.hpp"
 #include "harness/run/slurm.hpp"
 
 namespace hetbench::harness::run {
@@ -185,6 +186,7 @@ class Run {
                          : plan::make_plan(catalog, request.plan);
     catalog_ = plan::with_commands(catalog, manifest_.plan);
     choose_counters();
+    choose_profiling(request, continuing_, cluster_, manifest_.plan);
     if (continuing_ || !request.dry_run) fingerprint_inputs();
     if (is_to_fan_out()) cluster::check_fan_out(catalog_, manifest_.plan, request.each);
     reruns_.emplace(catalog_, manifest_.plan, request.reruns);
@@ -297,7 +299,13 @@ class Run {
       const double seconds = plan::timed_seconds(planned.params);
       return seconds > 0 && seconds < kEnoughForEveryTool;
     };
-    if (!plan.counters.empty() && std::ranges::any_of(plan.cases, is_brief)) {
+    const std::vector<std::string> sampled = counters::sampled_tools(plan.counters);
+    if (sampled != plan.counters && !plan.commands.empty()) {
+      plan.remarks.insert(
+          "--counters=perf gives a suite's command only its CPU time, faults and switches, since "
+          "its operations are not known; for cycles, put `perf stat` in the command");
+    }
+    if (!sampled.empty() && std::ranges::any_of(plan.cases, is_brief)) {
       plan.remarks.insert(fmt::format(
           "--counters keeps only whole samples of the timed part; --set duration={}s suits all "
           "its tools",

@@ -17,6 +17,7 @@ struct RunRequest {
   std::string cluster;
   std::string each;
   std::vector<std::string> counters;  ///< Each is a list of tools, or "all".
+  bool profile = false;
   std::vector<std::string> exclusions;
   bool submit = false;
   bool wait = false;

@@ -56,6 +56,7 @@ std::string batch_script(const RunRequest& request, const cluster::Cluster& clus
   if (until.max_time) add(first, "--max-time", {fmt::format("{}s", *until.max_time)});
   if (!request.each.empty()) add(first, "--each", {request.each});
   for (const std::string& tools : request.counters) first.push_back("--counters=" + tools);
+  if (request.profile) first.emplace_back("--profile");
   if (!request.like.empty()) add(first, "--like", {request.like});
   if (request.trust) first.emplace_back("--trust");
   first.insert(first.end(), request.plan.targets.begin(), request.plan.targets.end());

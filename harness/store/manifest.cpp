@@ -96,6 +96,7 @@ Manifest manifest_from_json(const JsonField& json) {
   if (plan.json().contains("until")) manifest.plan.until = until_from_json(plan["until"]);
   manifest.plan.each = plan.value("each", std::string());
   manifest.plan.counters = plan.value("counters", std::vector<std::string>{});
+  manifest.plan.profile = plan.value("profile", false);
   manifest.plan.suites = plan.value("suites", manifest.plan.suites);
   if (plan.json().contains("commands")) {
     const JsonField commands = plan["commands"];
@@ -189,6 +190,7 @@ std::string to_text(const Manifest& manifest) {
   if (manifest.plan.until) json["plan"]["until"] = until_to_json(*manifest.plan.until);
   if (!manifest.plan.each.empty()) json["plan"]["each"] = manifest.plan.each;
   if (!manifest.plan.counters.empty()) json["plan"]["counters"] = manifest.plan.counters;
+  if (manifest.plan.profile) json["plan"]["profile"] = true;
   if (!manifest.plan.suites.empty()) json["plan"]["suites"] = manifest.plan.suites;
   for (const auto& [name, source] : manifest.plan.commands) {
     json["plan"]["commands"][name] = {

@@ -39,6 +39,9 @@ using Fingerprints = std::map<std::string, std::string>;
 
 using Backends = std::map<std::string, std::string>;
 
+/// A record of --profile has a back end of this kind, so it is never pooled with one that has none.
+inline constexpr const char* kProfiler = "profiler";
+
 /// Returns text such as "fabric=shm htm=rtm".
 std::string describe(const Backends& backends);
 
@@ -57,6 +60,7 @@ struct RankRecord {
   /// These say how much the counters of the rank's ports rose.
   std::map<std::string, std::uint64_t> counters;
   std::string log;
+  std::string profile;  ///< This names its file of `perf record` within the run.
 };
 
 struct StoredTimeline : Timeline {
@@ -105,8 +109,8 @@ struct Record : plan::CaseKey {
 std::string to_line(const Record& record);
 
 /// Streams a file of records to `visit`, each with its line. Histograms, timelines and tables stay
-/// unread, and of a rank all but its host, adapter, counters and log. Warns of a torn last line;
-/// throws InputError for other damage.
+/// unread, and of a rank all but its host, adapter, counters, log and profile. Warns of a torn last
+/// line; throws InputError for other damage.
 void read_records(const std::filesystem::path& file,
                   const std::function<void(Record&, std::string_view line)>& visit);
 

@@ -72,6 +72,7 @@ RankRecord read_rank(Object object) {
     if (key == "adapter") rank.adapter = text_of(value);
     if (key == "counters") read_entries<std::uint64_t>(value, rank.counters);
     if (key == "log") rank.log = text_of(value);
+    if (key == "profile") rank.profile = text_of(value);
   }
   return rank;
 }

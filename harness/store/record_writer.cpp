@@ -32,6 +32,7 @@ Json rank_to_json(std::size_t index, const RankRecord& rank) {
   if (!rank.details.empty()) json["details"] = rank.details;
   if (!rank.counters.empty()) json["counters"] = rank.counters;
   if (!rank.log.empty()) json["log"] = rank.log;
+  if (!rank.profile.empty()) json["profile"] = rank.profile;
   return json;
 }
 

@@ -175,6 +175,19 @@ std::string RunDirectory::save_log(const std::string& name, const std::string& t
   }
 }
 
+std::string RunDirectory::name_profiles(const std::string& name) {
+  fs::create_directory(path_ / "profiles");
+  // A superseded record keeps its own profiles.
+  for (int attempt = 1;; ++attempt) {
+    const std::string stem = fmt::format("{}.{}-", file_name_from(name), attempt);
+    const auto has_stem = [&](const fs::directory_entry& file) {
+      return file.path().filename().string().starts_with(stem);
+    };
+    if (std::none_of(fs::directory_iterator(path_ / "profiles"), {}, has_stem))
+      return "profiles/" + stem;
+  }
+}
+
 void RunDirectory::replace(const std::string& name, const std::string& text) {
   Replacement file(path_ / name, kKeptAndResumable);
   file.write(text);

@@ -51,6 +51,8 @@ class RunDirectory {
   void append(std::span<const Record> records);
   /// Returns the file's name within the run.
   std::string save_log(const std::string& name, const std::string& text);
+  /// Returns a name within the run that no file of profiles/ begins with, and makes that folder.
+  std::string name_profiles(const std::string& name);
   /// Writes a whole file of the run, in place of any earlier one.
   void replace(const std::string& name, const std::string& text);
 

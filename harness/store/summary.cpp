@@ -21,6 +21,10 @@ void add_measured(CaseSummary& summary, const Record& record, Sampling sampling)
       summary.measured,
       [&](const Measured& m) { return m.backends == backends && m.fidelity == record.fidelity; },
       {backends, record.fidelity});
+  for (const RankRecord& rank : record.ranks) {
+    if (measured.repetitions == 0 && !rank.profile.empty())
+      measured.profiles.push_back(rank.profile);
+  }
   ++measured.repetitions;
   measured.oversubscribed |= record.oversubscribed;
   measured.metrics.reserve(record.metrics.size());

@@ -36,6 +36,7 @@ struct Measured {
   std::size_t repetitions = 0;
   bool oversubscribed = false;
   std::vector<Series> metrics;
+  std::vector<std::string> profiles;  ///< These are the ranks' files from its first repetition.
 
   [[nodiscard]] const Series* find(std::string_view name) const;
 };

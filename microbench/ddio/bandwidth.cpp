@@ -253,6 +253,7 @@ class RingFixture final : public Fixture {
     const std::uint64_t written = rank_.group.all_gather_values(ring.written()).front();
     Outcome outcome;
     if (is_initiator(rank_)) {
+      outcome.operations = static_cast<double>(messages);
       window.report_rate(outcome, "bandwidth", static_cast<double>(messages * params[kSlotSize]));
     } else {
       outcome.checks["payload_intact"] = ring.is_intact(written);

@@ -39,7 +39,8 @@ class ChaseFixture final : public Fixture {
     chain.chase(8);
     return {.metrics = {{"latency", window.span().seconds() / loads}},
             .checks = {{"chain_followed", chain.is_on_course()}},
-            .details = {{"pages", pages.page_kind()}}};
+            .details = {{"pages", pages.page_kind()}},
+            .operations = loads};
   }
 
  private:

@@ -45,6 +45,7 @@ class LatencyFixture final : public PayloadFixture {
     outcome.checks["payload_intact"] = trips.payload_intact() && any_arrived;
     trips.describe(outcome);
     if (!is_initiator(rank_)) return outcome;
+    outcome.operations = static_cast<double>(round_trip.count());
     outcome.distributions["round_trip"] = round_trip;
     if (is_ping_pong(params)) outcome.distributions["one_way"] = round_trip.halved();
     outcome.metrics["clock_cost"] = Clock::get().cost();

@@ -40,6 +40,8 @@ def pack(directories: Sequence[Path], out: Path, logs: bool) -> None:
     files["SHA256SUMS"] = "".join(map(_checksum_line, sorted(files.items()))).encode()
     _write_archive(out, files)
     _say_what_it_shows(contents)
+    if any(run.manifest["plan"].get("profile") for run in contents.runs):
+        tell("the profiles are left out, since only this machine's programs can decode them")
 
 
 def _places(directories: Sequence[Path]) -> dict[str, Path]:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ..breakdown import breakdown_charts
 from ..charts import Chart, build_charts
 from ..labels import NOT_DURABLE
 from ..matrix import matrix_charts
@@ -44,11 +45,13 @@ def benchmark_view(
     benchmark: Benchmark, section: Section, notes: dict[str, Note], gallery: Gallery
 ) -> BenchmarkView:
     charts = [chart for chart in build_charts(benchmark) if not _is_lone_bar(chart)]
+    breakdowns = list(breakdown_charts(benchmark))
     matrices, rooflines = list(matrix_charts(benchmark)), list(roofline_charts(benchmark))
     timelines = list(trace_charts(benchmark))
     shown: list[AnyChart] = [chart for chart in charts if chart.part <= MAX_PARTS]
+    shown += breakdowns[:MAX_PARTS]
     shown += [*matrices[:MAX_MATRICES], *rooflines[:MAX_ROOFLINES], *timelines[:MAX_TIMELINES]]
-    total = len(charts) + len(matrices) + len(rooflines) + len(timelines)
+    total = len(charts) + len(breakdowns) + len(matrices) + len(rooflines) + len(timelines)
     texts = capped(notes_of(benchmark), MAX_NOTES)
     several_runs = len({case.origin.run for case in benchmark.cases}) > 1
     return BenchmarkView(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from ..breakdown import BreakdownChart
 from ..charts import Chart
 from ..heatmap import HeatMap
 from ..matrix import MatrixChart
@@ -17,7 +18,7 @@ from ..trace import TraceChart
 from ..verdict_maps import VerdictMap
 from .parts import Capped
 
-AnyChart = Chart | HeatMap | MatrixChart | RooflineChart | TraceChart | VerdictMap
+AnyChart = Chart | HeatMap | BreakdownChart | MatrixChart | RooflineChart | TraceChart | VerdictMap
 
 # The page prints the footnote, and the browser draws the text. The generic family has a list of
 # like fonts, for readers who lack the one that the text was measured in.

@@ -20,7 +20,7 @@ declare -A PACKAGE_SETS=(
     [lab]='qemu-system-x86 busybox-static cpio kmod iproute2 ndctl e2fsprogs ibverbs-providers
         ibverbs-utils perftest nftables'
     [slow]='valgrind slurmctld slurmd slurm-client munge iproute2 chromium chromium-driver
-        python3-venv texlive-latex-recommended texlive-fonts-recommended texlive-luatex'
+        python3-venv texlive-latex-recommended texlive-fonts-recommended texlive-luatex linux-perf'
     [hip]='hipcc libamdhip64-dev rocm-device-libs'
     [venv]='python3-venv'
     [bundle]='patchelf xz-utils'

@@ -1,3 +1,3 @@
 hetbench_test(kv
-  SOURCES driver_test.cpp
+  SOURCES breakdown_test.cpp driver_test.cpp phase_clock_test.cpp
   LIBRARIES hetbench::kv hetbench::topology)

@@ -12,6 +12,19 @@
 
 namespace hetbench::test {
 
+/// Returns a case of a few milliseconds, with all but `settings` at their defaults.
+inline Params short_case(const Benchmark& benchmark, const Params& settings) {
+  Params params;
+  for (const Parameter& parameter : benchmark.parameters) {
+    params.set(parameter.name, parameter.parse(parameter.fallback).front());
+  }
+  params.set("warmup", 0.002);
+  params.set("duration", 0.01);
+  for (const auto& [key, value] : settings) params.set(key, value);
+  if (benchmark.reconcile) benchmark.reconcile(params);
+  return params;
+}
+
 /// Runs one short case, and returns each rank's outcome. The ranks are threads, so the sanitizers
 /// see both sides and the fabric can be faulty.
 inline std::vector<Outcome> run_in_threads(
@@ -22,14 +35,7 @@ inline std::vector<Outcome> run_in_threads(
   const std::string name = declared.name;
   catalog.add(std::move(declared));
   const Benchmark& benchmark = *catalog.find(name);
-  Params params;
-  for (const Parameter& parameter : benchmark.parameters) {
-    params.set(parameter.name, parameter.parse(parameter.fallback).front());
-  }
-  params.set("warmup", 0.002);
-  params.set("duration", 0.01);
-  for (const auto& [key, value] : settings) params.set(key, value);
-  if (benchmark.reconcile) benchmark.reconcile(params);
+  const Params params = short_case(benchmark, settings);
 
   const Demand demand = benchmark.demand(params);
   const Placement placement = place(discover_topology().allowed, demand.ranks, {});

@@ -85,7 +85,8 @@ std::vector<Figure> driver_figures(const std::string& variant) {
           {"value_size", "Throughput by value size", FigureKind::kLine, "throughput", "value_size"},
           {"threads", "Throughput by client threads", FigureKind::kLine, "throughput", "threads"},
           {"ranks", "Throughput by ranks", FigureKind::kLine, "throughput", "ranks"},
-          {"cdf", "Distribution of latency", FigureKind::kCdf, "latency", variant}};
+          {"cdf", "Distribution of latency", FigureKind::kCdf, "latency", variant},
+          breakdown_figure()};
 }
 
 }  // namespace

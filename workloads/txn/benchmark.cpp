@@ -127,6 +127,7 @@ Benchmark completed(Benchmark benchmark, const WorkloadType& workload,
                               "counted, and no lock is left"});
   benchmark.figures.insert(benchmark.figures.begin(), workload.figures.begin(),
                            workload.figures.end());
+  benchmark.figures.push_back(breakdown_figure());
   benchmark.set_up = Contest{workload};
   for (const ProtocolType& protocol : protocols) admit(benchmark, protocol);
   return benchmark;

@@ -193,6 +193,7 @@ class ModelFixture final : public Fixture {
     Outcome outcome;
     outcome.distributions["latency"] =
         window.on_this_thread([&](const Pass& pass) { return serve(timer.stream(), pass); });
+    outcome.operations = static_cast<double>(outcome.distributions["latency"].count());
     outcome.checks["repeatable"] = error_against(*instance_, first) == 0;
     const bool has_test_data = !data_.outputs.empty();
     const double error = error_against(
