@@ -13,7 +13,6 @@ from .axes import literal
 from .data import table_csv
 from .labels import (
     OVERSUBSCRIBED,
-    assignments,
     backends_text,
     case_rank,
     fidelities_text,
@@ -22,18 +21,21 @@ from .labels import (
     series_labels,
     varying,
 )
-from .model import SYSTEM_PARAMETERS, Benchmark, Case, FigureSpec
+from .model import Benchmark, Case, FigureSpec
 from .partition import pack
 from .render import lay_out
+from .rivals import attributed
 from .shorten import all_shortened
-from .styles import FILLS, Fill, Style
+from .styles import FILLS, Fill, Look, Style
 from .summary import summarize
-from .units import counted, measurement
+from .units import measurement
 from .words import noun
 
 _MOST_BARS = 12
 _LONGEST_NAME = 80
 _LEAST_SHARE = 0.02  # A phase that reaches this in no bar would be too thin to tell by its fill.
+# Three protocols have more phases than there are fills, so each fill comes again, darker.
+_FILLS = (*FILLS, *(Look(number, 2).fill for number in range(len(FILLS))))
 _OTHERS = "the rest"  # No metric has a space in its name.
 
 
@@ -60,20 +62,22 @@ class BreakdownChart:
     def footnote(self) -> str:
         benchmark, params = self.benchmark, first_values(self.cases)
         differing = varying(benchmark, [case.params for case in self.cases])
-        fixed = [
+        fixed = {name: value for name, value in params.items() if name not in differing}
+        stated = (
             name
             for name in benchmark.parameters
-            if name in params and name not in differing
-            if is_worth_stating(benchmark, name, params[name])
-        ]
-        conditions = ", ".join(assignments(benchmark, params, fixed))
+            if name in fixed and is_worth_stating(benchmark, name, fixed[name])
+        )
+        conditions = ", ".join(attributed(benchmark, self.cases, fixed, stated))
         rest = [self._words(name) for name in self._peaks if name not in self._fills]
         repetitions = sorted({len(case.lines) for case in self.cases})
         fewest = f"{repetitions[0]} to " if repetitions[1:] else ""
         sentences = [
             "Fidelity: " + fidelities_text(benchmark, self.cases),
             benchmark.name + (f": {conditions}" if conditions else ""),
-            f"Medians of {fewest}{counted(repetitions[-1], 'repetition')}",
+            f"Medians of {fewest}{repetitions[-1]} repetitions"
+            if repetitions != [1]
+            else "One repetition",
             "Beside each bar is its whole time",
             f"The rest is {', '.join(rest)}" if rest else "",
             OVERSUBSCRIBED if any(case.oversubscribed for case in self.cases) else "",
@@ -88,7 +92,7 @@ class BreakdownChart:
             plot_height=len(names) * (max(lines, 1.5) + 0.6) * lettering.line_height
         )
         legend = list(map(self._words, self._fills))
-        return lay_out(partial(self._draw, names=names), legend, self.footnote, style)
+        return lay_out(partial(self._draw, names=names, style=style), legend, self.footnote, style)
 
     def csv(self) -> bytes:
         names = [n for n in self.benchmark.parameters if any(n in c.params for c in self.cases)]
@@ -106,7 +110,7 @@ class BreakdownChart:
 
     @cached_property
     def _labels(self) -> list[str]:
-        labels = series_labels(self.benchmark, self.everything, _in_order(self.benchmark))
+        labels = series_labels(self.benchmark, self.everything, list(self.benchmark.parameters))
         by_case = dict(zip(self.everything, labels, strict=True))
         return [by_case[case] for case in self.cases]
 
@@ -127,14 +131,13 @@ class BreakdownChart:
 
     @cached_property
     def _fills(self) -> dict[str, Fill]:
-        largest = sorted(self._peaks, key=lambda name: -self._peaks[name])[: len(FILLS)]
+        largest = sorted(self._peaks, key=lambda name: -self._peaks[name])[: len(_FILLS)]
         own = [n for n in self._peaks if n in largest and self._peaks[n] >= _LEAST_SHARE]
         rest = {_OTHERS: Fill("white", "")} if len(own) < len(self._peaks) else {}
-        return dict(zip(own, FILLS, strict=False)) | rest
+        return dict(zip(own, _FILLS, strict=False)) | rest
 
-    def _draw(self, axes: Axes, names: list[str]) -> list[Artist]:
+    def _draw(self, axes: Axes, names: list[str], style: Style) -> list[Artist]:
         handles: dict[str, Artist] = {}
-        totals = []
         for row, case in enumerate(self.cases):
             shares, left = self._shares(case), 0.0
             shares[_OTHERS] = sum(share for n, share in shares.items() if n not in self._fills)
@@ -146,15 +149,17 @@ class BreakdownChart:
                     axes.add_artist(bar)
                 left += width
             parts = _parts(self.spec, case)
-            totals.append(measurement(sum(parts.values()), self.benchmark.units[next(iter(parts))]))
-        rows = range(len(names))
-        axes.set(xlim=(0, 100), ylim=(len(names) - 0.5, -0.5), xlabel="Share of the time (%)")
-        axes.set_yticks(rows, list(map(literal, names)))
-        beside = axes.secondary_yaxis("right")
-        beside.set_yticks(rows, totals)
-        for own in (axes, beside):
-            own.tick_params(axis="y", length=0)
-        beside.spines["right"].set_visible(False)
+            whole = measurement(sum(parts.values()), self.benchmark.units[next(iter(parts))])
+            axes.text(102, row, whole, va="center", size=style.ticks.points)
+        # The axes reach past 100%, to hold the whole times. They take over half of the width.
+        beside = 200 * style.ticks.width("0.000 ms") / style.width
+        axes.set_xticks(range(0, 101, 20))
+        axes.set(
+            xlim=(0, 102 + beside), ylim=(len(names) - 0.5, -0.5), xlabel="Share of the time (%)"
+        )
+        axes.spines["bottom"].set_bounds(0, 100)
+        axes.set_yticks(range(len(names)), list(map(literal, names)))
+        axes.tick_params(axis="y", length=0)
         return list(handles.values())
 
 
@@ -163,17 +168,12 @@ def _parts(spec: FigureSpec, case: Case) -> dict[str, float]:
     return {name: summarize(case.metrics[name]).median for name in names}
 
 
-def _in_order(benchmark: Benchmark) -> list[str]:
-    """The parameters, with those that choose a system first."""
-    return sorted(benchmark.parameters, key=lambda name: name not in SYSTEM_PARAMETERS)
-
-
 def breakdown_charts(benchmark: Benchmark) -> Iterator[BreakdownChart]:
     for spec in benchmark.figures:
         if spec.kind != "stacked":
             continue
         cases = [case for case in benchmark.cases if sum(_parts(spec, case).values()) > 0]
-        cases.sort(key=lambda case: case_rank(benchmark, case, _in_order(benchmark)))
+        cases.sort(key=lambda case: case_rank(benchmark, case, benchmark.parameters))
         pages = pack([[case] for case in cases], _MOST_BARS) if cases else []
         for part, page in enumerate(pages, start=1):
             yield BreakdownChart(benchmark, spec, cases, page, part if pages[1:] else 0)
