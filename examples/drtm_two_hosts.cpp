@@ -1,7 +1,7 @@
 // Two logged DrTM nodes in two processes, on one host or two. See docs/systems/drtm.md.
 //   example_drtm_two_hosts NODE MEETING DATA FABRIC
 // Each node has one account, and pays the other a cent at a time until SIGINT or SIGTERM. Kill
-// either and run its command again: it recovers, and the other node waits for it meanwhile.
+// either and run its command again: it recovers, and the other node stays up meanwhile.
 #include <csignal>
 #include <cstdio>
 #include <filesystem>
@@ -96,7 +96,7 @@ class Meeting {
 /// A node, and the files that hold its tables and its one worker's log.
 struct Bank {
   Bank(fabric::Fabric& fabric, std::size_t self, const fs::path& data) {
-    const drtm::Options options{.node = self, .nodes = 2, .depth = 1, .timeout = 60};
+    const drtm::Options options{.node = self, .nodes = 2, .depth = 1};
     const bool recovers = fs::exists(data / "tables");
     const auto open = recovers ? pmem::Pool::open : pmem::Pool::create;
     tables = open({.path = data / "tables", .size = drtm::Node::memory_size(schema, options)});
@@ -129,7 +129,8 @@ void run(fabric::Fabric& fabric, std::size_t self, Meeting meeting, const fs::pa
   const auto try_to_join = [&] {
     meeting.greet_peer();
     // A survivor disconnects from the old process's memory before the new process recovers it.
-    if (bank) bank->node->worker(0).disconnect(peer);
+    // That process has ended, so no fence is needed, which some fabrics could not give.
+    if (bank) bank->node->worker(0).disconnect(peer, fabric::Fencing::kWaived);
     if (!meeting.exchange("disconnection")) return false;
     if (!bank) bank.emplace(fabric, self, data);
     drtm::Worker& worker = bank->node->worker(0);

@@ -217,8 +217,11 @@ class Worker {
   /// Throws Timeout if that node is stopped in the middle of an access, and Unavailable if the
   /// fabric lacks `reset_fences`. Then make sure that its process has ended, and waive the fencing.
   void disconnect(std::size_t node, fabric::Fencing fencing = fabric::Fencing::kRequired);
-  /// Returns why a node counts as down, or an empty string if it is up. One that has only stopped
-  /// answering is up again once it answers. Any other must be disconnected and connected anew.
+  /// Returns false if the connection to a node has failed, or has not been made. Both workers must
+  /// then disconnect, and connect with new addresses.
+  [[nodiscard]] bool is_connected(std::size_t node) const;
+  /// Returns why a node counts as down, or an empty string if it is up. One that is still connected
+  /// has only stopped answering, and is up again once it answers.
   [[nodiscard]] const std::string& trouble_with(std::size_t node) const;
   /// Counts the rows that this worker may have to write back or unlock once that node is up.
   [[nodiscard]] std::size_t unsettled_rows(std::size_t node) const;

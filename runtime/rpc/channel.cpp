@@ -35,7 +35,7 @@ Channel::Channel(fabric::Fabric& fabric, const Options& options, fabric::ThreadD
       stride_(round_up(sizeof(Header) + options.max_message, kCacheLine)),
       region_(fabric.allocate((options.slots + receive_depth(options)) * stride_,
                               fabric::kRelaxedLocalAccess)),
-      endpoint_(fabric.create_endpoint({.send_depth = 2 * std::size_t{options.slots} + 128,
+      endpoint_(fabric.create_endpoint({.send_depth = 2 * std::size_t{options.slots} + 96,
                                         .receive_depth = receive_depth(options),
                                         .inline_limit = options.inline_limit,
                                         .thread_domain = domain})),

@@ -263,6 +263,10 @@ void Worker::disconnect(std::size_t node, fabric::Fencing fencing) {
   network.disconnect(node, "it was disconnected");
 }
 
+bool Worker::is_connected(std::size_t node) const {
+  return engine_->scheduler.network().is_connected(node);
+}
+
 std::size_t Worker::unsettled_rows(std::size_t node) const {
   return engine_->unsettled.rows_on(node);
 }

@@ -53,6 +53,7 @@ TEST_P(AbsentNode, CostsOnlyTheCallsThatNeedItThoughAllWereInFlight) {
   const drtm::Result refused = nodes.run(0, call(kAdd, {key_on(1, 9)}));
   EXPECT_EQ(refused.verdict, Verdict::kUnavailable);
   EXPECT_THAT(nodes.worker(0).explain(refused), HasSubstr("node 1 is down"));
+  EXPECT_FALSE(nodes.worker(0).is_connected(1));
   EXPECT_EQ(nodes.run(0, call(kAdd, {key_on(0, 0)})).verdict, Verdict::kCommitted);
   EXPECT_EQ(nodes.run(0, call(kAdd, {key_on(2, 0)})).verdict, Verdict::kCommitted);
 
@@ -126,6 +127,7 @@ TEST_P(AbsentNode, ThatOnlyStopsAnsweringIsUpAgainOnceItAnswers) {
   nodes.set_paused(1, true);
   EXPECT_EQ(nodes.run(0, call(kAdd, {key_on(1, 1)}), 1).verdict, Verdict::kUnknown);
   EXPECT_THAT(nodes.worker(0).trouble_with(1), HasSubstr("has not answered"));
+  EXPECT_TRUE(nodes.worker(0).is_connected(1));
   EXPECT_EQ(nodes.run(0, call(kAdd, {key_on(1, 1)}), 1).verdict, Verdict::kUnavailable);
   nodes.poll_for(kTimeout);
   nodes.come_to_rest();

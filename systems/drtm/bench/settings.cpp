@@ -166,11 +166,13 @@ std::size_t Settings::tables_size(const txn::Schema& schema) const {
 }
 
 txn::NodeDemand Settings::demand(const txn::Schema& schema) const {
-  // Without logging, the room for inserts takes memory only as it is used, and is generous.
+  // The room for inserts takes memory only as it is used, but a fast CPU may use all of it.
+  constexpr std::size_t kTreeBytesPerRow = 13;
   const Layout layout(schema, options, definition_of(options).checksums);
-  const std::size_t in_dram = layout.shared_size + (layout.size - layout.shared_size) * 2 / 3;
-  const std::size_t tables = (logging ? pool_size(schema) : 0) +
-                             (!logging || options.protocol == Protocol::kCalvin ? in_dram : 0);
+  std::size_t tables = logging ? pool_size(schema) : 0;
+  if (!logging || options.protocol == Protocol::kCalvin) tables += round_up(layout.size, kHugePage);
+  for (const TableLayout& table : layout.tables)
+    tables += table.hashed ? 0 : round_up(table.capacity * kTreeBytesPerRow, kHugePage);
   const std::size_t arenas =
       (std::min<std::size_t>(options.depth, 256) + Scheduler::kExtraSlots) * Context::kArenaSize;
   const std::size_t link =

@@ -8,7 +8,9 @@
 namespace hetbench::drtm {
 namespace {
 
-constexpr std::size_t kSendDepth = 256;
+/// The links' memory grows with the square of the nodes, so with more than this many each has
+/// shorter messages and a shorter queue.
+constexpr std::size_t kFewNodes = 4;
 constexpr std::uint32_t kCallSlots = 16;
 /// A shipped call may wait for a lock that only another RPC releases, so some slots are kept free.
 constexpr std::size_t kMostShipments = kCallSlots - 2;
@@ -43,10 +45,10 @@ std::uint64_t agreement_of(const NodeState& node_state) {
                          [](std::uint64_t sum, std::uint64_t term) { return mix(sum, term); });
 }
 
-/// The buffers of all links grow with the square of the nodes, so beyond a few nodes a worker's
-/// share 4 MiB. Each channel then stays below the size at which it would take a whole huge page.
+/// With many nodes a worker's buffers share 4 MiB, and each channel stays below the size at which
+/// it would take a whole huge page.
 std::size_t message_size_for(const Layout& layout, std::size_t nodes) {
-  if (nodes <= 4) return 16 * kKiB;
+  if (nodes <= kFewNodes) return 16 * kKiB;
   std::size_t size =
       std::clamp<std::size_t>(4 * kMiB / ((nodes - 1) * 2 * kBuffersPerChannel), kKiB, 5 * kKiB);
   for (const TableLayout& table : layout.tables) {
@@ -66,8 +68,8 @@ Network::Network(NodeState& node_state, std::size_t coroutines, const fabric::Re
       message_size_(message_size_for(node_state.store.layout(), links_.size())) {}
 
 std::size_t Network::memory_per_peer(const Layout& layout, std::size_t nodes) {
-  // The queues of its three endpoints, and their page tables, take about this much.
-  constexpr std::size_t kQueues = 192 * kKiB;
+  // The queues, addresses and page tables of its three endpoints take about this much.
+  constexpr std::size_t kQueues = 256 * kKiB;
   const std::size_t channel = kBuffersPerChannel * (message_size_for(layout, nodes) + kCacheLine);
   return 2 * (channel < kHugePage / 8 ? channel : kHugePage) + kQueues;
 }
@@ -78,7 +80,9 @@ Network::Link& Network::link_to(std::size_t node) {
   link = std::make_unique<Link>();
   link->number = ++connections_;
   link->endpoint = node_.fabric.create_endpoint(
-      {.send_depth = kSendDepth, .receive_depth = 1, .thread_domain = domain_});
+      {.send_depth = links_.size() <= kFewNodes || node == node_.options.node ? 256U : 64U,
+       .receive_depth = 1,
+       .thread_domain = domain_});
   link->awaited.resize(coroutines_.size());
   if (node == node_.options.node) return *link;
   const rpc::Options shape{kCallSlots, static_cast<std::uint32_t>(message_size_)};

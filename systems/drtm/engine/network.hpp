@@ -82,7 +82,7 @@ class Network {
   /// middle of an access. Call disconnect() next.
   void fence(std::size_t node);
   [[nodiscard]] bool is_connected(std::size_t node) const {
-    return links_[node] && links_[node]->is_connected;
+    return links_.at(node) && links_[node]->is_connected;
   }
   [[nodiscard]] bool is_up(std::size_t node) const { return trouble(node).empty(); }
   [[nodiscard]] const std::string& trouble(std::size_t node) const { return troubles_.at(node); }
