@@ -11,7 +11,7 @@ set_target_properties(drtm_with_sabotage PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 hetbench_test(drtm
   SOURCES absent_node_test.cpp bad_call_test.cpp clock_step_test.cpp starvation_test.cpp
-          soak/soak_test.cpp soak/worker.cpp soak/workload.cpp
+          memory_test.cpp soak/soak_test.cpp soak/worker.cpp soak/workload.cpp
           bench_test.cpp checkpoint_test.cpp churn_test.cpp log_room_test.cpp
           crash_test.cpp flaw_test.cpp ordering_test.cpp power_cut_test.cpp
           calvin_locks_test.cpp calvin_recovery_test.cpp

@@ -178,7 +178,7 @@ txn::NodeDemand Settings::demand(const txn::Schema& schema) const {
   const std::size_t link =
       std::max<std::size_t>(3 * endpoint_memory, Network::memory_per_peer(layout, options.nodes));
   const std::size_t worker = round_up(arenas, kHugePage) + options.nodes * link;
-  return {.memory = tables + options.location_cache + options.workers * worker,
+  return {.memory = tables + round_up(options.location_cache, kHugePage) + options.workers * worker,
           .extra_seconds = static_cast<double>(tables) / 7e8};
 }
 

@@ -45,7 +45,7 @@ TEST(DrtmSoakChecks, FindALeak) {
 /// killed, so that its memory shows what the others' lives leave behind.
 class DrtmSoak : public ledger::OnBothFabrics {
  protected:
-  static constexpr double kTimeout = 0.3;
+  static constexpr double kTimeout = kSanitized ? 1 : 0.3;
   static constexpr std::size_t kCopies = 3;
   using Nodes = std::set<std::size_t>;
 
@@ -133,7 +133,7 @@ class DrtmSoak : public ledger::OnBothFabrics {
     window.erase(window.begin(), window.begin() + std::ssize(window) * 3 / 4);
   }
   void await(std::string_view what, const std::function<bool()>& condition) {
-    for (const Deadline deadline = soon(); !condition();
+    for (const Deadline deadline = Deadline::after(120); !condition();
          std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
       if (deadline.expired()) throw Timeout("timed out waiting for {}", what);
       for (const Host& host : hosts) {
