@@ -1,6 +1,5 @@
 // An index of one's own under XStore's YCSB driver, checks and figures; see docs/systems/xstore.md.
 //   example_own_index run xstore/ycsb --set index=map,learned
-#include <algorithm>
 #include <map>
 #include <mutex>
 #include <shared_mutex>
@@ -23,18 +22,14 @@ class MapIndex final : public Index {
 
   // Runs at the start, and again whenever a guess has been wrong.
   Task<bool> refresh(Remote& remote) override {
-    const auto* in_buffer = remote.read<std::uint64_t>(Layout::kLeafCountAt);
-    co_await remote.arrival();
-    const std::size_t missing = *in_buffer - known_;
-    if (missing == 0) co_return false;
-
-    const std::size_t count = std::min(missing, Remote::kLeafRoom / sizeof(Key));
-    const auto* lows =
-        reinterpret_cast<const Key*>(remote.read(Layout::low_key_at(known_), count * sizeof(Key)));
-    co_await remote.arrival();
+    const FenceReader::News news = co_await reader_.read(remote);
     const std::scoped_lock lock(mutex_);
-    for (const Key low : std::span(lows, count)) leaves_[low] = known_++;
-    co_return count < missing;
+    if (news.replaces_all) leaves_.clear();
+    for (const Fence& fence : news.fences) {
+      leaves_.erase(fence.low);
+      if (fence.leaf != kNoLeaf) leaves_.emplace(fence.low, fence.leaf);
+    }
+    co_return false;
   }
 
   [[nodiscard]] std::size_t cache_bytes() const override {
@@ -46,7 +41,7 @@ class MapIndex final : public Index {
  private:
   mutable std::shared_mutex mutex_;
   std::map<Key, LeafId> leaves_ = {{0, 0}};
-  LeafId known_ = 1;
+  FenceReader reader_;
 };
 
 }  // namespace

@@ -39,23 +39,25 @@ using kv::Pair;
 using kv::Status;
 using kv::to_string;
 
-/// The leaves of a server are numbered from 0 as they are made. The paper calls this the actual
-/// leaf number.
+/// The leaves of a server are numbered from 0, and the number of a merged leaf is used again. The
+/// paper calls this the actual leaf number.
 using LeafId = std::uint32_t;
+/// No leaf has this number.
+inline constexpr LeafId kNoLeaf = UINT32_MAX;
 
 /// This is the largest key, and is as legal as any other.
 inline constexpr Key kMaxKey = UINT64_MAX;
 /// A leaf takes this many bytes of the server's region.
-inline constexpr std::size_t kLeafBytes = 384;
+inline constexpr std::size_t kLeafBytes = 424;
 
 /// Says which keys one server has, and where things are in its region. It is plain data, so send
 /// it to the clients as bytes. A server has a new one each time that it is loaded or recovered.
 struct Layout {
-  /// The 64-bit word at this offset is the number of leaves so far.
+  /// The 64-bit word at this offset is one more than the highest number of a leaf so far.
   static constexpr std::uint64_t kLeafCountAt = 0;
 
-  /// Returns the offset of a leaf's lowest key, which never changes. Leaves are numbered as they
-  /// are made, so the entries past those that a client knows are the splits that it has missed.
+  /// Returns the offset of a leaf's lowest key, which is 0 for the first leaf and for a free one.
+  /// A FenceReader reads these, and follows their changes.
   [[nodiscard]] static std::uint64_t low_key_at(std::uint64_t leaf) {
     return 64 + leaf * sizeof(Key);
   }
@@ -64,15 +66,18 @@ struct Layout {
     return leaves + std::uint64_t{leaf} * kLeafBytes;
   }
 
-  std::uint64_t inners = 0;      ///< The inner nodes start at this offset.
-  std::uint64_t leaves = 0;      ///< The leaves start at this offset.
-  std::uint64_t heap = 0;        ///< The values above 8 bytes start at this offset.
-  std::uint64_t size = 0;        ///< The region has this many bytes.
-  std::uint64_t max_inners = 0;  ///< There is room for this many inner nodes.
-  std::uint64_t max_leaves = 0;  ///< There is room for this many leaves.
-  std::uint64_t max_value = 0;   ///< No value has more bytes than this.
-  Key first_key = 0;             ///< The server's range starts with this key.
-  Key last_key = kMaxKey;        ///< The server's range ends with this key.
+  std::uint64_t changes = 0;      ///< The latest changes of fences start at this offset.
+  std::uint64_t inners = 0;       ///< The inner nodes start at this offset.
+  std::uint64_t leaves = 0;       ///< The leaves start at this offset.
+  std::uint64_t key_rows = 0;     ///< The rows of keys start at this offset, if there are any.
+  std::uint64_t heap = 0;         ///< The values above 8 bytes start at this offset.
+  std::uint64_t size = 0;         ///< The region has this many bytes.
+  std::uint64_t max_inners = 0;   ///< There is room for this many inner nodes.
+  std::uint64_t max_leaves = 0;   ///< There is room for this many leaves.
+  std::uint64_t max_changes = 0;  ///< So many changes are kept. It is a power of two.
+  std::uint64_t max_value = 0;    ///< No value has more bytes than this.
+  Key first_key = 0;              ///< The server's range starts with this key.
+  Key last_key = kMaxKey;         ///< The server's range ends with this key.
   /// It is 1 if another server could take this one's logs over, so that a read needs a lease.
   std::uint64_t has_lease = 0;
   fabric::RemoteRegion region;  ///< Clients may only read it.
@@ -145,7 +150,7 @@ class Remote {
   /// One round trip has at most this many reads.
   static constexpr std::size_t kMaxReads = 32;
   /// An operation can always read this many bytes at once.
-  static constexpr std::size_t kLeafRoom = kMaxReads * kLeafBytes;
+  static constexpr std::size_t kLeafRoom = kMaxReads * round_up(kLeafBytes, kCacheLine);
 
   /// Returns the bytes of registered memory that a client keeps for each operation.
   static std::size_t buffer_size(std::size_t max_value) {
@@ -267,6 +272,7 @@ class Remote {
     std::unique_ptr<rpc::Client> calls;
     std::vector<fabric::Request> queued;
     bool has_calls_queued = false;
+    int absences = 0;  ///< It rises with each get that finds nothing, and falls with the others.
     State state = State::kUnconnected;
     const Layout* layout = nullptr;
     Index* index = nullptr;
@@ -290,6 +296,44 @@ class Remote {
   Bytes reply_;
   Bytes value_;
   PhaseTimer timer_;
+};
+
+/// A leaf's fence is the lowest key that it owns. It owns all keys from there to the next fence.
+struct Fence {
+  Key low = 0;            ///< This is the fence.
+  LeafId leaf = kNoLeaf;  ///< It is kNoLeaf if a merge has removed the fence.
+};
+
+/// Follows the fences of one server for an Index, by one-sided reads. Use it in Index::refresh().
+class FenceReader {
+ public:
+  /// What has become of the fences since the last read.
+  struct News {
+    /// If it is set, `fences` has them all, from that of key 0 on. That is so at first, and when
+    /// the reader has fallen far behind.
+    bool replaces_all = false;
+    std::vector<Fence> fences;  ///< They ascend, and no key comes twice.
+  };
+
+  /// Fetches the news. It rewinds the buffer.
+  Task<News> read(Remote& remote);
+  /// Takes what Index::heard_of_changes() was given, and returns whether there is news. Any thread
+  /// may call it.
+  [[nodiscard]] bool is_behind(std::uint32_t changes) const {
+    return static_cast<std::int32_t>(changes - known_.load(std::memory_order_relaxed)) > 0;
+  }
+
+ private:
+  std::atomic<std::uint64_t> known_{0};
+  bool has_table_ = false;
+};
+
+/// What a get reads first, of the leaf that its index has predicted.
+enum class FirstRead {
+  kWholeLeaf,  ///< Index::get() does the whole get.
+  /// The client reads the few slots that the key hashes to, and calls Index::get() only if the key
+  /// is not there.
+  kNeighbourhood,
 };
 
 /// How one attempt of Index::get() has ended.
@@ -327,15 +371,23 @@ class Index {
   virtual Task<std::size_t> locate(Remote& remote, Key key, std::span<LeafId> leaves);
   /// Looks a key up. By default it reads the whole leaf, and one more for each step to the right.
   virtual Task<Lookup> get(Remote& remote, Key key);
+  /// Does predict() for a batch of keys, and writes kNoLeaf for none. By default it calls
+  /// prefetch() for all, and then predict() for each.
+  virtual void predict_all(std::span<const Key> keys, std::span<LeafId> leaves) const;
   /// The client calls this when an operation on the key is about to run.
   virtual void prefetch(Key /*key*/) const {}
   /// The client calls this when a guess for the key was wrong.
   virtual void missed(Key /*key*/) { request_refresh(); }
-  /// The client calls this with the server's number of leaves, which the reply to a write carries.
-  virtual void heard_of(std::size_t /*leaves*/) {}
+  /// The client calls this with the low 32 bits of the server's count of changed fences, which the
+  /// reply to a write carries.
+  virtual void heard_of_changes(std::uint32_t /*changes*/) {}
+
+  const FirstRead first_read;  ///< It says how the client starts a get.
 
  protected:
-  Index() = default;
+  Index() : Index(FirstRead::kWholeLeaf) {}
+  /// With FirstRead::kNeighbourhood, an index reads as little as learned_index() does.
+  explicit Index(FirstRead first) : first_read(first) {}
 
   /// Has some thread of the client run refresh() soon.
   void request_refresh() {
@@ -353,11 +405,11 @@ class Index {
 using IndexFactory = std::function<std::unique_ptr<Index>(const Layout&, Epochs&)>;
 
 /// This index keeps the lowest key of every leaf under small linear models, so a get takes one
-/// read. It is not in the paper.
+/// read, of a part of one leaf. It is not in the paper.
 IndexFactory learned_index();
 /// This is the paper's XCache: the two-level XModel with its translation tables. A get takes two
 /// round trips, and goes to the server if its window is wider than `max_window` leaves. The server
-/// must have called Server::train().
+/// must have called Server::train(), and should have ServerOptions::key_rows.
 IndexFactory paper_index(std::size_t max_window = 10);
 /// This index keeps the top levels of the XTree. With none, every get walks down from the root.
 IndexFactory tree_cache_index(std::size_t levels = SIZE_MAX);
@@ -520,11 +572,24 @@ class alignas(2 * kCacheLine) Client final : public kv::Session {
   Counters counters;  ///< exchange() adds to these, and the caller may reset them.
 
  private:
-  Operation& next_operation(Key key, std::uint64_t tag);
+  /// The operations for one server that are to start without a coroutine, and their keys.
+  struct Batch {
+    std::vector<Operation*> operations;
+    std::vector<Key> keys;
+  };
+
+  Operation& next_operation(Method method, std::uint64_t tag);
+  Operation& queue_get(Key key, std::uint64_t tag);
+  Operation& queue_write(Method method, Key key, Bytes value, std::uint64_t tag);
+  Operation& queue_scan(Key from, std::size_t count, std::uint64_t tag);
+  void queue_direct(Operation& operation, std::size_t server, Key key);
+  void queue_task(Operation& operation, Key key, Task<Status> task);
+  void start_batch(std::size_t server);
+  void run_task(Operation& operation);
   Operation& take_ended();
   Result release_ended(std::exception_ptr& error);
   void advance();
-  void resume(Operation& operation, const TimedPhase& phase = phase::kSearch);
+  void resume(Operation& operation);
   void start_refresh();
   void end_refresh();
   void throw_refresh_error() {
@@ -561,6 +626,8 @@ class alignas(2 * kCacheLine) Client final : public kv::Session {
   std::vector<Operation*> ready_;
   std::vector<Operation*> ended_;
   std::vector<Key> unprefetched_;
+  std::vector<Batch> batches_;
+  std::array<LeafId, kMaxDepth> predicted_{};
   std::array<fabric::Completion, 32> completions_;
   std::optional<std::size_t> refreshing_;
   std::size_t next_to_refresh_ = 0;
@@ -579,14 +646,18 @@ struct Pairs {
 
 /// The settings of a Server.
 struct ServerOptions {
-  Key first_key = 0;                 ///< The servers of a store share all keys out in ranges.
-  Key last_key = kMaxKey;            ///< The next server's range starts just above this.
-  std::size_t fill = 14;             ///< Each loaded leaf gets this many keys, of 16.
-  std::size_t room = 100'000;        ///< At least this many keys can be inserted after loading.
+  Key first_key = 0;       ///< The servers of a store share all keys out in ranges.
+  Key last_key = kMaxKey;  ///< The next server's range starts just above this.
+  std::size_t fill = 14;   ///< Each loaded leaf gets this many keys, of 16.
+  /// The server can always hold so many keys more than it was loaded with, whichever come and go.
+  std::size_t room = 100'000;
   std::size_t max_value = 4 * kKiB;  ///< No value may be longer. It is from 8 to kMaxValue.
   /// This is the memory for values above 8 bytes, loaded and written. By default it is what is
   /// loaded and 1 MiB more.
   std::optional<std::size_t> heap_bytes;
+  /// This keeps each leaf's keys in a row as well, for 40% more memory. paper_index() reads those
+  /// as the paper does, and without them reads whole leaves.
+  bool key_rows = false;
   double log_timeout = 10;  ///< A replica of a log may take so many seconds.
   bool overwrite = false;   ///< This lets load() destroy what its logs hold.
   /// An idle client is probed at intervals of so many seconds, to find out whether it has died.
@@ -633,8 +704,8 @@ class Server {
   /// Trains the XModel, which only paper_index() needs. Throws InputError if `keys_per_model`, the
   /// mean number of keys in a sub-model, is 0.
   void train(std::size_t keys_per_model);
-  /// Retrains the sub-models whose leaves have split, and returns whether there were any. With
-  /// paper_index() and inserts, call it again and again from a background thread.
+  /// Retrains the sub-models whose leaves have split or merged, and returns whether there were any.
+  /// With paper_index() and inserts or erases, call it again and again from a background thread.
   bool retrain();
   /// Calls `visit` for each pair in ascending order, with its leaf locked against writers.
   void for_each(const std::function<void(Key, Bytes)>& visit) const;
@@ -693,8 +764,7 @@ class Server {
  private:
   friend struct ServerParts;
 
-  Server(fabric::Fabric& fabric, const ServerOptions& options, const Pairs& pairs,
-         std::size_t logs);
+  Server(fabric::Fabric& fabric, const ServerOptions& options, const Pairs& pairs);
   std::unique_ptr<fabric::Region> allocate_region();
   /// `failure` is null when the server is merely closed.
   void stop_serving(std::string_view why, const std::exception_ptr& failure);

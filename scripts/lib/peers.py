@@ -141,14 +141,28 @@ def beside_mpi_loop(library: str, collective: str, size: int) -> Contest:
     )
 
 
+def beside_btree(work: str, kind: str, settings: str) -> Contest:
+    records = 10_000_000
+    mix = " ".join(f"{other}proportion={int(other == kind)}" for other in YCSB_KINDS)
+    # The B-tree times about as many inserts, so both trees are as full as each other.
+    timing = "warmup=100ms duration=" + ("300ms" if kind == "insert" else "500ms")
+    return Contest(
+        f"XStore {work}",
+        f"{XSTORE} records={records} {mix} {timing} {settings}",
+        "throughput",
+        "absl::btree_map",
+        rate_printed_by("peer_btree", kind, "uniform", str(records)),
+    )
+
+
 SHM_LATENCY = "rdma/latency fabric=shm size=8"
 PMEM_WRITES = "pmem/bandwidth path=dram size=256"
 # Forced, it flushes cache lines as ours does, and is three times as fast as with msync.
 PMEMLOG = rate_printed_by(
     "peer_pmemlog", f"/dev/shm/hetbench-peer-{os.getpid()}", PMEM_IS_PMEM_FORCE="1"
 )
-GETS = "xstore/ycsb fabric=shm records=10M distribution=uniform duration=500ms"
-BTREE = rate_printed_by("peer_btree", "10000000")
+XSTORE = "xstore/ycsb fabric=shm distribution=uniform maxscanlength=100"
+YCSB_KINDS = ("read", "scan", "update", "insert")
 TPCC = "drtm/tpcc fabric=shm htm=software duration=500ms"
 JACOBI = "gicc/jacobi device=host grid=256"
 CONTESTS = [
@@ -216,21 +230,14 @@ CONTESTS = [
         PMEMLOG,
     ),
     *(
-        Contest(
-            f"XStore gets, one at a time, `index={index}`",
-            f"{GETS} depth=1 index={index}",
-            "throughput",
-            "absl::btree_map",
-            BTREE,
-        )
+        beside_btree(f"gets, one at a time, `index={index}`", "read", f"depth=1 index={index}")
         for index in ("learned", "paper")
     ),
-    Contest(
-        "XStore gets, 8 in flight, `index=learned`",
-        f"{GETS} depth=8 index=learned",
-        "throughput",
-        "xstore/ycsb depth=1",
-        lambda _: ours(f"{GETS} depth=1 index=learned", "throughput")[0],
+    *(
+        beside_btree(f"{work}, 8 in flight", kind, "depth=8 index=learned")
+        for work, kind in zip(
+            ("gets", "scans of 1 to 100", "updates", "inserts"), YCSB_KINDS, strict=True
+        )
     ),
     Contest(
         "TPC-C, two ranks",

@@ -1,7 +1,7 @@
 hetbench_library(xstore
-  SOURCES cache.cpp client.cpp connections.cpp
-          heap.cpp index.cpp logging.cpp nodes.cpp operations.cpp recovery.cpp
-          server.cpp trainer.cpp worker.cpp xmodel.cpp xtree.cpp xtree_growth.cpp
+  SOURCES cache.cpp client.cpp connections.cpp fences.cpp heap.cpp hopscotch.cpp index.cpp
+          inner_levels.cpp logging.cpp nodes.cpp operations.cpp recovery.cpp server.cpp trainer.cpp
+          worker.cpp xmodel.cpp xtree.cpp xtree_structure.cpp
           indexes/learned.cpp indexes/tree_cache.cpp indexes/xcache.cpp
   PUBLIC hetbench::log hetbench::rpc hetbench::tasks
   PRIVATE hetbench::group)

@@ -13,10 +13,11 @@ Client::Client(fabric::Fabric& fabric, Cache& cache, const ClientOptions& option
     connections_.push_back(make_connection(server, cache.current(server)));
     max_value_ = std::max(max_value_, connections_.back().layout->max_value);
   }
+  batches_.resize(connections_.size());
   // The buffers are an odd number of leaves apart, or the first leaf of every operation would share
   // a cache set.
   const std::size_t size = Remote::buffer_size(max_value_);
-  const std::size_t stride = round_up(size, 4 * kKiB) + sizeof(Leaf);
+  const std::size_t stride = round_up(size, 4 * kKiB) + round_up(sizeof(Leaf), kCacheLine);
   buffers_ = fabric.allocate(slots * stride, fabric::kRelaxedLocalAccess);
   for (std::size_t id = 0; id < slots; ++id) {
     operations_.push_back(
@@ -33,39 +34,71 @@ Client::~Client() {
 
 const Cost& Client::upkeep() const { return operations_.back()->remote.cost; }
 
-[[gnu::always_inline]] inline Operation& Client::next_operation(Key key, std::uint64_t tag) {
+[[gnu::always_inline]] inline Operation& Client::next_operation(Method method, std::uint64_t tag) {
   if (free_.empty()) [[unlikely]] {
     throw Error("all {} operations are in flight; poll() first", options_.depth);
   }
   Operation& operation = *free_.back();
   free_.pop_back();
   operation.tag = tag;
-  ready_.push_back(&operation);
-  unprefetched_.push_back(key);
+  operation.method = method;
+  operation.remote.cost = {};
+  operation.remote.value_ = {};
+  operation.pairs.clear();
   return operation;
 }
 
-void Client::start_get(Key key, std::uint64_t tag) {
-  Operation& operation = next_operation(key, tag);
-  operation.task = operation.get(key);
+[[gnu::always_inline]] inline void Client::queue_direct(Operation& operation, std::size_t server,
+                                                        Key key) {
+  batches_[server].operations.push_back(&operation);
+  batches_[server].keys.push_back(key);
 }
 
-void Client::start_write(Method method, Key key, Bytes value, std::uint64_t tag) {
+void Client::queue_task(Operation& operation, Key key, Task<Status> task) {
+  operation.task = std::move(task);
+  ready_.push_back(&operation);
+  unprefetched_.push_back(key);
+}
+
+[[gnu::always_inline]] inline Operation& Client::queue_get(Key key, std::uint64_t tag) {
+  Operation& operation = next_operation(kGet, tag);
+  const std::size_t server = cache_.server_of(key);
+  if (connections_[server].index->first_read == FirstRead::kNeighbourhood) {
+    queue_direct(operation, server, key);
+  } else {
+    queue_task(operation, key, operation.get(key));
+  }
+  return operation;
+}
+
+Operation& Client::queue_write(Method method, Key key, Bytes value, std::uint64_t tag) {
   if (method > kErase) throw Error("a write is an insert, an update or an erase");
   if (const std::size_t limit = connections_[cache_.server_of(key)].layout->max_value;
       value.size() > limit) {
     throw InputError("a value of {} bytes exceeds the server's limit of {}; raise its max_value",
                      value.size(), limit);
   }
-  Operation& operation = next_operation(key, tag);
+  Operation& operation = next_operation(method, tag);
   operation.message.resize(sizeof(Request) + value.size());
   std::ranges::copy(value, operation.message.begin() + sizeof(Request));
-  operation.task = operation.write(method, key);
+  queue_direct(operation, cache_.server_of(key), key);
+  return operation;
+}
+
+Operation& Client::queue_scan(Key from, std::size_t count, std::uint64_t tag) {
+  Operation& operation = next_operation(kScan, tag);
+  queue_task(operation, from, operation.scan(from, count));
+  return operation;
+}
+
+void Client::start_get(Key key, std::uint64_t tag) { queue_get(key, tag); }
+
+void Client::start_write(Method method, Key key, Bytes value, std::uint64_t tag) {
+  queue_write(method, key, value, tag);
 }
 
 void Client::start_scan(Key from, std::size_t count, std::uint64_t tag) {
-  Operation& operation = next_operation(from, tag);
-  operation.task = operation.scan(from, count);
+  queue_scan(from, count, tag);
 }
 
 [[gnu::always_inline]] inline Operation& Client::take_ended() {
@@ -88,23 +121,16 @@ Result Client::release_ended(std::exception_ptr& error) {
 }
 
 std::size_t Client::exchange(std::span<const kv::Request> requests, std::span<kv::Result> results) {
-  // An operation's tag carries its method above the caller's tag, for the counters.
-  constexpr int kTagBits = 16;
   static_assert(static_cast<Method>(kv::Method::kInsert) == kInsert &&
                 static_cast<Method>(kv::Method::kUpdate) == kUpdate &&
                 static_cast<Method>(kv::Method::kErase) == kErase);
   for (const kv::Request& request : requests) {
-    const std::uint64_t tag = static_cast<std::uint64_t>(request.method) << kTagBits | request.tag;
-    if (request.method == kv::Method::kGet) {
-      // This is start_get(), which the compiler would not inline.
-      Operation& operation = next_operation(request.key, tag);
-      operation.task = operation.get(request.key);
-    } else if (request.method == kv::Method::kScan) {
-      start_scan(request.key, request.count, tag);
-    } else {
-      start_write(static_cast<Method>(request.method), request.key, request.value, tag);
-    }
-    ready_.back()->remote.timer_ = request.timer;
+    const auto& [method, tag, count, key, value, timer] = request;
+    Operation& operation = method == kv::Method::kGet ? queue_get(key, tag)
+                           : method == kv::Method::kScan
+                               ? queue_scan(key, count, tag)
+                               : queue_write(static_cast<Method>(method), key, value, tag);
+    operation.remote.timer_ = timer;
   }
   advance();
   throw_refresh_error();
@@ -114,12 +140,11 @@ std::size_t Client::exchange(std::span<const kv::Request> requests, std::span<kv
     result = {static_cast<std::uint16_t>(operation.tag), operation.take_status(),
               operation.remote.value_, operation.pairs};
     const Cost& cost = operation.remote.cost;
-    const auto method = static_cast<kv::Method>(operation.tag >> kTagBits);
-    if (method == kv::Method::kGet) {
+    if (operation.method == kGet) {
       ++counters.gets;
       counters.get_cost += cost;
       counters.fallbacks += cost.calls > 0 ? 1 : 0;
-    } else if (method == kv::Method::kScan) {
+    } else if (operation.method == kScan) {
       ++counters.scans;
       counters.scan_cost += cost;
     }
@@ -127,10 +152,40 @@ std::size_t Client::exchange(std::span<const kv::Request> requests, std::span<kv
   return count;
 }
 
-void Client::resume(Operation& operation, const TimedPhase& phase) {
+void Client::start_batch(std::size_t server) {
+  auto& [operations, keys] = batches_[server];
+  Remote::Connection& connection = connections_[server];
+  for (const Operation* operation : operations) operation->remote.timer_.enter(phase::kPredict);
+  try {
+    connection.index->predict_all(keys, std::span(predicted_).first(keys.size()));
+  } catch (const std::exception&) {
+    for (Operation* operation : operations) abandon(*operation, std::current_exception());
+    operations.clear();
+  }
+  for (std::size_t i = 0; i < operations.size(); ++i) {
+    if (!operations[i]->start_direct(connection, keys[i], predicted_[i]))
+      ready_.push_back(operations[i]);
+  }
+  operations.clear();
+  keys.clear();
+}
+
+void Client::resume(Operation& operation) {
   Remote& remote = operation.remote;
+  remote.timer_.enter(phase::kSearch);
   remote.awaits_ = Remote::Awaited::kNothing;
-  remote.timer_.enter(phase);
+  if (!operation.task.handle()) {
+    if (operation.end_direct()) {
+      std::exchange(remote.timer_, {}).enter(phase::kBatch);
+      return ended_.push_back(&operation);
+    }
+    remote.waiting_ = operation.task.handle();
+  }
+  run_task(operation);
+}
+
+void Client::run_task(Operation& operation) {
+  Remote& remote = operation.remote;
   remote.waiting_.resume();
   if (!operation.task.done()) return;
   std::exchange(remote.timer_, {}).enter(phase::kBatch);
@@ -162,7 +217,7 @@ void Client::start_refresh() {
   Operation& operation = *operations_.back();
   operation.task = operation.refresh(next_to_refresh_, refresh_again_);
   operation.remote.waiting_ = operation.task.handle();
-  resume(operation);
+  run_task(operation);
 }
 
 void Client::end_refresh() {
@@ -184,12 +239,13 @@ void Client::advance() {
     for (const Key key : unprefetched_) connections_[cache_.server_of(key)].index->prefetch(key);
   }
   unprefetched_.clear();
+  for (std::size_t server = 0; server < batches_.size(); ++server) {
+    if (!batches_[server].keys.empty()) start_batch(server);
+  }
   for (Operation* operation : ready_) {
-    operation->remote.cost = {};
-    operation->remote.value_ = {};
+    operation->remote.timer_.enter(phase::kPredict);
     operation->remote.waiting_ = operation->task.handle();
-    operation->pairs.clear();
-    resume(*operation, phase::kPredict);
+    run_task(*operation);
   }
   ready_.clear();
   if (!refreshing_) start_refresh();

@@ -38,21 +38,61 @@ std::optional<std::uint64_t> Heap::allocate(std::size_t length) {
   for (std::uint64_t offset = used_.load(); offset + size <= memory_.size();) {
     if (used_.compare_exchange_weak(offset, offset + size)) return offset;
   }
-  return std::nullopt;
+  const std::scoped_lock lock(extents_mutex_);
+  if (const std::optional<std::uint64_t> offset = take_best_fit(size)) return offset;
+  coalesce_free_blocks();
+  return take_best_fit(size);
 }
 
-std::optional<Cell> Heap::store(Key key, Bytes value) {
-  if (value.size() <= kMaxInline) return Cell(key, value, 0);
+std::optional<std::uint64_t> Heap::take_best_fit(std::size_t size) {
+  const auto fit = extents_by_size_.lower_bound({size, 0});
+  if (fit == extents_by_size_.end()) return std::nullopt;
+  const auto [whole, offset] = *fit;
+  extents_by_size_.erase(fit);
+  extent_sizes_.erase(offset);
+  add_extent(offset + size, whole - size);
+  return offset;
+}
+
+void Heap::coalesce_free_blocks() {
+  const std::uint64_t untouched = used_.exchange(memory_.size());
+  add_extent(untouched, memory_.size() - untouched);
+  for (SizeClass& own : classes_) {
+    const std::scoped_lock lock(own.lock);
+    for (const std::uint64_t offset : own.free) add_extent(offset, own.block_size);
+    own.free.clear();
+  }
+}
+
+void Heap::add_extent(std::uint64_t offset, std::uint64_t size) {
+  if (size == 0) return;
+  const auto join = [&](auto neighbour) {
+    offset = std::min(offset, neighbour->first);
+    size += neighbour->second;
+    extents_by_size_.erase({neighbour->second, neighbour->first});
+    return extent_sizes_.erase(neighbour);
+  };
+  auto after = extent_sizes_.lower_bound(offset);
+  if (after != extent_sizes_.end() && after->first == offset + size) after = join(after);
+  if (after != extent_sizes_.begin()) {
+    const auto before = std::prev(after);
+    if (before->first + before->second == offset) join(before);
+  }
+  extent_sizes_.emplace_hint(after, offset, size);
+  extents_by_size_.emplace(size, offset);
+}
+
+std::optional<Cell> Heap::store_in_block(Key key, Bytes value) {
   const std::optional<std::uint64_t> offset = allocate(value.size());
   if (!offset) return std::nullopt;
   std::memcpy(memory_.data() + *offset, value.data(), value.size());
   return Cell(key, value, *offset);
 }
 
-void Heap::release(const Cell& cell) {
-  if (!cell.is_in_heap()) return;
+void Heap::release_block(const Cell& cell) {
   SizeClass& own = classes_[size_class_of(cell.length())];
   const std::scoped_lock lock(own.lock);
+  own.block_size = block_size(cell.length());
   own.free.push_back(cell.heap_offset());
 }
 

@@ -22,9 +22,17 @@ Task<std::size_t> Index::locate(Remote& /*remote*/, Key key, std::span<LeafId> l
   co_return leaf ? 1 : 0;
 }
 
-Task<Lookup> fetch_value(Remote& remote, Key key, const Cell& cell) {
-  if (const std::optional<Bytes> value = cell.inline_value(key)) {
-    remote.found(*value);
+void Index::predict_all(std::span<const Key> keys, std::span<LeafId> leaves) const {
+  // All keys are prefetched first, so that their misses in the cache overlap.
+  if (keys.size() > 1) {
+    for (const Key key : keys) prefetch(key);
+  }
+  for (std::size_t i = 0; i < keys.size(); ++i) leaves[i] = predict(keys[i]).value_or(kNoLeaf);
+}
+
+Task<Lookup> fetch_value(Remote& remote, Key key, Cell cell) {
+  if (cell.holds_value_of(key)) {
+    remote.found(cell.inline_value());
     co_return Lookup::kFound;
   }
   if (!heap_holds(remote.layout(), cell)) co_return Lookup::kTorn;
@@ -47,15 +55,15 @@ Task<Lookup> Index::get(Remote& remote, Key key) {
     co_await remote.arrival();
     // A cell vouches for itself, so only absence needs the rest of the leaf to be whole.
     if (const std::optional<std::size_t> slot = leaf.slot_of(key)) {
-      const std::optional<Bytes> value = leaf.cells[*slot].inline_value(key);
-      if (!value) co_return co_await fetch_value(remote, key, leaf.cells[*slot]);
-      remote.found(*value);
+      const Cell& cell = leaf.entries[*slot].cell;
+      if (!cell.holds_value_of(key)) co_return co_await fetch_value(remote, key, cell);
+      remote.found(cell.inline_value());
       co_return Lookup::kFound;
     }
     if (!leaf.is_whole()) co_return Lookup::kTorn;
     if (leaf.owns(key)) co_return Lookup::kAbsent;
     if (steps == 0) missed(key);
-    if (key < leaf.low) break;
+    if (!leaf.leads_to(key)) break;
     id = leaf.next;
   }
   co_return Lookup::kAskServer;

@@ -11,10 +11,13 @@ constexpr int kMostAttempts = 6;
 
 }  // namespace
 
-Task<Status> Operation::get(Key key) {
+Task<Status> Operation::get(Key key, Cell seen) {
   Index& index = turn_to(cache_.server_of(key));
   for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
-    const Lookup verdict = co_await index.get(remote, key);
+    Task<Lookup> lookup =
+        attempt == 0 && seen.is_in_heap() ? fetch_value(remote, key, seen) : index.get(remote, key);
+    const Lookup verdict = co_await lookup;
+    note_absence(verdict == Lookup::kAbsent);
     if (verdict == Lookup::kFound) co_return Status::kOk;
     if (verdict == Lookup::kAbsent) co_return Status::kAbsent;
     if (verdict == Lookup::kAskServer) break;
@@ -27,16 +30,6 @@ Task<Status> Operation::get(Key key) {
   co_return reply.status;
 }
 
-Task<Status> Operation::write(Method method, Key key) {
-  Index& index = turn_to(cache_.server_of(key));
-  std::span<std::byte> start = message;
-  put(start, Request{key, index.predict(key).value_or(kNoHint)});
-  Bytes answer = co_await remote.call(method, message);
-  const auto reply = take<Reply>(answer);
-  index.heard_of(reply.count);
-  co_return reply.status;
-}
-
 Task<Status> Operation::refresh(std::size_t server, bool& again) {
   again = co_await turn_to(server).refresh(remote);
   co_return Status::kOk;
@@ -44,7 +37,13 @@ Task<Status> Operation::refresh(std::size_t server, bool& again) {
 
 void Operation::add_pair(Key key, Bytes value) {
   pairs.push_back({key, value});
-  values_.insert(values_.end(), value.begin(), value.end());
+  keep_values();
+}
+
+void Operation::keep_values() {
+  for (const Pair& pair : std::span(pairs).subspan(kept_))
+    values_.insert(values_.end(), pair.value.begin(), pair.value.end());
+  kept_ = pairs.size();
 }
 
 std::size_t Operation::leaves_for(std::size_t wanted) const {
@@ -56,11 +55,14 @@ std::size_t Operation::leaves_for(std::size_t wanted) const {
 
 Task<Status> Operation::scan(Key from, std::size_t count) {
   values_.clear();
+  kept_ = 0;
   for (std::size_t server = cache_.server_of(from);
        server < cache_.servers() && pairs.size() < count; ++server) {
     Index& index = turn_to(server);
     Cursor cursor{std::max(from, remote.layout().first_key), count};
     for (int failures = 0; !cursor.at_end && pairs.size() < count;) {
+      keep_values();
+      if (cursor.is_astray) failures = kMostAttempts;
       std::array<LeafId, Remote::kMaxReads> ids;
       const std::span<LeafId> wanted = std::span(ids).first(leaves_for(count - pairs.size()));
       std::size_t known = 0;
@@ -81,53 +83,66 @@ Task<Status> Operation::scan(Key from, std::size_t count) {
     }
   }
   const std::byte* value = values_.data();
-  for (Pair& pair : pairs) value += (pair.value = Bytes(value, pair.value.size())).size();
+  for (Pair& pair : std::span(pairs).first(kept_))
+    value += (pair.value = Bytes(value, pair.value.size())).size();
   co_return Status::kOk;
+}
+
+void Operation::take_pairs(const Leaf& leaf, const Cursor& cursor) {
+  const std::size_t first = cursor.from > leaf.low ? leaf.rank_of(cursor.from) : 0;
+  const std::size_t missing = cursor.wanted - pairs.size() - unfetched_.size();
+  const std::size_t end = first + std::min(leaf.count - first, missing);
+  std::size_t rank = first;
+  if (unfetched_.empty()) {
+    for (; rank < end; ++rank) {
+      const auto& [key, cell] = leaf.entries[leaf.slot_at(rank)];
+      if (!cell.holds_value_of(key)) break;
+      pairs.push_back({key, cell.inline_value()});
+    }
+  }
+  for (; rank < end; ++rank) unfetched_.push_back(&leaf.entries[leaf.slot_at(rank)]);
+}
+
+// Each leaf must own the key at which the last one ended, so none is skipped or misread, whatever
+// the index believes.
+Operation::Cursor Operation::walk(Index& index, Cursor cursor,
+                                  std::span<const Leaf* const> leaves) {
+  const Cursor start = cursor;
+  const auto has_advanced = [&] { return cursor.from != start.from || cursor.at_end; };
+  bool is_stale = false;
+  for (const Leaf* leaf : leaves) {
+    if (cursor.at_end || pairs.size() + unfetched_.size() == cursor.wanted) break;
+    if (!leaf->owns(cursor.from)) {
+      is_stale = true;
+      if (!has_advanced() && leaf->leads_to(cursor.from)) cursor.next = leaf->next;
+      continue;
+    }
+    if (!leaf->is_whole()) break;
+    take_pairs(*leaf, cursor);
+    cursor = {leaf->high + 1, cursor.wanted, leaf->high >= remote.layout().last_key, leaf->next};
+    keys_in_leaf_ = std::max(keys_in_leaf_ + (leaf->count - keys_in_leaf_) / 16, 1.0);
+  }
+  if (is_stale) {
+    index.missed(cursor.from - (has_advanced() ? 1 : 0));
+    cursor.is_astray = !has_advanced() && cursor.next == start.next;
+  }
+  return cursor;
 }
 
 Task<bool> Operation::scan_leaves(Index& index, Cursor& cursor, std::span<const LeafId> ids) {
   remote.rewind();
-  const Leaf* first = nullptr;
-  for (const LeafId id : ids) {
-    const auto* leaf =
-        remote.read<Leaf>(remote.layout().leaf_at(id < remote.layout().max_leaves ? id : 0));
-    if (first == nullptr) first = leaf;
-  }
+  const Layout& layout = remote.layout();
+  std::array<const Leaf*, Remote::kMaxReads> leaves;
+  for (std::size_t i = 0; i < ids.size(); ++i)
+    leaves[i] = remote.read<Leaf>(layout.leaf_at(ids[i] < layout.max_leaves ? ids[i] : 0));
   co_await remote.arrival();
 
-  // Each leaf must begin where the last ended, so none is skipped whatever the index believes.
-  Cursor reached = cursor;
-  cells_.clear();
-  for (const Leaf& leaf : std::span(first, ids.size())) {
-    if (!leaf.is_whole() || reached.at_end || pairs.size() + cells_.size() == cursor.wanted) break;
-    if (reached.from > leaf.high) {
-      reached.next = leaf.next;
-      continue;
-    }
-    if (reached.from < leaf.low) {
-      index.missed(reached.from - (reached.from > cursor.from ? 1 : 0));
-      break;
-    }
-    const auto slots = leaf.sorted_slots();
-    for (const std::size_t slot : std::span(slots).first(leaf.count)) {
-      if (leaf.keys[slot] >= reached.from && pairs.size() + cells_.size() < cursor.wanted)
-        cells_.emplace_back(leaf.keys[slot], &leaf.cells[slot]);
-    }
-    reached = {leaf.high + 1, cursor.wanted, leaf.high >= remote.layout().last_key, leaf.next};
-    keys_in_leaf_ = std::max(keys_in_leaf_ + (leaf.count - keys_in_leaf_) / 16, 1.0);
-  }
-  const bool advanced = reached.from != cursor.from || reached.at_end;
-  if (!advanced && reached.next != cursor.next) index.missed(cursor.from);
-
   const std::size_t before = pairs.size();
-  std::size_t done = 0;
-  for (std::optional<Bytes> value;
-       done < cells_.size() && (value = cells_[done].second->inline_value(cells_[done].first));
-       ++done) {
-    add_pair(cells_[done].first, *value);
-  }
-  bool whole = done == cells_.size();
-  if (!whole) whole = co_await fetch_long_values(done);
+  unfetched_.clear();
+  const Cursor reached = walk(index, cursor, std::span(leaves).first(ids.size()));
+  const bool advanced = reached.from != cursor.from || reached.at_end;
+  bool whole = unfetched_.empty();
+  if (!whole) whole = co_await fetch_long_values();
   if (whole) {
     cursor = reached;
     co_return advanced;
@@ -138,27 +153,28 @@ Task<bool> Operation::scan_leaves(Index& index, Cursor& cursor, std::span<const 
   co_return true;
 }
 
-Task<bool> Operation::fetch_long_values(std::size_t first) {
+Task<bool> Operation::fetch_long_values() {
   const Layout& layout = remote.layout();
   const std::size_t leaves_end = remote.mark();
-  while (first < cells_.size()) {
+  for (std::size_t first = 0; first < unfetched_.size();) {
     remote.rewind(leaves_end);
     std::array<const std::byte*, Remote::kMaxReads> blocks;
     std::size_t reads = 0;
     std::size_t end = first;
-    for (; end < cells_.size(); ++end) {
-      const Cell& cell = *cells_[end].second;
+    for (; end < unfetched_.size(); ++end) {
+      const Cell& cell = unfetched_[end]->cell;
       if (!heap_holds(layout, cell)) continue;
       if (!remote.can_read(cell.length())) break;
       blocks[reads++] = remote.read(layout.heap + cell.heap_offset(), cell.length());
     }
     if (reads > 0) co_await remote.arrival(phase::kReadValue);
     for (reads = 0; first < end; ++first) {
-      const auto [key, cell] = cells_[first];
-      std::optional<Bytes> value = cell->inline_value(key);
-      if (heap_holds(layout, *cell)) value = Bytes(blocks[reads++], cell->length());
-      if (!value || (cell->is_in_heap() && !cell->vouches_for(key, *value))) co_return false;
-      add_pair(key, *value);
+      const auto& [key, cell] = *unfetched_[first];
+      const bool was_read = heap_holds(layout, cell);
+      if (!was_read && !cell.holds_value_of(key)) co_return false;
+      const Bytes value = was_read ? Bytes(blocks[reads++], cell.length()) : cell.inline_value();
+      if (was_read && !cell.vouches_for(key, value)) co_return false;
+      add_pair(key, value);
     }
   }
   co_return true;

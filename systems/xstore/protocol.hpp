@@ -22,7 +22,7 @@ namespace hetbench::xstore {
 /// Every error reply starts so once the server has stopped for good.
 inline constexpr std::string_view kStoppedServing = "the server has stopped serving";
 
-inline constexpr LeafId kNoHint = UINT32_MAX;
+inline constexpr LeafId kNoHint = kNoLeaf;
 
 struct Request {
   Key key = 0;
@@ -36,7 +36,7 @@ struct Reply {
   /// reached the server's last key gives kAbsent.
   Status status = Status::kFailed;
   std::array<std::uint8_t, 3> unused{};
-  /// This counts the server's leaves after a write, the bytes of a get, or the pairs of a scan.
+  /// This counts the changes of fences after a write, the bytes of a get, or the pairs of a scan.
   std::uint32_t count = 0;
 };
 

@@ -31,29 +31,6 @@ void validate(const ServerOptions& options, std::size_t logs) {
   if (logs > kMaxLogs) throw InputError("a server has at most {} logs, not {}", kMaxLogs, logs);
 }
 
-Layout layout_for(const ServerOptions& options, std::uint64_t keys, std::uint64_t heap_bytes,
-                  std::size_t logs) {
-  // A loaded leaf splits once its free slots are used. After that a split takes 8 inserts. A logged
-  // insert holds a leaf until it is applied, in case it splits.
-  const std::uint64_t loaded = std::max<std::uint64_t>((keys + options.fill - 1) / options.fill, 1);
-  const std::uint64_t until_split = kSlots + 1 - options.fill;
-  const std::uint64_t early =
-      until_split < kSlots / 2 ? std::min(loaded, options.room / until_split) : 0;
-  const std::uint64_t leaves = loaded + early +
-                               (options.room - early * until_split) / (kSlots / 2) + 1 +
-                               logs * StoreLog::kLargestGroup;
-  if (leaves >= kMaxLeaves) {
-    throw InputError(
-        "{} keys with room for {} more need over {} leaves; lower room, or use more servers", keys,
-        options.room, kMaxLeaves);
-  }
-  Layout layout = plan_layout(leaves, heap_bytes);
-  layout.max_value = options.max_value;
-  layout.first_key = options.first_key;
-  layout.last_key = options.last_key;
-  return layout;
-}
-
 std::uint64_t heap_for(const ServerOptions& options, const Pairs& pairs) {
   if (options.heap_bytes) return *options.heap_bytes;
   std::uint64_t bytes = kMiB + 2 * options.max_value;
@@ -80,7 +57,7 @@ wal::Options log_options(const ServerOptions& options, bool has_replicas) {
 
 std::uint64_t Server::bytes_for(const ServerOptions& options, std::uint64_t keys,
                                 std::uint64_t heap_bytes) {
-  return layout_for(options, keys, heap_bytes, 0).size;
+  return plan_layout(options, keys, heap_bytes).size;
 }
 
 std::size_t Server::log_bytes_for(std::uint64_t pairs, std::uint64_t value_bytes,
@@ -88,15 +65,14 @@ std::size_t Server::log_bytes_for(std::uint64_t pairs, std::uint64_t value_bytes
   return StoreLog::size_for(pairs * kPairOverhead + value_bytes, max_value);
 }
 
-Server::Server(fabric::Fabric& fabric, const ServerOptions& options, const Pairs& pairs,
-               std::size_t logs)
+Server::Server(fabric::Fabric& fabric, const ServerOptions& options, const Pairs& pairs)
     : fabric_(fabric),
       probe_interval_(options.probe_interval),
       fence_interval_(options.fence_interval),
       lease_(options.lease),
-      layout_(layout_for(options, pairs.keys.size(), heap_for(options, pairs), logs)),
+      layout_(plan_layout(options, pairs.keys.size(), heap_for(options, pairs))),
       region_(allocate_region()),
-      tree_(std::make_unique<XTree>(region_->bytes(), layout_, pairs, options.fill)),
+      tree_(std::make_unique<XTree>(region_->bytes(), layout_, pairs, options)),
       trainer_(std::make_unique<Trainer>(*tree_)) {
   if (!pairs.keys.empty() &&
       (pairs.keys.front() < options.first_key || pairs.keys.back() > options.last_key)) {
@@ -118,7 +94,7 @@ std::unique_ptr<fabric::Region> Server::allocate_region() {
 std::unique_ptr<Server> Server::load(fabric::Fabric& fabric, const ServerOptions& options,
                                      const Pairs& pairs, std::vector<wal::Copies> logs) {
   validate(options, logs.size());
-  std::unique_ptr<Server> server(new Server(fabric, options, pairs, logs.size()));
+  std::unique_ptr<Server> server(new Server(fabric, options, pairs));
   server->layout_.has_lease = has_replicas(logs) ? 1 : 0;
   wal::Options chosen = log_options(options, has_replicas(logs));
   chosen.overwrite = options.overwrite;
@@ -154,8 +130,7 @@ std::unique_ptr<Server> Server::recover(fabric::Fabric& fabric, const ServerOpti
     warn(
         "a log of the store ends in an incomplete record, as after a crash in mid-write; it is "
         "dropped");
-  std::unique_ptr<Server> server(
-      new Server(fabric, options, recovered.pairs(), recovered.logs.size()));
+  std::unique_ptr<Server> server(new Server(fabric, options, recovered.pairs()));
   server->layout_.has_lease = replicated ? 1 : 0;
   server->logs_ = std::move(recovered.logs);
   for (const auto& log : server->logs_) log->resume(*server->tree_);

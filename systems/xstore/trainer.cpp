@@ -6,11 +6,13 @@ namespace hetbench::xstore {
 
 TopModel Trainer::fit_top(std::size_t sub_models) const {
   constexpr std::size_t kSample = 100'000;
+  const FenceTable& fences = tree_.fences();
   const std::size_t step = tree_.leaves() / kSample + 1;
   std::vector<Key> sample;
   // Leaf 0 starts at 0, wherever its keys do.
-  for (std::size_t leaf = 1; leaf < tree_.leaves(); leaf += step)
-    sample.push_back(tree_.low_key_of(leaf));
+  for (std::size_t leaf = 1; leaf < fences.leaves_made(); leaf += step) {
+    if (const Key low = fences.low_of(leaf); low != 0) sample.push_back(low);
+  }
   std::ranges::sort(sample);
   return TopModel::fit(sample, static_cast<std::uint32_t>(sub_models), top_.generation + 1);
 }
@@ -28,7 +30,7 @@ TrainedSubModel Trainer::train_one(const TopModel& top, std::size_t sub_model) {
 }
 
 void Trainer::train_all(std::size_t sub_models) {
-  leaves_seen_ = tree_.leaves();
+  changes_at_fit_ = changes_seen_ = tree_.fences().changes();
   const TopModel top = fit_top(sub_models);
   std::vector<TrainedSubModel> models;
   models.reserve(sub_models);
@@ -55,14 +57,24 @@ bool Trainer::retrain() {
     return true;
   }
 
+  // The keys of a queue move away from the top model, and would all end up in its last sub-model.
+  constexpr std::size_t kChangesPerLeaf = 4;
+  constexpr std::size_t kFewChanges = 256;
+  const std::uint64_t changes = tree_.fences().changes();
+  bool needs_all = changes - changes_at_fit_ > kChangesPerLeaf * tree_.leaves() + kFewChanges;
   std::vector<std::pair<std::size_t, std::size_t>> stale;
-  for (const std::size_t leaves = tree_.leaves(); leaves_seen_ < leaves; ++leaves_seen_) {
-    // Every sub-model that shared the leaf before it split is stale.
-    const Key boundary = tree_.low_key_of(leaves_seen_);
-    stale.emplace_back(
-        top_.sub_model_of(tree_.owner_of({boundary - 1}).second.low),
-        top_.sub_model_of(
-            tree_.owner_of({boundary, static_cast<LeafId>(leaves_seen_)}).second.high));
+  for (; changes_seen_ < changes && !needs_all; ++changes_seen_) {
+    const std::optional<Key> fence = tree_.fences().changed_key(changes_seen_);
+    needs_all = !fence;
+    // Every sub-model that shares the leaf on either side of the fence is stale.
+    if (fence) {
+      stale.emplace_back(top_.sub_model_of(tree_.owner_of({*fence - 1}).second.low),
+                         top_.sub_model_of(tree_.owner_of({*fence}).second.high));
+    }
+  }
+  if (needs_all) {
+    train_all(models_.size());
+    return true;
   }
   std::ranges::sort(stale);
   std::size_t next = 0;

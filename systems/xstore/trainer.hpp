@@ -17,8 +17,9 @@ class Trainer {
 
   /// Trains a whole new generation.
   void train(std::size_t keys_per_model);
-  /// Retrains the sub-models whose leaves have split, each once however many did, or everything if
-  /// the keys have outgrown the model or shrunk. Returns whether there was work.
+  /// Retrains the sub-models whose leaves have split or merged, each once however many did. It
+  /// retrains everything if the keys have outgrown the model, shrunk, or been replaced several
+  /// times over. Returns whether there was work.
   bool retrain();
 
   /// Returns the length of the page.
@@ -36,7 +37,8 @@ class Trainer {
 
   std::mutex training_;
   std::size_t keys_per_model_ = 0;
-  std::size_t leaves_seen_ = 0;
+  std::uint64_t changes_seen_ = 0;
+  std::uint64_t changes_at_fit_ = 0;  ///< So many fences had changed when the top model was fitted.
   std::uint32_t version_ = 0;
   std::vector<std::pair<LeafId, LeafKeys>> leaves_;
 

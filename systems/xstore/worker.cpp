@@ -35,7 +35,7 @@ Server::Worker::Worker(Server& server)
       return sizeof(double);
     });
   }
-  if (!by_log_.empty()) calls_.before_replies = [this] { finish_calls(); };
+  calls_.before_replies = [this] { finish_calls(); };
 }
 
 Server::Worker::~Worker() = default;
@@ -70,26 +70,30 @@ Request Server::Worker::take_request(Bytes& message) const {
 }
 
 void Server::Worker::answer_write(Status status, std::span<std::byte> reply) const {
-  put(reply, Reply{.status = status, .count = static_cast<std::uint32_t>(tree_.leaves())});
+  put(reply,
+      Reply{.status = status, .count = static_cast<std::uint32_t>(tree_.fences().changes())});
 }
 
 std::size_t Server::Worker::on_write(Method method, Bytes message, std::span<std::byte> reply) {
   const Request request = take_request(message);
-  if (by_log_.empty()) {
-    answer_write(tree_.write(method, request, message), reply);
-  } else {
-    answer_write(Status::kFailed, reply);
-    pending_.push_back({method, request, method == kErase ? Bytes() : message, reply});
-  }
+  // The writes of a poll are done together at its end, so that their misses in the cache overlap.
+  tree_.prefetch(method, request);
+  answer_write(Status::kFailed, reply);
+  pending_.push_back({method, request, method == kErase ? Bytes() : message, reply});
   return sizeof(Reply);
 }
 
 void Server::Worker::commit_writes() {
   if (pending_.empty()) return;
   for (std::vector<PendingWrite*>& writes : by_log_) writes.clear();
-  for (PendingWrite& write : pending_)
-    by_log_[log_of(write.request.key, by_log_.size())].push_back(&write);
   try {
+    for (PendingWrite& write : pending_) {
+      if (by_log_.empty()) {
+        write.status = tree_.write(write.method, write.request, write.value);
+      } else {
+        by_log_[log_of(write.request.key, by_log_.size())].push_back(&write);
+      }
+    }
     // Each worker starts at another log, so that they do not queue up behind each other.
     for (std::size_t turn = 0; turn < by_log_.size(); ++turn) {
       const std::size_t log = (first_log_ + turn) % by_log_.size();

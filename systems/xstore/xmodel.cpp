@@ -85,10 +85,9 @@ TrainedSubModel TrainedSubModel::train(Key first, Key last,
   Regression line;
   bool has_base = false;
   for (const auto& [id, leaf] : leaves) {
-    const auto slots = leaf.sorted_slots();
     for (std::size_t rank = 0; rank < leaf.count; ++rank) {
-      if (!std::exchange(has_base, true)) model.base = leaf.keys[slots[rank]];
-      line.add(distance_from(model.base, leaf.keys[slots[rank]]),
+      if (!std::exchange(has_base, true)) model.base = leaf.key_at(rank);
+      line.add(distance_from(model.base, leaf.key_at(rank)),
                static_cast<double>(trained.translation_table.size() * kSlots + rank));
     }
     trained.translation_table.push_back({TranslationEntry::kValid | std::uint64_t{id} << 32 |

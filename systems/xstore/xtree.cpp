@@ -2,102 +2,59 @@
 
 #include <utility>
 
+#include "systems/xstore/hopscotch.hpp"
+
 namespace hetbench::xstore {
 namespace {
 
-using Word [[gnu::may_alias]] = std::uint64_t;
-
-/// Reads a field of a node that a writer may be changing.
-std::uint64_t word_in(const void* node, std::size_t offset) {
-  return __atomic_load_n(reinterpret_cast<const Word*>(static_cast<const char*>(node) + offset),
-                         __ATOMIC_ACQUIRE);
+/// Returns kSlots if the key is absent. The leaf must be locked. Most searches touch only the cache
+/// lines of the key's neighbourhood.
+std::size_t slot_in_locked(const Leaf& leaf, Key key) {
+  const std::span<const Entry, kSlots> entries = leaf.entries;
+  const std::size_t first = first_neighbour(key);
+  const std::size_t place = place_among(entries.subspan(first).first<kNeighbours>(), key);
+  return place < kNeighbours ? first + place : place_among(entries, key);
 }
 
-std::uint64_t current(const std::uint64_t& word) { return word_in(&word, 0); }
-
-/// `next`, `count` and `stamp` share a word.
-struct Links {
-  explicit Links(const NodeKeys& node) : word(word_in(&node, offsetof(NodeKeys, next))) {}
-  [[nodiscard]] std::uint32_t next() const { return static_cast<std::uint32_t>(word); }
-  [[nodiscard]] std::size_t count() const { return (word >> 32) % 256; }
-  [[nodiscard]] std::size_t stamp() const { return word >> 40; }
-
-  std::uint64_t word;
-};
-
-std::size_t offset_of_cell(std::size_t slot) { return sizeof(LeafKeys) + slot * sizeof(Cell); }
-
-Cell current_cell(const Leaf& leaf, std::size_t slot) {
-  const std::size_t offset = offset_of_cell(slot);
-  std::array<std::uint64_t, 3> words{};
-  for (std::size_t word = offset / 8; word * 8 < offset + sizeof(Cell); ++word) {
-    words[word - offset / 8] = word_in(&leaf, word * 8);
-  }
-  Cell cell;
-  std::memcpy(static_cast<void*>(&cell), bytes_of(words).data() + offset % 8, sizeof cell);
-  return cell;
+/// Unlike prefetch_lines(), it reaches the last line of an object that starts in mid-line.
+template <class T>
+void prefetch_object(const void* object) {
+  prefetch_lines(object, sizeof(T));
+  prefetch_lines(static_cast<const std::byte*>(object) + sizeof(T) - 1);
 }
 
 }  // namespace
 
-void XTree::publish_words(void* node, const void* draft, std::size_t from, std::size_t to) {
-  Word* const words = static_cast<Word*>(node);
-  const Word* const wanted = static_cast<const Word*>(draft);
-  for (std::size_t word = (to + 7) / 8; word-- > from / 8;) {
-    if (words[word] != wanted[word]) __atomic_store_n(&words[word], wanted[word], __ATOMIC_RELEASE);
-  }
-}
-
-LeafId XTree::descend(Key key) const {
-  Waiter waiter(Deadline::once_waiting(60), "a split by", "another thread");
-  for (InnerId id = kRoot;;) {
-    const Guarded& guarded = inner_at(id);
-    const Inner& node = guarded.node;
-    prefetch_lines(&guarded, kInnerStride);
-    const std::uint64_t version = guarded.version.load(std::memory_order_acquire);
-    const Links links(node);
-    std::size_t slot = 0;
-#pragma GCC unroll 16
-    for (std::size_t i = 1; i < kSlots; ++i) slot += current(node.keys[i]) <= key ? 1 : 0;
-    slot = std::min(slot, (links.count() - 1) % kSlots);
-    const auto child =
-        static_cast<std::uint32_t>(word_in(node.children.data(), slot / 2 * 8) >> (slot % 2 * 32));
-    const bool moved_right = key > current(node.high);
-    if (version % 2 != 0 || guarded.version.load(std::memory_order_acquire) != version)
-        [[unlikely]] {
-      waiter.idle();
-    } else if (moved_right) {
-      id = links.next();
-    } else if (links.stamp() == 1) {
-      return child;
-    } else {
-      id = child;
-    }
-  }
+void XTree::prefetch(Method method, const Request& request) const {
+  if (request.hint >= layout_.max_leaves) return;
+  const Leaf& leaf = leaf_at(request.hint);
+  prefetch_lines(&lock_of(request.hint));
+  if (method != kUpdate) return prefetch_object<Leaf>(&leaf);
+  prefetch_object<NodeHeader>(&leaf);
+  prefetch_object<Neighbourhood>(&leaf.entries[first_neighbour(request.key)]);
 }
 
 LeafId XTree::leaf_near(const Request& request) const {
   constexpr int kWorthwhileHops = 3;
   LeafId id = request.hint;
-  for (int hop = 0; hop < kWorthwhileHops && id < leaves(); ++hop) {
-    const Leaf& leaf = leaf_at(id);
-    prefetch_lines(&leaf, sizeof leaf);
-    if (request.key < current(leaf.low)) break;
-    if (request.key <= current(leaf.high)) return id;
-    id = Links(leaf).next();
+  for (int hop = 0; hop < kWorthwhileHops && id < layout_.max_leaves; ++hop) {
+    const NodeHeader header = current<NodeHeader>(leaf_at(id));
+    // A leaf that has never been used is all zeros, and so seems to own key 0, which is leaf 0's.
+    if (header.owns(request.key)) return request.key == 0 ? 0 : id;
+    if (!header.leads_to(request.key)) break;
+    id = header.next;
+    prefetch_object<Leaf>(&leaf_at(id));
   }
-  id = descend(request.key);
-  prefetch_lines(&leaf_at(id), sizeof(Leaf));
+  id = inners_.descend(request.key);
+  prefetch_object<Leaf>(&leaf_at(id));
   return id;
 }
 
-LeafId XTree::lock_owner(const Request& request, std::unique_lock<SpinLock>& lock) const {
-  for (LeafId id = leaf_near(request);;) {
-    lock = std::unique_lock(locks_[id % kLeafLocks]);
-    const Leaf& leaf = leaf_at(id);
-    if (request.key <= leaf.high) return id;
-    id = leaf.next;
-    lock.unlock();
+LeafId XTree::lock_owner(const Request& request, LeafLock& lock) const {
+  for (LeafId id = request.hint;; lock.unlock()) {
+    id = leaf_near({request.key, id});
+    lock = LeafLock(lock_of(id));
+    if (leaf_at(id).owns(request.key)) return id;
   }
 }
 
@@ -107,42 +64,51 @@ std::optional<std::size_t> XTree::get(const Request& request, std::span<std::byt
     return found.size();
   };
   // A cell that vouches for its key needs no lock, so readers of a hot key share its cache lines.
+  prefetch(kGet, request);
   const LeafId near = leaf_near(request);
-  const Leaf& unlocked = leaf_at(near);
-  std::size_t match = kSlots;
-#pragma GCC unroll 16
-  for (std::size_t slot = kSlots; slot-- > 0;)
-    match = current(unlocked.keys[slot]) == request.key ? slot : match;
-  if (match < Links(unlocked).count()) {
-    const Cell cell = current_cell(unlocked, match);
-    if (const std::optional<Bytes> found = cell.inline_value(request.key)) return copy_out(*found);
-  }
+  const auto neighbours = current(*reinterpret_cast<const Neighbourhood*>(
+      &leaf_at(near).entries[first_neighbour(request.key)]));
+  const std::size_t place = place_among(std::span(neighbours), request.key);
+  if (place < kNeighbours && neighbours[place].cell.holds_value_of(request.key))
+    return copy_out(neighbours[place].cell.inline_value());
 
-  std::unique_lock<SpinLock> lock;
+  LeafLock lock;
   const Leaf& leaf = leaf_at(lock_owner({request.key, near}, lock));
-  const std::optional<std::size_t> slot = leaf.slot_of(request.key);
-  if (!slot) return std::nullopt;
-  return copy_out(heap_.value_of(request.key, leaf.cells[*slot]));
+  const std::size_t slot = slot_in_locked(leaf, request.key);
+  if (slot == kSlots) return std::nullopt;
+  return copy_out(heap_.value_of(leaf.entries[slot].cell));
 }
 
 std::optional<std::size_t> XTree::length_of(Request& request) const {
-  std::unique_lock<SpinLock> lock;
+  LeafLock lock;
   request.hint = lock_owner(request, lock);
   const Leaf& leaf = leaf_at(request.hint);
-  const std::optional<std::size_t> slot = leaf.slot_of(request.key);
-  return slot ? std::optional(leaf.cells[*slot].length()) : std::nullopt;
+  const std::size_t slot = slot_in_locked(leaf, request.key);
+  return slot < kSlots ? std::optional(leaf.entries[slot].cell.length()) : std::nullopt;
 }
 
 std::pair<LeafId, LeafKeys> XTree::owner_of(const Request& request) const {
-  std::unique_lock<SpinLock> lock;
+  LeafLock lock;
   const LeafId id = lock_owner(request, lock);
-  return {id, static_cast<const LeafKeys&>(leaf_at(id))};
+  return {id, leaf_at(id).key_row()};
+}
+
+// No leaf is set aside for the insert. As long as all keys would fit in all leaves but one, packing
+// can always free a leaf for its split.
+bool XTree::admit(const Request& request) {
+  const std::size_t others = size_.fetch_add(1, std::memory_order_relaxed);
+  if (others < promised_keys_) return true;
+  if (others < kSlots * (layout_.max_leaves - 1) &&
+      (spare_leaves_ > 0 || owner_of(request).second.count < kSlots))
+    return true;
+  size_.fetch_sub(1, std::memory_order_relaxed);
+  return false;
 }
 
 std::optional<XTree::Prepared> XTree::prepare(Method method, const Request& request, Bytes value) {
   const std::optional<Cell> cell = method == kErase ? Cell() : heap_.store(request.key, value);
   if (!cell) return std::nullopt;
-  if (method != kInsert || take_spare_leaf())
+  if (method != kInsert || admit(request))
     return Prepared{method, request, *cell, method == kInsert};
   heap_.release(*cell);
   return std::nullopt;
@@ -160,50 +126,51 @@ Status XTree::write(Method method, const Request& request, Bytes value) {
 }
 
 Status XTree::apply(Prepared& write) {
-  std::unique_lock<SpinLock> lock;
-  const Status status = change(leaf_at(lock_owner(write.request, lock)), write);
-  lock.unlock();
+  Status status = Status::kOk;
+  bool is_sparse = false;
+  do {
+    LeafLock lock;
+    const LeafId id = write.request.hint = lock_owner(write.request, lock);
+    status = change(id, write);
+    is_sparse = write.method == kErase && status == Status::kOk && leaf_at(id).count <= kSparse;
+  } while (status == Status::kFull && split(write.request, write.is_admitted));
   heap_.release(write.cell);
-  if (write.has_spare_leaf) ++spare_leaves_;
+  if (is_sparse) merge_if_sparse(write.request);
   return status;
 }
 
-/// Leaves in `write` what is to be given back: the value that is out of the tree, and a spare leaf.
-Status XTree::change(Leaf& leaf, Prepared& write) {
+void XTree::publish_leaf(LeafId id, Leaf& draft) {
+  draft.checksum = draft.expected_checksum();
+  publish(leaf_at(id), draft);
+  if (has_key_rows(layout_))
+    publish(*reinterpret_cast<LeafKeys*>(memory_ + key_row_at(layout_, id)), draft.key_row());
+}
+
+// A write takes effect when the tag of its cell changes. A checksum proves that the keys which it
+// does not list are absent, so it gains a key before that moment, and loses one after it.
+Status XTree::change(LeafId id, Prepared& write) {
   const Key key = write.request.key;
-  const std::optional<std::size_t> slot = leaf.slot_of(key);
-  if (slot.has_value() == (write.method == kInsert))
-    return slot ? Status::kExists : Status::kAbsent;
-  Leaf draft = leaf;
-  if (write.method == kUpdate) {
-    std::swap(draft.cells[*slot], write.cell);
-    publish_words(&leaf, &draft, offset_of_cell(*slot), offset_of_cell(*slot + 1));
-  } else if (write.method == kErase) {
-    const std::size_t last = --draft.count;
-    write.cell = draft.cells[*slot];
-    draft.keys[*slot] = draft.keys[last];
-    draft.cells[*slot] = draft.cells[last];
-    draft.cells[last] = {};
-    publish(leaf, draft);
+  Leaf& leaf = leaf_at(id);
+  if (write.method == kInsert) {
+    const std::size_t rank = leaf.rank_of(key);
+    if (rank < leaf.count && leaf.key_at(rank) == key) return Status::kExists;
+    if (leaf.count == kSlots) return Status::kFull;
+    Leaf draft = leaf;
+    const std::size_t slot = Hopscotch(draft).insert(rank, {key, Cell()});
+    publish_leaf(id, draft);
+    publish(leaf.entries[slot].cell, std::exchange(write.cell, {}));
+    if (!write.is_admitted) size_.fetch_add(1, std::memory_order_relaxed);
+    return Status::kOk;
+  }
+  const std::size_t slot = slot_in_locked(leaf, key);
+  if (slot == kSlots) return Status::kAbsent;
+  Cell& cell = leaf.entries[slot].cell;
+  publish(cell, std::exchange(write.cell, cell));
+  if (write.method == kErase) {
+    Leaf draft = leaf;
+    Hopscotch(draft).erase(slot);
+    publish_leaf(id, draft);
     size_.fetch_sub(1, std::memory_order_relaxed);
-  } else {
-    // The cell comes last. Were it there before its key, a reader who knew the slot from earlier
-    // could find the value while a later one still found the key absent.
-    if (leaf.count < kSlots) {
-      draft.keys[draft.count++] = key;
-      publish(leaf, draft);
-    } else if (std::exchange(write.has_spare_leaf, false) || take_spare_leaf()) {
-      split(leaf, key, write.cell);
-      draft = leaf;
-    } else {
-      return Status::kFull;
-    }
-    if (const std::optional<std::size_t> vacant = draft.slot_of(key)) {
-      draft.cells[*vacant] = write.cell;
-      publish_words(&leaf, &draft, offset_of_cell(*vacant), offset_of_cell(*vacant + 1));
-    }
-    write.cell = {};
-    size_.fetch_add(1, std::memory_order_relaxed);
   }
   return Status::kOk;
 }

@@ -1,30 +1,36 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <mutex>
 #include <vector>
 
+#include "systems/xstore/fences.hpp"
 #include "systems/xstore/heap.hpp"
+#include "systems/xstore/inner_levels.hpp"
 #include "systems/xstore/protocol.hpp"
 
 namespace hetbench::xstore {
 
-/// The server's B+tree (sections 4 and 5.1 of the paper) has right links, and takes any number of
-/// threads. Writers lock one leaf, and splits take
-/// turns. Remote readers take no lock and rely on the checksums.
+/// The server's B+tree (sections 4 and 5.1 of the paper) takes any number of threads. A write locks
+/// one leaf, and splits and merges take turns. Remote readers take no lock and rely on the
+/// checksums.
 class XTree {
  public:
-  /// `fill` is the number of keys in each loaded leaf. Throws InputError.
-  XTree(std::span<std::byte> memory, const Layout& layout, const Pairs& pairs, std::size_t fill);
+  /// The layout must come from plan_layout() with the same options. Throws InputError.
+  XTree(std::span<std::byte> memory, const Layout& layout, const Pairs& pairs,
+        const ServerOptions& options);
 
   /// This is a write for which the room has been found, so that it cannot fail once it is logged.
   struct Prepared {
     Method method = kUpdate;
     Request request;
     Cell cell;
-    bool has_spare_leaf = false;
+    bool is_admitted = false;  ///< The key of this insert already counts in size().
   };
 
+  /// Starts to fetch what a request will need of its hinted leaf.
+  void prefetch(Method method, const Request& request) const;
   /// Copies the value and returns its length.
   std::optional<std::size_t> get(const Request& request, std::span<std::byte> value) const;
   Status write(Method method, const Request& request, Bytes value);
@@ -39,81 +45,80 @@ class XTree {
   /// Returns whether it reached the end.
   template <class Visitor>
   bool scan(Key from, LeafId hint, const Visitor& visit) const {
-    for (std::unique_lock<SpinLock> lock;;) {
+    for (LeafLock lock;; lock.unlock()) {
       const Leaf& leaf = leaf_at(lock_owner({from, hint}, lock));
       if (leaf.high != kMaxKey) prefetch_lines(&leaf_at(leaf.next), sizeof(Leaf));
-      const auto slots = leaf.sorted_slots();
-      for (const std::size_t slot : std::span(slots).first(leaf.count)) {
-        const Key key = leaf.keys[slot];
-        if (key >= from && !visit(key, heap_.value_of(key, leaf.cells[slot]))) return false;
+      for (std::size_t rank = 0; rank < leaf.count; ++rank) {
+        const auto& [key, cell] = leaf.entries[leaf.slot_at(rank)];
+        if (key >= from && !visit(key, heap_.value_of(cell))) return false;
       }
       if (leaf.high == kMaxKey) return true;
       from = leaf.high + 1;
       hint = leaf.next;
-      lock.unlock();
     }
   }
 
   /// Returns one state of the leaf that owns a key.
   [[nodiscard]] std::pair<LeafId, LeafKeys> owner_of(const Request& request) const;
-  [[nodiscard]] std::size_t leaves() const { return leaf_count().load(std::memory_order_acquire); }
-  [[nodiscard]] Key low_key_of(std::size_t leaf) const { return *low_key(leaf); }
+  [[nodiscard]] const FenceTable& fences() const { return fences_; }
+  /// Returns the number of leaves that are in use.
+  [[nodiscard]] std::size_t leaves() const {
+    return layout_.max_leaves - spare_leaves_.load(std::memory_order_relaxed);
+  }
   [[nodiscard]] std::size_t size() const { return size_.load(std::memory_order_relaxed); }
 
  private:
+  using LeafLock = std::unique_lock<SpinLock>;
+
   static constexpr std::size_t kLeafLocks = 1024;
-
-  /// Only the server reads an inner node's version, which is odd while the node changes.
-  struct Guarded {
-    Inner node;
-    std::atomic<std::uint64_t> version;
-  };
-  static_assert(sizeof(Guarded) <= kInnerStride);
-
-  /// Stores the words that differ, the checksum last. Others read them without a lock.
-  template <class Node>
-  static void publish(Node& node, Node& draft) {
-    draft.checksum = draft.expected_checksum();
-    publish_words(&node, &draft, 0, sizeof node);
-  }
-  static void publish_words(void* node, const void* draft, std::size_t from, std::size_t to);
+  /// An erase that leaves no more keys than this in a leaf tries to merge it.
+  static constexpr std::size_t kSparse = kSlots / 4;
 
   [[nodiscard]] Leaf& leaf_at(LeafId leaf) const {
     return *reinterpret_cast<Leaf*>(memory_ + layout_.leaf_at(leaf));
   }
-  [[nodiscard]] Guarded& inner_at(InnerId inner) const {
-    return *reinterpret_cast<Guarded*>(memory_ + xstore::inner_at(layout_, inner));
-  }
-  [[nodiscard]] Key* low_key(std::size_t leaf) const {
-    return reinterpret_cast<Key*>(memory_ + Layout::low_key_at(leaf));
-  }
-  [[nodiscard]] std::atomic_ref<std::uint64_t> leaf_count() const {
-    return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(memory_ + Layout::kLeafCountAt));
-  }
+  [[nodiscard]] SpinLock& lock_of(LeafId leaf) const { return locks_[leaf % kLeafLocks]; }
 
-  [[nodiscard]] LeafId descend(Key key) const;
-  /// Returns a leaf at or to the left of the owner: the hint if it is that, else one by descent.
+  /// Returns the leaf that most likely owns the key: one near the hint, or else one by descent.
   [[nodiscard]] LeafId leaf_near(const Request& request) const;
-  LeafId lock_owner(const Request& request, std::unique_lock<SpinLock>& lock) const;
-  Status change(Leaf& leaf, Prepared& write);
+  LeafId lock_owner(const Request& request, LeafLock& lock) const;
+  /// Counts a key that is yet to be inserted, and returns false if there is no room for it.
+  bool admit(const Request& request);
+  /// Returns kFull if the leaf must split first. It leaves in `write` the cell that is now unused.
+  Status change(LeafId id, Prepared& write);
+  void publish_leaf(LeafId id, Leaf& draft);
 
-  // These are in xtree_growth.cpp.
-  void load_leaves(const Pairs& pairs, std::size_t fill);
-  void load_inner_levels();
-  bool take_spare_leaf();
-  /// Leaves the new key's cell vacant if that is in the old leaf.
-  void split(Leaf& leaf, Key key, const Cell& cell);
-  void add_child(Key low, std::uint32_t child, std::size_t level);
-  void publish_inner(InnerId inner, Inner& draft);
+  // These are in xtree_structure.cpp.
+  void load(const Pairs& pairs, std::size_t fill);
+  /// Splits the key's leaf if that is full. Returns false if the server has no room.
+  bool split(const Request& request, bool is_admitted);
+  void merge_if_sparse(const Request& request);
+  // The caller of these holds `structure_`.
+  bool merge_with_next(const Request& left);
+  void pack_next_leaf();
+  LeafId take_leaf();
+  /// Locks a second leaf, which may share its lock with the first.
+  [[nodiscard]] LeafLock lock_beside(LeafId locked, LeafId other) const;
+  /// Gives the lowest `kept` keys of two locked leaves to the left one, and the rest to the right
+  /// one. That is either its sibling or a free leaf, and is freed if it gets no key.
+  void share_keys(LeafId left_id, LeafId right_id, std::size_t kept);
 
   std::byte* memory_;
   Layout layout_;
-  Heap heap_;
+  std::size_t promised_keys_;  ///< No insert is refused while the tree has fewer keys.
   mutable std::vector<SpinLock> locks_{kLeafLocks};
-  SpinLock structure_;  ///< It is held for a whole split.
-  InnerId inners_ = 1;
+  FenceTable fences_;
+  InnerLevels inners_;
+  Heap heap_;
+
+  /// It is held whenever a leaf's range changes, and is taken before any leaf's lock. Only its
+  /// holder locks two leaves at once, so there is no deadlock.
+  SpinLock structure_;
+  /// The oldest is reused first, so that a free leaf leads stale readers to its heir for long.
+  std::deque<LeafId> free_leaves_;
   std::atomic<std::size_t> spare_leaves_{0};
-  std::atomic<std::size_t> size_{0};
+  Key packed_until_ = 0;
+  alignas(kCacheLine) std::atomic<std::size_t> size_;
 };
 
 }  // namespace hetbench::xstore

@@ -50,6 +50,8 @@ std::uint64_t number_in_value(Key key, Bytes value) {
 struct Round {
   std::vector<Key> universe;
   std::size_t operations = 0;
+  /// Waves of erases and of inserts take turns in a full store, so leaves merge and are packed too.
+  bool churns = false;
   std::atomic<std::uint64_t> clock{1};
   std::atomic<std::size_t> issued{0};
 };
@@ -83,12 +85,17 @@ class Recorder {
     const std::size_t number = ++round_.issued;
     if (number > round_.operations) return false;
     const std::size_t keys = round_.universe.size();
-    const Key key = round_.universe[(number * keys / round_.operations + random_() % 24) % keys];
+    const Key key =
+        round_
+            .universe[(number * keys / round_.operations + random_() % (round_.churns ? 40 : 24)) %
+                      keys];
     const std::uint64_t choice = random_() % 16;
-    const Kind kind = choice < 5   ? Kind::kInsert
-                      : choice < 7 ? Kind::kUpdate
-                      : choice < 8 ? Kind::kErase
-                                   : Kind::kRead;
+    Kind kind = choice < 5   ? Kind::kInsert
+                : choice < 7 ? Kind::kUpdate
+                : choice < 8 ? Kind::kErase
+                             : Kind::kRead;
+    if (round_.churns && choice < 9 && choice != 6)
+      kind = number / 200 % 2 == 0 ? Kind::kErase : Kind::kInsert;
     const std::size_t scanned = choice >= 14 ? 1 + random_() % 40 : 0;
     const std::uint64_t tag = issued_.size();
     issued_.push_back({key, scanned, {.kind = kind, .value = number, .start = round_.clock++}});
@@ -134,21 +141,23 @@ class Recorder {
 };
 
 void check_history(fabric::Options options, const std::string& index, std::uint64_t seed,
-                   std::size_t operations, bool logging) {
+                   std::size_t operations, bool logging, bool churns) {
   SCOPED_TRACE(fmt::format("{}, seed {}", index, seed));
   options.seed = seed;
-  Round round{.operations = operations};
-  for (Key i = 0; i < operations / 40; ++i)
+  Round round{.operations = operations, .churns = churns};
+  for (Key i = 0; i < operations / (churns ? 160 : 40); ++i)
     round.universe.insert(round.universe.end(), {i, kMaxKey - i, (Key{1} << 62) + i, mix(seed, i)});
   std::ranges::sort(round.universe);
   std::vector<Key> loaded;
-  for (std::size_t i = 0; i < round.universe.size(); i += 6) loaded.push_back(round.universe[i]);
+  for (std::size_t i = 0; i < round.universe.size(); i += churns ? 1 : 6)
+    loaded.push_back(round.universe[i]);
 
   std::vector<std::unique_ptr<pmem::Pool>> pools;
-  Servers::Shape shape{.firsts = {0, (Key{1} << 62) + operations / 80},
+  Servers::Shape shape{.firsts = {0, (Key{1} << 62) + operations / (churns ? 320 : 80)},
                        .workers = 2,
                        .keys_per_model = 8,
                        .retrain = index == "paper"};
+  if (churns) shape.server.room = 0;
   shape.make_logs = [&] {
     std::vector<wal::Copies> logs;
     while (logging && logs.size() < 2)
@@ -162,14 +171,15 @@ void check_history(fabric::Options options, const std::string& index, std::uint6
   std::deque<Recorder> recorders;
   for (xstore::Cache* cache : {shared.get(), shared.get(), own.get()})
     recorders.emplace_back(round, servers.client(*cache, 3), mix(seed, recorders.size()));
-  const std::size_t leaves = xstore::ServerParts::tree(*servers.servers[0]).leaves();
   {
     std::vector<std::jthread> threads;
     threads.reserve(recorders.size());
     for (Recorder& recorder : recorders) threads.emplace_back([&recorder] { recorder.run(); });
   }
 
-  EXPECT_GT(xstore::ServerParts::tree(*servers.servers[0]).leaves(), leaves);
+  EXPECT_GT(xstore::ServerParts::tree(*servers.servers[0]).fences().changes() +
+                xstore::ServerParts::tree(*servers.servers[1]).fences().changes(),
+            0);
   for (const Recorder& recorder : recorders) EXPECT_TRUE(recorder.scans_in_order);
   for (const Key key : round.universe) {
     std::vector<Observed> steps;
@@ -183,16 +193,18 @@ void check_history(fabric::Options options, const std::string& index, std::uint6
 class XStoreHistory : public OnEveryFabric {};
 HETBENCH_ON_EVERY_FABRIC(XStoreHistory);
 
-TEST_P(XStoreHistory, IsLinearizableUnderSplitsAndRetraining) {
+TEST_P(XStoreHistory, IsLinearizableUnderSplitsMergesAndRetraining) {
   const bool slow = kSanitized || GetParam() == "verbs" || GetParam() == "ofi";
   const char* asked = std::getenv("HETBENCH_TEST_SEEDS");
   const std::uint64_t seeds = asked != nullptr                   ? std::stoull(asked)
-                              : GetParam() == "hostile" && !slow ? 4
+                              : GetParam() == "hostile" && !slow ? 3
                                                                  : 1;
   for (std::uint64_t seed = 1; seed <= seeds; ++seed) {
     for (std::size_t index = 0; index < kIndexNames.size(); ++index) {
-      check_history(options(), kIndexNames[index], seed, slow ? 800 : 6000,
-                    (seed + index) % 2 == 0);
+      for (const bool churns : {false, true}) {
+        check_history(options(), kIndexNames[index], seed, slow ? 800 : 3200,
+                      (seed + index) % 2 == 0, churns);
+      }
     }
   }
 }

@@ -27,7 +27,9 @@ TEST(XStoreCosts, EachIndexTakesItsRoundTripsAndNoCall) {
            {"learned", 1}, {"paper", 2}, {"tree_cache", 1}, {"top_level", 2}, {"traversal", 3}}) {
     const User user(servers, index_named(index));
     const xstore::Cost cost = cost_of_getting(user, keys);
-    EXPECT_EQ(cost.round_trips, trips * keys.size()) << index;
+    EXPECT_GE(cost.round_trips, trips * keys.size()) << index;
+    EXPECT_LE(cost.round_trips, trips * keys.size() + (index == "learned" ? keys.size() / 20 : 0))
+        << index;
     EXPECT_EQ(cost.calls, 0) << index;
     user->start_scan(keys[1000], 100, 0);
     xstore::Cost scan;
@@ -40,13 +42,44 @@ TEST(XStoreCosts, EachIndexTakesItsRoundTripsAndNoCall) {
   EXPECT_EQ(cost_of_getting(User(servers, xstore::rpc_index()), keys).calls, keys.size());
 }
 
-TEST(XStoreCosts, OursIsOneLeafAndUnderSevenTenthsOfAByteOnAnyKeys) {
-  for (const std::string name : {"linear", "uniform", "skewed"}) {
-    const std::vector<Key> keys = key_set(name, 20'000);
+void expect_small_gets(const User& user, std::span<const Key> keys) {
+  const xstore::Cost cost = cost_of_getting(user, keys);
+  EXPECT_LE(cost.bytes, 145 * keys.size());
+  EXPECT_LE(cost.round_trips, keys.size() + keys.size() / 20);
+  EXPECT_EQ(cost.calls, 0);
+}
+
+TEST(XStoreCosts, OursIsAPartOfALeafAndUnderSevenTenthsOfAByteOnAnyKeys) {
+  std::map<std::string, std::vector<Key>> sets;
+  for (const std::string name : {"linear", "uniform", "skewed"}) sets[name] = key_set(name, 20'000);
+  for (Key i = 0; i < 20'000; ++i) sets["only high bits"].push_back(i << 49);
+  for (const auto& [name, keys] : sets) {
+    SCOPED_TRACE(name);
     Servers servers({}, keys, {});
     const User user(servers, xstore::learned_index());
-    EXPECT_EQ(cost_of_getting(user, keys).bytes, 384 * keys.size()) << name;
-    EXPECT_LE(user.cache->bytes(), 7 * keys.size() / 10) << name;
+    expect_small_gets(user, keys);
+    EXPECT_LE(user.cache->bytes(), 7 * keys.size() / 10);
+  }
+}
+
+TEST(XStoreCosts, OnlyAWholeLeafProvesAbsenceAndIsReadAtOnceWhileThatIsCommon) {
+  const std::vector<Key> keys = sorted_random_keys(3000);
+  Servers servers({}, keys, {});
+  const User user(servers, xstore::learned_index());
+  EXPECT_EQ(user->get(keys[0] + 1).cost.bytes, 120 + xstore::kLeafBytes);
+  for (const Key key : std::span(keys).first(50))
+    ASSERT_EQ(user->get(key + 1).status, Answer::kAbsent);
+  EXPECT_EQ(user->get(keys[0] + 1).cost.bytes, xstore::kLeafBytes);
+  expect_small_gets(user, keys);
+}
+
+TEST(XStoreCosts, ThePapersIndexReadsOnlyKeysAndThenOneCell) {
+  const std::vector<Key> keys = sorted_random_keys(3000);
+  for (const bool key_rows : {true, false}) {
+    Servers servers({}, keys, {.server = {.key_rows = key_rows}});
+    const xstore::Cost cost = cost_of_getting(User(servers, xstore::paper_index()), keys);
+    EXPECT_EQ(cost.bytes, (cost.reads - keys.size()) * (key_rows ? 168 : xstore::kLeafBytes) +
+                              16 * keys.size());
   }
 }
 
@@ -69,12 +102,12 @@ TEST(LineOverKeys, FindsThePlaceOfEveryKeyAndOfThoseAroundIt) {
 TEST(XCache, FindsKeysInsertedAtTheEdgesOfLeavesAndModels) {
   for (const std::string name : {"uniform", "skewed"}) {
     const std::vector<Key> keys = key_set(name, 4000);
-    Servers servers({}, keys, {.keys_per_model = 30, .server = {.fill = 4}});
+    Servers servers({}, keys, {.keys_per_model = 30, .server = {.fill = 7}});
     const User stale(servers, xstore::paper_index(100'000));
     const User writer(servers, xstore::rpc_index());
     const xstore::TopModel top = xstore::ServerParts::trainer(*servers.servers[0]).top();
     std::vector<Key> edges = {0, kMaxKey};
-    for (std::size_t i = 4; i < keys.size(); i += 4) edges.push_back(keys[i] - 1);
+    for (std::size_t i = 7; i < keys.size(); i += 7) edges.push_back(keys[i] - 1);
     for (std::size_t model = 1; model < top.sub_models; ++model) {
       if (const auto first = top.first_key_of(model))
         edges.insert(edges.end(), {*first - 1, *first});
@@ -169,11 +202,15 @@ TEST(XStoreCosts, StaleCachesRepairThemselves) {
   for (const Key key : sorted_random_keys(4000, 2))
     ASSERT_EQ(writer->insert(keys.emplace_back(key), value_for(key)), Answer::kOk);
   writer->settle();
-  EXPECT_EQ(cost_of_getting(writer, keys).round_trips, keys.size());
+  expect_small_gets(writer, keys);
   for (const User& user : stale) {
-    EXPECT_GT(cost_of_getting(user, keys).round_trips, keys.size());
+    const std::uint64_t at_first = cost_of_getting(user, keys).round_trips;
     cost_of_getting(user, keys);
-    EXPECT_EQ(cost_of_getting(user, keys).round_trips, keys.size());
+    const User fresh(servers,
+                     &user == stale.data() ? xstore::learned_index() : xstore::tree_cache_index());
+    const std::uint64_t least = cost_of_getting(fresh, keys).round_trips;
+    EXPECT_GT(at_first, least);
+    EXPECT_EQ(cost_of_getting(user, keys).round_trips, least);
   }
 }
 
@@ -199,6 +236,12 @@ TEST(OwnIndex, WrongGuessesGiveNoWrongResult) {
     ASSERT_EQ(user->update(keys[i], value_for(keys[i])), Answer::kOk);
     ASSERT_EQ(user->scan(keys[i], 30).back().key, keys[std::min(i + 29, keys.size() - 1)]);
   }
+}
+
+/// Returns the slot of the key 3000, in the first leaf.
+std::size_t slot_of_victim(const xstore::Layout& layout) {
+  return *reinterpret_cast<const xstore::Leaf*>(layout.region.address + layout.leaves)
+              ->slot_of(3000);
 }
 
 /// Damages one byte of the server's memory for the first reads of an operation, as a write under
@@ -239,13 +282,19 @@ INSTANTIATE_TEST_SUITE_P(XStore, TornRead, testing::Values("learned", "paper", "
 
 TEST_P(TornRead, OfAKeyIsNotAbsence) {
   expect_retry(8, [](const xstore::Layout& layout) {
-    return layout.leaf_at(0) + offsetof(xstore::NodeKeys, keys) + 3 * sizeof(Key);
+    const std::size_t slot = slot_of_victim(layout);
+    return GetParam() == std::string("paper")
+               ? key_row_at(layout, 0) + sizeof(xstore::LeafHeader) + slot * sizeof(Key)
+               : entry_at(layout, 0, slot);
   });
 }
 
 TEST_P(TornRead, OfACellIsNoValue) {
-  expect_retry(8, [](const xstore::Layout& layout) { return cell_at(layout, 0, 3) + 2; });
-  expect_retry(32, [](const xstore::Layout& layout) { return cell_at(layout, 0, 3) + 7; });
+  for (const auto& [length, byte] : {std::pair(8, 2), {8, 12}, {32, 7}}) {
+    expect_retry(length, [offset = byte](const xstore::Layout& layout) {
+      return cell_at(layout, 0, slot_of_victim(layout)) + offset;
+    });
+  }
 }
 
 TEST_P(TornRead, OfALongValueIsNoValue) {

@@ -69,7 +69,8 @@ class Servers {
     std::size_t keys_per_model = 200;
     bool retrain = false;
     std::size_t value_length = 8;
-    xstore::ServerOptions server = {.room = 5000, .max_value = 256, .heap_bytes = 512 * kKiB};
+    xstore::ServerOptions server = {
+        .room = 5000, .max_value = 256, .heap_bytes = 512 * kKiB, .key_rows = true};
     std::function<std::vector<wal::Copies>()> make_logs;
   };
 

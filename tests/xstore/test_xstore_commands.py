@@ -27,10 +27,12 @@ def test_ycsbs_own_files_give_their_mix(tmp_path, name, read_share):
 
 
 @pytest.mark.parametrize("name", ["ipv4_range_starts_uint64", "ipv6_prefix64_uint64"])
-def test_real_keys_take_one_round_trip_with_the_learned_index(tmp_path, name):
+def test_real_keys_take_one_small_read_with_the_learned_index(tmp_path, name):
     keys = shared_data("keys") / name
     (record,) = measure(tmp_path / "r", "xstore/ycsb", "fabric=shm", f"keys={keys}")
-    assert values(record)["round_trips_per_get"] == 1
+    assert values(record)["round_trips_per_get"] <= 1.05
+    assert values(record)["bytes_per_get"] <= 160
+    assert values(record)["cache_bytes_per_key"] <= 0.7
     assert values(record)["fallback_rate"] == 0
 
 

@@ -37,7 +37,7 @@ LoadedStore::LoadedStore(Rank& rank, fabric::Fabric& fabric, const Settings& set
 
 bool LoadedStore::suits(const Settings& settings) const {
   const ycsb::Workload& before = settings_.workload;
-  return settings.room <= settings_.room &&
+  return settings.room <= settings_.room && settings.uses_xmodel == settings_.uses_xmodel &&
          (settings.depth <= settings_.depth || settings.value_size <= kMaxInline) &&
          settings.workload.insert_order == before.insert_order &&
          settings.workload.field_length == before.field_length &&

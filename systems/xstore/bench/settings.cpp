@@ -24,7 +24,7 @@ double most_inserts(const Settings& settings) {
 /// amount of memory holds. That is enough for most short cases, and soon filled by a long one.
 std::size_t first_room(const Settings& settings) {
   constexpr std::size_t kModestBytes = 64 * kMiB;
-  constexpr std::size_t kTreeBytesPerInsert = 56;
+  constexpr std::size_t kTreeBytesPerInsert = 60;
   if (settings.workload.proportions.insert == 0) return 0;
   const std::size_t modest =
       std::max<std::size_t>(settings.records_per_server() / 2,
@@ -54,6 +54,7 @@ ServerOptions Settings::server_options(std::uint64_t loaded_heap) const {
           .room = room,
           .max_value = std::max(value_size, kMaxInline),
           .heap_bytes = loaded_heap + spare * Heap::block_size(value_size),
+          .key_rows = uses_xmodel,
           .overwrite = true};
 }
 

@@ -42,7 +42,7 @@ inline constexpr param::Count kServerThreads{
     .min = 1,
     .max = 1024,
     .phase = Phase::kSetup,
-    .help = "Threads of each server; paper adds one to retrain if there are inserts"};
+    .help = "Threads of each server; paper adds one to retrain if keys come or go"};
 inline constexpr param::Count kFill{.name = "fill",
                                     .fallback = "14",
                                     .min = 1,
@@ -72,7 +72,9 @@ struct Settings : kv::Case {
   explicit Settings(const kv::Case& what);
 
   /// Returns whether the server has a thread that retrains the XModel.
-  [[nodiscard]] bool retrains() const { return uses_xmodel && workload.proportions.insert > 0; }
+  [[nodiscard]] bool retrains() const {
+    return uses_xmodel && workload.proportions.insert + workload.proportions.erase > 0;
+  }
   /// Returns the options of a server whose loaded values take that much of its heap.
   [[nodiscard]] ServerOptions server_options(std::uint64_t loaded_heap) const;
   /// Returns the size of each of a server's logs. It has one for each thread.

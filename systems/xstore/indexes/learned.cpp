@@ -1,255 +1,261 @@
 #include <algorithm>
 #include <vector>
 
-#include "systems/xstore/indexes/learned_keys.hpp"
-#include "systems/xstore/operations.hpp"
+#include "systems/xstore/indexes/segment.hpp"
 
 namespace hetbench::xstore::indexes {
 namespace {
 
-struct Fence {
-  Key low = 0;
-  LeafId leaf = 0;
-};
+/// Longer segments are cheaper to keep, and shorter ones to search and to replace.
+constexpr std::size_t kLeavesInSegment = 64;
+constexpr std::size_t kFewestInSegment = kLeavesInSegment / 4;
+constexpr std::size_t kMostInSegment = 2 * kLeavesInSegment;
 
-/// A segment stands for neighbouring leaves. It never changes; a split replaces it. Their lowest
-/// keys lie right behind it, so that both can be fetched at once, and then their numbers, unless
-/// those follow each other as they do after loading.
-class Segment {
- public:
-  static const Segment* make(std::span<const Fence> fences) {
-    const auto breaks_run = [](const Fence& left, const Fence& right) {
-      return right.leaf != left.leaf + 1;
-    };
-    const bool listed = std::ranges::adjacent_find(fences, breaks_run) != fences.end();
-    auto* segment =
-        new (::operator new(bytes_for(fences.size(), listed ? fences.size() : 0))) Segment;
-    const std::span lows(reinterpret_cast<Key*>(segment + 1), fences.size());
-    std::ranges::transform(fences, lows.begin(), &Fence::low);
-    if (listed)
-      std::ranges::transform(fences, reinterpret_cast<LeafId*>(lows.data() + lows.size()),
-                             &Fence::leaf);
-    segment->line_ = LineOverKeys(lows);
-    segment->first_leaf_ = listed ? kNoHint : fences.front().leaf;
-    return segment;
-  }
-  // NOLINTNEXTLINE(misc-new-delete-overloads): the sized form would be told the wrong size.
-  static void operator delete(void* segment) { ::operator delete(segment); }
-
-  [[nodiscard]] std::size_t size() const { return line_.size(); }
-  [[nodiscard]] const Key* lows() const { return reinterpret_cast<const Key*>(this + 1); }
-  [[nodiscard]] std::size_t place_of(Key key) const { return line_.search(lows(), key); }
-  [[nodiscard]] LeafId leaf_at(std::size_t place) const {
-    return first_leaf_ != kNoHint ? first_leaf_ + static_cast<LeafId>(place)
-                                  : reinterpret_cast<const LeafId*>(lows() + size())[place];
-  }
-  [[nodiscard]] std::size_t bytes() const {
-    return bytes_for(size(), first_leaf_ == kNoHint ? size() : 0);
-  }
-
- private:
-  static std::size_t bytes_for(std::size_t leaves, std::size_t listed) {
-    return sizeof(Segment) + leaves * sizeof(Key) + listed * sizeof(LeafId);
-  }
-
-  LineOverKeys line_;
-  LeafId first_leaf_ = 0;
-};
-
-/// The directory of segments is replaced whenever the number of segments changes.
+/// The directory says which segment has a key. A segment is replaced in it while others read, and
+/// so a reader may pair one with the model of another. That only spoils a guess.
 struct Directory {
-  explicit Directory(const std::vector<const Segment*>& all)
-      : segments(all.size()), sizes(all.size()) {
-    lows.reserve(all.size());
-    for (const Segment* segment : all) {
-      segments[lows.size()].store(segment, std::memory_order_relaxed);
-      note_size(lows.size(), *segment);
-      lows.push_back(segment->lows()[0]);
+  struct Part {
+    const Segment* segment = nullptr;
+    Segment::Model model;
+  };
+  struct SharedPart {
+    void store(const Part& part) {
+      model.store(part.model, std::memory_order_relaxed);
+      segment.store(part.segment, std::memory_order_release);
     }
-    line = LineOverKeys(lows);
+    [[nodiscard]] Part load() const {
+      return {segment.load(), model.load(std::memory_order_relaxed)};
+    }
+
+    std::atomic<const Segment*> segment;
+    std::atomic<Segment::Model> model;
+  };
+  struct Draft {
+    std::vector<Key> starts;
+    std::vector<Part> parts;
+  };
+
+  explicit Directory(Draft draft)
+      : starts(std::move(draft.starts)), line(starts), parts(starts.size()) {
+    for (std::size_t number = 0; number < parts.size(); ++number)
+      parts[number].store(draft.parts[number]);
   }
 
-  void note_size(std::size_t place, const Segment& segment) {
-    sizes[place].store(static_cast<std::uint8_t>(segment.size()), std::memory_order_relaxed);
-  }
-  [[nodiscard]] std::size_t place_of(Key key) const { return line.search(lows.data(), key); }
+  [[nodiscard]] std::size_t number_of(Key key) const { return line.search(starts.data(), key); }
   [[nodiscard]] std::size_t bytes() const {
-    return sizeof(Directory) + lows.size() * (sizeof(Key) + sizeof(void*) + 1);
+    return sizeof(Directory) + parts.size() * (sizeof(Key) + sizeof(SharedPart));
   }
 
+  /// No fence of a segment is below its start. The first may be above it, after a merge.
+  std::vector<Key> starts;
   LineOverKeys line;
-  std::vector<Key> lows;
-  std::vector<std::atomic<const Segment*>> segments;
-  std::vector<std::atomic<std::uint8_t>> sizes;  ///< prefetch() uses these, not the segments.
+  std::vector<SharedPart> parts;
 };
 
-/// Knows every leaf's lowest key, so a get reads exactly one leaf and the size of the cache does
-/// not depend on how the keys are spread. It learns of splits from the server's list of lowest
-/// keys, by one-sided reads, and retrains only the segments that they touch.
+/// Finds a key's fence in two steps, between which the segment has time to reach the CPU's cache.
+struct FenceSearch {
+  [[gnu::always_inline]] void begin(const Directory& directory, Key key) {
+    number = directory.number_of(key);
+    const Directory::Part part = directory.parts[number].load();
+    segment = part.segment;
+    place = part.model.guess(key - directory.starts[number]);
+    segment->prefetch(part.model, place);
+  }
+  [[gnu::always_inline]] LeafId finish(const Directory& directory, Key key) {
+    // The first segment always has the fence of key 0.
+    while (!segment->reaches_down_to(key)) [[unlikely]] {
+      segment = directory.parts[--number].segment.load();
+    }
+    place = segment->place_of(key, place);
+    return segment->leaf_at(place);
+  }
+
+  std::size_t number;
+  const Segment* segment;
+  std::size_t place;
+};
+
+/// Knows every leaf's fence, so a get reads in exactly one leaf and the size of the cache does not
+/// depend on how the keys are spread. It learns of splits and merges by one-sided reads, and
+/// replaces only the segments that they touch.
 class LearnedIndex final : public Index {
  public:
-  explicit LearnedIndex(Epochs& epochs) : epochs_(epochs) {
-    const Fence first;
-    const auto* segment = Segment::make({&first, 1});
-    directory_ = new Directory({segment});
-    bytes_ = segment->bytes() + directory_.load()->bytes();
+  explicit LearnedIndex(Epochs& epochs) : Index(FirstRead::kNeighbourhood), epochs_(epochs) {
+    replace_all(std::array{Fence{0, 0}});
   }
   ~LearnedIndex() override {
     const std::unique_ptr<Directory> directory(directory_);
-    for (const auto& segment : directory->segments) delete segment.load();
+    for (const auto& part : directory->parts) delete part.segment.load();
   }
 
   [[nodiscard]] std::optional<LeafId> predict(Key key) const override {
-    const Segment& segment = segment_of(key);
-    return segment.leaf_at(segment.place_of(key));
+    LeafId leaf = 0;
+    predict_all({&key, 1}, {&leaf, 1});
+    return leaf;
   }
 
-  void prefetch(Key key) const override {
+  void predict_all(std::span<const Key> keys, std::span<LeafId> leaves) const override {
     const Directory& directory = *directory_.load();
-    const std::size_t place = directory.place_of(key);
-    const Segment* const segment = directory.segments[place].load();
-    const Key low = directory.lows[place];
-    const Key width =
-        (place + 1 < directory.lows.size() ? directory.lows[place + 1] : kMaxKey) - low;
-    const auto halved = [](Key distance) {
-      return static_cast<float>(static_cast<std::int64_t>(distance / 2));
-    };
-    const std::uint8_t size = directory.sizes[place].load(std::memory_order_relaxed);
-    const auto guess = static_cast<std::ptrdiff_t>(halved(key - low) / (halved(width) + 1) *
-                                                   static_cast<float>(size));
-    prefetch_lines(segment);
-    for (const std::ptrdiff_t off : {-6, 0, 6})
-      prefetch_lines(segment->lows() + std::clamp<std::ptrdiff_t>(guess + off, 0, size - 1));
+    std::array<FenceSearch, 16> searches;
+    for (std::size_t first = 0; first < keys.size(); first += searches.size()) {
+      const std::size_t count = std::min(searches.size(), keys.size() - first);
+      for (std::size_t i = 0; i < count; ++i) searches[i].begin(directory, keys[first + i]);
+      for (std::size_t i = 0; i < count; ++i)
+        leaves[first + i] = searches[i].finish(directory, keys[first + i]);
+    }
   }
+
+  void prefetch(Key key) const override { FenceSearch().begin(*directory_.load(), key); }
 
   Task<std::size_t> locate(Remote& /*remote*/, Key key, std::span<LeafId> leaves) override {
-    const Directory& directory = *directory_.load();
-    std::size_t count = 0;
-    for (std::size_t number = directory.place_of(key);
-         number < directory.lows.size() && count < leaves.size(); ++number) {
-      const Segment& segment = *directory.segments[number].load();
-      std::size_t place = count == 0 ? segment.place_of(key) : 0;
-      while (place < segment.size() && count < leaves.size())
-        leaves[count++] = segment.leaf_at(place++);
-    }
-    co_return count;
+    co_return leaves_from(key, leaves);
   }
 
-  void heard_of(std::size_t leaves) override {
-    if (leaves <= known_.load(std::memory_order_relaxed)) return;
-    heard_.store(leaves, std::memory_order_relaxed);
-    request_refresh();
-  }
-
-  void missed(Key /*key*/) override {
-    if (!has_missed_.load(std::memory_order_relaxed)) has_missed_ = true;
-    request_refresh();
+  void heard_of_changes(std::uint32_t changes) override {
+    if (reader_.is_behind(changes)) request_refresh();
   }
 
   Task<bool> refresh(Remote& remote) override {
-    std::size_t count = heard_.load(std::memory_order_relaxed);
-    if (count <= known_) {
-      if (!has_missed_.exchange(false)) co_return false;
-      const std::uint64_t& current = *remote.read<std::uint64_t>(Layout::kLeafCountAt);
-      co_await remote.arrival();
-      count = current;
-    }
-    std::vector<Fence> fresh;
-    fresh.reserve(count - known_);
-    for (std::size_t next = known_; next < count;) {
-      const std::size_t part = std::min(count - next, 2 * Remote::kLeafRoom / sizeof(Key));
-      remote.rewind();
-      const std::byte* const lows = remote.read(Layout::low_key_at(next), part * sizeof(Key));
-      co_await remote.arrival();
-      for (const Key low : std::span(reinterpret_cast<const Key*>(lows), part))
-        fresh.push_back({low, static_cast<LeafId>(next++)});
-    }
-    if (!std::ranges::is_sorted(fresh, {}, &Fence::low)) std::ranges::sort(fresh, {}, &Fence::low);
-    install(fresh);
-    known_ = count;
+    const FenceReader::News news = co_await reader_.read(remote);
+    news.replaces_all ? replace_all(news.fences) : apply(news.fences);
+    if (!replaced_.empty())
+      epochs_.retire(std::make_shared<Segments>(std::exchange(replaced_, {})));
     co_return false;
   }
 
   [[nodiscard]] std::size_t cache_bytes() const override { return bytes_; }
 
  private:
-  /// Longer segments are cheaper to keep, and shorter ones to search and to replace.
-  static constexpr std::size_t kLeavesInSegment = 128;
+  using Segments = std::vector<std::unique_ptr<const Segment>>;
 
-  [[nodiscard]] const Segment& segment_of(Key key) const {
+  [[nodiscard]] std::size_t leaves_from(Key key, std::span<LeafId> leaves) const {
     const Directory& directory = *directory_.load();
-    return *directory.segments[directory.place_of(key)].load();
-  }
-
-  /// Returns what takes the place of a segment that has gained some leaves.
-  std::vector<const Segment*> grow(const Segment& old, std::span<const Fence> gained) {
-    std::vector<Fence> all;
-    all.reserve(old.size() + gained.size());
-    for (std::size_t place = 0; place < old.size(); ++place) {
-      for (; !gained.empty() && gained.front().low < old.lows()[place]; gained = gained.subspan(1))
-        all.push_back(gained.front());
-      all.push_back({old.lows()[place], old.leaf_at(place)});
+    FenceSearch at{};
+    at.begin(directory, key);
+    at.finish(directory, key);
+    for (std::size_t count = 0;; at.place = 0) {
+      while (at.place < at.segment->size() && count < leaves.size())
+        leaves[count++] = at.segment->leaf_at(at.place++);
+      if (count == leaves.size() || ++at.number == directory.parts.size()) return count;
+      at.segment = directory.parts[at.number].segment.load();
     }
-    all.insert(all.end(), gained.begin(), gained.end());
-    const std::size_t parts = std::max<std::size_t>(all.size() / kLeavesInSegment, 1);
-    std::vector<const Segment*> segments;
-    for (std::size_t part = 0; part < parts; ++part) {
-      const std::size_t first = all.size() * part / parts;
-      segments.push_back(
-          Segment::make(std::span(all).subspan(first, all.size() * (part + 1) / parts - first)));
-      bytes_ += segments.back()->bytes();
+  }
+
+  /// Only the refreshing thread writes the count, so it needs no atomic addition.
+  void count_bytes(std::size_t added, std::size_t removed) {
+    bytes_.store(bytes_.load(std::memory_order_relaxed) + added - removed,
+                 std::memory_order_relaxed);
+  }
+
+  Directory::Part make_part(std::span<const Fence> fences) {
+    const Segment* const segment = Segment::make(fences).release();
+    count_bytes(segment->bytes(), 0);
+    return {segment, segment->model()};
+  }
+
+  /// The segment is retired at the end of the refresh, when no directory has it any more.
+  void drop(const Segment* segment) {
+    count_bytes(0, segment->bytes());
+    replaced_.emplace_back(segment);
+  }
+
+  void cut_into_segments(std::span<const Fence> fences, Directory::Draft& draft) {
+    const std::size_t parts = std::max<std::size_t>(fences.size() / kLeavesInSegment, 1);
+    for (std::size_t part = 0; part < parts && !fences.empty(); ++part) {
+      const std::size_t first = fences.size() * part / parts;
+      draft.starts.push_back(fences[first].low);
+      draft.parts.push_back(
+          make_part(fences.subspan(first, fences.size() * (part + 1) / parts - first)));
     }
-    return segments;
   }
 
-  template <class Part>
-  void retire(const Part* part) {
-    bytes_ -= part->bytes();
-    epochs_.retire(std::unique_ptr<const Part>(part));
+  void install(Directory::Draft draft) {
+    std::unique_ptr<const Directory> old(directory_.exchange(new Directory(std::move(draft))));
+    count_bytes(directory_.load()->bytes(), old ? old->bytes() : 0);
+    if (old) epochs_.retire(std::move(old));
+    waste_ = 0;
   }
 
-  void install(std::span<const Fence> fresh) {
-    Directory* const directory = directory_;
-    std::vector<std::pair<std::size_t, std::vector<const Segment*>>> divided;
-    while (!fresh.empty()) {
-      const std::size_t place = directory->place_of(fresh.front().low);
+  void replace_all(std::span<const Fence> fences) {
+    if (const Directory* const old = directory_.load()) {
+      for (const auto& part : old->parts) drop(part.segment.load());
+    }
+    Directory::Draft draft;
+    cut_into_segments(fences, draft);
+    install(std::move(draft));
+  }
+
+  /// Returns a segment's fences after some changes. They last until the next call.
+  std::span<const Fence> merged(const Segment& old, std::span<const Fence> changes) {
+    scratch_.resize(std::max(scratch_.size(), old.size() + changes.size()));
+    Fence* end = scratch_.data();
+    std::size_t place = 0;
+    for (const Fence& change : changes) {
+      for (; place < old.size() && old.fence_at(place).low < change.low; ++place)
+        *end++ = old.fence_at(place);
+      if (place < old.size() && old.fence_at(place).low == change.low) ++place;
+      if (change.leaf != kNoLeaf) *end++ = change;
+    }
+    for (; place < old.size(); ++place) *end++ = old.fence_at(place);
+    return {scratch_.data(), end};
+  }
+
+  void apply(std::span<const Fence> changes) {
+    Directory& directory = *directory_.load();
+    while (!changes.empty()) {
+      const std::size_t number = directory.number_of(changes.front().low);
       const auto end =
-          place + 1 == directory->lows.size()
-              ? fresh.end()
-              : std::ranges::lower_bound(fresh, directory->lows[place + 1], {}, &Fence::low);
-      std::vector<const Segment*> parts =
-          grow(*directory->segments[place].load(), {fresh.begin(), end});
-      fresh = {end, fresh.end()};
-      if (parts.size() == 1) {
-        directory->note_size(place, *parts.front());
-        retire(directory->segments[place].exchange(parts.front()));
-      } else {
-        divided.emplace_back(place, std::move(parts));
-      }
+          number + 1 == directory.starts.size()
+              ? changes.end()
+              : std::ranges::lower_bound(changes, directory.starts[number + 1], {}, &Fence::low);
+      const Directory::Part old = directory.parts[number].load();
+      prefetch_lines(old.segment, std::min<std::size_t>(old.model.size, kMostInSegment) *
+                                      (sizeof(Key) + old.model.lists_leaves * sizeof(LeafId)));
+      const Directory::Part fresh = make_part(merged(*old.segment, {changes.begin(), end}));
+      directory.parts[number].store(fresh);
+      drop(old.segment);
+      waste_ += waste_of(fresh.model.size);
+      changes = {end, changes.end()};
     }
-    if (divided.empty()) return;
+    // A new directory takes time for each segment, so it waits until as much has been wasted.
+    constexpr std::size_t kCostOfASegment = 8;
+    if (waste_ > kCostOfASegment * directory.parts.size()) even_out(directory);
+  }
 
-    std::vector<const Segment*> all;
-    std::vector<const Segment*> replaced;
-    for (std::size_t place = 0; place < directory->lows.size(); ++place) {
-      const bool is_divided =
-          replaced.size() < divided.size() && divided[replaced.size()].first == place;
-      if (is_divided) std::ranges::copy(divided[replaced.size()].second, std::back_inserter(all));
-      (is_divided ? replaced : all)
-          .push_back(directory->segments[place].load(std::memory_order_relaxed));
+  /// Returns what a segment of this size costs beyond a good one, in about the time of one fence.
+  static std::size_t waste_of(std::size_t size) {
+    // Each search that meets an empty segment must step over it.
+    if (size == 0) return kLeavesInSegment * kLeavesInSegment;
+    return size < kFewestInSegment ? kLeavesInSegment : size - std::min(size, kMostInSegment);
+  }
+
+  /// Divides the long segments, and joins the short ones to their neighbours.
+  void even_out(const Directory& old) {
+    Directory::Draft draft;
+    std::vector<Fence> loose;
+    for (std::size_t number = 0; number < old.parts.size(); ++number) {
+      const Directory::Part part = old.parts[number].load();
+      if (loose.empty() && waste_of(part.model.size) == 0) {
+        draft.starts.push_back(old.starts[number]);
+        draft.parts.push_back(part);
+        continue;
+      }
+      std::ranges::copy(merged(*part.segment, {}), std::back_inserter(loose));
+      drop(part.segment);
+      if (loose.size() >= kFewestInSegment) cut_into_segments(std::exchange(loose, {}), draft);
     }
-    directory_ = new Directory(all);
-    bytes_ += directory_.load()->bytes();
-    retire(directory);
-    for (const Segment* segment : replaced) retire(segment);
+    cut_into_segments(loose, draft);
+    install(std::move(draft));
   }
 
   Epochs& epochs_;
-  std::atomic<Directory*> directory_;
-  alignas(kCacheLine) std::atomic<std::size_t> known_{1};
-  std::atomic<std::size_t> heard_{0};
-  std::atomic<bool> has_missed_{true};
-  std::atomic<std::size_t> bytes_;
+  std::atomic<Directory*> directory_{nullptr};
+
+  alignas(kCacheLine) FenceReader reader_;
+  std::atomic<std::size_t> bytes_{0};
+  std::size_t waste_ = 0;
+  std::vector<Fence> scratch_;
+  Segments replaced_;
 };
 
 }  // namespace

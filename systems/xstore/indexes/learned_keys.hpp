@@ -7,6 +7,20 @@
 
 namespace hetbench::xstore::indexes {
 
+/// Returns the place of the last of some sorted keys that is at most `key`, or 0 if there is none.
+[[gnu::always_inline]] inline std::size_t last_at_most(const Key* keys, std::size_t count,
+                                                       Key key) {
+  std::size_t first = 0;
+#pragma GCC unroll 3
+  while (count > 1) {
+    const std::size_t half = count / 2;
+    // This is written as arithmetic, or it becomes a branch that is mispredicted every other time.
+    first += half & -static_cast<std::size_t>(keys[first + half] <= key);
+    count -= half;
+  }
+  return first;
+}
+
 /// Fits a line through the first and the last of some sorted keys, with its worst errors. On keys
 /// that are far from a line, the search in its window is simply a binary one.
 class LineOverKeys {
@@ -30,16 +44,12 @@ class LineOverKeys {
   }
   /// Returns the place of the last key that is at most `key`, which is not below the first.
   [[nodiscard]] std::size_t search(const Key* keys, Key key) const {
+    // Every window has the same width, so that the search always takes the same number of steps.
     const std::size_t guess = guess_for(key);
-    std::size_t first = guess - std::min<std::size_t>(guess, below_);
-    for (std::size_t count = std::min<std::size_t>(guess + above_, last_) - first + 1; count > 1;) {
-      const std::size_t half = count / 2;
-      // This is written as arithmetic, or it becomes a branch that is mispredicted every other
-      // time.
-      first += half & -static_cast<std::size_t>(keys[first + half] <= key);
-      count -= half;
-    }
-    return first;
+    const std::size_t width = std::min<std::size_t>(std::size_t{below_} + above_, last_) + 1;
+    const std::size_t first =
+        std::min(guess - std::min<std::size_t>(guess, below_), size() - width);
+    return first + last_at_most(keys + first, width, key);
   }
 
  private:

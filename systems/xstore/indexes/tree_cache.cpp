@@ -6,7 +6,8 @@ namespace hetbench::xstore::indexes {
 namespace {
 
 /// Walks the XTree, and keeps the nodes of its top levels. A node that leads a key astray is
-/// dropped, and read again by the next walk that needs it.
+/// dropped, and read again by the next walk that needs it. The number of a node may have been
+/// reused since its parent was read, so each step checks the range and the level.
 class TreeCacheIndex final : public Index {
  public:
   TreeCacheIndex(const Layout& layout, Epochs& epochs, std::size_t levels)
@@ -16,27 +17,23 @@ class TreeCacheIndex final : public Index {
   }
 
   [[nodiscard]] std::optional<LeafId> predict(Key key) const override {
-    for (const Inner* node = cached(kRoot); node != nullptr && key <= node->high;) {
-      const std::uint32_t child = node->children[node->slot_for(key)];
-      if (node->level() == 1) return child;
-      node = cached(child);
-    }
-    return std::nullopt;
+    const Inner* const node = lowest_cached(key, 1).second;
+    if (node == nullptr || node->level() != 1) return std::nullopt;
+    return node->children[node->slot_for(key)];
   }
 
   /// The lowest level is most of the cache, and so has nearly all of its misses.
   void prefetch(Key key) const override {
-    for (const Inner* node = cached(kRoot); node != nullptr && node->level() > 1;) {
-      const bool is_last = node->level() == 2;
-      node = cached(node->children[node->slot_for(key)]);
-      if (is_last) break;
-    }
+    const Inner* const node = lowest_cached(key, 2).second;
+    if (node != nullptr && node->level() == 2)
+      static_cast<void>(cached(node->children[node->slot_for(key)]));
   }
 
   Task<std::size_t> locate(Remote& remote, Key key, std::span<LeafId> leaves) override {
     constexpr int kMostDetours = 8;
     std::optional<InnerId> parent;
     InnerId id = kRoot;
+    std::size_t level = 0;  // The node that is read next should have this one.
     for (std::size_t depth = 0, detours = 0; detours < kMostDetours;) {
       const Inner* node = cached(id);
       if (node == nullptr) {
@@ -47,9 +44,17 @@ class TreeCacheIndex final : public Index {
           ++detours;
           continue;
         }
-        if (depth < levels_) keep(id, *node);
+        if (depth < levels_ && !node->is_free()) keep(id, *node);
       }
-      if (key > node->high) {
+      if (node->is_free() || key < node->low || (id != kRoot && node->level() != level)) {
+        forget(id);
+        if (parent) forget(*std::exchange(parent, std::nullopt));
+        id = kRoot;
+        depth = 0;
+        ++detours;
+      } else if (key > node->high) {
+        // Either the parent is older than a split, or this copy is older than a merge.
+        forget(id);
         if (parent) forget(*parent);
         id = node->next;
         ++detours;
@@ -57,19 +62,14 @@ class TreeCacheIndex final : public Index {
         co_return leaves_from(node, node->slot_for(key), leaves);
       } else {
         parent = std::exchange(id, node->children[node->slot_for(key)]);
+        level = node->level() - 1;
         ++depth;
       }
     }
     co_return 0;
   }
 
-  void missed(Key key) override {
-    InnerId id = kRoot;
-    const Inner* node = cached(id);
-    while (node != nullptr && node->level() > 1)
-      node = cached(id = node->children[node->slot_for(key)]);
-    forget(id);
-  }
+  void missed(Key key) override { forget(lowest_cached(key, 1).first); }
 
   Task<bool> refresh(Remote& remote) override {
     std::vector<InnerId> level(1, kRoot);
@@ -83,7 +83,7 @@ class TreeCacheIndex final : public Index {
           nodes[i] = remote.read<Inner>(inner_at(remote.layout(), level[first + i]));
         co_await remote.arrival();
         for (std::size_t i = 0; i < count; ++i) {
-          if (!nodes[i]->is_whole()) continue;
+          if (!nodes[i]->is_whole() || nodes[i]->is_free()) continue;
           keep(level[first + i], *nodes[i]);
           if (nodes[i]->level() > 1)
             below.insert(below.end(), nodes[i]->children.begin(),
@@ -107,6 +107,20 @@ class TreeCacheIndex final : public Index {
     return node;
   }
 
+  /// Follows cached nodes down to a level, while they own the key. Returns the last of them.
+  [[nodiscard]] std::pair<InnerId, const Inner*> lowest_cached(Key key, std::size_t level) const {
+    InnerId id = kRoot;
+    const Inner* node = cached(id);
+    while (node != nullptr && node->level() > level) {
+      const InnerId child = node->children[node->slot_for(key)];
+      const Inner* const below = cached(child);
+      if (below == nullptr || !below->owns(key) || below->level() + 1 != node->level()) break;
+      id = child;
+      node = below;
+    }
+    return {id, node};
+  }
+
   void keep(InnerId id, const Inner& node) {
     std::unique_ptr<const Inner> copy = std::make_unique<const Inner>(node);
     const Inner* none = nullptr;
@@ -128,6 +142,7 @@ class TreeCacheIndex final : public Index {
     for (; node != nullptr && count < leaves.size(); slot = 0) {
       while (slot < node->count && count < leaves.size()) leaves[count++] = node->children[slot++];
       node = node->high != kMaxKey && count < leaves.size() ? cached(node->next) : nullptr;
+      if (node != nullptr && node->level() != 1) break;
     }
     return count;
   }

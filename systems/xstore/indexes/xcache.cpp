@@ -6,8 +6,21 @@
 namespace hetbench::xstore::indexes {
 namespace {
 
+/// Queues a read of a leaf's keys. A server without rows of keys can give only the whole leaf.
+const std::byte* read_keys(Remote& remote, LeafId leaf) {
+  const Layout& layout = remote.layout();
+  return has_key_rows(layout) ? remote.read(key_row_at(layout, leaf), sizeof(LeafKeys))
+                              : remote.read(layout.leaf_at(leaf), sizeof(Leaf));
+}
+
+LeafKeys keys_in(const Remote& remote, const std::byte* arrived) {
+  return has_key_rows(remote.layout()) ? *reinterpret_cast<const LeafKeys*>(arrived)
+                                       : reinterpret_cast<const Leaf*>(arrived)->key_row();
+}
+
 /// This is the paper's client cache, the XModel with its translation tables (sections 5.1 and 5.2).
-/// It trusts a leaf by its incarnation, and makes no use of the leaf's range.
+/// It trusts a leaf by its incarnation. It asks for the leaf's range only before it reports
+/// absence, since the incarnation of a leaf that is reused again and again wraps around.
 class XCache final : public Index {
  public:
   XCache(Epochs& epochs, std::size_t max_window)
@@ -41,10 +54,10 @@ class XCache final : public Index {
       // This is speculative execution (section 5.3): the key may be in the split leaf's sibling.
       // A hit is good, but a miss proves nothing, as the leaf may have split again.
       remote.rewind();
-      const LeafKeys& sibling = *remote.read<LeafKeys>(remote.layout().leaf_at(*seen.sibling));
+      const std::byte* const sibling = read_keys(remote, *seen.sibling);
       co_await remote.arrival();
       seen.leaf = *seen.sibling;
-      seen.slot = sibling.slot_of(key);
+      seen.slot = keys_in(remote, sibling).slot_of(key);
     }
     if (!seen.slot) co_return co_await fall_back(remote, key);
     remote.rewind();
@@ -107,6 +120,7 @@ class XCache final : public Index {
     bool too_wide = false;
     bool torn = false;
     bool stale = false;
+    bool has_owner = false;
     /// This is the leaf with the key, or else the last with a lower key, or else the window's
     /// first.
     LeafId leaf = 0;
@@ -127,7 +141,7 @@ class XCache final : public Index {
                   .place = window.first,
                   .version = model->version};
     std::array<TranslationEntry, Remote::kMaxReads> entries;
-    std::array<const LeafKeys*, Remote::kMaxReads> leaves;
+    std::array<const std::byte*, Remote::kMaxReads> leaves;
     for (std::size_t first = window.first; first <= window.last; first += entries.size()) {
       const std::size_t count = std::min(entries.size(), window.last + 1 - first);
       if (model == nullptr) co_return {.torn = true};
@@ -136,16 +150,16 @@ class XCache final : public Index {
         if (!entries[i].valid()) co_return {.stale = true};
       }
       remote.rewind();
-      for (std::size_t i = 0; i < count; ++i)
-        leaves[i] = remote.read<LeafKeys>(remote.layout().leaf_at(entries[i].leaf()));
+      for (std::size_t i = 0; i < count; ++i) leaves[i] = read_keys(remote, entries[i].leaf());
       co_await remote.arrival();
       model = cache_.load()->model_of(key);
       if (model != nullptr && model->version != seen.version) model = nullptr;
       for (std::size_t i = 0; i < count; ++i)
-        examine(*leaves[i], entries[i], first + i, key, model, seen);
+        examine(keys_in(remote, leaves[i]), entries[i], first + i, key, model, seen);
       if (seen.slot) break;
     }
     seen.torn &= !seen.slot;
+    seen.stale |= !seen.slot && !seen.has_owner;
     co_return seen;
   }
 
@@ -157,11 +171,10 @@ class XCache final : public Index {
     }
     const bool has_split = leaf.incarnation() != entry.incarnation();
     seen.stale |= has_split;
+    seen.has_owner |= leaf.owns(key);
     if (has_split && model != nullptr) model->invalidate(place);
-    if (seen.slot) return;
+    if (seen.slot || leaf.count == 0 || key < leaf.key_at(0)) return;
     seen.slot = leaf.slot_of(key);
-    const auto live = std::span(leaf.keys).first(leaf.count);
-    if (!seen.slot && std::ranges::none_of(live, [key](Key other) { return other < key; })) return;
     seen.leaf = entry.leaf();
     seen.place = place;
     seen.sibling = has_split ? std::optional(leaf.next) : std::nullopt;
