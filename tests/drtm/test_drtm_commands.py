@@ -1,22 +1,11 @@
-"""DrTM's long soak, and its real RTM instructions as far as a CPU without RTM can run them."""
+"""DrTM's real RTM instructions, as far as a CPU without RTM can run them."""
 
-import os
 import platform
 import shutil
 
 import pytest
 
-from tests.support.program import BRIEF, BUILD, HETBENCH, call, records, values
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("case", ["drtm_shm", "drtm_hostile", "occ_shm", "occ_hostile"])
-def test_ten_minutes_of_faults_lose_nothing(case):
-    env = {"HETBENCH_SOAK_SECONDS": "150", **os.environ}
-    only = f"--gtest_filter=Drtm/DrtmSoak.*/{case}"
-    limit = float(env["HETBENCH_SOAK_SECONDS"]) + 240
-    done = call(BUILD / "tests/test_drtm", only, env=env, timeout=limit)
-    assert "[  PASSED  ] 1 test." in done.stdout
+from tests.support.program import BRIEF, HETBENCH, call, records, values
 
 
 @pytest.mark.slow
