@@ -23,19 +23,21 @@ std::size_t StoreLog::size_for(std::uint64_t live_bytes, std::size_t max_value) 
                   wal::kPage);
 }
 
+void StoreLog::require_size(std::size_t size, std::uint64_t live_bytes, std::size_t max_value) {
+  if (size >= kLeastRecords * max_record(max_value) &&
+      size >= wal::kRingOffset + kLogPerLiveByte * live_bytes)
+    return;
+  throw InputError("a log of {} bytes is too small for its pairs and for values of {}; give it {}",
+                   size, max_value, size_for(live_bytes, max_value));
+}
+
 StoreLog::StoreLog(std::unique_ptr<wal::Writer> writer, const Progress& progress,
                    std::size_t max_value, double timeout)
     : writer_(std::move(writer)),
       progress_(progress),
       max_record_(max_record(max_value)),
       timeout_(timeout) {
-  const std::size_t needed = size_for(progress.live_bytes, max_value) - wal::kRingOffset;
-  if (writer_->capacity() < kLogPerLiveByte * progress.live_bytes ||
-      wal::kRingOffset + writer_->capacity() < kLeastRecords * max_record_) {
-    throw InputError(
-        "a log of {} bytes is too small for its pairs and for values of {}; give it {}",
-        wal::kRingOffset + writer_->capacity(), max_value, wal::kRingOffset + needed);
-  }
+  require_size(wal::kRingOffset + writer_->capacity(), progress.live_bytes, max_value);
   record_.reserve(max_record_);
   // A crash may have come between the end of a sweep and its truncation.
   if (!progress.under_way) writer_->truncate(progress.start, deadline());

@@ -44,6 +44,9 @@ class StoreLog {
   /// each.
   static std::size_t size_for(std::uint64_t live_bytes, std::size_t max_value);
 
+  /// Throws InputError unless a log of that size is enough for them.
+  static void require_size(std::size_t size, std::uint64_t live_bytes, std::size_t max_value);
+
   /// Writes the first sweep, which has all loaded pairs.
   void load(const XTree& tree);
   /// Call it after recovery, to make room that an interrupted sweep had not yet freed.

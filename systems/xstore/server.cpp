@@ -97,10 +97,21 @@ std::unique_ptr<Server> Server::load(fabric::Fabric& fabric, const ServerOptions
   std::unique_ptr<Server> server(new Server(fabric, options, pairs));
   server->layout_.has_lease = has_replicas(logs) ? 1 : 0;
   wal::Options chosen = log_options(options, has_replicas(logs));
-  chosen.overwrite = options.overwrite;
+  chosen.overwrite = true;  // The copies are checked below.
   std::vector<std::uint64_t> live(logs.size());
   for (std::size_t index = 0; index < pairs.keys.size() && !logs.empty(); ++index) {
     live[log_of(pairs.keys[index], logs.size())] += kPairOverhead + pairs.value_at(index).size();
+  }
+  // All logs are checked before any is written, so that the caller can mend one and try again.
+  for (std::size_t log = 0; log < logs.size(); ++log) {
+    for (const auto& copy : logs[log]) {
+      StoreLog::require_size(copy->size(), live[log], options.max_value);
+      if (!options.overwrite &&
+          !wal::is_blank(*copy, Deadline::once_waiting(options.log_timeout))) {
+        throw InputError("{} holds a log or other data; recover it, or set overwrite",
+                         copy->name());
+      }
+    }
   }
   std::random_device device;
   const std::uint64_t store = std::uniform_int_distribution<std::uint64_t>()(device);

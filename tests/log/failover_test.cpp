@@ -133,6 +133,26 @@ TEST_F(LogFailover, ACopyThatFailsAtAnyWriteIsDroppedAndNeverTakenForTheLog) {
   }
 }
 
+TEST_F(LogFailover, ARecoveryThatIsCutShortNeverLeavesTwoMajorities) {
+  const auto recovers = [&](const Hosts& numbers) {
+    try {
+      return recover(numbers) != nullptr;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  bool is_complete = false;
+  for (std::size_t writes = 0; !is_complete; ++writes) {
+    hosts.clear();
+    create({0, 1, 2, 3, 4});
+    hosts[2].writes_left = writes;
+    is_complete = recovers({0, 1, 2});
+    hosts[2].writes_left = SIZE_MAX;
+    const bool has_one_side_gone_on = recovers({2, 3, 4});
+    EXPECT_FALSE(has_one_side_gone_on && recovers({0, 1})) << "after " << writes << " writes";
+  }
+}
+
 TEST_F(LogFailover, PollAloneDropsASilentCopy) {
   const auto writer = create({0, 1, 2});
   hosts[2].is_silent = true;

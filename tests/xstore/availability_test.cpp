@@ -329,22 +329,35 @@ TEST_P(XStoreAvailability, ALogOfTwoCopiesAndADirectoryGoesOnWithOne) {
   EXPECT_ERROR(xstore::Server::load(*fabric_, options_), InputError, "is for a server with logs");
 }
 
+/// Its refresh makes long reads for ever, so its client is nearly always in the middle of one.
+class GreedyIndex final : public xstore::Index {
+ public:
+  [[nodiscard]] std::optional<xstore::LeafId> predict(Key /*key*/) const override { return 0; }
+  Task<bool> refresh(xstore::Remote& remote) override {
+    remote.read(remote.layout().heap, remote.layout().max_value);
+    co_await remote.arrival();
+    co_return true;
+  }
+  [[nodiscard]] std::size_t cache_bytes() const override { return 0; }
+};
+
 TEST_P(XStoreAvailability, AClientThatIsStoppedInMidReadDoesNotHoldUpTheServer) {
   const OtherProcess reader([](const Line& line) {
     const auto fabric = fabric::open(options());
-    xstore::Cache cache({line.hear_value<xstore::Layout>()});
+    xstore::Cache cache({line.hear_value<xstore::Layout>()},
+                        [](const xstore::Layout& /*layout*/, Epochs& /*epochs*/) {
+                          return std::make_unique<GreedyIndex>();
+                        });
     xstore::Client client(*fabric, cache);
     line.say(client.address(0));
     client.connect(0, line.hear(), "the server");
-    client.get(1);
     line.say("reading");
-    while (true) client.get(1);
+    client.settle();
   });
   Options patient = options();
   patient.revoke_timeout = 3;
   const auto fabric = fabric::open(patient);
-  const auto server = xstore::Server::load(*fabric, {.room = 100, .max_value = kMiB},
-                                           pairs_of(std::span(kLoaded).first(1), 256 * kKiB));
+  const auto server = xstore::Server::load(*fabric, {.room = 100, .max_value = kMiB});
   xstore::Server::Worker worker(*server);
   reader.say_value(server->layout());
   reader.say(worker.accept(reader.hear(), "the reader"));

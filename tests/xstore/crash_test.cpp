@@ -269,6 +269,15 @@ TEST(XStoreLog, RecoveryRefusesLogsThatAreNotTheWholeStore) {
   EXPECT_ERROR(
       xstore::Server::load(fabric, kSmallServer, pairs_of(keys, 100), logs_on(blank_disks(1))),
       InputError, "too small");
+  // Neither kind of refusal leaves a blank log written.
+  const Disks blank = blank_disks(1);
+  ShadowMemory tiny(16 * kKiB);
+  for (ShadowMemory* unfit : {&tiny, ours[0].get()}) {
+    EXPECT_THROW(
+        xstore::Server::load(fabric, kSmallServer, {}, logs_on(std::array{blank[0].get(), unfit})),
+        InputError);
+  }
+  xstore::Server::load(fabric, kSmallServer, {}, logs_on(blank));
   EXPECT_EQ(content_of(*recover({ours[1].get(), ours[0].get()})).size(), keys.size());
 }
 
