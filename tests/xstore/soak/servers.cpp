@@ -69,11 +69,13 @@ void run_host(const Stage& stage, std::size_t host) {
 
 void run_server(const Stage& stage, std::size_t server, std::uint64_t life) {
   const auto fabric = fabric::open(stage.fabric);
+  // There is little room, so the queues last only if the room of erased keys is given back.
   xstore::ServerOptions options{.first_key = first_key_of(server),
                                 .last_key = first_key_of(server + 1) - 1,
-                                .room = 20'000,
+                                .room = 500,
                                 .max_value = kLongestValue,
                                 .heap_bytes = 256 * kKiB,
+                                .key_rows = life % 2 == 0,
                                 .log_timeout = 0.3,
                                 .probe_interval = 0.05,
                                 .lease = 0.05};
