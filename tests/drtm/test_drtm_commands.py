@@ -1,5 +1,6 @@
 """DrTM's real RTM instructions, as far as a CPU without RTM can run them."""
 
+import os
 import platform
 import shutil
 
