@@ -44,7 +44,7 @@ struct Message {
   }
   [[nodiscard]] rpc::Bytes encode(std::span<std::byte> room) const {
     std::memcpy(room.data(), &head, sizeof head);
-    std::ranges::copy(row, room.begin() + sizeof head);
+    std::copy(row.begin(), row.end(), room.begin() + sizeof head);
     return room.first(sizeof head + row.size());
   }
 

@@ -13,7 +13,7 @@ namespace hetbench::inference {
 namespace {
 
 void copy_as_floats(const dnn::Tensor& tensor, float* to) {
-  std::ranges::copy(tensor.floats, to);
+  std::copy(tensor.floats.begin(), tensor.floats.end(), to);
   std::ranges::transform(tensor.integers, to,
                          [](std::int64_t value) { return static_cast<float>(value); });
 }

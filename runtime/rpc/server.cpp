@@ -169,7 +169,7 @@ void Server::answer(const Ticket& ticket, Bytes reply) {
     if (channel.number != ticket.connection) return;
     const std::span<std::byte> room = channel.payload(ticket.header.slot);
     if (reply.size() > room.size()) throw Error("the reply exceeds the connection's max_message");
-    std::ranges::copy(reply, room.begin());
+    std::copy(reply.begin(), reply.end(), room.begin());
     channel.queue(ticket.header, reply.size());
     channel.flush(Deadline::once_waiting(kFlushSeconds));
   });

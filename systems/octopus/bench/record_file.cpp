@@ -53,7 +53,7 @@ void RecordFile::compose(std::byte* to, std::size_t record, std::uint64_t lap) c
   if (lap == 0) {
     std::memset(to, 0, layout_.stride);
   } else {
-    std::ranges::copy(body_, to);
+    std::copy(body_.begin(), body_.end(), to);
     stamp(to, record, lap);
   }
 }
@@ -119,7 +119,7 @@ RecordFile::Run RecordFile::run(Ticks end, Deadline deadline, const Start& start
 
 RecordFile::Run RecordFile::write_until(Ticks end, Deadline deadline) {
   for (std::size_t lane = 0; lane < layout_.depth; ++lane) {
-    std::ranges::copy(body_, buffer(lane, layout_.stride).data);
+    std::copy(body_.begin(), body_.end(), buffer(lane, layout_.stride).data);
   }
   const auto start = [&](std::size_t lane) {
     const fabric::LocalBuffer from = buffer(lane, layout_.stride);
