@@ -585,6 +585,8 @@ class alignas(2 * kCacheLine) Client final : public kv::Session {
   void queue_direct(Operation& operation, std::size_t server, Key key);
   void queue_task(Operation& operation, Key key, Task<Status> task);
   void start_batch(std::size_t server);
+  void start_direct(Remote::Connection& connection, std::span<Operation* const> operations,
+                    const Key* keys);
   void run_task(Operation& operation);
   Operation& take_ended();
   Result release_ended(std::exception_ptr& error);

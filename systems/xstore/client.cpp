@@ -113,7 +113,7 @@ Result Client::release_ended(std::exception_ptr& error) {
   try {
     const Status status = operation.take_status();
     return {operation.tag, status, status == Status::kOk ? operation.remote.value_ : Bytes(),
-            operation.pairs, operation.remote.cost};
+            operation.pairs.all(), operation.remote.cost};
   } catch (const std::exception&) {
     error = std::current_exception();
     return {.tag = operation.tag, .status = Status::kFailed};
@@ -138,7 +138,7 @@ std::size_t Client::exchange(std::span<const kv::Request> requests, std::span<kv
   for (kv::Result& result : results.first(count)) {
     Operation& operation = take_ended();
     result = {static_cast<std::uint16_t>(operation.tag), operation.take_status(),
-              operation.remote.value_, operation.pairs};
+              operation.remote.value_, operation.pairs.all()};
     const Cost& cost = operation.remote.cost;
     if (operation.method == kGet) {
       ++counters.gets;
@@ -155,19 +155,32 @@ std::size_t Client::exchange(std::span<const kv::Request> requests, std::span<kv
 void Client::start_batch(std::size_t server) {
   auto& [operations, keys] = batches_[server];
   Remote::Connection& connection = connections_[server];
+  // Writes leave in two halves, so that the server works on one while the client prepares the other.
+  constexpr std::size_t kFewWrites = 4;
+  const bool halves = operations.front()->method != kGet && keys.size() > kFewWrites;
+  const std::size_t first = halves ? keys.size() / 2 : keys.size();
+  start_direct(connection, std::span(operations).first(first), keys.data());
+  if (halves) {
+    send(connection);
+    start_direct(connection, std::span(operations).subspan(first), keys.data() + first);
+  }
+  operations.clear();
+  keys.clear();
+}
+
+void Client::start_direct(Remote::Connection& connection, std::span<Operation* const> operations,
+                          const Key* keys) {
   for (const Operation* operation : operations) operation->remote.timer_.enter(phase::kPredict);
   try {
-    connection.index->predict_all(keys, std::span(predicted_).first(keys.size()));
+    connection.index->predict_all({keys, operations.size()}, {predicted_.data(), operations.size()});
   } catch (const std::exception&) {
     for (Operation* operation : operations) abandon(*operation, std::current_exception());
-    operations.clear();
+    return;
   }
   for (std::size_t i = 0; i < operations.size(); ++i) {
     if (!operations[i]->start_direct(connection, keys[i], predicted_[i]))
       ready_.push_back(operations[i]);
   }
-  operations.clear();
-  keys.clear();
 }
 
 void Client::resume(Operation& operation) {

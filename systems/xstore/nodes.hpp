@@ -172,7 +172,9 @@ struct KeyList : LeafHeader {
   [[nodiscard]] std::uint64_t expected_checksum() const {
     std::uint64_t hash = absorb(absorb(absorb(kEmptyHash, order), low), high);
     hash = absorb(hash, std::uint64_t{next} << 32 | std::uint64_t{stamp} << 8 | count);
-    for_each_slot([&](std::size_t slot) { hash = absorb(hash, key_in(slot)); });
+    // The keys' multiplications do not wait for each other, and the salt ties each to its rank.
+    std::uint64_t salt = 0;
+    for_each_slot([&](std::size_t slot) { hash += absorb(salt += kEmptyHash, key_in(slot)); });
     return hash;
   }
   [[nodiscard]] bool is_whole() const { return count <= kSlots && checksum == expected_checksum(); }

@@ -36,12 +36,13 @@ Task<Status> Operation::refresh(std::size_t server, bool& again) {
 }
 
 void Operation::add_pair(Key key, Bytes value) {
-  pairs.push_back({key, value});
+  *pairs.room_for(1) = {key, value};
+  pairs.add(1);
   keep_values();
 }
 
 void Operation::keep_values() {
-  for (const Pair& pair : std::span(pairs).subspan(kept_))
+  for (const Pair& pair : pairs.all().subspan(kept_))
     values_.insert(values_.end(), pair.value.begin(), pair.value.end());
   kept_ = pairs.size();
 }
@@ -83,7 +84,7 @@ Task<Status> Operation::scan(Key from, std::size_t count) {
     }
   }
   const std::byte* value = values_.data();
-  for (Pair& pair : std::span(pairs).first(kept_))
+  for (Pair& pair : pairs.all().first(kept_))
     value += (pair.value = Bytes(value, pair.value.size())).size();
   co_return Status::kOk;
 }
@@ -94,11 +95,13 @@ void Operation::take_pairs(const Leaf& leaf, const Cursor& cursor) {
   const std::size_t end = first + std::min(leaf.count - first, missing);
   std::size_t rank = first;
   if (unfetched_.empty()) {
-    for (; rank < end; ++rank) {
-      const auto& [key, cell] = leaf.entries[leaf.slot_at(rank)];
+    Pair* pair = pairs.room_for(end - first);
+    for (std::uint64_t slots = leaf.order >> 4 * (rank % kSlots); rank < end; ++rank) {
+      const auto& [key, cell] = leaf.entries[std::exchange(slots, slots / kSlots) % kSlots];
       if (!cell.holds_value_of(key)) break;
-      pairs.push_back({key, cell.inline_value()});
+      *pair++ = {key, cell.inline_value()};
     }
+    pairs.add(rank - first);
   }
   for (; rank < end; ++rank) unfetched_.push_back(&leaf.entries[leaf.slot_at(rank)]);
 }
@@ -149,7 +152,7 @@ Task<bool> Operation::scan_leaves(Index& index, Cursor& cursor, std::span<const 
   }
   // It goes on from the pair that was torn.
   if (pairs.size() == before) co_return false;
-  cursor = {pairs.back().key + 1, cursor.wanted};
+  cursor = {pairs.all().back().key + 1, cursor.wanted};
   co_return true;
 }
 
@@ -191,8 +194,8 @@ Task<bool> Operation::scan_by_call(Index& index, Cursor& cursor) {
     add_pair(key, take_bytes(answer, take<std::uint32_t>(answer)));
   }
   const bool at_end =
-      reply.status == Status::kAbsent || pairs.back().key == remote.layout().last_key;
-  cursor = {at_end ? 0 : pairs.back().key + 1, cursor.wanted, at_end};
+      reply.status == Status::kAbsent || pairs.all().back().key == remote.layout().last_key;
+  cursor = {at_end ? 0 : pairs.all().back().key + 1, cursor.wanted, at_end};
   co_return true;
 }
 

@@ -10,6 +10,24 @@ namespace hetbench::xstore {
 /// there.
 Task<Lookup> fetch_value(Remote& remote, Key key, Cell cell);
 
+/// Holds the pairs of a scan. Unlike a vector, it takes a leaf's pairs with one check for room.
+class FoundPairs {
+ public:
+  /// Returns where the next so many can be written. They count once add() has been called.
+  Pair* room_for(std::size_t more) {
+    if (size_ + more > pairs_.size()) pairs_.resize(size_ + more);
+    return pairs_.data() + size_;
+  }
+  void add(std::size_t written) { size_ += written; }
+  void clear() { size_ = 0; }
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::span<Pair> all() { return {pairs_.data(), size_}; }
+
+ private:
+  std::vector<Pair> pairs_;
+  std::size_t size_ = 0;
+};
+
 /// Holds the state and the steps of one of a client's operations. It is reused for the next.
 ///
 /// A write, and a get that finds its value in its first read, need no coroutine. They take one
@@ -78,7 +96,7 @@ class Operation {
   std::uint64_t tag = 0;
   std::exception_ptr error;  ///< It is set when the client abandons the operation, and its task.
   std::vector<std::byte> message;
-  std::vector<Pair> pairs;
+  FoundPairs pairs;
 
  private:
   static constexpr int kCommonAbsences = 16;

@@ -48,7 +48,10 @@ class Peer {
     constexpr std::size_t kLongestPrefetch = 1024;
     if (request.opcode != Opcode::kRead || request.local.length > kLongestPrefetch) return;
     const Window* window = window_for(request);
-    if (window != nullptr) prefetch_lines(window->at(request.remote), request.local.length);
+    if (window == nullptr) return;
+    // A read that starts in mid-line ends in one line more than its length suggests.
+    const std::size_t lead = request.remote.address % kCacheLine;
+    prefetch_lines(window->at(request.remote) - lead, lead + request.local.length);
   }
 
   /// Does perform_plain() in a visit of its own. The visit begins only when all else is worked out,

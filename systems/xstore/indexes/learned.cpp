@@ -42,6 +42,12 @@ struct Directory {
   }
 
   [[nodiscard]] std::size_t number_of(Key key) const { return line.search(starts.data(), key); }
+  /// Starts to fetch the part that is most likely the key's, while number_of() makes sure.
+  void prefetch(Key key) const {
+    const std::size_t guess = line.guess_for(key);
+    prefetch_lines(&starts[guess]);
+    prefetch_lines(&parts[guess]);
+  }
   [[nodiscard]] std::size_t bytes() const {
     return sizeof(Directory) + parts.size() * (sizeof(Key) + sizeof(SharedPart));
   }
@@ -99,6 +105,7 @@ class LearnedIndex final : public Index {
     std::array<FenceSearch, 16> searches;
     for (std::size_t first = 0; first < keys.size(); first += searches.size()) {
       const std::size_t count = std::min(searches.size(), keys.size() - first);
+      for (std::size_t i = 0; i < count; ++i) directory.prefetch(keys[first + i]);
       for (std::size_t i = 0; i < count; ++i) searches[i].begin(directory, keys[first + i]);
       for (std::size_t i = 0; i < count; ++i)
         leaves[first + i] = searches[i].finish(directory, keys[first + i]);
