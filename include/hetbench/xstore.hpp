@@ -233,7 +233,7 @@ class Remote {
     if (reinterpret_cast<std::uintptr_t>(value.data()) -
             reinterpret_cast<std::uintptr_t>(buffer_.data) >=
         buffer_.length) {
-      value = {buffer_.data, std::ranges::copy(value, buffer_.data).out};
+      value = {buffer_.data, std::copy_n(value.data(), value.size(), buffer_.data)};
     }
     value_ = value;
   }

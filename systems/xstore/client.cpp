@@ -80,7 +80,7 @@ Operation& Client::queue_write(Method method, Key key, Bytes value, std::uint64_
   }
   Operation& operation = next_operation(method, tag);
   operation.message.resize(sizeof(Request) + value.size());
-  std::ranges::copy(value, operation.message.begin() + sizeof(Request));
+  copy_bytes(value, operation.message.data() + sizeof(Request));
   queue_direct(operation, cache_.server_of(key), key);
   return operation;
 }
@@ -155,7 +155,8 @@ std::size_t Client::exchange(std::span<const kv::Request> requests, std::span<kv
 void Client::start_batch(std::size_t server) {
   auto& [operations, keys] = batches_[server];
   Remote::Connection& connection = connections_[server];
-  // Writes leave in two halves, so that the server works on one while the client prepares the other.
+  // Writes leave in two halves, so that the server works on one while the client prepares the
+  // other.
   constexpr std::size_t kFewWrites = 4;
   const bool halves = operations.front()->method != kGet && keys.size() > kFewWrites;
   const std::size_t first = halves ? keys.size() / 2 : keys.size();
@@ -172,7 +173,8 @@ void Client::start_direct(Remote::Connection& connection, std::span<Operation* c
                           const Key* keys) {
   for (const Operation* operation : operations) operation->remote.timer_.enter(phase::kPredict);
   try {
-    connection.index->predict_all({keys, operations.size()}, {predicted_.data(), operations.size()});
+    connection.index->predict_all({keys, operations.size()},
+                                  {predicted_.data(), operations.size()});
   } catch (const std::exception&) {
     for (Operation* operation : operations) abandon(*operation, std::current_exception());
     return;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <optional>
@@ -123,13 +124,13 @@ inline std::size_t first_neighbour(Key key) {
 template <std::size_t kCount>
 std::size_t place_among(std::span<const Entry, kCount> entries, Key key) {
   // This avoids a branch, which would be mispredicted once in every search.
-  std::size_t found = kCount;
+  std::uint32_t matches = 1U << kCount;
 #pragma GCC unroll 16
   for (std::size_t place = 0; place < kCount; ++place) {
     const Key difference = (entries[place].key ^ key) | Key{entries[place].cell.is_vacant()};
-    found = difference == 0 ? place : found;
+    matches |= std::uint32_t{difference == 0} << place;
   }
-  return found;
+  return std::countr_zero(matches);
 }
 
 /// Leaves and inner nodes both begin with this. A node owns the keys from `low` to `high`, both

@@ -62,9 +62,12 @@ T take(Bytes& message) {
   return value;
 }
 
+/// With g++ 12, std::ranges::copy() would move one byte at a time.
+inline void copy_bytes(Bytes from, std::byte* to) { std::copy_n(from.data(), from.size(), to); }
+
 /// The caller has made sure of the room.
 inline void put_bytes(std::span<std::byte>& message, Bytes bytes) {
-  std::ranges::copy(bytes, message.begin());
+  copy_bytes(bytes, message.data());
   message = message.subspan(bytes.size());
 }
 

@@ -60,7 +60,7 @@ LeafId XTree::lock_owner(const Request& request, LeafLock& lock) const {
 
 std::optional<std::size_t> XTree::get(const Request& request, std::span<std::byte> value) const {
   const auto copy_out = [&](Bytes found) {
-    std::ranges::copy(found, value.begin());
+    copy_bytes(found, value.data());
     return found.size();
   };
   // A cell that vouches for its key needs no lock, so readers of a hot key share its cache lines.

@@ -83,6 +83,17 @@ TEST(XStoreCosts, ThePapersIndexReadsOnlyKeysAndThenOneCell) {
   }
 }
 
+TEST(LearnedIndex, PredictsALargeBatchExactlyOnAnyKeys) {
+  for (const std::string name : {"uniform", "skewed"}) {
+    const std::vector<Key> keys = key_set(name, 20'000);
+    Servers servers({}, keys, {.server = {.fill = 2}});
+    const User user(servers, xstore::learned_index());
+    std::vector<xstore::LeafId> leaves(keys.size());
+    user.cache->index(0).predict_all(keys, leaves);
+    for (std::size_t i = 0; i < keys.size(); ++i) ASSERT_EQ(leaves[i], i / 2) << name;
+  }
+}
+
 TEST(LineOverKeys, FindsThePlaceOfEveryKeyAndOfThoseAroundIt) {
   for (const std::vector<Key>& keys :
        {key_set("skewed", 500), key_set("uniform", 500), std::vector<Key>{5},

@@ -80,8 +80,8 @@ class PageReader {
           partial_ && (partial_->version != piece.model.version || piece.number != next.sub_model);
       if (!partial_) partial_ = CachedSubModel::make(piece.model);
       if (!changed && next.entry + piece.entries <= partial_->leaves) {
-        std::ranges::copy(entries,
-                          reinterpret_cast<std::byte*>(partial_->translation_table() + next.entry));
+        copy_bytes(entries,
+                   reinterpret_cast<std::byte*>(partial_->translation_table() + next.entry));
         next = {piece.number, next.entry + piece.entries, next.sub_models};
         if (next.entry < partial_->leaves) continue;
         if (partial_->leaves > 0) whole(piece.number, std::move(partial_));

@@ -42,12 +42,6 @@ struct Directory {
   }
 
   [[nodiscard]] std::size_t number_of(Key key) const { return line.search(starts.data(), key); }
-  /// Starts to fetch the part that is most likely the key's, while number_of() makes sure.
-  void prefetch(Key key) const {
-    const std::size_t guess = line.guess_for(key);
-    prefetch_lines(&starts[guess]);
-    prefetch_lines(&parts[guess]);
-  }
   [[nodiscard]] std::size_t bytes() const {
     return sizeof(Directory) + parts.size() * (sizeof(Key) + sizeof(SharedPart));
   }
@@ -58,28 +52,57 @@ struct Directory {
   std::vector<SharedPart> parts;
 };
 
-/// Finds a key's fence in two steps, between which the segment has time to reach the CPU's cache.
-struct FenceSearch {
-  [[gnu::always_inline]] void begin(const Directory& directory, Key key) {
-    number = directory.number_of(key);
-    const Directory::Part part = directory.parts[number].load();
-    segment = part.segment;
-    place = part.model.guess(key - directory.starts[number]);
-    segment->prefetch(part.model, place);
-  }
-  [[gnu::always_inline]] LeafId finish(const Directory& directory, Key key) {
-    // The first segment always has the fence of key 0.
-    while (!segment->reaches_down_to(key)) [[unlikely]] {
-      segment = directory.parts[--number].segment.load();
-    }
-    place = segment->place_of(key, place);
-    return segment->leaf_at(place);
-  }
-
+/// This says where a key's fence is, or how far the search for it has come.
+struct FencePlace {
   std::size_t number;
   const Segment* segment;
   std::size_t place;
 };
+
+constexpr std::size_t kSearchedTogether = 16;
+
+// These two take each step for all keys before the next, so that the misses in the cache overlap.
+
+/// Finds the segments, and starts to fetch each around the guessed place.
+[[gnu::always_inline]] inline void find_segments(const Directory& directory,
+                                                 std::span<const Key> keys, FencePlace* found) {
+  const Key* const starts = directory.starts.data();
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    const std::size_t guess = directory.line.guess_for(keys[i]);
+    prefetch_lines(&directory.parts[guess]);
+    found[i].number = directory.line.window_around(guess);
+  }
+  for (std::size_t width = directory.line.width(); width > 1; width -= width / 2) {
+    for (std::size_t i = 0; i < keys.size(); ++i)
+      step_up(starts, keys[i], width / 2, found[i].number);
+  }
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    auto& [number, segment, place] = found[i];
+    const Directory::Part part = directory.parts[number].load();
+    segment = part.segment;
+    place = part.model.guess(keys[i] - starts[number]);
+    segment->prefetch(part.model, place);
+  }
+}
+
+/// There are at most kSearchedTogether keys.
+[[gnu::always_inline]] inline void find_fences(const Directory& directory,
+                                               std::span<const Key> keys, FencePlace* found) {
+  find_segments(directory, keys, found);
+  std::array<std::size_t, kSearchedTogether> missed;
+  std::size_t misses = 0;
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    missed[misses] = i;
+    misses += found[i].segment->find_near(keys[i], found[i].place) ? 0 : 1;
+  }
+  for (const std::size_t i : std::span(missed).first(misses)) found[i].segment->prefetch_all();
+  for (const std::size_t i : std::span(missed).first(misses)) {
+    auto& [number, segment, place] = found[i];
+    // The first segment always has the fence of key 0.
+    while (!segment->reaches_down_to(keys[i])) segment = directory.parts[--number].segment.load();
+    place = segment->place_of(keys[i]);
+  }
+}
 
 /// Knows every leaf's fence, so a get reads in exactly one leaf and the size of the cache does not
 /// depend on how the keys are spread. It learns of splits and merges by one-sided reads, and
@@ -102,17 +125,19 @@ class LearnedIndex final : public Index {
 
   void predict_all(std::span<const Key> keys, std::span<LeafId> leaves) const override {
     const Directory& directory = *directory_.load();
-    std::array<FenceSearch, 16> searches;
-    for (std::size_t first = 0; first < keys.size(); first += searches.size()) {
-      const std::size_t count = std::min(searches.size(), keys.size() - first);
-      for (std::size_t i = 0; i < count; ++i) directory.prefetch(keys[first + i]);
-      for (std::size_t i = 0; i < count; ++i) searches[i].begin(directory, keys[first + i]);
+    std::array<FencePlace, kSearchedTogether> found;
+    for (std::size_t first = 0; first < keys.size(); first += found.size()) {
+      const std::size_t count = std::min(found.size(), keys.size() - first);
+      find_fences(directory, keys.subspan(first, count), found.data());
       for (std::size_t i = 0; i < count; ++i)
-        leaves[first + i] = searches[i].finish(directory, keys[first + i]);
+        leaves[first + i] = found[i].segment->leaf_at(found[i].place);
     }
   }
 
-  void prefetch(Key key) const override { FenceSearch().begin(*directory_.load(), key); }
+  void prefetch(Key key) const override {
+    FencePlace found{};
+    find_segments(*directory_.load(), {&key, 1}, &found);
+  }
 
   Task<std::size_t> locate(Remote& /*remote*/, Key key, std::span<LeafId> leaves) override {
     co_return leaves_from(key, leaves);
@@ -137,9 +162,8 @@ class LearnedIndex final : public Index {
 
   [[nodiscard]] std::size_t leaves_from(Key key, std::span<LeafId> leaves) const {
     const Directory& directory = *directory_.load();
-    FenceSearch at{};
-    at.begin(directory, key);
-    at.finish(directory, key);
+    FencePlace at{};
+    find_fences(directory, {&key, 1}, &at);
     for (std::size_t count = 0;; at.place = 0) {
       while (at.place < at.segment->size() && count < leaves.size())
         leaves[count++] = at.segment->leaf_at(at.place++);

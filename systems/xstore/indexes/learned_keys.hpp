@@ -7,18 +7,20 @@
 
 namespace hetbench::xstore::indexes {
 
+/// Makes one step of a binary search. It is written as arithmetic, or it becomes a branch that is
+/// mispredicted every other time.
+[[gnu::always_inline]] inline void step_up(const Key* keys, Key key, std::size_t step,
+                                           std::size_t& place) {
+  place += step & -static_cast<std::size_t>(keys[place + step] <= key);
+}
+
 /// Returns the place of the last of some sorted keys that is at most `key`, or 0 if there is none.
 [[gnu::always_inline]] inline std::size_t last_at_most(const Key* keys, std::size_t count,
                                                        Key key) {
-  std::size_t first = 0;
+  std::size_t place = 0;
 #pragma GCC unroll 3
-  while (count > 1) {
-    const std::size_t half = count / 2;
-    // This is written as arithmetic, or it becomes a branch that is mispredicted every other time.
-    first += half & -static_cast<std::size_t>(keys[first + half] <= key);
-    count -= half;
-  }
-  return first;
+  for (; count > 1; count -= count / 2) step_up(keys, key, count / 2, place);
+  return place;
 }
 
 /// Fits a line through the first and the last of some sorted keys, with its worst errors. On keys
@@ -42,14 +44,17 @@ class LineOverKeys {
     return static_cast<std::uint32_t>(
         std::min(halved_distance(key, 0) * slope_, static_cast<double>(last_)));
   }
+  /// Every window has this width, so that all searches take the same steps.
+  [[nodiscard]] std::size_t width() const {
+    return std::min<std::size_t>(std::size_t{below_} + above_, last_) + 1;
+  }
+  [[nodiscard]] std::size_t window_around(std::size_t guess) const {
+    return std::min(guess - std::min<std::size_t>(guess, below_), size() - width());
+  }
   /// Returns the place of the last key that is at most `key`, which is not below the first.
   [[nodiscard]] std::size_t search(const Key* keys, Key key) const {
-    // Every window has the same width, so that the search always takes the same number of steps.
-    const std::size_t guess = guess_for(key);
-    const std::size_t width = std::min<std::size_t>(std::size_t{below_} + above_, last_) + 1;
-    const std::size_t first =
-        std::min(guess - std::min<std::size_t>(guess, below_), size() - width);
-    return first + last_at_most(keys + first, width, key);
+    const std::size_t first = window_around(guess_for(key));
+    return first + last_at_most(keys + first, width(), key);
   }
 
  private:

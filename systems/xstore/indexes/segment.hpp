@@ -54,7 +54,7 @@ class alignas(Key) Segment {
     return model;
   }
 
-  /// Starts to fetch what place_of() and leaf_at() will read. It reads nothing itself.
+  /// Starts to fetch what find_near() and leaf_at() will read. It reads nothing itself.
   void prefetch(Model model, std::size_t guess) const {
     prefetch_lines(this);
     prefetch_lines(lows() + guess - kBelowGuess, 2 * kCacheLine);
@@ -62,18 +62,23 @@ class alignas(Key) Segment {
       prefetch_lines(reinterpret_cast<const LeafId*>(lows() + model.size) + guess);
   }
 
+  /// Starts to fetch what place_of() will read.
+  void prefetch_all() const { prefetch_lines(this, std::min<std::size_t>(bytes(), 2 * kKiB)); }
+
   /// Returns whether some fence is at or below the key.
   [[nodiscard]] bool reaches_down_to(Key key) const { return size_ > 0 && lows()[0] <= key; }
   /// Returns the place of the last fence that is at or below the key. There must be one.
-  [[nodiscard]] std::size_t place_of(Key key, std::size_t guess) const {
-    if (size_ >= kWindow) [[likely]] {
-      const std::size_t first = std::min(guess - std::min(guess, kBelowGuess), size_ - kWindow);
-      const std::size_t place = first + last_at_most(lows() + first, kWindow, key);
-      if (lows()[place] <= key && (place + 1 == size_ || key < lows()[place + 1])) [[likely]] {
-        return place;
-      }
+  [[nodiscard]] std::size_t place_of(Key key) const { return last_at_most(lows(), size_, key); }
+  /// Looks for that only around a guess, which it replaces, and returns whether it was there.
+  [[gnu::always_inline]] bool find_near(Key key, std::size_t& place) const {
+    if (size_ < kWindow) [[unlikely]] {
+      return false;
     }
-    return last_at_most(lows(), size_, key);
+    const std::size_t first = std::min(place - std::min(place, kBelowGuess), size_ - kWindow);
+    place = first + last_at_most(lows() + first, kWindow, key);
+    const std::size_t next = std::min<std::size_t>(place + 1, size_ - 1);
+    // Whether this holds is hard to predict on clustered keys, so it takes no branch.
+    return (int{lows()[place] <= key} & (int{next == place} | int{key < lows()[next]})) != 0;
   }
 
   [[nodiscard]] std::size_t size() const { return size_; }
