@@ -53,6 +53,47 @@ TEST(Hopscotch, KeepsTheOrderAndAsManyKeysAtHomeAsIsPossible) {
   }
 }
 
+// Keys and values are few and small, so that words of different states often agree.
+TEST(TornLeaf, ProvesOnlyWhatOneOfItsStatesHeld) {
+  using Words = std::array<std::uint64_t, sizeof(xstore::Leaf) / sizeof(std::uint64_t)>;
+  std::mt19937_64 random(1);
+  std::array<xstore::Leaf, 3> states;
+  std::size_t mixed_and_whole = 0;
+  for (int step = 0; step < (kSanitized ? 3000 : 30'000); ++step) {
+    std::shift_right(states.begin(), states.end(), 1);
+    xstore::Leaf& leaf = states[0] = states[1];
+    const Key key = random() % 20;
+    const std::uint64_t value = random() % 3;
+    const bool was_present = leaf.slot_of(key).has_value();
+    if (was_present) xstore::Hopscotch(leaf).erase(*leaf.slot_of(key));
+    if (leaf.count < kSlots && (!was_present || random() % 2 == 0))
+      xstore::Hopscotch(leaf).insert(leaf.rank_of(key), {key, {key, xstore::bytes_of(value), 0}});
+    leaf.checksum = leaf.expected_checksum();
+
+    const auto versions = std::bit_cast<std::array<Words, 3>>(states);
+    Words words;
+    for (std::size_t word = 0; word < words.size(); ++word)
+      words[word] = versions.at(random() % 3)[word];
+    const auto torn = std::bit_cast<xstore::Leaf>(words);
+    for (const xstore::Entry& entry : torn.entries) {
+      if (!entry.cell.holds_value_of(entry.key)) continue;
+      ASSERT_TRUE(std::ranges::any_of(states, [&](const xstore::Leaf& state) {
+        const std::optional<std::size_t> slot = state.slot_of(entry.key);
+        return slot && same(state.entries[*slot].cell.inline_value(), entry.cell.inline_value());
+      }));
+    }
+    if (!torn.is_whole()) continue;
+    mixed_and_whole += std::ranges::count(versions, words) == 0 ? 1 : 0;
+    ASSERT_TRUE(std::ranges::any_of(states, [&](const xstore::Leaf& state) {
+      bool agrees = state.checksum == torn.checksum && state.count == torn.count;
+      for (std::size_t rank = 0; rank < state.count; ++rank)
+        agrees &= state.key_at(rank) == torn.key_at(rank);
+      return agrees;
+    }));
+  }
+  EXPECT_GT(mixed_and_whole, 0);
+}
+
 class BareTree {
  public:
   BareTree(std::span<const Key> keys, const xstore::ServerOptions& options)
