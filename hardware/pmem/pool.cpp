@@ -264,7 +264,7 @@ void Pool::copy(std::byte* to, std::span<const std::byte> from) {
   if (library_.copy != nullptr) {
     library_.copy(to, from.data(), from.size(), library_.without_drain);
   } else {
-    std::ranges::copy(from, to);
+    std::copy(from.begin(), from.end(), to);
     flush({to, from.size()});
   }
 }

@@ -96,7 +96,9 @@ void Writer::stage(RecordType type, std::span<const std::byte> first,
     std::memset(staged.data + header.checked_size(), 0, size - header.checked_size());
   }
   std::memcpy(staged.data, &header, sizeof header);
-  std::ranges::copy(second, std::ranges::copy(first, staged.data + sizeof header).out);
+  // With g++ 12, std::ranges::copy would move one byte at a time.
+  std::copy(second.begin(), second.end(),
+            std::copy(first.begin(), first.end(), staged.data + sizeof header));
   header.crc = checksum_of({staged.data, header.checked_size()}, salted_);
   std::memcpy(staged.data, &header.crc, sizeof header.crc);
 

@@ -19,7 +19,11 @@ std::size_t encode_write_ahead(const Context& context, const Layout& layout, std
   const auto add = [&](const LogRecordRow& row, const Image& image, std::size_t bytes) {
     if (length + sizeof row + bytes <= room.size()) {
       std::memcpy(room.data() + length, &row, sizeof row);
-      std::memcpy(room.data() + length + sizeof row, &image, bytes);
+      // Most rows have only a few words to log, for which a call of memcpy would take longer.
+      std::byte* const to = room.data() + length + sizeof row;
+      const auto* const from = reinterpret_cast<const std::byte*>(&image);
+      for (std::size_t i = 0; i + 16 < bytes; i += 16) std::memcpy(to + i, from + i, 16);
+      std::memcpy(to + bytes - 16, from + bytes - 16, 16);
     }
     length += sizeof row + bytes;
     ++header.rows;

@@ -188,9 +188,9 @@ wal::Lsn WorkerLog::append_commit(const Slot& slot, std::span<const std::byte> r
       !slot.context.remote_rows.empty() || slot.has_more_pieces || slot.has_written;
   const wal::Lsn end =
       stays_open ? append_and_apply(record, growth_by_commit(slot)) : append(record, 0);
-  writer_->submit(deadline());
   for (const LocalRow& row : slot.context.write_set)
     changed_.add(row.table->layout, row.entry->image, row.image->version);
+  writer_->submit(deadline());
   return end;
 }
 
