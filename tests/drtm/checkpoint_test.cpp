@@ -2,6 +2,7 @@
 
 #include "tests/drtm/cut_cluster.hpp"
 #include "tests/support/sanitized.hpp"
+#include "tests/support/scratch.hpp"
 
 namespace hetbench::test {
 namespace {
@@ -15,6 +16,7 @@ struct CutVariant {
   const char* name;
   std::string backend;
   drtm::Options options;
+  bool has_late_logs = false;
 };
 
 class PowerCutOfNodes : public testing::TestWithParam<CutVariant> {
@@ -63,11 +65,13 @@ INSTANTIATE_TEST_SUITE_P(
     Drtm, PowerCutOfNodes,
     testing::Values(
         CutVariant{"two_workers", "shm", {.nodes = 2, .workers = 2, .depth = 1}},
+        CutVariant{"late_logs", "shm", {.nodes = 2, .depth = 4}, true},
         CutVariant{"three_nodes_chopped", "hostile", {.nodes = 3, .depth = 2, .chopping = true}},
         CutVariant{"occ", "hostile", {.nodes = 2, .depth = 2, .protocol = drtm::Protocol::kOcc}}),
     [](const auto& variant) { return variant.param.name; });
 
 TEST_P(PowerCutOfNodes, OneOrAllAtEachOrderingPointAndAgainInRecoveryLosesNothing) {
+  cluster.has_late_logs = GetParam().has_late_logs;
   cluster.create_all();
   std::vector<std::size_t> all(cluster.options.nodes);
   std::iota(all.begin(), all.end(), 0);
@@ -150,6 +154,39 @@ TEST(DrtmCheckpoint, FlushesWhatHasChangedAndNotTheTables) {
   EXPECT_LT(flushed, 2 * stats.logged_bytes);
 }
 
+/// It cannot take pages from the disk, so it shows only that a file is synced and trusted.
+TEST(DrtmCheckpoint, OrdinaryFilesOnADiskAreRecoveredAfterARestart) {
+  const Scratch scratch;
+  const drtm::Options options{.depth = 1};
+  const auto tables =
+      pmem::Pool::create({.path = scratch.path() + "/tables",
+                          .size = drtm::Node::memory_size(Ledger::kSchema, options)});
+  if (tables->medium().survives() != pmem::Survives::kPowerLoss) GTEST_SKIP() << "no disk";
+  const auto log = pmem::Pool::create({.path = scratch.path() + "/log", .size = drtm::kLeastLog});
+  const auto durability = [&] {
+    drtm::Durability made{tables.get()};
+    made.logs.push_back(wal::local_copy(*log));
+    return made;
+  };
+  const auto fabric = fabric::open({.backend = "shm"});
+  const Sabotage first({.boot_id = "first", .checkpoint_interval = kShortInterval});
+  const auto populate = [](const txn::Loader& add) {
+    const Ledger::Account empty{};
+    for (Key key = 0; key < Ledger::kAccounts; ++key) add(Ledger::Account::kTable, key, &empty);
+  };
+  const auto node = drtm::Node::create(*fabric, Ledger::kSchema, options, populate, durability());
+  EXPECT_EQ(node->survives(), pmem::Survives::kPowerLoss);
+  CutCluster restarted("shm", options, 0);
+  for (Call call; restarted.started < 12; restarted.acknowledged.insert(restarted.started)) {
+    call.set_input(Ledger::transfer(++restarted.started, 0, 1));
+    ASSERT_EQ(node->worker(0).run(call).verdict, Verdict::kCommitted);
+  }
+  EXPECT_GE(node->worker(0).take_stats().checkpoints, 1U);
+  const Sabotage second({.boot_id = "second"});
+  restarted.machines[0].node = drtm::Node::recover(*fabric, Ledger::kSchema, options, durability());
+  EXPECT_EQ(restarted.fault(), "");
+}
+
 /// Node 1 writes to node 0, and neither has had a reason to flush that.
 class AWriteToAnotherNode : public testing::Test {
  protected:
@@ -193,6 +230,32 @@ TEST_F(AWriteToAnotherNode, KeepsThatNodeClosedAfterACutUntilTheWriterIsBack) {
   cluster.recover(1);
   cluster.come_to_rest();
   EXPECT_TRUE(transfer(2, 0));
+  EXPECT_EQ(cluster.fault(), "");
+}
+
+TEST_F(AWriteToAnotherNode, ThatIsStillBeingLoggedKeepsThatNodeClosed) {
+  cluster.has_late_logs = true;
+  cluster.machines[1].node->close();
+  cluster.cut(1);
+  cluster.recover(1);
+  cluster.come_to_rest();
+  bool is_logged = false;
+  const Sabotage sabotage({.at_step = [&](std::size_t node, std::size_t /*worker*/, Step step) {
+    is_logged |= node == 1 && step == Step::kValidated;
+  }});
+  CutCluster::start(worker_of(1), {++cluster.started, key_on(1, 0), key_on(0, 1), 3});
+  while (!is_logged) worker_of(1).poll();
+  cluster.cut(0);
+  cluster.recover(0);
+  // The writer is the last to be heard from, and its record is not yet known to be durable.
+  worker_of(2).poll();
+  for (int poll = 0; poll < 2; ++poll) {
+    worker_of(1).poll();
+    worker_of(0).poll();
+  }
+  EXPECT_TRUE(cluster.machines[0].node->awaits_other_nodes());
+  EXPECT_TRUE(transfer(2, 0));
+  EXPECT_EQ(cluster.acknowledged.size(), 3U);
   EXPECT_EQ(cluster.fault(), "");
 }
 

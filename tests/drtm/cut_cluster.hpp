@@ -73,6 +73,36 @@ struct Ledger {
                                  {credit, declare, {{"columns", txn::Use::Mode::kAdd}}}}}}};
 };
 
+/// A copy of a log that answers as late as a replica would, so that other calls run, and make
+/// checkpoints, between a commit's record and its writes.
+class LateCopy final : public wal::Copy {
+ public:
+  explicit LateCopy(pmem::Memory& memory) : real_(std::move(wal::local_copy(memory).front())) {}
+
+  [[nodiscard]] const std::string& name() const override { return real_->name(); }
+  [[nodiscard]] std::size_t size() const override { return real_->size(); }
+  [[nodiscard]] pmem::Survives survives() const override { return real_->survives(); }
+  [[nodiscard]] fabric::Fabric* fabric() const override { return nullptr; }
+  std::span<const std::byte> view(std::size_t offset, std::size_t length,
+                                  Deadline deadline) override {
+    return real_->view(offset, length, deadline);
+  }
+  void start(std::span<const durable::Piece> pieces) override {
+    real_->start(pieces);
+    answered_at_.push_back(polls_ + 5);
+  }
+  std::size_t poll() override {
+    ++polls_;
+    std::erase_if(answered_at_, [&](std::size_t due) { return due <= polls_; });
+    return answered_at_.size();
+  }
+
+ private:
+  std::unique_ptr<wal::Copy> real_;
+  std::size_t polls_ = 0;
+  std::vector<std::size_t> answered_at_;
+};
+
 /// All its workers are polled on the caller's thread.
 class CutCluster {
  public:
@@ -210,6 +240,7 @@ class CutCluster {
   std::vector<Machine> machines;
   /// It is given the node whose tables or log are about to be drained, or just have been.
   std::function<void(std::size_t node)> at_ordering_point;
+  bool has_late_logs = false;
   std::uint64_t started = 0;
   std::set<std::uint64_t> acknowledged;
   std::set<std::uint64_t> refused;
@@ -230,7 +261,10 @@ class CutCluster {
     Machine& machine = machines[node];
     drtm::Durability durability{machine.memories[0].get()};
     for (const auto& memory : machine.memories) {
-      if (memory.get() != durability.memory) durability.logs.push_back(wal::local_copy(*memory));
+      if (memory.get() != durability.memory) {
+        wal::Copies& log = durability.logs.emplace_back(wal::local_copy(*memory));
+        if (has_late_logs) log.front() = std::make_unique<LateCopy>(*memory);
+      }
       memory->shadow->at_ordering_point = [this, node] {
         if (at_ordering_point) at_ordering_point(node);
       };

@@ -7,7 +7,7 @@ namespace {
 
 TEST(Crc32c, MatchesTheStandardAtEveryLength) {
   EXPECT_EQ(crc32c(std::as_bytes(std::span("123456789", 9))), 0xe3069283);
-  Payload bytes(70);
+  Payload bytes(700);
   fill_pattern(bytes, 1);
   for (std::size_t cut = 0; cut <= bytes.size(); ++cut) {
     const std::span<const std::byte> all = bytes;
