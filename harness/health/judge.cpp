@@ -193,6 +193,7 @@ class PlaceJudge {
   [[nodiscard]] std::optional<Score> score_series(const store::Series& series) const {
     constexpr std::size_t kFewestOfTail = 3;
     std::optional<Score> score = score_of(series.values, comparison_.metric.better);
+    if (score) score->is_sequential = series.sampling == store::Sampling::kSequential;
     if (!score || !comparison_.metric.is_tail) return score;
     // One disturbance spoils the tail of a repetition, so only the better repetitions count.
     if (score->repetitions < kFewestOfTail) return std::nullopt;
@@ -285,16 +286,16 @@ class PlaceJudge {
 
   /// Medians are taken for each host first: three bad hosts of ten are in most of the pairs.
   void estimate() {
-    std::vector<double> errors;
+    std::vector<Score> known;
     evidence_.judged = context_.tests;
     for (const Cell& cell : cells_) {
       if (!cell.score) continue;
-      errors.push_back(cell.score->error);
+      known.push_back(*cell.score);
       evidence_.extra_repetitions += cell.score->repetitions - 1;
     }
-    scored_ = errors.size();
-    if (errors.empty()) return;
-    evidence_.error = median(std::move(errors));
+    scored_ = known.size();
+    if (known.empty()) return;
+    evidence_.error = usual_error(known);
     // In a ring, the median at an end would be the better of its two links, which hides their
     // spread.
     const CountAt count_at = pairs_ && !is_ring_ ? CountAt::kBothEnds : CountAt::kInitiator;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "harness/plan/until.hpp"
 #include "harness/store/statistics.hpp"
 
 namespace hetbench::harness::health {
@@ -39,6 +40,23 @@ std::optional<Score> score_of(const std::vector<double>& values, Better better) 
 double value_of(double score, Better better) {
   const double value = std::exp(better == Better::kLower ? score : -score);
   return value < 2 * kNextToNothing ? 0 : value;
+}
+
+double usual_error(const std::vector<Score>& scores) {
+  // Under --until, a place stops early if its first values happen to agree, even on a wrong level.
+  // It is as noisy as the others, so their noise is taken at its number of repetitions.
+  std::size_t fewest = SIZE_MAX;
+  for (const Score& score : scores) {
+    if (score.is_sequential && score.repetitions >= plan::kFewestSequentialRepetitions)
+      fewest = std::min(fewest, score.repetitions);
+  }
+  std::vector<double> errors;
+  errors.reserve(scores.size());
+  for (const Score& score : scores) {
+    const double excess = static_cast<double>(score.repetitions) / static_cast<double>(fewest);
+    errors.push_back(score.error * std::sqrt(std::max(excess, 1.0)));
+  }
+  return median(std::move(errors));
 }
 
 double lower_median(std::vector<double> values) {

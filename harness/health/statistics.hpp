@@ -18,11 +18,15 @@ struct Score {
   double good = 0;   ///< Three quarters of the repetitions were at least this bad.
   double error = 0;  ///< This is the standard error of `middle`, or 0 with one repetition.
   std::size_t repetitions = 0;
+  bool is_sequential = false;  ///< --until decided the number of repetitions.
 };
 
 /// Returns nothing for values that have no logarithm, except that a rate of zero scores very badly.
 std::optional<Score> score_of(const std::vector<double>& values, Better better);
 double value_of(double score, Better better);
+
+/// Returns the standard error that the margin must allow for in any one of at least one score.
+double usual_error(const std::vector<Score>& scores);
 
 /// Returns the median of at least one value. Of two middle values it takes the lower, so that the
 /// result is one of the values and a bad half does not move it.
