@@ -73,7 +73,8 @@ def measurement_axis(
     low, high = low / factor, high / factor
     minor: Iterable[float] = ()
     if logarithmic and high / low >= 8:
-        subs = (1.0, 2.0, 5.0) if math.log10(high / low) < 2.2 else (1.0,)
+        decades = math.log10(high / low)
+        subs = (1.0, 2.0, 5.0) if decades < 2.2 else (1.0, 3.0) if decades < 2.8 else (1.0,)
         ticks = LogLocator(subs=subs, numticks=12).tick_values(low, high)
         minor = LogLocator(subs=range(2, 10), numticks=99).tick_values(low, high)
     else:

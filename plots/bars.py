@@ -1,6 +1,7 @@
 """Draws groups of bars, and the labels under them."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from matplotlib.artist import Artist
@@ -9,7 +10,8 @@ from matplotlib.patches import Rectangle
 
 from .axes import inches_across, literal
 from .charts import Chart
-from .marks import draw_intervals, label_value, metric_axis, value_text
+from .errors import InputError
+from .marks import draw_intervals, metric_axis, value_text
 from .partition import grouped
 from .published import draw_published
 from .shorten import all_shortened
@@ -20,6 +22,7 @@ from .units import Scale
 _LONGEST_NAME = 60
 _MOST_LINES = 4
 _SMALLEST_TYPE = 4  # Points.
+_DIGIT_HEIGHT = 0.7  # Ems.
 _LONGEST_SLANTED = 1.1  # Inches.
 
 
@@ -93,10 +96,53 @@ def label_tops(
     room = slots.inches(style) * (slots.width if slots.widest > 1 else 0.9)
     upright = max(map(style.small.width, texts.values())) > room
     if upright:
+        if 72 * room < _DIGIT_HEIGHT * _SMALLEST_TYPE:
+            raise InputError(
+                f"its {len(tops)} bars are too narrow for value_labels; pick fewer in where, set "
+                'width = "page", or remove the key'
+            )
         excess = style.small.points - max(72 * room, _SMALLEST_TYPE)
         style = style._replace(font_size=style.font_size - max(excess, 0))
     for place, (summary, top) in tops.items():
-        label_value(axes, place, (summary.median, top), texts[place], style, upright)
+        _label_top(axes, place, (summary.median, top), texts[place], style, upright)
+
+
+def _label_top(
+    axes: Axes,
+    place: float,
+    heights: tuple[float, float],
+    text: str,
+    style: Style,
+    upright: bool,
+) -> None:
+    """`heights` are the value and the top of its error bar.
+
+    The label stands on a short error bar, but covers the foot of a long one, whose top it would
+    seem to name. If the axis ends too soon, the label hangs from the axis's end.
+    """
+    low, high = axes.get_ylim()
+    along: Callable[[float], float] = math.log if axes.get_yscale() == "log" else float
+    value, top = (min(max(height, low), high) for height in heights)
+
+    def inches(lower: float, upper: float) -> float:
+        return (along(upper) - along(lower)) / (along(high) - along(low)) * style.plot_height
+
+    needed = style.small.width(text) if upright else 0.8 * style.small.line_height
+    covers = inches(value, top) > needed + 0.05
+    foot = value if covers else top
+    hangs = inches(foot, high) < needed
+    axes.annotate(
+        literal(text),
+        (place, foot),
+        (0, -2 if hangs else 1.5),
+        textcoords="offset points",
+        ha="center",
+        va="top" if hangs else "bottom",
+        rotation=90 if upright else 0,
+        size=style.small.points,
+        annotation_clip=False,
+        bbox={"facecolor": "white", "linewidth": 0, "pad": 0.4} if hangs or covers else None,
+    )
 
 
 def finish_groups(

@@ -12,8 +12,8 @@ from matplotlib.patches import Rectangle
 from .axes import literal
 from .data import table_csv
 from .labels import (
-    OVERSUBSCRIBED,
     backends_text,
+    case_caveats,
     case_rank,
     fidelities_text,
     first_values,
@@ -80,7 +80,7 @@ class BreakdownChart:
             else "One repetition",
             "Beside each bar is its whole time",
             f"The rest is {', '.join(rest)}" if rest else "",
-            OVERSUBSCRIBED if any(case.oversubscribed for case in self.cases) else "",
+            *case_caveats(self.cases),
         ]
         return ". ".join(filter(None, sentences)) + "."
 

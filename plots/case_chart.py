@@ -4,7 +4,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from .data import table_csv
-from .labels import assignments, backends_text, fidelity_text, value_text, value_words, varying
+from .labels import (
+    assignments,
+    backends_text,
+    case_caveats,
+    fidelity_text,
+    is_worth_stating,
+    value_text,
+    value_words,
+    varying,
+)
 from .model import Benchmark, Case, FigureSpec
 
 
@@ -29,12 +38,14 @@ class CaseChart:
 
     def footnote_with(self, *sentences: str) -> str:
         names = [self.spec.x, *varying(self.benchmark, [c.params for c in self.benchmark.cases])]
+        params = self.case.params
+        names += (name for name in params if is_worth_stating(self.benchmark, name, params[name]))
         conditions = assignments(self.benchmark, self.case.params, dict.fromkeys(names))
         origin = [
             f"Fidelity: {fidelity_text(self.case.origin)}",
             f"{self.benchmark.name} in {self.case.origin.run.name}: {', '.join(conditions)}",
         ]
-        return ". ".join([*origin, *filter(None, sentences)]) + "."
+        return ". ".join([*origin, *filter(None, sentences), *case_caveats([self.case])]) + "."
 
     def csv_of(self, columns: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
         origin = self.case.origin

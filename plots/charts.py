@@ -9,7 +9,7 @@ from .axes import AxisChoice, is_wide
 from .heatmap import HeatMap, build_heat_maps
 from .histogram import Step
 from .labels import (
-    OVERSUBSCRIBED,
+    case_caveats,
     case_rank,
     fidelities_text,
     first_values,
@@ -280,8 +280,7 @@ class Chart:
         ]
         if self.has_reference:
             sentences.append("Broad pale lines are computed, not measured")
-        if any(case.oversubscribed for case in self.cases):
-            sentences.append(OVERSUBSCRIBED)
+        sentences += case_caveats(self.cases)
         return ". ".join(sentences) + "."
 
     def _starred(self) -> Iterator[str]:

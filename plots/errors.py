@@ -1,11 +1,15 @@
 """What goes wrong, and how the user hears of it."""
 
 import difflib
+import os
 import sys
+import textwrap
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from .units import listed
+
+_USUAL_COLUMNS = 120
 
 
 class InputError(Exception):
@@ -28,7 +32,16 @@ def unknown(noun: str, name: str, known: Iterable[str]) -> InputError:
 
 
 def tell(message: str) -> None:
-    print(f"hetbench: {message}", file=sys.stderr)
+    """It is fitted to a terminal, and stays one line in a log, which is searched by lines."""
+    text = f"hetbench: {message}"
+    if sys.stderr.isatty():
+        columns = os.environ.get("COLUMNS", "")
+        own = os.get_terminal_size(sys.stderr.fileno()).columns
+        width = (int(columns) if columns.isdecimal() else 0) or own or _USUAL_COLUMNS
+        text = textwrap.fill(
+            text, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+        )
+    print(text, file=sys.stderr)
 
 
 @contextmanager

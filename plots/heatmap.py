@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from .labels import (
-    OVERSUBSCRIBED,
     assignments,
+    case_caveats,
     fidelity_text,
     heading,
     is_worth_stating,
@@ -253,8 +253,7 @@ class HeatMap:
         if self.devices and len(self.settings) > 1:
             over = ", ".join(self.differing)
             sentences.append(f"Each cell shows the worst of {len(self.settings)} cases, by {over}")
-        if any(case.oversubscribed for case in cases):
-            sentences.append(OVERSUBSCRIBED)
+        sentences += case_caveats(cases)
         return ". ".join(sentences) + "."
 
     def _verdict(self) -> str:

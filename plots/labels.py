@@ -1,7 +1,7 @@
 """Orders cases, and puts into words what tells them apart and what they share."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 
 from .model import (
@@ -26,6 +26,9 @@ SAMPLING_PARAMETERS = ("duration", "warmup", "seed")
 _RECORDING_PARAMETERS = ("trace", "diagnose", "breakdown")
 _ABSENT_AT_ZERO = "deleteproportion"  # It belongs to every store, though a case may lack it.
 _UNREMARKABLE_VALUES = ("auto", "none", "", 0)
+
+# A value means nothing without these, so a footnote gives them even at their default.
+_SUBJECTS = ("size", "verb", "operation", "workload", "model", *SYSTEM_PARAMETERS)
 
 _MOST_NAMED = 6
 
@@ -153,6 +156,18 @@ def limits_reached(run: Run, benchmarks: dict[str, Benchmark]) -> list[tuple[str
     return sentences
 
 
+def case_caveats(cases: Iterable[Case]) -> Iterator[str]:
+    """What makes these cases' values worth less than they seem, wherever they are shown."""
+    cases = list(cases)
+    if any(case.origin.run.is_trial for case in cases):
+        yield "From a trial with --quick, and not a result"
+    if widths := [case.origin.run.until or 0 for case in cases if case.at_limit]:
+        asked = percentage(min(widths))
+        yield f"Includes cases that reached a limit before their interval was within {asked}"
+    if any(case.oversubscribed for case in cases):
+        yield OVERSUBSCRIBED
+
+
 def backends_text(origin: Origin) -> str:
     return ", ".join(f"{kind}={name}" for kind, name in origin.backends)
 
@@ -240,4 +255,5 @@ def is_worth_stating(benchmark: Benchmark, name: str, value: Value) -> bool:
         or only_records(benchmark, name)
         or name in benchmark.backend_kinds
         or value in _UNREMARKABLE_VALUES
+        or (value == benchmark.at_default.get(name) and name not in _SUBJECTS)
     )

@@ -15,6 +15,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
+from .defaults import left_at_default
 from .derived import FINDINGS, OUTLIERS, list_in, reading_derived
 from .errors import InputError, reading, tell
 from .histogram import Step, cumulative, samples_by_value
@@ -73,6 +74,8 @@ def load_results(directories: Sequence[Path], names: Sequence[str] = ()) -> Resu
     for benchmark in results.benchmarks.values():
         _spell_out_implied(benchmark)
         _note_what_imports_lack(benchmark)
+        _note_limits(benchmark, results.runs)
+        benchmark.at_default = left_at_default(benchmark)
     for run in results.runs:
         _read_findings(run)
         _read_outliers(run, results.benchmarks)
@@ -250,6 +253,17 @@ def _note_what_imports_lack(benchmark: Benchmark) -> None:
     for run, names in named.items():
         for name in benchmark.parameters.keys() - names:
             benchmark.lacked_by.setdefault(name, set()).add(run)
+
+
+def _note_limits(benchmark: Benchmark, runs: list[Run]) -> None:
+    limited = {
+        (run, frozenset((benchmark.implied | case.params).items()))
+        for run in runs
+        for case in run.limited
+        if case.benchmark == benchmark.name
+    }
+    for case in benchmark.cases if limited else ():
+        case.at_limit = (case.origin.run, frozenset(case.params.items())) in limited
 
 
 def _read_findings(run: Run) -> None:

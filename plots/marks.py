@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import repeat
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -11,13 +12,13 @@ from .axes import (
     Limits,
     Sweep,
     linear_limits,
-    literal,
     log_limits,
     measurement_axis,
     metric_x_axis,
     parameter_axis,
 )
 from .charts import Chart
+from .point_labels import add_point_label
 from .published import draw_published, numeric_places
 from .styles import Pen, Style
 from .summary import Summary
@@ -27,6 +28,8 @@ _MAX_MARKERS = 24
 _TIMELINE_MARKERS = 6
 _SHARED_REFERENCE = "#000000"
 
+_Point = tuple[float, Summary, Pen]
+
 
 def draw_lines(axes: Axes, chart: Chart, style: Style) -> list[Artist]:
     x = chart.spec.x
@@ -34,7 +37,7 @@ def draw_lines(axes: Axes, chart: Chart, style: Style) -> list[Artist]:
     sweep = Sweep(values, chart.x_text, chart.x_label, chart.benchmark.parameters[x].unit)
     place_of = parameter_axis(axes, sweep, style, chart.x_axis, numeric_places(chart.published))
     handles: list[Artist] = []
-    points: list[tuple[float, Summary]] = []
+    points: list[_Point] = []
     for series, look in zip(chart.series, chart.looks, strict=True):
         places = [place_of(case.params[x]) for case in series.cases]
         summaries = [chart.summary(case) for case in series.cases]
@@ -42,7 +45,7 @@ def draw_lines(axes: Axes, chart: Chart, style: Style) -> list[Artist]:
         line = _plot_series(axes, chart, places, summaries, joined, look.pen)
         line.set_markevery(joined // _MAX_MARKERS + 1)
         handles.append(line)
-        points += zip(places, summaries, strict=True)
+        points += zip(places, summaries, repeat(look.pen))
     if chart.has_reference:
         handles.append(_draw_references(axes, chart, place_of))
     handles += draw_published(axes, chart.published, place_of)
@@ -92,7 +95,7 @@ def _plot_computed(axes: Axes, xs: Sequence[float], ys: Sequence[float], colour:
 
 def draw_scatter(axes: Axes, chart: Chart, style: Style) -> list[Artist]:
     handles: list[Artist] = []
-    points: list[tuple[float, Summary]] = []
+    points: list[_Point] = []
     reach = numeric_places(chart.published)
     for series, look in zip(chart.series, chart.looks, strict=True):
         across = [chart.x_summary(case) for case in series.cases]
@@ -104,7 +107,7 @@ def draw_scatter(axes: Axes, chart: Chart, style: Style) -> list[Artist]:
         if chart.error_bars:
             draw_intervals(axes, [s.median for s in upward], across, look.pen.colour, level=True)
         handles.append(line)
-        points += zip(xs, upward, strict=True)
+        points += zip(xs, upward, repeat(look.pen))
         reach += [end for summary in across for end in chart.ends(summary)]
     handles += draw_published(axes, chart.published, joined=bool(chart.selection.along))
     metric_x_axis(axes, reach, chart.x_label, chart.benchmark.units[chart.spec.x], chart.x_axis)
@@ -186,56 +189,15 @@ def metric_axis(axes: Axes, chart: Chart, style: Style) -> Scale:
 
 
 def _label_points(
-    axes: Axes, chart: Chart, points: list[tuple[float, Summary]], scale: Scale, style: Style
+    axes: Axes, chart: Chart, points: list[_Point], scale: Scale, style: Style
 ) -> None:
-    for place, summary in points if chart.value_labels else ():
+    """The label of a value beyond the y axis stands where its line leaves."""
+    low, high = axes.get_ylim()
+    for place, summary, pen in points if chart.value_labels else ():
         if chart.x_axis.holds(place):
-            label_value(
-                axes,
-                place,
-                (summary.median, max(chart.ends(summary))),
-                value_text(summary, scale),
-                style,
-            )
+            point = (place, min(max(summary.median, low), high))
+            add_point_label(axes, point, value_text(summary, scale), pen.colour, style)
 
 
 def value_text(summary: Summary, scale: Scale) -> str:
     return rounded(summary.median / scale.factor)
-
-
-def label_value(
-    axes: Axes,
-    place: float,
-    heights: tuple[float, float],
-    text: str,
-    style: Style,
-    upright: bool = False,
-) -> None:
-    """`heights` are the value and the top of its error bar.
-
-    The label stands on a short error bar, but covers the foot of a long one, whose top it would
-    seem to name. If the axis ends too soon, the label hangs from the axis's end.
-    """
-    low, high = axes.get_ylim()
-    along: Callable[[float], float] = math.log if axes.get_yscale() == "log" else float
-    value, top = (min(max(height, low), high) for height in heights)
-
-    def inches(lower: float, upper: float) -> float:
-        return (along(upper) - along(lower)) / (along(high) - along(low)) * style.plot_height
-
-    needed = style.small.width(text) if upright else 0.8 * style.small.line_height
-    covers = inches(value, top) > needed + 0.05
-    foot = value if covers else top
-    hangs = inches(foot, high) < needed
-    axes.annotate(
-        literal(text),
-        (place, foot),
-        (0, -2 if hangs else 1.5),
-        textcoords="offset points",
-        ha="center",
-        va="top" if hangs else "bottom",
-        rotation=90 if upright else 0,
-        size=style.small.points,
-        annotation_clip=False,
-        bbox={"facecolor": "white", "linewidth": 0, "pad": 0.4} if hangs or covers else None,
-    )

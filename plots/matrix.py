@@ -15,9 +15,9 @@ from .axes import literal
 from .data import table_csv
 from .heatmap_marks import SHADES
 from .labels import (
-    OVERSUBSCRIBED,
     assignments,
     backends_text,
+    case_caveats,
     fidelity_text,
     heading,
     is_worth_stating,
@@ -94,7 +94,7 @@ class MatrixChart:
             f"Each cell is the worst of {len(hosts):,} hosts" if len(hosts) > 1 else "",
             "A cell with × failed" if "failed" in self.problems.values() else "",
             "A cell with – was skipped" if "skipped" in self.problems.values() else "",
-            OVERSUBSCRIBED if any(case.oversubscribed for case in self.cases) else "",
+            *case_caveats(self.cases),
         ]
         return ". ".join(filter(None, sentences)) + "."
 

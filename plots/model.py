@@ -63,6 +63,7 @@ class Benchmark:
     implied: Params = field(default_factory=dict)  # A case has these unless it names others.
     # By parameter, the imported runs that lack it, or the benchmarks, if this one joins several.
     lacked_by: dict[str, set[Run | str]] = field(default_factory=dict)
+    at_default: Params = field(default_factory=dict)  # Nobody chose these values.
 
     def lead_with_mean(self, percentile: str) -> None:
         """Prefers the mean to a percentile that is only a few steps of the clock."""
@@ -106,6 +107,7 @@ class Case:
     notes: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()  # The fingerprints of the files that it read.
     oversubscribed: bool = False
+    at_limit: bool = False  # A limit of --until stopped it before its interval was narrow enough.
     hosts: int = 0  # The most that a repetition's ranks were on; 0 if the records do not say.
 
 
@@ -165,6 +167,11 @@ class Run:
     @property
     def imported(self) -> bool:
         return bool(self.manifest["command"][1:2] == ["import"])
+
+    @property
+    def is_trial(self) -> bool:
+        command = self.manifest["command"]
+        return bool(command[1:2] == ["reproduce"] and "--quick" in command)
 
     @property
     def incompleteness(self) -> str:

@@ -1,8 +1,9 @@
 """Puts into words the cases that a figure leaves out."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
-from .labels import SAMPLING_PARAMETERS, assignments, value_text, varying
+from .labels import SAMPLING_PARAMETERS, assignments, case_rank, value_text, varying
 from .model import Benchmark, Case
 from .partition import grouped
 from .units import counted, listed
@@ -43,7 +44,8 @@ def name_cases(benchmark: Benchmark, cases: Sequence[Case], drawn: Sequence[Case
         if name is None:
             parts.append("run " + listed((case.origin.run.name for case in alike), MAX_VALUES))
         elif name:
-            values = (value_text(benchmark, name, case.params[name]) for case in alike)
+            ordered = sorted(alike, key=partial(case_rank, benchmark, names=[name]))
+            values = (value_text(benchmark, name, case.params[name]) for case in ordered)
             parts.append(f"{name}={listed(values, MAX_VALUES)}")
         else:
             parts.append(listed(map(whole_setting, alike), MAX_SETTINGS))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from .errors import InputError
 from .labels import varying
 from .model import BENCHMARK, METRIC, RUN, STORE, SYSTEM_PARAMETERS, Benchmark, Case
 from .partition import grouped
@@ -55,6 +56,12 @@ def pen_numbers(
     for subject in sorted(wanted, key=lambda s: (s not in pins, wanted[s])):
         if (number := wanted[subject] % len(PENS)) not in numbers.values():
             numbers[subject] = number
+        elif subject in pins:
+            other = next(other for other in numbers if numbers[other] == number)
+            raise InputError(
+                f"pens: {other.value} and {subject.value} both have pen {number + 1}, and could "
+                "not be told apart; change one"
+            )
     free = (number for number in reversed(range(len(PENS))) if number not in numbers.values())
     return numbers | {subject: next(free) for subject in wanted if subject not in numbers}
 

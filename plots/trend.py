@@ -15,9 +15,9 @@ from .axes import characters_across, literal, log_limits, measurement_axis, mino
 from .data import durable_cell, durable_column, table_csv
 from .errors import reading
 from .labels import (
-    OVERSUBSCRIBED,
     assignments,
     backends_text,
+    case_caveats,
     case_rank,
     fidelity_text,
     heading,
@@ -210,8 +210,7 @@ class TrendChart:
             )
         if self._new_builds():
             sentences.append("A dotted upright marks a new build")
-        if any(case.oversubscribed for cases in groups for case in cases):
-            sentences.append(OVERSUBSCRIBED)
+        sentences += case_caveats(case for cases in groups for case in cases)
         return ". ".join(sentences) + "."
 
 

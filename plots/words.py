@@ -35,6 +35,12 @@ _VALUES = {
     "resnet50": "ResNet-50",
     "vgg19": "VGG-19",
 }
+_BENCHMARKS = {
+    "drtm/smallbank": "SmallBank",
+    "drtm/tpcc": "TPC-C",
+    "reef/disb": "DISB",
+    "xstore/ycsb": "YCSB",
+}
 # These values say little without their parameter.
 _SETTINGS: dict[tuple[str, object], str] = {
     ("direction", "both"): "both ways",
@@ -89,6 +95,11 @@ def heading(name: str) -> str:
     """The noun, to begin a label. A percentile keeps its small p."""
     words = noun(name)
     return words if words.startswith("p99") else words[:1].upper() + words[1:]
+
+
+def benchmark_words(name: str) -> str:
+    """The field's name for it, if it has one."""
+    return _BENCHMARKS.get(name, name)
 
 
 def choice_words(name: str, word: str) -> str:

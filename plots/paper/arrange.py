@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ..axes import AxisChoice
 from ..charts import (
     BAR_KINDS,
     CURVE_KINDS,
@@ -18,7 +19,7 @@ from ..omissions import without
 from ..partition import grouped
 from ..published import numeric_places
 from ..selection import Selection
-from ..units import counted, listed
+from ..units import counted, listed, scale_for
 from .conditions import matching, meeting_all, unmeasured, values_of
 from .dimensions import METRIC, RUN, metric_of, require_dimension, with_dimensions
 from .naming import require_distinct, setting_label
@@ -28,6 +29,8 @@ from .points import find_baselines, require_one_case_each
 from .reference import add_references
 from .request import MAX_PANELS, PanelRequest
 from .stacks import StackedPanel
+
+_WIDEST_IN_ONE_UNIT = 1000
 
 
 def arrange_panels(results: Results, request: PanelRequest) -> list[Panel]:
@@ -40,6 +43,8 @@ def arrange_panels(results: Results, request: PanelRequest) -> list[Panel]:
     with within("where"):
         cases = matching(benchmark, request.where)
     absent = grouped(meeting_all(benchmark, request.where, lacking), metric_of)
+    if request.kind == "stacked" and all("*" in pattern for pattern in request.y or [""]):
+        absent = _without_any_part(request, absent, cases)
     if request.kind == "scatter":
         if without_x := [case for case in cases if request.x not in case.metrics]:
             absent[request.x] = without_x
@@ -78,6 +83,16 @@ def arrange_panels(results: Results, request: PanelRequest) -> list[Panel]:
     return panels
 
 
+def _without_any_part(
+    request: PanelRequest, absent: dict[str, list[Case]], cases: list[Case]
+) -> dict[str, list[Case]]:
+    """A pattern takes the parts that each bar has, since each system has phases of its own."""
+    drawn = {id(case.metrics) for case in cases}
+    lacking = absent.get(metric_of(cases[0]), [])
+    empty = [case for case in lacking if id(case.metrics) not in drawn]
+    return {" or ".join(request.y): empty} if empty else {}
+
+
 def _absent_runs(results: Results, request: PanelRequest, cases: list[Case]) -> Iterator[str]:
     """A file's runs may serve different figures, so only a figure by run needs them all."""
     if RUN in request.where or RUN not in (request.x, request.panel_by, *request.series):
@@ -108,7 +123,19 @@ def _panels(
         )
         with within(label):
             panels.append(_panel(results, benchmark, own, by_value[value]))
+    _share_unit(panels)
     return panels
+
+
+def _share_unit(panels: list[Panel]) -> None:
+    """In a smaller unit than its neighbours', the panel with the least would seem to have most."""
+    first = panels[0]
+    if first.spec.kind in DISTRIBUTION_KINDS or first.y_axis != AxisChoice(first.y_axis.log):
+        return
+    tops = [max(panel.extent) for panel in panels]
+    if first.unit != "1" and 0 < max(tops) <= _WIDEST_IN_ONE_UNIT * min(tops):
+        for panel in panels:
+            panel.y_choice = panel.y_choice._replace(scale=scale_for(max(tops) / 2, first.unit))
 
 
 def _kind(benchmark: Benchmark, request: PanelRequest) -> str:
@@ -162,6 +189,7 @@ def _panel(
     _require_few_series(panel)
     if isinstance(panel, StackedPanel):
         panel.require_stackable()
+        panel.omissions += panel.folding()
     add_references(results, panel)
     _require_distinct_labels(panel)
     _require_fitting_axes(panel)

@@ -11,8 +11,10 @@ from ..charts import BAR_KINDS, DISTRIBUTION_KINDS
 from ..errors import InputError, tell, within
 from ..load import load_results
 from ..model import Case, Results
+from ..point_labels import place_point_labels
 from ..render import caption_files, render_drawing
 from ..styles import Style
+from ..units import counted
 from .arrange import arrange_panels
 from .footnote import caveats, footnote
 from .layout import lay_out_panels
@@ -56,7 +58,13 @@ class PaperFigure:
         has_footnote = self.request.footnote != "none"
         style = style._replace(plot_height=self.request.height or usual, footnote=has_footnote)
         with within(self.place):
-            return lay_out_panels(self.panels, columns, self.request.share_y, self.footnote, style)
+            made = lay_out_panels(self.panels, columns, self.request.share_y, self.footnote, style)
+        if crowded := sum(place_point_labels(axes, style) for axes in made.axes):
+            tell(
+                f"{self.place}: there is no room for {counted(crowded, 'value label')}; raise "
+                'height, set width = "page", or pick fewer cases in where'
+            )
+        return made
 
     def csv(self) -> bytes:
         return panels_csv(self.panels)

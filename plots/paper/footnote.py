@@ -5,8 +5,8 @@ from string import ascii_lowercase
 
 from ..charts import DISTRIBUTION_KINDS
 from ..labels import (
-    OVERSUBSCRIBED,
     SAMPLING_PARAMETERS,
+    case_caveats,
     fidelities_text,
     fidelity_text,
     first_values,
@@ -91,8 +91,7 @@ def caveats(panel: Panel) -> Iterator[str]:
         yield "Some values lie beyond the x axis"
     if _is_cut_off(panel):
         yield "Some values lie beyond the y axis"
-    if any(case.oversubscribed for case in cases):
-        yield OVERSUBSCRIBED
+    yield from case_caveats(cases)
 
 
 def _is_cut_off(panel: Panel) -> bool:

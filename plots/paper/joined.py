@@ -23,6 +23,12 @@ def joined(benchmarks: Sequence[Benchmark], used: Collection[str]) -> Benchmark:
         whole.file_names |= benchmark.file_names
         for name, runs in benchmark.lacked_by.items():
             whole.lacked_by.setdefault(name, set()).update(runs)
+    defaults = {name: value for own in benchmarks for name, value in own.at_default.items()}
+    whole.at_default = {
+        name: value
+        for name, value in defaults.items()
+        if all(own.at_default.get(name) == value for own in benchmarks if name in own.parameters)
+    }
     for source in names:
         own = (case for case in whole.cases if case.params[BENCHMARK] == source)
         for name in whole.parameters.keys() - {name for case in own for name in case.params}:

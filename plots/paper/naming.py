@@ -7,7 +7,7 @@ from ..labels import fidelity_text, fidelity_words, heading, setting_phrase, val
 from ..model import BENCHMARK, Benchmark, Case, Results
 from ..pens import Pins
 from ..units import Value
-from ..words import needs_its_name
+from ..words import benchmark_words, needs_its_name
 from .conditions import value_test
 from .dimensions import METRIC, RUN
 from .request import Labels, PanelRequest
@@ -33,7 +33,9 @@ def value_label(benchmark: Benchmark, labels: Labels, name: str, value: Value) -
         return label
     if name == METRIC:
         return heading(str(value))
-    return str(value) if name in (RUN, BENCHMARK) else value_words(benchmark, name, value)
+    if name == BENCHMARK:
+        return benchmark_words(str(value))
+    return str(value) if name == RUN else value_words(benchmark, name, value)
 
 
 def setting_label(benchmark: Benchmark, labels: Labels, name: str, value: Value) -> str:

@@ -35,6 +35,8 @@ def quantity(written: Value, unit: str) -> float:
     factor = _factor(match[2], unit) if match else None
     if match is None or factor is None:
         example = _EXAMPLES.get(unit, 'a number such as 16 or "10M"')
+        if unit not in ("1", *_EXAMPLES):
+            example += f", in {unit}"
         raise InputError(f"{written!r} is not {example}")
     return float(match[1]) * factor
 

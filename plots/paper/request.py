@@ -30,7 +30,16 @@ _LOOK_KEYS = ("style", "width", "formats", "height", "columns", "share_y", "foot
 _FIGURE_KEYS = ("name", "panel", *_LOOK_KEYS, *_PANEL_KEYS)
 DEFAULT_KEYS = (*_LOOK_KEYS, *_PANEL_KEYS)
 # A file for `hetbench reproduce` is a figure file with these besides, which the harness reads.
-_REPRODUCE_KEYS = ("description", "suites", "quick", "system", "claims", "claim")
+_REPRODUCE_KEYS = (
+    "description",
+    "suites",
+    "each",
+    "counters",
+    "quick",
+    "system",
+    "claims",
+    "claim",
+)
 _FILE_KEYS = ("runs", "figure", "table", "number", *DEFAULT_KEYS, *_REPRODUCE_KEYS)
 MAX_PANELS = 12
 
@@ -174,7 +183,13 @@ def _figure(defaults: dict[str, Any], own: Keys, file: Path) -> FigureRequest:
     for number, table in enumerate(own.tables("panel", "figure.panel"), start=1):
         with within(place := f"panel {number}"):
             panels.append(read_panel(Keys(merged(shared, Keys(table, _PANEL_KEYS))), place, file))
-    return _look(Keys(shared), own.text("name"), panels or [read_panel(Keys(shared), "", file)])
+    panels = panels or [read_panel(Keys(shared), "", file)]
+    figure = _look(Keys(shared), own.text("name"), panels)
+    if len(panels) == 1 and not panels[0].panel_by:
+        for key, is_asked in (("share_y", figure.share_y), ("columns", figure.columns != 1)):
+            if is_asked and key in own.table:
+                raise InputError(f"{key} is for several panels, and there is one; remove it")
+    return figure
 
 
 def _look(keys: Keys, name: str, panels: list[PanelRequest]) -> FigureRequest:

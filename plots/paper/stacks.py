@@ -22,6 +22,8 @@ from .naming import require_distinct, series_labels, setting_label
 from .panel import Panel
 from .points import measured
 
+_REST = "the rest"
+
 
 class Stack(NamedTuple):
     group: str
@@ -45,7 +47,7 @@ class StackedPanel(Panel):
         return self.request.series[0]
 
     @cached_property
-    def series(self) -> list[Series]:
+    def _parts(self) -> list[Series]:
         """One for each part, whatever the bar."""
         benchmark, name = self.benchmark, self.stacked_by
         if any(name not in case.params for case in self.cases):
@@ -56,6 +58,30 @@ class StackedPanel(Panel):
         if name == METRIC:
             labels = [label.removeprefix("Time in ") for label in labels]  # The axis says it.
         return list(map(Series, labels, map(by_value.__getitem__, values)))
+
+    @cached_property
+    def _minor_parts(self) -> list[Series]:
+        """If there are more metrics than fills, those with the smallest shares of their bars."""
+        if self.stacked_by != METRIC or len(self._parts) <= len(PENS):
+            return []
+        bars = grouped(self.cases, lambda case: id(case.metrics))
+        totals = {bar: sum(measured(case).median for case in own) for bar, own in bars.items()}
+
+        def peak(part: Series) -> float:
+            return max(measured(c).median / (totals[id(c.metrics)] or 1) for c in part.cases)
+
+        major = [p for p in sorted(self._parts, key=peak)[1 - len(PENS) :] if peak(p) > 0]
+        return [part for part in self._parts if part not in major]
+
+    @cached_property
+    def series(self) -> list[Series]:
+        rest = [case for part in self._minor_parts for case in part.cases]
+        own = [part for part in self._parts if part not in self._minor_parts]
+        return [*own, Series(_REST, rest)] if rest else own
+
+    def folding(self) -> list[str]:
+        labels = [part.label for part in self._minor_parts]
+        return [f"{_REST.capitalize()} is {', '.join(labels)}"] if labels else []
 
     @cached_property
     def looks(self) -> list[Look]:
@@ -165,22 +191,21 @@ def draw_stacks(axes: Axes, panel: StackedPanel, style: Style) -> list[Artist]:
         for index, stacks in enumerate(groups.values())
         for slot, stack in enumerate(stacks)
     }
-    looks = zip(panel.series, panel.looks, strict=True)
-    fills = {case: look.fill for series, look in looks for case in series.cases}
+    in_series = {case: index for index, series in enumerate(panel.series) for case in series.cases}
     scale = metric_axis(axes, panel, style)
     bars = {}
     for place, stack in placed.items():
         foot = 0.0
-        for case in stack.parts:
-            span = (foot, foot + panel.summary(case).median)
-            bars[case] = add_bar(axes, place, 0.9 * slots.width, span, fills[case])
+        for index, cases in grouped(stack.parts, in_series.__getitem__).items():
+            span = (foot, foot + sum(panel.summary(case).median for case in cases))
+            bars[index] = add_bar(axes, place, 0.9 * slots.width, span, panel.looks[index].fill)
             if panel.value_labels and panel.in_shares:
                 _label_part(axes, place, span, style)
             foot = span[1]
     if panel.value_labels and not panel.in_shares:
         totals = {place: panel.total(stack) for place, stack in placed.items()}
         label_tops(axes, {place: (t, t.high) for place, t in totals.items()}, slots, scale, style)
-    handles: list[Artist] = [bars[series.cases[0]] for series in panel.series]
+    handles: list[Artist] = [bars[index] for index in range(len(panel.series))]
     handles += finish_groups(axes, panel, list(groups), slots, style)
     if names := {place: stack.label for place, stack in placed.items() if stack.label}:
         axes.xaxis.remove_overlapping_locs = False

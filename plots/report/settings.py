@@ -1,14 +1,11 @@
 """Divides a benchmark's parameters into those that vary, those that were set, and the rest."""
 
-import math
 from typing import NamedTuple
 
-from ..errors import InputError, reading
 from ..labels import first_values, value_rank, value_text, varying
-from ..model import Benchmark, Run
-from ..paper.quantities import quantity
+from ..model import Benchmark
 from ..rivals import attributed
-from ..units import Value, is_number, listed, setting
+from ..units import listed
 
 MAX_VALUES = 12
 
@@ -24,36 +21,8 @@ def chosen_settings(benchmark: Benchmark) -> list[str]:
     cases = benchmark.cases
     swept = varying(benchmark, [case.params for case in cases])
     values = {name: value for name, value in first_values(cases).items() if name not in swept}
-    runs = dict.fromkeys(case.origin.run for case in cases)
-    chosen = {name for run in runs for name in _chosen_in(run, benchmark, values)}
-    return attributed(benchmark, cases, values, (n for n in benchmark.parameters if n in chosen))
-
-
-def _chosen_in(run: Run, benchmark: Benchmark, values: dict[str, Value]) -> list[str]:
-    """A parameter with no default, such as an imported one, counts as chosen."""
-    with reading(run.directory / "run.json"):
-        declared = run.manifest["benchmarks"].get(benchmark.name, {"parameters": ()})["parameters"]
-        defaults = {
-            entry["name"]: str(entry["default"]) for entry in declared if "default" in entry
-        }
-        words = (word.removeprefix("--set=") for word in run.manifest["command"])
-        typed = {word.partition("=")[0] for word in words if "=" in word}
-    return [
-        name
-        for name, value in values.items()
-        if name in typed
-        or name not in defaults
-        or not _is_default(value, defaults[name], benchmark.parameters[name].unit)
-    ]
-
-
-def _is_default(value: Value, default: str, unit: str) -> bool:
-    if not is_number(value):
-        return setting(value, unit) == default
-    try:
-        return math.isclose(float(value), quantity(default, unit))
-    except InputError:
-        return False  # The default is a word or a sweep, so a single number was chosen.
+    chosen = (n for n in benchmark.parameters if n in values and n not in benchmark.at_default)
+    return attributed(benchmark, cases, values, chosen)
 
 
 def parameter_rows(benchmark: Benchmark) -> list[ParameterRow]:

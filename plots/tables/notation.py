@@ -2,10 +2,11 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from ..units import Scale, scale_for
+from ..units import PERCENT, Scale, scale_for
+from ..words import is_share
 from .request import MAX_DECIMALS
 
 TIMES = Scale(1, "×")
@@ -34,7 +35,10 @@ class Notation(NamedTuple):
         return self.digits(math.ceil(round(value * steps, 6)) / steps)
 
 
-def usual_scale(values: Sequence[float], unit: str) -> Scale:
+def usual_scale(values: Sequence[float], unit: str, metrics: Collection[str] = ()) -> Scale:
+    """Shares are in percent, as in figures."""
+    if metrics and all(is_share(metric, unit) for metric in metrics):
+        return PERCENT
     sizes = [abs(value) for value in values if value]
     return scale_for(statistics.median_low(sizes) if sizes else 1, unit)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from ..errors import InputError
 from ..labels import assignments, fidelity_words, heading
 from ..latex import latex_comment, latex_file, latex_text
-from ..model import Case, Results
+from ..model import Results
 from ..paper.footnote import origins
 from ..paper.naming import value_label
 from ..paper.points import trust
@@ -17,6 +17,7 @@ from ..units import PERCENT, Scale, counted, listed
 from .as_csv import readings_csv
 from .as_latex import note_text, script_warnings
 from .as_markdown import markdown_rows, markdown_text
+from .item import ReadItem
 from .noise import are_level, within_noise
 from .notation import TIMES, notation, usual_scale
 from .readings import Reading, Readings, read_values
@@ -39,20 +40,9 @@ _MEANINGS = {
 
 
 @dataclass
-class PaperNumber:
-    request: NumberRequest
-    readings: Readings
+class PaperNumber(ReadItem[NumberRequest]):
     text: str  # Without the unit.
     unit: str
-    warnings: list[str]
-
-    @property
-    def name(self) -> str:
-        return self.request.name
-
-    @property
-    def cases(self) -> list[Case]:
-        return self.readings.cases
 
     @property
     def fidelity(self) -> str:
@@ -94,14 +84,14 @@ def paper_number(results: Results, request: NumberRequest) -> PaperNumber:
         text = _label(request, readings, _extreme(request, readings))
         if shortened_prose(text) != text:
             warnings.append("Its label is shortened in the LaTeX; the Markdown has it whole")
-        return PaperNumber(request, readings, text, "", [*warnings, *script_warnings(text)])
+        return PaperNumber(request, readings, [*warnings, *script_warnings(text)], text, "")
     values = _values(request, readings)
     scale = _scale(request, readings, values)
     # Each end has its own decimals, as in 1.25–38.6.
     ends = [notation([value], scale, request.decimals).digits(value) for value in values]
     joint = "–" if all(end[0].isdigit() for end in ends) else " to "
     unit = "" if request.bare else scale.symbol
-    return PaperNumber(request, readings, joint.join(dict.fromkeys(ends)), unit, warnings)
+    return PaperNumber(request, readings, warnings, joint.join(dict.fromkeys(ends)), unit)
 
 
 def numbers_files(numbers: Sequence[PaperNumber]) -> dict[str, bytes]:
@@ -185,7 +175,7 @@ def _scale(request: NumberRequest, readings: Readings, values: list[float]) -> S
     unit = readings.unit(readings.values[0])
     if request.unit is not None:
         return chosen_scale(request.unit, unit)
-    return TIMES if readings.baselines else usual_scale(values, unit)
+    return TIMES if readings.baselines else usual_scale(values, unit, readings.metrics)
 
 
 def _caveats(request: NumberRequest, readings: Readings) -> Iterator[str]:

@@ -125,7 +125,7 @@ class Pivot:
             )
         [(unit, is_ratio, written, decimals)] = ways
         values = [reading.summary.median for reading in readings]
-        scale: Scale = TIMES if is_ratio else usual_scale(values, unit)
+        scale: Scale = TIMES if is_ratio else usual_scale(values, unit, metrics)
         if written is not None:
             with within(metrics[0]):
                 scale = chosen_scale(written, unit)

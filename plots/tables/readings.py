@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from ..errors import InputError, within
 from ..labels import (
-    OVERSUBSCRIBED,
     SAMPLING_PARAMETERS,
     assignments,
+    case_caveats,
     varying,
 )
 from ..model import Benchmark, Case, Parameter, Params, Results
@@ -87,8 +87,7 @@ class Readings:
                 yield f"Left out, having no such case: run {listed(absent, len(absent))}"
         if count := unmeasured(self.results, benchmark, self.request.where):
             yield f"{counted(count, 'case')} had skips or failures, which are left out"
-        if any(case.oversubscribed for case in cases):
-            yield OVERSUBSCRIBED
+        yield from case_caveats(cases)
 
     def conditions(self) -> Iterator[str]:
         return fixed_settings(self.benchmark, self.request, [r.case for r in self.values])

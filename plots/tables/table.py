@@ -3,32 +3,23 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..model import Case, Results
+from ..model import Results
 from ..render import caption_files
 from ..shorten import shortened_prose
 from ..styles import VENUES
 from .as_csv import Fields, readings_csv
 from .as_latex import LatexTable
 from .as_markdown import markdown_table
+from .item import ReadItem
 from .pivot import Pivot, pivot
 from .readings import Reading, Readings
 from .request import TableRequest
 
 
 @dataclass
-class PaperTable:
-    request: TableRequest
+class PaperTable(ReadItem[TableRequest]):
     pivot: Pivot
     latex: LatexTable
-    warnings: list[str]
-
-    @property
-    def name(self) -> str:
-        return self.request.name
-
-    @property
-    def cases(self) -> list[Case]:
-        return self.pivot.readings.cases
 
     def files(self) -> dict[str, bytes]:
         """By extension. Markdown has no caption, so it keeps the note."""
@@ -53,4 +44,5 @@ class PaperTable:
 def paper_table(results: Results, request: TableRequest) -> PaperTable:
     arranged = pivot(results, request)
     latex = LatexTable(arranged.grid, VENUES[request.style][request.width])
-    return PaperTable(request, arranged, latex, [*arranged.caveats(), *latex.warnings()])
+    warnings = [*arranged.caveats(), *latex.warnings()]
+    return PaperTable(request, arranged.readings, warnings, arranged, latex)

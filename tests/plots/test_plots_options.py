@@ -156,7 +156,8 @@ def test_phases_are_stacked_in_their_declared_order(systems, body, spans):
     assert [(bar.get_y(), bar.get_height()) for bar in bars] == [*map(pytest.approx, spans)]
     assert texts(picture.legends[0].get_texts()) == ["lock", "validate", "commit"]
     assert bars[1].get_hatch() == bars[4].get_hatch() == FILLS[2].hatch
-    assert "Not drawn, having no time_in_validate: scheduler=reef" in made.footnote
+    assert "Not drawn, having no time_in_*: scheduler=reset_only, evict, streams" in made.footnote
+    assert "time_in_validate" not in made.footnote
     assert sorted(float(row["median"]) for row in rows(made)) == pytest.approx(
         sorted(height for _, height in spans)
     )

@@ -52,12 +52,12 @@ def test_bars_keep_every_rival_though_one_lacks_a_number_that_they_hold(tmp_path
 
 
 def test_a_stores_parameter_is_in_the_legend_if_it_varies_and_else_in_the_footnote(tmp_path):
-    ours = store_sweep(workload=["a", "c"], index=["tree", "rpc"])
+    ours = store_sweep(workload=["a", "c"], index=["tree", "rpc"], levels=3)
     run = write(tmp_path / "r", of_rival() + ours, ["theirs", "ours"])
     charts = build_charts(load_results([run]).benchmarks[NAME])
     (bars,) = (chart for chart in charts if chart.spec.name == "bars")
     assert bars.legend == ["theirs", "ours, tree", "ours, RPC"]
-    assert "levels=2" in bars.footnote
+    assert "levels=3" in bars.footnote
 
 
 def bars_of(run):
