@@ -9,13 +9,16 @@
 
 namespace hetbench {
 
-/// Writes one line to standard error. A failure is ignored, since there is nowhere left to report
-/// it.
+/// Returns the message after the program's name, in lines of this width as far as it can be parted.
+std::string fitted_message(const std::string& message, std::size_t width);
+
+/// Writes a message to standard error. It is fitted to a terminal, and stays one line in a log,
+/// which is searched by lines. A failure is ignored, since there is nowhere left to report it.
+void write_message(const std::string& message);
+
 template <class... Args>
 void warn(fmt::format_string<Args...> format, Args&&... args) {
-  const std::string line =
-      "hetbench: " + printable(fmt::format(format, std::forward<Args>(args)...)) + "\n";
-  std::fputs(line.c_str(), stderr);
+  write_message(fmt::format(format, std::forward<Args>(args)...));
 }
 
 }  // namespace hetbench

@@ -9,6 +9,7 @@
 #include <hetbench/error.hpp>
 #include <hetbench/units.hpp>
 
+#include "core/multiple.hpp"
 #include "core/names.hpp"
 #include "core/physical_units.hpp"
 
@@ -269,6 +270,12 @@ long double parse_quantity(std::string_view text, Unit unit) {
     throw InputError("'{}' is not {}", text.substr(0, 80), example_of(unit));
   }
   return *quantity;
+}
+
+Multiple multiple_for(double value, Unit unit) {
+  const Scale& scale = scale_for(value, unit);
+  return {static_cast<double>(scale.factor),
+          std::string(scale.suffix).append(displayed_symbol(unit))};
 }
 
 std::string format_measured(double value, Unit unit) {

@@ -7,6 +7,7 @@
 
 #include "core/names.hpp"
 #include "hardware/counters/host_counts.hpp"
+#include "harness/output/notation.hpp"
 #include "harness/store/statistics.hpp"
 
 namespace hetbench::harness::output {
@@ -34,6 +35,7 @@ class BenchmarkTable {
       : declaration_(declaration), entries_(entries), style_(style), places_(std::move(places)) {
     split_parameters();
     choose_metrics();
+    if (style.units_in_headings) choose_notations();
   }
 
   [[nodiscard]] TextTable build() const {
@@ -47,6 +49,7 @@ class BenchmarkTable {
     }
     for (const std::string& metric : metrics_) {
       table.columns.push_back({metric, true});
+      if (notations_.contains(metric)) table.columns.back().unit = notations_.at(metric).symbol();
       if (metric == metrics_.front()) {
         table.columns.push_back({places_.empty() ? "interval" : "range", true, Role::kAnnex});
       }
@@ -181,6 +184,24 @@ class BenchmarkTable {
     }
   }
 
+  /// A metric whose unit differs between cases, as it may in an import, keeps it in each cell.
+  void choose_notations() {
+    for (const std::string& metric : metrics_) {
+      std::vector<double> medians;
+      std::vector<Unit> units;
+      for (const store::RunSummary::Entry* entry : entries_) {
+        for (const store::Measured& measured : entry->second.measured) {
+          const store::Series* series = measured.find(metric);
+          if (series == nullptr) continue;
+          medians.push_back(median(series->values));
+          units.push_back(series->unit);
+        }
+      }
+      if (std::ranges::adjacent_find(units, std::not_equal_to()) == units.end())
+        notations_.try_emplace(metric, std::move(medians), units.front());
+    }
+  }
+
   [[nodiscard]] std::vector<std::string> row_of(const store::RunSummary::Entry& entry,
                                                 const store::Measured& measured) const {
     const Params params = with_defaults(entry.first.params, implied_);
@@ -207,8 +228,10 @@ class BenchmarkTable {
   }
 
   /// What crosses an adapter is also given in bits, so that it can be held against the link's rate.
-  static std::string cell_of(double value, const store::Series& series,
-                             const store::Measured& measured) {
+  [[nodiscard]] std::string cell_of(double value, const store::Series& series,
+                                    const store::Measured& measured) const {
+    if (const auto notation = notations_.find(series.name); notation != notations_.end())
+      return (series.step > 0 ? "~" : "") + notation->second.digits(value);
     const bool on_network = measured.backends.find("fabric=verbs") != std::string::npos ||
                             measured.backends.find("fabric=ofi") != std::string::npos;
     return on_network && series.unit == Unit::kBytesPerSecond ? format_network_rate(value)
@@ -229,6 +252,7 @@ class BenchmarkTable {
   Params fixed_;
   std::vector<Parameter> varying_;
   std::vector<std::string> metrics_;
+  std::map<std::string, ColumnNotation> notations_;
   std::set<std::string> backends_;
 };
 

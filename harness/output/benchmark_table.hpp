@@ -16,6 +16,7 @@ struct TableStyle {
   Detail detail = Detail::kBrief;
   /// Returns the words that stand for the reason of a skip, which may refer to a note.
   std::function<std::string(const std::string& reason)> cite;
+  bool units_in_headings = false;  ///< Each metric then has one unit for all rows.
 };
 
 /// Makes a row for each case of one benchmark, or with many hosts one for all the places of a case.

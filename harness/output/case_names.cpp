@@ -40,6 +40,12 @@ Params with_defaults(Params params, const Params& defaults) {
   return params;
 }
 
+CaseNames::CaseNames(const store::RunSummary& summary) {
+  add_settings(summary.manifest);
+  for (const auto& entry : summary.cases)
+    add_case(summary.manifest.declaration(entry.first.benchmark), entry.first);
+}
+
 void CaseNames::add_settings(const plan::Plan& plan, const std::vector<std::string>& command) {
   set_keys_.merge(keys_set_by(command));
   const bool is_import = command.size() > 1 && command[1] == "import";
@@ -91,6 +97,10 @@ Params CaseNames::telling(const plan::CaseKey& key) const {
 
 std::string CaseNames::name(const plan::CaseKey& key) const {
   return std::string(trim(key.benchmark + " " + describe(key)));
+}
+
+std::string CaseNames::short_name(const plan::CaseKey& key) const {
+  return std::string(trim(key.benchmark + " " + declaration(key.benchmark).describe(varying(key))));
 }
 
 std::string CaseNames::describe(const plan::CaseKey& key) const {

@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "harness/store/manifest.hpp"
+#include "harness/store/summary.hpp"
 
 namespace hetbench::harness::output {
 
@@ -12,6 +12,10 @@ namespace hetbench::harness::output {
 /// benchmark, and those that were set. The declarations that it is given must outlive it.
 class CaseNames {
  public:
+  CaseNames() = default;
+  /// Takes in the settings and all the cases of a run.
+  explicit CaseNames(const store::RunSummary& summary);
+
   /// Takes in what a run's suites and command line set.
   void add_settings(const plan::Plan& plan, const std::vector<std::string>& command);
   void add_settings(const store::Manifest& manifest) {
@@ -28,6 +32,8 @@ class CaseNames {
   [[nodiscard]] std::string describe(const plan::CaseKey& key) const;
   /// Returns the same, after the benchmark's name.
   [[nodiscard]] std::string name(const plan::CaseKey& key) const;
+  /// Returns the benchmark's name and only the parameters that vary.
+  [[nodiscard]] std::string short_name(const plan::CaseKey& key) const;
   [[nodiscard]] const Benchmark& declaration(const std::string& benchmark) const {
     return *benchmarks_.at(benchmark).declaration;
   }

@@ -5,29 +5,13 @@
 #include <optional>
 
 #include "core/names.hpp"
-#include "harness/output/width.hpp"
+#include "core/width.hpp"
 
 namespace hetbench::harness::output {
 namespace {
 
 /// This many spaces stand before every column.
 constexpr std::size_t kGap = 2;
-
-/// Holds a column of the table, and how it is laid out.
-struct GridColumn {
-  const TextTable::Column* declared = nullptr;
-  std::size_t index = 0;
-  std::vector<std::string> heading;  ///< These are its lines.
-  std::size_t cell_width = 0;
-
-  [[nodiscard]] std::size_t width() const {
-    std::size_t widest = cell_width;
-    for (const std::string& line : heading) widest = std::max(widest, display_width(line));
-    return widest;
-  }
-};
-
-using GridColumns = std::vector<GridColumn>;
 
 std::size_t width_of(const GridColumns& columns) {
   std::size_t total = 0;
@@ -57,8 +41,9 @@ class Grid {
     }
   }
 
-  [[nodiscard]] std::string text() const {
-    if (const auto columns = folded(all_)) return lines_of(*columns);
+  /// If no layout fits, it has no grid.
+  [[nodiscard]] GridLayout layout() const {
+    if (const auto columns = folded(all_)) return {"", {*columns}};
     GridColumns varying;
     std::vector<std::string> constants;
     for (const GridColumn& column : all_) {
@@ -68,11 +53,21 @@ class Grid {
         varying.push_back(column);
       }
     }
+    const std::string context = constants.empty() ? "" : "In every row: " + join(constants, "; ");
+    if (const auto grid = in_one_grid(varying)) return {context, {*grid}};
+    return {context, in_several_grids(varying)};
+  }
+
+  [[nodiscard]] GridLayout whole() const { return {"", {all_}}; }
+
+  [[nodiscard]] std::string text() const {
+    const GridLayout fitted = layout();
     const std::string context =
-        constants.empty() ? "" : wrap("  In every row: " + join(constants, "; "), width_, 2 * kGap);
-    if (const auto grid = in_one_grid(varying)) return context + *grid;
-    const std::vector<std::string> grids = in_several_grids(varying);
-    return grids.empty() ? in_paragraphs() : context + join(grids, "\n" + context);
+        fitted.context.empty() ? "" : wrap("  " + fitted.context, width_, 2 * kGap);
+    std::vector<std::string> grids;
+    grids.reserve(fitted.grids.size());
+    for (const GridColumns& columns : fitted.grids) grids.push_back(context + lines_of(columns));
+    return grids.empty() ? in_paragraphs() : join(grids, "\n");
   }
 
  private:
@@ -129,14 +124,13 @@ class Grid {
     return columns;
   }
 
-  [[nodiscard]] std::optional<std::string> in_one_grid(const GridColumns& columns) const {
+  [[nodiscard]] std::optional<GridColumns> in_one_grid(const GridColumns& columns) const {
     std::optional<GridColumns> fitted = folded(columns);
-    if (!fitted) fitted = wrapped(columns);
-    return fitted ? std::optional(lines_of(*fitted)) : std::nullopt;
+    return fitted ? fitted : wrapped(columns);
   }
 
   /// Returns no grid if the keys leave no room for some value.
-  [[nodiscard]] std::vector<std::string> in_several_grids(GridColumns columns) const {
+  [[nodiscard]] std::vector<GridColumns> in_several_grids(GridColumns columns) const {
     const auto is_value = [](const GridColumn& column) {
       return column.declared->role == TextTable::Role::kValue ||
              column.declared->role == TextTable::Role::kAnnex;
@@ -162,12 +156,12 @@ class Grid {
     const auto fits = [&](const GridColumns& part) {
       return values.size() <= kFewValues ? folded(part).has_value() : width_of(part) <= width_;
     };
-    std::vector<std::string> grids;
+    std::vector<GridColumns> grids;
     for (std::size_t first = 0, last = 0; first < values.size(); first = ++last) {
       if (last + 1 < values.size() && values[last + 1].declared->role == TextTable::Role::kAnnex)
         ++last;
       while (last + 1 < values.size() && fits(with_values(first, last + 1))) ++last;
-      const std::optional<std::string> grid = in_one_grid(with_values(first, last));
+      const std::optional<GridColumns> grid = in_one_grid(with_values(first, last));
       if (!grid) return {};
       grids.push_back(*grid);
     }
@@ -234,6 +228,19 @@ class Grid {
 };
 
 }  // namespace
+
+std::size_t GridColumn::width() const {
+  const std::size_t brackets = declared->unit.empty() ? 0 : 2;
+  std::size_t widest = std::max(cell_width, display_width(declared->unit) + brackets);
+  for (const std::string& line : heading) widest = std::max(widest, display_width(line));
+  return widest;
+}
+
+GridLayout lay_out_grid(const TextTable& table, std::size_t width) {
+  const Grid grid(table, width);
+  GridLayout fitted = grid.layout();
+  return fitted.grids.empty() ? grid.whole() : fitted;
+}
 
 std::string text_grid(const TextTable& table, std::size_t width) {
   return table.rows.empty() ? "" : Grid(table, width).text();

@@ -10,7 +10,7 @@
 #include <hetbench/error.hpp>
 
 #include "core/names.hpp"
-#include "harness/output/width.hpp"
+#include "core/width.hpp"
 
 namespace hetbench::harness::output {
 namespace {
@@ -57,8 +57,7 @@ std::string Progress::label(const plan::CaseKey& what, std::size_t repetition,
   const std::string tail = fmt::format(", repetition {}", repetition);
   std::string whole = names_.name(what) + tail;
   if (display_width(whole) <= room) return whole;
-  const std::string varying = names_.declaration(what.benchmark).describe(names_.varying(what));
-  const std::string brief(trim(what.benchmark + " " + varying));
+  const std::string brief = names_.short_name(what);
   return display_width(brief + tail) <= room ? brief + tail : brief;
 }
 

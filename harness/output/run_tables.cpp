@@ -5,7 +5,9 @@
 #include <hetbench/error.hpp>
 
 #include "core/names.hpp"
+#include "harness/output/case_names.hpp"
 #include "harness/store/run_directory.hpp"
+#include "harness/store/stops.hpp"
 
 namespace hetbench::harness::output {
 namespace {
@@ -39,6 +41,14 @@ std::string describe_missing(const store::RunSummary& summary) {
   if (summary.missing() == 0) return "";
   return fmt::format(" The run is incomplete: {} are missing, which run --resume measures.",
                      summary.missing());
+}
+
+std::vector<std::string> limits_reached(const store::RunSummary& shown,
+                                        const store::RunSummary& whole) {
+  if (!whole.manifest.plan.until) return {};
+  const CaseNames names(whole);
+  return store::limits_reached(shown,
+                               [&](const plan::CaseKey& key) { return names.short_name(key); });
 }
 
 TextTable counter_table(const store::RunSummary& summary, const Selection& selection) {

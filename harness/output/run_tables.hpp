@@ -20,4 +20,8 @@ std::string describe_missing(const store::RunSummary& summary);
 /// records again if the run used a fabric that has ports.
 TextTable counter_table(const store::RunSummary& summary, const Selection& selection);
 
+/// Says which limits of --until the cases of `shown` reached, which is a part of `whole`.
+std::vector<std::string> limits_reached(const store::RunSummary& shown,
+                                        const store::RunSummary& whole);
+
 }  // namespace hetbench::harness::output

@@ -107,7 +107,7 @@ class RunWriter {
     write_table(counter_table(shown_, selection_));
     write_table(outliers());
     write_table(profile_table(shown_));
-    for (const std::string& sentence : store::limits_reached(shown_))
+    for (const std::string& sentence : limits_reached(shown_, whole_))
       print(render_paragraph(sentence, markup_));
     print(render_line(totals(), markup_));
   }
@@ -119,14 +119,12 @@ class RunWriter {
 
   void write_benchmarks() {
     // What varies in the run is named even where a filter has left only one value of it.
-    CaseNames names;
-    names.add_settings(whole_.manifest);
-    for (const auto& entry : whole_.cases)
-      names.add_case(whole_.manifest.declaration(entry.first.benchmark), entry.first);
-    const TableStyle style{names, selection_, detail_, [&](const std::string& reason) {
-                             const std::optional<std::size_t> number = notes_.cite(reason);
-                             return number ? fmt::format("see note [{}]", *number) : reason;
-                           }};
+    const CaseNames names(whole_);
+    const auto cite = [&](const std::string& reason) {
+      const std::optional<std::size_t> number = notes_.cite(reason);
+      return number ? fmt::format("see note [{}]", *number) : reason;
+    };
+    const TableStyle style{names, selection_, detail_, cite, markup_ == Markup::kLatex};
     const std::vector<health::Entries> groups = shown_.by_benchmark();
     for (const health::Entries& entries : groups) {
       for (const std::string& reason : reasons_for_skips(entries)) notes_.count(reason);

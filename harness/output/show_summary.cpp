@@ -169,7 +169,7 @@ void show_summary(const store::RunSummary& summary) {
   print_closely(counter_table(summary, {}));
   print_closely(outlier_table(summary, health::find_outliers(summary), Detail::kBrief));
   for (const std::string& line : describe_problems(groups)) print(render_line(line));
-  for (const std::string& sentence : store::limits_reached(summary)) print(render_line(sentence));
+  for (const std::string& sentence : limits_reached(summary, summary)) print(render_line(sentence));
   const std::size_t crowded = count_oversubscribed(summary);
   print(render_line(fmt::format(
       "Records: {}.{}{}", count_records(summary),

@@ -4,30 +4,19 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <map>
 
 #include <hetbench/detail/posix.hpp>
 #include <hetbench/error.hpp>
 
 #include "core/names.hpp"
+#include "core/width.hpp"
 #include "harness/output/grid.hpp"
-#include "harness/output/width.hpp"
+#include "harness/output/latex.hpp"
 
 namespace hetbench::harness::output {
 namespace {
 
 using Row = std::vector<std::string>;
-
-std::string escape_latex(char c) {
-  static const std::map<char, std::string> names = {{'\\', "backslash"},  {'~', "asciitilde"},
-                                                    {'^', "asciicircum"}, {'<', "less"},
-                                                    {'>', "greater"},     {'|', "bar"}};
-  if (const auto name = names.find(c); name != names.end()) return "\\text" + name->second + "{}";
-  // After the \\ that ends a row, these would be read as its arguments.
-  if (c == '[' || c == '*') return {'{', c, '}'};
-  const bool is_special = std::string_view("#$%&_{}").find(c) != std::string_view::npos;
-  return is_special ? std::string{'\\', c} : std::string{c};
-}
 
 Row heading_of(const TextTable& table) {
   Row names;
@@ -61,23 +50,6 @@ std::string render_markdown(const TextTable& table) {
   const Row notes = notes_of(table);
   for (const std::string& note : notes) text += "- " + escape(note, kMarkup) + "\n";
   return notes.empty() ? text : text + "\n";
-}
-
-/// The result needs no LaTeX package.
-std::string render_latex(const TextTable& table) {
-  constexpr Markup kMarkup = Markup::kLatex;
-  std::string text = "\\noindent\\textbf{" + escape(table.title, kMarkup) + "} " +
-                     render_paragraph(table.subtitle, kMarkup);
-  if (!table.rows.empty()) {
-    text += "\\noindent\\begin{tabular}{";
-    for (const TextTable::Column& column : table.columns) text += column.numeric ? 'r' : 'l';
-    text += "}\n\\hline\n" + joined(heading_of(table), kMarkup, " & ") + " \\\\\n\\hline\n";
-    for (const Row& row : table.rows) text += joined(row, kMarkup, " & ") + " \\\\\n";
-    text += "\\hline\n\\end{tabular}\n\n";
-  }
-  for (const std::string& note : notes_of(table))
-    text += "\\noindent " + render_paragraph(note, kMarkup);
-  return text + "\\bigskip\n\n";
 }
 
 [[noreturn]] void fail_to_print() { throw Error("cannot write the output: {}", last_error()); }

@@ -23,6 +23,7 @@ struct TextTable {
     std::string name;
     bool numeric = false;
     Role role = Role::kValue;
+    std::string unit;  ///< In LaTeX, this stands in the heading and not in each cell.
   };
 
   std::string title;

@@ -35,7 +35,8 @@ std::string describe_limit(const plan::Plan& plan, const CaseSummary& of_case) {
                      width_reached(*of_case.stop), plan::format_width(plan.until->width));
 }
 
-std::vector<std::string> limits_reached(const RunSummary& summary) {
+std::vector<std::string> limits_reached(
+    const RunSummary& summary, const std::function<std::string(const plan::CaseKey&)>& name_of) {
   constexpr std::size_t kMostNamed = 3;
   const plan::Plan& plan = summary.manifest.plan;
   if (!plan.until) return {};
@@ -50,10 +51,7 @@ std::vector<std::string> limits_reached(const RunSummary& summary) {
                              [](const auto& one) { return one.second.width.value_or(HUGE_VAL); });
     std::vector<std::string> named;
     for (const auto& [key, stop] : std::span(cases).first(std::min(cases.size(), kMostNamed))) {
-      const Benchmark& declaration = summary.manifest.declaration(key->benchmark);
-      const std::string params = declaration.describe(declaration.notable(key->params));
-      named.push_back(
-          fmt::format("{} {}", trim(key->benchmark + " " + params), width_reached(stop)));
+      named.push_back(name_of(*key) + " " + width_reached(stop));
     }
     if (cases.size() > kMostNamed)
       named.push_back(fmt::format("and {} more", cases.size() - kMostNamed));

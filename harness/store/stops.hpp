@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@ std::string interval_legend(const plan::Plan& plan);
 std::string describe_limit(const plan::Plan& plan, const CaseSummary& of_case);
 
 /// Returns a sentence for each limit of --until that cases reached. It names the widest of them.
-std::vector<std::string> limits_reached(const RunSummary& summary);
+std::vector<std::string> limits_reached(
+    const RunSummary& summary, const std::function<std::string(const plan::CaseKey&)>& name_of);
 
 }  // namespace hetbench::harness::store

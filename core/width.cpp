@@ -1,4 +1,4 @@
-#include "harness/output/width.hpp"
+#include "core/width.hpp"
 
 #include <sys/ioctl.h>
 
@@ -10,7 +10,7 @@
 #include "core/names.hpp"
 #include "core/words.hpp"
 
-namespace hetbench::harness::output {
+namespace hetbench {
 namespace {
 
 struct Extent {
@@ -44,11 +44,13 @@ Extent extent_within(std::string_view text, std::size_t width) {
 }
 
 /// Returns how many bytes of the text go on a line of this width. That is at least one character.
-std::size_t end_of_line(std::string_view text, std::size_t width) {
+std::size_t end_of_line(std::string_view text, std::size_t width, LongWords long_words) {
   const std::string_view start = start_within(text, width);
   if (start.size() == text.size()) return text.size();
   const std::size_t space = text.rfind(' ', start.size());
   if (space != text.npos && space > text.find_first_not_of(' ')) return space;
+  if (long_words == LongWords::kKeep)
+    return std::min(text.find(' ', std::max<std::size_t>(start.size(), 1)), text.size());
   const std::size_t mark = start.find_last_of(",/");
   if (mark != text.npos && mark > start.size() / 2) return mark + 1;
   return std::max(start.size(), first_character(text).bytes);
@@ -72,11 +74,12 @@ std::string_view start_within(std::string_view text, std::size_t width) {
   return text.substr(0, extent_within(text, width).bytes);
 }
 
-std::vector<std::string> break_lines(std::string_view text, std::size_t width, std::size_t indent) {
+std::vector<std::string> break_lines(std::string_view text, std::size_t width, std::size_t indent,
+                                     LongWords long_words) {
   std::vector<std::string> lines;
   while (lines.empty() || !text.empty()) {
     const std::size_t margin = lines.empty() ? 0 : std::min(indent, width / 2);
-    const std::string_view line = text.substr(0, end_of_line(text, width - margin));
+    const std::string_view line = text.substr(0, end_of_line(text, width - margin, long_words));
     lines.emplace_back(margin, ' ').append(line.substr(0, line.find_last_not_of(' ') + 1));
     text.remove_prefix(std::min(text.find_first_not_of(' ', line.size()), text.size()));
   }
@@ -87,4 +90,4 @@ std::string wrap(const std::string& text, std::size_t width, std::size_t indent)
   return join(break_lines(printable(text), width, indent), "\n") + "\n";
 }
 
-}  // namespace hetbench::harness::output
+}  // namespace hetbench
