@@ -59,6 +59,8 @@ class ArtifactReader {
           *table_.source().path);
     }
     if (const toml::node* suites = table_.get("suites")) read_suites(*suites);
+    read_for_suites("each", &NamedSuite::each);
+    read_for_suites("counters", &NamedSuite::counters);
     if (const toml::node* quick = table_.get("quick")) read_quick(*quick);
     if (const toml::node* lists = table_.get("claims")) read_claim_lists(*lists);
     if (const toml::node* own = table_.get("claim")) {
@@ -116,6 +118,31 @@ class ArtifactReader {
                                                   : plan::suite_of_target(catalog_, target);
     if (colon != std::string::npos) keep_experiment(suite, written.substr(colon + 1));
     return suite;
+  }
+
+  /// Reads a key that holds for all suites, or as KEY.NAME for one.
+  void read_for_suites(const char* key, std::string NamedSuite::* member) {
+    const toml::node* node = table_.get(key);
+    if (node == nullptr) return;
+    if (file_.suites.empty()) {
+      throw InputError("{}: {} is for suites, and there is none; remove it",
+                       plan::origin_of(node->source()), key);
+    }
+    if (!node->is_table()) {
+      for (NamedSuite& suite : file_.suites) suite.*member = plan::as_setting(*node);
+      return;
+    }
+    std::vector<std::string> names;
+    names.reserve(file_.suites.size());
+    for (const NamedSuite& suite : file_.suites) names.push_back(suite.name);
+    for (const auto& [name, value] : *node->as_table()) {
+      const auto suite = std::ranges::find(file_.suites, name.str(), &NamedSuite::name);
+      if (suite == file_.suites.end()) {
+        throw InputError("{}: {}", plan::origin_of(name.source()),
+                         unknown_name("suite", std::string(name.str()), names));
+      }
+      (*suite).*member = plan::as_setting(value);
+    }
   }
 
   void read_quick(const toml::node& node) {

@@ -13,6 +13,8 @@ namespace hetbench::harness::artifact {
 struct NamedSuite {
   std::string name;  ///< Its run has this name, both as a directory and in figures.
   plan::Suite suite;
+  std::string each;      ///< This is as for --each, and may be empty.
+  std::string counters;  ///< This is as for --counters, and may be empty.
 };
 
 /// Holds the part of a file for `reproduce` that says what to measure and judge. The Python package

@@ -1,6 +1,7 @@
 #include "harness/artifact/experiment.hpp"
 
 #include "core/names.hpp"
+#include "harness/cluster/fan_out.hpp"
 #include "harness/cluster/gpu_spread.hpp"
 #include "harness/command/rows.hpp"
 #include "harness/store/run_directory.hpp"
@@ -29,12 +30,12 @@ void override_in(plan::SuiteEntry& entry, const plan::Setting& setting) {
 
 std::vector<Experiment> plan_with(const Catalog& catalog, std::vector<NamedSuite> suites,
                                   const std::vector<plan::Setting>& settings,
-                                  std::optional<std::size_t> repetitions, bool shortens) {
+                                  const plan::PlanRequest& repeating, bool shortens) {
   const std::array<plan::Setting, 2> brief = {
       {{"duration", "50ms", "--quick"}, {"warmup", "10ms", "--quick"}}};
   std::set<std::string> declared;
   std::vector<Experiment> experiments;
-  for (auto& [name, suite] : suites) {
+  for (auto& [name, suite, each, counters] : suites) {
     for (plan::SuiteEntry& entry : suite.entries) {
       std::set<std::string> keys = keys_of_entry(catalog, entry);
       // Another program may take only whole seconds, so only the file can shorten a command.
@@ -46,8 +47,14 @@ std::vector<Experiment> plan_with(const Catalog& catalog, std::vector<NamedSuite
       }
       declared.merge(keys);
     }
-    plan::Plan plan = plan::make_plan(catalog, {.repetitions = repetitions}, {suite});
-    experiments.push_back({name, plan::with_commands(catalog, plan), std::move(plan)});
+    plan::Plan plan = plan::make_plan(catalog, repeating, {suite});
+    const Experiment& planned = experiments.emplace_back(
+        Experiment{name, plan::with_commands(catalog, plan), std::move(plan), each});
+    plan::blaming("suite " + name, [&, &tools = counters] {
+      if (!tools.empty()) experiments.back().plan.counters = run::counter_tools({tools});
+      if (!planned.each.empty())
+        cluster::check_fan_out(planned.catalog, planned.plan, planned.each);
+    });
   }
   for (const plan::Setting& setting : settings) {
     if (declared.contains(setting.key)) continue;
@@ -63,7 +70,7 @@ class Origins {
  public:
   explicit Origins(const Experiment& experiment) : experiment_(experiment) {
     for (std::size_t index = 0; const plan::Case& planned : experiment.plan.cases) {
-      plan::CaseKey key{planned.benchmark, planned.params};
+      plan::CaseKey key = cluster::before_fan_out(planned, experiment.each);
       std::vector<std::string> spread = cluster::left_to_spread(planned.params);
       for (const std::string& name : spread) key.params.erase(name);
       positions_[key].insert(index++);
@@ -74,7 +81,8 @@ class Origins {
   [[nodiscard]] CaseSet of(const plan::CaseKey& stored) const {
     CaseSet found;
     for (const std::vector<std::string>& spread : spreads_) {
-      plan::CaseKey key = plan::case_started_for(experiment_.catalog, experiment_.plan, stored);
+      plan::CaseKey key = cluster::before_fan_out(
+          plan::case_started_for(experiment_.catalog, experiment_.plan, stored), experiment_.each);
       for (const std::string& name : spread) key.params.erase(name);
       const auto positions = positions_.find(key);
       if (positions != positions_.end())
@@ -100,7 +108,7 @@ class Origins {
 
 bool Experiment::is_open(const plan::Case& planned) const {
   const auto command = plan.commands.find(planned.benchmark);
-  return !cluster::left_to_spread(planned.params).empty() ||
+  return !each.empty() || !cluster::left_to_spread(planned.params).empty() ||
          (command != plan.commands.end() && !plan::read_command(command->second).reader.empty());
 }
 
@@ -108,6 +116,13 @@ CaseSet Experiment::finished_in(const std::filesystem::path& run) const {
   if (!store::holds_run(run)) return {};
   const store::Manifest manifest = store::read_manifest(run);
   const plan::Plan& stored = manifest.plan;
+  const auto measured_with = [](const char* option, const std::string& value) {
+    return fmt::format("records made {} {}", value.empty() ? "without" : "with",
+                       trim(option + (" " + value)));
+  };
+  if (stored.each != each) refuse_changed_suite(run, measured_with("--each", stored.each));
+  if (stored.counters != plan.counters)
+    refuse_changed_suite(run, measured_with("--counters", join(stored.counters, ",")));
   for (const auto& [command, source] : stored.commands) {
     const auto now = plan.commands.find(command);
     if (now == plan.commands.end()) refuse_changed_suite(run, "the command " + command);
@@ -155,9 +170,9 @@ plan::Plan Experiment::plan_for(const std::filesystem::path& run, const CaseSet&
 }
 
 std::vector<Experiment> plan_experiments(const Catalog& catalog, const ArtifactFile& file,
-                                         const plan::PlanRequest& request, bool quick) {
+                                         const run::RunRequest& request, bool quick) {
   std::vector<plan::Setting> given;
-  for (const std::string& text : request.settings) {
+  for (const std::string& text : request.plan.settings) {
     const plan::Setting setting = plan::parse_setting(text, "--set");
     if (std::ranges::count(given, setting.key, &plan::Setting::key) > 0)
       throw InputError("--set {0} is given twice; for a sweep, write {0}=A,B", setting.key);
@@ -165,10 +180,18 @@ std::vector<Experiment> plan_experiments(const Catalog& catalog, const ArtifactF
   }
   std::vector<plan::Setting> shortened = file.quick;
   shortened.insert(shortened.end(), given.begin(), given.end());
+  std::vector<NamedSuite> suites = file.suites;
+  for (NamedSuite& suite : suites) {
+    if (!request.each.empty()) suite.each = request.each;
+    if (!request.counters.empty()) suite.counters = join(request.counters, ",");
+  }
+  const std::optional<std::size_t> repetitions = request.plan.repetitions;
   // Both forms are planned, so that a mistake in one shows when the other is tried.
-  std::vector<Experiment> full = plan_with(catalog, file.suites, given, request.repetitions, false);
-  std::vector<Experiment> brief = plan_with(
-      catalog, file.suites, shortened, request.repetitions.value_or(file.quick_repetitions), true);
+  std::vector<Experiment> full = plan_with(
+      catalog, suites, given, {.repetitions = repetitions, .until = request.plan.until}, false);
+  std::vector<Experiment> brief =
+      plan_with(catalog, suites, shortened,
+                {.repetitions = repetitions.value_or(file.quick_repetitions)}, true);
   return quick ? std::move(brief) : std::move(full);
 }
 

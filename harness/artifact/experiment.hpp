@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "harness/artifact/artifact_file.hpp"
+#include "harness/run/run.hpp"
 
 namespace hetbench::harness::artifact {
 
@@ -13,9 +14,11 @@ using CaseSet = std::set<std::size_t>;
 struct Experiment {
   std::string name;
   Catalog catalog;  ///< This has the suite's commands.
-  plan::Plan plan;
+  plan::Plan plan;  ///< This has the counters, but --each has yet to fan it out.
+  std::string each;
 
-  /// Says whether only running a case tells which cases it becomes, as with ranks=all or a reader.
+  /// Says whether only running a case tells which cases it becomes, as with --each, ranks=all or a
+  /// reader.
   [[nodiscard]] bool is_open(const plan::Case& planned) const;
 
   /// Returns the cases that `run` has measured to the end, whether or not they succeeded. Throws
@@ -29,6 +32,6 @@ struct Experiment {
 /// Plans every suite of the file. Each setting applies wherever its key is declared, and must be
 /// declared somewhere. Throws InputError.
 std::vector<Experiment> plan_experiments(const Catalog& catalog, const ArtifactFile& file,
-                                         const plan::PlanRequest& request, bool quick);
+                                         const run::RunRequest& request, bool quick);
 
 }  // namespace hetbench::harness::artifact

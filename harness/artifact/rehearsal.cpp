@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "core/process.hpp"
+#include "hardware/counters/host_counts.hpp"
 #include "harness/claims/claims.hpp"
 #include "harness/claims/conditions.hpp"
 #include "harness/run/invocation.hpp"
@@ -37,8 +38,9 @@ class ScratchDirectory {
   fs::path path_;
 };
 
-/// The record has every metric that its benchmark declares, each with the value 1.
-store::Record placeholder_record(const Benchmark& benchmark) {
+/// The record has every metric that its benchmark declares, and with `counted` every counter. Each
+/// has the value 1.
+store::Record placeholder_record(const Benchmark& benchmark, bool counted) {
   store::Record record;
   record.benchmark = benchmark.name;
   Histogram samples;
@@ -54,6 +56,10 @@ store::Record placeholder_record(const Benchmark& benchmark) {
       record.metrics.push_back({metric.name, 1, metric.unit, metric.better});
     }
   }
+  for (const counters::CounterMetric& metric : counters::counter_metrics()) {
+    if (counted && benchmark.find_metric(metric.name) == nullptr)
+      record.metrics.push_back({metric.name, 1, metric.unit, Better::kNeither});
+  }
   return record;
 }
 
@@ -68,7 +74,7 @@ void write_placeholder_run(const Experiment& experiment, std::span<const claims:
   for (const plan::Case& planned : experiment.plan.cases) {
     const Benchmark& benchmark = *experiment.catalog.find(planned.benchmark);
     if (manifest.benchmarks.try_emplace(benchmark.name, benchmark).second)
-      models[benchmark.name] = placeholder_record(benchmark);
+      models[benchmark.name] = placeholder_record(benchmark, !experiment.plan.counters.empty());
     records.emplace_back(models[benchmark.name]).params = planned.params;
   }
   store::RunDirectory directory(path);

@@ -10,6 +10,7 @@
 #include "harness/artifact/rehearsal.hpp"
 #include "harness/claims/claims.hpp"
 #include "harness/ipc/interrupts.hpp"
+#include "harness/output/progress.hpp"
 #include "harness/output/table.hpp"
 
 namespace hetbench::harness::artifact {
@@ -83,7 +84,7 @@ class Reproduction {
   bool check_file() {
     {
       const InFolder inside(file_.folder);
-      experiments_ = plan_experiments(catalog_, file_, request_.run.plan, request_.quick);
+      experiments_ = plan_experiments(catalog_, file_, request_.run, request_.quick);
     }
     std::optional<Rehearsal> rehearsal = rehearse(file_, request_.file, experiments_);
     if (!rehearsal) return false;
@@ -119,8 +120,7 @@ class Reproduction {
     }
     for (const std::string& name : request_.figures) {
       if (std::ranges::count(names, name) > 0) continue;
-      throw InputError("--figure: {} --dry-run lists them all.",
-                       unknown_name("figure, table, number or claim", name, names));
+      throw InputError("--figure: {}", unknown_name("figure, table, number or claim", name, names));
     }
   }
 
@@ -234,6 +234,8 @@ class Reproduction {
   int measure() {
     const InFolder inside(file_.folder);
     std::vector<run::RunRequest> steps;
+    std::set<std::string> told;
+    output::Outlook whole;
     for (std::size_t i = 0; i < experiments_.size(); ++i) {
       if (needed_[i].empty()) continue;
       const Experiment& experiment = experiments_[i];
@@ -243,7 +245,15 @@ class Reproduction {
       step.out = run;
       step.resume = store::holds_run(run);
       step.given = experiment.plan_for(run, needed_[i]);
+      step.each = experiment.each;
+      step.counters = experiment.plan.counters;
       step.shows = false;
+      std::erase_if(step.given->remarks,
+                    [&](const std::string& remark) { return !told.insert(remark).second; });
+      step.on_estimate = [&](const output::Outlook& outlook) {
+        whole.least_seconds += outlook.least_seconds;
+        whole.most_seconds += outlook.most_seconds;
+      };
       if (!step.cluster.empty()) step.cluster = called_from_ / step.cluster;
       if (step.resume && is_complete(run, *step.given, experiment.finished_in(run), needed_[i])) {
         warn("suite {}: all that is needed was measured before", experiment.name);
@@ -270,6 +280,8 @@ class Reproduction {
       }
       if (step.dry_run) output::print("\n");
     }
+    if (request_.run.dry_run && status == 0 && steps.size() > 1)
+      output::print(fmt::format("Estimated time of all suites: {}.\n", whole.time()));
     return status;
   }
 
@@ -316,8 +328,8 @@ class Reproduction {
     }
     if (concerned.empty()) return;
     output::print("\n" + claims::claims_table(concerned));
-    output::print(fmt::format("{} gives each verdict's source and reason.\n",
-                              (shown_out_ / "claims.txt").string()));
+    output::print(output::render_line((shown_out_ / "claims.txt").string() +
+                                      " gives each verdict's source and reason."));
   }
 
   const Catalog& catalog_;

@@ -1,6 +1,6 @@
 hetbench_library(cli
   SOURCES cli.cpp comparing_commands.cpp drawing_commands.cpp export_options.cpp
-          importing_commands.cpp measuring_commands.cpp reading_commands.cpp
+          importing_commands.cpp measuring_commands.cpp reading_commands.cpp run_options.cpp
           check_command.cpp accept_command.cpp artifact_commands.cpp
   PUBLIC hetbench::benchmark
   PRIVATE hetbench::claims hetbench::compare hetbench::import hetbench::output hetbench::probe

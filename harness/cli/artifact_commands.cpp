@@ -2,7 +2,7 @@
 
 #include "harness/artifact/reproduce.hpp"
 #include "harness/cli/commands.hpp"
-#include "harness/plan/suite.hpp"
+#include "harness/cli/run_options.hpp"
 
 namespace hetbench::harness::cli {
 namespace {
@@ -23,21 +23,9 @@ void declare_reproduce(Commands& commands) {
       ->type_name("NAME[,NAME]")
       ->delimiter(',')
       ->allow_extra_args(false);
-  command->add_flag("--quick", request->quick,
-                    "One short repetition, to see that everything works");
-  command->add_option("--set", request->run.plan.settings, "Set a parameter in every suite")
-      ->type_name("KEY=V[,V...]")
-      ->allow_extra_args(false);
-  command
-      ->add_option_function<std::string>(
-          "--repetitions",
-          [request](const std::string& text) {
-            request->run.plan.repetitions = plan::parse_repetitions(text, "--repetitions");
-          },
-          "In place of the suites' own")
-      ->type_name("N");
-  command->add_option("--cluster", request->run.cluster, "Run on the hosts that this file names")
-      ->type_name("FILE");
+  declare_run_options(*command, {request, &request->run});
+  command->add_flag("--quick", request->quick, "One short repetition, to see that everything works")
+      ->excludes("--until", "--max-repetitions", "--max-time");
   command->add_flag("--dry-run", request->run.dry_run,
                     "Check the file, and print its figures, cases and times");
   command->callback(

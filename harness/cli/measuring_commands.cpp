@@ -4,29 +4,12 @@
 
 #include "harness/artifact/like.hpp"
 #include "harness/cli/commands.hpp"
+#include "harness/cli/run_options.hpp"
 #include "harness/output/table.hpp"
-#include "harness/plan/suite.hpp"
 #include "harness/probe/probe.hpp"
 #include "harness/run/run.hpp"
 
 namespace hetbench::harness::cli {
-namespace {
-
-void declare_until(CLI::App& command, const std::shared_ptr<run::RunRequest>& run) {
-  const auto add = [&](const char* flag, const char* type, auto member, auto parse,
-                       const char* help) {
-    const auto read = [=](const std::string& text) { run->plan.until.*member = parse(text, flag); };
-    command.add_option_function<std::string>(flag, read, help)->type_name(type);
-  };
-  add("--until", "WIDTH", &plan::UntilRequest::width, plan::parse_width,
-      "Repeat each case until its main metric's 95% interval is within this, such as 2%");
-  add("--max-repetitions", "N", &plan::UntilRequest::max_repetitions, plan::parse_max_repetitions,
-      "With --until, the most repetitions of a case (100)");
-  add("--max-time", "TIME", &plan::UntilRequest::max_time, plan::parse_max_time,
-      "With --until, begin no round that would take the run past this time");
-}
-
-}  // namespace
 
 void declare_probe(Commands& commands) {
   CLI::App* command =
@@ -80,37 +63,17 @@ void declare_run(Commands& commands) {
           ->type_name("RUN");
   command->add_flag("--trust", run->trust, "Let someone else's plan start programs and write files")
       ->needs(like);
-  command->add_option("--set", run->plan.settings, "Set a parameter; several values make a sweep")
-      ->type_name("KEY=V[,V...]")
-      ->allow_extra_args(false);
-  command
-      ->add_option_function<std::string>(
-          "--repetitions",
-          [run](const std::string& text) {
-            run->plan.repetitions = plan::parse_repetitions(text, "--repetitions");
-          },
-          "Fresh sets of processes for each case (6, unless the suite says otherwise)")
-      ->type_name("N");
-  declare_until(*command, run);
+  declare_run_options(*command, run);
   command->add_option("--out", run->out, "The run's directory (a new one under results/runs)")
       ->type_name("DIR");
   command->add_flag("--resume", run->resume, "Complete the run in --out, and retry what failed");
   command->add_option("--rerun", run->reruns, "Resume, and measure these cases again too")
       ->type_name("KEY=V[,V...]")
       ->allow_extra_args(false);
-  command->add_option("--cluster", run->cluster, "Run on the hosts that this file names")
-      ->type_name("FILE");
-  command
-      ->add_option("--each", run->each,
-                   "Run each case on every host, adapter, gpu, pair of hosts or rail")
-      ->type_name("KIND");
   command
       ->add_option("--exclude", run->exclusions, "Go on without these hosts, such as 'node[03,07]'")
       ->type_name("HOSTS")
       ->allow_extra_args(false);
-  command->add_flag("--counters{all}", run->counters,
-                    "Add the counters of CPUs, Intel PCM, ipmctl and GPUs; --counters=perf,gpu,... "
-                    "for only some");
   command->add_flag("--profile", run->profile, "Run perf record over the timed part of each rank");
   command->add_flag("--submit", run->submit, "Queue the run with sbatch");
   command->add_flag("--wait", run->wait, "Wait for the submitted job, and exit with its status")

@@ -59,35 +59,36 @@ void print_dry_run(const Execution& execution) {
     const cluster::Cluster& cluster = execution.cluster;
     const bool placed = cluster.launcher != cluster::Launcher::kLocal && !cluster.hosts.empty() &&
                         plan.each.empty();
-    output::print(printable(execution.names.name(plan.cases[index]) +
-                            (placed ? " on " + compress_hosts(cluster.hosts_of(
-                                                   benchmark.demand(params), params))
-                                    : "")) +
-                  "\n");
+    output::print(output::render_line(
+        execution.names.name(plan.cases[index]) +
+        (placed ? " on " + compress_hosts(cluster.hosts_of(benchmark.demand(params), params))
+                : "")));
+    // A command's words stay on one line, so that they can be copied.
     if (const plan::Command* command = execution.commands.find(benchmark.name))
       output::print("  " + printable(plan::show_words(*command, params)) + "\n");
     if (execution.skipped.contains(index))
-      output::print("  skipped: " + printable(execution.skipped.at(index)) + "\n");
+      output::print(output::render_line("  skipped: " + execution.skipped.at(index)));
     ++cases;
   }
   const output::Outlook outlook = execution.agenda.outlook();
-  output::print(
-      fmt::format("\nCases: {}. Repetitions: {}. Records to measure: {}. Estimated time: {}.\n",
-                  cases, describe_repetitions(plan), outlook.records(), outlook.time()));
+  output::print("\n" +
+                output::render_line(fmt::format(
+                    "Cases: {}. Repetitions: {}. Records to measure: {}. Estimated time: {}.",
+                    cases, describe_repetitions(plan), outlook.records(), outlook.time())));
   if (const std::string names = commands_of_unknown_time(execution); !names.empty()) {
-    output::print(fmt::format(
-        "That leaves out {}. Give a command an `estimate` in its suite to have it counted.\n",
-        names));
+    output::print(output::render_line(fmt::format(
+        "That leaves out {}. Give a command an `estimate` in its suite to have it counted.",
+        names)));
   }
 }
 
 /// A plan that was fanned out without the hosts' probes has too few cases.
 void explain_missing_devices(const plan::Plan& plan) {
   if (plan.each == "adapter" || plan.each == "gpu" || plan.each == "rail") {
-    output::print(fmt::format(
+    output::print(output::render_line(fmt::format(
         "A dry run starts nothing on the hosts, so it counts one {0} in each. With N in each, "
-        "there are N times the cases that take one; `probe --cluster` lists them.\n",
-        plan.each));
+        "there are N times the cases that take one; `probe --cluster` lists them.",
+        plan.each)));
   }
 }
 
@@ -128,23 +129,6 @@ void check_new_run(const RunRequest& request) {
   if (!request.out.empty() && !request.dry_run && store::holds_run(request.out)) {
     store::RunDirectory(request.out).refuse_to_overwrite();
   }
-}
-
-/// Returns the tools in one order, however they were named.
-std::vector<std::string> counter_tools(const std::vector<std::string>& lists) {
-  std::vector<std::string> tools(counters::kToolNames.begin(), counters::kToolNames.end());
-  std::set<std::string> named;
-  for (const std::string& list : lists) {
-    for (const std::string& name : split(list, ',')) {
-      if (name != "all" && std::ranges::count(tools, name) == 0) {
-        throw InputError("--counters: {}", unknown_name("tool", name, tools));
-      }
-      named.insert(name);
-    }
-  }
-  if (named.contains("all")) return tools;
-  std::erase_if(tools, [&](const std::string& tool) { return !named.contains(tool); });
-  return tools;
 }
 
 /// Without probes, this returns only the hosts' names, or made-up names until Slurm has chosen
@@ -233,9 +217,11 @@ class Run {
                               fingerprints_, devices,  *commands_, too_large, case_names};
     if (request_.dry_run) {
       print_dry_run(execution);
+      if (request_.on_estimate) request_.on_estimate(agenda.outlook());
       if (is_to_fan_out() && probes.empty()) explain_missing_devices(plan);
       if (takes_all_gpus && probes.empty()) {
-        output::print("A dry run starts nothing on the hosts, so `all` cannot count their GPUs.\n");
+        output::print(output::render_line(
+            "A dry run starts nothing on the hosts, so `all` cannot count their GPUs."));
       }
       return 0;
     }
@@ -266,7 +252,9 @@ class Run {
   }
 
  private:
-  [[nodiscard]] bool is_to_fan_out() const { return !continuing_ && !request_.each.empty(); }
+  [[nodiscard]] bool is_to_fan_out() const {
+    return (!continuing_ || request_.given) && !request_.each.empty();
+  }
 
   void choose_cluster() {
     const bool as_before = continuing_ && request_.cluster.empty();
@@ -473,6 +461,22 @@ class Run {
 };
 
 }  // namespace
+
+std::vector<std::string> counter_tools(const std::vector<std::string>& lists) {
+  std::vector<std::string> tools(counters::kToolNames.begin(), counters::kToolNames.end());
+  std::set<std::string> named;
+  for (const std::string& list : lists) {
+    for (const std::string& name : split(list, ',')) {
+      if (name != "all" && std::ranges::count(tools, name) == 0) {
+        throw InputError("--counters: {}", unknown_name("tool", name, tools));
+      }
+      named.insert(name);
+    }
+  }
+  if (named.contains("all")) return tools;
+  std::erase_if(tools, [&](const std::string& tool) { return !named.contains(tool); });
+  return tools;
+}
 
 int run_benchmarks(const Catalog& catalog, const RunRequest& request) {
   return Run(catalog, request).execute();

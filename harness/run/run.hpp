@@ -1,8 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
+#include "harness/output/progress.hpp"
 #include "harness/plan/plan.hpp"
 
 namespace hetbench::harness::run {
@@ -26,7 +28,12 @@ struct RunRequest {
   /// This takes the place of the targets' plan, and of a resumed run's. It may add cases to that.
   std::optional<plan::Plan> given;
   bool shows = true;  ///< The run's tables are printed at its end.
+  /// A dry run passes its estimate to this too.
+  std::function<void(const output::Outlook&)> on_estimate;
 };
+
+/// Returns the tools in one order, however these lists name them. Throws InputError.
+std::vector<std::string> counter_tools(const std::vector<std::string>& lists);
 
 /// Carries out `hetbench run`, and returns its exit status.
 int run_benchmarks(const Catalog& catalog, const RunRequest& request);

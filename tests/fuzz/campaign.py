@@ -4,12 +4,23 @@ What it finds is left in the build's folder. Mend the cause, and make the input 
 """
 
 import os
+import re
 import struct
 
 import pytest
 
+from tests.artifact.conftest import PAPER
 from tests.support.program import BUILD, ROOT, call, shared_data
 
+EVERY_KEY = b"""each.a = "host"
+counters = ["gpu"]
+claims = "reef"
+quick = { n = 1, repetitions = 2 }
+[suites.a]
+until = "2%"
+max_time = "1h"
+command = [{ name = "a/b", run = ["x", "{n}"], set.n = "1..8", reader = "osu" }]
+"""
 SEEDS = {
     "values": [b"\x001,2k", b"\x0164..1MiB", b"\x02200ms,auto", b"\x0310Gb/s", b"\x071.5%"],
     "hosts": [b"node[01-03,7],a[1-2]b"],
@@ -25,6 +36,8 @@ SEEDS = {
         *(file.read_bytes() for file in sorted((ROOT / "tests/import/inputs").iterdir())),
         b"| shmem_put_latency | Warp |\n| size | latency us |\n| 8 | 14.0 |\n",
     ],
+    "until": [b"w2%", b"w0.01 %", b"n100", b"t15min"],
+    "reproduce": [re.sub(r"(?m)^latency = .*", "", PAPER).encode(), EVERY_KEY],
     "log": [b"", b"\x20\x00\x01\x04\x10\xff"],
 }
 REAL_FILES = {"ycsb": "ycsb", "disb": "disb", "import": "imports"}

@@ -2,11 +2,14 @@
 
 #include <sys/mman.h>
 
+#include <cmath>
+
 #include <hetbench/log.hpp>
 #include <hetbench/ycsb.hpp>
 
 #include "core/crc32c.hpp"
 #include "core/host_list.hpp"
+#include "harness/artifact/experiment.hpp"
 #include "harness/import/formats.hpp"
 #include "runtime/log/format.hpp"
 #include "tests/support/power_cut.hpp"
@@ -56,6 +59,29 @@ void feed_keys(std::string_view input) {
     const std::vector<std::uint64_t> read = keys::read_sosd(file.path(), sample).keys;
     promise(std::ranges::adjacent_find(read, std::greater_equal()) == read.end(), "keys ascend");
   }
+}
+
+void feed_until(std::string_view input) {
+  namespace plan = harness::plan;
+  const std::string text(input.substr(std::min<std::size_t>(input.size(), 1)));
+  if (input.starts_with('n')) {
+    const std::size_t most = plan::parse_max_repetitions(text, "input");
+    promise(most >= plan::kFewestSequentialRepetitions, "a limit allows an interval");
+  } else if (input.starts_with('t')) {
+    const double seconds = plan::parse_max_time(text, "input");
+    promise(seconds > 0 && std::isfinite(seconds), "a limit of time can be reached");
+  } else {
+    const double width = plan::parse_width(text, "input");
+    promise(width > 0 && width <= 0.5, "a width is within its bounds");
+  }
+}
+
+/// This plans the file's suites, which is as far as the harness goes before it asks Python. They
+/// can hold only commands, and none is started.
+void feed_reproduce(std::string_view input) {
+  const Catalog catalog;
+  const auto file = harness::artifact::read_artifact_file(catalog, MemoryFile(input).path());
+  static_cast<void>(harness::artifact::plan_experiments(catalog, file, {}, false));
 }
 
 ShadowMemory::Words written_log() {
@@ -116,6 +142,8 @@ void feed_parser(std::string_view parser, std::string_view input) {
       {"keys", feed_keys},
       {"disb", [](std::string_view text) { disb::read_workload(MemoryFile(text).path()); }},
       {"import", [](std::string_view text) { harness::import::read_any_format(text, {}, 1.0); }},
+      {"until", feed_until},
+      {"reproduce", feed_reproduce},
       {"log", feed_log}};
   try {
     parsers.at(parser)(input);
