@@ -51,6 +51,8 @@ Verdict price_order(Transaction& tx, Call& call) {
   tx.prefetch(kCustomers, {&customer_key, 1}, sizeof(CustomerHead));
   tx.prefetch(kItems, std::span(items).first(in.count), sizeof(Item));
   tx.prefetch(kStocks, std::span(stocks).first(in.count), sizeof(Stock));
+  const Key latest_order = customer_order_key(in.district, in.customer, kLastOrder);
+  tx.prefetch(kOrdersByCustomer, {&latest_order, 1}, 0);
   const auto* warehouse = tx.read<Warehouse>(warehouse_key(warehouse_of(in.district)));
   const auto* customer = tx.read<CustomerHead>(customer_key);
   if (warehouse == nullptr || customer == nullptr) return Verdict::kMissing;
@@ -169,32 +171,43 @@ Verdict debit_customer(Transaction& tx, Call& call) {
              : Verdict::kMissing;
 }
 
+/// Each step is made for all districts before the next, so that their cache misses overlap.
 Verdict deliver(Transaction& tx, Call& call) {
   const auto in = call.input<DeliveryInput>();
   DeliveryOutput out;
+  std::array<Key, kDistrictsInWarehouse> orders{};
+  std::array<Key, kDistrictsInWarehouse> lines{};
   std::array<Key, kDistrictsInWarehouse> customers{};
   std::array<std::int64_t, kDistrictsInWarehouse> amounts{};
+  std::array<Row, kMaxLines> room;
   std::size_t count = 0;
   for (std::uint32_t number = 0; number < kDistrictsInWarehouse; ++number) {
     const Key district = district_key(in.warehouse, number);
-    std::array<Row, kMaxLines> room;
     if (tx.scan(kNewOrders, district, last_key_of(district), std::span(room).first(1),
                 Intent::kModify)
             .empty())
       continue;
-    const Key key = room[0].key;
-    auto* order = tx.modify<Order>(key);
-    if (order == nullptr || !tx.erase(kNewOrders, key)) return Verdict::kMissing;
+    if (!tx.erase(kNewOrders, room[0].key)) return Verdict::kMissing;
+    out.orders[number] = static_cast<std::uint32_t>(room[0].key - district);
+    orders[count] = room[0].key;
+    lines[count++] = line_key(district, out.orders[number], 0);
+  }
+  tx.prefetch(kOrders, std::span(orders).first(count), sizeof(Order));
+  tx.prefetch(kOrderLines, std::span(lines).first(count), sizeof(OrderLine));
+  for (std::size_t i = 0; i < count; ++i) {
+    auto* order = tx.modify<Order>(orders[i]);
+    if (order == nullptr) return Verdict::kMissing;
     order->carrier = in.carrier;
-    const std::uint32_t id = out.orders[number] = static_cast<std::uint32_t>(key - district);
-    for (const Row& row : tx.scan(kOrderLines, line_key(district, id, 0),
-                                  line_key(district, id, kMaxLines), room, Intent::kModify)) {
-      row.as<OrderLine>().delivered = in.date;
-      amounts[count] += row.as<OrderLine>().amount;
-    }
-    customers[count++] = district | order->customer;
+    customers[i] = district_of(orders[i]) | order->customer;
   }
   tx.prefetch(kCustomers, std::span(customers).first(count), sizeof(Customer));
+  for (std::size_t i = 0; i < count; ++i) {
+    for (const Row& row :
+         tx.scan(kOrderLines, lines[i], lines[i] + kMaxLines, room, Intent::kModify)) {
+      row.as<OrderLine>().delivered = in.date;
+      amounts[i] += row.as<OrderLine>().amount;
+    }
+  }
   for (std::size_t i = 0; i < count; ++i) {
     auto* customer = tx.modify<Customer>(customers[i]);
     if (customer == nullptr) return Verdict::kMissing;

@@ -150,6 +150,12 @@ inline LocalRow* Context::own_write(TableId table, Key key) {
 inline EntryId Context::look_up(TableId table, Key key) {
   Table& in = table_at(table);
   if (!announced_.empty()) prefetch_rows();
+  // Only one entry at a time is present with a key, so a hint that shows the key needs no search.
+  if (const Hint& hint = hints_[filter_bit(table, key) % hints_.size()];
+      hint.table == table && hint.tag == static_cast<std::uint16_t>(key) && !in_place_) {
+    const Image& image = in.entry(hint.entry).image;
+    if (load(image.key) == key && version::is_present(load(image.version))) return hint.entry;
+  }
   IndexVersion searched;
   const EntryId id = in.find(key, searched);
   if (id == 0 && !in.spec.read_only) {
@@ -294,22 +300,29 @@ std::span<txn::Row> Context::scan(TableId table, Key first, Key last, std::span<
   return rows.first(count);
 }
 
-// Only the buckets are prefetched here. The next lookup prefetches the rows, by which time all the
-// buckets are on their way.
+// Only the buckets or leaves are prefetched here. The next lookup prefetches the rows, by which
+// time all the buckets are on their way.
 void Context::prefetch(TableId table, std::span<const Key> keys, std::size_t bytes) {
-  const Table& in = table_at(table);
-  if (!in.hash || in_place_) return;
+  Table& in = table_at(table);
+  if (in_place_) return;
   for (const Key key : keys) {
-    in.hash->prefetch(key);
-    announced_.push_back({&in, key, bytes});
+    if (in.ordered) {
+      in.ordered->prefetch(key);
+    } else {
+      in.hash->prefetch(key);
+      announced_.push_back({table, key, bytes});
+    }
   }
 }
 
 void Context::prefetch_rows() {
   for (const Announced& row : announced_) {
     IndexVersion unused;
-    prefetch_lines(&row.table->entry(row.table->hash->find(row.key, unused)),
-                   sizeof(Entry) + row.bytes);
+    const Table& in = store_.table(row.table);
+    const EntryId id = in.hash->find(row.key, unused);
+    prefetch_lines(&in.entry(id), sizeof(Entry) + row.bytes);
+    hints_[filter_bit(row.table, row.key) % hints_.size()] = {id, row.table,
+                                                              static_cast<std::uint16_t>(row.key)};
   }
   announced_.clear();
 }

@@ -196,9 +196,15 @@ class Context final : public txn::Transaction {
 
  private:
   struct Announced {
-    const Table* table;
+    TableId table;
     Key key;
     std::size_t bytes;
+  };
+  /// Says where an announced row was found. `tag` is the low bits of its key.
+  struct Hint {
+    EntryId entry = 0;
+    TableId table = 0;
+    std::uint16_t tag = 0;
   };
 
   void* allocate(std::size_t bytes) {
@@ -264,6 +270,7 @@ class Context final : public txn::Transaction {
   std::vector<OrderedIndex::Hit> hits_;
   std::vector<txn::Gap> gaps_;  ///< They are kept only for the history.
   std::vector<Announced> announced_;
+  std::array<Hint, 512> hints_;
 };
 
 }  // namespace hetbench::drtm

@@ -7,8 +7,15 @@
 namespace hetbench::drtm {
 
 std::size_t OrderedIndex::Node::rank_of(Key key, std::size_t skipped) const {
-  std::size_t rank = skipped;
-  for (std::size_t i = skipped; i < count; ++i) rank += keys[i] <= key ? 1 : 0;
+  // A binary search of fixed length has no branch to mispredict.
+  static_assert(kFanout == 31);
+  std::size_t rank = 0;
+#pragma GCC unroll 5
+  for (std::size_t step = 16; step > 0; step /= 2) {
+    const std::size_t at = rank + step - 1;
+    rank += step *
+            (std::size_t{at < skipped} | (std::size_t{at < count} & std::size_t{keys[at] <= key}));
+  }
   return rank;
 }
 
@@ -86,6 +93,17 @@ OrderedIndex::Path OrderedIndex::descend(const Tree& tree, Key key) const {
   return path;
 }
 
+void OrderedIndex::prefetch(Key key) {
+  Tree& tree = trees_[table_.partition_of(key)];
+  std::unique_lock lock(tree.lock, std::defer_lock);
+  if (!table_.read_only) lock.lock();
+  const Node* next = &node(tree.root);
+  for (std::size_t level = next->level; level > 0; --level) {
+    next = &node(next->slots[next->rank_of(key, 1) - 1]);
+    prefetch_lines(next, sizeof(Node));
+  }
+}
+
 EntryId OrderedIndex::find(Key key, IndexVersion& searched) {
   Tree& tree = trees_[table_.partition_of(key)];
   std::unique_lock lock(tree.lock, std::defer_lock);
@@ -107,6 +125,11 @@ void OrderedIndex::scan(Key first, Key last, std::size_t most, std::vector<Hit>&
     for (Key from = first; hits.size() < full;) {
       const Path path = descend(tree, from);
       const Node& leaf = node(path.leaf);
+      if (path.last < last && full - hits.size() > kFanout && path.depth > 0) {
+        const auto [parent, place] = path.steps[path.depth - 1];
+        if (place + 1 < node(parent).count)
+          prefetch_lines(&node(node(parent).slots[place + 1]), sizeof(Node));
+      }
       if (!table_.read_only) index_versions.push_back({&leaf.version, leaf.version});
       for (std::size_t i = from == 0 ? 0 : leaf.rank_of(from - 1, 0);
            i < leaf.count && leaf.keys[i] <= last && hits.size() < full; ++i) {

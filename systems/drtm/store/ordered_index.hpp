@@ -22,6 +22,8 @@ class OrderedIndex {
     EntryId entry;
   };
 
+  /// Starts to fetch the leaf where the key belongs, and does not wait for it.
+  void prefetch(Key key);
   EntryId find(Key key, IndexVersion& searched);
   /// Appends up to `most` keys from `first` to `last`, and the version of each leaf that it
   /// crosses.
