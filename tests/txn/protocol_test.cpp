@@ -118,10 +118,11 @@ txn::ProtocolType outsider(const std::string& name, Mistake mistake = Mistake::k
           }};
 }
 
-Catalog catalog_with(const txn::ProtocolType& added) {
+Catalog catalog_with(const txn::ProtocolType& added,
+                     const txn::WorkloadType& workload = increments::workload_type()) {
   Catalog catalog;
-  catalog.add(txn::benchmark_of_rivals({.name = "test/counters"}, increments::workload_type(),
-                                       std::array{outsider("first")}));
+  catalog.add(
+      txn::benchmark_of_rivals({.name = "test/counters"}, workload, std::array{outsider("first")}));
   txn::add_protocol(catalog, added);
   return catalog;
 }
@@ -135,8 +136,9 @@ Params default_case(const Benchmark& benchmark, const Params& settings) {
 }
 
 /// Every call increments the same counter. The one rank is the calling thread, so it can throw.
-Outcome run_with(Mistake mistake, double timeout = 120) {
-  const Catalog catalog = catalog_with(outsider("added", mistake));
+Outcome run_with(Mistake mistake, double timeout = 120,
+                 const txn::WorkloadType& workload = increments::workload_type()) {
+  const Catalog catalog = catalog_with(outsider("added", mistake), workload);
   const Benchmark& benchmark = *catalog.find("test/counters");
   const Params params = default_case(benchmark, {{"protocol", "added"s},
                                                  {"fabric", "shm"s},
@@ -183,6 +185,18 @@ TEST(OwnProtocol, AnEmptyHistoryIsNoProof) {
   EXPECT_TRUE(outcome.checks.at("consistent"));
   EXPECT_FALSE(outcome.checks.at("serializable"));
   EXPECT_THAT(outcome.notes, Contains(HasSubstr("recorded only 0 transactions")));
+}
+
+TEST(OwnProtocol, AHistoryWithoutGapsSaysThatPhantomsWereNotSought) {
+  const auto admits = Contains(HasSubstr("could not look for phantoms"));
+  txn::WorkloadType with_ordered_table = increments::workload_type();
+  with_ordered_table.make = [make = with_ordered_table.make](const Params& params) {
+    auto workload = make(params);
+    workload->schema.tables.push_back({.name = "queue", .kind = txn::Table::Kind::kOrdered});
+    return workload;
+  };
+  EXPECT_THAT(run_with(Mistake::kNone, 120, with_ordered_table).notes, admits);
+  EXPECT_THAT(run_with(Mistake::kNone).notes, testing::Not(admits));
 }
 
 TEST(OwnProtocol, EachCallMustEndOnceAndWell) {
