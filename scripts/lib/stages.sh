@@ -76,7 +76,7 @@ SLOW_WHEN_SANITIZED='^On/(XStore|Replicated|Octopus|Serializable).*/ofi|Wrap/|Bi
 SLOW_WHEN_SANITIZED+='|^OnStandIn\.[a-z]*\.(Failures|Log|XStore|DrTM|Octopus|Gicc)'
 # All but one case of each system's soak, and DrTM's failures on the hostile fabric.
 SLOW_WHEN_SANITIZED+='|DrtmSoak\..*/(occ_|drtm_hostile)|^Drtm/(AbsentNode|BadCall)\..*_hostile'
-SLOW_WHEN_SANITIZED+='|^Calvin/BadCall|^Drtm/BadCallOnAnyProtocol.*_hostile'
+SLOW_WHEN_SANITIZED+='|^Calvin(Recovery\.|/BadCall)|^Drtm/BadCallOnAnyProtocol.*_hostile'
 SLOW_WHEN_SANITIZED+='|^On/XStoreSoak.*/hostile'
 
 # Long runs of statistics, and programs that the presets do not build.
