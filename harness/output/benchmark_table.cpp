@@ -328,8 +328,15 @@ std::vector<TextTable> breakdown_tables(Benchmark declaration, const health::Ent
     for (TextTable::Column& column : table.columns) {
       if (std::ranges::count(metrics, column.name) == 0) continue;
       column.name = column.name.starts_with(kPhase)
-                        ? column.name.substr(kPhase.size())
+                        ? column.name.substr(kPhase.find("in_"))
                         : column.name.substr(0, column.name.rfind(kKind));
+    }
+    // The main table has the back ends, which here would be repeated in every part.
+    const auto backends = std::ranges::find(table.columns, "backends", &TextTable::Column::name);
+    if (backends != table.columns.end()) {
+      for (std::vector<std::string>& row : table.rows)
+        row.erase(row.begin() + (backends - table.columns.begin()));
+      table.columns.erase(backends);
     }
     table.notes.clear();
   }

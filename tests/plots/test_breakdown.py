@@ -41,6 +41,7 @@ def test_each_protocol_spends_its_time_in_its_own_phases(bank):
     assert values(by_protocol["drtm"])["amalgamate_latency_mean"] > 0
     by_phase, _, by_operation = bank[1].partition("by phase")[2].partition("by operation")
     assert "sequencing" in by_phase
+    assert "fabric=shm htm" not in by_phase
     assert "amalgamate" in by_operation
 
 
