@@ -74,9 +74,9 @@ stage_lint() {
 SLOW_WHEN_SANITIZED='^On/(XStore|Replicated|Octopus|Serializable).*/ofi|Wrap/|BitForBit/.*_'
 # The same on the stand-in for Slingshot and EFA, and the cases there that wait for a timeout.
 SLOW_WHEN_SANITIZED+='|^OnStandIn\.[a-z]*\.(Failures|Log|XStore|DrTM|Octopus|Gicc)'
-# All but one case of each system's soak, and DrTM's failures on the hostile fabric.
-SLOW_WHEN_SANITIZED+='|DrtmSoak\..*/(occ_|drtm_hostile)|^Drtm/(AbsentNode|BadCall)\..*_hostile'
-SLOW_WHEN_SANITIZED+='|^Calvin(Recovery\.|/BadCall)|^Drtm/BadCallOnAnyProtocol.*_hostile'
+# All but one case of each system's soak, DrTM's largest calls, and its failures on hostile.
+SLOW_WHEN_SANITIZED+='|DrtmSoak\..*/(occ_|drtm_hostile)|^Drtm/(BadCall.*\.FailsOnly|AbsentNode\..*_hostile)'
+SLOW_WHEN_SANITIZED+='|^Calvin(Recovery\.|/BadCall)'
 SLOW_WHEN_SANITIZED+='|^On/XStoreSoak.*/hostile'
 
 # Long runs of statistics, and programs that the presets do not build.

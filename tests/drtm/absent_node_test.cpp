@@ -93,17 +93,6 @@ TEST_P(AbsentNode, BlocksOnlyTheRowsThatItHadLocked) {
   EXPECT_EQ(nodes.run(2, call(kRead, {key_on(0, 1)})).call.output<std::uint64_t>(), 1);
 }
 
-TEST_P(AbsentNode, ThatHasLockedAFreeEntryStopsNoInsert) {
-  Cluster nodes = make_cluster({.nodes = 2, .timeout = 60});
-  ASSERT_EQ(nodes.run(1, call(kAdd, {key_on(0, 1)})).verdict, Verdict::kCommitted);
-  // The row goes after node 1 has found it, and node 1 then dies with the lock on its entry.
-  ASSERT_EQ(nodes.run(0, call(kErase, {key_on(0, 1)})).verdict, Verdict::kCommitted);
-  nodes.start(1, call(kAdd, {key_on(0, 1)}));
-  nodes.poll_until([&] { return nodes[0].locks_held() > 0 || !nodes.results.empty(); });
-  nodes.crash(1);
-  EXPECT_EQ(nodes.run(0, call(kInsert, {key_on(0, 100)})).verdict, Verdict::kCommitted);
-}
-
 TEST_P(AbsentNode, DoesNotKeepAnotherFromRecoveringAndIsSettledWithLater) {
   Cluster nodes = make_cluster({.nodes = 3, .timeout = 60});
   ASSERT_EQ(nodes.run(0, call(kAdd, {key_on(2, 0)})).verdict, Verdict::kCommitted);
@@ -182,6 +171,19 @@ TEST_P(AbsentNode, LeavesChoppedCallsParkedWithoutASlotOrAPlaceInTheLog) {
   nodes.come_to_rest();
   EXPECT_EQ(nodes.sum_of(0, kTotals), 10);
   EXPECT_EQ(nodes.sum_of(1), 10);
+}
+
+TEST(DrtmDeadNode, ThatHasLockedAFreeEntryStopsNoInsert) {
+  // On a link with a delay, the lock outlasts the poll that takes it.
+  Cluster nodes({.backend = "shm", .link_latency = 1e-3}, {.nodes = 2, .timeout = 60});
+  ASSERT_EQ(nodes.run(1, call(kAdd, {key_on(0, 1)})).verdict, Verdict::kCommitted);
+  // The row goes after node 1 has cached its location, and node 1 then dies with its entry locked.
+  ASSERT_EQ(nodes.run(0, call(kErase, {key_on(0, 1)})).verdict, Verdict::kCommitted);
+  nodes.start(1, call(kAdd, {key_on(0, 1)}));
+  nodes.poll_until([&] { return nodes[0].locks_held() > 0; });
+  nodes.crash(1);
+  EXPECT_EQ(nodes.run(0, call(kInsert, {key_on(0, 100)})).verdict, Verdict::kCommitted);
+  EXPECT_EQ(nodes[0].locks_held(), 1);
 }
 
 TEST(DrtmSilentNode, HasALateLockByRpcReleasedOnceItAnswers) {

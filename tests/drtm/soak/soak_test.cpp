@@ -3,6 +3,11 @@
 #include "tests/drtm/ledger.hpp"
 #include "tests/drtm/soak/workload.hpp"
 
+#if defined(HETBENCH_TSAN)
+// A process that is killed has no exit status in which a race could show.
+extern "C" const char* __tsan_default_options() { return "halt_on_error=1"; }
+#endif
+
 namespace hetbench::test::soak {
 namespace {
 
@@ -121,6 +126,25 @@ class DrtmSoak : public ledger::OnBothFabrics {
     board->nodes[node].is_running = false;
   }
 
+  /// A kill at a random time seldom meets a commit, so most wait until a worker is in one.
+  void kill_at_work(std::size_t node) {
+    constexpr std::array kSteps = {Step::kLocked, Step::kLogged, Step::kInstalledOne,
+                                   Step::kUnlockedLocally};
+    Board::Node& victim = board->nodes[node];
+    if (const std::size_t choice = schedule.below(kSteps.size() + 1); choice < kSteps.size()) {
+      victim.fatal_step = static_cast<int>(kSteps[choice]);
+      await("a commit", [&] { return victim.workers_at_fatal_step > 0; });
+    }
+    kill(node);
+    victim.fatal_step = -1;
+    victim.workers_at_fatal_step = 0;
+  }
+  void stay_if_fatal(std::size_t node, Step step) const {
+    if (board->nodes[node].fatal_step != static_cast<int>(step)) return;
+    ++board->nodes[node].workers_at_fatal_step;
+    while (true) pause();
+  }
+
   void check_transfers(std::size_t at_least) {
     for (Board::Node& node : board->nodes) {
       for (auto& queue : node.transfers) {
@@ -147,35 +171,39 @@ class DrtmSoak : public ledger::OnBothFabrics {
   }
 
   /// Every worker that is not away must commit calls with every node that is not. If none is away,
-  /// each node must also be able to read all common cells, so no lock has been left.
+  /// every common cell must be written too, so no lock has been left.
   void expect_progress(const Nodes& away) {
-    std::vector<std::pair<const std::atomic<std::uint64_t>*, std::uint64_t>> goals;
+    std::vector<std::tuple<std::string, const std::atomic<std::uint64_t>*, std::uint64_t>> goals;
     // Results may be under way for as many calls as a worker has in flight.
-    const auto expect_more = [&](const auto& count) { goals.emplace_back(&count, count + 4); };
+    const auto expect_more = [&](const std::string& what, const auto& count) {
+      goals.emplace_back(what, &count, count + 4);
+    };
     for (std::size_t node = 0; node < kNodes; ++node) {
       if (away.contains(node)) continue;
       const Board::Node& own = board->nodes[node];
-      expect_more(own.queue_end.acknowledged);
-      if (away.empty()) goals.emplace_back(&own.audits, own.audits + 1);
+      expect_more(fmt::format("the queue of node {}", node), own.queue_end.acknowledged);
       for (std::size_t other = 0; other < kNodes; ++other) {
         if (other == node || away.contains(other)) continue;
-        for (const auto& counts : own.private_transfers) expect_more(counts[other]);
+        for (const auto& counts : own.private_transfers)
+          expect_more(fmt::format("transfers from node {} to {}", node, other), counts[other]);
       }
+      for (std::size_t cell = node * kCells; away.empty() && cell % kCells < kCommonCells; ++cell)
+        expect_more(fmt::format("writes to cell {}", cell), board->writes[cell].acknowledged);
     }
-    await(fmt::format("progress with {} nodes away", away.size()), [&] {
-      return std::ranges::all_of(goals,
-                                 [](const auto& goal) { return *goal.first >= goal.second; });
-    });
+    for (const auto& goal : goals) {
+      await(fmt::format("{}, with {} nodes away", std::get<0>(goal), away.size()),
+            [&] { return *std::get<1>(goal) >= std::get<2>(goal); });
+    }
   }
 
   /// Now and then the other node dies too, or the victim dies again as it recovers.
   void kill_and_restart(std::size_t victim) {
     const std::uint64_t variant = schedule.below(3);
     const std::size_t other = kNodes - victim;
-    kill(victim);
+    kill_at_work(victim);
     expect_progress({victim});
     if (variant == 0) {
-      kill(other);
+      kill_at_work(other);
       start(other);
       expect_progress({victim});
     } else if (variant == 1) {
@@ -188,7 +216,7 @@ class DrtmSoak : public ledger::OnBothFabrics {
 
   /// Each of the victim's logs loses a copy, and is given a blank one in its place.
   void lose_log_copies(std::size_t victim) {
-    kill(victim);
+    kill_at_work(victim);
     for (auto& copies : hosts[victim].logs)
       std::ranges::fill(copies[schedule.below(kCopies)]->bytes(), std::byte{});
     start(victim);
@@ -222,7 +250,7 @@ class DrtmSoak : public ledger::OnBothFabrics {
 
   /// Kills all nodes, recovers them in this process, and holds their tables against the board.
   void expect_every_acknowledged_write() {
-    for (std::size_t node = 0; node < kNodes; ++node) kill(node);
+    for (std::size_t node = 0; node < kNodes; ++node) kill_at_work(node);
     check_transfers(1);
     const auto fabric = fabric::open({.backend = backend()});
     std::vector<std::unique_ptr<drtm::Node>> nodes;
@@ -271,7 +299,9 @@ class DrtmSoak : public ledger::OnBothFabrics {
 
   Shared<Board> board;
   Sabotage sabotage{
-      {.clock_step = [this](std::size_t node) { return board->nodes[node].clock_step.load(); }}};
+      {.at_step = [this](std::size_t node, std::size_t /*worker*/,
+                         Step step) { stay_if_fatal(node, step); },
+       .clock_step = [this](std::size_t node) { return board->nodes[node].clock_step.load(); }}};
   FaultSchedule schedule{{Fault::kKill, Fault::kStop, Fault::kLoseLogCopy, Fault::kStepClock}, 1};
   std::array<Host, kNodes> hosts;
   std::vector<Transfer> window;
@@ -303,9 +333,10 @@ TEST_P(DrtmSoak, StaysSerializableAndUpAndLosesNothing) {
 
   std::uint64_t writes = 0;
   for (const Tally& tally : board->writes) writes += tally.acknowledged;
-  fmt::print("seed {}, {} rounds: {} transfers, {} calls unavailable, {} leased reads; {}\n",
-             schedule.seed(), schedule.rounds(), writes / 2, board->unavailable.load(),
-             board->leased_reads.load(), memory.summary());
+  fmt::print(
+      "seed {}, {} rounds: {} transfers, {} audits, {} calls unavailable, {} leased reads; {}\n",
+      schedule.seed(), schedule.rounds(), writes / 2, board->audits.load(),
+      board->unavailable.load(), board->leased_reads.load(), memory.summary());
 }
 
 }  // namespace

@@ -76,7 +76,7 @@ class Caller {
     Started next;
     std::size_t home = node_;
     txn::Call call;
-    if (const std::uint64_t kind = below(32); kind == 0) {
+    if (const std::uint64_t kind = below(32); kind == 0 && below(4) == 0) {
       call.procedure = kAudit;
     } else if (kind < 6) {
       call.procedure = kAdvanceQueue;
@@ -115,7 +115,7 @@ class Caller {
     if (result.call.procedure != kAudit) return;
     if (const auto sum = result.call.output<std::int64_t>(); sum != 0)
       throw Error("an audit found the sum {}", sum);
-    ++own_.audits;
+    ++board_.audits;
   }
 
  private:
@@ -176,13 +176,14 @@ void run_worker(Board& board, drtm::Worker& worker, std::size_t node, std::size_
       connections.emplace_back(board.meeting(number, node, other), worker, node, other);
   }
   Caller caller(board, worker, node, number, seed);
-  while (true) {
+  for (std::size_t polls = 1;; ++polls) {
     for (Connection& connection : connections) connection.keep_up();
     caller.start_one();
     const std::span<const drtm::Result> results = worker.poll();
     for (const drtm::Result& result : results) caller.finish(result);
     if (const std::uint64_t leased = worker.take_stats().leased_reads) board.leased_reads += leased;
-    if (results.empty()) std::this_thread::yield();
+    // On a busy machine, a thread that yields gets its core back far later than one that sleeps.
+    if (polls % 4 == 0) std::this_thread::sleep_for(std::chrono::microseconds(20));
   }
 }
 

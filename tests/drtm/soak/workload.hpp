@@ -69,7 +69,9 @@ struct Board {
     /// It may have connections.
     std::atomic<bool> is_running;
     std::atomic<std::int64_t> clock_step;
-    std::atomic<std::uint64_t> audits;
+    /// A worker that comes to this step of a commit stays there until it is killed.
+    std::atomic<int> fatal_step = -1;
+    std::atomic<std::size_t> workers_at_fatal_step;
     /// Each worker counts its transfers between its own cells here and on each other node.
     std::array<std::array<std::atomic<std::uint64_t>, kNodes>, kWorkers> private_transfers;
     Tally queue_end;
@@ -85,6 +87,7 @@ struct Board {
   std::array<Tally, kNodes * kCells> writes;
   /// No call that starts later may see an older version of the cell.
   std::array<std::atomic<std::uint64_t>, kNodes * kCells> acknowledged_version;
+  std::atomic<std::uint64_t> audits;
   std::atomic<std::uint64_t> unavailable;
   std::atomic<std::uint64_t> leased_reads;
   std::array<std::array<std::array<Meeting, kNodes>, kNodes>, kWorkers> meetings;
