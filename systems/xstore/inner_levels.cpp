@@ -80,7 +80,7 @@ LeafId InnerLevels::descend(Key key) const {
     const Inner& node = guarded.node;
     prefetch_lines(&guarded, kInnerStride);
     const std::uint64_t version = guarded.version.load(std::memory_order_acquire);
-    const NodeHeader header = current<NodeHeader>(node);
+    const NodeHeader header = current(node.header());
     std::size_t slot = 0;
 #pragma GCC unroll 16
     for (std::size_t i = 1; i < kSlots; ++i) slot += current(node.keys[i]) <= key ? 1 : 0;
@@ -130,7 +130,7 @@ void InnerLevels::add(const Fence& child, std::size_t level) {
   Fence* const place = &children.fences[node.slot_for(child.low) + 1];
   std::shift_right(place, &children.fences[++children.count], 1);
   *place = child;
-  store(id, children.all(), node);
+  store(id, children.all(), node.header());
 }
 
 void InnerLevels::remove(Key low, std::size_t level) {
@@ -147,7 +147,7 @@ void InnerLevels::remove(Key low, std::size_t level) {
   if (joins) children.append(at(right).node);
   const std::span<Fence> all(children.fences.data(), children.count--);
   std::shift_left(std::ranges::find(all, low, &Fence::low), all.end(), 1);
-  const NodeHeader last = at(right).node;
+  const NodeHeader last = at(right).node.header();
   if (joins) {
     remove(last.low, level + 1);
     free_node(right, left);

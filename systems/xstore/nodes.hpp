@@ -140,6 +140,7 @@ struct NodeHeader {
   [[nodiscard]] bool is_free() const { return low > high; }
   /// Returns whether `next` is nearer to the key's owner than this node is.
   [[nodiscard]] bool leads_to(Key key) const { return key > high || is_free(); }
+  [[nodiscard]] const NodeHeader& header() const { return *this; }
   void set_free(std::uint32_t heir) {
     next = heir;
     low = kMaxKey;
@@ -201,6 +202,10 @@ struct KeyList : LeafHeader {
   }
 
  private:
+  friend Self;
+
+  KeyList() = default;
+
   [[nodiscard]] Key key_in(std::size_t slot) const {
     return static_cast<const Self*>(this)->key_in(slot);
   }
@@ -217,7 +222,7 @@ struct Leaf : KeyList<Leaf> {
   [[nodiscard]] Key key_in(std::size_t slot) const { return entries[slot].key; }
   [[nodiscard]] LeafKeys key_row() const {
     LeafKeys row;
-    static_cast<LeafHeader&>(row) = *this;
+    static_cast<LeafHeader&>(row) = static_cast<const LeafHeader&>(*this);
     std::ranges::transform(entries, row.keys.begin(), &Entry::key);
     return row;
   }

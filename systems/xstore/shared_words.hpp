@@ -10,8 +10,9 @@ namespace hetbench::xstore {
 
 using SharedWord [[gnu::may_alias]] = std::uint64_t;
 
+inline constexpr std::size_t kWordBytes = 8;
 template <class T>
-inline constexpr std::size_t kWordsOf = sizeof(T) / sizeof(std::uint64_t);
+inline constexpr std::size_t kWordsOf = sizeof(T) / kWordBytes;
 
 /// Copies an object that a writer may be changing. Only each word by itself is certain to be whole.
 template <class T>
@@ -27,7 +28,7 @@ template <class T>
 /// Stores the words from the last to the first, so a node's checksum changes last.
 template <class T>
 void publish(T& shared, const T& draft) {
-  static_assert(sizeof(T) % sizeof(std::uint64_t) == 0);
+  static_assert(sizeof(T) % kWordBytes == 0);
   auto* const words = reinterpret_cast<SharedWord*>(&shared);
   const auto* const wanted = reinterpret_cast<const SharedWord*>(&draft);
 #pragma GCC unroll 8

@@ -38,7 +38,7 @@ LeafId XTree::leaf_near(const Request& request) const {
   constexpr int kWorthwhileHops = 3;
   LeafId id = request.hint;
   for (int hop = 0; hop < kWorthwhileHops && id < layout_.max_leaves; ++hop) {
-    const NodeHeader header = current<NodeHeader>(leaf_at(id));
+    const NodeHeader header = current(leaf_at(id).header());
     // A leaf that has never been used is all zeros, and so seems to own key 0, which is leaf 0's.
     if (header.owns(request.key)) return request.key == 0 ? 0 : id;
     if (!header.leads_to(request.key)) break;

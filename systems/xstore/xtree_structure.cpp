@@ -83,7 +83,7 @@ void XTree::share_keys(LeafId left_id, LeafId right_id, std::size_t kept) {
   const Leaf& old_left = leaf_at(left_id);
   const Leaf& old_right = leaf_at(right_id);
   const bool was_sibling = old_left.high != kMaxKey && old_left.next == right_id;
-  const NodeHeader end = was_sibling ? old_right : old_left;
+  const NodeHeader end = (was_sibling ? old_right : old_left).header();
 
   Leaf left = next_incarnation(old_left);
   Leaf right = next_incarnation(old_right);

@@ -28,6 +28,8 @@ TEST(Linearizability, TellsGoodHistoriesFromBad) {
   EXPECT_FALSE(is_linearizable({lost, sees_it, {Kind::kRead, 1, true, 6, 7}}, 1));
 }
 
+/// A wave of so many operations passes over all keys.
+constexpr std::size_t kWave = 400;
 constexpr std::uint64_t kLoadedValue = UINT32_MAX;
 constexpr std::uint64_t kGarbledValue = UINT64_MAX;
 
@@ -85,17 +87,18 @@ class Recorder {
     const std::size_t number = ++round_.issued;
     if (number > round_.operations) return false;
     const std::size_t keys = round_.universe.size();
-    const Key key =
-        round_
-            .universe[(number * keys / round_.operations + random_() % (round_.churns ? 40 : 24)) %
-                      keys];
     const std::uint64_t choice = random_() % 16;
     Kind kind = choice < 5   ? Kind::kInsert
                 : choice < 7 ? Kind::kUpdate
                 : choice < 8 ? Kind::kErase
                              : Kind::kRead;
-    if (round_.churns && choice < 9 && choice != 6)
-      kind = number / 200 % 2 == 0 ? Kind::kErase : Kind::kInsert;
+    std::size_t place = number * keys / round_.operations + random_() % 24;
+    if (round_.churns) {
+      const bool is_wave = choice < 10 && choice != 6;
+      if (is_wave) kind = number / kWave % 2 == 0 ? Kind::kErase : Kind::kInsert;
+      place = number * keys / kWave + (is_wave ? 12 : random_() % 24);
+    }
+    const Key key = round_.universe[place % keys];
     const std::size_t scanned = choice >= 14 ? 1 + random_() % 40 : 0;
     const std::uint64_t tag = issued_.size();
     issued_.push_back({key, scanned, {.kind = kind, .value = number, .start = round_.clock++}});
@@ -145,7 +148,8 @@ void check_history(fabric::Options options, const std::string& index, std::uint6
   SCOPED_TRACE(fmt::format("{}, seed {}", index, seed));
   options.seed = seed;
   Round round{.operations = operations, .churns = churns};
-  for (Key i = 0; i < operations / (churns ? 160 : 40); ++i)
+  const Key run = churns ? 24 : operations / 40;
+  for (Key i = 0; i < run; ++i)
     round.universe.insert(round.universe.end(), {i, kMaxKey - i, (Key{1} << 62) + i, mix(seed, i)});
   std::ranges::sort(round.universe);
   std::vector<Key> loaded;
@@ -153,7 +157,7 @@ void check_history(fabric::Options options, const std::string& index, std::uint6
     loaded.push_back(round.universe[i]);
 
   std::vector<std::unique_ptr<pmem::Pool>> pools;
-  Servers::Shape shape{.firsts = {0, (Key{1} << 62) + operations / (churns ? 320 : 80)},
+  Servers::Shape shape{.firsts = {0, (Key{1} << 62) + run / 2},
                        .workers = 2,
                        .keys_per_model = 8,
                        .retrain = index == "paper"};

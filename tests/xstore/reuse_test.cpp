@@ -80,7 +80,8 @@ TEST_P(ReusedLeaves, AreNeverMisreadThroughAStaleCache) {
       const std::span<const xstore::Pair> pairs = reader->scan(key, 60);
       auto expected = model.lower_bound(key);
       for (const xstore::Pair& pair : pairs) {
-        ASSERT_TRUE(expected != model.end() && pair.key == *expected++) << key;
+        ASSERT_NE(expected, model.end()) << key;
+        ASSERT_EQ(pair.key, *expected++);
         ASSERT_TRUE(same(pair.value, value_for(pair.key)));
       }
       ASSERT_TRUE(pairs.size() == 60 || expected == model.end()) << key;
@@ -90,7 +91,7 @@ TEST_P(ReusedLeaves, AreNeverMisreadThroughAStaleCache) {
 
 TEST(XStoreFences, TheLearnedIndexFollowsEveryChangeAndShrinksWithTheKeys) {
   const std::vector<Key> keys = sorted_random_keys(kSanitized ? 6000 : 20'000);
-  Servers servers({}, keys, {.server = {.fill = 4}});
+  Servers servers({}, keys, {.server = {.fill = 4, .room = 0}});
   const xstore::XTree& tree = xstore::ServerParts::tree(*servers.servers[0]);
   const User writer(servers, xstore::learned_index());
   const User sleeper(servers, xstore::learned_index());
@@ -116,7 +117,8 @@ TEST(XStoreFences, TheLearnedIndexFollowsEveryChangeAndShrinksWithTheKeys) {
   expect_exact(writer);
 
   ASSERT_GT(tree.fences().changes(), servers.servers[0]->layout().max_changes);
-  EXPECT_EQ(sleeper->get(keys[keys.size() / 2 + 99]).status, Answer::kAbsent);
+  for (std::size_t i = keys.size() - 50; i < keys.size(); ++i)
+    EXPECT_EQ(sleeper->get(keys[i]).status, i % 16 == 0 ? Answer::kOk : Answer::kAbsent);
   expect_exact(sleeper);
 }
 
