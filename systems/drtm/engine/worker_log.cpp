@@ -247,8 +247,10 @@ void WorkerLog::keep_lock_ahead(std::size_t logged_as) {
 }
 
 Task<Progress> WorkerLog::write_ahead(Slot& slot) {
+  slot.enter(phase::kLogging);
   const std::size_t length = encode_commit(slot, commit_record_);
   if (!admits_commit(slot, length)) {
+    slot.enter(phase::kAbort);
     const auto is_away = [&](const RemoteRow& row) {
       return !scheduler_.network().is_up(row.node());
     };
@@ -262,6 +264,7 @@ Task<Progress> WorkerLog::write_ahead(Slot& slot) {
     std::erase(committing_, &slot);
   }
   slot.context.reach(Step::kLogged);
+  slot.enter(phase::kCommit);
   co_return Progress::kDone;
 }
 

@@ -62,12 +62,8 @@ class DrtmEngine final : public Engine {
       log_htm_record(slot);
     } else if (decision == Decision::kCommit) {
       context.stamp_versions();
-      if (log.needs_write_ahead(slot)) {
-        slot.enter(phase::kLogging);
-        progress = co_await log.write_ahead(slot);
-        if (progress != Progress::kDone) decision = Decision::kAbort;
-        slot.enter(decision == Decision::kCommit ? phase::kCommit : phase::kAbort);
-      }
+      if (log.needs_write_ahead(slot)) progress = co_await log.write_ahead(slot);
+      if (progress != Progress::kDone) decision = Decision::kAbort;
       if (decision == Decision::kCommit) context.install();
     }
     unlock_locally(slot, decision);
