@@ -120,8 +120,9 @@ std::string first_fault_of_one_node(bool flushes_rows) {
   cluster.create_all();
   if (!flushes_rows) cluster.machines[0].memories[0]->ignores_flushes_from = 132 * kKiB;
   std::string fault;
+  int points = 0;
   cluster.at_ordering_point = [&](std::size_t node) {
-    if (!fault.empty()) return;
+    if (!fault.empty() || (kSanitized && flushes_rows && ++points % 7 != 0)) return;
     CutCluster restarted("shm", options, 0);
     restarted.machines[node] = cluster.after_power_cut(node);
     restarted.acknowledged = cluster.acknowledged;

@@ -51,7 +51,8 @@ std::span<const std::byte> OpenRecords::apply_first(std::span<const std::byte> r
   if (header.type == RecordType::kLockAhead) {
     slot.lock_ahead.lock = header.lock;
     slot.lock_ahead.rows.clear();
-    while (const auto row = reader.next_row()) slot.lock_ahead.rows.push_back({*row, {}});
+    while (const auto row = reader.next_row())
+      slot.lock_ahead.rows.push_back({{row->node, row->table, row->entry}, {}});
   } else if (header.type == RecordType::kWriteAhead) {
     slot.call.lock = header.lock;
     slot.call.rest = reader.rest;
@@ -77,7 +78,8 @@ void OpenRecords::apply_write_ahead(RecordReader& reader) {
   std::size_t previous = SIZE_MAX;
   while (const auto row = reader.next_row()) {
     if (row->node == state::node_of(header.lock)) continue;
-    LoggedTransaction::Row copy{*row, std::vector<std::uint64_t>(row->image.size() / 8)};
+    LoggedTransaction::Row copy{{row->node, row->table, row->entry},
+                                std::vector<std::uint64_t>(row->image.size() / 8)};
     std::memcpy(copy.image.data(), row->image.data(), row->image.size());
     if (header.format == 1) count_all_words_as_changed(copy, layout_.tables[row->table]);
     add_row(header.lock, std::move(copy), std::exchange(previous, row->node) != row->node);

@@ -29,13 +29,13 @@ RemoteDurability::Exchange& RemoteDurability::exchange_with(std::size_t other) {
 bool RemoteDurability::owes_redo(std::size_t other) const {
   const Exchange& exchange = exchanges_[other];
   return network_.awaits_redo(other) &&
-         !(exchange.connection == network_.connection(other) && exchange.has_sent_redo);
+         (exchange.connection != network_.connection(other) || !exchange.has_sent_redo);
 }
 
 bool RemoteDurability::owes_open(std::size_t other) const {
   const Exchange& exchange = exchanges_[other];
   return node_.store.was_cut() && !node_.store.awaits_redo() &&
-         !(exchange.connection == network_.connection(other) && exchange.has_sent_open);
+         (exchange.connection != network_.connection(other) || !exchange.has_sent_open);
 }
 
 /// An attempt that locked a row before the power cut may still commit, and so add a write to redo.

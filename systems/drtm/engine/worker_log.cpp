@@ -214,8 +214,8 @@ bool WorkerLog::needs_lock_ahead(const Slot& slot) const {
   const Context& context = slot.context;
   const LoggedTransaction& last = open_.lock_ahead_of(slot.logged_as);
   return is_open() && !context.remote_rows.empty() &&
-         !(last.lock == context.lock &&
-           std::ranges::equal(context.remote_rows, last.rows, {}, &RemoteRow::entry,
+         (last.lock != context.lock ||
+          !std::ranges::equal(context.remote_rows, last.rows, {}, &RemoteRow::entry,
                               &LogRecordRow::entry));
 }
 
