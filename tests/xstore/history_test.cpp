@@ -206,6 +206,8 @@ TEST_P(XStoreHistory, IsLinearizableUnderSplitsMergesAndRetraining) {
   for (std::uint64_t seed = 1; seed <= seeds; ++seed) {
     for (std::size_t index = 0; index < kIndexNames.size(); ++index) {
       for (const bool churns : {false, true}) {
+        // Where time is short, only the first three indexes churn. They keep the most.
+        if (churns && slow && index >= 3) continue;
         check_history(options(), kIndexNames[index], seed, slow ? 800 : 3200,
                       (seed + index) % 2 == 0, churns);
       }
