@@ -158,7 +158,7 @@ void RemoteAccess::queue_fetch(Slot& slot, RemoteRow& row, Fetch fetch) {
 
 /// Sets the row's hold from the word that its swap found. If it returns kDone and the row has no
 /// hold, the swap is to be tried again with that word.
-Progress RemoteAccess::examine_swap(Slot& slot, RemoteRow& row, const Request& request) {
+Progress RemoteAccess::examine_swap(Slot& slot, RemoteRow& row, const Request& request) const {
   const std::uint64_t found = row.fetched->state;
   const bool wants_lease = !state::is_lock(row.desired);
   const LeaseClock& clock = node_.clock;

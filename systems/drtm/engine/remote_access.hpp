@@ -62,7 +62,7 @@ class RemoteAccess {
   }
   void queue_swap(Slot& slot, RemoteRow& row, const Request& request);
   void queue_fetch(Slot& slot, RemoteRow& row, Fetch fetch);
-  Progress examine_swap(Slot& slot, RemoteRow& row, const Request& request);
+  Progress examine_swap(Slot& slot, RemoteRow& row, const Request& request) const;
   void queue_write_back(Slot& slot, const RemoteRow& row, Via via);
   void queue_unlock(Slot& slot, const RemoteRow& row, std::uint64_t lock, Via via);
   bool is_worth_waiting(const Slot& slot, std::size_t node, std::uint64_t holder);

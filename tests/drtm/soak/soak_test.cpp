@@ -18,14 +18,14 @@ std::optional<std::string> anomaly_in(std::span<const Transfer> transfers) {
   std::map<std::size_t, std::map<std::uint64_t, bool>> is_overwritten;
   for (const Transfer& transfer : transfers) {
     for (std::size_t i = 0; i < transfer.cells.size(); ++i) {
-      history.push_back({transfer.cells[i], transfer.seen[i] % (1ULL << 62), i < 2, i == 0});
+      history.push_back({transfer.cells[i], transfer.seen[i] % (1ULL << 59), i < 2, i == 0});
       is_overwritten[transfer.cells[i]][transfer.seen[i]] |= i < 2;
     }
   }
   for (auto& [cell, versions] : is_overwritten) {
     const std::uint64_t last = versions.rbegin()->first;
     for (std::uint64_t version = versions.begin()->first; version < last; ++version) {
-      if (!versions[version]) history.push_back({cell, version % (1ULL << 62), true, true});
+      if (!versions[version]) history.push_back({cell, version % (1ULL << 59), true, true});
     }
   }
   return txn::find_anomaly(history);

@@ -79,7 +79,7 @@ void declare_receipt(const Call& call, std::vector<txn::RemoteUse>& uses) {
 
 const txn::Schema& schema() {
   using enum txn::Use::Mode;
-  static const txn::Schema kSchema{
+  static const txn::Schema made{
       {{.name = "cells", .row_size = sizeof(Cell), .capacity = kCells},
        {.name = "counters", .capacity = 3},
        {.name = "ordered", .kind = txn::Table::Kind::kOrdered, .capacity = 2 * kQueueLength},
@@ -90,7 +90,7 @@ const txn::Schema& schema() {
        {"send",
         {{count<kSent>, nullptr, {{"sent", kAdd}}},
          {count<kReceived>, declare_receipt, {{"received", kAdd}}}}}}};
-  return kSchema;
+  return made;
 }
 
 void load(std::size_t node, const txn::Loader& add) {
