@@ -50,7 +50,7 @@ Writer::Writer(Copies copies, Options options)
   }
   if (!(options_.copy_timeout > 0))
     throw InputError("a log's timeout must be above 0 seconds, not {}", options_.copy_timeout);
-  if (!(options_.lease >= 0 && options_.lease <= kLongestLease))
+  if (!(options_.lease >= 0) || options_.lease > kLongestLease)
     throw InputError("a lease lasts 0 to {} seconds, not {}", kLongestLease, options_.lease);
   open_group_.reserve(durable::kMaxPieces);
   stamp_key_ = static_cast<std::uint32_t>(random_id());

@@ -4,6 +4,8 @@ namespace hetbench::test::xstore_soak {
 namespace {
 
 constexpr double kPauseSeconds = 1e-3;
+/// Under a sanitizer, checking a history would otherwise take longer than making it.
+constexpr double kUserPauseSeconds = kSanitized ? 1e-2 : kPauseSeconds;
 
 /// A client that finds its servers, and finds them again.
 class Roamer {
@@ -60,7 +62,7 @@ class HotUser {
         random_(mix(stage.seed, stage.board.round * kUsers + number)) {}
 
   [[noreturn]] void run() {
-    for (;; sleep_seconds(kPauseSeconds)) {
+    for (;; sleep_seconds(kUserPauseSeconds)) {
       if (!roamer_ || (habits_.is_restless && random_() % 200 == 0)) {
         roamer_.emplace(stage_, fabric_, cache_, habits_.is_restless ? 0.02 : 50);
         started_.clear();
