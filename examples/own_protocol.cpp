@@ -50,6 +50,7 @@ struct Message {
 
   Header head;
   std::vector<std::byte> row;  // This is empty if the row is absent.
+  bool existed = !row.empty();
 };
 constexpr rpc::Options kRpc{.max_message = sizeof(Message::Header) + txn::kMaxRow};
 
@@ -73,17 +74,16 @@ struct Node {
   }
 
   /// A hashed table is locked by key. An ordered one is locked by partition, which stops phantoms.
-  bool try_lock(const Message::Header& head) {
-    const txn::Table& table = schema.tables[head.table];
+  bool try_lock(Message::Header wanted) {
+    const txn::Table& table = schema.tables[wanted.table];
     if (table.read_only) return true;
-    const bool by_key = table.kind == txn::Table::Kind::kHashed;
-    const Lock wanted{head.owner, head.intent, head.table,
-                      by_key ? head.key : table.partition_of(head.key),
-                      by_key ? head.last : table.partition_of(head.last)};
-    const auto conflicts = [&](const Lock& held) {
-      return held.owner != wanted.owner && held.table == wanted.table &&
-             held.first <= wanted.last && wanted.first <= held.last &&
-             std::max(held.intent, wanted.intent) == Intent::kModify;
+    if (table.kind == txn::Table::Kind::kOrdered) {
+      wanted.key = table.partition_of(wanted.key);
+      wanted.last = table.partition_of(wanted.last);
+    }
+    const auto conflicts = [&](const Message::Header& held) {
+      return held.owner != wanted.owner && held.table == wanted.table && held.key <= wanted.last &&
+             wanted.key <= held.last && std::max(held.intent, wanted.intent) == Intent::kModify;
     };
     const std::scoped_lock guard(mutex);
     if (std::ranges::any_of(locks, conflicts)) return false;  // No-wait: the caller aborts.
@@ -91,16 +91,10 @@ struct Node {
     return true;
   }
 
-  struct Lock {
-    std::uint64_t owner;
-    Intent intent;
-    TableId table;
-    Key first, last;
-  };
   const txn::Schema& schema;
   txn::PlainTables tables{schema};
   std::mutex mutex;
-  std::vector<Lock> locks;
+  std::vector<Message::Header> locks;  // A lock is the request that it was granted to.
 };
 
 /// One thread of a node. It calls, and serves, its counterpart on every other node.
@@ -164,14 +158,13 @@ struct Attempt final : txn::Transaction {
   }
   std::span<txn::Row> scan(TableId table, Key first, Key last, std::span<txn::Row> rows,
                            Intent intent) override {
-    const txn::Gap range{table, first, last};
     std::size_t found = 0;
-    while (found < rows.size() && first <= last) {
-      Message& copy = lock(table, first, last, intent);
+    for (Key next = first; found < rows.size() && next <= last;) {
+      Message& copy = lock(table, next, last, intent);
       if (void* row = use(copy, intent)) rows[found++] = {copy.head.key, row};
-      first = copy.head.key + 1;
+      next = copy.head.key + 1;
     }
-    txn::list_gaps(range, rows.first(found), rows.size(), gaps);
+    txn::list_gaps({table, first, last}, rows.first(found), rows.size(), gaps);
     return rows.first(found);
   }
   void prefetch(TableId /*table*/, std::span<const Key> /*keys*/, std::size_t /*bytes*/) override {}
@@ -179,10 +172,8 @@ struct Attempt final : txn::Transaction {
   /// Locks a range, and returns this attempt's copy of the first row in it.
   Message& lock(TableId table, Key first, Key last, Intent intent) {
     nodes.insert(txn::node_of(first));
-    Message reply =
-        thread.ask(txn::node_of(first), {Kind::kLockAndRead, intent, table, first, last});
+    auto reply = thread.ask(txn::node_of(first), {Kind::kLockAndRead, intent, table, first, last});
     if (reply.head.kind == Kind::kRefused) throw Abort{};
-    if (!reply.row.empty()) existed.emplace(table, reply.head.key);
     return copies.try_emplace({table, reply.head.key}, std::move(reply)).first->second;
   }
   /// Returns a copy's bytes. A copy that may be modified becomes the request that will write it.
@@ -195,8 +186,7 @@ struct Attempt final : txn::Transaction {
   Thread& thread;
   std::map<std::pair<TableId, Key>, Message> copies;  // These are the read set and the write set.
   std::set<std::size_t> nodes;                        // These nodes may have locks to release.
-  std::set<std::pair<TableId, Key>> existed;          // With these two, the history shows phantoms.
-  std::vector<txn::Gap> gaps;
+  std::vector<txn::Gap> gaps;                         // With these, the history shows phantoms.
 };
 
 class TwoPhaseLocking final : public txn::Protocol {
@@ -275,24 +265,18 @@ class TwoPhaseLocking final : public txn::Protocol {
 
   /// Writes while all locks are held. No node can refuse, and none may fail, so there is no vote.
   void commit(Thread& thread, const Attempt& attempt) const {
-    for (const auto& [name, copy] : attempt.copies) {
-      if (copy.head.kind == Kind::kWrite)
-        thread.ask(txn::node_of(copy.head.key), copy.head, copy.row);
-    }
-    if (setup_.records_history) record(thread.recorder, attempt);
-  }
-
-  static void record(txn::HistoryRecorder& recorder, const Attempt& attempt) {
-    recorder.begin_transaction();
+    thread.recorder.begin_transaction();
     for (const auto& [name, copy] : attempt.copies) {
       const Message::Header& head = copy.head;
-      recorder.add(head.table, head.key, head.version,
-                   head.kind == Kind::kWrite ? Intent::kModify : Intent::kRead);
-      const bool existed = attempt.existed.contains(name);
-      if (!existed && !copy.row.empty()) recorder.mark_insert(head.table, head.key);
-      if (existed && copy.row.empty()) recorder.mark_erase(head.table, head.key);
+      const Intent use = head.kind == Kind::kWrite ? Intent::kModify : Intent::kRead;
+      if (use == Intent::kModify) thread.ask(txn::node_of(head.key), head, copy.row);
+      if (!setup_.records_history) continue;
+      thread.recorder.add(head.table, head.key, head.version, use);
+      if (!copy.existed && !copy.row.empty()) thread.recorder.mark_insert(head.table, head.key);
+      if (copy.existed && copy.row.empty()) thread.recorder.mark_erase(head.table, head.key);
     }
-    for (const txn::Gap& gap : attempt.gaps) recorder.add_gap(gap);
+    if (!setup_.records_history) return;
+    for (const txn::Gap& gap : attempt.gaps) thread.recorder.add_gap(gap);
   }
 
   const txn::ProtocolSetup& setup_;
