@@ -101,12 +101,13 @@ class BreakdownChart:
                 *(label, case.origin.run.name, *(case.params.get(name, "") for name in names)),
                 *(backends_text(case.origin), case.origin.fidelity, case.oversubscribed),
                 *(metric, self.benchmark.units[metric], value, self._shares(case)[metric]),
+                _whole(self.spec, case),
             ]
             for label, case in zip(self._labels, self.cases, strict=True)
             for metric, value in _parts(self.spec, case).items()
         )
         columns = ["series", "run", *names, "backends", "fidelity", "oversubscribed"]
-        return table_csv([*columns, "metric", "unit", "median", "share"], rows)
+        return table_csv([*columns, "metric", "unit", "median", "share", "whole"], rows)
 
     @cached_property
     def _labels(self) -> list[str]:
@@ -148,8 +149,8 @@ class BreakdownChart:
                 if width > 0:
                     axes.add_artist(bar)
                 left += width
-            parts = _parts(self.spec, case)
-            whole = measurement(sum(parts.values()), self.benchmark.units[next(iter(parts))])
+            unit = self.benchmark.units[next(iter(_parts(self.spec, case)))]
+            whole = measurement(_whole(self.spec, case), unit)
             axes.text(102, row, whole, va="center", size=style.ticks.points)
         # The axes reach past 100%, to hold the whole times. They take over half of the width.
         beside = 200 * style.ticks.width("0.000 ms") / style.width
@@ -166,6 +167,12 @@ class BreakdownChart:
 def _parts(spec: FigureSpec, case: Case) -> dict[str, float]:
     names = (name for name in case.metrics if name.startswith(spec.metric))
     return {name: summarize(case.metrics[name]).median for name in names}
+
+
+def _whole(spec: FigureSpec, case: Case) -> float:
+    """The parts' medians may sum to far less, since each repetition stalls in another phase."""
+    repetitions = zip(*(case.metrics[name] for name in _parts(spec, case)), strict=False)
+    return summarize([sum(parts) for parts in repetitions]).median
 
 
 def breakdown_charts(benchmark: Benchmark) -> Iterator[BreakdownChart]:

@@ -256,6 +256,32 @@ class BenchmarkTable {
   std::set<std::string> backends_;
 };
 
+/// A stall falls into another phase in each repetition, so it may be in every repetition's latency
+/// and yet in no phase's median. This tells of the row whose phases are furthest from their whole.
+std::optional<std::string> note_on_sums(const health::Entries& entries,
+                                        const std::vector<std::string>& phases) {
+  constexpr double kMostGap = 0.05;
+  double worst = 1;
+  for (const store::RunSummary::Entry* entry : entries) {
+    for (const store::Measured& measured : entry->second.measured) {
+      const auto middle = [&](const std::string& metric) {
+        const store::Series* series = measured.find(metric);
+        return series != nullptr ? median(series->values) : 0;
+      };
+      double sum = 0;
+      for (const std::string& phase : phases) sum += middle(phase);
+      const double whole = middle("latency_mean");
+      if (sum > 0 && whole > 0 && std::abs(sum / whole - 1) > std::abs(worst - 1))
+        worst = sum / whole;
+    }
+  }
+  if (std::abs(worst - 1) <= kMostGap) return std::nullopt;
+  return fmt::format(
+      "The repetitions differ in where their time went, so one row's medians sum to {:.0f}% of its "
+      "latency_mean. Idle cores or a longer duration bring them closer.",
+      100 * worst);
+}
+
 }  // namespace
 
 std::string format_cell(double value, const store::Series& series) {
@@ -339,6 +365,14 @@ std::vector<TextTable> breakdown_tables(Benchmark declaration, const health::Ent
       table.columns.erase(backends);
     }
     table.notes.clear();
+    if (metrics.front().starts_with(kPhase)) {
+      if (std::optional<std::string> note = note_on_sums(broken_down, metrics))
+        table.notes.push_back(std::move(*note));
+    } else {
+      table.notes.push_back(fmt::format("These are means. For a tail, give --columns {}{}_p99.",
+                                        metrics.front().substr(0, metrics.front().rfind(kKind)),
+                                        kKind));
+    }
   }
   return tables;
 }
@@ -346,21 +380,25 @@ std::vector<TextTable> breakdown_tables(Benchmark declaration, const health::Ent
 TextTable counted_table(Benchmark declaration, const health::Entries& entries,
                         const TableStyle& style) {
   declaration.headline.clear();
-  for (const counters::CounterMetric& metric : counters::counter_metrics()) {
+  const auto add_if_counted = [&](const char* name) {
     const auto has_it = [&](const store::RunSummary::Entry* entry) {
       return std::ranges::any_of(entry->second.measured, [&](const store::Measured& measured) {
-        return measured.find(metric.name) != nullptr;
+        return measured.find(name) != nullptr;
       });
     };
-    if (metric.headline && declaration.find_metric(metric.name) == nullptr &&
-        std::ranges::any_of(entries, has_it)) {
-      declaration.headline.emplace_back(metric.name);
-    }
+    if (declaration.find_metric(name) == nullptr && std::ranges::any_of(entries, has_it))
+      declaration.headline.emplace_back(name);
+  };
+  // A suite's command has these totals in place of counts for each operation.
+  for (const char* total : {"cpu_time", "page_faults", "context_switches"}) add_if_counted(total);
+  auto of_cpu = std::ssize(declaration.headline);
+  for (const counters::CounterMetric& metric : counters::counter_metrics()) {
+    if (metric.headline) add_if_counted(metric.name);
   }
   if (declaration.headline.empty()) return {};
   TextTable table = benchmark_table(declaration, entries, style);
   table.title += " counters";
-  const auto of_cpu = std::ranges::count_if(declaration.headline, [](const std::string& name) {
+  of_cpu += std::ranges::count_if(declaration.headline, [](const std::string& name) {
     return std::ranges::count(counters::cpu_metrics(), name, &counters::CounterMetric::name) > 0;
   });
   table.notes = {fmt::format("{}; --all gives the other counters.",

@@ -85,6 +85,10 @@ class CollectiveFixture final : public Fixture {
                     .checks = {{"payload_intact", result.own_output_intact}},
                     .details = library_.details()};
     outcome.details["iterations"] = std::to_string(result.iterations);
+    // A collective is one operation of its whole group, so only the first member counts it.
+    const auto first = std::ranges::find(groups_, groups_[rank_.index()]);
+    if (static_cast<std::size_t>(first - groups_.begin()) == rank_.index())
+      outcome.operations = static_cast<double>(result.iterations);
     if (result.operation.size != params[kArraySize]) {
       outcome.details["size"] = std::to_string(result.operation.size);
       outcome.notes.insert(

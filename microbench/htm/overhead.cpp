@@ -20,7 +20,8 @@ class OverheadFixture final : public Fixture {
     const auto [timed, all, seconds] = drive(rank_, params, run_batch_, table, work);
 
     Outcome outcome{.metrics = {{"latency", seconds / static_cast<double>(timed.operations)}},
-                    .checks = {{kNoUpdateLost.name, no_update_lost(table, work, all)}}};
+                    .checks = {{kNoUpdateLost.name, no_update_lost(table, work, all)}},
+                    .operations = static_cast<double>(timed.operations)};
     add_aborts(outcome, work, timed);
     return outcome;
   }

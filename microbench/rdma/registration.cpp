@@ -74,7 +74,8 @@ class RegistrationFixture final : public PayloadFixture {
     return {.distributions = {{"register", registering},
                               {"first_access", first_access},
                               {"deregister", deregistering}},
-            .checks = {{"payload_intact", intact}}};
+            .checks = {{"payload_intact", intact}},
+            .operations = static_cast<double>(registering.count())};
   }
 
   std::unique_ptr<fabric::Region> sink_ = fabric_->allocate(8);

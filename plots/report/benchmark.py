@@ -10,7 +10,7 @@ from ..model import FIDELITIES, Benchmark
 from ..roofline import roofline_charts
 from ..selection import headline_metrics
 from ..trace import trace_charts
-from .cases import CaseTable, added_metrics_table, headline_table
+from .cases import CaseTable, added_metrics_table, breakdown_tables, headline_table
 from .gallery import AnyChart, Gallery, Picture
 from .kernels import slowest_kernels
 from .notes import MAX_NOTES, Note, notes_of
@@ -34,6 +34,7 @@ class BenchmarkView(NamedTuple):
     notes: Capped[Note]
     pictures: Capped[Picture]
     cases: CaseTable
+    breakdowns: list[tuple[str, CaseTable]]  # Each has a title.
     added_metrics: CaseTable | None
     kernels: list[tuple[str, Table]]  # Each has a model's name.
     clients: ClientTable | None
@@ -63,6 +64,7 @@ def benchmark_view(
         Capped(sorted(notes[text] for text in texts.shown), texts.omitted),
         gallery.add(shown, total - len(shown)),
         headline_table(benchmark, notes),
+        breakdown_tables(benchmark),
         added_metrics_table(benchmark),
         [slowest_kernels(chart, several_runs) for chart in rooflines[:MAX_ROOFLINES]],
         client_table(benchmark, several_runs),

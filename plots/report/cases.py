@@ -38,6 +38,23 @@ def added_metrics_table(benchmark: Benchmark) -> CaseTable | None:
     return _table(benchmark, having, kept.shown, None)._replace(omitted_metrics=kept.omitted)
 
 
+def breakdown_tables(benchmark: Benchmark) -> list[tuple[str, CaseTable]]:
+    """The cases with `breakdown=true`, by phase and by operation. Each table has its title."""
+    cases = [case for case in benchmark.cases if case.params.get("breakdown") is True]
+    declared = list(benchmark.metric_help)
+    kinds = [name for name in declared if name.endswith("_latency")]
+    wanted = {
+        "Time by phase": [name for name in declared if name.startswith("time_in_")],
+        "Latency by operation": [kind + tail for kind in kinds for tail in ("_p50", "_p99")],
+    }
+    tables = []
+    for title, names in wanted.items():
+        metrics = [name for name in names if any(any(c.metrics.get(name, ())) for c in cases)]
+        if metrics:
+            tables.append((title, _table(benchmark, cases, metrics, None)))
+    return tables
+
+
 def _table(
     benchmark: Benchmark, cases: list[Case], metrics: Sequence[str], notes: dict[str, Note] | None
 ) -> CaseTable:

@@ -1,6 +1,7 @@
 """`breakdown=true` on the real systems, from the records to the tables and the default figure."""
 
 import csv
+import json
 
 import pytest
 
@@ -80,3 +81,40 @@ def test_the_default_figure_has_a_whole_bar_for_each_case(bank, tmp_path):
         assert sum(float(row["median"]) for row in own) == pytest.approx(whole)
         assert sum(float(row["share"]) for row in own) == pytest.approx(1)
     assert "sequencing" in table.with_suffix(".svg").read_text()
+
+
+def test_a_stall_in_another_phase_each_time_stays_in_the_whole(tmp_path):
+    out = tmp_path / "run"
+    sets = ["--set=accounts=1000", "--set=duration=1ms", "--set=warmup=0", "--set=breakdown=true"]
+    hetbench("run", "drtm/smallbank", *sets, "--repetitions=3", "--out", out)
+    made = records(out)
+    for record, stalled in zip(made, ("dispatch", "execution", "commit"), strict=True):
+        for phase in phases(record):
+            seconds = 1e-6 * (phase in ENGINE) + 4e-6 * (phase == stalled)
+            record["metrics"]["time_in_" + phase]["value"] = seconds
+        record["metrics"]["latency_mean"]["value"] = 8e-6
+    (out / "records.jsonl").write_text("".join(json.dumps(record) + "\n" for record in made))
+    assert "sum to 50% of its latency_mean" in hetbench("show", out).stdout
+    hetbench("plot", out, "--out", tmp_path, "--format=svg")
+    (table,) = tmp_path.glob("*breakdown.csv")
+    for row in csv.DictReader(table.read_text().splitlines()):
+        assert float(row["whole"]) == pytest.approx(8e-6)
+    assert "8.00 µs" in table.with_suffix(".svg").read_text()
+
+
+def test_a_phase_does_not_take_the_heading_of_a_parameter(tmp_path):
+    sets = ["protocol=calvin", "accounts=1000", "logging=false,true", "path=dram", "breakdown=true"]
+    shown = run(tmp_path, "drtm/smallbank", *sets).stdout
+    by_phase = shown.partition("by phase")[2].partition("by operation")[0].split()
+    assert by_phase.count("logging") == by_phase.count("in_logging") == 1
+    assert "medians sum to" not in shown
+    busy = {record["params"]["logging"]: busy_phases(record) for record in records(tmp_path)}
+    assert "logging" in busy[True] - busy[False]
+
+
+def test_the_report_has_the_phases_and_each_transactions_latency(bank, tmp_path):
+    hetbench("report", bank[0], "--out", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text().lower()
+    by_phase, _, rest = page.partition("time by phase")[2].partition("latency by operation")
+    assert "sequencing" in by_phase
+    assert "amalgamate" in rest.partition("</table>")[0]

@@ -62,6 +62,28 @@ def test_counts_are_those_of_all_threads_in_the_timed_part_alone(tmp_path):
     assert "whole samples" not in done.stderr
 
 
+@pytest.mark.parametrize(
+    "case",
+    [
+        ["htm/overhead", "--set=method=atomic", "--set=lines=1"],
+        ["rdma/registration", "--set=fabric=shm", "--set=size=4KiB"],
+        ["collective/bandwidth", "--set=library=fabric", "--set=fabric=shm", "--set=size=4KiB"],
+    ],
+    ids=lambda case: case[0],
+)
+def test_a_benchmark_that_times_operations_counts_them(case, tmp_path):
+    hetbench("run", *case, *BRIEF, "--repetitions=1", "--counters=perf", "--out", tmp_path)
+    (record,) = records(tmp_path)
+    assert values(record)["cpu_time_per_op"] > 0
+
+
+def test_a_commands_totals_are_shown(tmp_path):
+    suite = tmp_path / "suite.toml"
+    suite.write_text('[[command]]\nname = "my/true"\nrun = ["true"]\n')
+    done = hetbench("run", suite, "--repetitions=1", "--counters=perf", "--out", tmp_path / "run")
+    assert "page_faults" in done.stdout.partition("my/true counters")[2]
+
+
 def test_a_benchmark_says_why_it_has_no_counts_for_each_operation(tmp_path):
     run(tmp_path, "--counters=perf", "--set=habit=uncounted,untimed")
     by_habit = {record["params"]["habit"]: record for record in records(tmp_path)}

@@ -291,7 +291,11 @@ void LockManager::collect() {
   while (Sequenced* const call = executed.take()) {
     --executing_;
     if (call->has_written) {
-      if (journal_) journal_->log_call(call->input, call->rows);
+      if (journal_) {
+        call->job.timer.enter(phase::kLogging);
+        journal_->log_call(call->input, call->rows);
+        call->job.timer.enter(phase::kCommit);
+      }
       owe_writes(*call);
     }
     locks_.release(*call, granted_);
