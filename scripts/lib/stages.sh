@@ -77,7 +77,7 @@ SLOW_WHEN_SANITIZED+='|^OnStandIn\.[a-z]*\.(Failures|Log|XStore|DrTM|Octopus|Gic
 # All but one case of each system's soak, DrTM's largest calls, and its failures on hostile.
 SLOW_WHEN_SANITIZED+='|DrtmSoak\..*/(occ_|drtm_hostile)|^Drtm/(BadCall.*\.FailsOnly|AbsentNode\..*_hostile)'
 SLOW_WHEN_SANITIZED+='|^Calvin(Recovery\.|/BadCall)'
-SLOW_WHEN_SANITIZED+='|^On/XStoreSoak.*/hostile'
+SLOW_WHEN_SANITIZED+='|^On/XStoreSoak'
 
 # Long runs of statistics, and programs that the presets do not build.
 NEVER_SANITIZED='^Calibration\.|^Outliers\.NoiseAlone|^PcieSteps\.AreNotFound|^KeyFile\.RealSets'

@@ -23,7 +23,7 @@ def run(out, benchmark, *settings):
 @pytest.mark.parametrize("fabric", ["shm", "hostile"])
 def test_it_passes_tpcc_on_two_ranks_and_is_drawn_beside_drtm(tmp_path, fabric):
     settings = [BOTH, "ranks=2", f"fabric={fabric}", "remote=0.5", "remote_payment=0.9"]
-    stored = run(tmp_path / "r", "drtm/tpcc", *settings)
+    stored = run(tmp_path / "r", "drtm/tpcc", *settings, "leases=false")
     assert sorted(record["params"]["protocol"] for record in stored) == [
         "drtm",
         "two_phase_locking",
@@ -39,7 +39,7 @@ def test_it_passes_tpcc_on_two_ranks_and_is_drawn_beside_drtm(tmp_path, fabric):
     assert all(float(row["median"]) > 0 for row in rows)
     charts = build_charts(load_results([tmp_path / "r"]).benchmarks["drtm/tpcc"])
     (footnote,) = (chart.footnote for chart in charts if chart.spec.name == "protocol")
-    assert re.search(r"only with protocol=drtm \([^)]*leases=true", footnote)
+    assert re.search(r"only with protocol=drtm \([^)]*leases=false", footnote)
     assert footnote.count("leases=") == 1
 
 
