@@ -140,7 +140,7 @@ enum class Transport : std::uint8_t {
 /// set, and every other ThreadDomain a new one.
 class ThreadDomain {
  public:
-  ThreadDomain();
+  ThreadDomain();  ///< Names a new set.
   /// Copies have the same number, and no two others in a process do.
   [[nodiscard]] std::uint64_t number() const { return number_; }
 
