@@ -11,6 +11,7 @@ from .model import (
     Benchmark,
     Case,
     Origin,
+    Parameter,
     Params,
     Run,
 )
@@ -26,6 +27,8 @@ SAMPLING_PARAMETERS = ("duration", "warmup", "seed")
 _RECORDING_PARAMETERS = ("trace", "diagnose", "breakdown")
 _ABSENT_AT_ZERO = "deleteproportion"  # It belongs to every store, though a case may lack it.
 _UNREMARKABLE_VALUES = ("auto", "none", "", 0)
+# Under any other default, one of those values turns something off, which a reader must be told.
+_UNREMARKABLE_DEFAULTS = ("auto", "none", "", "0", "false")
 
 # A value means nothing without these, so a footnote gives them even at their default.
 _SUBJECTS = ("size", "verb", "operation", "workload", "model", *SYSTEM_PARAMETERS)
@@ -250,10 +253,11 @@ def only_records(benchmark: Benchmark, name: str) -> bool:
 
 def is_worth_stating(benchmark: Benchmark, name: str, value: Value) -> bool:
     """Whether a figure should spend words on a parameter that no case varies."""
+    default = benchmark.parameters.get(name, Parameter()).default
     return not (
         name in SAMPLING_PARAMETERS
         or only_records(benchmark, name)
         or name in benchmark.backend_kinds
-        or value in _UNREMARKABLE_VALUES
+        or (value in _UNREMARKABLE_VALUES and default in _UNREMARKABLE_DEFAULTS)
         or (value == benchmark.at_default.get(name) and name not in _SUBJECTS)
     )

@@ -206,6 +206,7 @@ def _declared_benchmark(name: str, declaration: Json) -> Benchmark:
             tuple(entry.get("words", ())),
             entry["type"] == "path",
             _value(entry["implied"]) if "implied" in entry else None,
+            default=str(entry.get("default", "")),
         )
         for entry in declaration["parameters"]
     }

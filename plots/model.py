@@ -32,6 +32,7 @@ class Parameter(NamedTuple):
     path: bool = False
     implied: Value | None = None  # A case that leaves the parameter out has this value.
     order: tuple[str, ...] = ()  # These values come before the others, as a figure file asks.
+    default: str = ""  # It is written as on a command line, and is empty if unknown.
 
 
 class FigureSpec(NamedTuple):

@@ -86,6 +86,8 @@ std::string render_line(const std::string& text, Markup markup) {
 }
 
 std::string render_paragraph(const std::string& text, Markup markup) {
+  // Paths and build numbers cannot be hyphenated, so a justified line would run off the page.
+  if (markup == Markup::kLatex) return "{\\raggedright " + escape(text, markup) + "\\par}\n\n";
   return render_line(text, markup) + "\n";
 }
 
