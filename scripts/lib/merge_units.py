@@ -35,7 +35,7 @@ def _has_main(file: Path) -> bool:
 def _group_of(entry: dict[str, str]) -> str:
     made = entry["command"].partition(" -o ")[2].partition(" ")[0]
     # These define a library's own functions, which other tests declare or define too.
-    if library := re.search(r"(instant_verbs|\w+_stand_in)\.dir/", made):
+    if library := re.search(r"(instant_verbs|registration_log|\w+_stand_in)\.dir/", made):
         return library[1]
     layer = made.partition("/")[0]
     return _GROUPS.get(layer, layer)

@@ -268,8 +268,8 @@ void LogFailover::expect_no_loss_under_random_faults(std::uint64_t seed) {
         drops += writers[turn]->dropped().size();
       }
       continue;
-    } catch (const Crash&) {
-    } catch (const Error&) {
+    } catch (const Crash&) {  // NOLINT(bugprone-empty-catch): the writer is removed below
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): and so is one that was refused
     }
     if (turn < writers.size()) writers.erase(writers.begin() + static_cast<std::ptrdiff_t>(turn));
   }

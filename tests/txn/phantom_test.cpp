@@ -89,7 +89,8 @@ std::vector<Toggle> random_toggles(std::mt19937_64& random, std::size_t count,
                                     random() % kKeysInPlay, random() % 4 != 0, random() % 4 != 0});
     toggle.seen =
         toggle.view_of(past[past.size() - 1 - random() % std::min(past.size(), staleness + 1)]);
-    toggle.apply(past.emplace_back(Entries(past.back())));
+    past.push_back(past.back());
+    toggle.apply(past.back());
   }
   return toggles;
 }
