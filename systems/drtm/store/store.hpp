@@ -53,14 +53,18 @@ struct TableLayout {
   /// Returns the version of an image that replaces the value `before`, whose version is `seen`.
   [[nodiscard]] std::uint64_t next_version(std::uint64_t seen, const std::byte* before,
                                            const Image& after) const {
-    std::size_t changed = changed_size(seen) - sizeof(Image);
-    if (changed < value_size &&
-        std::memcmp(before + changed, after.value() + changed, value_size - changed) != 0) {
-      changed = value_size;
-      while (changed > 0 && std::memcmp(before + changed - 8, after.value() + changed - 8, 8) == 0)
-        changed -= 8;
+    const std::size_t least = (changed_size(seen) - sizeof(Image)) / 8;
+    const auto* old_words = reinterpret_cast<const Word*>(before);
+    const auto* new_words = reinterpret_cast<const Word*>(after.value());
+    // The loads are atomic, as is every access to a stored row, since the next writer's lock may be
+    // taken by an adapter, and so be outside the C++ memory model.
+    std::size_t changed = value_size / 8;
+#pragma GCC unroll 4
+    for (; changed > least; --changed) {
+      if (__atomic_load_n(old_words + changed - 1, __ATOMIC_RELAXED) != new_words[changed - 1])
+        break;
     }
-    return version::updated(seen, changed / 8);
+    return version::updated(seen, changed);
   }
   /// Gives an image its checksum, if it has one.
   void seal(Image& image) const {
